@@ -1,0 +1,2 @@
+# In pipeline order: a stage includes only those above it.
+add_subdirectory(support)

@@ -1,0 +1,5 @@
+kiln_add_library(support
+  SOURCES
+    diagnostic.cpp
+    source.cpp
+  DEPENDS fmt::fmt)

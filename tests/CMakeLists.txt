@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# kiln_add_test(NAME SOURCES file... [DEPENDS target...]) makes the GoogleTest program NAME_test.
+# It runs in the repository's root, so tests name their files from there.
+function(kiln_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;DEPENDS")
+  add_executable(${name}_test ${arg_SOURCES})
+  kiln_configure_target(${name}_test)
+  target_link_libraries(${name}_test PRIVATE ${arg_DEPENDS} GTest::gmock GTest::gtest_main)
+  # Optimising GoogleTest's macros takes longer than running the tests.
+  target_compile_options(${name}_test PRIVATE -O0)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+endfunction()
+
+add_subdirectory(support)
