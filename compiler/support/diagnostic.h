@@ -35,6 +35,14 @@ class Diagnostic : public std::exception {
   std::string text_;
 };
 
+/// A fault in how the compiler was asked to work: an unknown CPU or pass, say.
+class OptionError : public std::invalid_argument {
+ public:
+  template <class... Args>
+  explicit OptionError(fmt::format_string<Args...> format, Args&&... args)
+      : std::invalid_argument(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
 /// A fault in Kiln itself.
 class InternalError : public std::logic_error {
  public:

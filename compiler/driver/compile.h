@@ -1,0 +1,108 @@
+#pragma once
+
+// The compiler's public interface. Any number of threads may use it at once, and it starts no process.
+//
+// Its functions throw Diagnostic for a fault in the model, OptionError for a bad option, std::system_error
+// for a file that cannot be written, and InternalError for a fault in Kiln.
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/support/diagnostic.h"
+#include "runtime/include/kiln/abi.h"
+
+namespace kiln {
+
+struct ModelSource {
+  std::string path;                 ///< Names the model in messages; imports are looked up beside it.
+  std::optional<std::string> text;  ///< Stands in for the file's contents.
+};
+
+struct CompileOptions {
+  std::map<std::string, std::string> defines;  ///< `-D H=256`: overrides consts.
+  std::map<std::string, int64_t> dims;         ///< `--dim B=32`: specialises the code for one size.
+  std::vector<std::string> includeDirectories;
+  std::string cpu = "native";  ///< "native", "portable", "aarch64", or a name such as "x86-64-v3".
+  bool optimize = true;        ///< False skips the optional passes.
+  bool verify = false;         ///< Checks the IR after every pass, not only the last.
+};
+
+struct CheckedModel {
+  std::vector<std::string> signatures;  ///< One for each entry.
+  std::vector<std::string> files;       ///< The model's own and all that it imports.
+};
+
+/// Parses and checks a model.
+CheckedModel check(const ModelSource& source, const CompileOptions& options = {});
+
+enum class Form { Ir, Cpp, Llvm, Assembly };
+
+struct InspectOptions {
+  Form form = Form::Ir;
+  std::string afterPass;  ///< For Form::Ir: one of passNames(). By default, the last.
+  std::string kernel;     ///< Shows only the kernel of this name.
+};
+
+/// What the compiler makes of a model, as text.
+std::string inspect(const ModelSource& source, const CompileOptions& options, const InspectOptions& what);
+
+/// The pipeline's passes, in order.
+std::vector<std::string_view> passNames();
+
+struct LibraryOptions {
+  /// The prefix of the library's symbols. By default it comes from the file's name: `librnn.so` gives `rnn`.
+  std::string name;
+  /// Initial values to bake in, by dotted name: a tensor's whole bytes, in its own dtype.
+  std::map<std::string, std::string_view> weights;
+  bool writeHeader = true;  ///< Writes `rnn.h` beside `librnn.so`.
+};
+
+struct StageTime {
+  std::string stage;
+  double seconds;
+};
+
+/// A model that has been optimised, scheduled and planned, but has not yet been through Clang.
+class CompiledModel {
+ public:
+  explicit CompiledModel(const ModelSource& source, const CompileOptions& options = {});
+  CompiledModel(CompiledModel&&) noexcept;
+  CompiledModel& operator=(CompiledModel&&) noexcept;
+  ~CompiledModel();
+
+  /// The descriptor that its library would have, so reports read a source and a library in the same way.
+  /// Of its functions, only those that need no instance are present.
+  const kiln_descriptor& descriptor() const;
+
+  /// The model's own file and all that it imports.
+  const std::vector<std::string>& files() const;
+
+  /// How long each stage has taken so far.
+  const std::vector<StageTime>& times() const;
+
+  /// Compiles and links the library. On failure, existing files stay as they were.
+  void writeLibrary(const std::string& path, const LibraryOptions& options = {});
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+/// The header that writeLibrary() puts beside the library at `path`.
+std::string headerPath(const std::string& path, const LibraryOptions& options = {});
+
+struct ToolchainInfo {
+  std::string kilnVersion;
+  std::string llvmVersion;
+  std::string cpu;  ///< What "native" means here.
+  std::vector<std::string> cpuFeatures;
+};
+
+ToolchainInfo toolchainInfo();
+
+}  // namespace kiln
