@@ -1,0 +1,127 @@
+#pragma once
+
+#include "codegen_templates/types.h"
+
+// Parallel loops. Exactly one translation unit of a library includes thread_pool_impl.h.
+
+namespace kn {
+
+constexpr int kMaxWorkers = 128;
+
+/// Sharing a loop with one more worker pays when each gets this many cycles of work.
+constexpr i64 kWorkPerWorker = 8000;
+
+using TaskFunction = void (*)(const void* context, i64 task, int worker);
+using RangeFunction = void (*)(const void* context, i64 begin, i64 end);
+
+/// The threads of one model instance. All zeros is a pool with no threads yet: they start when a loop first
+/// needs them. It must not move after that, and one thread at a time may use it.
+struct Pool {
+  struct Job {
+    TaskFunction function;
+    const void* context;
+    i64 tasks;
+    i64 tasksPerBatch;
+    int workers;
+  };
+
+  /// All that passes between the caller and one worker, in one cache line.
+  struct alignas(64) Mailbox {
+    Job job;
+    u64 batches;  ///< Those not yet taken: the first in the low half, the end in the high half.
+    Pool* pool;
+    u32 state;
+  };
+
+  Mailbox mailboxes[kMaxWorkers];  ///< The first is the caller's.
+  unsigned long threads[kMaxWorkers];
+  int threadCount;
+  int process;      ///< The process that the threads belong to.
+  bool exhausted;   ///< The system refused a thread, so no more are asked for.
+  bool missedAJob;  ///< A worker did not turn up last time, which may mean that this is a forked child.
+};
+
+/// Who runs a loop: the caller and up to `workers - 1` threads of `pool`. `Team{}` is the caller alone, and
+/// is what a task must use for its own loops.
+struct Team {
+  Pool* pool = nullptr;
+  int workers = 1;
+};
+
+/// Stops and joins the threads, and leaves the pool as new.
+KN_SHARED void closePool(Pool& pool);
+
+KN_SHARED void runTasks(Team team, i64 tasks, TaskFunction function, const void* context);
+KN_SHARED void runRanges(Team team, i64 extent, i64 grain, i64 workPerItem, RangeFunction function,
+                         const void* context);
+
+/// The part of a team that is worth waking for `items` things of about `workPerItem` cycles each.
+KN_INLINE Team teamFor(Team team, i64 items, i64 workPerItem) {
+  i64 work = 0;
+  if (__builtin_mul_overflow(items, workPerItem, &work)) return team;
+  if (work < 2 * kWorkPerWorker) return {};
+  return {team.pool, static_cast<int>(minimum(team.workers, work / kWorkPerWorker))};
+}
+
+/// Calls `f(task, worker)` for each task, with `worker < minimum(team.workers, tasks)`. Each worker starts on
+/// the same run of tasks in every call, so it finds its data in its cache, and then helps the others.
+template <class F>
+KN_INLINE void parallelFor(Team team, i64 tasks, const F& f) {
+  if (team.workers <= 1 || tasks <= 1) {
+#pragma GCC unroll 1
+    for (i64 task = 0; task < tasks; ++task) f(task, 0);
+    return;
+  }
+  runTasks(
+      team, tasks,
+      [](const void* body, i64 task, int worker) { (*static_cast<const F*>(body))(task, worker); }, &f);
+}
+
+/// Calls `f(begin, end)` on non-empty ranges that cover [0, extent) and begin at multiples of `grain`.
+template <class F>
+KN_INLINE void parallelRange(Team team, i64 extent, i64 grain, i64 workPerItem, const F& f) {
+  if (extent <= grain || teamFor(team, extent, workPerItem).workers <= 1) {
+    if (extent > 0) f(i64{0}, extent);
+    return;
+  }
+  runRanges(
+      team, extent, grain, workPerItem,
+      [](const void* body, i64 begin, i64 end) { (*static_cast<const F*>(body))(begin, end); }, &f);
+}
+
+namespace {
+
+/// While it lives, this thread rounds to nearest, flushes subnormals to zero and traps on nothing.
+class FlushToZero {
+ public:
+  FlushToZero() : saved_(read()) { write(kMode); }
+  ~FlushToZero() { write(saved_); }
+  FlushToZero(const FlushToZero&) = delete;
+  FlushToZero& operator=(const FlushToZero&) = delete;
+
+ private:
+#if defined(__aarch64__)
+  using Mode = u64;
+  static constexpr Mode kMode = 1U << 24U;
+  static Mode read() {
+    Mode mode = 0;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  static void write(Mode mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+#else
+  using Mode = u32;
+  static constexpr Mode kMode = 0x9fc0;
+  static Mode read() {
+    Mode mode = 0;
+    asm volatile("stmxcsr %0" : "=m"(mode));
+    return mode;
+  }
+  static void write(Mode mode) { asm volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
+#endif
+
+  Mode saved_;
+};
+
+}  // namespace
+}  // namespace kn

@@ -1,0 +1,36 @@
+#pragma once
+
+/// Every function of the templates is local to its translation unit: one library can hold code for several
+/// instruction sets, and the linker must not swap one for another.
+#define KN_INLINE [[gnu::always_inline, maybe_unused]] static inline
+
+/// Marks the few functions that are compiled once and called from a library's other translation units.
+#define KN_SHARED [[gnu::visibility("hidden")]]
+
+namespace kn {
+
+using i64 = __INT64_TYPE__;
+using i32 = __INT32_TYPE__;
+using u64 = __UINT64_TYPE__;
+using u32 = __UINT32_TYPE__;
+using u8 = __UINT8_TYPE__;
+using f32 = float;
+using f64 = double;
+
+KN_INLINE constexpr i64 minimum(i64 a, i64 b) { return a < b ? a : b; }
+KN_INLINE constexpr i64 maximum(i64 a, i64 b) { return a > b ? a : b; }
+
+/// Rounds down, as Python does. Never traps: division by zero gives 0, and overflow wraps.
+KN_INLINE constexpr i64 floorDiv(i64 a, i64 b) {
+  if (b == 0) return 0;
+  if (b == -1) return static_cast<i64>(0 - static_cast<u64>(a));
+  if (__builtin_constant_p(b) && b > 0 && (b & (b - 1)) == 0) return a >> __builtin_ctzll(b);
+  const i64 remainder = a % b;
+  return a / b - (remainder != 0 && (remainder ^ b) < 0 ? 1 : 0);
+}
+
+/// For a >= 0 and b > 0.
+KN_INLINE constexpr i64 ceilDiv(i64 a, i64 b) { return (a + b - 1) / b; }
+KN_INLINE constexpr i64 roundUp(i64 a, i64 multiple) { return ceilDiv(a, multiple) * multiple; }
+
+}  // namespace kn
