@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/ir/literal.h"
+#include "compiler/ir/type.h"
+
+namespace kiln::ir {
+
+struct IotaAxis {
+  Shape shape;
+  int axis;
+  bool operator==(const IotaAxis&) const = default;
+};
+
+/// The operand's axes become `axes` of the result, which increase and keep their sizes. Nothing stretches:
+/// reshape axes of size 1 away first.
+struct Broadcasting {
+  Shape shape;
+  Axes axes;
+  bool operator==(const Broadcasting&) const = default;
+};
+
+/// The elements at start + i * step, for i in shape. It must fit, provably or by a `Require`.
+struct Window {
+  std::vector<Size> starts;
+  std::vector<int64_t> steps;
+  Shape shape;
+  bool operator==(const Window&) const = default;
+
+  static Window whole(const Shape& shape);
+  /// All of `shape` but for one axis.
+  static Window along(const Shape& shape, int axis, const Size& start, const Size& length);
+};
+
+enum class Write : uint8_t { Set, Add };
+
+struct WindowWrite {
+  Window window;
+  Write write;
+  bool operator==(const WindowWrite&) const = default;
+};
+
+struct Along {
+  int axis;
+  bool operator==(const Along&) const = default;
+};
+
+/// On bools, Max is `any` and Min is `all`.
+enum class Combiner : uint8_t { Sum, Product, Max, Min };
+
+/// What reducing nothing gives.
+Literal identityOf(Combiner combiner, DType dtype);
+
+struct Reduction {
+  Combiner combiner;
+  Axes axes;  // Increasing.
+  bool operator==(const Reduction&) const = default;
+};
+
+struct Accumulation {
+  Combiner combiner;
+  int axis;
+  bool reverse = false;
+  bool operator==(const Accumulation&) const = default;
+};
+
+enum class Triangle : uint8_t { Lower, Upper };
+
+/// Each list has one item for each space axis. The gradients of a convolution have its attribute.
+struct Convolution {
+  Shape input;
+  Shape kernel;
+  std::vector<int64_t> strides;
+  std::vector<int64_t> padding;
+  std::vector<int64_t> dilation;
+  int64_t groups = 1;
+  bool operator==(const Convolution&) const = default;
+
+  Shape output() const;
+};
+
+/// What `checkpoint(every=…)` or `checkpoint(slots=…)` asked for; 0 where nothing was.
+struct CheckpointPin {
+  int64_t every = 0;
+  int64_t slots = 0;
+  bool operator==(const CheckpointPin&) const = default;
+};
+
+struct LoopForm {
+  Size capacity;
+  int carryCount = 0;
+  bool reverse = false;
+  CheckpointPin pin;
+  bool operator==(const LoopForm&) const = default;
+};
+
+struct TileForm {
+  Size extent;
+  Size size;           // At least 1, and free of the symbols of enclosing tiles.
+  std::string start;   // The symbol for this tile's first position.
+  std::string length;  // The symbol for this tile's length, from 1 to `size`.
+  int carryCount = 0;
+  bool reverse = false;
+  bool parallel = false;  // Tiles may run at once, so there are no carries.
+  /// For each output, the axis along which the tiles' parts are joined to `extent`; or nothing, to stack them
+  /// on a new leading axis with a row for each tile.
+  std::vector<std::optional<int>> outputAxes;
+  bool operator==(const TileForm&) const = default;
+};
+
+/// Pieces of text, with one i64 detail shown between each two. There are at most three details.
+struct Message {
+  std::vector<std::string> pieces;
+  bool operator==(const Message&) const = default;
+};
+
+struct Requirement {
+  Size nonNegative;
+  Message message;
+  std::vector<Size> details;
+  bool operator==(const Requirement&) const = default;
+};
+
+struct TapeId {
+  int index;
+  bool operator==(const TapeId&) const = default;
+};
+
+using Attribute = std::variant<std::monostate, Literal, Size, DType, Axes, Shape, IotaAxis, Broadcasting,
+                               Window, WindowWrite, Write, Along, Reduction, Accumulation, Triangle,
+                               Convolution, LoopForm, TileForm, Message, Requirement, TapeId>;
+
+/// Visits every size in an attribute, and may change it.
+void forEachSize(Attribute& attribute, const std::function<void(Size&)>& visit);
+
+}  // namespace kiln::ir

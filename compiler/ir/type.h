@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/ir/size.h"
+
+namespace kiln::ir {
+
+/// In order of promotion.
+enum class DType : uint8_t { Bool, U8, I32, I64, F32, F64 };
+
+std::string_view nameOf(DType dtype);
+std::optional<DType> dtypeNamed(std::string_view name);
+int bytesOf(DType dtype);
+inline bool isFloat(DType dtype) { return dtype >= DType::F32; }
+inline bool isInteger(DType dtype) { return dtype != DType::Bool && !isFloat(dtype); }
+
+/// The language allows rank 8. The IR has no limit, since loops and derivatives add axes.
+using Shape = std::vector<Size>;
+using Axes = std::vector<int>;
+
+Size elementCount(const Shape& shape);
+/// `[B, 10]`.
+std::string toString(const Shape& shape);
+/// The shape with one more axis in front.
+Shape withLeading(const Size& size, Shape shape);
+/// first, first + 1, …, end - 1.
+Axes axisRange(int first, int end);
+/// The axes below `rank` that are not in `axes`.
+Axes otherAxes(const Axes& axes, int rank);
+/// The sizes at those axes.
+Shape sizesAt(const Shape& shape, const Axes& axes);
+
+struct Type {
+  DType dtype = DType::F64;
+  Shape shape;
+
+  int rank() const { return shape.size(); }
+  Size bytes() const { return elementCount(shape) * bytesOf(dtype); }
+  /// `f32[B, 10]`, or `f32`.
+  std::string str() const;
+
+  bool operator==(const Type&) const = default;
+};
+
+}  // namespace kiln::ir

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "compiler/ir/graph.h"
+
+namespace kiln::ir {
+
+/// Visits each node of a region and of the regions inside it, a node before its regions.
+void forEachNode(const Region& region, const std::function<void(Node&)>& visit);
+
+/// The outer values that a region uses, once each, in order of first use.
+Values capturesOf(const Region& region);
+/// A node's operands, then the captures of its regions.
+Values inputsOf(const Node& node);
+
+/// Whether the node is an effect or holds one.
+bool hasEffect(const Node& node);
+
+/// Whether the node might be unsafe without the `Require`s of its region, because a size might be negative or
+/// a window might not fit. If its region has any, such a node must not move out.
+bool reliesOnRequirements(const Node& node);
+
+/// The value of every element, if `value` is a scalar constant or a view of one.
+const Literal* uniformConstant(const Value* value);
+bool isUniformly(const Value* value, double number);
+/// The size that an i64 scalar holds, if it is a constant or a `SizeValue`.
+std::optional<Size> knownSize(const Value* value);
+
+}  // namespace kiln::ir
