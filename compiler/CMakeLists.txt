@@ -1,2 +1,3 @@
 # In pipeline order: a stage includes only those above it.
 add_subdirectory(support)
+add_subdirectory(toolchain)

@@ -16,3 +16,4 @@ function(kiln_add_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(toolchain)

@@ -2,4 +2,5 @@ kiln_add_library(support
   SOURCES
     diagnostic.cpp
     source.cpp
-  DEPENDS fmt::fmt)
+    threads.cpp
+  DEPENDS fmt::fmt Threads::Threads)

@@ -1,0 +1,49 @@
+include("${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
+
+# Distributions keep each LLVM under a prefix of its own, which its llvm-config knows. LLVM_DIR overrides it.
+find_program(KILN_LLVM_CONFIG NAMES llvm-config-19 llvm-config)
+if(KILN_LLVM_CONFIG)
+  execute_process(COMMAND "${KILN_LLVM_CONFIG}" --cmakedir OUTPUT_VARIABLE llvm_hint
+                  OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS "${llvm_hint}")
+find_package(Clang REQUIRED CONFIG HINTS "${LLVM_DIR}/../clang" NO_DEFAULT_PATH)
+find_package(LLD REQUIRED CONFIG HINTS "${LLVM_DIR}/../lld" NO_DEFAULT_PATH)
+
+kiln_add_library(llvm
+  SOURCES
+    clang.cpp
+    cpu.cpp
+    files.cpp
+    lld.cpp
+  DEPENDS kiln_support)
+target_include_directories(kiln_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${CLANG_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+target_link_libraries(kiln_llvm PRIVATE clang-cpp lldELF lldCommon LLVM)
+if(NOT LLVM_ENABLE_RTTI)
+  set_source_files_properties(clang.cpp PROPERTIES COMPILE_OPTIONS -fno-rtti)
+endif()
+
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/codegen_templates/*.h")
+kiln_embed(kiln_llvm embeddedHeaders BASE "${PROJECT_SOURCE_DIR}"
+           FILES ${headers} "${PROJECT_SOURCE_DIR}/runtime/include/kiln/abi.h")
+
+add_executable(kiln_prebuild prebuild.cpp)
+kiln_configure_target(kiln_prebuild)
+target_link_libraries(kiln_prebuild PRIVATE kiln_llvm)
+set_target_properties(kiln_prebuild PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+set(prebuilt_folder "${CMAKE_CURRENT_BINARY_DIR}/prebuilt")
+foreach(architecture x86_64 aarch64)
+  foreach(file shell.o libm.so.6 libc.so.6)
+    list(APPEND prebuilt "${prebuilt_folder}/${architecture}/${file}")
+  endforeach()
+endforeach()
+add_custom_command(
+  OUTPUT ${prebuilt}
+  COMMAND kiln_prebuild "${prebuilt_folder}"
+  DEPENDS kiln_prebuild
+  COMMENT "Compiling the shell of built libraries"
+  VERBATIM)
+
+kiln_add_library(toolchain SOURCES shared_library.cpp DEPENDS kiln_llvm)
+kiln_embed(kiln_toolchain prebuiltFiles BASE "${prebuilt_folder}" FILES ${prebuilt})

@@ -1,0 +1,139 @@
+#include "compiler/toolchain/clang.h"
+
+#include <clang/Basic/DiagnosticOptions.h>
+#include <clang/Basic/FileManager.h>
+#include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <clang/Tooling/Tooling.h>
+#include <llvm-c/Target.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/Support/VirtualFileSystem.h>
+
+#include <mutex>
+
+#include "compiler/support/diagnostic.h"
+#include "compiler/support/threads.h"
+#include "compiler/toolchain/embedded.h"
+#include "compiler/toolchain/llvm_lock.h"
+
+namespace kiln::toolchain {
+namespace {
+
+constexpr const char* kRoot = "/kiln/";
+
+constexpr const char* kFlags[] = {
+    "-std=c++20", "-nostdinc", "-I/kiln", "-I/kiln/codegen_templates/library/include", "-w",
+    "-ferror-limit=5",
+    // Kiln's arithmetic: integers wrap, FMA is explicit, and one workspace holds values of every type.
+    "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing",
+    // Vectors are explicit too, and searching for more takes most of the time.
+    "-fno-vectorize", "-fno-slp-vectorize",
+    // A library has no C++ runtime, and no code that runs when it is loaded or unloaded.
+    "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector",
+    "-fno-c++-static-destructors", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections",
+    "-fno-ident"};
+
+void initializeTargets() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  LLVMInitializeX86AsmParser();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeAArch64Target();
+  LLVMInitializeAArch64TargetMC();
+  LLVMInitializeAArch64AsmPrinter();
+  LLVMInitializeAArch64AsmParser();
+}
+
+std::vector<std::string> commandLine(const Unit& unit) {
+  const InstructionSet& instructions = unit.instructions;
+  std::vector<std::string> words = {"clang++",
+                                    "-c",
+                                    fmt::format("--target={}-linux-gnu", nameOf(instructions.architecture)),
+                                    "-march=" + instructions.name(),
+                                    "-mtune=" + instructions.tuning,
+                                    fmt::format("-O{}", unit.optimization)};
+  // Left alone, the first calls helpers in libgcc, and the second splits 512-bit vectors in two.
+  words.emplace_back(instructions.architecture == Architecture::AArch64 ? "-mno-outline-atomics"
+                                                                        : "-mprefer-vector-width=512");
+  words.insert(words.end(), std::begin(kFlags), std::end(kFlags));
+  words.push_back(kRoot + unit.name);
+  return words;
+}
+
+llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> fileSystemFor(const Unit& unit) {
+  auto files = llvm::makeIntrusiveRefCnt<llvm::vfs::InMemoryFileSystem>();
+  const auto add = [&](std::string_view path, std::string_view contents) {
+    files->addFile(kRoot + std::string(path), 0, llvm::MemoryBuffer::getMemBuffer(contents));
+  };
+  for (const EmbeddedFile& header : embeddedHeaders()) add(header.path, header.contents);
+  add(unit.name, unit.text);
+  return files;
+}
+
+/// Generates code into memory.
+class Emit : public clang::tooling::ToolAction {
+ public:
+  explicit Emit(Product product) : product_(product) {}
+
+  bool runInvocation(std::shared_ptr<clang::CompilerInvocation> invocation, clang::FileManager* files,
+                     std::shared_ptr<clang::PCHContainerOperations> containers,
+                     clang::DiagnosticConsumer* diagnostics) override {
+    // Clang expects to exit soon, and by default frees nothing.
+    invocation->getFrontendOpts().DisableFree = false;
+    invocation->getCodeGenOpts().DisableFree = false;
+    clang::CompilerInstance compiler(std::move(containers));
+    compiler.setInvocation(std::move(invocation));
+    compiler.setFileManager(files);
+    compiler.createDiagnostics(diagnostics, /*ShouldOwnClient=*/false);
+    compiler.createSourceManager(*files);
+    compiler.setVerboseOutputStream(std::make_unique<llvm::raw_null_ostream>());
+    compiler.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(output_));
+    return compiler.ExecuteAction(*action());
+  }
+
+  std::string output() const { return {output_.begin(), output_.end()}; }
+
+ private:
+  std::unique_ptr<clang::FrontendAction> action() const {
+    if (product_ == Product::Assembly) return std::make_unique<clang::EmitAssemblyAction>();
+    if (product_ == Product::LlvmIr) return std::make_unique<clang::EmitLLVMAction>();
+    return std::make_unique<clang::EmitObjAction>();
+  }
+
+  Product product_;
+  llvm::SmallVector<char, 0> output_;
+};
+
+}  // namespace
+
+std::string compile(const Unit& unit, Product product) {
+  const std::shared_lock lock(llvmLock());
+  static std::once_flag initialized;
+  std::call_once(initialized, initializeTargets);
+
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  const auto options = llvm::makeIntrusiveRefCnt<clang::DiagnosticOptions>();
+  clang::TextDiagnosticPrinter printer(stream, options.get());
+  const auto files =
+      llvm::makeIntrusiveRefCnt<clang::FileManager>(clang::FileSystemOptions(), fileSystemFor(unit));
+  Emit emit(product);
+  clang::tooling::ToolInvocation invocation(commandLine(unit), &emit, files.get(),
+                                            std::make_shared<clang::PCHContainerOperations>());
+  invocation.setDiagnosticConsumer(&printer);
+  if (!invocation.run()) throw InternalError("Clang refused the generated code:\n{}", messages);
+  return emit.output();
+}
+
+std::vector<std::string> compileAll(std::span<const Unit> units) {
+  std::vector<std::string> objects(units.size());
+  runInParallel(units.size(), [&](size_t i) { objects[i] = compile(units[i]); });
+  return objects;
+}
+
+std::string llvmVersion() { return LLVM_VERSION_STRING; }
+
+}  // namespace kiln::toolchain

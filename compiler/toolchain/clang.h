@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "compiler/toolchain/cpu.h"
+
+namespace kiln::toolchain {
+
+/// A C++ file. It can include the embedded headers, and nothing else.
+struct Unit {
+  std::string name;
+  std::string text;
+  InstructionSet instructions;
+  int optimization = 2;  ///< As in `-O2`.
+};
+
+enum class Product { Object, Assembly, LlvmIr };
+
+/// Runs Clang in this process. Kiln wrote the unit, so an error in it is an InternalError.
+std::string compile(const Unit& unit, Product product = Product::Object);
+
+/// Their objects, compiled side by side. The slowest should come first.
+std::vector<std::string> compileAll(std::span<const Unit> units);
+
+std::string llvmVersion();
+
+}  // namespace kiln::toolchain

@@ -1,0 +1,98 @@
+// Runs while Kiln is being built, and makes the files that are the same for every model: the shell of a
+// library, and stand-ins for glibc. Linking with those gives each symbol a chosen version, whatever is
+// installed.
+//
+// Usage: kiln_prebuild FOLDER
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <map>
+#include <span>
+#include <sstream>
+
+#include "compiler/support/threads.h"
+#include "compiler/toolchain/clang.h"
+#include "compiler/toolchain/files.h"
+#include "compiler/toolchain/lld.h"
+
+namespace kiln::toolchain {
+namespace {
+
+/// Functions, with the glibc version of each. An empty version is the architecture's first.
+struct Symbols {
+  const char* x86Version;
+  const char* armVersion;
+  const char* names;
+};
+
+constexpr Symbols kLibc[] = {
+    {"", "",
+     "bcmp close free getpid getrlimit malloc madvise memchr memcmp memmove memset mmap munmap open "
+     "posix_memalign pthread_create pthread_join pthread_sigmask read sched_yield sigfillset snprintf strchr "
+     "strcmp strlen strncmp strrchr strstr strtoll syscall sysconf vsnprintf"},
+    {"2.3.4", "", "sched_getaffinity"},
+    {"2.14", "", "memcpy"},
+    {"2.17", "", "clock_gettime"},
+};
+
+constexpr Symbols kLibm[] = {
+    {"", "",
+     "acos acosf asin asinf atan atan2 atan2f atanf ceil ceilf cos cosf cosh coshf erf erfc erfcf erff expm1 "
+     "expm1f floor floorf fma fmaf fmax fmaxf fmin fminf fmod fmodf ldexp ldexpf lgamma_r lgammaf_r log10 "
+     "log10f log1p log1pf nearbyint nearbyintf rint rintf round roundf sin sincos sincosf sinf sinh sinhf "
+     "sqrt "
+     "sqrtf tan tanf tanh tanhf trunc truncf"},
+    {"2.25", "2.25", "roundeven roundevenf"},
+    {"2.27", "2.27", "exp2f expf log2f logf powf"},
+    {"2.29", "2.29", "exp exp2 log log2 pow"},
+};
+
+std::string versionOf(const Symbols& symbols, Architecture architecture) {
+  const bool isArm = architecture == Architecture::AArch64;
+  const std::string version = isArm ? symbols.armVersion : symbols.x86Version;
+  return "GLIBC_" + (!version.empty() ? version : isArm ? "2.17" : "2.2.5");
+}
+
+void writeStandIn(const std::filesystem::path& path, std::span<const Symbols> table,
+                  Architecture architecture) {
+  std::string source;
+  std::map<std::string, std::string> namesByVersion;
+  for (const Symbols& symbols : table) {
+    std::istringstream names(symbols.names);
+    for (std::string name; names >> name;) {
+      source += fmt::format("asm(\".text; .globl {0}; .type {0}, @function; {0}: ret\");\n", name);
+      namesByVersion[versionOf(symbols, architecture)] += name + "; ";
+    }
+  }
+  std::string script;
+  for (const auto& [version, names] : namesByVersion) script += fmt::format("{} {{ {}}};\n", version, names);
+  const MemoryFile scriptFile(script);
+  const std::string object = compile({"stand_in.cpp", source, {architecture}});
+  link({"-shared", "-soname", path.filename(), "--version-script", scriptFile.path()}, {object}, path);
+}
+
+void prebuild(const std::filesystem::path& root, Architecture architecture) {
+  const std::filesystem::path folder = root / nameOf(architecture);
+  std::filesystem::create_directories(folder);
+  // The shell uses the oldest instructions, so that it can tell any CPU what it lacks.
+  const Unit shell = {"shell.cpp", "#include \"codegen_templates/library/shell.h\"\n", {architecture}};
+  PendingFile(folder / "shell.o", compile(shell)).commit();
+  writeStandIn(folder / "libc.so.6", kLibc, architecture);
+  writeStandIn(folder / "libm.so.6", kLibm, architecture);
+}
+
+}  // namespace
+}  // namespace kiln::toolchain
+
+int main(int argc, char** argv) try {
+  using kiln::toolchain::Architecture;
+  if (argc != 2) throw std::invalid_argument("usage: kiln_prebuild FOLDER");
+  constexpr Architecture kArchitectures[] = {Architecture::X86_64, Architecture::AArch64};
+  kiln::runInParallel(std::size(kArchitectures),
+                      [&](size_t i) { kiln::toolchain::prebuild(argv[1], kArchitectures[i]); });
+  return 0;
+} catch (const std::exception& error) {
+  fmt::print(stderr, "{}\n", error.what());
+  return 1;
+}

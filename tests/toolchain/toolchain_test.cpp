@@ -1,0 +1,127 @@
+#include <dlfcn.h>
+#include <gmock/gmock.h>
+#include <malloc.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "compiler/support/diagnostic.h"
+#include "compiler/toolchain/clang.h"
+#include "compiler/toolchain/files.h"
+#include "compiler/toolchain/shared_library.h"
+#include "tests/support/scratch_folder.h"
+
+namespace kiln::toolchain {
+namespace {
+
+using testing::HasSubstr;
+using testing::Not;
+using testing::ThrowsMessage;
+
+InstructionSet native() { return instructionSetsFor("native").front(); }
+
+std::string objectOf(const std::string& definition) {
+  return compile({"unit.cpp", R"(extern "C" [[gnu::visibility("default")]] )" + definition, native()});
+}
+
+class Toolchain : public testing::Test {
+ protected:
+  std::string link(const std::string& object) {
+    std::string path = folder_ / ("lib" + std::to_string(links_++) + ".so");
+    linkSharedLibrary({&object, 1}, native().architecture, "libtest.so", path);
+    return path;
+  }
+
+  int linkAndRun(const std::string& object) {
+    void* library = dlopen(link(object).c_str(), RTLD_NOW);
+    const int answer = reinterpret_cast<int (*)()>(dlsym(library, "answer"))();
+    dlclose(library);
+    return answer;
+  }
+
+  ScratchFolder folder_;
+  int links_ = 0;
+};
+
+TEST_F(Toolchain, ReportsClangsMessage) {
+  EXPECT_THAT([] { objectOf("int f() { return missing; }"); },
+              ThrowsMessage<InternalError>(HasSubstr("undeclared identifier 'missing'")));
+}
+
+TEST_F(Toolchain, SeesNoSystemHeaders) {
+  EXPECT_THROW(compile({"unit.cpp", "#include \"/usr/include/stdio.h\"", native()}), InternalError);
+}
+
+TEST_F(Toolchain, LinksAfterAnUndefinedSymbol) {
+  EXPECT_THAT([&] { link(objectOf("int answer() { int absent(); return absent(); }")); },
+              ThrowsMessage<InternalError>(HasSubstr("undefined")));
+  EXPECT_EQ(linkAndRun(objectOf("int answer() { return 7; }")), 7);
+}
+
+TEST_F(Toolchain, LinksAfterAFatalError) {
+  const std::string object = objectOf("int answer() { return 8; }");
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_THROW(link(object.substr(0, object.size() / 2)), InternalError);
+    EXPECT_EQ(linkAndRun(object), 8);
+  }
+}
+
+TEST_F(Toolchain, KeepsTheHostsSignalHandlers) {
+  const sighandler_t handler = [](int) {};
+  for (const int number : {SIGINT, SIGSEGV, SIGUSR1}) std::signal(number, handler);
+  link(objectOf("int answer() { return 0; }"));
+  for (const int number : {SIGINT, SIGSEGV, SIGUSR1}) EXPECT_EQ(std::signal(number, SIG_DFL), handler);
+}
+
+TEST_F(Toolchain, FreesWhatItAllocates) {
+  const auto heapAfterBuilds = [&](int builds) {
+    for (int i = 0; i < builds; ++i) link(objectOf("int answer() { return 0; }"));
+    return static_cast<int64_t>(mallinfo2().uordblks);
+  };
+  const int64_t warm = heapAfterBuilds(2);
+  EXPECT_LT(heapAfterBuilds(10) - warm, 500'000);
+}
+
+TEST_F(Toolchain, BindsToCurrentVersionsOfGlibc) {
+  const std::string path = link(objectOf("void* answer() { double exp(double); return (void*)exp; }"));
+  void* library = dlopen(path.c_str(), RTLD_NOW);
+  EXPECT_EQ(reinterpret_cast<void* (*)()>(dlsym(library, "answer"))(), dlvsym(library, "exp", "GLIBC_2.29"));
+  dlclose(library);
+}
+
+TEST_F(Toolchain, UsesWholeVectorsOnProcessorsThatPreferHalves) {
+  const char* text = "using V [[gnu::vector_size(64)]] = float; void f(V* p) { p[0] += p[1]; }";
+  EXPECT_THAT(compile({"unit.cpp", text, instructionSetsFor("skylake-avx512")[0]}, Product::Assembly),
+              HasSubstr("zmm"));
+  EXPECT_THAT(compile({"unit.cpp", text, instructionSetsFor("haswell")[0]}, Product::Assembly),
+              Not(HasSubstr("zmm")));
+}
+
+TEST(Cpu, NamesStandForLevels) {
+  const std::pair<const char*, const char*> cases[] = {{"x86-64", "x86-64"},       {"x86-64-v2", "x86-64-v2"},
+                                                       {"x86-64-v3", "x86-64-v3"}, {"x86-64-v4", "x86-64-v4"},
+                                                       {"znver3", "x86-64-v3"},    {"aarch64", "armv8-a"}};
+  for (const auto& [name, level] : cases) EXPECT_EQ(instructionSetsFor(name).front().name(), level);
+  EXPECT_THROW(instructionSetsFor("i386"), OptionError);
+}
+
+TEST(PendingFile, ReplacesItsDestinationOnlyWhenCommitted) {
+  const ScratchFolder folder;
+  const auto contents = [&] {
+    std::string word;
+    std::ifstream(folder / "file") >> word;
+    return word;
+  };
+  PendingFile(folder / "file", "old").commit();
+  {
+    const PendingFile abandoned(folder / "file", "new");
+  }
+  EXPECT_EQ(contents(), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / ""), {}), 1);
+  EXPECT_THROW(PendingFile(folder / "absent/file"), std::system_error);
+  EXPECT_THROW(PendingFile(folder / ""), std::system_error);
+}
+
+}  // namespace
+}  // namespace kiln::toolchain
