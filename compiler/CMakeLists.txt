@@ -1,3 +1,4 @@
 # In pipeline order: a stage includes only those above it.
 add_subdirectory(support)
+add_subdirectory(ir)
 add_subdirectory(toolchain)

@@ -16,4 +16,5 @@ function(kiln_add_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(ir)
 add_subdirectory(toolchain)

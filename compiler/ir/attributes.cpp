@@ -1,0 +1,60 @@
+#include "compiler/ir/attributes.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "compiler/support/overloaded.h"
+
+namespace kiln::ir {
+
+Window Window::whole(const Shape& shape) {
+  return {std::vector<Size>(shape.size()), std::vector<int64_t>(shape.size(), 1), shape};
+}
+
+Window Window::along(const Shape& shape, int axis, const Size& start, const Size& length) {
+  Window window = whole(shape);
+  window.starts[axis] = start;
+  window.shape[axis] = length;
+  return window;
+}
+
+Literal identityOf(Combiner combiner, DType dtype) {
+  // Infinities saturate to an integer type's limits.
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  switch (combiner) {
+    case Combiner::Sum: return Literal::ofFloat(dtype, 0);
+    case Combiner::Product: return Literal::ofFloat(dtype, 1);
+    case Combiner::Max: return Literal::ofFloat(dtype, dtype == DType::Bool ? 0 : -kInfinity);
+    case Combiner::Min: break;
+  }
+  return Literal::ofFloat(dtype, kInfinity);
+}
+
+Shape Convolution::output() const {
+  Shape sizes;
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    const Size reach = (kernel[axis] - 1) * dilation[axis] + 1;
+    sizes.push_back(floorDiv(input[axis] + Size(padding[axis]) * 2 - reach, strides[axis]) + 1);
+  }
+  return sizes;
+}
+
+void forEachSize(Attribute& attribute, const std::function<void(Size&)>& visit) {
+  const auto each = [&](std::vector<Size>& sizes) {
+    std::for_each(sizes.begin(), sizes.end(), std::cref(visit));
+  };
+  const auto ofWindow = [&](Window& window) { each(window.starts), each(window.shape); };
+  std::visit(
+      Overloaded{[&](Size& size) { visit(size); }, [&](Shape& shape) { each(shape); },
+                 [&](IotaAxis& iota) { each(iota.shape); },
+                 [&](Broadcasting& broadcasting) { each(broadcasting.shape); },
+                 [&](Window& window) { ofWindow(window); },
+                 [&](WindowWrite& write) { ofWindow(write.window); },
+                 [&](Convolution& convolution) { each(convolution.input), each(convolution.kernel); },
+                 [&](LoopForm& form) { visit(form.capacity); },
+                 [&](TileForm& form) { visit(form.extent), visit(form.size); },
+                 [&](Requirement& need) { visit(need.nonNegative), each(need.details); }, [](auto&) {}},
+      attribute);
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,90 @@
+#include "compiler/ir/literal.h"
+
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+namespace kiln::ir {
+namespace {
+
+/// Calls `visit` with a zero of the C++ type that holds the dtype.
+template <class Visit>
+auto withElementType(DType dtype, Visit visit) {
+  switch (dtype) {
+    case DType::Bool: return visit(bool{});
+    case DType::U8: return visit(uint8_t{});
+    case DType::I32: return visit(int32_t{});
+    case DType::I64: return visit(int64_t{});
+    case DType::F32: return visit(float{});
+    case DType::F64: break;
+  }
+  return visit(double{});
+}
+
+template <class To, class From>
+To convert(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    using Limits = std::numeric_limits<To>;
+    if (std::isnan(value)) return 0;
+    if (value <= static_cast<From>(Limits::min())) return Limits::min();
+    if (value >= static_cast<From>(Limits::max())) return Limits::max();
+  }
+  return static_cast<To>(value);
+}
+
+template <class To>
+To read(const Literal& literal, int64_t index) {
+  return withElementType(literal.dtype(), [&](auto element) {
+    std::memcpy(&element, literal.bytes().data() + index * sizeof element, sizeof element);
+    return convert<To>(element);
+  });
+}
+
+template <class From>
+void write(Literal& literal, int64_t index, From value) {
+  withElementType(literal.dtype(), [&](auto element) {
+    element = convert<decltype(element)>(value);
+    std::memcpy(literal.mutableBytes().data() + index * sizeof element, &element, sizeof element);
+  });
+}
+
+}  // namespace
+
+Literal::Literal(DType dtype, std::vector<int64_t> shape)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      data_(std::make_shared<std::vector<std::byte>>(type().bytes().constantTerm())) {}
+
+Literal Literal::ofFloat(DType dtype, double value) {
+  Literal literal(dtype);
+  literal.setFloat(0, value);
+  return literal;
+}
+
+Literal Literal::ofInteger(DType dtype, int64_t value) {
+  Literal literal(dtype);
+  literal.setInteger(0, value);
+  return literal;
+}
+
+std::span<std::byte> Literal::mutableBytes() {
+  if (data_.use_count() > 1) data_ = std::make_shared<std::vector<std::byte>>(*data_);
+  return *data_;
+}
+
+double Literal::floatAt(int64_t index) const { return read<double>(*this, index); }
+int64_t Literal::integerAt(int64_t index) const { return read<int64_t>(*this, index); }
+void Literal::setFloat(int64_t index, double value) { write(*this, index, value); }
+void Literal::setInteger(int64_t index, int64_t value) { write(*this, index, value); }
+
+Literal Literal::reshaped(std::vector<int64_t> shape) const {
+  Literal result = *this;
+  result.shape_ = std::move(shape);
+  return result;
+}
+
+bool Literal::operator==(const Literal& other) const {
+  return dtype_ == other.dtype_ && shape_ == other.shape_ && (data_ == other.data_ || *data_ == *other.data_);
+}
+
+}  // namespace kiln::ir

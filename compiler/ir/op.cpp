@@ -1,0 +1,115 @@
+#include "compiler/ir/op.h"
+
+#include <iterator>
+
+namespace kiln::ir {
+namespace {
+
+using enum OpKind;
+using enum Domain;
+
+constexpr OpInfo kOps[] = {
+    {Op::Constant, "constant", Source, 0},
+    {Op::SizeValue, "sizeValue", Source, 0},
+    {Op::Iota, "iota", Source, 0},
+    {Op::Cast, "cast", Elementwise, 1},
+    {Op::Neg, "neg", Elementwise, 1, Numbers},
+    {Op::Abs, "abs", Elementwise, 1, Numbers},
+    {Op::Sign, "sign", Elementwise, 1, Numbers},
+    {Op::Floor, "floor", Elementwise, 1, Floats},
+    {Op::Ceil, "ceil", Elementwise, 1, Floats},
+    {Op::Round, "round", Elementwise, 1, Floats},
+    {Op::Sqrt, "sqrt", Elementwise, 1, Floats, 8},
+    {Op::Exp, "exp", Elementwise, 1, Floats, 16},
+    {Op::Expm1, "expm1", Elementwise, 1, Floats, 16},
+    {Op::Log, "log", Elementwise, 1, Floats, 24},
+    {Op::Log1p, "log1p", Elementwise, 1, Floats, 24},
+    {Op::Sin, "sin", Elementwise, 1, Floats, 24},
+    {Op::Cos, "cos", Elementwise, 1, Floats, 24},
+    {Op::Tan, "tan", Elementwise, 1, Floats, 200},
+    {Op::Arcsin, "arcsin", Elementwise, 1, Floats, 200},
+    {Op::Arccos, "arccos", Elementwise, 1, Floats, 200},
+    {Op::Arctan, "arctan", Elementwise, 1, Floats, 200},
+    {Op::Sinh, "sinh", Elementwise, 1, Floats, 200},
+    {Op::Cosh, "cosh", Elementwise, 1, Floats, 200},
+    {Op::Tanh, "tanh", Elementwise, 1, Floats, 24},
+    {Op::Erf, "erf", Elementwise, 1, Floats, 40},
+    {Op::Erfc, "erfc", Elementwise, 1, Floats, 40},
+    {Op::Lgamma, "lgamma", Elementwise, 1, Floats, 200},
+    {Op::Sigmoid, "sigmoid", Elementwise, 1, Floats, 24},
+    {Op::Softplus, "softplus", Elementwise, 1, Floats, 40},
+    {Op::Add, "add", Elementwise, 2, Numbers},
+    {Op::Sub, "sub", Elementwise, 2, Numbers},
+    {Op::Mul, "mul", Elementwise, 2, Numbers},
+    {Op::Div, "div", Elementwise, 2, Floats, 6},
+    {Op::FloorDiv, "floorDiv", Elementwise, 2, Numbers, 24},
+    {Op::Mod, "mod", Elementwise, 2, Numbers, 24},
+    {Op::Pow, "pow", Elementwise, 2, Numbers, 80},
+    {Op::Arctan2, "arctan2", Elementwise, 2, Floats, 200},
+    {Op::Polygamma, "polygamma", Elementwise, 2, Floats, 200},
+    {Op::Maximum, "maximum", Elementwise, 2},
+    {Op::Minimum, "minimum", Elementwise, 2},
+    {Op::GuardedMul, "guardedMul", Elementwise, 2, Floats, 2},
+    {Op::Fma, "fma", Elementwise, 3, Floats},
+    {Op::BitAnd, "bitAnd", Elementwise, 2, Bits},
+    {Op::BitOr, "bitOr", Elementwise, 2, Bits},
+    {Op::BitXor, "bitXor", Elementwise, 2, Bits},
+    {Op::Equal, "equal", Elementwise, 2},
+    {Op::NotEqual, "notEqual", Elementwise, 2},
+    {Op::Less, "less", Elementwise, 2},
+    {Op::LessEqual, "lessEqual", Elementwise, 2},
+    {Op::Select, "select", Elementwise, 3},
+    {Op::Hash, "hash", Elementwise, 2, Bits, 16},
+    {Op::Broadcast, "broadcast", View, 1},
+    {Op::Transpose, "transpose", View, 1},
+    {Op::Reshape, "reshape", View, 1},
+    {Op::Slice, "slice", View, 1},
+    {Op::Variable, "variable", Identity, 1},
+    {Op::StopGradient, "stopGradient", Identity, 1},
+    {Op::Transfer, "transfer", Identity, 1},
+    {Op::Pack, "pack", Identity, 1},
+    {Op::Concat, "concat", Structured, kVariadic},
+    {Op::Update, "update", Structured, 2},
+    {Op::Gather, "gather", Structured, kVariadic},
+    {Op::Scatter, "scatter", Structured, kVariadic},
+    {Op::Reduce, "reduce", Structured, 1},
+    {Op::Cumulative, "cumulative", Structured, 1, Numbers},
+    {Op::Argsort, "argsort", Structured, 1},
+    {Op::Matmul, "matmul", Structured, 2, Numbers},
+    {Op::Cholesky, "cholesky", Structured, 1, Floats},
+    {Op::SolveTriangular, "solveTriangular", Structured, 2, Floats},
+    {Op::Lu, "lu", Structured, 1, Floats},
+    {Op::Conv, "conv", Structured, 2, Floats},
+    {Op::ConvInputGradient, "convInputGradient", Structured, 2, Floats},
+    {Op::ConvFilterGradient, "convFilterGradient", Structured, 2, Floats},
+    {Op::WindowArgmax, "windowArgmax", Structured, 1},
+    {Op::LogSumExp, "logSumExp", Composite, 1, Floats},
+    {Op::Softmax, "softmax", Composite, 1, Floats},
+    {Op::LogSoftmax, "logSoftmax", Composite, 1, Floats},
+    {Op::Solve, "solve", Composite, 2, Floats},
+    {Op::Det, "det", Composite, 1, Floats},
+    {Op::LogDet, "logDet", Composite, 1, Floats},
+    {Op::Vjp, "vjp", Composite, kVariadic, Floats},
+    {Op::Jvp, "jvp", Composite, 3, Floats},
+    {Op::If, "if", Control, 1},
+    {Op::Loop, "loop", Control, kVariadic},
+    {Op::Tile, "tile", Control, kVariadic},
+    {Op::Check, "check", Effect, kVariadic},
+    {Op::Require, "require", Effect, 0},
+    {Op::Tally, "tally", Effect, 1},
+    {Op::SnapshotDistance, "snapshotDistance", Structured, 2, Bits},
+};
+
+constexpr bool rowsFollowTheEnum() {
+  for (size_t row = 0; row < std::size(kOps); ++row) {
+    if (kOps[row].op != static_cast<Op>(row)) return false;
+  }
+  return std::end(kOps)[-1].op == Op::SnapshotDistance;
+}
+static_assert(rowsFollowTheEnum());
+
+}  // namespace
+
+const OpInfo& infoOf(Op op) { return kOps[static_cast<int>(op)]; }
+
+}  // namespace kiln::ir

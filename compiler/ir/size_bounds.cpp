@@ -1,0 +1,121 @@
+// Inequalities between sizes.
+
+#include <algorithm>
+
+#include "compiler/ir/size.h"
+
+namespace kiln::ir {
+namespace {
+
+using Atom = Size::Atom;
+using Term = Size::Term;
+
+/// Proves that a size is not negative by replacing its atoms, one at a time, with bounds on them.
+class Prover {
+ public:
+  bool nonNegative(const Size& size) {
+    if (size.isConstant()) return size.constantTerm() >= 0;
+    if (--fuel_ < 0) return false;
+    if (size.constantTerm() >= 0 &&
+        std::all_of(size.terms().begin(), size.terms().end(),
+                    [&](const Term& term) { return term.coefficient > 0 && nonNegative(term.factors); })) {
+      return true;
+    }
+    for (const Term& term : size.terms()) {
+      for (size_t i = 0; i < term.factors.size(); ++i) {
+        if (term.factors[i]->kind != Atom::Kind::Symbol && nonNegativeByOpening(size, term, i)) return true;
+      }
+    }
+    return false;
+  }
+
+ private:
+  bool nonNegative(const Atom& atom) {
+    if (atom.kind == Atom::Kind::Symbol) return true;
+    if (atom.kind == Atom::Kind::Maximum) return nonNegative(atom.left) || nonNegative(atom.right);
+    return nonNegative(atom.left) && nonNegative(atom.right);
+  }
+
+  bool nonNegative(const std::vector<Size::AtomPtr>& factors) {
+    return std::all_of(factors.begin(), factors.end(), [&](const auto& atom) { return nonNegative(*atom); });
+  }
+
+  bool nonNegativeByOpening(const Size& size, const Term& term, size_t factor) {
+    // size = rest + weight * atom, where the weight has the coefficient's sign.
+    const Atom& atom = *term.factors[factor];
+    Term others = term;
+    others.factors.erase(others.factors.begin() + factor);
+    if (!nonNegative(others.factors)) return false;
+    const Size weight = others.factors.empty() ? Size(others.coefficient) : Size::fromTerms(0, {others});
+    const Size rest = size - Size::fromTerms(0, {term});
+    const bool grows = term.coefficient > 0;
+
+    if (atom.kind != Atom::Kind::FloorDiv) {
+      const bool eitherSuffices = grows == (atom.kind == Atom::Kind::Maximum);
+      const bool withLeft = nonNegative(rest + weight * atom.left);
+      return withLeft == eitherSuffices ? withLeft : nonNegative(rest + weight * atom.right);
+    }
+    if (nonNegative(atom.right - 1)) {
+      // Scaled by the divisor d, a // d lies between a - d + 1 and a. Above -d is enough for a multiple of d.
+      const Size scaledAtom = grows ? atom.left - atom.right + 1 : atom.left;
+      return nonNegative(rest * atom.right + weight * scaledAtom + atom.right - 1);
+    }
+    return nonNegative(atom) && nonNegative(grows ? rest : rest + weight * atom.left);
+  }
+
+  int fuel_ = 200;  // The search is exponential in the number of atoms.
+};
+
+struct Interval {
+  Size low;
+  Size high;
+};
+
+using Limit = std::function<std::optional<Size>(const std::string&)>;
+
+Interval intervalOf(const Size& size, const Limit& limit);
+
+Interval intervalOf(const Size::AtomPtr& atom, const Limit& limit) {
+  if (atom->kind == Atom::Kind::Symbol) {
+    if (const auto high = limit(atom->name)) return {0, intervalOf(*high, limit).high};
+    const Size itself = Size::symbol(atom->name);
+    return {itself, itself};
+  }
+  const Interval a = intervalOf(atom->left, limit);
+  const Interval b = intervalOf(atom->right, limit);
+  if (atom->kind == Atom::Kind::Minimum) return {minimum(a.low, b.low), minimum(a.high, b.high)};
+  if (atom->kind == Atom::Kind::Maximum) return {maximum(a.low, b.low), maximum(a.high, b.high)};
+  // Kiln makes no size with a negative divisor that varies within a call.
+  if (b.low == b.high) return {floorDiv(a.low, b.low), floorDiv(a.high, b.low)};
+  return {minimum(a.low, 0), floorDiv(maximum(a.high, 0), maximum(b.low, 1))};
+}
+
+Interval intervalOf(const Size& size, const Limit& limit) {
+  Interval sum{size.constantTerm(), size.constantTerm()};
+  for (const Term& term : size.terms()) {
+    // The factors of a product are sizes of tensors, which are not negative where it matters.
+    Interval product{term.coefficient, term.coefficient};
+    for (const Size::AtomPtr& atom : term.factors) {
+      const Interval factor = intervalOf(atom, limit);
+      product = {product.low * factor.low, product.high * factor.high};
+    }
+    if (term.coefficient < 0) std::swap(product.low, product.high);
+    sum = {sum.low + product.low, sum.high + product.high};
+  }
+  return sum;
+}
+
+}  // namespace
+
+bool provablyAtMost(const Size& a, const Size& b) {
+  if (a.isConstant() && b.isConstant()) return a.constantTerm() <= b.constantTerm();
+  try {
+    return Prover().nonNegative(b - a);
+  } catch (const SizeOverflow&) {
+    return false;
+  }
+}
+
+Size upperBound(const Size& size, const Limit& limit) { return intervalOf(size, limit).high; }
+
+}  // namespace kiln::ir

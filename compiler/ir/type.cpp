@@ -1,0 +1,60 @@
+#include "compiler/ir/type.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace kiln::ir {
+namespace {
+
+constexpr std::array<std::string_view, 6> kNames = {"bool", "u8", "i32", "i64", "f32", "f64"};
+constexpr std::array kBytes = {1, 1, 4, 8, 4, 8};
+
+}  // namespace
+
+std::string_view nameOf(DType dtype) { return kNames[static_cast<int>(dtype)]; }
+
+std::optional<DType> dtypeNamed(std::string_view name) {
+  const auto* found = std::find(kNames.begin(), kNames.end(), name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<DType>(found - kNames.begin());
+}
+
+int bytesOf(DType dtype) { return kBytes[static_cast<int>(dtype)]; }
+
+Size elementCount(const Shape& shape) {
+  return std::accumulate(shape.begin(), shape.end(), Size(1), std::multiplies<>());
+}
+
+std::string toString(const Shape& shape) {
+  std::string text;
+  for (const Size& size : shape) text += (text.empty() ? "" : ", ") + size.str();
+  return "[" + text + "]";
+}
+
+Shape withLeading(const Size& size, Shape shape) {
+  shape.insert(shape.begin(), size);
+  return shape;
+}
+
+Axes axisRange(int first, int end) {
+  Axes axes(std::max(end - first, 0));
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Axes otherAxes(const Axes& axes, int rank) {
+  Axes others = axisRange(0, rank);
+  for (const int axis : axes) std::erase(others, axis);
+  return others;
+}
+
+Shape sizesAt(const Shape& shape, const Axes& axes) {
+  Shape sizes;
+  for (const int axis : axes) sizes.push_back(shape.at(axis));
+  return sizes;
+}
+
+std::string Type::str() const { return std::string(nameOf(dtype)) + (shape.empty() ? "" : toString(shape)); }
+
+}  // namespace kiln::ir

@@ -1,0 +1,288 @@
+#include "compiler/ir/type_rules.h"
+
+#include <algorithm>
+
+#include "compiler/ir/control_flow.h"
+#include "compiler/support/diagnostic.h"
+
+namespace kiln::ir {
+namespace {
+
+bool inDomain(DType dtype, Domain domain) {
+  switch (domain) {
+    case Domain::Numbers: return dtype != DType::Bool;
+    case Domain::Floats: return isFloat(dtype);
+    case Domain::Bits: return !isFloat(dtype);
+    case Domain::Any: break;
+  }
+  return true;
+}
+
+bool isScalar(const Value* value, DType dtype) { return value && value->type == Type{dtype, {}}; }
+
+bool increaseWithin(const Axes& axes, int rank) {
+  return std::adjacent_find(axes.begin(), axes.end(), std::greater_equal<>()) == axes.end() &&
+         (axes.empty() || (axes.front() >= 0 && axes.back() < rank));
+}
+
+Shape joined(Shape front, const Shape& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+std::vector<Type> typesOf(Values::const_iterator begin, Values::const_iterator end) {
+  std::vector<Type> types;
+  std::transform(begin, end, std::back_inserter(types), [](const Value* value) { return value->type; });
+  return types;
+}
+
+class Rule {
+ public:
+  explicit Rule(const Node& node) : node_(node) {}
+
+  std::vector<Type> apply() const {
+    const OpInfo& info = infoOf(node_.op);
+    expect(info.arity == kVariadic ? !node_.operands.empty() : node_.operands.size() == info.arity, "arity");
+    for (const Value* operand : node_.operands)
+      expect(operand && inDomain(operand->dtype(), info.domain), "dtype");
+    switch (node_.op) {
+      case Op::Lu: return lu();
+      case Op::Vjp: return vjp();
+      case Op::If: return branch();
+      case Op::Loop: return loop();
+      case Op::Tile: return tile();
+      case Op::Check: checkDetails(); return {};
+      case Op::Tally: expect(isScalar(node_.operand(0), DType::I64), "steps"); return {};
+      case Op::Require: return {};
+      default: return {info.kind == OpKind::Elementwise ? elementwise() : single()};
+    }
+  }
+
+ private:
+  void expect(bool holds, std::string_view what) const {
+    if (holds) return;
+    std::string operands;
+    for (const Value* operand : node_.operands) operands += " " + (operand ? operand->type.str() : "null");
+    throw InternalError("`{}` from {} breaks its rule ({}); its operands are{}", infoOf(node_.op).name,
+                        node_.origin.span.place(), what, operands);
+  }
+
+  const Type& type(int operand) const { return node_.operands.at(operand)->type; }
+  Type withShape(Shape shape) const { return {type(0).dtype, std::move(shape)}; }
+
+  Type single() const {
+    switch (node_.op) {
+      case Op::Constant: return node_.get<Literal>().type();
+      case Op::SizeValue:
+      case Op::SnapshotDistance: return {DType::I64, {}};
+      case Op::Iota:
+        expectAxes({node_.get<IotaAxis>().axis}, node_.get<IotaAxis>().shape.size());
+        return {DType::I64, node_.get<IotaAxis>().shape};
+      case Op::Broadcast: return broadcast();
+      case Op::Transpose: return transpose();
+      case Op::Reshape: return withShape(node_.get<Shape>());
+      case Op::Slice: return windowed(node_.get<Window>());
+      case Op::Concat: return concat();
+      case Op::Update: expect(type(1) == windowed(node_.get<WindowWrite>().window), "part"); return type(0);
+      case Op::Gather: return gathered(1);
+      case Op::Scatter: expect(type(1) == gathered(2), "parts"); return type(0);
+      case Op::Reduce: return reduced(node_.get<Reduction>().axes);
+      case Op::LogSumExp: return reduced(node_.get<Axes>());
+      case Op::Softmax:
+      case Op::LogSoftmax: expectAxes(node_.get<Axes>(), type(0).rank()); return type(0);
+      case Op::Cumulative: expectAxes({node_.get<Accumulation>().axis}, type(0).rank()); return type(0);
+      case Op::Argsort: expect(type(0).rank() > 0, "rank"); return {DType::I64, type(0).shape};
+      case Op::Matmul: return product();
+      case Op::Cholesky: squareBatch(); return type(0);
+      case Op::Solve:
+      case Op::SolveTriangular: squareBatch(); return product();
+      case Op::Det:
+      case Op::LogDet: return withShape(squareBatch());
+      case Op::Conv:
+      case Op::ConvInputGradient:
+      case Op::ConvFilterGradient: return convolution();
+      case Op::WindowArgmax: return {DType::I64, joined(leadingPair(0), node_.get<Convolution>().output())};
+      case Op::Jvp: expect(type(1) == type(2), "tangent"); return type(0);
+      default: return type(0);
+    }
+  }
+
+  void expectAxes(const Axes& axes, int rank) const { expect(increaseWithin(axes, rank), "axes"); }
+
+  Type elementwise() const {
+    Type result = node_.operands.back()->type;
+    for (size_t i = 0; i < node_.operands.size(); ++i) {
+      const bool isCondition = node_.op == Op::Select && i == 0;
+      expect(type(i).shape == result.shape, "equal shapes");
+      expect(type(i).dtype == (isCondition ? DType::Bool : result.dtype), "equal dtypes");
+    }
+    if (node_.op == Op::Cast) result.dtype = node_.get<DType>();
+    if (isComparison(node_.op)) result.dtype = DType::Bool;
+    return result;
+  }
+
+  Type broadcast() const {
+    const auto& [shape, axes] = node_.get<Broadcasting>();
+    expectAxes(axes, shape.size());
+    expect(sizesAt(shape, axes) == type(0).shape, "kept sizes");
+    return withShape(shape);
+  }
+
+  Type transpose() const {
+    const auto& axes = node_.get<Axes>();
+    expect(axes.size() == type(0).rank() && otherAxes(axes, axes.size()).empty(), "a permutation");
+    return withShape(sizesAt(type(0).shape, axes));
+  }
+
+  Type windowed(const Window& window) const {
+    const size_t rank = type(0).rank();
+    expect(window.starts.size() == rank && window.steps.size() == rank && window.shape.size() == rank,
+           "rank");
+    return withShape(window.shape);
+  }
+
+  Type concat() const {
+    const int axis = node_.get<Along>().axis;
+    expectAxes({axis}, type(0).rank());
+    Type result = type(0);
+    Size length;
+    for (const Value* part : node_.operands) {
+      expect(part->rank() == result.rank(), "rank");
+      length += result.shape[axis] = part->shape()[axis];
+      expect(part->type == result, "the other sizes");
+    }
+    result.shape[axis] = length;
+    return result;
+  }
+
+  Type gathered(int firstIndex) const {
+    const int indexCount = node_.operands.size() - firstIndex;
+    expect(indexCount >= 1 && indexCount <= type(0).rank(), "the number of indices");
+    const Type indices{DType::I64, type(firstIndex).shape};
+    for (int i = 0; i < indexCount; ++i) expect(type(firstIndex + i) == indices, "indices");
+    return withShape(joined(indices.shape, sizesAt(type(0).shape, axisRange(indexCount, type(0).rank()))));
+  }
+
+  Type reduced(const Axes& axes) const {
+    expectAxes(axes, type(0).rank());
+    return withShape(sizesAt(type(0).shape, otherAxes(axes, type(0).rank())));
+  }
+
+  Shape batchOf(int operand) const {
+    expect(type(operand).rank() >= 2, "a matrix");
+    return sizesAt(type(operand).shape, axisRange(0, type(operand).rank() - 2));
+  }
+
+  Shape squareBatch() const {
+    Shape batch = batchOf(0);
+    expect(type(0).shape[batch.size()] == type(0).shape.back(), "a square matrix");
+    return batch;
+  }
+
+  Type product() const {
+    const Shape batch = batchOf(0);
+    expect(batch == batchOf(1) && type(0).dtype == type(1).dtype, "equal batches");
+    expect(type(0).shape.back() == type(1).shape[batch.size()], "inner sizes");
+    return withShape(joined(batch, {type(0).shape[batch.size()], type(1).shape.back()}));
+  }
+
+  std::vector<Type> lu() const {
+    const Shape batch = squareBatch();
+    return {type(0), {DType::I64, joined(batch, {type(0).shape.back()})}, withShape(batch)};
+  }
+
+  Shape leadingPair(int operand) const {
+    expect(type(operand).rank() == 2 + node_.get<Convolution>().input.size(), "rank");
+    return sizesAt(type(operand).shape, {0, 1});
+  }
+
+  Type convolution() const {
+    const auto& form = node_.get<Convolution>();
+    const Shape first = leadingPair(0);
+    const Shape second = leadingPair(1);
+    const bool hasFilter = node_.op != Op::ConvFilterGradient;
+    const Size& outChannels = hasFilter ? second[0] : second[1];
+    const Size inChannels = node_.op == Op::ConvInputGradient ? second[1] * form.groups : first[1];
+    const Size groupChannels = hasFilter ? second[1] : floorDiv(inChannels, form.groups);
+
+    Type x = withShape(joined({first[0], inChannels}, form.input));
+    Type y = withShape(joined({first[0], outChannels}, form.output()));
+    Type filter = withShape(joined({outChannels, groupChannels}, form.kernel));
+    expect(type(0) == (node_.op == Op::ConvInputGradient ? y : x) && type(1) == (hasFilter ? filter : y),
+           "sizes");
+    if (node_.op == Op::Conv) return y;
+    return hasFilter ? x : filter;
+  }
+
+  std::vector<Type> vjp() const {
+    expect(node_.operands.size() > 2 && type(0) == type(1), "cotangent");
+    return typesOf(node_.operands.begin() + 2, node_.operands.end());
+  }
+
+  void checkDetails() const {
+    expect(isScalar(node_.operand(0), DType::Bool), "condition");
+    expect(node_.get<Message>().pieces.size() == node_.operands.size(), "pieces");
+    for (size_t i = 1; i < node_.operands.size(); ++i)
+      expect(isScalar(node_.operand(i), DType::I64), "details");
+  }
+
+  std::vector<Type> branch() const {
+    expect(isScalar(node_.operand(0), DType::Bool) && node_.regions.size() == 2, "condition");
+    const Values& then = node_.regions[0]->results;
+    const Values& otherwise = node_.regions[1]->results;
+    std::vector<Type> types = typesOf(then.begin(), then.end());
+    expect(types == typesOf(otherwise.begin(), otherwise.end()), "equal results");
+    return types;
+  }
+
+  std::vector<Type> carried(const std::vector<Carry>& carries) const {
+    std::vector<Type> types;
+    for (const Carry& carry : carries) {
+      const Type& type = types.emplace_back(carry.initial->type);
+      expect(carry.next && carry.current->type == type && carry.next->type == type, "a carry keeps its type");
+    }
+    return types;
+  }
+
+  std::vector<Type> loop() const {
+    const Loop loop = Loop::of(node_);
+    expect(isScalar(loop.count, DType::I64) && isScalar(loop.proceed, DType::Bool), "count and proceed");
+    for (const auto& [whole, element] : loop.sequences) {
+      expect(whole->rank() > 0 &&
+                 whole->type == Type{element->dtype(), withLeading(whole->shape()[0], element->shape())},
+             "sequences");
+    }
+    std::vector<Type> types = carried(loop.carries);
+    types.insert(types.begin(), loop.count->type);
+    for (const Output& output : loop.outputs) {
+      types.push_back({output.part->dtype(), withLeading(loop.capacity, output.part->shape())});
+    }
+    return types;
+  }
+
+  std::vector<Type> tile() const {
+    const Tile tile = Tile::of(node_);
+    const TileForm& form = tile.form;
+    expect(isScalar(tile.begin, DType::I64) && isScalar(tile.end, DType::I64), "begin and end");
+    expect(form.outputAxes.size() == tile.outputs.size() && (!form.parallel || tile.carries.empty()), "form");
+    std::vector<Type> types = carried(tile.carries);
+    for (size_t i = 0; i < tile.outputs.size(); ++i) {
+      Shape& shape = types.emplace_back(tile.outputs[i].part->type).shape;
+      if (const auto axis = form.outputAxes[i]) {
+        expect(*axis < shape.size() && shape[*axis] == tile.length(), "a joined part has the tile's length");
+        shape[*axis] = form.extent;
+      } else {
+        shape = withLeading(ceilDiv(form.extent, form.size), shape);
+      }
+    }
+    return types;
+  }
+
+  const Node& node_;
+};
+
+}  // namespace
+
+std::vector<Type> resultTypes(const Node& node) { return Rule(node).apply(); }
+
+}  // namespace kiln::ir
