@@ -1,4 +1,5 @@
 # In pipeline order: a stage includes only those above it.
 add_subdirectory(support)
 add_subdirectory(ir)
+add_subdirectory(interpreter)
 add_subdirectory(toolchain)

@@ -12,6 +12,7 @@ constexpr OpInfo kOps[] = {
     {Op::Constant, "constant", Source, 0},
     {Op::SizeValue, "sizeValue", Source, 0},
     {Op::Iota, "iota", Source, 0},
+    {Op::Undefined, "undefined", Source, 0},
     {Op::Cast, "cast", Elementwise, 1},
     {Op::Neg, "neg", Elementwise, 1, Numbers},
     {Op::Abs, "abs", Elementwise, 1, Numbers},

@@ -11,6 +11,7 @@ enum class Op : uint8_t {
   Constant,   // (): Literal
   SizeValue,  // () -> i64: Size
   Iota,       // () -> i64, each element's position along one axis: IotaAxis
+  Undefined,  // () -> a scalar that may hold anything, so a view of it needs no filling: DType
 
   // Elementwise: all operands have the result's shape.
   Cast,  // : DType

@@ -78,6 +78,7 @@ class Rule {
       case Op::Iota:
         expectAxes({node_.get<IotaAxis>().axis}, node_.get<IotaAxis>().shape.size());
         return {DType::I64, node_.get<IotaAxis>().shape};
+      case Op::Undefined: return {node_.get<DType>(), {}};
       case Op::Broadcast: return broadcast();
       case Op::Transpose: return transpose();
       case Op::Reshape: return withShape(node_.get<Shape>());

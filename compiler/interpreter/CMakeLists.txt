@@ -1,0 +1,10 @@
+kiln_add_library(interpreter
+  SOURCES
+    convolution.cpp
+    elementwise.cpp
+    evaluate.cpp
+    interpreter.cpp
+    linear_algebra.cpp
+    movement.cpp
+    reduction.cpp
+  DEPENDS kiln_ir)

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/interpreter/operations.h"
+
+namespace kiln::interpreter {
+namespace {
+
+using ir::Combiner;
+using ir::Literal;
+
+/// Calls `visit(places, number)` for each set of elements that differ only along `axes`, in row-major order.
+template <class Visit>
+void forEachLane(const Index& shape, const ir::Axes& axes, const Visit& visit) {
+  const ir::Axes kept = ir::otherAxes(axes, shape.size());
+  std::vector<Index> lanes(countOf(pick(shape, kept)));
+  forEachIndex(shape, [&](const Index& index, int64_t place) {
+    int64_t lane = 0;
+    for (int axis : kept) lane = lane * shape[axis] + index[axis];
+    lanes[lane].push_back(place);
+  });
+  for (size_t lane = 0; lane < lanes.size(); ++lane) visit(lanes[lane], lane);
+}
+
+bool isBelow(WideFloat a, WideFloat b) { return a < b; }
+bool isBelow(WideInteger a, WideInteger b) { return static_cast<int64_t>(a) < static_cast<int64_t>(b); }
+
+template <class Wide>
+Wide combine(Combiner combiner, Wide total, Wide x) {
+  if (combiner == Combiner::Sum) return total + x;
+  if (combiner == Combiner::Product) return total * x;
+  const bool wins = combiner == Combiner::Max ? isBelow(total, x) : isBelow(x, total);
+  return wins || std::isnan(x) ? x : total;
+}
+
+}  // namespace
+
+void reduce(Literal& result, const Literal& x, const ir::Reduction& reduction) {
+  const Literal identity = ir::identityOf(reduction.combiner, x.dtype());
+  withWideType(x.dtype(), [&]<class Wide>(Wide) {
+    forEachLane(x.shape(), reduction.axes, [&](const Index& places, int64_t lane) {
+      Wide total = wideAt<Wide>(identity, 0);
+      for (int64_t place : places) total = combine(reduction.combiner, total, wideAt<Wide>(x, place));
+      setWide(result, lane, total);
+    });
+  });
+}
+
+void accumulate(Literal& result, const Literal& x, const ir::Accumulation& accumulation) {
+  const Literal identity = ir::identityOf(accumulation.combiner, x.dtype());
+  withWideType(x.dtype(), [&]<class Wide>(Wide) {
+    forEachLane(x.shape(), {accumulation.axis}, [&](Index places, int64_t) {
+      if (accumulation.reverse) std::reverse(places.begin(), places.end());
+      Wide total = wideAt<Wide>(identity, 0);
+      for (int64_t place : places) {
+        total = combine(accumulation.combiner, total, wideAt<Wide>(x, place));
+        setWide(result, place, total);
+      }
+    });
+  });
+}
+
+void argsort(Literal& result, const Literal& x) {
+  const auto precedes = [&](int64_t i, int64_t j) {
+    if (!ir::isFloat(x.dtype())) return x.integerAt(i) < x.integerAt(j);
+    return !std::isnan(x.floatAt(i)) && !(x.floatAt(j) <= x.floatAt(i));
+  };
+  forEachLane(x.shape(), {static_cast<int>(x.shape().size()) - 1}, [&](const Index& places, int64_t) {
+    Index sorted = places;
+    std::sort(sorted.begin(), sorted.end(),
+              [&](int64_t i, int64_t j) { return i < j ? !precedes(j, i) : precedes(i, j); });
+    for (size_t i = 0; i < places.size(); ++i) result.setInteger(places[i], sorted[i] - places.front());
+  });
+}
+
+void normalizeExponentials(Literal& result, ir::Op op, const Literal& x, const ir::Axes& axes) {
+  forEachLane(x.shape(), axes, [&](const Index& places, int64_t lane) {
+    WideFloat shift = -INFINITY;
+    for (int64_t place : places) shift = combine<WideFloat>(Combiner::Max, shift, x.floatAt(place));
+    if (!std::isfinite(shift)) shift = 0;
+    WideFloat total = 0;
+    for (int64_t place : places) total += std::exp(x.floatAt(place) - shift);
+    if (op == ir::Op::LogSumExp) return setWide(result, lane, shift + std::log(total));
+    for (int64_t place : places) {
+      const WideFloat shifted = x.floatAt(place) - shift;
+      setWide(result, place, op == ir::Op::Softmax ? std::exp(shifted) / total : shifted - std::log(total));
+    }
+  });
+}
+
+}  // namespace kiln::interpreter
