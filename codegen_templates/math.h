@@ -1,0 +1,193 @@
+#pragma once
+
+#include "codegen_templates/math_kernels.h"
+
+// The IR's transcendental operations, on scalars or vectors of f32 or f64, with the same bits for both. They
+// expect subnormals to be flushed to zero. docs/math.md gives their error bounds.
+
+namespace kn {
+
+namespace libm {
+
+f64 sin(f64 x) asm("sin");
+f64 cos(f64 x) asm("cos");
+f64 tan(f64 x) asm("tan");
+f64 lgamma(f64 x, int* sign) asm("lgamma_r");  // The plain lgamma writes the sign to a global.
+
+}  // namespace libm
+
+template <class V>
+KN_INLINE V exp(V x) {
+  using F = math::FormatOf<V>;
+  const auto e = math::splitExp(math::clamp(x, F::kExpUnderflow, F::kExpOverflow), 2 * F::kBias);
+  // 2^n itself is out of range at both ends, so it is applied in two halves.
+  const auto half = e.exponent >> 1U;
+  const V scale = math::powerOfTwo<V>(half);
+  return fma(e.excess, scale, scale) * math::powerOfTwo<V>(e.exponent - half);
+}
+
+template <class V>
+KN_INLINE V expm1(V x) {
+  using F = math::FormatOf<V>;
+  const auto e = math::splitExp(math::clamp(x, math::kExpNegligible, F::kExpOverflow), F::kBias - 1);
+  const V halfScale = math::powerOfTwo<V>(e.exponent);
+  const V half = fma(halfScale, e.excess, halfScale - V(0.5));
+  return abs(x) < V(0x1p-60) ? x : half + half;
+}
+
+template <class V>
+KN_INLINE V log(V x) {
+  const auto parts = math::splitLog(x);
+  return math::finishLog(x, parts.n, parts.mantissa - V(1));
+}
+
+template <class V>
+KN_INLINE V log1p(V x) {
+  const V sum = x + V(1);
+  const auto parts = math::splitLog(sum);
+  // The sum has lost the low bits of x, unless x is huge, so the mantissa is made again from x.
+  const V scale = math::powerOfTwo<V>(2 * math::FormatOf<V>::kBias - parts.biasedExponent);
+  const V f = x > V(0x1p60) ? parts.mantissa - V(1) : fma(x, scale, scale - V(1));
+  const V result = math::finishLog(sum, parts.n, f);
+  return x == V(0) ? x : result;
+}
+
+template <class V>
+KN_INLINE V tanh(V x) {
+  const V magnitude = minimum(abs(x), V(20));
+  const V e = math::moderateExpm1(magnitude + magnitude);
+  return __builtin_elementwise_copysign(e / (e + V(2)), x);
+}
+
+template <class V>
+KN_INLINE V sigmoid(V x) {
+  using F = math::FormatOf<V>;
+  const auto e = math::splitExp(math::clamp(-x, math::kExpNegligible, F::kExpOverflow), F::kBias);
+  return V(1) / fma(e.excess + V(1), math::powerOfTwo<V>(e.exponent), V(1));
+}
+
+template <class V>
+KN_INLINE V softplus(V x) {
+  return maximum(x, V(0)) + math::logNearOne(exp(-abs(x)), math::FormatOf<V>::kSoftplus);
+}
+
+template <class V>
+KN_INLINE V erf(V x) {
+  using F = math::FormatOf<V>;
+  const V a = minimum(abs(x), V(F::kErfLimit));
+  return __builtin_elementwise_copysign(math::moderateExpm1(fma(-a, math::polynomial(a, F::kErf), -a)), x);
+}
+
+template <class V>
+KN_INLINE V erfc(V x) {
+  using F = math::FormatOf<V>;
+  const V a = minimum(abs(x), V(F::kErfcLimit));
+  const V denominator = a + V(2);
+  const V scaled = math::polynomial((a - V(2)) / denominator, F::kErfc) / denominator;
+  // The exponential would magnify the square's rounding error. The square of the upper bits has none.
+  constexpr auto kLowBits = F::kFractionBits / 2 + 1;
+  const V upper = __builtin_bit_cast(V, math::bitsOf(a) >> kLowBits << kLowBits);
+  const V square = a * a;
+  const V lost = fma(a - upper, a + upper, upper * upper - square);
+  const V tail = exp(-square) * fma(-lost, scaled, scaled);
+  return x < V(0) ? V(2) - tail : tail;
+}
+
+template <class V>
+KN_INLINE V sin(V x) {
+  return math::finishAngle(math::turnedSin(math::splitAngle(x), 0), x, libm::sin);
+}
+
+template <class V>
+KN_INLINE V cos(V x) {
+  return math::finishAngle(math::turnedSin(math::splitAngle(x), 1), x, libm::cos);
+}
+
+template <class V>
+KN_INLINE V tan(V x) {
+  const auto angle = math::splitAngle(x);
+  return math::finishAngle(math::turnedSin(angle, 0) / math::turnedSin(angle, 1), x, libm::tan);
+}
+
+namespace math {
+
+/// A negative exponent gives 0, except for the bases 1 and -1.
+template <class T>
+static T integerPower(T base, T exponent) {
+  if (exponent < 0 && abs(base) != 1) return 0;
+  T result = 1;
+  for (u64 bits = exponent < 0 ? exponent & 1 : exponent; bits != 0; bits >>= 1U) {
+    if ((bits & 1U) != 0) result *= base;
+    base *= base;
+  }
+  return result;
+}
+
+/// For f32, whose result survives the errors of an f64 logarithm.
+template <class V>
+KN_INLINE V widenedPower(V x, V y) {
+  const V magnitude = convert<f32>(exp(convert<f64>(y) * log(convert<f64>(abs(x)))));
+  const auto isWhole = floor(y) == y;
+  const auto isOdd = isWhole && floor(y * V(0.5)) * V(2) != y;
+  const V real = isOdd ? __builtin_elementwise_copysign(magnitude, x) : magnitude;
+  const V result = x < V(0) && x > V(-kInfinity) && !isWhole ? V(kNan) : real;
+  return y == V(0) || x == V(1) || (x == V(-1) && abs(y) == V(kInfinity)) ? V(1) : result;
+}
+
+}  // namespace math
+
+template <class V>
+KN_INLINE V pow(V x, V y) {
+  if constexpr (!kIsFloat<V>) {
+    return eachLane(math::integerPower<ElementOf<V>>, x, y);
+  } else if constexpr (sizeof(ElementOf<V>) == 4) {
+    return math::widenedPower(x, y);
+  } else {
+    return eachLane([](f64 a, f64 b) { return __builtin_pow(a, b); }, x, y);
+  }
+}
+
+// The rest go lane by lane, in f64.
+
+template <class V>
+KN_INLINE V arcsin(V x) {
+  return eachLane([](f64 a) { return __builtin_asin(a); }, x);
+}
+
+template <class V>
+KN_INLINE V arccos(V x) {
+  return eachLane([](f64 a) { return __builtin_acos(a); }, x);
+}
+
+template <class V>
+KN_INLINE V arctan(V x) {
+  return eachLane([](f64 a) { return __builtin_atan(a); }, x);
+}
+
+template <class V>
+KN_INLINE V arctan2(V y, V x) {
+  return eachLane([](f64 a, f64 b) { return __builtin_atan2(a, b); }, y, x);
+}
+
+template <class V>
+KN_INLINE V sinh(V x) {
+  return eachLane([](f64 a) { return __builtin_sinh(a); }, x);
+}
+
+template <class V>
+KN_INLINE V cosh(V x) {
+  return eachLane([](f64 a) { return __builtin_cosh(a); }, x);
+}
+
+template <class V>
+KN_INLINE V lgamma(V x) {
+  int sign = 0;
+  return eachLane([&](f64 a) { return libm::lgamma(a, &sign); }, x);
+}
+
+template <class T, int N>
+KN_INLINE Vec<T, N> polygamma(Vec<T, N> n, Vec<T, N> x) {
+  return eachLane([](T order, T a) { return polygamma(order, a); }, n, x);
+}
+
+}  // namespace kn

@@ -1,0 +1,238 @@
+#pragma once
+
+#include "codegen_templates/elementwise.h"
+
+// Moving vectors to and from memory, and across their lanes. Pointers need only their element's alignment. A
+// `count` may be anything: lanes from it on read as zero, and their memory is not touched.
+
+namespace kn {
+
+template <int N, class T>
+KN_INLINE Vec<T, N> load(const T* p) {
+  Vec<T, N> v;
+  __builtin_memcpy(&v, p, sizeof v);
+  return v;
+}
+
+template <class T, int N>
+KN_INLINE void store(T* p, Vec<T, N> v) {
+  __builtin_memcpy(p, &v, sizeof v);
+}
+
+/// first, first + step, and so on.
+template <int N>
+KN_INLINE Vec<i64, N> ramp(i64 first, i64 step) {
+  return first + Lanes<N>::template kValues<i64> * step;
+}
+
+/// All ones in the first `count` lanes, as a comparison of V's gives.
+template <class V>
+KN_INLINE auto firstLanes(i64 count) {
+  using Int = ElementOf<decltype(V{} < V{})>;
+  constexpr int kCount = Shape<V>::kCount;
+  if constexpr (sizeof(Int) == 1) {
+    return convert<Int>(firstLanes<Like<V, i32>>(count));
+  } else {
+    return Lanes<kCount>::template kValues<Int> < static_cast<Int>(maximum(minimum(count, kCount), 0));
+  }
+}
+
+/// `v` with `fill`, a scalar or a vector, in the lanes from `count` on.
+template <class V, class Fill>
+KN_INLINE V keepFirst(V v, i64 count, Fill fill) {
+  return firstLanes<V>(count) ? v : V(fill);
+}
+
+namespace masked {
+
+// `load` and `store` exist for vectors of 16 bytes up to the hardware's, where one fast instruction does it.
+#if defined(KN_AVX512)
+template <class T>
+constexpr bool kLoads = true;
+constexpr bool kStores = true;
+
+KN_INLINE u64 firstBits(i64 count) { return __builtin_ia32_bzhi_di(~u64{0}, maximum(minimum(count, 64), 0)); }
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define KN_MASKED(Element, bytes, suffix, Pointee)                                                     \
+  KN_INLINE auto load(const void* p, Vec<Element, bytes / sizeof(Element)> zero, i64 count) {          \
+    using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                          \
+    return __builtin_ia32_load##suffix##_mask(static_cast<const Pointee*>(p), zero, firstBits(count)); \
+  }                                                                                                    \
+  KN_INLINE void store(void* p, Vec<Element, bytes / sizeof(Element)> v, i64 count) {                  \
+    using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                          \
+    __builtin_ia32_store##suffix##_mask(static_cast<Pointee*>(p), v, firstBits(count));                \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+KN_MASKED(char, 16, dquqi128, Raw)
+KN_MASKED(char, 32, dquqi256, Raw)
+KN_MASKED(char, 64, dquqi512, Raw)
+KN_MASKED(f32, 16, ups128, Raw)
+KN_MASKED(f32, 32, ups256, Raw)
+KN_MASKED(f32, 64, ups512, f32)
+KN_MASKED(f64, 16, upd128, Raw)
+KN_MASKED(f64, 32, upd256, Raw)
+KN_MASKED(f64, 64, upd512, f64)
+#undef KN_MASKED
+#elif defined(__AVX2__)
+template <class T>
+constexpr bool kLoads = sizeof(T) >= 4;
+constexpr bool kStores = false;  // AVX2 has them, but AMD's take dozens of cycles.
+
+#define KN_MASKED(Element, bytes, suffix)                                                                  \
+  KN_INLINE auto load(const void* p, Vec<Element, (bytes) / sizeof(Element)> zero, i64 count) {            \
+    using Raw = Element __attribute__((vector_size(bytes)));                                               \
+    return __builtin_ia32_maskload##suffix(static_cast<const Raw*>(p), firstLanes<decltype(zero)>(count)); \
+  }
+KN_MASKED(f32, 16, ps)
+KN_MASKED(f32, 32, ps256)
+KN_MASKED(f64, 16, pd)
+KN_MASKED(f64, 32, pd256)
+#undef KN_MASKED
+void store() = delete;
+#else
+template <class T>
+constexpr bool kLoads = false;
+constexpr bool kStores = false;
+void load() = delete;
+void store() = delete;
+#endif
+
+/// The same bits, as the instructions take them.
+template <class T, int N>
+KN_INLINE auto raw(Vec<T, N> v) {
+  if constexpr (sizeof(T) == 1) {
+    return __builtin_bit_cast(Vec<char, N>, v);
+  } else if constexpr (sizeof(T) == 4) {
+    return __builtin_bit_cast(Vec<f32, N>, v);
+  } else {
+    return __builtin_bit_cast(Vec<f64, N>, v);
+  }
+}
+
+}  // namespace masked
+
+template <int N, class T>
+KN_INLINE Vec<T, N> loadFirst(const T* p, i64 count) {
+  using V = Vec<T, N>;
+  constexpr int kHalf = N / 2;
+  if constexpr (N == 1) {
+    return count > 0 ? load<1>(p) : V{};
+  } else if constexpr (N > kLanes<T>) {
+    return pick<N>(loadFirst<kHalf>(p, count), loadFirst<kHalf>(p + kHalf, count - kHalf));
+  } else if constexpr (masked::kLoads<T> && sizeof(V) >= 16) {
+    return __builtin_bit_cast(V, masked::load(p, masked::raw(V{}), count));
+  } else if constexpr (masked::kLoads<T>) {
+    return pick<N>(loadFirst<16 / sizeof(T)>(p, minimum(count, N)));
+  } else {
+    const i64 whole = count >= kHalf ? kHalf : 0;
+    const auto rest = loadFirst<kHalf>(p + whole, count - whole);
+    return whole != 0 ? pick<N>(load<kHalf>(p), rest) : pick<N>(rest);
+  }
+}
+
+template <class T, int N>
+KN_INLINE void storeFirst(T* p, Vec<T, N> v, i64 count) {
+  constexpr int kHalf = N / 2;
+  if constexpr (N == 1) {
+    if (count > 0) store(p, v);
+  } else if constexpr (masked::kStores && N > kLanes<T>) {
+    storeFirst(p, pick<kHalf>(v), count);
+    storeFirst(p + kHalf, pick<kHalf, kHalf>(v), count - kHalf);
+  } else if constexpr (masked::kStores && sizeof v >= 16) {
+    masked::store(p, masked::raw(v), count);
+  } else if constexpr (masked::kStores) {
+    storeFirst(p, pick<2 * N>(v), minimum(count, N));
+  } else {
+    if (count >= N) return store(p, v);
+    const i64 whole = count >= kHalf ? kHalf : 0;
+    if (whole != 0) store(p, pick<kHalf>(v));
+    storeFirst(p + whole, whole != 0 ? pick<kHalf, kHalf>(v) : pick<kHalf>(v), count - whole);
+  }
+}
+
+/// p[0], p[stride], and so on. It may read the elements between those.
+template <int N, class T>
+KN_INLINE Vec<T, N> loadStrided(const T* p, i64 stride, i64 count) {
+  Vec<T, N> v = {};
+  if (__builtin_constant_p(stride) && stride == 2) {
+    return pick<N, 0, 2>(loadFirst<N>(p, 2 * count - 1),
+                         loadFirst<N>(p + N, minimum(2 * count, 2 * N) - 1 - N));
+  }
+  if (count < N) {
+#pragma clang loop unroll(disable)
+    for (i64 lane = 0; lane < count; ++lane) v[lane] = p[lane * stride];
+    return v;
+  }
+  if (__builtin_constant_p(stride) && stride == -1) return pick<N, N - 1, -1>(load<N>(p - (N - 1)));
+#pragma clang loop unroll(full)
+  for (int lane = 0; lane < N; ++lane) v[lane] = p[lane * stride];
+  return v;
+}
+
+template <class T, int N>
+KN_INLINE void storeStrided(T* p, i64 stride, Vec<T, N> v, i64 count) {
+  if (count < N) {
+#pragma clang loop unroll(disable)
+    for (i64 lane = 0; lane < count; ++lane) p[lane * stride] = v[lane];
+  } else if (__builtin_constant_p(stride) && stride == -1) {
+    store(p - (N - 1), pick<N, N - 1, -1>(v));
+  } else {
+#pragma clang loop unroll(full)
+    for (int lane = 0; lane < N; ++lane) p[lane * stride] = v[lane];
+  }
+}
+
+/// p[offset], or zero where not `valid`.
+template <class T>
+KN_INLINE T gather(const T* p, i64 offset, u8 valid) {
+  return valid ? p[offset] : T{0};
+}
+
+template <class T, int N>
+KN_INLINE Vec<T, N> gather(const T* p, Vec<i64, N> offsets, Vec<u8, N> valid) {
+  // Redirecting the invalid lanes needs no branch, and plain loads beat AMD's gather instruction.
+  static constexpr T kZero = 0;
+  const Vec<u64, N> addresses = select(valid, reinterpret_cast<u64>(p) + convert<u64>(offsets) * sizeof(T),
+                                       splat<N>(reinterpret_cast<u64>(&kZero)));
+  Vec<T, N> v = {};
+#pragma clang loop unroll(full)
+  for (int lane = 0; lane < N; ++lane) {
+    v[lane] = *reinterpret_cast<const T*>(addresses[lane]);  // NOLINT(performance-no-int-to-ptr)
+  }
+  return v;
+}
+
+/// Combines the upper half with the lower until one lane is left.
+template <class T, int N, class Combine>
+KN_INLINE T reduceLanes(Vec<T, N> v, Combine combine) {
+  if constexpr (N == 2) {
+    return combine(T{v[0]}, T{v[1]});
+  } else if constexpr (N == 1) {
+    return v[0];
+  } else {
+    return reduceLanes(combine(pick<N / 2>(v), pick<N / 2, N / 2>(v)), combine);
+  }
+}
+
+template <class T, int N>
+KN_INLINE T reduceSum(Vec<T, N> v) {
+  return reduceLanes(v, [](auto a, auto b) { return add(a, b); });
+}
+
+template <class T, int N>
+KN_INLINE T reduceProduct(Vec<T, N> v) {
+  return reduceLanes(v, [](auto a, auto b) { return mul(a, b); });
+}
+
+template <class T, int N>
+KN_INLINE T reduceMax(Vec<T, N> v) {
+  return reduceLanes(v, [](auto a, auto b) { return maximum(a, b); });
+}
+
+template <class T, int N>
+KN_INLINE T reduceMin(Vec<T, N> v) {
+  return reduceLanes(v, [](auto a, auto b) { return minimum(a, b); });
+}
+
+}  // namespace kn

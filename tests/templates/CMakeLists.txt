@@ -1,0 +1,30 @@
+# The templates use Clang's vector extensions. They are tested with the flags of generated code, for each instruction
+# set that this machine can run.
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19)
+  return()
+endif()
+
+include(CheckCXXSourceRuns)
+
+function(kiln_add_templates_test level march)
+  kiln_add_test(templates_${level} SOURCES ${ARGN} DEPENDS Threads::Threads)
+  target_compile_definitions(templates_${level}_test PRIVATE KILN_TEST_LEVEL=${level})
+  target_compile_options(templates_${level}_test PRIVATE -O2 -march=${march} -fwrapv -ffp-contract=off -fno-math-errno)
+endfunction()
+
+set(sources elementwise_test.cpp math_test.cpp vector_test.cpp)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  kiln_add_templates_test(neon armv8-a ${sources})
+  return()
+endif()
+
+kiln_add_templates_test(sse2 x86-64 ${sources})
+check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v3\"); }" KILN_RUNS_AVX2)
+if(KILN_RUNS_AVX2)
+  kiln_add_templates_test(avx2 x86-64-v3 ${sources})
+endif()
+check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v4\"); }" KILN_RUNS_AVX512)
+if(KILN_RUNS_AVX512)
+  kiln_add_templates_test(avx512 x86-64-v4 ${sources})
+endif()

@@ -1,0 +1,121 @@
+#include "codegen_templates/math.h"
+#include "tests/templates/support.h"
+
+namespace kn::test {
+namespace {
+
+/// Keeps the compiler from folding what the processor should compute.
+template <class T>
+T opaque(T x) {
+  const volatile T copy = x;
+  return copy;
+}
+
+template <class F, class Result, class... T>
+[[gnu::noinline]] bool gives(F f, Result expected, T... x) {
+  return same<Result>(f(opaque(x)...), expected) && same<Result>(f(splat<8>(opaque(x))...)[5], expected);
+}
+
+[[gnu::noinline]] void check(bool right, const char* call) { EXPECT_TRUE(right) << call; }
+
+/// Checks the scalar and the vector form.
+#define EXPECT_GIVES(expected, f, ...) \
+  check(gives([](auto... x) { return f(x...); }, expected, __VA_ARGS__), #f "(" #__VA_ARGS__ ")")
+
+constexpr i64 kMin = std::numeric_limits<i64>::min();
+constexpr i64 kMax = std::numeric_limits<i64>::max();
+
+TEMPLATE_TEST(Elementwise, CastsSaturate) {
+  EXPECT_GIVES(kMax, cast<i64>, 0x1p63);
+  EXPECT_GIVES(kMin, cast<i64>, -kInf<f32>);
+  EXPECT_GIVES(0, cast<i32>, kNan<f32>);
+  EXPECT_GIVES(-2, cast<i32>, -2.9);
+  EXPECT_GIVES(2147483647, cast<i32>, 3e9F);
+  EXPECT_GIVES(u8{255}, cast<u8>, 300.0F);
+  EXPECT_GIVES(u8{0}, cast<u8>, kNan<f64>);
+  EXPECT_GIVES(u8{44}, cast<u8>, 300);
+  EXPECT_GIVES(200.0F, cast<f32>, u8{200});
+}
+
+TEMPLATE_TEST(Elementwise, DivisionRoundsDownAndNeverTraps) {
+  EXPECT_GIVES(-4L, floorDiv, -7L, 2L);
+  EXPECT_GIVES(-4, floorDiv, 7, -2);
+  EXPECT_GIVES(0, floorDiv, 7, 0);
+  EXPECT_GIVES(kMin, floorDiv, kMin, -1L);
+  EXPECT_GIVES(u8{0}, floorDiv, u8{9}, u8{0});
+  EXPECT_GIVES(u8{0}, floorDiv, u8{9}, u8{255});
+  EXPECT_GIVES(9.0, floorDiv, 1.0, 0.1);
+  EXPECT_GIVES(-kInf<f32>, floorDiv, -1.0F, 0.0F);
+  EXPECT_GIVES(-1, mod, 7, -2);
+  EXPECT_GIVES(0L, mod, 7L, 0L);
+  EXPECT_GIVES(0L, mod, kMin, -1L);
+  EXPECT_GIVES(0.5F, mod, -7.5F, 2.0F);
+  EXPECT_GIVES(kNan<f64>, mod, 1.0, 0.0);
+}
+
+TEMPLATE_TEST(Elementwise, IntegerPowers) {
+  EXPECT_GIVES(-243L, pow, -3L, 5L);
+  EXPECT_GIVES(0, pow, 2, 32);
+  EXPECT_GIVES(0, pow, 2, -1);
+  EXPECT_GIVES(-1, pow, -1, -3);
+  EXPECT_GIVES(1L, pow, 0L, 0L);
+  EXPECT_GIVES(u8{243}, pow, u8{3}, u8{5});
+}
+
+TEMPLATE_TEST(Elementwise, NanAndSigns) {
+  EXPECT_GIVES(kNan<f32>, maximum, kNan<f32>, 1.0F);
+  EXPECT_GIVES(kNan<f32>, maximum, 1.0F, kNan<f32>);
+  EXPECT_GIVES(kNan<f64>, minimum, kNan<f64>, 1.0);
+  EXPECT_GIVES(kNan<f64>, minimum, 1.0, kNan<f64>);
+  EXPECT_GIVES(kNan<f32>, sign, kNan<f32>);
+  EXPECT_GIVES(0.0, sign, -0.0);
+  EXPECT_GIVES(-1L, sign, -5L);
+  EXPECT_GIVES(u8{1}, sign, u8{200});
+  EXPECT_GIVES(5, abs, -5);
+  EXPECT_GIVES(u8{255}, neg, u8{1});
+  EXPECT_GIVES(2.0F, round, 2.5F);
+  EXPECT_GIVES(-0.0, ceil, -0.5);
+  EXPECT_GIVES(0.0, guardedMul, 0.0, kNan<f64>);
+  EXPECT_GIVES(kNan<f64>, guardedMul, kInf<f64>, 0.0);
+}
+
+TEMPLATE_TEST(Elementwise, BoolsAreZeroOrOne) {
+  EXPECT_GIVES(u8{1}, notEqual, kNan<f32>, kNan<f32>);
+  EXPECT_GIVES(u8{0}, equal, kNan<f64>, kNan<f64>);
+  EXPECT_GIVES(u8{1}, less, u8{1}, u8{200});
+  EXPECT_GIVES(u8{1}, lessEqual, 3L, 3L);
+  EXPECT_GIVES(u8{0}, bitXor, u8{1}, u8{1});
+  EXPECT_GIVES(2.0, select, u8{1}, 2.0, 3.0);
+  EXPECT_GIVES(3, select, u8{0}, 2, 3);
+}
+
+TEMPLATE_TEST(Elementwise, Polygamma) {
+  // From SciPy.
+  constexpr f64 kCases[][3] = {{0, 0.3, -3.502524222200133}, {0, -2.3, 3.3173231575618236},
+                               {1, 25, 0.04081066325722558}, {1, -2.3, 14.725912160961292},
+                               {2, -2.3, 68.71379252927028}, {5, 0.3, 164634.84609922304}};
+  for (const auto& [n, x, expected] : kCases)
+    EXPECT_NEAR(polygamma(n, x) / expected, 1, 1e-14) << n << " " << x;
+  EXPECT_GIVES(-kInf<f64>, polygamma, 0.0, 0.0);
+  EXPECT_GIVES(kInf<f32>, polygamma, 1.0F, -3.0F);
+  EXPECT_GIVES(0.0, polygamma, 1.0, kInf<f64>);
+}
+
+TEMPLATE_TEST(Elementwise, OneBitOfInputFlipsHalfOfTheHash) {
+  EXPECT_GIVES(hash(3, 4), hash, 3L, 4L);
+  constexpr i64 kTrials = 1000;
+  for (unsigned bit = 0; bit < 64; ++bit) {
+    const i64 flip = i64(u64{1} << bit);
+    f64 byKey = 0;
+    f64 byCounter = 0;
+    for (i64 i = 0; i < kTrials; ++i) {
+      byKey += std::popcount(u64(hash(7, i) ^ hash(7 ^ flip, i)));
+      byCounter += std::popcount(u64(hash(7, i) ^ hash(7, i ^ flip)));
+    }
+    EXPECT_NEAR(byKey / kTrials, 32, 1) << bit;
+    EXPECT_NEAR(byCounter / kTrials, 32, 1) << bit;
+  }
+}
+
+}  // namespace
+}  // namespace kn::test
