@@ -27,8 +27,7 @@ struct Call {
   const i64* arenaBytes;  ///< The distance between two workers' parts of each arena.
   Team team;
 
-  /// Fails the call; any thread may. Of several failures, that of the earliest site is reported, and of
-  /// those the one with the least values, so the message does not depend on which thread was first.
+  /// Fails the call; any thread may. The first failure is the one that is reported.
   [[gnu::cold]] KN_SHARED void fail(i32 site, i64 a = 0, i64 b = 0, i64 c = 0);
   [[gnu::always_inline]] bool failed() const { return __atomic_load_n(&hasFailed, __ATOMIC_RELAXED); }
 
@@ -41,7 +40,6 @@ struct Call {
   kiln_loop_report* loops;
   kiln_kernel_time* kernelTimes;  ///< Null unless the instance is being profiled.
   bool hasFailed;
-  bool failureLock;
   Failure failure;
 };
 

@@ -1,4 +1,76 @@
 #pragma once
 
-#include "codegen_templates/library/call.h"
+#include "codegen_templates/library/calling.h"
+#include "codegen_templates/library/memory_report.h"
 #include "codegen_templates/thread_pool_impl.h"
+
+// The shell: the part of a built library that is the same for every model. It is one translation unit, which
+// is compiled when Kiln is built.
+
+namespace kn {
+
+/// A failed `open` has no instance to hold its message. This is the shell's only variable.
+static Message openFailure;
+
+static kiln_status openModel(const kiln_descriptor* descriptor, const kiln_options* options,
+                             kiln_model** model) {
+  if (descriptor == nullptr || model == nullptr) {
+    Text(openFailure) << "`open` needs a descriptor, and a place for the model";
+    return KILN_INVALID_ARGUMENT;
+  }
+  *model = nullptr;
+  return openInstance(*descriptor, options, *model, openFailure);
+}
+
+static const char* lastError(const kiln_model* model) {
+  return model != nullptr ? model->message : openFailure;
+}
+
+const kiln_functions kShell = {
+    .size = sizeof(kiln_functions),
+    .open = openModel,
+    .close = closeInstance,
+    .error = lastError,
+    .call = callEntry,
+    .workspace_size = workspaceSize,
+    .release_workspace = releaseWorkspace,
+    .read_state = readState,
+    .write_state = writeState,
+    .profile = setProfiling,
+    .stats = readStats,
+    .evaluate_sizes = evaluateSizes,
+    .plan_memory = planMemory,
+};
+
+const kiln_descriptor* chooseDescriptor(const kiln_descriptor* const* descriptors, int count) {
+  const int level = count > 1 ? HostCpu().level() : 0;
+  int choice = 0;
+  while (choice + 1 < count && detailsOf(*descriptors[choice]).cpuLevel > level) ++choice;
+  return descriptors[choice];
+}
+
+kiln_status callByNumber(kiln_model* model, int entry, const i64* dims, const void* const* arguments,
+                         void* const* results) {
+  if (model == nullptr) return KILN_INVALID_ARGUMENT;
+  return callEntry(model, model->descriptor->entries + entry, dims, arguments, results);
+}
+
+kiln_status workspaceSizeByName(kiln_model* model, const char* entry, const i64* dims, i64* bytes) {
+  for (int i = 0; model != nullptr && entry != nullptr && i < model->descriptor->entry_count; ++i) {
+    const kiln_entry& candidate = model->descriptor->entries[i];
+    if (__builtin_strcmp(candidate.name, entry) == 0) return workspaceSize(model, &candidate, dims, bytes);
+  }
+  return workspaceSize(model, nullptr, dims, bytes);
+}
+
+void Call::fail(i32 site, i64 a, i64 b, i64 c) {
+  if (!failed() && !__atomic_exchange_n(&hasFailed, true, __ATOMIC_RELAXED)) failure = {site, {a, b, c}};
+}
+
+i64 nanosecondsNow() {
+  libc::Time time{};
+  libc::getTime(libc::kMonotonicClock, &time);
+  return time.seconds * 1'000'000'000 + time.nanoseconds;
+}
+
+}  // namespace kn

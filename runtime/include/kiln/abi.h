@@ -149,7 +149,7 @@ typedef struct kiln_loop_report {
 
 typedef struct kiln_buffer_report {
   const char* source;
-  const char* role; /* "tape", "scratch"; or "" for a plain value. */
+  const char* name; /* What it holds, or "". */
   kiln_dtype dtype;
   int32_t rank;
   int64_t shape[KILN_MAX_RANK];
@@ -197,7 +197,7 @@ typedef struct kiln_functions {
   kiln_status (*open)(const struct kiln_descriptor* descriptor, const kiln_options* options,
                       kiln_model** model);
   void (*close)(kiln_model* model);
-  /* Why the instance's last failed operation failed. */
+  /* Why the instance's last failed operation failed; for null, this library's last failed `open`. */
   const char* (*error)(const kiln_model* model);
 
   /* Every argument and result is passed by pointer, scalars too. An empty tensor's may be null. */
@@ -220,8 +220,8 @@ typedef struct kiln_functions {
 
   /* The rest need no instance. */
 
-  /* Fills the entry's `slot_count` slots; an axis then has the size `slots[axis.slot]`. A size may come out
-   * negative, which a call refuses; one too large for 64 bits reads INT64_MAX. */
+  /* Fills the entry's `slot_count` slots; an axis then has the size `slots[axis.slot]`. One too large
+   * for 64 bits reads INT64_MAX. A result's is never negative; an argument's may be, which a call refuses. */
   void (*evaluate_sizes)(const kiln_entry* entry, const int64_t* dims, int64_t* slots);
   /* The plan that an instance opened with `options` (or null) would make, and the status that its call would
    * have. With KILN_OUT_OF_MEMORY the report is still filled in, for the smallest plan. */

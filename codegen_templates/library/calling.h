@@ -1,0 +1,155 @@
+#pragma once
+
+#include "codegen_templates/library/instance.h"
+
+// A call validates, plans, allocates once, runs, and reports.
+
+namespace kn {
+
+KN_INLINE EntryPlan& planOf(kiln_model& model, const kiln_entry& entry) {
+  return model.plans[&entry - model.descriptor->entries];
+}
+
+KN_INLINE bool belongsTo(kiln_model* model, const kiln_entry* entry) {
+  if (model == nullptr) return false;
+  const u64 distance = reinterpret_cast<u64>(entry) - reinterpret_cast<u64>(model->descriptor->entries);
+  if (distance < model->descriptor->entry_count * sizeof(kiln_entry)) return true;
+  Text(model->message) << "`" << model->descriptor->name << "` has no such entry";
+  return false;
+}
+
+/// Whether the last plan is for these dims, and its memory is still held.
+KN_INLINE bool isCurrent(const kiln_model& model, const kiln_entry& entry, const EntryPlan& plan,
+                         const i64* dims) {
+  if (!plan.isValid || (dims == nullptr && entry.dim_count > 0)) return false;
+  for (int i = 0; i < entry.dim_count; ++i) {
+    if (plan.slots[i] != dims[i]) return false;
+  }
+  return plan.slots[detailsOf(entry).workspaceBytes] <= model.workspaceBytes;
+}
+
+static inline kiln_status fitBudget(kiln_model& model, Planner& planner) {
+  const Settings& settings = model.settings;
+  planner.planFreely(settings.threads);
+  // Asking the machine is slow, and needless while the workspace need not grow.
+  if (planner.workspaceBytes() <= model.workspaceBytes) return KILN_OK;
+  const i64 budget = budgetOf(settings, model.workspaceBytes);
+  if (planner.workspaceBytes() <= budget || planner.planWithin(budget, settings.threads)) return KILN_OK;
+  explainOverBudget(Text(model.message), planner, budget, settings);
+  return KILN_OUT_OF_MEMORY;
+}
+
+[[gnu::noinline]] static inline kiln_status makePlan(kiln_model& model, const kiln_entry& entry,
+                                                     const i64* dims) {
+  kiln_status status = checkDims(entry, dims, model.message);
+  if (status != KILN_OK) return status;
+  EntryPlan& plan = planOf(model, entry);
+  plan.isValid = false;
+  if (model.lastRun == &entry) model.lastRun = nullptr;
+  Planner planner(entry, plan.slots);
+  planner.setDims(dims);
+  status = checkSizes(planner, model.message);
+  if (status == KILN_OK) status = fitBudget(model, planner);
+  if (status != KILN_OK) return status;
+
+  const EntryDetails& details = planner.details();
+  for (int i = 0; i < entry.buffer_count; ++i) plan.offsets[i] = planner[details.buffers[i].offset];
+  for (int i = 0; i < details.arenaCount; ++i) plan.arenaBytes[i] = planner[details.arenaBytes[i]];
+  for (int i = 0; i < entry.loop_count; ++i) plan.loops[i] = planner.reportOn(i);
+  plan.isValid = true;
+  return KILN_OK;
+}
+
+KN_INLINE kiln_status updatePlan(kiln_model& model, const kiln_entry& entry, const i64* dims) {
+  return isCurrent(model, entry, planOf(model, entry), dims) ? KILN_OK : makePlan(model, entry, dims);
+}
+
+/// The old workspace goes first, so that the two are never held together.
+[[gnu::noinline]] static inline bool growWorkspace(kiln_model& model, const Planner& plan) {
+  releaseWorkspace(&model);
+  const kiln_allocator& allocator = model.settings.allocator;
+  model.workspace =
+      static_cast<u8*>(allocator.allocate(allocator.context, plan.workspaceBytes(), KILN_ALIGNMENT));
+  if (model.workspace == nullptr) {
+    explainRefusedAllocation(Text(model.message), plan, budgetOf(model.settings, 0));
+    return false;
+  }
+  model.workspaceBytes = plan.workspaceBytes();
+  return true;
+}
+
+KN_INLINE bool runEntry(kiln_model& model, const kiln_entry& entry, const void* const* arguments,
+                        void* const* results) {
+  const EntryPlan& plan = planOf(model, entry);
+  const EntryDetails& details = detailsOf(entry);
+  for (int i = 0; i < entry.loop_count; ++i) plan.loops[i].forward_steps = 0;
+  Call call = {.symbols = plan.slots,
+               .arguments = arguments,
+               .results = results,
+               .state = model.state,
+               .workspace = model.workspace,
+               .offsets = plan.offsets,
+               .arenaBytes = plan.arenaBytes,
+               .team = {&model.pool, static_cast<int>(plan.slots[details.workers])},
+               .loops = plan.loops,
+               .kernelTimes = model.isProfiling ? plan.kernelTimes : nullptr,
+               .hasFailed = false,
+               .failure = {}};
+  details.run(call);
+  model.lastRun = &entry;
+  if (call.hasFailed) explainFailure(Text(model.message), entry, call.failure);
+  return !call.hasFailed;
+}
+
+static inline kiln_status callEntry(kiln_model* model, const kiln_entry* entry, const i64* dims,
+                                    const void* const* arguments, void* const* results) {
+  if (!belongsTo(model, entry)) return KILN_INVALID_ARGUMENT;
+  const FlushToZero mode;
+  model->lastRun = nullptr;
+  const kiln_status status = updatePlan(*model, *entry, dims);
+  if (status != KILN_OK) return status;
+  const Planner plan(*entry, planOf(*model, *entry).slots);
+  if (!checkPointers(plan, arguments, results, model->message)) return KILN_INVALID_ARGUMENT;
+  const bool grows = plan.workspaceBytes() > model->workspaceBytes;
+  if (grows && !growWorkspace(*model, plan)) return KILN_OUT_OF_MEMORY;
+  if (runEntry(*model, *entry, arguments, results)) return KILN_OK;
+  if (grows) releaseWorkspace(model);
+  return KILN_CHECK_FAILED;
+}
+
+static inline kiln_status workspaceSize(kiln_model* model, const kiln_entry* entry, const i64* dims,
+                                        i64* bytes) {
+  if (!belongsTo(model, entry)) return KILN_INVALID_ARGUMENT;
+  const FlushToZero mode;
+  const kiln_status status = updatePlan(*model, *entry, dims);
+  if (status == KILN_OK && bytes != nullptr)
+    *bytes = planOf(*model, *entry).slots[detailsOf(*entry).workspaceBytes];
+  return status;
+}
+
+static inline void setProfiling(kiln_model* model, i32 enabled) {
+  if (model == nullptr) return;
+  model->isProfiling = enabled != 0;
+  for (int i = 0; enabled != 0 && i < model->descriptor->entry_count; ++i) {
+    __builtin_memset(model->plans[i].kernelTimes, 0,
+                     model->descriptor->entries[i].kernel_count * sizeof(kiln_kernel_time));
+  }
+}
+
+static inline void readStats(kiln_model* model, kiln_stats* stats) {
+  if (stats == nullptr) return;
+  kiln_stats whole{};
+  whole.size = sizeof whole;
+  if (model != nullptr && model->lastRun != nullptr) {
+    const EntryPlan& plan = planOf(*model, *model->lastRun);
+    const EntryDetails& details = detailsOf(*model->lastRun);
+    whole.entry = model->lastRun;
+    whole.workspace_bytes = plan.slots[details.workspaceBytes];
+    whole.threads = static_cast<i32>(plan.slots[details.workers]);
+    whole.loops = plan.loops;
+    whole.kernels = plan.kernelTimes;
+  }
+  copyCommonFields(*stats, whole);
+}
+
+}  // namespace kn

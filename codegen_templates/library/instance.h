@@ -1,0 +1,198 @@
+#pragma once
+
+#include "codegen_templates/library/cpu_level.h"
+#include "codegen_templates/library/initial_values.h"
+#include "codegen_templates/library/validation.h"
+
+// Opening and closing a model. An instance, its plans and its state lie in one allocation.
+
+namespace kn {
+
+/// An entry's plan, which is kept for the next call with the same dims.
+struct EntryPlan {
+  bool isValid;
+  i64* slots;
+  i64* offsets;
+  i64* arenaBytes;
+  kiln_loop_report* loops;
+  kiln_kernel_time* kernelTimes;
+};
+
+}  // namespace kn
+
+struct kiln_model {
+  kn::Pool pool;
+  const kiln_descriptor* descriptor;
+  kn::Settings settings;
+  kn::i64 ownBytes;
+  kn::EntryPlan* plans;
+  void** state;
+  kn::u8* workspace;
+  kn::i64 workspaceBytes;
+  bool isProfiling;
+  const kiln_entry* lastRun;  ///< Null once its plan has been replaced.
+  kn::Message message;
+};
+
+namespace kn {
+namespace {
+
+/// Hands out the parts of a block in turn. Without a block, it only adds up their sizes.
+class Carver {
+ public:
+  explicit Carver(void* block) : block_(static_cast<u8*>(block)) {}
+
+  template <class T>
+  T* take(i64 count) {
+    T* part = block_ != nullptr ? reinterpret_cast<T*>(block_ + used_) : nullptr;
+    const i64 end = addSizes(used_, multiplySizes(count, sizeof(T)));  // NOLINT(bugprone-sizeof-expression)
+    used_ = applySizeOp(SizeOp::RoundUp, end, KILN_ALIGNMENT);
+    return part;
+  }
+
+  template <class T>
+  T* takeZeroed(i64 count) {
+    const i64 start = used_;
+    T* part = take<T>(count);
+    if (block_ != nullptr) __builtin_memset(block_ + start, 0, used_ - start);
+    return part;
+  }
+
+  i64 used() const { return used_; }
+
+ private:
+  u8* block_;
+  i64 used_ = 0;
+};
+
+}  // namespace
+
+/// Arranges an instance in a block, or with null only measures it. Returns its size.
+static inline i64 layOut(const kiln_descriptor& descriptor, void* block) {
+  Carver carver(block);
+  auto* model = carver.takeZeroed<kiln_model>(1);
+  auto* plans = carver.take<EntryPlan>(descriptor.entry_count);
+  auto* state = carver.take<void*>(descriptor.state_count);
+  for (int i = 0; i < descriptor.entry_count; ++i) {
+    const kiln_entry& entry = descriptor.entries[i];
+    const EntryPlan plan = {false,
+                            carver.take<i64>(detailsOf(entry).planSlotCount),
+                            carver.take<i64>(entry.buffer_count),
+                            carver.take<i64>(detailsOf(entry).arenaCount),
+                            carver.take<kiln_loop_report>(entry.loop_count),
+                            carver.takeZeroed<kiln_kernel_time>(entry.kernel_count)};
+    if (block != nullptr) plans[i] = plan;
+  }
+  for (int i = 0; i < descriptor.state_count; ++i) {
+    u8* data = carver.take<u8>(descriptor.states[i].bytes);
+    if (block != nullptr) state[i] = data;
+  }
+  if (block != nullptr) {
+    model->plans = plans;
+    model->state = state;
+  }
+  return carver.used();
+}
+
+static inline bool checkCpu(const kiln_descriptor& descriptor, Message& message) {
+  const int level = detailsOf(descriptor).cpuLevel;
+  if (level <= 1) return true;
+  const HostCpu cpu;
+  if (cpu.level() >= level) return true;
+  Text text(message);
+  text << '`' << descriptor.name << "` was built for " << descriptor.cpu;
+  const char* lead = ", but this CPU lacks ";
+  for (const CpuFeature& feature : kCpuFeatures) {
+    if (feature.level > level || cpu.has(feature)) continue;
+    text << lead << feature.name;
+    lead = ", ";
+  }
+  text << "; build it again here, or with `--cpu portable`";
+  return false;
+}
+
+/// The kernel would grant more than there is, and kill the process while the state is being filled.
+static inline void* allocateInstance(const Settings& settings, i64 bytes, Message& message) {
+  const i64 available = machine::availableMemory();
+  const bool fits =
+      bytes < available || (settings.allocator.allocate != allocateFromHeap && bytes != kTooLarge);
+  void* block =
+      fits ? settings.allocator.allocate(settings.allocator.context, bytes, KILN_ALIGNMENT) : nullptr;
+  if (block == nullptr) {
+    Text(message) << "out of memory: the model's params and state need " << Bytes{bytes}
+                  << (fits ? ", which the allocator refused, though " : ", but ") << Bytes{available}
+                  << " are available";
+  }
+  return block;
+}
+
+static inline kiln_status openInstance(const kiln_descriptor& descriptor, const kiln_options* options,
+                                       kiln_model*& model, Message& message) {
+  if (!checkCpu(descriptor, message)) return KILN_DEVICE_ERROR;
+  Settings settings{};
+  if (const char* fault = readOptions(options, settings)) {
+    Text(message) << fault;
+    return KILN_INVALID_ARGUMENT;
+  }
+  const i64 bytes = layOut(descriptor, nullptr);
+  void* block = allocateInstance(settings, bytes, message);
+  if (block == nullptr) return KILN_OUT_OF_MEMORY;
+  layOut(descriptor, block);
+  model = static_cast<kiln_model*>(block);
+  model->descriptor = &descriptor;
+  model->settings = settings;
+  model->ownBytes = bytes;
+  model->workspace = settings.ownWorkspace;
+  model->workspaceBytes = settings.ownWorkspace != nullptr ? settings.budget : 0;
+  const FlushToZero mode;
+  for (int i = 0; i < descriptor.state_count; ++i)
+    initializeState(descriptor, i, settings.seed, model->state[i]);
+  return KILN_OK;
+}
+
+static inline void releaseWorkspace(kiln_model* model) {
+  if (model == nullptr || model->workspace == model->settings.ownWorkspace) return;
+  const kiln_allocator& allocator = model->settings.allocator;
+  allocator.release(allocator.context, model->workspace, model->workspaceBytes);
+  model->workspace = nullptr;
+  model->workspaceBytes = 0;
+}
+
+static inline void closeInstance(kiln_model* model) {
+  if (model == nullptr) return;
+  closePool(model->pool);
+  releaseWorkspace(model);
+  const kiln_allocator allocator = model->settings.allocator;
+  allocator.release(allocator.context, model, model->ownBytes);
+}
+
+/// Where the named tensor lies, or null after leaving a message.
+static inline void* findState(kiln_model& model, const char* name, const void* data, size_t bytes) {
+  const kiln_descriptor& descriptor = *model.descriptor;
+  for (int i = 0; name != nullptr && i < descriptor.state_count; ++i) {
+    const kiln_state& state = descriptor.states[i];
+    if (__builtin_strcmp(state.name, name) != 0) continue;
+    const i64 given = data != nullptr ? static_cast<i64>(bytes) : 0;
+    if (given == state.bytes) return model.state[i];
+    Text(model.message) << '`' << name << "` has " << state.bytes << " bytes, not " << given;
+    return nullptr;
+  }
+  Text(model.message) << "the model has no param or state `" << (name != nullptr ? name : "") << '`';
+  return nullptr;
+}
+
+static inline kiln_status readState(kiln_model* model, const char* name, void* data, size_t bytes) {
+  const void* state = model != nullptr ? findState(*model, name, data, bytes) : nullptr;
+  if (state == nullptr) return KILN_INVALID_ARGUMENT;
+  if (data != nullptr) __builtin_memcpy(data, state, bytes);
+  return KILN_OK;
+}
+
+static inline kiln_status writeState(kiln_model* model, const char* name, const void* data, size_t bytes) {
+  void* state = model != nullptr ? findState(*model, name, data, bytes) : nullptr;
+  if (state == nullptr) return KILN_INVALID_ARGUMENT;
+  if (data != nullptr) __builtin_memcpy(state, data, bytes);
+  return KILN_OK;
+}
+
+}  // namespace kn

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "codegen_templates/types.h"
+
+// What the shell uses of the C library, declared without its headers.
+
+namespace kn::libc {
+
+using Size = __SIZE_TYPE__;
+
+struct ResourceLimit {
+  u64 current;
+  u64 highest;
+};
+
+struct Time {
+  i64 seconds;
+  i64 nanoseconds;
+};
+
+constexpr int kReadOnlyCloseOnExec = 02000000;
+constexpr int kDataLimit = 2;
+constexpr int kAddressSpaceLimit = 9;
+constexpr int kPageSizeSetting = 30;
+constexpr int kMonotonicClock = 1;
+constexpr int kAdviseHugePages = 14;
+
+int allocateAligned(void** memory, Size alignment, Size bytes) asm("posix_memalign");
+void release(void* memory) asm("free");
+int advise(void* memory, Size bytes, int advice) asm("madvise");
+int openFile(const char* path, int flags, ...) asm("open");
+long readFile(int file, void* buffer, Size bytes) asm("read");
+int closeFile(int file) asm("close");
+int getLimit(int resource, ResourceLimit* limit) asm("getrlimit");
+int getAffinity(int process, Size bytes, u64* mask) asm("sched_getaffinity");
+int getTime(int clock, Time* time) asm("clock_gettime");
+long setting(int name) asm("sysconf");
+long long parseInteger(const char* text, char** end, int base) asm("strtoll");
+
+}  // namespace kn::libc

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "codegen_templates/library/validation.h"
+
+// The functions of a descriptor that need no instance. The compiler offers them too, for models that it has
+// not built.
+
+namespace kn {
+
+static inline void evaluateSizes(const kiln_entry* entry, const i64* dims, i64* slots) {
+  Planner(*entry, slots).setDims(dims);
+}
+
+static inline i64 totalOf(const Planner& plan, const Slot* bytes, int count) {
+  i64 total = 0;
+  for (int i = 0; i < count; ++i) total = addSizes(total, plan[bytes[i]]);
+  return total;
+}
+
+static inline void reportPlan(const Planner& plan, kiln_memory_report& report) {
+  const kiln_entry& entry = plan.entry();
+  const EntryDetails& details = plan.details();
+  report.input_bytes = totalOf(plan, details.argumentBytes, entry.argument_count);
+  report.output_bytes = totalOf(plan, details.resultBytes, entry.result_count);
+  report.workspace_bytes = plan.workspaceBytes();
+  report.threads = static_cast<i32>(plan[details.workers]);
+  for (int i = 0; report.loops != nullptr && i < entry.loop_count; ++i) report.loops[i] = plan.reportOn(i);
+  for (int i = 0; report.buffers != nullptr && i < entry.buffer_count; ++i) {
+    const BufferDetails& buffer = details.buffers[i];
+    report.buffers[i] = {buffer.source, buffer.name, buffer.dtype, buffer.rank, {}, plan[buffer.bytes]};
+    for (int axis = 0; axis < buffer.rank; ++axis) report.buffers[i].shape[axis] = plan[buffer.shape[axis]];
+  }
+}
+
+static inline kiln_status planAndReport(Planner& plan, const Settings& settings, kiln_memory_report& report) {
+  plan.planWithin(0, 1);
+  report.min_workspace_bytes = plan.workspaceBytes();
+  report.budget_bytes = budgetOf(settings, 0);
+  const bool fits = plan.planWithin(report.budget_bytes, settings.threads);
+  reportPlan(plan, report);
+  const kiln_status status = checkSizes(plan, report.message);
+  if (status != KILN_OK || fits) return status;
+  explainOverBudget(Text(report.message), plan, report.budget_bytes, settings);
+  return KILN_OUT_OF_MEMORY;
+}
+
+static inline kiln_status fillReport(const kiln_entry& entry, const kiln_options* options, const i64* dims,
+                                     kiln_memory_report& report) {
+  Settings settings{};
+  if (const char* fault = readOptions(options, settings)) {
+    Text(report.message) << fault;
+    return KILN_INVALID_ARGUMENT;
+  }
+  if (checkDims(entry, dims, report.message) != KILN_OK) return KILN_INVALID_ARGUMENT;
+  void* slots = allocateFromHeap(nullptr, detailsOf(entry).planSlotCount * sizeof(i64), KILN_ALIGNMENT);
+  if (slots == nullptr) {
+    Text(report.message) << "out of memory while planning";
+    return KILN_OUT_OF_MEMORY;
+  }
+  Planner plan(entry, static_cast<i64*>(slots));
+  plan.setDims(dims);
+  const kiln_status status = planAndReport(plan, settings, report);
+  libc::release(slots);
+  return status;
+}
+
+static inline kiln_status planMemory(const kiln_descriptor* descriptor, const kiln_entry* entry,
+                                     const kiln_options* options, const i64* dims,
+                                     kiln_memory_report* report) {
+  if (descriptor == nullptr || entry == nullptr || report == nullptr) return KILN_INVALID_ARGUMENT;
+  const FlushToZero mode;
+  kiln_memory_report whole{};
+  whole.size = sizeof whole;
+  whole.buffers = report->buffers;
+  whole.loops = report->loops;
+  whole.state_bytes = detailsOf(*descriptor).stateBytes;
+  const kiln_status status = fillReport(*entry, options, dims, whole);
+  copyCommonFields(*report, whole);
+  return status;
+}
+
+}  // namespace kn

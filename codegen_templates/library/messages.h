@@ -1,0 +1,95 @@
+#pragma once
+
+#include "codegen_templates/library/planner.h"
+#include "codegen_templates/library/settings.h"
+
+// Why a call cannot be made.
+
+namespace kn {
+
+constexpr const char* kDTypeNames[] = {"bool", "u8", "i32", "i64", "f32", "f64"};
+constexpr int kBuffersListed = 5;
+
+/// Writes "`train` with T=100, B=8".
+static inline Text& nameCall(Text& text, const Planner& plan) {
+  const kiln_entry& entry = plan.entry();
+  text << '`' << entry.name << '`';
+  for (int dim = 0; dim < entry.dim_count; ++dim) {
+    text << (dim == 0 ? " with " : ", ") << entry.dims[dim].name << '=' << plan[dim];
+  }
+  return text;
+}
+
+static inline void describeBuffer(Text& text, const Planner& plan, const BufferDetails& buffer) {
+  text << "\n  " << buffer.source << ": " << Bytes{plan[buffer.bytes]} << ", " << kDTypeNames[buffer.dtype]
+       << '[';
+  for (int axis = 0; axis < buffer.rank; ++axis) text << (axis == 0 ? "" : ", ") << plan[buffer.shape[axis]];
+  text << (*buffer.name != '\0' ? "] " : "]") << buffer.name;
+}
+
+static inline void listLargestBuffers(Text& text, const Planner& plan) {
+  const BufferDetails* buffers = plan.details().buffers;
+  const auto precedes = [&](int a, int b) {
+    return plan[buffers[a].bytes] != plan[buffers[b].bytes] ? plan[buffers[a].bytes] > plan[buffers[b].bytes]
+                                                            : a < b;
+  };
+  for (int listed = 0, previous = -1; listed < kBuffersListed; ++listed) {
+    int next = -1;
+    for (int i = 0; i < plan.entry().buffer_count; ++i) {
+      if ((previous < 0 || precedes(previous, i)) && (next < 0 || precedes(i, next))) next = i;
+    }
+    if (next < 0 || plan[buffers[next].bytes] == 0) return;
+    if (listed == 0) text << "\nThe largest buffers:";
+    describeBuffer(text, plan, buffers[next]);
+    previous = next;
+  }
+}
+
+/// The largest size of one dim that fits with the others as they are, or 0. It spoils the plan.
+static inline i64 largestFittingDim(Planner& plan, int dim, i64 budget) {
+  const i64 given = plan[dim];
+  i64 fitting = 0;
+  for (i64 tooLarge = given; tooLarge - fitting > 1;) {
+    const i64 size = fitting + (tooLarge - fitting) / 2;
+    plan.setDim(dim, size);
+    plan.planTightly();
+    (plan.workspaceBytes() <= budget ? fitting : tooLarge) = size;
+  }
+  plan.setDim(dim, given);
+  return fitting;
+}
+
+/// For the smallest plan, which it spoils.
+[[gnu::cold]] static inline void explainOverBudget(Text text, Planner& plan, i64 budget,
+                                                   const Settings& settings) {
+  nameCall(text << "out of memory: ", plan) << " needs a workspace of " << Bytes{plan.workspaceBytes()};
+  if (plan.workspaceBytes() == kTooLarge) text << " (its size overflows)";
+  text << ", but " << Bytes{budget} << " are available ";
+  text << (settings.budget == kFollowMachine ? "(three quarters of the free memory)"
+                                             : "within the memory budget");
+  listLargestBuffers(text, plan);
+  const char* lead = "\nIt would fit with ";
+  for (int dim = 0; dim < plan.entry().dim_count; ++dim) {
+    const i64 size = plan.entry().dims[dim].fixed < 0 ? largestFittingDim(plan, dim, budget) : 0;
+    if (size == 0) continue;
+    text << lead << plan.entry().dims[dim].name << '=' << size;
+    lead = ", or with ";
+  }
+}
+
+[[gnu::cold]] static inline void explainRefusedAllocation(Text text, const Planner& plan, i64 budget) {
+  nameCall(text << "out of memory: the allocator refused ", plan)
+      << " its workspace of " << Bytes{plan.workspaceBytes()} << ", though " << Bytes{budget}
+      << " seemed available";
+  listLargestBuffers(text, plan);
+}
+
+[[gnu::cold]] static inline void explainFailure(Text text, const kiln_entry& entry, const Failure& failure) {
+  const FailureDetails& site = detailsOf(entry).failures[failure.site];
+  text << site.pieces[0];
+  for (int i = 0; i < kFailureValues && site.pieces[i + 1] != nullptr; ++i) {
+    text << failure.values[i] << site.pieces[i + 1];
+  }
+}
+
+}  // namespace kn

@@ -1,0 +1,144 @@
+#pragma once
+
+#include "codegen_templates/library/tables.h"
+#include "codegen_templates/library/tape_schedule.h"
+
+// Chooses, for given dims and a budget, the symbols that an entry's code leaves open. Built libraries and the
+// compiler's reports both run this code, so a prediction is exact.
+
+namespace kn {
+
+/// What work that is cut into chunks, such as a convolution, may use when memory is plentiful.
+constexpr i64 kFullAllowance = i64{16} << 20U;
+/// Smaller chunks than this cost more time than replaying a loop does.
+constexpr i64 kLeanAllowance = i64{256} << 10U;
+
+namespace {
+
+class Planner {
+ public:
+  /// The plan is left in `slots`, of which there are `planSlotCount`.
+  Planner(const kiln_entry& entry, i64* slots) : entry_(entry), details_(detailsOf(entry)), slots_(slots) {}
+
+  const kiln_entry& entry() const { return entry_; }
+  const EntryDetails& details() const { return details_; }
+  i64 operator[](Slot slot) const { return slots_[slot]; }
+  i64 workspaceBytes() const { return slots_[details_.workspaceBytes]; }
+
+  /// Computes the sizes that need nothing else, which are in the entry's `slot_count` slots.
+  void setDims(const i64* dims) {
+    for (Slot slot = 0; slot < details_.symbolCount; ++slot) {
+      slots_[slot] = slot < entry_.dim_count ? dims[slot] : 1;
+    }
+    run(details_.symbolCount, entry_.slot_count);
+  }
+
+  void setDim(int dim, i64 size) {
+    slots_[dim] = size;
+    setDims(slots_);
+  }
+
+  /// Makes the plan for plentiful memory.
+  void planFreely(int threads) { evaluate(kTooLarge, kFullAllowance, threads); }
+
+  /// Makes the plan with the fewest snapshots and smallest chunks, which is the smallest or close to it.
+  void planTightly() { evaluate(0, 1, 1); }
+
+  /// Makes the fastest plan that fits and returns true, or else makes the smallest. Threads get what memory
+  /// is left over, so their number never changes a schedule.
+  bool planWithin(i64 budget, int threads) {
+    if (!descendTo(budget)) {
+      descendTo(leastBytes_);
+      return false;
+    }
+    int fitting = 1;
+    for (int tooMany = threads + 1; tooMany - fitting > 1;) {
+      const int workers = (fitting + tooMany) / 2;
+      setWorkers(workers);
+      (workspaceBytes() <= budget ? fitting : tooMany) = workers;
+    }
+    setWorkers(fitting);
+    return true;
+  }
+
+  kiln_loop_report reportOn(int loop) const {
+    const TapeDetails& tape = details_.tapes[loop];
+    const i64 steps = slots_[tape.steps];
+    if (tape.segment == kNoSlot) return {tape.source, KILN_SCHEDULE_NONE, steps, 0, 0, steps};
+    const i64 segment = slots_[tape.segment];
+    const i64 snapshots = slots_[tape.snapshots];
+    const bool replaysOnce = snapshots == everyKth(steps, segment).snapshots && tape.pinnedSnapshots == 0;
+    const kiln_schedule replay = replaysOnce ? KILN_SCHEDULE_EVERY : KILN_SCHEDULE_BINOMIAL;
+    return {tape.source, snapshots == 0 ? KILN_SCHEDULE_STORE : replay, steps, segment,
+            snapshots,   forwardSteps(steps, segment, snapshots)};
+  }
+
+ private:
+  /// Tries plans from the fastest to the smallest. They do not depend on the budget, so the least of them is
+  /// exactly the least budget that works.
+  bool descendTo(i64 budget) {
+    leastBytes_ = kTooLarge;
+    const auto fits = [&](i64 tapeAllowance, i64 chunkAllowance) {
+      evaluate(tapeAllowance, chunkAllowance, 1);
+      leastBytes_ = minimum(leastBytes_, workspaceBytes());
+      return workspaceBytes() <= budget && workspaceBytes() != kTooLarge;
+    };
+    for (i64 chunk = kFullAllowance; chunk >= kLeanAllowance; chunk /= 2) {
+      if (fits(kTooLarge, chunk)) return true;
+    }
+    for (i64 allowance = maximum(largestTape(), kLeanAllowance); allowance > 0;) {
+      allowance -= allowance / 8 + 1;
+      if (fits(allowance, minimum(allowance / 2 + 1, kFullAllowance))) return true;
+    }
+    return false;
+  }
+
+  TapeCosts costsOf(const TapeDetails& tape) const {
+    return {slots_[tape.steps], slots_[tape.stepBytes], slots_[tape.snapshotBytes]};
+  }
+
+  i64 largestTape() const {
+    i64 largest = 0;
+    for (int loop = 0; loop < entry_.loop_count; ++loop) {
+      const TapeCosts costs = costsOf(details_.tapes[loop]);
+      largest = maximum(largest, multiplySizes(costs.steps, costs.stepBytes));
+    }
+    return largest;
+  }
+
+  TapeSchedule scheduleOf(const TapeDetails& tape, i64 allowance) const {
+    const TapeCosts costs = costsOf(tape);
+    if (tape.pinnedSegment > 0) return everyKth(costs.steps, tape.pinnedSegment);
+    if (tape.pinnedSnapshots > 0) return withSnapshots(costs.steps, 1, tape.pinnedSnapshots);
+    return scheduleWithin(costs, allowance);
+  }
+
+  [[gnu::noinline]] void evaluate(i64 tapeAllowance, i64 chunkAllowance, int workers) {
+    for (int loop = 0; loop < entry_.loop_count; ++loop) {
+      const TapeDetails& tape = details_.tapes[loop];
+      if (tape.segment == kNoSlot) continue;
+      const TapeSchedule schedule = scheduleOf(tape, tapeAllowance);
+      slots_[tape.segment] = schedule.segment;
+      slots_[tape.snapshots] = schedule.snapshots;
+    }
+    slots_[details_.allowance] = chunkAllowance;
+    setWorkers(workers);
+  }
+
+  void setWorkers(int workers) {
+    slots_[details_.workers] = workers;
+    run(entry_.slot_count, details_.planSlotCount);
+  }
+
+  [[gnu::noinline]] void run(Slot first, Slot end) {
+    runSizeProgram(details_.program, details_.symbolCount, first, end, slots_);
+  }
+
+  const kiln_entry& entry_;
+  const EntryDetails& details_;
+  i64* slots_;
+  i64 leastBytes_ = kTooLarge;
+};
+
+}  // namespace
+}  // namespace kn

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "codegen_templates/library/machine.h"
+#include "runtime/include/kiln/abi.h"
+
+namespace kn {
+
+/// A caller's options, checked and with the defaults filled in.
+struct Settings {
+  i64 budget;  ///< kFollowMachine if none was given.
+  int threads;
+  u64 seed;
+  kiln_allocator allocator;
+  u8* ownWorkspace;
+};
+
+constexpr i64 kFollowMachine = -1;
+
+static inline void* allocateFromHeap(void* /*context*/, size_t bytes, size_t alignment) {
+  constexpr size_t kWorthHugePages = size_t{4} << 20U;
+  void* memory = nullptr;
+  if (libc::allocateAligned(&memory, alignment, bytes) != 0) return nullptr;
+  if (bytes >= kWorthHugePages) {
+    const size_t toNextPage = -reinterpret_cast<size_t>(memory) % libc::setting(libc::kPageSizeSetting);
+    libc::advise(static_cast<u8*>(memory) + toNextPage, bytes - toNextPage, libc::kAdviseHugePages);
+  }
+  return memory;
+}
+
+static inline void releaseToHeap(void* /*context*/, void* memory, size_t /*bytes*/) { libc::release(memory); }
+
+/// Copies what two versions of a struct that begins with `size` have in common.
+template <class Struct>
+static inline void copyCommonFields(Struct& to, const Struct& from) {
+  const size_t size = to.size;
+  __builtin_memcpy(&to, &from, size < from.size ? size : from.size);
+  to.size = size;
+}
+
+static inline const char* faultIn(const kiln_options& options) {
+  if (options.threads < 0) return "`threads` is negative";
+  if ((options.allocator.allocate == nullptr) != (options.allocator.release == nullptr)) {
+    return "an allocator needs both `allocate` and `release`";
+  }
+  if (reinterpret_cast<size_t>(options.workspace) % KILN_ALIGNMENT != 0) {
+    return "`workspace` is not aligned to KILN_ALIGNMENT";
+  }
+  if (options.workspace == nullptr && options.workspace_bytes != 0) return "`workspace` is null";
+  return nullptr;
+}
+
+/// Returns what is wrong with the options, or null.
+static inline const char* readOptions(const kiln_options* given, Settings& settings) {
+  kiln_options options{};
+  options.size = sizeof options;
+  if (given != nullptr) {
+    if (given->size < sizeof given->size) return "the options' `size` must be sizeof(kiln_options)";
+    copyCommonFields(options, *given);
+  }
+  const auto asSize = [](u64 bytes) { return bytes < kTooLarge ? static_cast<i64>(bytes) : kTooLarge - 1; };
+  settings.budget = options.memory_budget != 0 ? asSize(options.memory_budget) : kFollowMachine;
+  if (options.workspace != nullptr) {
+    const i64 own = asSize(options.workspace_bytes);
+    settings.budget = settings.budget == kFollowMachine ? own : minimum(settings.budget, own);
+  }
+  settings.threads =
+      static_cast<int>(minimum(options.threads > 0 ? options.threads : machine::usableCpus(), kMaxWorkers));
+  settings.seed = options.seed;
+  settings.allocator = options.allocator.allocate != nullptr
+                           ? options.allocator
+                           : kiln_allocator{allocateFromHeap, releaseToHeap, nullptr};
+  settings.ownWorkspace = static_cast<u8*>(options.workspace);
+  return faultIn(options);
+}
+
+/// Without a budget, a workspace may take three quarters of what is available, counting the one it replaces.
+/// The rest is left for results, threads and the host.
+static inline i64 budgetOf(const Settings& settings, i64 heldBytes) {
+  if (settings.budget != kFollowMachine) return settings.budget;
+  return maximum(addSizes(machine::availableMemory(), heldBytes) / 4 * 3, heldBytes);
+}
+
+}  // namespace kn

@@ -1,0 +1,94 @@
+#pragma once
+
+#include "codegen_templates/library/call.h"
+#include "codegen_templates/library/size_program.h"
+
+// The private half of a descriptor. The shell is the same for every model, and these tables tell it all that
+// differs. The compiler builds them in memory, for reports, and prints them into each library.
+
+namespace kn {
+
+constexpr Slot kNoSlot = -1;
+
+struct BufferDetails {
+  const char* source;
+  const char* name;
+  kiln_dtype dtype;
+  i32 rank;
+  Slot shape[KILN_MAX_RANK];
+  Slot bytes;  ///< Of all its copies.
+  Slot offset;
+};
+
+/// A loop that a derivative runs back through.
+struct TapeDetails {
+  const char* source;
+  Slot steps;
+  Slot stepBytes;
+  Slot snapshotBytes;
+  Slot segment;  ///< A symbol, as is `snapshots`; kNoSlot if the loop stores nothing.
+  Slot snapshots;
+  i64 pinnedSegment;  ///< Or 0, as is `pinnedSnapshots`.
+  i64 pinnedSnapshots;
+};
+
+/// One of a failure's values stands between each two pieces. Those not needed are null.
+struct FailureDetails {
+  const char* pieces[kFailureValues + 1];
+};
+
+/// The entry's `slot_count` slots need only the dims. They hold the sizes of arguments, results and tapes.
+struct EntryDetails {
+  EntryFunction run;
+  Slot symbolCount;
+  Slot planSlotCount;  ///< The slots of the whole program.
+  Slot workers;
+  Slot allowance;
+  Slot workspaceBytes;
+  i32 arenaCount;
+  const SizeStep* program;
+  const Slot* argumentBytes;
+  const Slot* resultBytes;
+  const Slot* arenaBytes;
+  const BufferDetails* buffers;
+  const TapeDetails* tapes;
+  const FailureDetails* failures;
+};
+
+enum class Fill : i32 { Repeat, Normal, Uniform, Seed };
+
+struct InitialValue {
+  Fill fill;
+  i64 patternStart;  ///< For Repeat: in the model's patterns.
+  i64 patternBytes;
+  f64 offset;  ///< For Normal and Uniform.
+  f64 scale;
+};
+
+struct ModelDetails {
+  i32 cpuLevel;
+  i64 stateBytes;
+  const InitialValue* initialValues;  ///< One for each state tensor.
+  const u8* patterns;
+};
+
+KN_INLINE const EntryDetails& detailsOf(const kiln_entry& entry) {
+  return *static_cast<const EntryDetails*>(entry.details);
+}
+
+KN_INLINE const ModelDetails& detailsOf(const kiln_descriptor& descriptor) {
+  return *static_cast<const ModelDetails*>(descriptor.details);
+}
+
+/// The shell's side of a descriptor.
+KN_SHARED extern const kiln_functions kShell;
+
+/// The first of the descriptors that this CPU can run, or else the last.
+KN_SHARED const kiln_descriptor* chooseDescriptor(const kiln_descriptor* const* descriptors, int count);
+
+/// As the shell's `call` and `workspace_size`, for those who hold a model but not its descriptor.
+KN_SHARED kiln_status callByNumber(kiln_model* model, int entry, const i64* dims,
+                                   const void* const* arguments, void* const* results);
+KN_SHARED kiln_status workspaceSizeByName(kiln_model* model, const char* entry, const i64* dims, i64* bytes);
+
+}  // namespace kn
