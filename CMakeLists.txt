@@ -7,6 +7,8 @@ option(KILN_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 include(cmake/BuildSettings.cmake)
 
 add_subdirectory(compiler)
+add_subdirectory(runtime)
+add_subdirectory(tools)
 
 if(KILN_BUILD_TESTS)
   enable_testing()

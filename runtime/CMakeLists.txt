@@ -1,0 +1,42 @@
+# The host's side of a built model. It needs neither LLVM nor the compiler.
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(ZLIB REQUIRED)
+# Debian's CMake package for libzip fails unless libzip's command-line tools are installed too.
+find_path(KILN_ZIP_INCLUDE_DIR zip.h REQUIRED)
+find_library(KILN_ZIP_LIBRARY zip REQUIRED)
+
+kiln_add_library(runtime
+  SOURCES
+    files/atomic_file.cpp
+    files/byte_source.cpp
+    files/csv.cpp
+    files/csv_dialect.cpp
+    files/csv_records.cpp
+    files/descriptor.cpp
+    files/encoding.cpp
+    files/gzip.cpp
+    files/idx.cpp
+    files/literal.cpp
+    files/npy.cpp
+    files/npz.cpp
+    files/number.cpp
+    files/safetensors.cpp
+    files/stored_array.cpp
+    files/tensor_file.cpp
+    model/arguments.cpp
+    model/instance.cpp
+    model/library.cpp
+    model/memory_plan.cpp
+    model/signature.cpp
+    model/weights.cpp
+    tensor.cpp
+    text.cpp
+    training/batch_stream.cpp
+    training/dataset.cpp
+    training/metrics.cpp
+    training/progress.cpp
+    training/shuffle.cpp
+    training/trainer.cpp
+  DEPENDS fmt::fmt Threads::Threads)
+target_include_directories(kiln_runtime SYSTEM PRIVATE "${KILN_ZIP_INCLUDE_DIR}")
+target_link_libraries(kiln_runtime PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB "${KILN_ZIP_LIBRARY}" ${CMAKE_DL_LIBS})

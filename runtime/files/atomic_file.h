@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "runtime/files/descriptor.h"
+
+namespace kiln::runtime {
+
+/// A file that is written under another name and takes the place of `path` only when it is complete.
+/// Until `commit`, and if that is never called, whatever is at `path` stays as it was.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::string path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  /// Throws now what writing to `path` would throw after all the work is done.
+  static void checkWritable(const std::string& path) { const AtomicFile trial(path); }
+
+  const std::string& path() const { return path_; }
+  /// Where the contents are until then, for libraries that insist on writing a file themselves.
+  const std::string& draftPath() const { return draftPath_; }
+
+  void write(std::span<const std::byte> bytes) { draft_.write(bytes, path_); }
+  void write(std::string_view text) { write(asBytes(text)); }
+  void commit();
+
+ private:
+  std::string path_;
+  std::string target_;  // `path_` with symbolic links followed, so that they survive.
+  std::string draftPath_;
+  Descriptor draft_;
+};
+
+}  // namespace kiln::runtime

@@ -1,0 +1,66 @@
+#include "runtime/files/csv_dialect.h"
+
+#include <algorithm>
+
+#include "runtime/files/number.h"
+
+namespace kiln::runtime {
+namespace {
+
+constexpr std::string_view kMissing[] = {"", "NA", "N/A", "#N/A", "n/a", "<NA>"};
+
+/// In order of preference: a row with semicolons may hold commas, and any row may hold spaces.
+constexpr char kSeparators[] = {'\t', ';', ',', ' '};
+
+/// Whether the separator cuts the row into several cells, with a number among them.
+bool separatesValues(const Record& record, char separator) {
+  const std::vector<std::string> cells = splitCells(record.text, separator);
+  return cells.size() > 1 && std::ranges::any_of(cells, [&](const std::string& cell) {
+           return Dialect{separator, false}.isValue(cell) || Dialect{separator, true}.isValue(cell);
+         });
+}
+
+/// Except between semicolons, "1,234" may well be a thousand and more, so it is no evidence.
+bool showsDecimalComma(const std::string& cell, char separator) {
+  const size_t comma = cell.find(',');
+  if (comma == std::string::npos || !Dialect{separator, true}.isValue(cell)) return false;
+  return separator == ';' || cell.size() - comma != 4 || cell.starts_with("0,") || cell.starts_with("-0,");
+}
+
+}  // namespace
+
+std::string Dialect::normalize(std::string_view cell) const {
+  if (std::ranges::find(kMissing, cell) != std::end(kMissing)) return "nan";
+  std::string text(cell);
+  if (decimalComma) {
+    // A point then groups thousands, or the file mixes conventions. As a comma, it makes the cell no number.
+    for (char& c : text) {
+      if (c == ',' || c == '.') c = c == ',' ? '.' : ',';
+    }
+  }
+  return text;
+}
+
+bool Dialect::isValue(std::string_view cell) const { return !cell.empty() && isNumber(normalize(cell)); }
+
+Dialect detectDialect(std::span<const Record> sample) {
+  Dialect dialect;
+  const std::span<const Record> belowTitles = sample.subspan(sample.size() / 2);
+  ptrdiff_t mostRows = 0;
+  for (const char separator : kSeparators) {
+    const ptrdiff_t rows = std::ranges::count_if(
+        belowTitles, [&](const Record& row) { return separatesValues(row, separator); });
+    if (rows > mostRows) {
+      mostRows = rows;
+      dialect.separator = separator;
+    }
+  }
+  for (const Record& record : sample) {
+    for (const std::string& cell : splitCells(record.text, dialect.separator)) {
+      dialect.decimalComma |= showsDecimalComma(cell, dialect.separator);
+    }
+  }
+  return dialect;
+}
+
+}  // namespace kiln::runtime

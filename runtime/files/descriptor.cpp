@@ -1,0 +1,24 @@
+#include "runtime/files/descriptor.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "runtime/error.h"
+#include "runtime/text.h"
+
+namespace kiln::runtime {
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+void Descriptor::write(std::span<const std::byte> bytes, std::string_view name) const {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(number_, bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) throw badInput(name, "cannot write: {}", systemMessage(errno));
+    if (written > 0) bytes = bytes.subspan(written);
+  }
+}
+
+}  // namespace kiln::runtime

@@ -1,0 +1,106 @@
+#include "runtime/files/encoding.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+namespace kiln::runtime {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+using Kind = Encoding::Kind;
+
+template <class T>
+T asIs(T stored) {
+  return stored;
+}
+
+bool decodeBool(uint8_t stored) { return stored != 0; }
+
+float decodeBrainFloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+float decodeHalf(uint16_t bits) {
+  const int exponent = bits >> 10 & 0x1f;
+  const auto fraction = static_cast<float>(bits & 0x3ff);
+  float magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+  if (exponent == 0x1f) magnitude = fraction == 0 ? INFINITY : NAN;
+  return bits >> 15 ? -magnitude : magnitude;
+}
+
+template <class Stored>
+Stored load(const std::byte* unaligned, bool bigEndian) {
+  std::array<std::byte, sizeof(Stored)> bytes{};
+  std::memcpy(bytes.data(), unaligned, bytes.size());
+  if (bigEndian) std::reverse(bytes.begin(), bytes.end());
+  return std::bit_cast<Stored>(bytes);
+}
+
+template <class Stored, auto decode>
+std::optional<Misfit> convertFrom(std::span<const std::byte> stored, bool bigEndian, DType dtype,
+                                  std::byte* out) {
+  return visitDType(dtype, [&]<class To>(To) -> std::optional<Misfit> {
+    for (size_t i = 0; i < stored.size() / sizeof(Stored); ++i) {
+      const auto value = decode(load<Stored>(&stored[i * sizeof(Stored)], bigEndian));
+      if (!convertValue(value, reinterpret_cast<To*>(out)[i])) {
+        return Misfit{static_cast<int64_t>(i), fmt::format("{}", value)};
+      }
+    }
+    return std::nullopt;
+  });
+}
+
+struct Converter {
+  Kind kind;
+  size_t size;
+  std::optional<Misfit> (*run)(std::span<const std::byte>, bool, DType, std::byte*);
+};
+
+template <class Stored, auto decode = asIs<Stored>>
+constexpr Converter converter(Kind kind) {
+  return {kind, sizeof(Stored), convertFrom<Stored, decode>};
+}
+
+constexpr std::array kConverters = {
+    converter<uint8_t, decodeBool>(Kind::Bool),
+    converter<int8_t>(Kind::Signed),
+    converter<int16_t>(Kind::Signed),
+    converter<int32_t>(Kind::Signed),
+    converter<int64_t>(Kind::Signed),
+    converter<uint8_t>(Kind::Unsigned),
+    converter<uint16_t>(Kind::Unsigned),
+    converter<uint32_t>(Kind::Unsigned),
+    converter<uint64_t>(Kind::Unsigned),
+    converter<uint16_t, decodeHalf>(Kind::Float),
+    converter<float>(Kind::Float),
+    converter<double>(Kind::Float),
+    converter<long double>(Kind::Float),
+    converter<uint16_t, decodeBrainFloat>(Kind::BrainFloat),
+};
+
+const Converter* findConverter(Encoding encoding) {
+  for (const Converter& each : kConverters) {
+    if (each.kind == encoding.kind && each.size == encoding.size) return &each;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Encoding encodingOf(DType dtype) {
+  if (dtype == DType::Bool) return {Kind::Bool, 1};
+  if (dtype == DType::U8) return {Kind::Unsigned, 1};
+  return {isFloat(dtype) ? Kind::Float : Kind::Signed, sizeOf(dtype)};
+}
+
+bool isSupported(Encoding encoding) { return findConverter(encoding) != nullptr; }
+
+std::optional<Misfit> convert(std::span<const std::byte> stored, Encoding encoding, DType dtype,
+                              std::byte* out) {
+  return findConverter(encoding)->run(stored, encoding.bigEndian, dtype, out);
+}
+
+}  // namespace kiln::runtime

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <type_traits>
+
+#include "runtime/tensor.h"
+
+namespace kiln::runtime {
+
+/// How a file stores one element.
+struct Encoding {
+  enum class Kind { Bool, Signed, Unsigned, Float, BrainFloat };
+
+  Kind kind;
+  size_t size;
+  bool bigEndian = false;
+
+  bool operator==(const Encoding&) const = default;
+};
+
+Encoding encodingOf(DType dtype);
+
+/// Whether `convert` can read it.
+bool isSupported(Encoding encoding);
+
+/// An element that the wanted dtype cannot hold.
+struct Misfit {
+  int64_t index;
+  std::string value;
+};
+
+/// Converts the elements in `stored` into `out`, and stops at the first that does not fit.
+std::optional<Misfit> convert(std::span<const std::byte> stored, Encoding encoding, DType dtype,
+                              std::byte* out);
+
+/// The one rule for all data: a value converts if that is exact, or if it goes from float to float.
+template <class To, class From>
+bool convertValue(From from, To& to) {
+  using Limits = std::numeric_limits<To>;
+  static_assert(std::numeric_limits<long double>::digits >= 64, "it must hold every integer exactly");
+  constexpr bool kAlwaysFits =
+      std::is_floating_point_v<To> &&
+      (std::is_floating_point_v<From> || std::numeric_limits<From>::digits <= Limits::digits);
+  if constexpr (kAlwaysFits) {
+    to = static_cast<To>(from);
+    return true;
+  } else {
+    const auto exact = static_cast<long double>(from);
+    if (std::isnan(exact) || exact < Limits::lowest() || exact > Limits::max()) return false;
+    to = static_cast<To>(from);
+    return static_cast<long double>(to) == exact;
+  }
+}
+
+}  // namespace kiln::runtime

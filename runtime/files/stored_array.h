@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+
+#include "runtime/files/byte_source.h"
+#include "runtime/files/encoding.h"
+#include "runtime/tensor.h"
+
+namespace kiln::runtime {
+
+/// An array that is still in its file. Every format is opened as one, so all are converted and streamed
+/// alike.
+class StoredArray {
+ public:
+  struct Layout {
+    Encoding encoding;
+    Shape shape;
+    uint64_t offset = 0;
+    bool columnMajor = false;
+  };
+
+  /// Checks that `bytes` holds all that `layout` claims. Messages call the array `name`.
+  StoredArray(std::string name, SharedBytes bytes, Layout layout);
+
+  const std::string& name() const { return name_; }
+  const Shape& shape() const { return layout_.shape; }
+  uint64_t byteSize() const { return *byteCount(layout_.shape, layout_.encoding.size); }
+
+  /// The whole array. A large one that needs no conversion is mapped.
+  Tensor read(DType dtype) const;
+  /// The slices at `indices` along `axis`, in that order. Nothing else is read.
+  Tensor gather(DType dtype, size_t axis, std::span<const int64_t> indices) const;
+
+ private:
+  bool isStoredAs(DType dtype) const;
+  void readRun(int64_t first, int64_t count, DType dtype, std::byte* out) const;
+  Shape positionOf(int64_t storedIndex) const;
+
+  std::string name_;
+  SharedBytes bytes_;
+  Layout layout_;
+};
+
+using Metadata = std::map<std::string, std::string>;
+
+/// A file of named arrays. A member is examined only when it is opened, so spare ones can be of any kind.
+struct Archive {
+  std::string name;
+  std::map<std::string, std::function<StoredArray()>> members;
+  Metadata metadata;
+
+  std::vector<std::string> keys() const;
+  StoredArray open(const std::string& key) const;
+};
+
+/// What messages call a member of an archive.
+std::string memberName(std::string_view archive, std::string_view key);
+
+}  // namespace kiln::runtime

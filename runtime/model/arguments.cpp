@@ -1,0 +1,110 @@
+#include "runtime/model/arguments.h"
+
+#include "runtime/error.h"
+#include "runtime/files/literal.h"
+#include "runtime/text.h"
+
+namespace kiln::runtime {
+
+Arguments::Arguments(const kiln_descriptor& model, const kiln_entry& entry)
+    : entry_(&entry), namedDims_(model, entry), dimGiven_(entry.dim_count), arrays_(entry.argument_count) {}
+
+bool Arguments::wants(const std::string& name) const {
+  if (const auto argument = indexOf(argumentsOf(*entry_), name)) return !arrays_[*argument];
+  const auto dim = indexOf(dimsOf(*entry_), name);
+  return dim && !dimGiven_[*dim];
+}
+
+void Arguments::assign(const std::string& name, const std::string& value, const Warn& warn) {
+  const auto argument = indexOf(argumentsOf(*entry_), name);
+  const auto dim = indexOf(dimsOf(*entry_), name);
+  if (!argument && !dim)
+    throw Error(Fault::Usage, "there is no argument {} in {}", quote(name), entry_->signature);
+  if (!wants(name)) throw Error(Fault::Usage, "`{}` is given twice", name);
+  if (value.empty()) throw Error(Fault::Usage, "`{}=` needs a number or a file", name);
+
+  const ArrayRequest request{name, argument ? toDType(entry_->arguments[*argument].dtype) : DType::I64,
+                             argument ? axesOf(entry_->arguments[*argument]).size() : 0};
+  StoredArray array = isLiteral(value) ? parseLiteral(quote(name + "=" + value), value, request.dtype)
+                                       : openArray(value, request, warn);
+  if (argument) {
+    arrays_[*argument] = std::move(array);
+  } else {
+    giveDim(*dim, array);
+  }
+}
+
+std::vector<std::string> Arguments::fillFrom(const Archive& archive) {
+  std::vector<std::string> spare;
+  for (const std::string& key : archive.keys()) {
+    const auto argument = indexOf(argumentsOf(*entry_), key);
+    const auto dim = indexOf(dimsOf(*entry_), key);
+    if (argument) {
+      if (wants(key)) arrays_[*argument] = archive.open(key);
+    } else if (dim && entry_->dims[*dim].position >= 0) {
+      if (wants(key)) giveDim(*dim, archive.open(key));
+    } else {
+      spare.push_back(key);
+    }
+  }
+  return spare;
+}
+
+DimBinder Arguments::bind() const {
+  DimBinder binder = namedDims_;
+  for (size_t argument = 0; argument < arrays_.size(); ++argument) {
+    if (const auto& given = arrays_[argument]) binder.bindArgument(argument, given->shape(), given->name());
+  }
+  return binder;
+}
+
+Dims Arguments::dimsOfBatch(size_t dim, int64_t size) const {
+  DimBinder binder = namedDims_;
+  for (size_t argument = 0; argument < arrays_.size(); ++argument) {
+    const StoredArray whole = array(argument);
+    Shape shape = whole.shape();
+    const std::span<const kiln_axis> axes = axesOf(entry_->arguments[argument]);
+    for (size_t axis = 0; axis < axes.size() && axes.size() == shape.size(); ++axis) {
+      if (axes[axis].dim == dim) shape[axis] = size;
+    }
+    binder.bindArgument(argument, shape, "a batch of " + whole.name());
+  }
+  return binder.finish();
+}
+
+StoredArray Arguments::array(size_t argument) const {
+  if (arrays_[argument]) return *arrays_[argument];
+  const kiln_tensor& declared = entry_->arguments[argument];
+  if (!declared.default_value) {
+    throw Error(Fault::Usage, "no value is given for `{}` in {}", declared.name, entry_->signature);
+  }
+  const DType dtype = toDType(declared.dtype);
+  Spool value(declared.name);
+  value.append({static_cast<const std::byte*>(declared.default_value), sizeOf(dtype)});
+  return {declared.name, std::move(value).finish(), {.encoding = encodingOf(dtype)}};
+}
+
+Dims Arguments::dims() const {
+  for (size_t argument = 0; argument < arrays_.size(); ++argument) array(argument);
+  return bind().finish();
+}
+
+Inputs Arguments::read() const {
+  Inputs inputs{.dims = dims()};
+  for (size_t argument = 0; argument < arrays_.size(); ++argument) {
+    inputs.arguments.push_back(array(argument).read(toDType(entry_->arguments[argument].dtype)));
+  }
+  return inputs;
+}
+
+void Arguments::giveDim(size_t dim, const StoredArray& size) {
+  if (!size.shape().empty()) {
+    throw badInput(size.name(), "its shape is {}, but the dim {} is one number", formatShape(size.shape()),
+                   entry_->dims[dim].name);
+  }
+  const int64_t value = size.read(DType::I64).elements<int64_t>()[0];
+  namedDims_.bindDim(dim, value, size.name());
+  dimGiven_[dim] = true;
+}
+
+}  // namespace kiln::runtime

@@ -1,0 +1,69 @@
+#include "runtime/model/instance.h"
+
+#include "runtime/error.h"
+
+namespace kiln::runtime {
+
+Instance::Instance(Library library, const kiln_options& options)
+    : library_(std::move(library)), model_(nullptr, functions().close) {
+  kiln_model* model = nullptr;
+  require(functions().open(&descriptor(), &options, &model));
+  model_.reset(model);
+}
+
+void Instance::checkPlan(const kiln_entry& entry, const Dims& dims) {
+  int64_t bytes = 0;
+  require(functions().workspace_size(model_.get(), &entry, dims.data(), &bytes));
+}
+
+Call Instance::prepare(const kiln_entry& entry, Inputs inputs) {
+  checkPlan(entry, inputs.dims);
+  const Sizes sizes(descriptor(), entry, inputs.dims);
+  Call call;
+  call.entry_ = &entry;
+  call.inputs_ = std::move(inputs);
+  for (const Tensor& argument : call.inputs_.arguments) call.argumentData_.push_back(argument.bytes().data());
+  for (const kiln_tensor& result : resultsOf(entry)) {
+    call.results_.push_back({result.name, Tensor(toDType(result.dtype), sizes.shapeOf(result))});
+    call.resultData_.push_back(call.results_.back().tensor.bytes().data());
+  }
+  return call;
+}
+
+void Instance::run(Call& call) {
+  require(functions().call(model_.get(), call.entry_, call.inputs_.dims.data(), call.argumentData_.data(),
+                           call.resultData_.data()));
+}
+
+Tensor Instance::readState(const kiln_state& state) {
+  Tensor value(toDType(state.dtype), Shape(state.shape, state.shape + state.rank));
+  require(functions().read_state(model_.get(), state.name, value.bytes().data(), value.bytes().size()));
+  return value;
+}
+
+void Instance::writeState(const std::string& name, const Tensor& value) {
+  require(functions().write_state(model_.get(), name.c_str(), value.bytes().data(), value.bytes().size()));
+}
+
+void Instance::setProfiling(bool enabled) { functions().profile(model_.get(), enabled); }
+
+kiln_stats Instance::stats() {
+  kiln_stats stats{.size = sizeof stats};
+  functions().stats(model_.get(), &stats);
+  return stats;
+}
+
+void Instance::require(kiln_status status) const {
+  if (status != KILN_OK) throwIfFailed(status, functions().error(model_.get()));
+}
+
+void throwIfFailed(kiln_status status, const char* message) {
+  switch (status) {
+    case KILN_OK: return;
+    case KILN_OUT_OF_MEMORY: throw Error(Fault::Memory, "{}", message);
+    case KILN_DEVICE_ERROR: throw Error(Fault::Device, "{}", message);
+    default: throw Error(Fault::Input, "{}", message);
+  }
+}
+
+}  // namespace kiln::runtime

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/model/library.h"
+#include "runtime/model/signature.h"
+
+namespace kiln::runtime {
+
+/// The dims and arguments of one call, which a DimBinder has found to agree.
+struct Inputs {
+  Dims dims;
+  std::vector<Tensor> arguments;
+};
+
+/// A call with room for its results. It can be made any number of times, and allocates nothing more.
+class Call {
+ public:
+  const std::vector<NamedTensor>& results() const { return results_; }
+
+ private:
+  friend class Instance;
+
+  const kiln_entry* entry_ = nullptr;
+  Inputs inputs_;
+  std::vector<NamedTensor> results_;
+  std::vector<const void*> argumentData_;
+  std::vector<void*> resultData_;
+};
+
+/// An open model: its params, state, workspace and threads. Failures are thrown as Error.
+class Instance {
+ public:
+  explicit Instance(Library library, const kiln_options& options = {.size = sizeof(kiln_options)});
+
+  const kiln_descriptor& descriptor() const { return library_.descriptor(); }
+
+  /// Fails as a call with these dims would, if it cannot fit or its sizes are wrong.
+  void checkPlan(const kiln_entry& entry, const Dims& dims);
+  Call prepare(const kiln_entry& entry, Inputs inputs);
+  void run(Call& call);
+
+  Tensor readState(const kiln_state& state);
+  void writeState(const std::string& name, const Tensor& value);
+
+  void setProfiling(bool enabled);
+  /// What the last call did. Its arrays last until the instance's next use.
+  kiln_stats stats();
+
+ private:
+  const kiln_functions& functions() const { return *descriptor().functions; }
+  void require(kiln_status status) const;
+
+  Library library_;
+  std::unique_ptr<kiln_model, void (*)(kiln_model*)> model_;
+};
+
+/// Throws the Error that a status other than KILN_OK stands for.
+void throwIfFailed(kiln_status status, const char* message);
+
+}  // namespace kiln::runtime

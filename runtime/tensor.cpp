@@ -1,0 +1,83 @@
+#include "runtime/tensor.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "runtime/error.h"
+#include "runtime/text.h"
+
+namespace kiln::runtime {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+size_t checkedByteCount(DType dtype, const Shape& shape) {
+  if (const auto bytes = byteCount(shape, sizeOf(dtype))) return *bytes;
+  throw Error(Fault::Memory, "{}{} is too large: its size in bytes overflows", nameOf(dtype),
+              formatShape(shape));
+}
+
+/// Large tensors sit on huge pages, which spares the kernels that stream through them most TLB misses.
+std::byte* allocate(size_t bytes) {
+  const size_t alignment = bytes >= 2 * kHugePage ? kHugePage : Tensor::kAlignment;
+  void* memory = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+  if (memory && alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(memory);
+}
+
+}  // namespace
+
+std::string_view nameOf(DType dtype) {
+  constexpr std::array kNames = {"bool", "u8", "i32", "i64", "f32", "f64"};
+  return kNames[static_cast<size_t>(dtype)];
+}
+
+size_t sizeOf(DType dtype) {
+  return visitDType(dtype, [](auto zero) { return sizeof zero; });
+}
+
+std::string formatShape(std::span<const int64_t> shape) {
+  std::vector<std::string> sizes;
+  for (const int64_t size : shape) sizes.push_back(std::to_string(size));
+  return "[" + join(sizes) + "]";
+}
+
+std::optional<int64_t> byteCount(std::span<const int64_t> shape, size_t elementSize) {
+  // Empty axes are left out of the check, so that no partial product of an accepted shape overflows.
+  auto bytes = static_cast<int64_t>(elementSize);
+  for (const int64_t size : shape) {
+    if (size < 0 || __builtin_mul_overflow(bytes, std::max<int64_t>(size, 1), &bytes)) return std::nullopt;
+  }
+  return std::find(shape.begin(), shape.end(), 0) == shape.end() ? bytes : 0;
+}
+
+Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullptr) {
+  data_.reset(allocate(byteSize_), [](std::byte* memory) { std::free(memory); });
+  if (!data_) {
+    throw Error(Fault::Memory, "out of memory: {} needs {} ({} bytes)", formatType(), formatBytes(byteSize_),
+                byteSize_);
+  }
+}
+
+Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<std::byte> data)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      byteSize_(checkedByteCount(dtype, shape_)),
+      data_(std::move(data)) {}
+
+double Tensor::toDouble(int64_t index) const {
+  return visitDType(dtype_, [&]<class T>(T) { return static_cast<double>(elements<T>()[index]); });
+}
+
+std::string Tensor::formatElement(int64_t index) const {
+  return visitDType(dtype_, [&]<class T>(T) { return fmt::format("{}", elements<T>()[index]); });
+}
+
+std::string Tensor::formatType() const {
+  return fmt::format("{}{}", nameOf(dtype_), shape_.empty() ? "" : formatShape(shape_));
+}
+
+}  // namespace kiln::runtime

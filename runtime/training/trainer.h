@@ -1,0 +1,43 @@
+#pragma once
+
+#include "runtime/training/dataset.h"
+#include "runtime/training/progress.h"
+
+namespace kiln::runtime {
+
+struct TrainingOptions {
+  int64_t epochs = INT64_MAX;  ///< The run ends at whichever of these two limits comes first.
+  int64_t steps = INT64_MAX;
+  bool skipOversize = false;
+  int64_t validateEvery = 0;  ///< In steps. By default, after each epoch of several batches.
+  std::string logPath;
+  std::string savePath;
+  int64_t saveEvery = 0;  ///< In steps. By default, once a minute.
+  bool resume = false;    ///< Continues from `savePath` if that exists.
+};
+
+/// Is told what happens, and can end the run.
+class TrainingObserver {
+ public:
+  virtual ~TrainingObserver() = default;
+
+  virtual void resumed(const Progress& progress) = 0;
+  virtual void stepped(const Progress& progress) = 0;
+  virtual void finishedEpoch(const Progress& progress) = 0;
+  virtual void validated(const Progress& progress, const Means& means) = 0;
+  virtual void skipped(const std::string& example, const std::string& reason) = 0;
+  /// Is asked between steps. If it says so, the run saves and returns.
+  virtual bool wantsToStop() = 0;
+};
+
+struct TrainingOutcome {
+  Progress progress;
+  bool finished;
+};
+
+/// Calls the data set's entry on each of its batches. `validation` may be null.
+/// A run that fails, by a NaN or otherwise, leaves its last save as it was.
+TrainingOutcome train(Instance& instance, Dataset& data, Dataset* validation, const TrainingOptions& options,
+                      TrainingObserver& observer);
+
+}  // namespace kiln::runtime
