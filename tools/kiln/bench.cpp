@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <cmath>
+
+#include "runtime/files/number.h"
+#include "runtime/text.h"
+#include "tools/kiln/call_line.h"
+#include "tools/kiln/commands.h"
+#include "tools/kiln/output.h"
+#include "tools/kiln/stopwatch.h"
+
+namespace kiln::cli {
+namespace {
+
+constexpr double kWarmUpShare = 0.1;
+/// Shorter calls are timed in groups, so that reading the clock does not count.
+constexpr double kShortestSample = 20e-6;
+constexpr size_t kMostKernelsShown = 25;
+
+struct Timing {
+  double median;
+  double least;
+  int64_t calls;
+};
+
+struct KernelTime {
+  const kiln_kernel* kernel;
+  double seconds;  ///< For each call, as is `runs`.
+  double runs;
+};
+
+double readSeconds(const CommandLine& line) {
+  const std::string text = line.text("seconds", "0.5");
+  double seconds = -1;
+  parseNumber(text, DType::F64, reinterpret_cast<std::byte*>(&seconds));
+  if (!std::isfinite(seconds) || seconds < 0)
+    throw Error(Fault::Usage, "--seconds takes a duration, not {}", quote(text));
+  return seconds;
+}
+
+/// Calls at least once, and returns how many times.
+int64_t callFor(double seconds, Instance& instance, Call& call) {
+  const Stopwatch watch;
+  int64_t calls = 0;
+  do {
+    instance.run(call);
+    ++calls;
+  } while (watch.seconds() < seconds);
+  return calls;
+}
+
+Timing measure(double seconds, Instance& instance, Call& call) {
+  const Stopwatch warmUp;
+  const auto warmCalls = static_cast<double>(callFor(kWarmUpShare * seconds, instance, call));
+  const int64_t group = std::max<int64_t>(1, std::llround(kShortestSample * warmCalls / warmUp.seconds()));
+
+  std::vector<double> samples;
+  const Stopwatch total;
+  do {
+    const Stopwatch sample;
+    for (int64_t i = 0; i < group; ++i) instance.run(call);
+    samples.push_back(sample.seconds() / static_cast<double>(group));
+  } while (total.seconds() < seconds);
+  std::ranges::sort(samples);
+  const double median = (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+  return {median, samples.front(), std::ssize(samples) * group};
+}
+
+/// In calls of its own, since timing each kernel slows a call down.
+std::vector<KernelTime> profile(double seconds, Instance& instance, const kiln_entry& entry, Call& call) {
+  instance.setProfiling(true);
+  const auto calls = static_cast<double>(callFor(seconds, instance, call));
+  const kiln_stats stats = instance.stats();
+  std::vector<KernelTime> times;
+  for (int i = 0; i < entry.kernel_count; ++i) {
+    const kiln_kernel_time& time = stats.kernels[i];
+    if (time.runs == 0) continue;
+    times.push_back({&entry.kernels[i], static_cast<double>(time.nanoseconds) * 1e-9 / calls,
+                     static_cast<double>(time.runs) / calls});
+  }
+  std::ranges::sort(times, std::greater(), &KernelTime::seconds);
+  return times;
+}
+
+void printProfile(std::span<const KernelTime> times) {
+  double total = 0;
+  for (const KernelTime& time : times) total += time.seconds;
+  Table table("<<>>>", {"Kernel", "Source", "Runs", "Time per call", "Share"});
+  for (const KernelTime& time : times.first(std::min(times.size(), kMostKernelsShown))) {
+    table.add({time.kernel->name, time.kernel->source, formatCount(std::llround(time.runs)),
+               formatSeconds(time.seconds), fmt::format("{:.1f}%", 100 * time.seconds / total)});
+  }
+  fmt::print("\n");
+  table.print();
+  if (times.size() > kMostKernelsShown)
+    fmt::print("and {} more, which --json lists\n", times.size() - kMostKernelsShown);
+}
+
+Json profileToJson(std::span<const KernelTime> times) {
+  Json kernels = Json::array();
+  for (const KernelTime& time : times) {
+    kernels.push(Json::object()
+                     .set("name", time.kernel->name)
+                     .set("source", time.kernel->source)
+                     .set("runs", time.runs)
+                     .set("seconds", time.seconds));
+  }
+  return kernels;
+}
+
+int bench(const CommandLine& line) {
+  const double seconds = readSeconds(line);
+  const CallLine callLine = readCallLine(line);
+  const Model model(line, Model::Purpose::Call);
+  const kiln_entry& entry = model.entry(callLine.entry);
+  Inputs inputs = gatherArguments(line, model, callLine).read();
+  Instance instance = model.open();
+  Call call = instance.prepare(entry, std::move(inputs));
+
+  const Timing timing = measure(seconds, instance, call);
+  const bool profiles = line.has("profile");
+  const std::vector<KernelTime> kernels =
+      profiles ? profile(seconds, instance, entry, call) : std::vector<KernelTime>();
+  if (line.has("json")) {
+    Json report = Json::object();
+    report.set("median_seconds", timing.median).set("min_seconds", timing.least).set("calls", timing.calls);
+    if (profiles) report.set("kernels", profileToJson(kernels));
+    report.print();
+  } else {
+    fmt::print("{}: median {}, fastest {}, over {} calls\n", entry.name, formatSeconds(timing.median),
+               formatSeconds(timing.least), formatCount(timing.calls));
+    if (profiles) printProfile(kernels);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command benchCommand() {
+  return {"bench",
+          "MODEL [ENTRY] [x=x.npy lr=0.1 T=500 ...]",
+          "Time the calls of an entry",
+          {kInputsOption,
+           kWeightsOption,
+           kPartialWeightsOption,
+           kSeedOption,
+           {"seconds", "S", "how long to measure for (default: 0.5)"},
+           {"profile", nullptr, "list the time by kernel and source line"}},
+          bench};
+}
+
+}  // namespace kiln::cli

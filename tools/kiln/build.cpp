@@ -1,0 +1,82 @@
+#include <filesystem>
+
+#include "runtime/files/atomic_file.h"
+#include "tools/kiln/commands.h"
+#include "tools/kiln/model.h"
+#include "tools/kiln/output.h"
+
+namespace kiln::cli {
+namespace {
+
+std::string escapeForMake(std::string_view path) {
+  std::string escaped;
+  for (const char c : path) {
+    if (c == ' ' || c == '#') escaped += '\\';
+    if (c == '$') escaped += '$';
+    escaped += c;
+  }
+  return escaped;
+}
+
+/// The paths are absolute, since build tools differ on which folder others would start from.
+std::string dependencyRule(const std::string& target, std::span<const std::string> sources) {
+  std::string rule = escapeForMake(target) + ":";
+  for (const std::string& source : sources)
+    rule += " \\\n  " + escapeForMake(std::filesystem::absolute(source).string());
+  return rule + "\n";
+}
+
+int build(const CommandLine& line) {
+  const ModelSource source = modelSource(line);
+  const std::string output =
+      line.text("output", "lib" + std::filesystem::path(source.path).stem().string() + ".so");
+  const CompileOptions options = compileOptions(line);
+  AtomicFile::checkWritable(output);
+  CompiledModel model(source, options);
+
+  const std::vector<NamedTensor> weights = readWeightsOption(line, model.descriptor());
+  LibraryOptions library{.name = line.text("name")};
+  for (const auto& [name, tensor] : weights) {
+    library.weights[name] = {tensor.elements<char>().data(), tensor.bytes().size()};
+  }
+  std::vector<std::string> sources = model.files();
+  if (line.has("weights")) sources.push_back(line.text("weights"));
+  for (const std::string& path : sources) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(path, output, absent))
+      throw Error(Fault::Usage, "-o would overwrite {}", path);
+  }
+
+  std::optional<AtomicFile> depfile;
+  if (line.has("depfile")) depfile.emplace(line.text("depfile")).write(dependencyRule(output, sources));
+  model.writeLibrary(output, library);
+  if (depfile) depfile->commit();
+
+  if (line.has("json")) {
+    Json times = Json::object();
+    for (const StageTime& time : model.times()) times.set(time.stage, time.seconds);
+    Json::object()
+        .set("library", output)
+        .set("header", headerPath(output, library))
+        .set("sources", sources)
+        .set("stage_seconds", times)
+        .print();
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command buildCommand() {
+  return {"build",
+          "MODEL",
+          "Compile a model into a shared library, with its C header beside it",
+          {{"output,o", "FILE", "the library (default: libMODEL.so in this folder)"},
+           {"name", "NAME", "the prefix of its symbols (default: from the library's name)"},
+           {"weights", "FILE", "bake these in as the initial values"},
+           kPartialWeightsOption,
+           {"depfile", "FILE", "list the files that were read, for Make or Ninja"}},
+          build};
+}
+
+}  // namespace kiln::cli

@@ -1,0 +1,67 @@
+#include "tools/kiln/call_line.h"
+
+#include <algorithm>
+
+#include "runtime/text.h"
+#include "tools/kiln/output.h"
+
+namespace kiln::cli {
+namespace {
+
+bool isName(std::string_view word) {
+  return std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
+}
+
+}  // namespace
+
+void CallLine::add(const std::string& word) {
+  if (std::optional<Assignment> value = splitAssignment(word)) {
+    values.push_back(std::move(*value));
+  } else if (inputs.empty()) {
+    inputs = word;
+  } else {
+    throw Error(Fault::Usage, "unexpected {}; arguments are written NAME=VALUE", quote(word));
+  }
+}
+
+CallLine readCallLine(const CommandLine& line) {
+  CallLine call{.inputs = line.text("inputs")};
+  for (size_t i = 1; i < line.operands.size(); ++i) {
+    const std::string& word = line.operands[i];
+    if (i == 1 && isName(word)) {
+      call.entry = word;
+    } else if (splitAssignment(word) || isFolder(word)) {
+      call.add(word);
+    } else {
+      throw Error(Fault::Usage, "unexpected {}; arguments are written NAME=VALUE", quote(word));
+    }
+  }
+  return call;
+}
+
+Arguments gatherArguments(const CommandLine& line, const Model& model, const CallLine& call) {
+  Arguments arguments(model.descriptor(), model.entry(call.entry));
+  for (const auto& [name, value] : call.values) arguments.assign(name, value, printWarning);
+  for (const auto& [name, value] : line.assignments("dim")) {
+    if (indexOf(dimsOf(arguments.entry()), name) && arguments.wants(name))
+      arguments.assign(name, value, printWarning);
+  }
+  if (call.inputs.empty()) return arguments;
+  if (const std::vector<std::string> spare = arguments.fillFrom(openArchive(call.inputs)); !spare.empty()) {
+    printWarning(
+        fmt::format("{}: `{}` has no use for {}", call.inputs, arguments.entry().name, listNames(spare)));
+  }
+  return arguments;
+}
+
+std::string savePath(const CommandLine& line) {
+  if (!line.has("save-weights")) return "";
+  const std::string path = line.text("save-weights");
+  for (const char* extension : {".npz", ".npy", ".csv", ".tsv"}) {
+    if (path.ends_with(extension)) throw Error(Fault::Usage, "{}: weights are saved as .safetensors", path);
+  }
+  AtomicFile::checkWritable(path);
+  return path;
+}
+
+}  // namespace kiln::cli

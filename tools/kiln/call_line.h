@@ -1,0 +1,30 @@
+#pragma once
+
+#include "runtime/model/arguments.h"
+#include "tools/kiln/model.h"
+
+namespace kiln::cli {
+
+/// What a command line says about one call: `[ENTRY] [NAME=VALUE ...]`, and where the other arguments are.
+struct CallLine {
+  std::string entry;
+  std::vector<Assignment> values;
+  std::string inputs;  ///< An archive or, for training, a folder of them.
+
+  /// Adds a NAME=VALUE, or else takes the word as `inputs`.
+  void add(const std::string& word);
+};
+
+/// Reads the operands after MODEL, and `--inputs`.
+CallLine readCallLine(const CommandLine& line);
+
+/// The entry's arguments, from NAME=VALUE, `--dim` and an archive of inputs.
+Arguments gatherArguments(const CommandLine& line, const Model& model, const CallLine& call);
+
+/// The path of `--save-weights`, or "". It is tried at once, so that no work is lost to a slip in it.
+std::string savePath(const CommandLine& line);
+
+inline constexpr Option kInputsOption = {"inputs", "FILE",
+                                         "take arguments by name from .npz or .safetensors"};
+
+}  // namespace kiln::cli

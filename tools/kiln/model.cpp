@@ -1,0 +1,163 @@
+#include "tools/kiln/model.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+
+#include "runtime/files/csv_records.h"
+#include "runtime/files/tensor_file.h"
+#include "runtime/model/weights.h"
+#include "runtime/text.h"
+#include "tools/kiln/output.h"
+
+namespace kiln::cli {
+namespace {
+
+constexpr int kMostThreads = 4096;
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "kiln-XXXXXX") {
+    if (!mkdtemp(path_.data()))
+      throw badInput(path_, "cannot make a folder: {}; set TMPDIR", systemMessage(errno));
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+Library buildAndLoad(CompiledModel compiled) {
+  const TemporaryFolder folder;
+  const std::string path = folder.path() + "/libmodel.so";
+  compiled.writeLibrary(path, {.writeHeader = false});
+  return Library(path);
+}
+
+ModelSource sourceAt(const std::string& path) {
+  if (toLower(path).ends_with(".onnx")) throw badInput(path, "this Kiln cannot import ONNX models");
+  return {path};
+}
+
+kiln_options instanceOptions(const CommandLine& line) {
+  kiln_options options{.size = sizeof options};
+  // To the library a budget of 0 means the default, which is not what someone who types it asks for.
+  if (line.has("memory-budget")) {
+    options.memory_budget = std::max<uint64_t>(1, parseSize(line.text("memory-budget"), "--memory-budget"));
+  }
+  options.threads = static_cast<int32_t>(line.integer("threads", 1, kMostThreads).value_or(0));
+  options.seed = line.integer("seed", 0).value_or(0);
+  if (line.has("devices")) options.devices = line.options.at("devices").front().c_str();
+  return options;
+}
+
+void rejectCompileOptions(const CommandLine& line, const std::string& library) {
+  if (line.has("define")) throw Error(Fault::Usage, "{} is already built, so -D cannot change it", library);
+  for (const char* option : {"include", "optimize", "cpu"}) {
+    if (line.has(option))
+      printWarning(fmt::format("{} is already built, so --{} has no effect", library, option));
+  }
+}
+
+}  // namespace
+
+const std::string& modelPath(const CommandLine& line, bool allowMore) {
+  if (line.operands.empty()) throw Error(Fault::Usage, "name a model, such as model.kiln");
+  if (!allowMore && line.operands.size() > 1)
+    throw Error(Fault::Usage, "unexpected {}", quote(line.operands[1]));
+  return line.operands[0];
+}
+
+ModelSource modelSource(const CommandLine& line) {
+  const std::string& path = modelPath(line);
+  if (isLibrary(path))
+    throw Error(Fault::Usage, "{} is a built library, and this command needs its source", path);
+  return sourceAt(path);
+}
+
+void requireCpuTarget(const CommandLine& line) {
+  const std::string target = line.text("target", "cpu");
+  if (target == "cuda") throw Error(Fault::Device, "this Kiln has no CUDA back end; use --target cpu");
+  if (target != "cpu") throw Error(Fault::Usage, "--target takes cpu or cuda, not {}", quote(target));
+  if (line.has("cuda-arch")) throw Error(Fault::Usage, "--cuda-arch needs --target cuda");
+}
+
+CompileOptions compileOptions(const CommandLine& line) {
+  requireCpuTarget(line);
+  CompileOptions options{.includeDirectories = line.all("include"),
+                         .cpu = line.text("cpu", "native"),
+                         .optimize = line.integer("optimize", 0, 3) != 0};
+  for (const auto& [name, value] : line.assignments("define")) options.defines[name] = value;
+  for (const auto& [name, value] : line.assignments("dim"))
+    options.dims[name] = parseInteger(value, "--dim " + name, 0);
+  return options;
+}
+
+Model::Model(const CommandLine& line, Purpose purpose)
+    : line_(line), path_(modelPath(line, true)), options_(instanceOptions(line)) {
+  CompileOptions options = compileOptions(line);
+  if (isLibrary(path_)) {
+    rejectCompileOptions(line, path_);
+    library_.emplace(path_);
+  } else if (purpose == Purpose::Call) {
+    library_ = buildAndLoad(CompiledModel(sourceAt(path_), options));
+  } else {
+    options.dims.clear();
+    compiled_.emplace(sourceAt(path_), options);
+  }
+  checkDimNames();
+  checkDeviceNames();
+}
+
+const kiln_entry& Model::entry(const std::string& name) const {
+  const std::span<const kiln_entry> entries = entriesOf(descriptor());
+  if (entries.empty()) throw badInput(path_, "the model has no `export fn`");
+  if (name.empty() && entries.size() == 1) return entries[0];
+  if (const auto found = indexOf(entries, name)) return entries[*found];
+  const std::string fault = name.empty() ? "has several entries" : "has no entry " + quote(name);
+  throw Error(Fault::Usage, "{} {}; name one of {}", path_, fault, listNames(namesOf(entries)));
+}
+
+Instance Model::open() const {
+  Instance instance(*library_, options_);
+  assignWeights(instance, readWeightsOption(line_, descriptor()));
+  return instance;
+}
+
+void Model::checkDimNames() const {
+  for (const Assignment& dim : line_.assignments("dim")) {
+    const auto hasIt = [&](const kiln_entry& entry) { return indexOf(dimsOf(entry), dim.name).has_value(); };
+    if (std::ranges::none_of(entriesOf(descriptor()), hasIt)) {
+      throw Error(Fault::Usage, "--dim: no entry of {} has a dim {}", path_, quote(dim.name));
+    }
+  }
+}
+
+void Model::checkDeviceNames() const {
+  if (!options_.devices) return;
+  const std::vector<std::string> declared(descriptor().devices,
+                                          descriptor().devices + descriptor().device_count);
+  for (const std::string& word : splitCells(options_.devices, ',')) {
+    const std::optional<Assignment> binding = splitAssignment(word);
+    if (!binding || std::ranges::find(declared, binding->name) == declared.end()) {
+      throw Error(Fault::Usage, "--devices takes NAME=DEVICE, not {}; the model's devices are {}",
+                  quote(word), listNames(declared));
+    }
+  }
+}
+
+std::vector<NamedTensor> readWeightsOption(const CommandLine& line, const kiln_descriptor& model) {
+  if (!line.has("weights")) return {};
+  return readWeights(model, openArchive(line.text("weights")),
+                     line.has("partial-weights") ? WeightMatch::Partial : WeightMatch::Exact);
+}
+
+}  // namespace kiln::cli

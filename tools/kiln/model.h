@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/driver/compile.h"
+#include "runtime/model/instance.h"
+#include "tools/kiln/command_line.h"
+
+namespace kiln::cli {
+
+/// The MODEL operand, which must be the only one unless `allowMore` is set.
+const std::string& modelPath(const CommandLine& line, bool allowMore = false);
+
+/// The MODEL operand of a command that has no use for a built library.
+ModelSource modelSource(const CommandLine& line);
+
+/// Throws a device error unless the target is the CPU.
+void requireCpuTarget(const CommandLine& line);
+
+CompileOptions compileOptions(const CommandLine& line);
+
+/// The model that a command line names: a source, which this compiles, or a built library.
+class Model {
+ public:
+  /// Reports take `--dim` as the size to report on. Other commands also specialise the code for it.
+  enum class Purpose { Report, Call };
+
+  Model(const CommandLine& line, Purpose purpose);
+
+  const std::string& path() const { return path_; }
+  const kiln_descriptor& descriptor() const {
+    return library_ ? library_->descriptor() : compiled_->descriptor();
+  }
+
+  /// The entry of this name or, for "", the only one.
+  const kiln_entry& entry(const std::string& name) const;
+
+  /// From `--memory-budget`, `--threads`, `--devices` and `--seed`.
+  const kiln_options& options() const { return options_; }
+
+  /// Makes an instance, with the values of `--weights`. Only for Purpose::Call.
+  Instance open() const;
+
+ private:
+  void checkDimNames() const;
+  void checkDeviceNames() const;
+
+  const CommandLine& line_;
+  std::string path_;
+  kiln_options options_;
+  std::optional<CompiledModel> compiled_;
+  std::optional<Library> library_;
+};
+
+/// The values of `--weights`, or none.
+std::vector<NamedTensor> readWeightsOption(const CommandLine& line, const kiln_descriptor& model);
+
+inline constexpr Option kWeightsOption = {"weights", "FILE",
+                                          "load params and state from .safetensors or .npz"};
+inline constexpr Option kPartialWeightsOption = {"partial-weights", nullptr,
+                                                 "allow unknown keys and missing params in them"};
+inline constexpr Option kSeedOption = {"seed", "N", "fixes initial values and random numbers (default: 0)"};
+
+}  // namespace kiln::cli

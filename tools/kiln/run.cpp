@@ -1,0 +1,103 @@
+#include "runtime/files/safetensors.h"
+#include "runtime/model/weights.h"
+#include "runtime/text.h"
+#include "tools/kiln/call_line.h"
+#include "tools/kiln/commands.h"
+#include "tools/kiln/output.h"
+#include "tools/kiln/stopwatch.h"
+
+namespace kiln::cli {
+namespace {
+
+struct Stats {
+  double seconds;
+  int64_t workspaceBytes;
+  int threads;
+  std::vector<kiln_loop_report> loops;
+};
+
+Stats runOnce(Instance& instance, const kiln_entry& entry, Call& call) {
+  const Stopwatch watch;
+  instance.run(call);
+  const double seconds = watch.seconds();
+  const kiln_stats stats = instance.stats();
+  return {seconds, stats.workspace_bytes, stats.threads, {stats.loops, stats.loops + entry.loop_count}};
+}
+
+void printText(const CommandLine& line, const Call& call, const Stats& stats) {
+  if (!line.has("output")) {
+    for (const auto& [name, tensor] : call.results()) {
+      fmt::print("{}: {} ={}{}\n", name, tensor.formatType(), tensor.shape().size() > 1 ? '\n' : ' ',
+                 formatTensor(tensor));
+    }
+  }
+  if (!line.has("stats")) return;
+  fmt::print("time {}, workspace {}, threads {}\n", formatSeconds(stats.seconds),
+             formatBytes(stats.workspaceBytes), stats.threads);
+  printLoops(stats.loops);
+}
+
+void printJson(const CommandLine& line, const Call& call, const Stats& stats) {
+  Json report = Json::object();
+  if (line.has("output")) {
+    report.set("output", line.text("output"));
+  } else {
+    Json results = Json::object();
+    for (const auto& [name, tensor] : call.results()) results.set(name, toJson(tensor));
+    report.set("results", results);
+  }
+  if (line.has("stats")) {
+    report.set("seconds", stats.seconds)
+        .set("workspace_bytes", stats.workspaceBytes)
+        .set("threads", stats.threads)
+        .set("loops", toJson(stats.loops));
+  }
+  report.print();
+}
+
+int run(const CommandLine& line) {
+  const CallLine callLine = readCallLine(line);
+  const std::string weightsPath = savePath(line);
+  const Model model(line, Model::Purpose::Call);
+  const Arguments arguments = gatherArguments(line, model, callLine);
+  const kiln_entry& entry = arguments.entry();
+  if (line.has("output")) {
+    checkOutputFormat(line.text("output"), entry.result_count);
+    AtomicFile::checkWritable(line.text("output"));
+  }
+
+  const Dims dims = arguments.dims();
+  Instance instance = model.open();
+  instance.checkPlan(entry, dims);  // Before the arguments are read, which may take long.
+  Call call = instance.prepare(entry, arguments.read());
+  const Stats stats = runOnce(instance, entry, call);
+
+  // No file takes its place until everything else has succeeded.
+  std::optional<AtomicFile> results;
+  std::optional<AtomicFile> weights;
+  if (line.has("output")) writeTensors(results.emplace(line.text("output")), call.results());
+  if (!weightsPath.empty()) writeSafetensors(weights.emplace(weightsPath), copyWeights(instance));
+  (line.has("json") ? printJson : printText)(line, call, stats);
+  flushOutput();
+  if (results) results->commit();
+  if (weights) weights->commit();
+  return 0;
+}
+
+}  // namespace
+
+Command runCommand() {
+  return {"run",
+          "MODEL [ENTRY] [x=x.npy lr=0.1 T=500 ...]",
+          "Call an entry once",
+          {kInputsOption,
+           {"output,o", "FILE", "save the results by name instead of printing them"},
+           kWeightsOption,
+           kPartialWeightsOption,
+           {"save-weights", "FILE", "save params and state after the call, as safetensors"},
+           kSeedOption,
+           {"stats", nullptr, "report the time, the workspace and each loop's schedule"}},
+          run};
+}
+
+}  // namespace kiln::cli
