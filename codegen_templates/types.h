@@ -7,6 +7,21 @@
 /// Marks the few functions that are compiled once and called from a library's other translation units.
 #define KN_SHARED [[gnu::visibility("hidden")]]
 
+/// The inline namespace of shared functions that a library holds once for each instruction set.
+#if defined(__AVX512F__)
+#define KN_TARGET avx512
+#elif defined(__AVX2__)
+#define KN_TARGET avx2
+#elif defined(__SSE4_2__)
+#define KN_TARGET sse4
+#else
+#define KN_TARGET baseline
+#endif
+
+/// Compiles a shared function template for one dtype. Follows the template's `_impl.h` header, at global
+/// scope.
+#define KN_INSTANTIATE(function, T) template decltype(kn::function<T>) kn::function<T>
+
 namespace kn {
 
 using i64 = __INT64_TYPE__;

@@ -89,13 +89,16 @@ KN_MASKED(f32, 32, ps256)
 KN_MASKED(f64, 16, pd)
 KN_MASKED(f64, 32, pd256)
 #undef KN_MASKED
-void store() = delete;
+template <class... Unused>
+void store(Unused...) = delete;
 #else
 template <class T>
 constexpr bool kLoads = false;
 constexpr bool kStores = false;
-void load() = delete;
-void store() = delete;
+template <class... Unused>
+void load(Unused...) = delete;
+template <class... Unused>
+void store(Unused...) = delete;
 #endif
 
 /// The same bits, as the instructions take them.

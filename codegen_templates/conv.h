@@ -1,0 +1,30 @@
+#pragma once
+
+#include "codegen_templates/scratch_sizes.h"
+#include "codegen_templates/thread_pool.h"
+#include "codegen_templates/window_geometry.h"
+
+// Convolution, with filters [out, in / groups, depth, height, width]. One translation unit includes
+// conv_impl.h and says `KN_INSTANTIATE_CONV(T);`. It needs the matrix products of T too. `allowance` is the
+// one given to the scratch formula.
+
+namespace kn {
+inline namespace KN_TARGET {
+
+/// Takes `convScratchBytes` of scratch.
+template <class T>
+KN_SHARED void conv(Team team, const WindowGeometry& geometry, const T* x, const T* filter, T* y,
+                    i64 allowance, void* scratch);
+
+/// Takes `convScratchBytes` of scratch.
+template <class T>
+KN_SHARED void convInputGradient(Team team, const WindowGeometry& geometry, const T* dy, const T* filter,
+                                 T* dx, i64 allowance, void* scratch);
+
+/// Takes `convFilterGradientScratchBytes` of scratch.
+template <class T>
+KN_SHARED void convFilterGradient(Team team, const WindowGeometry& geometry, const T* x, const T* dy,
+                                  T* dfilter, i64 allowance, void* scratch);
+
+}  // namespace KN_TARGET
+}  // namespace kn

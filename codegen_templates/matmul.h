@@ -1,0 +1,64 @@
+#pragma once
+
+#include "codegen_templates/scratch_sizes.h"
+#include "codegen_templates/thread_pool.h"
+
+// Matrix products of any numeric dtype. One translation unit includes matmul_impl.h and says
+// `KN_INSTANTIATE_MATMUL(T);`.
+
+namespace kn {
+
+/// Strides count elements, and may be zero or negative.
+template <class T>
+struct Matrix {
+  T* data;
+  i64 rowStride;
+  i64 columnStride;
+
+  [[gnu::always_inline]] T& operator()(i64 row, i64 column) const {
+    return data[row * rowStride + column * columnStride];
+  }
+  /// The part that starts at an element.
+  [[gnu::always_inline]] Matrix from(i64 row, i64 column) const {
+    return {data + (row * rowStride + column * columnStride), rowStride, columnStride};
+  }
+  [[gnu::always_inline]] Matrix transposed() const { return {data, columnStride, rowStride}; }
+  [[gnu::always_inline]] operator Matrix<const T>() const { return {data, rowStride, columnStride}; }
+};
+
+/// What a product does to its destination.
+enum class Write : u8 { Set, Add, Subtract };
+
+/// a[m, k] b[k, n], written to c[m, n], which has a column stride of 1 and overlaps neither.
+template <class T>
+struct Product {
+  i64 m;
+  i64 n;
+  i64 k;
+  Matrix<const T> a;
+  Matrix<const T> b;
+  Matrix<T> c;
+  Write write;
+};
+
+inline namespace KN_TARGET {
+
+/// Takes `matmulScratchBytes` of scratch.
+template <class T>
+KN_SHARED void matmul(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
+                      bool accumulate, void* scratch);
+
+/// For the routines built on products. Each worker has `packingBytes` of scratch: kMaxPanelBytes at least.
+template <class T>
+KN_SHARED void multiply(Team team, const Product<T>& product, void* scratch, i64 packingBytes);
+
+/// Lays out b[k, n] for `matmulPacked`, in `packedRightBytes`.
+template <class T>
+KN_SHARED void packRight(i64 k, i64 n, Matrix<const T> b, T* packed);
+
+template <class T>
+KN_SHARED void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c,
+                            bool accumulate);
+
+}  // namespace KN_TARGET
+}  // namespace kn

@@ -1,0 +1,125 @@
+#pragma once
+
+#include "codegen_templates/types.h"
+
+// How much memory the routines need. `Int` is i64, or the compiler's symbolic size. Each formula is the same
+// for every target, never falls as a size grows, and gives a multiple of 64 bytes.
+
+namespace kn {
+
+constexpr i64 kCacheLine = 64;
+
+/// The widest panel of a packed matrix, on any target.
+constexpr i64 kMaxPanelBytes = 256;
+
+/// A block of a product's right operand stays in the second-level cache.
+constexpr i64 kMinPackingBytes = 16 << 10;
+constexpr i64 kMaxPackingBytes = 256 << 10;
+
+/// A product with a tiny result and a long sum is cut into runs, which are summed apart.
+constexpr i64 kMaxPartialProductBytes = 2 << 10;
+constexpr i64 kMaxPartialProducts = 32;
+constexpr i64 kMinPartialProductDepth = 4096;
+
+/// The memory that a convolution may use for each worker: the usual amount, and the least.
+constexpr i64 kConvAllowance = 192 << 10;
+constexpr i64 kMinConvAllowance = 16 << 10;
+
+/// A small filter's gradient is summed in parts, which together may take one more allowance.
+constexpr i64 kMaxFilterParts = 16;
+
+namespace scratch {
+
+template <class Int>
+KN_INLINE Int atMost(Int x, i64 limit) {
+  return minimum(x, Int(limit));
+}
+
+template <class Int>
+KN_INLINE Int padded(Int x, i64 multiple) {
+  return floorDiv(x + Int(multiple - 1), Int(multiple)) * Int(multiple);
+}
+
+/// m n k, for telling small products from large ones without overflow.
+template <class Int>
+KN_INLINE Int volume(Int m, Int n, Int k) {
+  return atMost(m, 1 << 20) * atMost(n, 1 << 20) * atMost(k, 1 << 20);
+}
+
+/// What one worker packs at a time. Small products make do with little.
+template <class Int>
+KN_INLINE Int packingBytes(Int m, Int n, Int k, i64 elementBytes) {
+  const Int whole = atMost(k, 1 << 20) * padded(atMost(n, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
+  const Int earned = floorDiv(volume(m, n, k), Int(256 * kMinPackingBytes)) * Int(kMinPackingBytes);
+  return minimum(whole, atMost(earned + Int(kMinPackingBytes), kMaxPackingBytes));
+}
+
+/// The most workers that a job of so many multiplications is given.
+template <class Int>
+KN_INLINE Int productWorkers(Int multiplications, Int workers) {
+  return minimum(workers, floorDiv(multiplications, Int(1 << 18)) + Int(1));
+}
+
+template <class Int>
+KN_INLINE Int partialProducts(Int k) {
+  return atMost(floorDiv(k, Int(kMinPartialProductDepth)), kMaxPartialProducts);
+}
+
+template <class Int>
+KN_INLINE Int partialProductBytes(Int m, Int n, i64 elementBytes) {
+  return padded(atMost(atMost(m, 1 << 20) * atMost(n, 1 << 20) * Int(elementBytes), kMaxPartialProductBytes),
+                kCacheLine);
+}
+
+/// One worker's share of a convolution's scratch: patches, and then a quarter for packing.
+template <class Int>
+KN_INLINE Int convWorkerBytes(Int filterSize, Int pixels, i64 elementBytes, i64 allowance) {
+  const Int patches =
+      atMost(filterSize, 1 << 20) * padded(atMost(pixels, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
+  return atMost(patches * Int(2) + Int(kMinConvAllowance),
+                maximum(allowance, kMinConvAllowance) / 1024 * 1024);
+}
+
+}  // namespace scratch
+
+template <class Int>
+KN_INLINE Int matmulScratchBytes(Int m, Int n, Int k, Int workers, i64 elementBytes) {
+  return scratch::productWorkers(scratch::volume(m, n, k), workers) *
+             scratch::packingBytes(m, n, k, elementBytes) +
+         scratch::partialProducts(k) * scratch::partialProductBytes(m, n, elementBytes);
+}
+
+/// What `packRight` writes.
+template <class Int>
+KN_INLINE Int packedRightBytes(Int k, Int n, i64 elementBytes) {
+  return k * scratch::padded(n * Int(elementBytes), kMaxPanelBytes);
+}
+
+/// For `conv` and `convInputGradient`. `filterSize` counts the whole filter's elements, and `pixels` those of
+/// one channel of one output image.
+template <class Int>
+KN_INLINE Int convScratchBytes(Int filterSize, Int pixels, Int workers, i64 elementBytes, i64 allowance) {
+  return workers * scratch::convWorkerBytes(filterSize, pixels, elementBytes, allowance);
+}
+
+template <class Int>
+KN_INLINE Int convFilterGradientScratchBytes(Int filterSize, Int pixels, Int workers, i64 elementBytes,
+                                             i64 allowance) {
+  const Int parts = scratch::atMost(
+      scratch::atMost(filterSize, allowance) * Int(elementBytes * kMaxFilterParts), allowance);
+  return convScratchBytes(filterSize, pixels, workers, elementBytes, allowance) +
+         scratch::padded(parts, kCacheLine);
+}
+
+/// For matrices of order n, with k right sides; k is n for `cholesky` and `lu`.
+template <class Int>
+KN_INLINE Int linalgScratchBytes(Int n, Int k, Int workers, i64 elementBytes) {
+  return workers * scratch::packingBytes(n, k, n, elementBytes);
+}
+
+template <class Int>
+KN_INLINE Int argsortScratchBytes(Int rows, Int n, Int workers) {
+  return minimum(rows, workers) * scratch::padded(n * Int(24), kCacheLine);
+}
+
+}  // namespace kn
