@@ -46,6 +46,7 @@ struct EntryDetails {
   Slot allowance;
   Slot workspaceBytes;
   i32 arenaCount;
+  i32 failureCount;
   const SizeStep* program;
   const Slot* argumentBytes;
   const Slot* resultBytes;

@@ -43,6 +43,7 @@ struct Layer {
 struct Dim {
   std::string name;
   std::optional<int64_t> fixed;  // From `--dim`: the body uses the constant, and a call must pass it.
+  int position = -1;             // Its place in the signature, if it is an argument itself: `dim T`.
 };
 
 /// An argument or a result as callers see it. Its type keeps the dims that `--dim` fixed.

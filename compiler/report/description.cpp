@@ -1,0 +1,135 @@
+#include "compiler/report/description.h"
+
+#include "codegen_templates/library/memory_report.h"
+#include "compiler/report/entry_description.h"
+#include "compiler/support/diagnostic.h"
+
+namespace kiln::report {
+namespace {
+
+constexpr kiln_functions kWithoutInstance = {
+    .size = sizeof(kiln_functions), .evaluate_sizes = kn::evaluateSizes, .plan_memory = kn::planMemory};
+
+const char* deviceName(const ir::Module& module, int device, Storage& storage) {
+  return storage.text(module.devices.empty() ? "" : module.devices[device]);
+}
+
+std::vector<kiln_state> describeStates(const ir::Module& module, Storage& storage) {
+  std::vector<kiln_state> states;
+  for (const ir::StoredTensor& tensor : module.stored) {
+    kiln_state& state =
+        states.emplace_back(kiln_state{.name = storage.text(tensor.name),
+                                       .dtype = toAbi(tensor.type.dtype),
+                                       .bytes = ir::bytesOf(tensor.type.dtype),
+                                       .trainable = tensor.trainable ? 1 : 0,
+                                       .layer = tensor.origin.layer,
+                                       .device = deviceName(module, tensor.origin.device, storage)});
+    for (const ir::Size& size : tensor.type.shape) {
+      state.shape[state.rank++] = size.constantTerm();
+      state.bytes = kn::multiplySizes(state.bytes, size.constantTerm());
+    }
+  }
+  return states;
+}
+
+std::vector<kiln_layer> describeLayers(const ir::Module& module, const std::vector<kiln_state>& states,
+                                       Storage& storage) {
+  std::vector<kiln_layer> layers;
+  layers.reserve(module.layers.size());
+  for (const ir::Layer& layer : module.layers) {
+    layers.push_back({storage.text(layer.name), storage.text(layer.kind),
+                      deviceName(module, layer.device, storage), layer.parent});
+  }
+  for (size_t i = 0; i < states.size(); ++i) {
+    if (states[i].trainable == 0 || states[i].layer < 0) continue;
+    kiln_layer& layer = layers[states[i].layer];
+    layer.parameters =
+        kn::addSizes(layer.parameters, states[i].bytes / ir::bytesOf(module.stored[i].type.dtype));
+    layer.parameter_bytes = kn::addSizes(layer.parameter_bytes, states[i].bytes);
+  }
+  return layers;
+}
+
+void checkWeights(const std::vector<kiln_state>& states, const BuildFacts& facts) {
+  std::map<std::string_view, int64_t> sizes;
+  for (const kiln_state& state : states) sizes[state.name] = state.bytes;
+  for (const auto& [name, bytes] : facts.weights) {
+    const auto size = sizes.find(name);
+    if (size == sizes.end()) throw OptionError("the model has no param or state `{}`", name);
+    if (size->second != bytes.size())
+      throw OptionError("`{}` has {} bytes, not {}", name, size->second, bytes.size());
+  }
+}
+
+kn::InitialValue repeating(std::string_view pattern, std::string& patterns) {
+  patterns += pattern;
+  return {kn::Fill::Repeat, static_cast<int64_t>(patterns.size() - pattern.size()),
+          static_cast<int64_t>(pattern.size())};
+}
+
+kn::InitialValue initialValueOf(const ir::Initializer& initializer, std::string& patterns) {
+  using Kind = ir::Initializer::Kind;
+  if (initializer.kind == Kind::Repeat) {
+    const auto bytes = initializer.pattern.bytes();
+    return repeating({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, patterns);
+  }
+  if (initializer.kind == Kind::Seed) return {kn::Fill::Seed};
+  return {.fill = initializer.kind == Kind::Normal ? kn::Fill::Normal : kn::Fill::Uniform,
+          .offset = initializer.offset,
+          .scale = initializer.scale};
+}
+
+std::vector<kn::InitialValue> initialValuesOf(const ir::Module& module, const BuildFacts& facts,
+                                              std::string& patterns) {
+  std::vector<kn::InitialValue> values;
+  for (const ir::StoredTensor& tensor : module.stored) {
+    const auto baked = facts.weights.find(tensor.name);
+    values.push_back(baked != facts.weights.end() ? repeating(baked->second, patterns)
+                                                  : initialValueOf(tensor.initializer, patterns));
+  }
+  return values;
+}
+
+}  // namespace
+
+std::string_view kilnVersion() { return KILN_VERSION; }
+
+Description::Description(const ir::Module& module, const std::vector<const schedule::EntryLayout*>& layouts,
+                         const BuildFacts& facts) {
+  std::vector<kiln_entry> entries;
+  entries.reserve(layouts.size());
+  for (size_t i = 0; i < layouts.size(); ++i)
+    entries.push_back(describeEntry(module.functions[i], *layouts[i], storage_));
+  std::vector<const char*> devices;
+  devices.reserve(module.devices.size());
+  for (const std::string& device : module.devices) devices.push_back(storage_.text(device));
+
+  const std::vector<kiln_state> states = describeStates(module, storage_);
+  checkWeights(states, facts);
+  std::string patterns;
+  kn::ModelDetails details = {.cpuLevel = facts.cpuLevel,
+                              .initialValues = storage_.array(initialValuesOf(module, facts, patterns))};
+  for (const kiln_state& state : states) details.stateBytes = kn::addSizes(details.stateBytes, state.bytes);
+  patterns_ = storage_.object(std::move(patterns));
+  details.patterns = reinterpret_cast<const kn::u8*>(patterns_->data());
+
+  descriptor_ =
+      storage_.object(kiln_descriptor{.abi_version = KILN_ABI_VERSION,
+                                      .size = sizeof(kiln_descriptor),
+                                      .name = storage_.text(facts.name),
+                                      .target = "cpu",
+                                      .cpu = storage_.text(facts.cpu),
+                                      .kiln_version = KILN_VERSION,
+                                      .entry_count = static_cast<int32_t>(entries.size()),
+                                      .state_count = static_cast<int32_t>(states.size()),
+                                      .layer_count = static_cast<int32_t>(module.layers.size()),
+                                      .device_count = static_cast<int32_t>(devices.size()),
+                                      .entries = storage_.array(entries),
+                                      .states = storage_.array(states),
+                                      .layers = storage_.array(describeLayers(module, states, storage_)),
+                                      .devices = storage_.array(devices),
+                                      .functions = &kWithoutInstance,
+                                      .details = storage_.object(details)});
+}
+
+}  // namespace kiln::report

@@ -1,0 +1,189 @@
+#include "compiler/report/entry_description.h"
+
+#include <cstring>
+
+#include "codegen_templates/library/planner.h"
+#include "compiler/report/signature.h"
+#include "compiler/schedule/placement/placement.h"
+#include "compiler/support/diagnostic.h"
+
+namespace kiln::report {
+namespace {
+
+using kn::Slot;
+
+constexpr int64_t kTypicalSize = 64;
+constexpr int64_t kTypicalWorkers = 4;
+
+std::vector<schedule::SizeCompiler::Symbol> symbolsOf(const ir::Function& function) {
+  std::vector<schedule::SizeCompiler::Symbol> symbols;
+  for (std::string& name : function.symbols()) {
+    const int64_t typical = name == ir::kWorkersSymbol     ? kTypicalWorkers
+                            : name == ir::kAllowanceSymbol ? kn::kFullAllowance
+                                                           : kTypicalSize;
+    symbols.push_back({std::move(name), typical});
+  }
+  return symbols;
+}
+
+class EntryDescriber {
+ public:
+  EntryDescriber(const ir::Function& function, const schedule::EntryLayout& layout, Storage& storage)
+      : function_(function), layout_(layout), storage_(storage), sizes_(symbolsOf(function)) {}
+
+  kiln_entry describe() {
+    entry_.name = storage_.text(function_.name);
+    entry_.signature = storage_.text(signatureOf(function_));
+    details_.symbolCount = sizes_.slotCount();
+    details_.workers = sizes_.symbol(ir::kWorkersSymbol);
+    details_.allowance = sizes_.symbol(ir::kAllowanceSymbol);
+    describeSizesOfDims();
+    describeWorkspace();
+    entry_.kernel_count = layout_.profileSites.size();
+    entry_.kernels = table(layout_.profileSites, [&](const schedule::ProfileSite& site) {
+      return kiln_kernel{storage_.text(site.name), placeOf(site.origin)};
+    });
+    details_.failureCount = layout_.failureSites.size();
+    details_.failures = table(layout_.failureSites, [&](const auto& site) { return describeFailure(site); });
+    entry_.details = storage_.object(details_);
+    return entry_;
+  }
+
+ private:
+  template <class Item, class Describe>
+  const std::invoke_result_t<Describe, const Item&>* table(const std::vector<Item>& items,
+                                                           Describe describe) {
+    std::vector<std::invoke_result_t<Describe, const Item&>> rows;
+    rows.reserve(items.size());
+    for (const Item& item : items) rows.push_back(describe(item));
+    return storage_.array(std::move(rows));
+  }
+
+  const char* placeOf(const ir::Origin& origin) {
+    return storage_.text((origin.span.file != nullptr ? origin.span : function_.span).place());
+  }
+
+  /// The program's first part, which the planner does not repeat for each plan that it tries.
+  void describeSizesOfDims() {
+    entry_.dim_count = function_.dims.size();
+    entry_.dims = table(function_.dims, [&](const ir::Dim& dim) {
+      return kiln_dim{storage_.text(dim.name), dim.position, dim.fixed.value_or(-1)};
+    });
+    entry_.argument_count = function_.arguments.size();
+    entry_.arguments =
+        table(function_.arguments, [&](const ir::Port& port) { return describeArgument(port); });
+    entry_.result_count = function_.results.size();
+    entry_.results =
+        table(function_.results, [&](const ir::Port& port) { return describeOutput(port.name, port.type); });
+    entry_.layer_output_count = function_.layerOutputs.size();
+    entry_.layer_outputs = table(function_.layerOutputs, [&](const std::pair<int, ir::Type>& output) {
+      return kiln_layer_output{output.first, describeOutput("", output.second)};
+    });
+    const auto bytesOf = [&](const ir::Port& port) { return sizes_.bytes(port.type); };
+    details_.argumentBytes = table(function_.arguments, bytesOf);
+    details_.resultBytes = table(function_.results, bytesOf);
+    entry_.loop_count = function_.tapes.size();
+    details_.tapes = table(function_.tapes, [&](const ir::Tape& tape) { return describeTape(tape); });
+    entry_.slot_count = sizes_.slotCount();
+  }
+
+  kiln_axis describeAxis(const ir::Size& size, Slot slot) {
+    const std::string* dim = size.asSymbol();
+    return {storage_.text(size.str()), size.asConstant().value_or(-1),
+            dim != nullptr ? sizes_.symbol(*dim) : -1, slot};
+  }
+
+  kiln_tensor describeArgument(const ir::Port& port) {
+    const kiln_axis* axes = table(
+        port.type.shape, [&](const ir::Size& size) { return describeAxis(size, sizes_.compile(size)); });
+    kiln_tensor tensor = {storage_.text(port.name), toAbi(port.type.dtype), port.type.rank(), axes, nullptr};
+    if (port.defaultValue) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, port.defaultValue->bytes().data(), ir::bytesOf(port.type.dtype));
+      tensor.default_value = storage_.object(bits);
+    }
+    return tensor;
+  }
+
+  /// The entry's own checks refuse a negative size, and can name its line.
+  kiln_tensor describeOutput(const std::string& name, const ir::Type& type) {
+    const kiln_axis* axes =
+        table(type.shape, [&](const ir::Size& size) { return describeAxis(size, sizes_.extent(size)); });
+    return {storage_.text(name), toAbi(type.dtype), type.rank(), axes, nullptr};
+  }
+
+  kn::TapeDetails describeTape(const ir::Tape& tape) {
+    const bool stores = !tape.segment.empty();
+    return {.source = placeOf(tape.origin),
+            .steps = sizes_.extent(tape.steps),
+            .stepBytes = sizes_.extent(tape.stepBytes),
+            .snapshotBytes = sizes_.extent(tape.snapshotBytes),
+            .segment = stores ? sizes_.symbol(tape.segment) : kn::kNoSlot,
+            .snapshots = stores ? sizes_.symbol(tape.slots) : kn::kNoSlot,
+            .pinnedSegment = tape.pin.every,
+            .pinnedSnapshots = tape.pin.slots};
+  }
+
+  void describeWorkspace() {
+    const schedule::Placement placement = placeBuffers(layout_.workspace, sizes_);
+    std::vector<kn::BufferDetails> buffers;
+    for (const schedule::WorkspaceBuffer& buffer : layout_.workspace.buffers) {
+      kn::BufferDetails& row = buffers.emplace_back(describeBuffer(buffer));
+      row.bytes = placement.totalBytes[buffers.size() - 1];
+      row.offset = placement.offsets[buffers.size() - 1];
+    }
+    entry_.buffer_count = buffers.size();
+    details_.buffers = storage_.array(std::move(buffers));
+    details_.arenaCount = placement.arenaBytes.size();
+    details_.arenaBytes = storage_.array(placement.arenaBytes);
+    details_.workspaceBytes = placement.arenaBytes.front();
+    details_.planSlotCount = sizes_.slotCount();
+    details_.program = storage_.array(sizes_.program());
+  }
+
+  /// Axes past the last that a report can show are folded into that one.
+  kn::BufferDetails describeBuffer(const schedule::WorkspaceBuffer& buffer) {
+    kn::BufferDetails row = {placeOf(buffer.origin), storage_.text(buffer.name), toAbi(buffer.type.dtype)};
+    for (const ir::Size& size : buffer.type.shape) {
+      if (row.rank < KILN_MAX_RANK) {
+        row.shape[row.rank++] = sizes_.extent(size);
+      } else {
+        row.shape[row.rank - 1] =
+            sizes_.apply(kn::SizeOp::Multiply, row.shape[row.rank - 1], sizes_.extent(size));
+      }
+    }
+    return row;
+  }
+
+  kn::FailureDetails describeFailure(const schedule::FailureSite& site) {
+    const std::vector<std::string>& pieces = site.message.pieces;
+    kn::FailureDetails failure{};
+    if (pieces.empty() || pieces.size() > std::size(failure.pieces)) {
+      throw InternalError("a check's message has {} pieces", pieces.size());
+    }
+    failure.pieces[0] = storage_.text(fmt::format("{}: {}", placeOf({site.span}), pieces[0]));
+    for (size_t i = 1; i < pieces.size(); ++i) failure.pieces[i] = storage_.text(pieces[i]);
+    return failure;
+  }
+
+  const ir::Function& function_;
+  const schedule::EntryLayout& layout_;
+  Storage& storage_;
+  schedule::SizeCompiler sizes_;
+  kiln_entry entry_{};
+  kn::EntryDetails details_{};
+};
+
+}  // namespace
+
+kiln_dtype toAbi(ir::DType dtype) {
+  constexpr kiln_dtype kDTypes[] = {KILN_BOOL, KILN_U8, KILN_I32, KILN_I64, KILN_F32, KILN_F64};
+  return kDTypes[static_cast<int>(dtype)];
+}
+
+kiln_entry describeEntry(const ir::Function& function, const schedule::EntryLayout& layout,
+                         Storage& storage) {
+  return EntryDescriber(function, layout, storage).describe();
+}
+
+}  // namespace kiln::report

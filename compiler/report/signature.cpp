@@ -1,0 +1,44 @@
+#include "compiler/report/signature.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace kiln::report {
+namespace {
+
+std::string spell(const ir::Literal& scalar) {
+  switch (scalar.dtype()) {
+    case ir::DType::Bool: return fmt::to_string(scalar.integerAt(0) != 0);
+    case ir::DType::F32: return fmt::to_string(static_cast<float>(scalar.floatAt(0)));
+    case ir::DType::F64: return fmt::to_string(scalar.floatAt(0));
+    default: return fmt::to_string(scalar.integerAt(0));
+  }
+}
+
+std::vector<std::string> spell(const std::vector<ir::Port>& ports) {
+  std::vector<std::string> items;
+  items.reserve(ports.size());
+  for (const ir::Port& port : ports) {
+    items.push_back(port.name + ": " + port.type.str() +
+                    (port.defaultValue ? " = " + spell(*port.defaultValue) : ""));
+  }
+  return items;
+}
+
+}  // namespace
+
+std::string signatureOf(const ir::Function& function) {
+  std::vector<std::string> parameters = spell(function.arguments);
+  std::vector<ir::Dim> dims = function.dims;
+  std::sort(dims.begin(), dims.end(),
+            [](const ir::Dim& a, const ir::Dim& b) { return a.position < b.position; });
+  for (const ir::Dim& dim : dims) {
+    if (dim.position >= 0) parameters.insert(parameters.begin() + dim.position, "dim " + dim.name);
+  }
+  const std::string head = fmt::format("{}({})", function.name, fmt::join(parameters, ", "));
+  return function.results.empty() ? head
+                                  : fmt::format("{} -> ({})", head, fmt::join(spell(function.results), ", "));
+}
+
+}  // namespace kiln::report

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "compiler/schedule/workspace.h"
+
+namespace kiln::schedule {
+
+struct Block {
+  Lifetime lifetime;
+  int64_t bytes;
+};
+
+/// An order in which to drop the blocks, each coming to rest on the earlier ones that it conflicts with, so
+/// that the pile stays low.
+std::vector<int> stackingOrder(const std::vector<Block>& blocks);
+
+}  // namespace kiln::schedule
