@@ -4,6 +4,7 @@ kiln_add_library(ir
     builder.cpp
     clone.cpp
     control_flow.cpp
+    expr.cpp
     literal.cpp
     module.cpp
     op.cpp

@@ -49,6 +49,12 @@ Axes otherAxes(const Axes& axes, int rank) {
   return others;
 }
 
+Axes inverted(const Axes& permutation) {
+  Axes inverse(permutation.size());
+  for (size_t axis = 0; axis < permutation.size(); ++axis) inverse[permutation[axis]] = axis;
+  return inverse;
+}
+
 Shape sizesAt(const Shape& shape, const Axes& axes) {
   Shape sizes;
   for (const int axis : axes) sizes.push_back(shape.at(axis));

@@ -32,6 +32,8 @@ Shape withLeading(const Size& size, Shape shape);
 Axes axisRange(int first, int end);
 /// The axes below `rank` that are not in `axes`.
 Axes otherAxes(const Axes& axes, int rank);
+/// The permutation that undoes this one.
+Axes inverted(const Axes& permutation);
 /// The sizes at those axes.
 Shape sizesAt(const Shape& shape, const Axes& axes);
 

@@ -1,0 +1,171 @@
+#include "compiler/autodiff/activity.h"
+
+#include <algorithm>
+#include <limits>
+#include <unordered_map>
+
+#include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
+
+namespace kiln::autodiff {
+
+using namespace ir;
+
+namespace {
+
+using ValueSet = std::unordered_set<const Value*>;
+
+std::vector<Node*> nodesBetween(const Values& xs, Value* y, const ProgramOrder& order) {
+  const int start = order.firstPlaceOf(xs);
+  struct Visit {
+    Node* node;
+    Values inputs;
+    size_t next = 0;
+  };
+  std::vector<Visit> stack;
+  std::unordered_set<const Node*> seen;
+  const auto enter = [&](const Value* value) {
+    if (!value->producer || order.isBefore(value, start)) return;
+    if (seen.insert(value->producer).second) stack.push_back({value->producer, inputsOf(*value->producer)});
+  };
+
+  std::vector<Node*> nodes;
+  ValueSet dependent(xs.begin(), xs.end());
+  for (enter(y); !stack.empty();) {
+    Visit& top = stack.back();
+    if (top.next < top.inputs.size()) {
+      enter(top.inputs[top.next++]);
+      continue;
+    }
+    if (std::any_of(top.inputs.begin(), top.inputs.end(), [&](Value* v) { return dependent.contains(v); })) {
+      nodes.push_back(top.node);
+      dependent.insert(top.node->results.begin(), top.node->results.end());
+    }
+    stack.pop_back();
+  }
+  return nodes;
+}
+
+/// Which float values flow into which. A carry is a cycle here, so reachability is the fixpoint of activity.
+class Flow {
+ public:
+  void add(const Node& node) {
+    if (node.op == Op::Loop) {
+      addLoop(Loop::of(node));
+    } else if (node.op == Op::If) {
+      for (const Region* branch : node.regions) {
+        for (size_t i = 0; i < node.results.size(); ++i) connect(branch->results[i], node.results[i]);
+      }
+    } else if (!node.results.empty()) {
+      for (size_t i = 0; i < node.operands.size(); ++i) {
+        if (isDifferentiable(node, i)) connect(node.operand(i), node.result());
+      }
+    }
+  }
+
+  ValueSet after(const Values& values) const { return reach(values, forwards_); }
+  ValueSet before(const Values& values) const { return reach(values, backwards_); }
+
+ private:
+  using Edges = std::unordered_multimap<const Value*, const Value*>;
+
+  void connect(const Value* from, const Value* to) {
+    if (!isFloat(from->dtype()) || !isFloat(to->dtype())) return;
+    forwards_.emplace(from, to);
+    backwards_.emplace(to, from);
+  }
+
+  void addLoop(const Loop& loop) {
+    for (const Carry& carry : loop.carries) {
+      connect(carry.initial, carry.current);
+      connect(carry.next, carry.current);
+      connect(carry.current, carry.final);
+    }
+    for (const Sequence& sequence : loop.sequences) connect(sequence.whole, sequence.element);
+    for (const Output& output : loop.outputs) connect(output.part, output.whole);
+  }
+
+  static ValueSet reach(const Values& starts, const Edges& edges) {
+    ValueSet reached(starts.begin(), starts.end());
+    std::vector<const Value*> pending(starts.begin(), starts.end());
+    while (!pending.empty()) {
+      const auto [begin, end] = edges.equal_range(pending.back());
+      pending.pop_back();
+      for (auto edge = begin; edge != end; ++edge) {
+        if (reached.insert(edge->second).second) pending.push_back(edge->second);
+      }
+    }
+    return reached;
+  }
+
+  Edges forwards_;
+  Edges backwards_;
+};
+
+}  // namespace
+
+bool isDifferentiable(const Node& node, int operand) {
+  switch (node.op) {
+    case Op::Sign:
+    case Op::Floor:
+    case Op::Ceil:
+    case Op::Round:
+    case Op::FloorDiv:
+    case Op::StopGradient: return false;
+    case Op::Polygamma: return operand == 1;
+    default: return true;
+  }
+}
+
+ProgramOrder::ProgramOrder(const Function& function) : places_(function.graph.valueCount()) {
+  int place = 0;
+  const auto define = [&](const Values& values) {
+    for (const Value* value : values) places_[value->id] = place;
+  };
+  forEachNode(*function.body, [&](const Node& node) {
+    ++place;
+    define(node.results);
+    for (const Region* region : node.regions) define(region->parameters);
+  });
+}
+
+int ProgramOrder::firstPlaceOf(const Values& values) const {
+  int first = std::numeric_limits<int>::max();
+  for (const Value* value : values)
+    first = std::min(first, value->id < places_.size() ? places_[value->id] : 0);
+  return first;
+}
+
+bool ProgramOrder::isBefore(const Value* value, int place) const {
+  return value->id < places_.size() && places_[value->id] < place;
+}
+
+Activity::Activity(Values xs, Value* y, const ProgramOrder& order)
+    : xs_(std::move(xs)), y_(y), nodes_(nodesBetween(xs_, y, order)) {
+  Flow flow;
+  for (const Node* node : nodes_) {
+    flow.add(*node);
+    for (const Region* region : node->regions)
+      forEachNode(*region, [&](const Node& inner) { flow.add(inner); });
+  }
+  active_ = flow.after(xs_);
+  const ValueSet useful = flow.before({y});
+  std::erase_if(active_, [&](const Value* value) { return !useful.contains(value); });
+}
+
+bool Activity::isActive(const Node& node) const {
+  return std::any_of(node.results.begin(), node.results.end(), [&](Value* v) { return isActive(v); });
+}
+
+Values Activity::activeCaptures(const Node& node) const {
+  Values captures;
+  ValueSet seen;
+  for (const Region* region : node.regions) {
+    for (Value* value : capturesOf(*region)) {
+      if (isActive(value) && seen.insert(value).second) captures.push_back(value);
+    }
+  }
+  return captures;
+}
+
+}  // namespace kiln::autodiff

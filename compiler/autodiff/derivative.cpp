@@ -1,0 +1,25 @@
+#include "compiler/autodiff/derivative.h"
+
+namespace kiln::autodiff {
+
+using namespace ir;
+
+Value* valueOrZeros(Builder& builder, Derivative derivative, const Type& type) {
+  return derivative ? derivative.value : builder.zeros(type);
+}
+
+Derivative add(Builder& builder, Derivative a, Derivative b) {
+  if (!a || !b) return a ? a : b;
+  return {builder.add(Op::Add, {a.value, b.value}), a.shielded || b.shielded};
+}
+
+Linear Linear::times(const Expr& factor) const {
+  return with(apply(shielded_ ? Op::GuardedMul : Op::Mul, {expr_, factor}));
+}
+
+Linear Linear::over(const Expr& divisor) const {
+  if (!shielded_) return with(expr_ / divisor);
+  return times(1 / divisor);
+}
+
+}  // namespace kiln::autodiff

@@ -1,0 +1,110 @@
+#include <numbers>
+
+#include "compiler/autodiff/rules.h"
+#include "compiler/support/diagnostic.h"
+
+namespace kiln::autodiff {
+
+using namespace ir;
+
+namespace {
+
+Expr erfSlope(const Expr& x) { return 2 * std::numbers::inv_sqrtpi * apply(Op::Exp, {-(x * x)}); }
+
+Expr arcsinRun(const Expr& x) {
+  const Expr below = 1 - x;
+  return apply(Op::Sqrt, {below * (1 + x)});
+}
+
+/// For y = f(x).
+Linear unary(Op op, const Expr& x, const Expr& y, const Linear& d) {
+  switch (op) {
+    case Op::Neg: return -d;
+    case Op::Abs: return d.times(apply(Op::Sign, {x}));
+    case Op::Sqrt: return d.over(y + y);
+    case Op::Exp: return d.times(y);
+    case Op::Expm1: return d.times(y + 1);
+    case Op::Log: return d.over(x);
+    case Op::Log1p: return d.over(x + 1);
+    case Op::Sin: return d.times(apply(Op::Cos, {x}));
+    case Op::Cos: return -d.times(apply(Op::Sin, {x}));
+    case Op::Tan: return d.times(1 + y * y);
+    case Op::Arcsin: return d.over(arcsinRun(x));
+    case Op::Arccos: return -d.over(arcsinRun(x));
+    case Op::Arctan: return d.over(1 + x * x);
+    case Op::Sinh: return d.times(apply(Op::Cosh, {x}));
+    case Op::Cosh: return d.times(apply(Op::Sinh, {x}));
+    case Op::Tanh: return d.times(1 - y * y);
+    case Op::Erf: return d.times(erfSlope(x));
+    case Op::Erfc: return -d.times(erfSlope(x));
+    case Op::Lgamma: return d.times(apply(Op::Polygamma, {0, x}));
+    case Op::Sigmoid: return d.times(y * (1 - y));
+    case Op::Softplus: return d.times(apply(Op::Sigmoid, {x}));
+    default: throw InternalError("`{}` has no derivative", infoOf(op).name);
+  }
+}
+
+/// As in PyTorch, x ** 0 is flat even at 0, and so is 0 ** p for p >= 0.
+Linear power(const Expr& base, const Expr& exponent, const Expr& y, bool byBase, const Linear& d) {
+  if (byBase) return d.times(apply(Op::GuardedMul, {exponent, apply(Op::Pow, {base, exponent - 1})}));
+  const Expr isZero = equal(base, 0);
+  const Expr isFlat = isZero & lessEqual(0, exponent);
+  return d.times(where(isFlat, 0, y * apply(Op::Log, {base})));
+}
+
+/// A tie gives each side half.
+Linear extreme(Op op, const Expr& own, const Expr& other, const Linear& d) {
+  const Expr share = where(equal(own, other), 0.5, own.filled(1));
+  return d.times(share).exceptWhere(op == Op::Maximum ? less(own, other) : less(other, own));
+}
+
+/// A guarded product is differentiated as a product, and shields all that it has zeroed.
+Linear guardedProduct(const Expr& guard, const Expr& factor, bool byGuard, const Linear& d) {
+  if (byGuard) return d.times(factor);
+  Expr finiteGuard = guard;
+  if (d.isShielded()) {
+    const Expr isNotFinite = notEqual(guard - guard, 0);
+    finiteGuard = where(isNotFinite & equal(d.expr(), 0), 0, guard);
+  }
+  return d.with(apply(Op::GuardedMul, {finiteGuard, d.expr()})).shielded();
+}
+
+Linear angle(const Expr& own, const Expr& other, const Linear& d) {
+  const Expr ownSquare = own * own;
+  const Expr radiusSquare = ownSquare + other * other;
+  return d.times(other / where(equal(radiusSquare, 0), 1, radiusSquare));
+}
+
+/// For y = f(a, b), or a * b + c.
+Linear binary(Op op, const Expr& a, const Expr& b, const Expr& y, bool byFirst, const Linear& d) {
+  const Expr& own = byFirst ? a : b;
+  const Expr& other = byFirst ? b : a;
+  switch (op) {
+    case Op::Add: return d;
+    case Op::Sub: return byFirst ? d : -d;
+    case Op::Mul:
+    case Op::Fma: return d.times(other);
+    case Op::Div: return byFirst ? d.over(b) : -d.over(b).times(y);
+    case Op::Mod: return byFirst ? d : -d.times(apply(Op::FloorDiv, {a, b}));
+    case Op::Pow: return power(a, b, y, byFirst, d);
+    case Op::Arctan2: return byFirst ? angle(a, b, d) : -angle(b, a, d);
+    case Op::Polygamma: return d.times(apply(Op::Polygamma, {a + 1, b}));
+    case Op::Maximum:
+    case Op::Minimum: return extreme(op, own, other, d);
+    case Op::GuardedMul: return guardedProduct(a, b, byFirst, d);
+    default: throw InternalError("`{}` has no derivative", infoOf(op).name);
+  }
+}
+
+}  // namespace
+
+Linear scaleByPartial(const Node& node, int operand, const Linear& d) {
+  const Expr first = d.expr().with(node.operand(0));
+  const Expr y = first.with(node.result());
+  if (node.op == Op::Select) return (operand == 1 ? d.onlyWhere(first) : d.exceptWhere(first)).shielded();
+  if (node.operands.size() == 1) return unary(node.op, first, y, d);
+  if (operand == 2) return d;
+  return binary(node.op, first, first.with(node.operand(1)), y, operand == 0, d);
+}
+
+}  // namespace kiln::autodiff

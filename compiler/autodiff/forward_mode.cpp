@@ -1,0 +1,159 @@
+#include "compiler/autodiff/forward_mode.h"
+
+#include "compiler/autodiff/recompute.h"
+#include "compiler/autodiff/rules.h"
+#include "compiler/ir/control_flow.h"
+
+namespace kiln::autodiff {
+
+using namespace ir;
+
+namespace {
+
+class ForwardSweep {
+ public:
+  explicit ForwardSweep(const Activity& activity) : activity_(activity) {}
+
+  void setTangent(const Value* primal, Derivative tangent) { tangents_[primal] = tangent; }
+
+  Derivative tangentOf(const Value* primal) const {
+    const auto found = tangents_.find(primal);
+    return found == tangents_.end() ? Derivative{} : found->second;
+  }
+
+  Value* tangentOrZeros(Builder& builder, const Value* primal) const {
+    return valueOrZeros(builder, tangentOf(primal), primal->type);
+  }
+
+  void sweep(const Builder& outer, const std::vector<Node*>& nodes) {
+    for (const Node* node : nodes) {
+      Builder builder = builderFor(outer, *node);
+      const bool isActive = activity_.isActive(*node);
+      if (isActive && node->op == Op::Loop) {
+        pushLoop(builder, Loop::of(*node));
+      } else if (isActive && node->op == Op::If) {
+        pushIf(builder, *node);
+      } else {
+        recompute(builder, primals_, *node);
+        if (isActive) setTangent(node->result(), push(builder, *node));
+      }
+    }
+  }
+
+ private:
+  Derivative push(Builder& builder, const Node& node) const {
+    const Node& copy = *primals_[node.result()]->producer;
+    if (isIndexing(node.op) || node.op == Op::Select) return pushTogether(builder, node, copy);
+    Derivative total;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      const Derivative tangent = tangentOf(node.operand(i));
+      if (tangent && isDifferentiable(node, i))
+        total = add(builder, total, pushOne(copy, i, {builder, tangent}));
+    }
+    return total;
+  }
+
+  static Derivative pushOne(const Node& node, int operand, const Linear& tangent) {
+    if (isReduction(node.op)) return pushReduction(node, tangent);
+    if (isLinearAlgebra(node.op)) return {pushLinearAlgebra(node, operand, tangent.expr()).value()};
+    return scaleByPartial(node, operand, tangent);
+  }
+
+  /// Applies a linear operation to the tangents of its float operands.
+  Derivative pushTogether(Builder& builder, const Node& node, const Node& copy) const {
+    Values operands = copy.operands;
+    bool shielded = node.op == Op::Select;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      if (!isFloat(operands[i]->dtype())) continue;
+      operands[i] = tangentOrZeros(builder, node.operand(i));
+      shielded |= tangentOf(node.operand(i)).shielded;
+    }
+    return {builder.add(node.op, std::move(operands), node.attribute), shielded};
+  }
+
+  void pushIf(Builder& builder, const Node& node) {
+    std::vector<Region*> branches;
+    std::vector<bool> shielded(node.results.size());
+    for (const Region* original : node.regions) {
+      Builder branch = builder.nested();
+      sweep(branch, original->nodes);
+      Values& results = branch.region()->results = primals_[original->results];
+      for (size_t i = 0; i < node.results.size(); ++i) {
+        if (!activity_.isActive(node.result(i))) continue;
+        results.push_back(tangentOrZeros(branch, original->results[i]));
+        if (tangentOf(original->results[i]).shielded) shielded[i] = true;
+      }
+      branches.push_back(branch.region());
+    }
+    const Node* both = builder.branch(primals_[node.operand(0)], branches[0], branches[1]);
+    primals_.map(node.results, both->results);
+    int next = node.results.size();
+    for (size_t i = 0; i < node.results.size(); ++i) {
+      if (activity_.isActive(node.result(i))) setTangent(node.result(i), {both->result(next++), shielded[i]});
+    }
+  }
+
+  void pushLoop(Builder& builder, const Loop& original) {
+    LoopBuilder both(builder, original.capacity, primals_[original.count]);
+    Loop& loop = both.loop();
+    loop.reverse = original.reverse;
+    loop.pin = original.pin;
+    enterBody(builder, both, original);
+    sweep(both.body(), original.body->nodes);
+
+    loop.proceed = primals_[original.proceed];
+    auto carry = loop.carries.begin();
+    for (const Carry& primal : original.carries) {
+      (carry++)->next = primals_[primal.next];
+      if (activity_.isActive(primal.current)) (carry++)->next = tangentOrZeros(both.body(), primal.next);
+    }
+    for (const Output& output : original.outputs) {
+      both.addOutput(primals_[output.part]);
+      if (activity_.isActive(output.whole)) both.addOutput(tangentOrZeros(both.body(), output.part));
+    }
+    takeResults(both.finish(), original);
+  }
+
+  void enterBody(Builder& builder, LoopBuilder& both, const Loop& original) {
+    primals_.map(original.index, both.loop().index);
+    for (const Carry& carry : original.carries) {
+      primals_.map(carry.current, both.addCarry(primals_[carry.initial]));
+      if (!activity_.isActive(carry.current)) continue;
+      setTangent(carry.current, {both.addCarry(tangentOrZeros(builder, carry.initial))});
+    }
+    for (const auto& [whole, element] : original.sequences) {
+      primals_.map(element, both.addSequence(primals_[whole]));
+      if (!activity_.isActive(element)) continue;
+      setTangent(element, {both.addSequence(tangentOrZeros(builder, whole)), tangentOf(whole).shielded});
+    }
+  }
+
+  void takeResults(const Loop& both, const Loop& original) {
+    primals_.map(original.stepsRun, both.stepsRun);
+    auto carry = both.carries.begin();
+    for (const Carry& primal : original.carries) {
+      primals_.map(primal.final, (carry++)->final);
+      if (activity_.isActive(primal.current)) setTangent(primal.final, {(carry++)->final});
+    }
+    auto output = both.outputs.begin();
+    for (const auto& [part, whole] : original.outputs) {
+      primals_.map(whole, (output++)->whole);
+      if (activity_.isActive(whole)) setTangent(whole, {(output++)->whole, tangentOf(part).shielded});
+    }
+  }
+
+  const Activity& activity_;
+  Cloner primals_;
+  std::unordered_map<const Value*, Derivative> tangents_;
+};
+
+}  // namespace
+
+Value* forwardDerivative(Builder& builder, const Activity& activity, Value* tangent) {
+  ForwardSweep forward(activity);
+  forward.setTangent(activity.xs().front(), {tangent});
+  forward.sweep(builder, activity.nodes());
+  return forward.tangentOrZeros(builder, activity.y());
+}
+
+}  // namespace kiln::autodiff

@@ -1,0 +1,112 @@
+#include "compiler/autodiff/rules.h"
+
+namespace kiln::autodiff {
+
+using namespace ir;
+
+namespace {
+
+/// Up to this many writes are compared with each other, which costs less than a table as large as the target.
+constexpr int64_t kMostWritesToCompare = 64;
+
+Values joined(Values front, const Values& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+/// For a `Scatter` that sets, true for each write that a later one replaces.
+Value* findOverwritten(Builder& builder, const Value* target, Values indices) {
+  const Shape shape = indices[0]->shape();
+  const Size count = elementCount(shape);
+  for (Value*& index : indices) index = builder.reshape(index, {count});
+  const Expr order(builder, builder.iota({count}, 0));
+
+  if (count.isConstant() && count.constantTerm() <= kMostWritesToCompare) {
+    const auto compare = [&](Op op, Value* x) {
+      return order.with(builder.add(
+          op, {builder.broadcast(x, {count, count}, {0}), builder.broadcast(x, {count, count}, {1})}));
+    };
+    Expr clashes = compare(Op::Less, order.value());
+    for (Value* index : indices) clashes = clashes & compare(Op::Equal, index);
+    return builder.reshape(builder.reduce(clashes.value(), Combiner::Max, {1}), shape);
+  }
+  Value* blank = builder.zeros({DType::I64, sizesAt(target->shape(), axisRange(0, indices.size()))});
+  Value* lastWriters = builder.add(Op::Scatter, joined({blank, order.value()}, indices), Write::Set);
+  const Expr winners = order.with(builder.add(Op::Gather, joined({lastWriters}, indices)));
+  return builder.reshape(notEqual(winners, order).value(), shape);
+}
+
+/// What reaches the part that an `Update` or a `Scatter` wrote.
+Value* pullPart(Builder& builder, const Node& node, Value* cotangent) {
+  if (node.op == Op::Update) return builder.slice(cotangent, node.get<WindowWrite>().window);
+  const Values indices(node.operands.begin() + 2, node.operands.end());
+  const Expr parts(builder, builder.add(Op::Gather, joined({cotangent}, indices)));
+  if (node.get<Write>() == Write::Add || elementCount(indices[0]->shape()) == 1) return parts.value();
+  Value* overwritten = findOverwritten(builder, cotangent, indices);
+  overwritten = builder.broadcast(overwritten, parts->shape(), axisRange(0, overwritten->rank()));
+  return where(parts.with(overwritten), 0, parts).value();
+}
+
+/// What reaches the tensor that it wrote into.
+Value* pullTarget(Builder& builder, const Node& node, Value* cotangent) {
+  const Write write = node.op == Op::Update ? node.get<WindowWrite>().write : node.get<Write>();
+  if (write == Write::Add) return cotangent;
+  Values operands = node.operands;
+  operands[0] = cotangent;
+  operands[1] = builder.zeros(node.operand(1)->type);
+  return builder.add(node.op, std::move(operands), node.attribute);
+}
+
+Contribution pullRearrangement(Builder& builder, const Node& node, Value* cotangent) {
+  const Value* x = node.operand(0);
+  switch (node.op) {
+    case Op::Cast: return {builder.cast(cotangent, x->dtype())};
+    case Op::Broadcast:
+      return {builder.sum(cotangent, otherAxes(node.get<Broadcasting>().axes, cotangent->rank()))};
+    case Op::Transpose: return {builder.transpose(cotangent, inverted(node.get<Axes>()))};
+    case Op::Reshape: return {builder.reshape(cotangent, x->shape())};
+    case Op::Gather: return {cotangent, Values(node.operands.begin() + 1, node.operands.end())};
+    case Op::Slice:
+      // A window as large as its tensor can only flip axes, which undoes itself.
+      if (cotangent->shape() == x->shape()) return {builder.slice(cotangent, node.get<Window>())};
+      return {cotangent, node.get<Window>()};
+    case Op::Transfer: {
+      Builder atSource = builder;
+      if (x->producer) atSource.origin.device = x->producer->origin.device;
+      return {atSource.add(Op::Transfer, {cotangent})};
+    }
+    default: return {cotangent};
+  }
+}
+
+}  // namespace
+
+bool isIndexing(Op op) {
+  return kindOf(op) == OpKind::View || kindOf(op) == OpKind::Identity || op == Op::Cast || op == Op::Concat ||
+         op == Op::Update || op == Op::Gather || op == Op::Scatter;
+}
+
+std::vector<Contribution> pullIndexing(const Node& node, const std::vector<bool>& wanted,
+                                       const Linear& cotangent) {
+  Builder& builder = cotangent.expr().builder();
+  Value* whole = cotangent.expr().value();
+  std::vector<Contribution> contributions(wanted.size());
+  if (node.op == Op::Concat) {
+    const int axis = node.get<Along>().axis;
+    Size start;
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const Size& length = node.operand(i)->shape()[axis];
+      if (wanted[i]) contributions[i].value = builder.slice(whole, axis, start, length);
+      start += length;
+    }
+  } else if (node.op == Op::Update || node.op == Op::Scatter) {
+    // The part is read first, so that the rest can be changed in place.
+    if (wanted[1]) contributions[1].value = pullPart(builder, node, whole);
+    if (wanted[0]) contributions[0].value = pullTarget(builder, node, whole);
+  } else if (wanted[0]) {
+    contributions[0] = pullRearrangement(builder, node, whole);
+  }
+  return contributions;
+}
+
+}  // namespace kiln::autodiff

@@ -1,0 +1,184 @@
+#include "compiler/autodiff/reverse_mode.h"
+
+#include "compiler/autodiff/recompute.h"
+#include "compiler/autodiff/rules.h"
+#include "compiler/ir/control_flow.h"
+
+namespace kiln::autodiff {
+
+using namespace ir;
+
+namespace {
+
+/// Makes a loop stack the value that each carry has at the start of each step.
+Values addTapes(Graph& graph, Node& node) {
+  Loop loop = Loop::of(node);
+  const size_t first = loop.outputs.size();
+  for (const Carry& carry : loop.carries) loop.outputs.push_back({carry.current});
+  loop.storeIn(node, graph);
+  Values tapes;
+  for (size_t i = first; i < loop.outputs.size(); ++i) {
+    tapes.push_back(loop.outputs[i].whole);
+    tapes.back()->name = loop.outputs[i].part->name;
+  }
+  return tapes;
+}
+
+/// The rows that a loop gave for a sequence, which may be longer or shorter than the loop's capacity.
+Contribution rowsOf(Builder& builder, Value* rows, const Value* sequence) {
+  if (rows->type == sequence->type) return {rows};
+  const Size shared = minimum(rows->shape()[0], sequence->shape()[0]);
+  return {builder.slice(rows, 0, 0, shared), Window::along(sequence->shape(), 0, 0, shared)};
+}
+
+/// Goes backwards through one region. Cotangents belong to the original values, and `primals` gives the
+/// values that the new code may read in their place.
+class ReverseSweep {
+ public:
+  ReverseSweep(const Activity& activity, Cloner& primals, const Builder& builder)
+      : activity_(activity), primals_(primals), builder_(builder) {}
+
+  void add(const Value* primal, Derivative cotangent) {
+    if (activity_.isActive(primal)) cotangents_.add(builder_, primal, cotangent);
+  }
+
+  Derivative total(const Value* primal) { return cotangents_.total(builder_, primal); }
+  Value* totalOrZeros(const Value* primal) { return valueOrZeros(builder_, total(primal), primal->type); }
+
+  void sweep(const std::vector<Node*>& nodes) {
+    const Builder outer = builder_;
+    for (auto place = nodes.rbegin(); place != nodes.rend(); ++place) {
+      const Node& node = **place;
+      if (!activity_.isActive(node)) continue;
+      builder_ = builderFor(outer, node);
+      Node& copy = *primals_[node.result()]->producer;
+      if (node.op == Op::Loop) {
+        pullLoop(node, copy);
+      } else if (node.op == Op::If) {
+        pullIf(node);
+      } else if (const Derivative cotangent = total(node.result())) {
+        pull(node, copy, {builder_, cotangent});
+      }
+    }
+    builder_ = outer;
+  }
+
+ private:
+  void recomputeAndSweep(const Region& region) {
+    for (const Node* node : region.nodes) recompute(builder_, primals_, *node);
+    sweep(region.nodes);
+  }
+
+  void pull(const Node& node, const Node& copy, const Linear& cotangent) {
+    std::vector<bool> wanted;
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      wanted.push_back(activity_.isActive(node.operand(i)) && isDifferentiable(node, i));
+    }
+    std::vector<Contribution> moved;
+    if (isIndexing(node.op)) moved = pullIndexing(copy, wanted, cotangent);
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      if (!wanted[i]) continue;
+      if (moved.empty()) {
+        add(node.operand(i), pullOne(copy, i, cotangent));
+      } else {
+        cotangents_.add(builder_, node.operand(i), std::move(moved[i]), cotangent.isShielded());
+      }
+    }
+  }
+
+  static Derivative pullOne(const Node& node, int operand, const Linear& cotangent) {
+    if (isReduction(node.op)) return pullReduction(node, cotangent);
+    if (isLinearAlgebra(node.op)) return {pullLinearAlgebra(node, operand, cotangent.expr()).value()};
+    return scaleByPartial(node, operand, cotangent);
+  }
+
+  /// Work that only a region uses must add nothing if the region does not run, so this is shielded.
+  void handBack(const Value* capture, Value* cotangent) { cotangents_.resume(capture, {cotangent, true}); }
+
+  /// Each branch takes over the running cotangents of the outer values, and hands them back.
+  void pullIf(const Node& node) {
+    const Values captures = activity_.activeCaptures(node);
+    std::vector<Region*> branches;
+    for (const Region* original : node.regions) {
+      ReverseSweep branch(activity_, primals_, builder_.nested());
+      for (const Value* capture : captures) branch.cotangents_.resume(capture, total(capture));
+      for (size_t i = 0; i < node.results.size(); ++i)
+        branch.add(original->results[i], total(node.result(i)));
+      branch.recomputeAndSweep(*original);
+
+      Region* region = branches.emplace_back(branch.builder_.region());
+      for (const Value* capture : captures) region->results.push_back(branch.totalOrZeros(capture));
+    }
+    const Node* adjoint = builder_.branch(primals_[node.operand(0)], branches[0], branches[1]);
+    for (size_t i = 0; i < captures.size(); ++i) handBack(captures[i], adjoint->result(i));
+  }
+
+  /// The reverse loop carries the cotangents of the active carries, and then those of the captured values.
+  void pullLoop(const Node& node, Node& copy) {
+    const Loop original = Loop::of(node);
+    const Values captures = activity_.activeCaptures(node);
+    std::vector<Carry> carries = original.carries;
+    std::erase_if(carries, [&](const Carry& carry) { return !activity_.isActive(carry.current); });
+    std::vector<Sequence> sequences = original.sequences;
+    std::erase_if(sequences, [&](const Sequence& sequence) { return !activity_.isActive(sequence.element); });
+
+    LoopBuilder reverse(builder_, original.capacity,
+                        primals_[original.mayBreak() ? original.stepsRun : original.count]);
+    readForwardLoop(reverse, original, copy);
+    ReverseSweep step(activity_, primals_, reverse.body());
+    for (const Carry& carry : carries) step.add(carry.next, {reverse.addCarry(totalOrZeros(carry.final))});
+    for (const Value* capture : captures)
+      step.cotangents_.resume(capture, {reverse.addCarry(totalOrZeros(capture))});
+    for (const auto& [part, whole] : original.outputs) {
+      if (const Derivative rows = total(whole))
+        step.add(part, {reverse.addSequence(rows.value), rows.shielded});
+    }
+    step.recomputeAndSweep(*original.body);
+
+    auto adjoint = reverse.loop().carries.begin();
+    for (const Carry& carry : carries) (adjoint++)->next = step.totalOrZeros(carry.current);
+    for (const Value* capture : captures) (adjoint++)->next = step.totalOrZeros(capture);
+    for (const Sequence& sequence : sequences) reverse.addOutput(step.totalOrZeros(sequence.element));
+    const Loop result = reverse.finish();
+
+    for (size_t i = 0; i < captures.size(); ++i)
+      handBack(captures[i], result.carries[carries.size() + i].final);
+    for (size_t i = 0; i < carries.size(); ++i) add(carries[i].initial, {result.carries[i].final});
+    for (size_t i = 0; i < sequences.size(); ++i) {
+      const auto [whole, element] = sequences[i];
+      cotangents_.add(builder_, whole, rowsOf(builder_, result.outputs[i].whole, whole),
+                      step.total(element).shielded);
+    }
+  }
+
+  /// Gives each step of `reverse` the index, carries and elements that the forward step had.
+  void readForwardLoop(LoopBuilder& reverse, const Loop& original, Node& copy) {
+    reverse.loop().reverse = !original.reverse;
+    reverse.loop().pin = original.pin;
+    primals_.map(original.index, reverse.loop().index);
+    const Values tapes = addTapes(builder_.graph(), copy);
+    for (size_t i = 0; i < tapes.size(); ++i)
+      primals_.map(original.carries[i].current, reverse.addSequence(tapes[i]));
+    for (const auto& [whole, element] : original.sequences)
+      primals_.map(element, reverse.addSequence(primals_[whole]));
+  }
+
+  const Activity& activity_;
+  Cloner& primals_;
+  Builder builder_;
+  Cotangents cotangents_;
+};
+
+}  // namespace
+
+Values reverseDerivative(Builder& builder, const Activity& activity, Value* cotangent) {
+  Cloner primals;
+  ReverseSweep reverse(activity, primals, builder);
+  reverse.add(activity.y(), {cotangent});
+  reverse.sweep(activity.nodes());
+  Values gradients;
+  for (const Value* x : activity.xs()) gradients.push_back(reverse.totalOrZeros(x));
+  return gradients;
+}
+
+}  // namespace kiln::autodiff

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "compiler/autodiff/cotangents.h"
+#include "compiler/autodiff/derivative.h"
+
+/// The derivatives of single operations. `node` is a copy of the operation whose operands and result the new
+/// code may read. A `push` carries one operand's tangent to the result, and a `pull` carries the result's
+/// cotangent to one operand.
+namespace kiln::autodiff {
+
+/// An elementwise Jacobian is diagonal, so this serves both directions.
+Linear scaleByPartial(const ir::Node& node, int operand, const Linear& d);
+
+/// For `Reduce`, `Cumulative`, `LogSumExp`, `Softmax` and `LogSoftmax`.
+bool isReduction(ir::Op op);
+Linear pushReduction(const ir::Node& node, const Linear& tangent);
+Linear pullReduction(const ir::Node& node, const Linear& cotangent);
+
+/// For products, factorisations, solves and convolutions, which give no protection from NaN.
+bool isLinearAlgebra(ir::Op op);
+ir::Expr pushLinearAlgebra(const ir::Node& node, int operand, const ir::Expr& tangent);
+ir::Expr pullLinearAlgebra(const ir::Node& node, int operand, const ir::Expr& cotangent);
+
+/// For operations that only move or convert elements. They are linear in their float operands together, so
+/// each is its own push.
+bool isIndexing(ir::Op op);
+/// Gives the contribution to each operand; `wanted` says which are of use.
+std::vector<Contribution> pullIndexing(const ir::Node& node, const std::vector<bool>& wanted,
+                                       const Linear& cotangent);
+
+}  // namespace kiln::autodiff

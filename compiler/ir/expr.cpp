@@ -1,0 +1,50 @@
+#include "compiler/ir/expr.h"
+
+#include "compiler/support/diagnostic.h"
+
+namespace kiln::ir {
+
+Expr apply(Op op, std::initializer_list<Term> operands) {
+  const Expr* model = nullptr;
+  for (const Term& term : operands) {
+    if (term.expr) model = term.expr;
+  }
+  if (!model) throw InternalError("`{}` of numbers alone has no type", infoOf(op).name);
+  Values values;
+  for (const Term& term : operands)
+    values.push_back((term.expr ? *term.expr : model->filled(term.number)).value());
+  return model->with(model->builder().add(op, std::move(values)));
+}
+
+Expr positions(const Expr& x, int axis) {
+  return x.with(x.builder().iota(x->shape(), axis < 0 ? axis + x->rank() : axis));
+}
+
+Expr sum(const Expr& x, const Axes& axes) { return x.with(x.builder().sum(x.value(), axes)); }
+
+Expr spread(const Expr& reduced, const Shape& shape, const Axes& axes) {
+  return reduced.with(reduced.builder().broadcast(reduced.value(), shape, otherAxes(axes, shape.size())));
+}
+
+Expr transposed(const Expr& x) { return x.with(x.builder().matrixTranspose(x.value())); }
+
+Expr matmul(const Expr& a, const Expr& b) {
+  return a.with(a.builder().add(Op::Matmul, {a.value(), b.value()}));
+}
+
+Expr solveTriangular(const Expr& a, const Expr& b, Triangle triangle) {
+  return a.with(a.builder().add(Op::SolveTriangular, {a.value(), b.value()}, triangle));
+}
+
+Expr onDiagonal(const Expr& x) {
+  const Expr row = positions(x, -2);
+  return equal(row, positions(x, -1));
+}
+
+Expr inTriangle(const Expr& x, Triangle triangle) {
+  const Expr row = positions(x, -2);
+  const Expr column = positions(x, -1);
+  return triangle == Triangle::Lower ? lessEqual(column, row) : lessEqual(row, column);
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <initializer_list>
+
+#include "compiler/ir/builder.h"
+
+namespace kiln::ir {
+
+/// A value with the builder that continues from it, so that elementwise formulas read as formulas.
+class Expr {
+ public:
+  Expr(Builder& builder, Value* value) : builder_(&builder), value_(value) {}
+
+  Builder& builder() const { return *builder_; }
+  Value* value() const { return value_; }
+  Value* operator->() const { return value_; }
+
+  /// Another value with the same builder.
+  Expr with(Value* value) const { return {*builder_, value}; }
+  /// A tensor of this one's type, full of `number`.
+  Expr filled(double number) const { return with(builder_->filled(value_->type, number)); }
+
+ private:
+  Builder* builder_;
+  Value* value_;
+};
+
+/// An operand in a formula. A number takes the type of the last operand that is not one.
+struct Term {
+  Term(const Expr& expr) : expr(&expr) {}
+  Term(double number) : number(number) {}
+
+  const Expr* expr = nullptr;
+  double number = 0;
+};
+
+Expr apply(Op op, std::initializer_list<Term> operands);
+
+inline Expr operator-(Term a) { return apply(Op::Neg, {a}); }
+inline Expr operator+(Term a, Term b) { return apply(Op::Add, {a, b}); }
+inline Expr operator-(Term a, Term b) { return apply(Op::Sub, {a, b}); }
+inline Expr operator*(Term a, Term b) { return apply(Op::Mul, {a, b}); }
+inline Expr operator/(Term a, Term b) { return apply(Op::Div, {a, b}); }
+inline Expr operator&(Term a, Term b) { return apply(Op::BitAnd, {a, b}); }
+inline Expr operator|(Term a, Term b) { return apply(Op::BitOr, {a, b}); }
+inline Expr equal(Term a, Term b) { return apply(Op::Equal, {a, b}); }
+inline Expr notEqual(Term a, Term b) { return apply(Op::NotEqual, {a, b}); }
+inline Expr less(Term a, Term b) { return apply(Op::Less, {a, b}); }
+inline Expr lessEqual(Term a, Term b) { return apply(Op::LessEqual, {a, b}); }
+inline Expr where(Term condition, Term then, Term otherwise) {
+  return apply(Op::Select, {condition, then, otherwise});
+}
+
+/// Each element's position along an axis of `x`, which counts from the end if negative.
+Expr positions(const Expr& x, int axis);
+Expr sum(const Expr& x, const Axes& axes);
+/// Repeats the result of a reduction along the `axes` of `shape` that the reduction dropped.
+Expr spread(const Expr& reduced, const Shape& shape, const Axes& axes);
+
+// These work on the last two axes.
+Expr transposed(const Expr& x);
+Expr matmul(const Expr& a, const Expr& b);
+Expr solveTriangular(const Expr& a, const Expr& b, Triangle triangle);
+/// True on the diagonal of a tensor shaped like `x`.
+Expr onDiagonal(const Expr& x);
+/// True on the diagonal and in one triangle.
+Expr inTriangle(const Expr& x, Triangle triangle);
+
+inline Triangle opposite(Triangle triangle) {
+  return triangle == Triangle::Lower ? Triangle::Upper : Triangle::Lower;
+}
+
+}  // namespace kiln::ir

@@ -1,0 +1,85 @@
+#include "compiler/passes/decompose.h"
+
+#include <limits>
+
+#include "compiler/ir/expr.h"
+#include "compiler/passes/rules.h"
+
+namespace kiln::passes {
+
+using namespace ir;
+
+namespace {
+
+/// All three are built from the same parts, which simplification can then share.
+Expr exponentialComposite(Op op, const Expr& x, const Axes& axes) {
+  const Expr peak = x.with(x.builder().reduce(x.value(), Combiner::Max, axes));
+  const Expr shifted = x - spread(peak, x->shape(), axes);
+  const Expr powers = apply(Op::Exp, {shifted});
+  const Expr total = sum(powers, axes);
+  if (op == Op::Softmax) return powers * spread(1 / total, x->shape(), axes);
+  const Expr logTotal = apply(Op::Log, {total});
+  if (op == Op::LogSoftmax) return shifted - spread(logTotal, x->shape(), axes);
+  const Expr isInfinite = equal(apply(Op::Abs, {peak}), std::numeric_limits<double>::infinity());
+  return where(isInfinite, peak, logTotal + peak);
+}
+
+/// Row i of each matrix of the result is row `rows[i]` of that matrix of `x`.
+Expr permuteRows(const Expr& x, Value* rows) {
+  Values operands{x.value()};
+  for (int axis = 0; axis < rows->rank() - 1; ++axis)
+    operands.push_back(x.builder().iota(rows->shape(), axis));
+  operands.push_back(rows);
+  return x.with(x.builder().add(Op::Gather, std::move(operands)));
+}
+
+/// A transposed system, which is what a gradient solves, uses the factors of the original.
+Expr solve(Value* a, const Expr& b) {
+  Builder& builder = b.builder();
+  const bool isTransposed = a->producer && isMatrixTranspose(*a->producer);
+  const Node* lu = builder.addNode(Op::Lu, {isTransposed ? a->producer->operand(0) : a});
+  const Expr upper = b.with(lu->result(0));
+  const Expr lower = where(onDiagonal(upper), 1, upper);
+  Value* rows = lu->result(1);
+  if (!isTransposed) {
+    return solveTriangular(upper, solveTriangular(lower, permuteRows(b, rows), Triangle::Lower),
+                           Triangle::Upper);
+  }
+  const Expr half = solveTriangular(transposed(upper), b, Triangle::Lower);
+  const Expr permuted = solveTriangular(transposed(lower), half, Triangle::Upper);
+  return permuteRows(permuted, builder.add(Op::Argsort, {rows}));
+}
+
+Expr determinant(Op op, const Expr& a) {
+  const Node* lu = a.builder().addNode(Op::Lu, {a.value()});
+  const Expr factors = a.with(lu->result(0));
+  const int rowAxis = a->rank() - 2;
+  const Expr pivots = sum(where(onDiagonal(factors), factors, 0), {rowAxis});
+  if (op == Op::LogDet) return sum(apply(Op::Log, {apply(Op::Abs, {pivots})}), {rowAxis});
+  return a.with(lu->result(2)) * a.with(a.builder().reduce(pivots.value(), Combiner::Product, {rowAxis}));
+}
+
+Value* primitiveForm(Builder& builder, const Node& node) {
+  switch (node.op) {
+    case Op::Variable:
+    case Op::StopGradient:
+    case Op::Transfer: return node.operand(0);
+    case Op::LogSumExp:
+    case Op::Softmax:
+    case Op::LogSoftmax:
+      return exponentialComposite(node.op, {builder, node.operand(0)}, node.get<Axes>()).value();
+    case Op::Solve: return solve(node.operand(0), {builder, node.operand(1)}).value();
+    case Op::Det:
+    case Op::LogDet: return determinant(node.op, {builder, node.operand(0)}).value();
+    case Op::Matmul:
+      return isFloat(node.result()->dtype()) ? nullptr
+                                             : sumOfProducts(builder, node.operand(0), node.operand(1));
+    default: return nullptr;
+  }
+}
+
+}  // namespace
+
+void decompose(Function& function) { applyRule(function.graph, *function.body, primitiveForm); }
+
+}  // namespace kiln::passes

@@ -1,0 +1,129 @@
+#include "compiler/passes/hoist.h"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "compiler/ir/walk.h"
+
+namespace kiln::passes {
+
+using namespace ir;
+
+namespace {
+
+/// An operation this cheap is better done again in a kernel than read from memory.
+constexpr int kCheapCost = 2;
+
+bool mentionsTile(Node& node, const TileForm& tile) {
+  bool found = false;
+  const auto visit = [&](Node& visited) {
+    forEachSize(visited.attribute, [&](const Size& size) {
+      found = found || mentions(size, tile.start) || mentions(size, tile.length);
+    });
+  };
+  visit(node);
+  for (const Region* region : node.regions) forEachNode(*region, visit);
+  return found;
+}
+
+/// Whether a cotangent of zero stays zero through the operation, whatever its operands hold.
+bool keepsZeroCotangents(const Node& node) {
+  switch (kindOf(node.op)) {
+    case OpKind::Source:
+    case OpKind::Elementwise:
+    case OpKind::View:
+    case OpKind::Identity: return true;
+    default:
+      return node.op == Op::Reduce || node.op == Op::Concat || node.op == Op::Gather ||
+             node.op == Op::Softmax || node.op == Op::LogSoftmax || node.op == Op::LogSumExp;
+  }
+}
+
+class Hoister {
+ public:
+  explicit Hoister(bool beforeDerivatives) : beforeDerivatives_(beforeDerivatives) {}
+
+  void run(Region& region) {
+    for (Node* node : std::exchange(region.nodes, {})) {
+      for (Region* inner : node->regions) run(*inner);
+      if (node->op == Op::Loop || node->op == Op::Tile) hoistFrom(*node, region.nodes);
+      noteIfVirtual(*node);
+      region.nodes.push_back(node);
+    }
+  }
+
+ private:
+  /// A virtual tensor is cheaply made from far less memory than it would fill: a mask, say.
+  bool isVirtual(const Node& node) const {
+    if (kindOf(node.op) == OpKind::Source || node.op == Op::Broadcast) return node.op != Op::Constant;
+    const bool isCheap = kindOf(node.op) == OpKind::View ||
+                         (kindOf(node.op) == OpKind::Elementwise && infoOf(node.op).cost <= kCheapCost);
+    return isCheap && node.result()->rank() > 0 &&
+           std::all_of(node.operands.begin(), node.operands.end(),
+                       [&](Value* v) { return virtual_.contains(v); });
+  }
+
+  void noteIfVirtual(const Node& node) {
+    if (isVirtual(node)) virtual_.insert(node.result());
+  }
+
+  bool isWorthHoisting(const Node& node) const {
+    return kindOf(node.op) != OpKind::Source && kindOf(node.op) != OpKind::View && !isVirtual(node);
+  }
+
+  std::unordered_set<const Node*> findInvariants(const Node& owner) const {
+    const Region& body = *owner.regions[0];
+    const bool hasRequirements =
+        std::any_of(body.nodes.begin(), body.nodes.end(), [](Node* node) { return node->op == Op::Require; });
+    std::unordered_set<const Value*> varying(body.parameters.begin(), body.parameters.end());
+    const auto mayMove = [&](Node& node) {
+      const Values inputs = inputsOf(node);
+      return std::none_of(inputs.begin(), inputs.end(), [&](Value* v) { return varying.contains(v); }) &&
+             !hasEffect(node) && !(hasRequirements && reliesOnRequirements(node)) &&
+             !(owner.op == Op::Tile && mentionsTile(node, owner.get<TileForm>())) &&
+             (!beforeDerivatives_ || keepsZeroCotangents(node));
+    };
+    std::unordered_set<const Node*> invariants;
+    for (Node* node : body.nodes) {
+      if (mayMove(*node)) {
+        invariants.insert(node);
+      } else {
+        varying.insert(node->results.begin(), node->results.end());
+      }
+    }
+    return invariants;
+  }
+
+  /// What costs nothing in the body moves only if other work needs it outside.
+  void hoistFrom(const Node& owner, std::vector<Node*>& outside) const {
+    Region& body = *owner.regions[0];
+    const std::unordered_set<const Node*> invariants = findInvariants(owner);
+    std::unordered_set<const Node*> moving;
+    // The cotangent of a view that is gathered from must be summed outside, or each step would pay for all of
+    // it.
+    forEachNode(body, [&](const Node& node) {
+      if (node.op == Op::Gather && invariants.contains(node.operand(0)->producer))
+        moving.insert(node.operand(0)->producer);
+    });
+    for (auto place = body.nodes.rbegin(); place != body.nodes.rend(); ++place) {
+      const Node* node = *place;
+      if (!invariants.contains(node) || !(moving.contains(node) || isWorthHoisting(*node))) continue;
+      moving.insert(node);
+      for (const Value* input : inputsOf(*node)) moving.insert(input->producer);
+    }
+    for (Node* node : std::exchange(body.nodes, {}))
+      (moving.contains(node) ? outside : body.nodes).push_back(node);
+  }
+
+  bool beforeDerivatives_;
+  std::unordered_set<const Value*> virtual_;
+};
+
+}  // namespace
+
+void hoistInvariants(Function& function) { Hoister(false).run(*function.body); }
+
+void hoistBeforeDerivatives(Function& function) { Hoister(true).run(*function.body); }
+
+}  // namespace kiln::passes

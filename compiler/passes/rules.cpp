@@ -1,0 +1,57 @@
+#include "compiler/passes/rules.h"
+
+#include "compiler/ir/rewrite.h"
+
+namespace kiln::passes {
+
+using namespace ir;
+
+void applyRule(Graph& graph, Region& region, const Rule& rule) {
+  rewriteNodes(graph, region, [&](Builder& builder, const Node& node) -> std::optional<Values> {
+    Value* replacement = node.results.size() == 1 ? rule(builder, node) : nullptr;
+    return replacement ? std::optional(Values{replacement}) : std::nullopt;
+  });
+}
+
+bool hasAtMost(const Shape& shape, int64_t elements) {
+  int64_t count = 1;
+  for (const Size& size : shape) {
+    if (!size.isConstant() || size.constantTerm() < 0 || size.constantTerm() > elements) return false;
+    count *= size.constantTerm();
+    if (count > elements) return false;
+  }
+  return true;
+}
+
+Value* rebuild(Builder& builder, const Node& node, Values operands) {
+  return builder.add(node.op, std::move(operands), node.attribute);
+}
+
+Value* rebuildOn(Builder& builder, const Node& node, Value* first) {
+  Values operands = node.operands;
+  operands[0] = first;
+  return rebuild(builder, node, std::move(operands));
+}
+
+bool spans(const Window& window, const Shape& shape, int axis) {
+  return window.starts[axis] == 0 && window.shape[axis] == shape[axis] &&
+         (window.steps[axis] == 1 || shape[axis] == 1);
+}
+
+bool isMatrixTranspose(const Node& node) {
+  if (node.op != Op::Transpose || node.result()->rank() < 2) return false;
+  Axes swapped = axisRange(0, node.result()->rank());
+  std::swap(swapped.end()[-1], swapped.end()[-2]);
+  return node.get<Axes>() == swapped;
+}
+
+Value* sumOfProducts(Builder& builder, Value* a, Value* b) {
+  const int rank = a->rank() + 1;
+  Shape terms = a->shape();
+  terms.push_back(b->shape().back());
+  Value* left = builder.broadcast(a, terms, otherAxes({rank - 1}, rank));
+  Value* right = builder.broadcast(b, terms, otherAxes({rank - 3}, rank));
+  return builder.sum(builder.add(Op::Mul, {left, right}), {rank - 2});
+}
+
+}  // namespace kiln::passes

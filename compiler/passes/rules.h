@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+
+#include "compiler/ir/builder.h"
+
+/// What the passes' rewrite rules share.
+namespace kiln::passes {
+
+/// Builds what replaces a node with one result, or gives null to keep it.
+using Rule = std::function<ir::Value*(ir::Builder&, const ir::Node&)>;
+
+/// Offers each node with one result to `rule`, as `ir::rewriteNodes` does.
+void applyRule(ir::Graph& graph, ir::Region& region, const Rule& rule);
+
+/// Whether the shape is constant and has at most this many elements.
+bool hasAtMost(const ir::Shape& shape, int64_t elements);
+
+/// The same operation on other operands.
+ir::Value* rebuild(ir::Builder& builder, const ir::Node& node, ir::Values operands);
+/// The same operation with another first operand.
+ir::Value* rebuildOn(ir::Builder& builder, const ir::Node& node, ir::Value* first);
+
+/// Whether the window leaves an axis of `shape` as it is.
+bool spans(const ir::Window& window, const ir::Shape& shape, int axis);
+
+/// Whether the node swaps the last two axes and no others.
+bool isMatrixTranspose(const ir::Node& node);
+
+/// a @ b as a sum over a broadcast product.
+ir::Value* sumOfProducts(ir::Builder& builder, ir::Value* a, ir::Value* b);
+
+}  // namespace kiln::passes
