@@ -23,6 +23,7 @@ kiln_add_library(runtime
     files/safetensors.cpp
     files/stored_array.cpp
     files/tensor_file.cpp
+    machine.cpp
     model/arguments.cpp
     model/instance.cpp
     model/library.cpp

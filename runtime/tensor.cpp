@@ -7,12 +7,14 @@
 #include <cstdlib>
 
 #include "runtime/error.h"
+#include "runtime/machine.h"
 #include "runtime/text.h"
 
 namespace kiln::runtime {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kLeastChecked = size_t{64} << 20;
 
 size_t checkedByteCount(DType dtype, const Shape& shape) {
   if (const auto bytes = byteCount(shape, sizeOf(dtype))) return *bytes;
@@ -20,12 +22,17 @@ size_t checkedByteCount(DType dtype, const Shape& shape) {
               formatShape(shape));
 }
 
-/// Large tensors sit on huge pages, which spares the kernels that stream through them most TLB misses.
 std::byte* allocate(size_t bytes) {
+  // The kernel promises more than it has, and kills the process that tries to use it.
+  if (bytes >= kLeastChecked && bytes > availableMemory()) return nullptr;
   const size_t alignment = bytes >= 2 * kHugePage ? kHugePage : Tensor::kAlignment;
-  void* memory = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
-  if (memory && alignment == kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
-  return static_cast<std::byte*>(memory);
+  auto* memory = static_cast<std::byte*>(std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment));
+  if (!memory || alignment != kHugePage) return memory;
+  // Huge pages spare the kernels most TLB misses. Taking them now keeps the next measure of what is left
+  // true.
+  madvise(memory, bytes, MADV_HUGEPAGE);
+  if (bytes >= kLeastChecked) madvise(memory, bytes, MADV_POPULATE_WRITE);
+  return memory;
 }
 
 }  // namespace
@@ -57,8 +64,8 @@ std::optional<int64_t> byteCount(std::span<const int64_t> shape, size_t elementS
 Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullptr) {
   data_.reset(allocate(byteSize_), [](std::byte* memory) { std::free(memory); });
   if (!data_) {
-    throw Error(Fault::Memory, "out of memory: {} needs {} ({} bytes)", formatType(), formatBytes(byteSize_),
-                byteSize_);
+    throw Error(Fault::Memory, "out of memory: {} needs {} ({} bytes), and {} are available", formatType(),
+                formatBytes(byteSize_), byteSize_, formatBytes(availableMemory()));
   }
 }
 

@@ -38,7 +38,7 @@ class TableBuilder {
       : file_(file), dialect_(dialect), request_(request), warn_(warn), spool_(file) {}
 
   void add(const Record& record) {
-    Row row{record.line, splitCells(record.text, dialect_.separator)};
+    Row row{record.line, dialect_.split(record)};
     if (row.isBlank()) {
       // Spreadsheets leave such rows above and below a table. Only inside it do they stand for missing
       // values.
@@ -50,6 +50,7 @@ class TableBuilder {
       if (preamble_.size() > kSampleRows) throw noNumbers();
       return;
     }
+    if (rowCount_ == 0 && countValues(row) == 0) return;  // Units, under the names that were asked for.
     for (const int64_t line : std::exchange(blankRows_, {})) append({line, std::vector<std::string>(width_)});
     append(row);
   }

@@ -29,6 +29,12 @@ bool showsDecimalComma(const std::string& cell, char separator) {
 
 }  // namespace
 
+std::vector<std::string> Dialect::split(const Record& record) const {
+  std::vector<std::string> cells = splitCells(record.text, separator);
+  if (endsRows && cells.size() > 1 && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
 std::string Dialect::normalize(std::string_view cell) const {
   if (std::ranges::find(kMissing, cell) != std::end(kMissing)) return "nan";
   std::string text(cell);
@@ -55,8 +61,12 @@ Dialect detectDialect(std::span<const Record> sample) {
       dialect.separator = separator;
     }
   }
+  // Without a header that ends so too, it may as well be a last column of missing values.
+  dialect.endsRows =
+      !sample.empty() && !separatesValues(sample.front(), dialect.separator) &&
+      std::ranges::all_of(sample, [&](const Record& row) { return row.text.ends_with(dialect.separator); });
   for (const Record& record : sample) {
-    for (const std::string& cell : splitCells(record.text, dialect.separator)) {
+    for (const std::string& cell : dialect.split(record)) {
       dialect.decimalComma |= showsDecimalComma(cell, dialect.separator);
     }
   }

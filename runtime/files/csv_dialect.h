@@ -11,7 +11,9 @@ namespace kiln::runtime {
 struct Dialect {
   char separator = ',';
   bool decimalComma = false;
+  bool endsRows = false;  ///< Whether the last cell of a row is followed by a separator too.
 
+  std::vector<std::string> split(const Record& record) const;
   /// The cell in the form that `parseNumber` reads: with a decimal point, and `nan` for a missing value.
   std::string normalize(std::string_view cell) const;
   /// Whether the cell is a number or a word for a missing one. An empty cell is neither.

@@ -22,6 +22,7 @@ TEST_F(Csv, EveryOrdinaryFormGivesTheSameTable) {
            "1.5;-2\n3;4\n"sv,
            "\"1,5\",-2\n3,4\n"sv,
            "# a b\n  1.5   -2\n  3.0    4\n"sv,
+           "a,b,\n1.5,-2,\n3,4,\n"sv,
            "sep=;\na;b\n1,5;-2\n3;4\n"sv,
            "Trial 7 of 12\" pipes\n\na,b\n1.5,-2\n\n  \n3,4\n\n"sv,
            "Trial,\n,\na,b\n1.5,-2\n3,4\n,\n"sv,
@@ -64,13 +65,13 @@ TEST_F(Csv, ARowIndexIsDropped) {
 }
 
 TEST_F(Csv, ColumnsAreChosenByName) {
-  const std::string flowers = "Garden 2\nlength,kind,petal width\n5,wild rose,1\n6,tulip,2\n";
+  const std::string flowers = "Garden 2\nlength,kind,petal width\ncm,,mm\n5,wild rose,1\n6,tulip,2\n";
   EXPECT_EQ(read("x.csv:petal width,length", flowers), "f32[2, 2] 1 5 2 6");
   EXPECT_EQ(read("x.csv:length", flowers, DType::I32, 1), "i32[2] 5 6");
   EXPECT_EQ(read("x.csv:b", "# a b\n1 2\n3 4\n"), "f32[2, 1] 2 4");
   EXPECT_THAT(read("x.csv:width", flowers), HasSubstr("the columns are `length`, `kind`, `petal width`"));
   EXPECT_THAT(read("x.csv", flowers),
-              StartsWith("x.csv:3: `wild rose` in column 2 is not a number; to read only"));
+              StartsWith("x.csv:4: `wild rose` in column 2 is not a number; to read only"));
 }
 
 TEST_F(Csv, FaultsAreLocated) {
