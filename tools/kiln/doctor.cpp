@@ -1,10 +1,10 @@
 #include <dlfcn.h>
 #include <gnu/libc-version.h>
-#include <sched.h>
 
 #include <array>
 
 #include "compiler/driver/compile.h"
+#include "runtime/machine.h"
 #include "runtime/text.h"
 #include "tools/kiln/commands.h"
 #include "tools/kiln/output.h"
@@ -14,11 +14,6 @@ namespace {
 
 constexpr const char* kCudaLibraries[] = {"libcuda.so.1", "libnvrtc.so.13", "libnvrtc.so.12",
                                           "libcublas.so.13", "libcublas.so.12"};
-
-int usableCpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
 
 /// What is found stays loaded: NVIDIA's libraries are not safe to unload.
 void* load(const char* name) { return dlopen(name, RTLD_LAZY | RTLD_LOCAL); }
@@ -70,6 +65,7 @@ int doctor(const CommandLine& line) {
         .set("cpu", info.cpu)
         .set("cpu_features", info.cpuFeatures)
         .set("cpus", usableCpus())
+        .set("available_bytes", availableMemory())
         .set("cuda_libraries", libraries)
         .set("cuda_devices", devices)
         .print();
@@ -82,6 +78,7 @@ int doctor(const CommandLine& line) {
   table.add({"Targets", "cpu (this Kiln has no CUDA back end)"});
   table.add({"CPU", fmt::format("{}, {} usable", info.cpu, usableCpus())});
   table.add({"CPU features", join(info.cpuFeatures, " ")});
+  table.add({"Memory", formatBytes(availableMemory()) + " available"});
   table.add({"CUDA libraries", libraries.empty() ? "none found" : join(libraries)});
   table.add({"CUDA devices", devices.empty() ? "none found" : join(devices)});
   table.print();
