@@ -29,10 +29,10 @@ std::optional<int64_t> maximize(const std::string& name, const Model& model, con
 }
 
 void printBuffers(std::span<const kiln_buffer_report> buffers) {
-  Table table("><<<", {"Largest buffers", "Type", "Role", "Source"});
+  Table table("><<<", {"Largest buffers", "Type", "Holds", "Source"});
   for (const kiln_buffer_report& buffer : buffers.first(std::min(buffers.size(), kMostBuffersShown))) {
     table.add({formatBytes(buffer.bytes),
-               fmt::format("{}{}", nameOf(toDType(buffer.dtype)), formatShape(shapeOf(buffer))), buffer.role,
+               fmt::format("{}{}", nameOf(toDType(buffer.dtype)), formatShape(shapeOf(buffer))), buffer.name,
                buffer.source});
   }
   fmt::print("\n");
@@ -80,7 +80,7 @@ Json planToJson(const kiln_descriptor& model, const kiln_entry& entry, const Dim
                      .set("bytes", buffer.bytes)
                      .set("dtype", nameOf(toDType(buffer.dtype)))
                      .set("shape", shapeOf(buffer))
-                     .set("role", buffer.role)
+                     .set("name", buffer.name)
                      .set("source", buffer.source));
   }
   // In a CPU build, all of a model's device names stand for the one CPU.
