@@ -12,15 +12,17 @@ find_package(LLD REQUIRED CONFIG HINTS "${LLVM_DIR}/../lld" NO_DEFAULT_PATH)
 
 kiln_add_library(llvm
   SOURCES
+    archive.cpp
     clang.cpp
     cpu.cpp
     files.cpp
     lld.cpp
+    routines.cpp
   DEPENDS kiln_support)
 target_include_directories(kiln_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${CLANG_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 target_link_libraries(kiln_llvm PRIVATE clang-cpp lldELF lldCommon LLVM)
 if(NOT LLVM_ENABLE_RTTI)
-  set_source_files_properties(clang.cpp PROPERTIES COMPILE_OPTIONS -fno-rtti)
+  set_source_files_properties(archive.cpp clang.cpp PROPERTIES COMPILE_OPTIONS -fno-rtti)
 endif()
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/codegen_templates/*.h")
@@ -33,17 +35,19 @@ target_link_libraries(kiln_prebuild PRIVATE kiln_llvm)
 set_target_properties(kiln_prebuild PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 set(prebuilt_folder "${CMAKE_CURRENT_BINARY_DIR}/prebuilt")
-foreach(architecture x86_64 aarch64)
-  foreach(file shell.o libm.so.6 libc.so.6)
-    list(APPEND prebuilt "${prebuilt_folder}/${architecture}/${file}")
-  endforeach()
-endforeach()
-add_custom_command(
-  OUTPUT ${prebuilt}
-  COMMAND kiln_prebuild "${prebuilt_folder}"
-  DEPENDS kiln_prebuild
-  COMMENT "Compiling the shell of built libraries"
-  VERBATIM)
+set(prebuilt "")
 
-kiln_add_library(toolchain SOURCES shared_library.cpp DEPENDS kiln_llvm)
+# Runs kiln_prebuild with the remaining arguments, to make `files`.
+macro(kiln_prebuild files)
+  set(outputs ${files})
+  list(TRANSFORM outputs PREPEND "${prebuilt_folder}/")
+  list(APPEND prebuilt ${outputs})
+  add_custom_command(OUTPUT ${outputs} COMMAND kiln_prebuild "${prebuilt_folder}" ${ARGN} DEPENDS kiln_prebuild
+                     VERBATIM)
+endmacro()
+
+kiln_prebuild("x86_64/shell.o;x86_64/libm.so.6;x86_64/libc.so.6" x86-64)
+kiln_prebuild("aarch64/shell.o;aarch64/libm.so.6;aarch64/libc.so.6" aarch64)
+
+kiln_add_library(toolchain SOURCES library.cpp DEPENDS kiln_llvm)
 kiln_embed(kiln_toolchain prebuiltFiles BASE "${prebuilt_folder}" FILES ${prebuilt})

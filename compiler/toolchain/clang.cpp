@@ -13,7 +13,6 @@
 #include <mutex>
 
 #include "compiler/support/diagnostic.h"
-#include "compiler/support/threads.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/llvm_lock.h"
 
@@ -59,7 +58,7 @@ std::vector<std::string> commandLine(const Unit& unit) {
   words.emplace_back(instructions.architecture == Architecture::AArch64 ? "-mno-outline-atomics"
                                                                         : "-mprefer-vector-width=512");
   words.insert(words.end(), std::begin(kFlags), std::end(kFlags));
-  words.push_back(kRoot + unit.name);
+  words.push_back(kRoot + unit.name + ".cpp");
   return words;
 }
 
@@ -69,7 +68,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> fileSystemFor(const Unit& unit) 
     files->addFile(kRoot + std::string(path), 0, llvm::MemoryBuffer::getMemBuffer(contents));
   };
   for (const EmbeddedFile& header : embeddedHeaders()) add(header.path, header.contents);
-  add(unit.name, unit.text);
+  add(unit.name + ".cpp", unit.text);
   return files;
 }
 
@@ -126,12 +125,6 @@ std::string compile(const Unit& unit, Product product) {
   invocation.setDiagnosticConsumer(&printer);
   if (!invocation.run()) throw InternalError("Clang refused the generated code:\n{}", messages);
   return emit.output();
-}
-
-std::vector<std::string> compileAll(std::span<const Unit> units) {
-  std::vector<std::string> objects(units.size());
-  runInParallel(units.size(), [&](size_t i) { objects[i] = compile(units[i]); });
-  return objects;
 }
 
 std::string llvmVersion() { return LLVM_VERSION_STRING; }

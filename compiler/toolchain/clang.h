@@ -1,8 +1,6 @@
 #pragma once
 
-#include <span>
 #include <string>
-#include <vector>
 
 #include "compiler/toolchain/cpu.h"
 
@@ -10,7 +8,7 @@ namespace kiln::toolchain {
 
 /// A C++ file. It can include the embedded headers, and nothing else.
 struct Unit {
-  std::string name;
+  std::string name;  ///< Without an extension.
   std::string text;
   InstructionSet instructions;
   int optimization = 2;  ///< As in `-O2`.
@@ -20,9 +18,6 @@ enum class Product { Object, Assembly, LlvmIr };
 
 /// Runs Clang in this process. Kiln wrote the unit, so an error in it is an InternalError.
 std::string compile(const Unit& unit, Product product = Product::Object);
-
-/// Their objects, compiled side by side. The slowest should come first.
-std::vector<std::string> compileAll(std::span<const Unit> units);
 
 std::string llvmVersion();
 

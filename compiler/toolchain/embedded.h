@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -15,7 +16,14 @@ struct EmbeddedFile {
 /// What generated code may include, by its path in the repository.
 std::span<const EmbeddedFile> embeddedHeaders();
 
-/// What every library is linked with: `ARCHITECTURE/shell.o` and the stand-ins for glibc.
+/// The shell and the stand-ins for glibc, by architecture; and common routines, by instruction set.
 std::span<const EmbeddedFile> prebuiltFiles();
+
+inline std::optional<std::string_view> findFile(std::span<const EmbeddedFile> files, std::string_view path) {
+  for (const EmbeddedFile& file : files) {
+    if (file.path == path) return file.contents;
+  }
+  return std::nullopt;
+}
 
 }  // namespace kiln::toolchain

@@ -1,8 +1,7 @@
-// Runs while Kiln is being built, and makes the files that are the same for every model: the shell of a
-// library, and stand-ins for glibc. Linking with those gives each symbol a chosen version, whatever is
-// installed.
+// Runs while Kiln is being built, and makes the files that are the same for every model.
 //
-// Usage: kiln_prebuild FOLDER
+//   kiln_prebuild FOLDER CPU                the shell of a library, and stand-ins for glibc
+//   kiln_prebuild FOLDER CPU FAMILY DTYPE   one family of routines
 
 #include <fmt/core.h>
 
@@ -11,10 +10,10 @@
 #include <span>
 #include <sstream>
 
-#include "compiler/support/threads.h"
 #include "compiler/toolchain/clang.h"
 #include "compiler/toolchain/files.h"
 #include "compiler/toolchain/lld.h"
+#include "compiler/toolchain/routines.h"
 
 namespace kiln::toolchain {
 namespace {
@@ -54,6 +53,7 @@ std::string versionOf(const Symbols& symbols, Architecture architecture) {
   return "GLIBC_" + (!version.empty() ? version : isArm ? "2.17" : "2.2.5");
 }
 
+/// Linking with a stand-in gives each symbol a chosen version, whatever glibc is installed.
 void writeStandIn(const std::filesystem::path& path, std::span<const Symbols> table,
                   Architecture architecture) {
   std::string source;
@@ -68,29 +68,42 @@ void writeStandIn(const std::filesystem::path& path, std::span<const Symbols> ta
   std::string script;
   for (const auto& [version, names] : namesByVersion) script += fmt::format("{} {{ {}}};\n", version, names);
   const MemoryFile scriptFile(script);
-  const std::string object = compile({"stand_in.cpp", source, {architecture}});
+  const std::string object = compile({"stand_in", source, {architecture}});
   link({"-shared", "-soname", path.filename(), "--version-script", scriptFile.path()}, {object}, path);
 }
 
-void prebuild(const std::filesystem::path& root, Architecture architecture) {
+void prebuildShell(const std::filesystem::path& root, Architecture architecture) {
   const std::filesystem::path folder = root / nameOf(architecture);
   std::filesystem::create_directories(folder);
   // The shell uses the oldest instructions, so that it can tell any CPU what it lacks.
-  const Unit shell = {"shell.cpp", "#include \"codegen_templates/library/shell.h\"\n", {architecture}};
+  const Unit shell = {"shell", "#include \"codegen_templates/library/shell.h\"\n", {architecture}};
   PendingFile(folder / "shell.o", compile(shell)).commit();
   writeStandIn(folder / "libc.so.6", kLibc, architecture);
   writeStandIn(folder / "libm.so.6", kLibm, architecture);
+}
+
+void prebuildRoutines(const std::filesystem::path& root, const Unit& unit) {
+  const std::filesystem::path path = root / prebuiltPath(unit);
+  std::filesystem::create_directories(path.parent_path());
+  PendingFile(path, compile(unit)).commit();
+}
+
+void prebuild(std::span<char*> words) {
+  if (words.size() != 2 && words.size() != 4)
+    throw std::invalid_argument("usage: kiln_prebuild FOLDER CPU [FAMILY DTYPE]");
+  const InstructionSet instructions = instructionSetsFor(words[1]).front();
+  if (words.size() == 2) {
+    prebuildShell(words[0], instructions.architecture);
+  } else {
+    prebuildRoutines(words[0], routineUnit(words[2], words[3], instructions));
+  }
 }
 
 }  // namespace
 }  // namespace kiln::toolchain
 
 int main(int argc, char** argv) try {
-  using kiln::toolchain::Architecture;
-  if (argc != 2) throw std::invalid_argument("usage: kiln_prebuild FOLDER");
-  constexpr Architecture kArchitectures[] = {Architecture::X86_64, Architecture::AArch64};
-  kiln::runInParallel(std::size(kArchitectures),
-                      [&](size_t i) { kiln::toolchain::prebuild(argv[1], kArchitectures[i]); });
+  kiln::toolchain::prebuild({argv + 1, argv + argc});
   return 0;
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());

@@ -9,7 +9,7 @@
 #include "compiler/support/diagnostic.h"
 #include "compiler/toolchain/clang.h"
 #include "compiler/toolchain/files.h"
-#include "compiler/toolchain/shared_library.h"
+#include "compiler/toolchain/library.h"
 #include "tests/support/scratch_folder.h"
 
 namespace kiln::toolchain {
@@ -22,7 +22,7 @@ using testing::ThrowsMessage;
 InstructionSet native() { return instructionSetsFor("native").front(); }
 
 std::string objectOf(const std::string& definition) {
-  return compile({"unit.cpp", R"(extern "C" [[gnu::visibility("default")]] )" + definition, native()});
+  return compile({"unit", R"(extern "C" [[gnu::visibility("default")]] )" + definition, native()});
 }
 
 class Toolchain : public testing::Test {
@@ -50,7 +50,7 @@ TEST_F(Toolchain, ReportsClangsMessage) {
 }
 
 TEST_F(Toolchain, SeesNoSystemHeaders) {
-  EXPECT_THROW(compile({"unit.cpp", "#include \"/usr/include/stdio.h\"", native()}), InternalError);
+  EXPECT_THROW(compile({"unit", "#include \"/usr/include/stdio.h\"", native()}), InternalError);
 }
 
 TEST_F(Toolchain, LinksAfterAnUndefinedSymbol) {
@@ -92,9 +92,9 @@ TEST_F(Toolchain, BindsToCurrentVersionsOfGlibc) {
 
 TEST_F(Toolchain, UsesWholeVectorsOnProcessorsThatPreferHalves) {
   const char* text = "using V [[gnu::vector_size(64)]] = float; void f(V* p) { p[0] += p[1]; }";
-  EXPECT_THAT(compile({"unit.cpp", text, instructionSetsFor("skylake-avx512")[0]}, Product::Assembly),
+  EXPECT_THAT(compile({"unit", text, instructionSetsFor("skylake-avx512")[0]}, Product::Assembly),
               HasSubstr("zmm"));
-  EXPECT_THAT(compile({"unit.cpp", text, instructionSetsFor("haswell")[0]}, Product::Assembly),
+  EXPECT_THAT(compile({"unit", text, instructionSetsFor("haswell")[0]}, Product::Assembly),
               Not(HasSubstr("zmm")));
 }
 

@@ -1,0 +1,55 @@
+#include "compiler/driver/pipeline.h"
+
+#include "compiler/autodiff/expand_gradients.h"
+#include "compiler/ir/verifier.h"
+#include "compiler/passes/dead_code.h"
+#include "compiler/passes/decompose.h"
+#include "compiler/passes/hoist.h"
+#include "compiler/passes/last_rows.h"
+#include "compiler/passes/stabilize.h"
+#include "compiler/support/diagnostic.h"
+
+namespace kiln::driver {
+namespace {
+
+constexpr bool kOptional = true;
+
+constexpr Pass kPipeline[] = {
+    {"stabilize", passes::stabilize},
+    {"carry-last-rows", passes::carryLastRows},
+    {"hoist-early", passes::hoistBeforeDerivatives, kOptional},
+    {"autodiff", autodiff::expandGradients},
+    {"decompose", passes::decompose},
+    {"dead-code", passes::removeDeadCode},
+};
+
+void verify(const ir::Module& module, std::string_view lastStage) try {
+  for (const ir::Function& function : module.functions) ir::verify(function);
+} catch (const InternalError& error) {
+  throw InternalError("the IR is invalid after {}: {}", lastStage, error.what());
+}
+
+void run(const Pass& pass, ir::Function& function) try {
+  pass.run(function);
+} catch (const ir::SizeOverflow& overflow) {
+  throw Diagnostic(function.span, "in `{}`, {}", function.name, overflow.what());
+}
+
+}  // namespace
+
+std::span<const Pass> pipeline() { return kPipeline; }
+
+void runPipeline(ir::Module& module, const PipelineOptions& options) {
+  if (options.verifyEachPass) verify(module, "the frontend");
+  for (const Pass& pass : kPipeline) {
+    if (options.optimize || !pass.optional) {
+      for (ir::Function& function : module.functions) run(pass, function);
+      if (options.verifyEachPass) verify(module, fmt::format("the pass `{}`", pass.name));
+      if (options.afterEachPass) options.afterEachPass(pass);
+    }
+    if (pass.name == options.lastPass) break;
+  }
+  if (!options.verifyEachPass) verify(module, "the passes");
+}
+
+}  // namespace kiln::driver

@@ -1,0 +1,20 @@
+#include "compiler/toolchain/routines.h"
+
+#include <fmt/core.h>
+#include <llvm/ADT/StringRef.h>
+
+namespace kiln::toolchain {
+
+Unit routineUnit(std::string_view family, std::string_view dtype, const InstructionSet& instructions) {
+  return {
+      fmt::format("{}_{}", family, dtype),
+      fmt::format("#include \"codegen_templates/{}_impl.h\"\nusing namespace kn;\nKN_INSTANTIATE_{}({});\n",
+                  family, llvm::StringRef(family).upper(), dtype),
+      instructions};
+}
+
+std::string prebuiltPath(const Unit& unit) {
+  return fmt::format("{}/{}.o", unit.instructions.name(), unit.name);
+}
+
+}  // namespace kiln::toolchain
