@@ -1,10 +1,25 @@
 kiln_add_library(passes
   SOURCES
+    arrange_products.cpp
+    contract.cpp
     dead_code.cpp
     decompose.cpp
+    expand_small.cpp
     hoist.cpp
+    join_updates.cpp
     last_rows.cpp
     rules.cpp
+    save_intermediates.cpp
+    saving/choice.cpp
+    saving/costs.cpp
+    saving/minimum_cut.cpp
+    simplify.cpp
+    simplify/arithmetic.cpp
+    simplify/constants.cpp
+    simplify/control.cpp
+    simplify/structured.cpp
+    simplify/views.cpp
     stabilize.cpp
     uses.cpp
-  DEPENDS kiln_ir)
+    value_table.cpp
+  DEPENDS kiln_interpreter kiln_ir)

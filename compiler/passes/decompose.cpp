@@ -24,13 +24,11 @@ Expr exponentialComposite(Op op, const Expr& x, const Axes& axes) {
   return where(isInfinite, peak, logTotal + peak);
 }
 
-/// Row i of each matrix of the result is row `rows[i]` of that matrix of `x`.
-Expr permuteRows(const Expr& x, Value* rows) {
-  Values operands{x.value()};
-  for (int axis = 0; axis < rows->rank() - 1; ++axis)
-    operands.push_back(x.builder().iota(rows->shape(), axis));
+/// Appends to `operands` the indices that pick row `rows[i]` of each matrix.
+Values withRowIndices(Builder& builder, Values operands, Value* rows) {
+  for (int axis = 0; axis < rows->rank() - 1; ++axis) operands.push_back(builder.iota(rows->shape(), axis));
   operands.push_back(rows);
-  return x.with(x.builder().add(Op::Gather, std::move(operands)));
+  return operands;
 }
 
 /// A transposed system, which is what a gradient solves, uses the factors of the original.
@@ -42,12 +40,13 @@ Expr solve(Value* a, const Expr& b) {
   const Expr lower = where(onDiagonal(upper), 1, upper);
   Value* rows = lu->result(1);
   if (!isTransposed) {
-    return solveTriangular(upper, solveTriangular(lower, permuteRows(b, rows), Triangle::Lower),
-                           Triangle::Upper);
+    const Expr permuted = b.with(builder.add(Op::Gather, withRowIndices(builder, {b.value()}, rows)));
+    return solveTriangular(upper, solveTriangular(lower, permuted, Triangle::Lower), Triangle::Upper);
   }
   const Expr half = solveTriangular(transposed(upper), b, Triangle::Lower);
-  const Expr permuted = solveTriangular(transposed(lower), half, Triangle::Upper);
-  return permuteRows(permuted, builder.add(Op::Argsort, {rows}));
+  Value* permuted = solveTriangular(transposed(lower), half, Triangle::Upper).value();
+  return b.with(builder.add(Op::Scatter, withRowIndices(builder, {builder.zeros(b->type), permuted}, rows),
+                            Write::Set));
 }
 
 Expr determinant(Op op, const Expr& a) {

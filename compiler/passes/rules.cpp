@@ -23,6 +23,12 @@ bool hasAtMost(const Shape& shape, int64_t elements) {
   return true;
 }
 
+Axes longAxes(const Shape& shape) {
+  Axes axes = axisRange(0, shape.size());
+  std::erase_if(axes, [&](int axis) { return shape[axis] == 1; });
+  return axes;
+}
+
 Value* rebuild(Builder& builder, const Node& node, Values operands) {
   return builder.add(node.op, std::move(operands), node.attribute);
 }

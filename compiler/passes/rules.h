@@ -16,6 +16,10 @@ void applyRule(ir::Graph& graph, ir::Region& region, const Rule& rule);
 /// Whether the shape is constant and has at most this many elements.
 bool hasAtMost(const ir::Shape& shape, int64_t elements);
 
+/// The axes whose size is not the constant 1.
+ir::Axes longAxes(const ir::Shape& shape);
+inline ir::Shape squeezed(const ir::Shape& shape) { return ir::sizesAt(shape, longAxes(shape)); }
+
 /// The same operation on other operands.
 ir::Value* rebuild(ir::Builder& builder, const ir::Node& node, ir::Values operands);
 /// The same operation with another first operand.

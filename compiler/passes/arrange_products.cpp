@@ -1,0 +1,57 @@
+#include "compiler/passes/arrange_products.h"
+
+#include "compiler/passes/rules.h"
+#include "compiler/passes/uses.h"
+
+namespace kiln::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Joins all axes but the last.
+Value* asRows(Builder& builder, Value* x) {
+  const Size rows = elementCount(sizesAt(x->shape(), axisRange(0, x->rank() - 1)));
+  return builder.reshape(x, {rows, x->shape().back()});
+}
+
+Value* foldSharedOperand(Builder& builder, const Node& product) {
+  const Node* shared = product.operand(1)->producerIf(Op::Broadcast);
+  const int rank = product.result()->rank();
+  if (!shared || rank == 2) return nullptr;
+  Axes kept = shared->get<Broadcasting>().axes;
+  for (int& axis : kept) axis -= rank - 2;
+  if (!kept.empty() && kept.front() < 0) return nullptr;
+  Value* matrix =
+      builder.broadcast(shared->operand(0), sizesAt(shared->result()->shape(), {rank - 2, rank - 1}), kept);
+  Value* rows = builder.add(Op::Matmul, {asRows(builder, product.operand(0)), matrix});
+  return builder.reshape(rows, product.result()->shape());
+}
+
+Value* foldSummedBatch(Builder& builder, const Node& product) {
+  Value* left = asRows(builder, builder.matrixTranspose(product.operand(0)));
+  return builder.add(Op::Matmul, {builder.matrixTranspose(left), asRows(builder, product.operand(1))});
+}
+
+Value* arrange(Builder& builder, const Node& node, const Uses& uses) {
+  if (node.op == Op::Matmul) return foldSharedOperand(builder, node);
+  const Node* product = node.operands.size() == 1 ? node.operand(0)->producerIf(Op::Matmul) : nullptr;
+  if (!product || !uses.soleUser(product->result())) return nullptr;
+  if (isMatrixTranspose(node)) {
+    Value* left = builder.matrixTranspose(product->operand(1));
+    return builder.add(Op::Matmul, {left, builder.matrixTranspose(product->operand(0))});
+  }
+  const Reduction overBatch{Combiner::Sum, axisRange(0, product->result()->rank() - 2)};
+  return node.op == Op::Reduce && node.get<Reduction>() == overBatch ? foldSummedBatch(builder, *product)
+                                                                     : nullptr;
+}
+
+}  // namespace
+
+void arrangeProducts(Function& function) {
+  const Uses uses(*function.body);
+  applyRule(function.graph, *function.body,
+            [&](Builder& builder, const Node& node) { return arrange(builder, node, uses); });
+}
+
+}  // namespace kiln::passes

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/ir/module.h"
+
+namespace kiln::passes {
+
+/// Makes matrix products as few and as large as they can be: a batch that shares its right operand becomes
+/// rows, a sum over a batch becomes part of the inner axis, and a transposed result is computed directly.
+void arrangeProducts(ir::Function& function);
+
+}  // namespace kiln::passes

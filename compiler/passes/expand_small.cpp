@@ -1,0 +1,154 @@
+#include "compiler/passes/expand_small.h"
+
+#include <limits>
+
+#include "compiler/ir/expr.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/rules.h"
+
+namespace kiln::passes {
+
+using namespace ir;
+
+namespace {
+
+constexpr int64_t kMostProductTerms = 1000;
+constexpr int64_t kLargestTriangle = 6;
+constexpr int64_t kLargestPivoted = 4;  // Pivoting without branches takes n^3 selections.
+
+using Row = std::vector<Expr>;
+using Matrix = std::vector<Row>;
+
+/// The part at one position of an axis, without that axis.
+Expr at(const Expr& x, int axis, int position) {
+  Builder& builder = x.builder();
+  const Shape rest = sizesAt(x->shape(), otherAxes({axis}, x->rank()));
+  return x.with(builder.reshape(builder.slice(x.value(), axis, position, 1), rest));
+}
+
+Expr stack(const Row& parts, int axis) {
+  Builder& builder = parts.front().builder();
+  Shape shape = parts.front()->shape();
+  shape.insert(shape.begin() + axis, 1);
+  Values operands;
+  for (const Expr& part : parts) operands.push_back(builder.reshape(part.value(), shape));
+  return {builder, builder.add(Op::Concat, std::move(operands), Along{axis})};
+}
+
+/// Each entry has the shape of the batch.
+Matrix entriesOf(const Expr& a) {
+  const int n = a->shape().back().constantTerm();
+  const int batchRank = a->rank() - 2;
+  Matrix entries(n);
+  for (int i = 0; i < n; ++i) {
+    const Expr row = at(a, batchRank, i);
+    for (int j = 0; j < n; ++j) entries[i].push_back(at(row, batchRank, j));
+  }
+  return entries;
+}
+
+Value* assemble(const Matrix& entries) {
+  const int batchRank = entries[0][0]->rank();
+  Row rows;
+  for (const Row& row : entries) rows.push_back(stack(row, batchRank));
+  return stack(rows, batchRank).value();
+}
+
+Expr minusProduct(const Expr& total, const Expr& a, const Expr& b) { return apply(Op::Fma, {-a, b, total}); }
+
+Value* cholesky(const Expr& a) {
+  Matrix l = entriesOf(a);
+  const int n = l.size();
+  for (int j = 0; j < n; ++j) {
+    for (int i = j; i < n; ++i) {
+      for (int k = 0; k < j; ++k) l[i][j] = minusProduct(l[i][j], l[i][k], l[j][k]);
+    }
+    // An earlier pivot of zero shows when it is divided by.
+    if (j == n - 1) l[j][j] = where(equal(l[j][j], 0), std::numeric_limits<double>::quiet_NaN(), l[j][j]);
+    l[j][j] = apply(Op::Sqrt, {l[j][j]});
+    const Expr reciprocal = 1 / l[j][j];
+    for (int i = j + 1; i < n; ++i) {
+      l[i][j] = l[i][j] * reciprocal;
+      l[j][i] = reciprocal.filled(0);
+    }
+  }
+  return assemble(l);
+}
+
+Value* substitute(const Expr& a, const Expr& b, Triangle triangle) {
+  const Matrix entries = entriesOf(a);
+  const int n = entries.size();
+  const int batchRank = a->rank() - 2;
+  Row x;
+  for (int i = 0; i < n; ++i) x.push_back(at(b, batchRank, i));
+  const auto alongRow = [&](const Expr& entry) { return spread(entry, x[0]->shape(), {batchRank}); };
+  const auto rowAt = [&](int step) { return triangle == Triangle::Lower ? step : n - 1 - step; };
+  for (int step = 0; step < n; ++step) {
+    const int i = rowAt(step);
+    for (int earlier = 0; earlier < step; ++earlier) {
+      x[i] = minusProduct(x[i], alongRow(entries[i][rowAt(earlier)]), x[rowAt(earlier)]);
+    }
+    x[i] = x[i] * alongRow(1 / entries[i][i]);
+  }
+  return stack(x, batchRank).value();
+}
+
+void swapWhere(const Expr& condition, Expr& a, Expr& b) {
+  const Expr first = where(condition, b, a);
+  b = where(condition, a, b);
+  a = first;
+}
+
+Values factorise(const Expr& a) {
+  Matrix lu = entriesOf(a);
+  const int n = lu.size();
+  Expr sign = lu[0][0].filled(1);
+  Row rows;
+  for (int i = 0; i < n; ++i) rows.push_back(a.with(a.builder().filled({DType::I64, sign->shape()}, i)));
+  for (int j = 0; j < n; ++j) {
+    for (int i = j + 1; i < n; ++i) {
+      const Expr pivotSize = apply(Op::Abs, {lu[j][j]});
+      const Expr isLarger = less(pivotSize, apply(Op::Abs, {lu[i][j]}));
+      for (int k = 0; k < n; ++k) swapWhere(isLarger, lu[j][k], lu[i][k]);
+      swapWhere(isLarger, rows[j], rows[i]);
+      sign = where(isLarger, -sign, sign);
+    }
+    // Below a pivot of zero there is nothing to eliminate, and the determinant must come out as zero.
+    const Expr divisor = where(equal(lu[j][j], 0), 1, lu[j][j]);
+    for (int i = j + 1; i < n; ++i) {
+      lu[i][j] = lu[i][j] / divisor;
+      for (int k = j + 1; k < n; ++k) lu[i][k] = minusProduct(lu[i][k], lu[i][j], lu[j][k]);
+    }
+  }
+  Value* factors = assemble(lu);
+  return {factors, stack(rows, sign->rank()).value(), sign.value()};
+}
+
+bool hasOrderAtMost(const Value* matrix, int64_t limit) {
+  return matrix->shape().back() != 0 && hasAtMost({matrix->shape().back()}, limit);
+}
+
+std::optional<Values> product(Builder& builder, Value* a, Value* b) {
+  const Shape sizes{a->shape().end()[-2], a->shape().back(), b->shape().back()};
+  if (squeezed(sizes).size() == sizes.size() && !hasAtMost(sizes, kMostProductTerms)) return std::nullopt;
+  const Node* pack = b->producerIf(Op::Pack);
+  return Values{sumOfProducts(builder, a, pack ? pack->operand(0) : b)};
+}
+
+std::optional<Values> expand(Builder& builder, const Node& node) {
+  const auto operand = [&](int index) { return Expr(builder, node.operand(index)); };
+  if (node.op == Op::Matmul) return product(builder, node.operand(0), node.operand(1));
+  if (node.op == Op::Cholesky && hasOrderAtMost(node.operand(0), kLargestTriangle))
+    return Values{cholesky(operand(0))};
+  if (node.op == Op::SolveTriangular && hasOrderAtMost(node.operand(0), kLargestTriangle)) {
+    return Values{substitute(operand(0), operand(1), node.get<Triangle>())};
+  }
+  if (node.op == Op::Lu && hasOrderAtMost(node.operand(0), kLargestPivoted)) return factorise(operand(0));
+  return std::nullopt;
+}
+
+}  // namespace
+
+void expandSmall(Function& function) { rewriteNodes(function.graph, *function.body, expand); }
+
+}  // namespace kiln::passes

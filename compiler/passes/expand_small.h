@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/ir/module.h"
+
+namespace kiln::passes {
+
+/// Spells out the products, factorisations and solves that are too small or too thin for a library routine,
+/// so that they fuse with their neighbours and stay in registers.
+void expandSmall(ir::Function& function);
+
+}  // namespace kiln::passes
