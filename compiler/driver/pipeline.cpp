@@ -2,10 +2,16 @@
 
 #include "compiler/autodiff/expand_gradients.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/passes/arrange_products.h"
+#include "compiler/passes/contract.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/decompose.h"
+#include "compiler/passes/expand_small.h"
 #include "compiler/passes/hoist.h"
+#include "compiler/passes/join_updates.h"
 #include "compiler/passes/last_rows.h"
+#include "compiler/passes/save_intermediates.h"
+#include "compiler/passes/simplify.h"
 #include "compiler/passes/stabilize.h"
 #include "compiler/support/diagnostic.h"
 
@@ -21,6 +27,17 @@ constexpr Pass kPipeline[] = {
     {"autodiff", autodiff::expandGradients},
     {"decompose", passes::decompose},
     {"dead-code", passes::removeDeadCode},
+    {"simplify", passes::simplify, kOptional},
+    {"join-updates", passes::joinUpdates, kOptional},
+    {"arrange-products", passes::arrangeProducts, kOptional},
+    {"hoist", passes::hoistInvariants, kOptional},
+    {"simplify-hoisted", passes::simplify, kOptional},
+    {"save-intermediates", passes::saveIntermediates, kOptional},
+    {"contract", passes::contract, kOptional},
+    {"expand-small", passes::expandSmall, kOptional},
+    {"simplify-expanded", passes::simplify, kOptional},
+    {"hoist-expanded", passes::hoistInvariants, kOptional},
+    {"contract-accumulations", passes::contractAccumulations, kOptional},
 };
 
 void verify(const ir::Module& module, std::string_view lastStage) try {
