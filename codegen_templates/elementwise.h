@@ -85,19 +85,19 @@ KN_INLINE V select(Condition condition, V a, V b) {
 }
 
 template <class V>
-KN_INLINE auto isNan(V x) {
+KN_INLINE constexpr auto isNan(V x) {
   return x != x;
 }  // NOLINT(misc-redundant-expression)
 
 /// NaN wins. With a constant `b` this is one instruction.
 template <class V>
-KN_INLINE V maximum(V a, V b) {
+KN_INLINE constexpr V maximum(V a, V b) {
   const V larger = a < b ? b : a;
   return isNan(b) ? b : larger;
 }
 
 template <class V>
-KN_INLINE V minimum(V a, V b) {
+KN_INLINE constexpr V minimum(V a, V b) {
   const V smaller = b < a ? b : a;
   return isNan(b) ? b : smaller;
 }

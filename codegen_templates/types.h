@@ -1,8 +1,17 @@
 #pragma once
 
+// Vectors wider than the hardware's are passed only to local functions, where the calling convention is moot.
+#pragma GCC diagnostic ignored "-Wpsabi"
+
 /// Every function of the templates is local to its translation unit: one library can hold code for several
 /// instruction sets, and the linker must not swap one for another.
 #define KN_INLINE [[gnu::always_inline, maybe_unused]] static inline
+
+/// Precedes a loop with a small constant count whose arrays must become registers.
+#define KN_UNROLLED _Pragma("clang loop unroll(full)")
+
+/// Precedes a loop that is best left as written, which also compiles faster.
+#define KN_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)")
 
 /// Marks the few functions that are compiled once and called from a library's other translation units.
 #define KN_SHARED [[gnu::visibility("hidden")]]

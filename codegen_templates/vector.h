@@ -163,12 +163,12 @@ KN_INLINE Vec<T, N> loadStrided(const T* p, i64 stride, i64 count) {
                          loadFirst<N>(p + N, minimum(2 * count, 2 * N) - 1 - N));
   }
   if (count < N) {
-#pragma clang loop unroll(disable)
+    KN_ROLLED
     for (i64 lane = 0; lane < count; ++lane) v[lane] = p[lane * stride];
     return v;
   }
   if (__builtin_constant_p(stride) && stride == -1) return pick<N, N - 1, -1>(load<N>(p - (N - 1)));
-#pragma clang loop unroll(full)
+  KN_UNROLLED
   for (int lane = 0; lane < N; ++lane) v[lane] = p[lane * stride];
   return v;
 }
@@ -176,12 +176,12 @@ KN_INLINE Vec<T, N> loadStrided(const T* p, i64 stride, i64 count) {
 template <class T, int N>
 KN_INLINE void storeStrided(T* p, i64 stride, Vec<T, N> v, i64 count) {
   if (count < N) {
-#pragma clang loop unroll(disable)
+    KN_ROLLED
     for (i64 lane = 0; lane < count; ++lane) p[lane * stride] = v[lane];
   } else if (__builtin_constant_p(stride) && stride == -1) {
     store(p - (N - 1), pick<N, N - 1, -1>(v));
   } else {
-#pragma clang loop unroll(full)
+    KN_UNROLLED
     for (int lane = 0; lane < N; ++lane) p[lane * stride] = v[lane];
   }
 }
@@ -199,7 +199,7 @@ KN_INLINE Vec<T, N> gather(const T* p, Vec<i64, N> offsets, Vec<u8, N> valid) {
   const Vec<u64, N> addresses = select(valid, reinterpret_cast<u64>(p) + convert<u64>(offsets) * sizeof(T),
                                        splat<N>(reinterpret_cast<u64>(&kZero)));
   Vec<T, N> v = {};
-#pragma clang loop unroll(full)
+  KN_UNROLLED
   for (int lane = 0; lane < N; ++lane) {
     v[lane] = *reinterpret_cast<const T*>(addresses[lane]);  // NOLINT(performance-no-int-to-ptr)
   }

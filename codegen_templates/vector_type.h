@@ -2,9 +2,6 @@
 
 #include "codegen_templates/types.h"
 
-// Vectors wider than the hardware's are passed only to local functions, where the calling convention is moot.
-#pragma clang diagnostic ignored "-Wpsabi"
-
 namespace kn {
 
 #if defined(__AVX512BW__) && defined(__AVX512VL__) && defined(__AVX512DQ__)
@@ -91,9 +88,12 @@ struct LaneIndices {
     return __builtin_shufflevector(a, b, (kFirst + kStep * kIndex)...);
   }
 
-  template <int kFirst, class V>
+  /// Within each group of kGroup lanes, alternates those of `a` and `b`, starting from lane kFirst of the
+  /// group.
+  template <int kGroup, int kFirst, class V>
   KN_INLINE V interleave(V a, V b) {
-    return __builtin_shufflevector(a, b, (kFirst + kIndex / 2 + kIndex % 2 * sizeof...(kIndex))...);
+    return __builtin_shufflevector(
+        a, b, (kIndex / kGroup * kGroup + kFirst + kIndex % kGroup / 2 + kIndex % 2 * sizeof...(kIndex))...);
   }
 };
 
@@ -122,7 +122,7 @@ KN_INLINE V eachLane(F f, V x, Rest... rest) {
   if constexpr (kIsScalar<V>) {
     return f(x, rest...);
   } else {
-#pragma clang loop unroll(disable)
+    KN_ROLLED
     for (int lane = 0; lane < Shape<V>::kCount; ++lane) x[lane] = f(x[lane], rest[lane]...);
     return x;
   }

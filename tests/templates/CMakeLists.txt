@@ -12,14 +12,16 @@ function(kiln_add_templates_test level march)
   target_compile_options(templates_${level}_test PRIVATE -O2 -march=${march} -fwrapv -ffp-contract=off -fno-math-errno)
 endfunction()
 
-set(sources elementwise_test.cpp math_test.cpp vector_test.cpp)
+set(sources elementwise_test.cpp instances.cpp linalg_test.cpp math_test.cpp matmul_test.cpp sequence_test.cpp
+            vector_test.cpp window_test.cpp)
+set_source_files_properties(instances.cpp PROPERTIES COMPILE_OPTIONS "-nostdinc;-fno-exceptions")
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
-  kiln_add_templates_test(neon armv8-a ${sources})
+  kiln_add_templates_test(neon armv8-a ${sources} thread_pool_test.cpp)
   return()
 endif()
 
-kiln_add_templates_test(sse2 x86-64 ${sources})
+kiln_add_templates_test(sse2 x86-64 ${sources} thread_pool_test.cpp)
 check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v3\"); }" KILN_RUNS_AVX2)
 if(KILN_RUNS_AVX2)
   kiln_add_templates_test(avx2 x86-64-v3 ${sources})

@@ -6,6 +6,7 @@
 
 #include <bit>
 #include <cstddef>
+#include <cstring>
 #include <limits>
 
 #include "codegen_templates/special.h"
@@ -71,6 +72,31 @@ class Fenced {
   size_t bytes_;
   char* mapping_;
   T* data_;
+};
+
+/// Equal bit for bit.
+template <class T>
+bool identical(const Fenced<T>& a, const Fenced<T>& b) {
+  return a.size() == b.size() && std::memcmp(a.data(), b.data(), a.size() * sizeof(T)) == 0;
+}
+
+/// Fills with numbers whose sums depend on their order.
+template <class T>
+void fillInexactly(const Fenced<T>& tensor, Random& random) {
+  for (T& x : tensor) x = T(random.uniform(-1, 1));
+}
+
+class Workers {
+ public:
+  Workers() = default;
+  ~Workers() { closePool(pool_); }
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+
+  Team team(int workers) { return {&pool_, workers}; }
+
+ private:
+  Pool pool_ = {};
 };
 
 }  // namespace kn::test

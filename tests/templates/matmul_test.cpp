@@ -1,0 +1,119 @@
+#include "codegen_templates/matmul.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "tests/templates/support.h"
+
+namespace kn::test {
+namespace {
+
+enum class Layout { Rows, Columns, Reversed, Spaced, Repeated };
+
+template <class T>
+struct Operand {
+  Operand(i64 rows, i64 columns, Layout layout, Random& random)
+      : memory(rows * columns * (layout == Layout::Spaced ? 2 : 1), random),
+        matrix{memory.data(), columns, 1} {
+    if (layout == Layout::Columns) matrix = {memory.data(), 1, rows};
+    if (layout == Layout::Reversed) matrix = {memory.end() - 1, -columns, -1};
+    if (layout == Layout::Spaced) matrix = {memory.data(), 2 * columns, 2};
+    if (layout == Layout::Repeated) matrix = {memory.data(), 0, 1};
+  }
+
+  Fenced<T> memory;
+  Matrix<const T> matrix;
+};
+
+struct Case {
+  i64 m, n, k;
+  Layout a = Layout::Rows;
+  Layout b = Layout::Rows;
+  bool accumulate = false;
+};
+
+template <class T>
+void multiplyBothWays(Team team, const Case& c, Matrix<const T> a, Matrix<const T> b, T* plain,
+                      T* fromPacked) {
+  const Fenced<u8> scratch(matmulScratchBytes<i64>(c.m, c.n, c.k, team.workers, sizeof(T)));
+  matmul<T>(team, c.m, c.n, c.k, a, b, {plain, c.n + 1, 1}, c.accumulate, scratch.data());
+  const Fenced<T> packed(packedRightBytes(c.k, c.n, sizeof(T)) / sizeof(T));
+  packRight(c.k, c.n, b, packed.data());
+  matmulPacked<T>(team, c.m, c.n, c.k, a, packed.data(), {fromPacked, c.n + 1, 1}, c.accumulate);
+}
+
+template <class T>
+void check(const Case& c, Workers& workers) {
+  SCOPED_TRACE(testing::Message() << sizeof(T) << "-byte " << c.m << " x " << c.k << " x " << c.n
+                                  << ", layouts " << int(c.a) << " and " << int(c.b));
+  Random random;
+  const Operand<T> a(c.m, c.k, c.a, random);
+  const Operand<T> b(c.k, c.n, c.b, random);
+  const i64 size = maximum(c.m * (c.n + 1) - 1, 0);
+  const Fenced<T> expected(size, random);
+  const Fenced<T> found[] = {Fenced<T>(size), Fenced<T>(size), Fenced<T>(size), Fenced<T>(size)};
+  for (const Fenced<T>& result : found) std::copy(expected.begin(), expected.end(), result.begin());
+  for (i64 i = 0; i < c.m; ++i) {
+    for (i64 j = 0; j < c.n; ++j) {
+      T sum = c.accumulate ? expected[i * (c.n + 1) + j] : 0;
+      for (i64 k = 0; k < c.k; ++k) sum += a.matrix(i, k) * b.matrix(k, j);
+      expected[i * (c.n + 1) + j] = sum;
+    }
+  }
+  multiplyBothWays(Team{}, c, a.matrix, b.matrix, found[0].data(), found[1].data());
+  multiplyBothWays(workers.team(2), c, a.matrix, b.matrix, found[2].data(), found[3].data());
+  for (const Fenced<T>& result : found)
+    ASSERT_TRUE(std::equal(result.begin(), result.end(), expected.begin()));
+
+  fillInexactly(a.memory, random);
+  fillInexactly(b.memory, random);
+  multiplyBothWays(Team{}, c, a.matrix, b.matrix, found[0].data(), found[1].data());
+  multiplyBothWays(workers.team(random.between(2, 6)), c, a.matrix, b.matrix, found[2].data(),
+                   found[3].data());
+  ASSERT_TRUE(identical(found[0], found[2]) && identical(found[1], found[3]));
+}
+
+TEMPLATE_TEST(Matmul, SmallSizesInEveryLayout) {
+  Workers workers;
+  Random random;
+  const auto size = [&] { return random.between(0, 1 << random.between(1, 7)); };
+  const auto layout = [&] { return Layout(random.between(0, random.between(1, 4))); };
+  for (int i = 0; i < 400 && !HasFailure(); ++i) {
+    const Case c = {size(), size(), size(), layout(), layout(), i % 2 == 0};
+    check<f32>(c, workers);
+    check<f64>(c, workers);
+    if (i % 8 == 0) check<i32>(c, workers);
+  }
+}
+
+TEMPLATE_TEST(Matmul, SizesOfSeveralBlocks) {
+  Workers workers;
+  constexpr Case kCases[] = {{70, 300, 530}, {1100, 40, 70}, {1, 1030, 700}, {1500, 1, 1100}, {3, 600, 1100},
+                             {900, 2, 300},  {5, 7, 20000},  {1, 1, 9000},   {30, 128, 600}};
+  for (Case c : kCases) {
+    for (int variant = 0; variant < 4; ++variant) {
+      c = {c.m, c.n, c.k, Layout(variant % 2), Layout(variant / 2), variant == 1};
+      check<f32>(c, workers);
+      check<f64>(c, workers);
+    }
+  }
+}
+
+TEMPLATE_TEST(Matmul, LongSumsStayAccurate) {
+  constexpr i64 kTerms = 4'000'000;
+  const std::vector<f32> terms(kTerms, 0.1F);
+  const Fenced<u8> scratch(matmulScratchBytes<i64>(1, 1, kTerms, 1, sizeof(f32)));
+  f32 sum = 0;
+  matmul<f32>(Team{}, 1, 1, kTerms, {terms.data(), kTerms, 1}, {terms.data(), 1, 1}, {&sum, 1, 1}, false,
+              scratch.data());
+  EXPECT_NEAR(sum / (kTerms * 0.01), 1, 5e-6);
+}
+
+TEMPLATE_TEST(Matmul, ScratchIsSmallForSmallProductsAndBounded) {
+  EXPECT_LE(matmulScratchBytes<i64>(16, 128, 128, 2, 4), 32 << 10);
+  EXPECT_LE(matmulScratchBytes<i64>(8, 8, 8, 64, 8), 2 << 10);
+  EXPECT_LE(matmulScratchBytes<i64>(1L << 40, 1L << 40, 1L << 40, 2, 8), 1 << 20);
+}
+
+}  // namespace
+}  // namespace kn::test
