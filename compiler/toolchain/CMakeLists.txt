@@ -49,5 +49,22 @@ endmacro()
 kiln_prebuild("x86_64/shell.o;x86_64/libm.so.6;x86_64/libc.so.6" x86-64)
 kiln_prebuild("aarch64/shell.o;aarch64/libm.so.6;aarch64/libc.so.6" aarch64)
 
+# Routines are compiled ahead for this machine's level; a package for others should list more. A model for any
+# other level builds too, but compiles them each time.
+file(READ /proc/cpuinfo processors)
+if(processors MATCHES " avx512vl")
+  set(own_level x86-64-v4)
+elseif(processors MATCHES " avx2")
+  set(own_level x86-64-v3)
+endif()
+set(KILN_PREBUILT_LEVELS "${own_level}" CACHE STRING "Any of x86-64, x86-64-v2, x86-64-v3, x86-64-v4, armv8-a")
+foreach(level IN LISTS KILN_PREBUILT_LEVELS)
+  foreach(family matmul conv linalg)
+    foreach(dtype f32 f64)
+      kiln_prebuild(${level}/${family}_${dtype}.o ${level} ${family} ${dtype})
+    endforeach()
+  endforeach()
+endforeach()
+
 kiln_add_library(toolchain SOURCES library.cpp DEPENDS kiln_llvm)
 kiln_embed(kiln_toolchain prebuiltFiles BASE "${prebuilt_folder}" FILES ${prebuilt})
