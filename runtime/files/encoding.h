@@ -51,7 +51,7 @@ bool convertValue(From from, To& to) {
   } else {
     const auto exact = static_cast<long double>(from);
     if (std::isnan(exact) || exact < Limits::lowest() || exact > Limits::max()) return false;
-    to = static_cast<To>(from);
+    to = static_cast<To>(exact);
     return static_cast<long double>(to) == exact;
   }
 }

@@ -41,6 +41,7 @@ void printBuffers(std::span<const kiln_buffer_report> buffers) {
 
 void printText(const kiln_entry& entry, const Dims& dims, const MemoryPlan& plan) {
   std::vector<std::string> sizes;
+  sizes.reserve(dims.size());
   for (size_t i = 0; i < dims.size(); ++i) sizes.push_back(fmt::format("{}={}", entry.dims[i].name, dims[i]));
   const kiln_memory_report& report = plan.report;
   Table table("<>>", {fmt::format("{}({})", entry.name, join(sizes)), "Size", "Bytes"});
