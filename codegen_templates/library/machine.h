@@ -122,6 +122,7 @@ static inline i64 usableCpus() {
   for (const u64 word : mask) cpus += __builtin_popcountll(word);
   cpus = minimum(cpus, leastInGroups("0::", "/sys/fs/cgroup", cpusInVersion2Group));
   cpus = minimum(cpus, leastInGroups(":cpu,cpuacct:", "/sys/fs/cgroup/cpu", cpusInVersion1Group));
+  cpus = minimum(cpus, leastInGroups(":cpu:", "/sys/fs/cgroup/cpu", cpusInVersion1Group));
   return maximum(cpus, 1);
 }
 

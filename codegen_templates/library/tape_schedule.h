@@ -37,7 +37,7 @@ KN_INLINE i64 bytesOf(const TapeCosts& tape, TapeSchedule schedule) {
 KN_INLINE i64 balancedSegment(const TapeCosts& tape) {
   const f64 ratio = static_cast<f64>(tape.snapshotBytes) / static_cast<f64>(maximum(tape.stepBytes, 1));
   const f64 segment = __builtin_sqrt(static_cast<f64>(tape.steps) * (ratio > 0.125 ? ratio : 0.125));
-  return segment < static_cast<f64>(tape.steps) ? maximum(static_cast<i64>(segment + 0.5), 1) : tape.steps;
+  return segment < static_cast<f64>(tape.steps) ? static_cast<i64>(segment) + 1 : tape.steps;
 }
 
 /// Shares the allowance between segment and snapshots. A longer segment batches more products, so it wins
