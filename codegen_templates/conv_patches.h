@@ -132,6 +132,13 @@ KN_INLINE void addRun(const T* from, T* to, i64 stride, i64 count) {
     for (; i + N <= count; i += N) store(to + i, load<N>(to + i) + load<N>(from + i));
     storeFirst(to + i, loadFirst<N>(to + i, count - i) + loadFirst<N>(from + i, count - i), count - i);
   } else {
+    // The last element is left to the plain loop, because the place after it may lie outside the image.
+    KN_ROLLED
+    for (; stride == 2 && i + N / 2 < count; i += N / 2) {
+      const Vec<T, N> spaced =
+          Lanes<N>::template interleave<N, 0>(pick<N>(load<N / 2>(from + i)), Vec<T, N>{});
+      store(to + 2 * i, load<N>(to + 2 * i) + spaced);
+    }
     KN_ROLLED
     for (; i < count; ++i) to[i * stride] += from[i];
   }

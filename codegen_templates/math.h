@@ -75,7 +75,10 @@ template <class V>
 KN_INLINE V erf(V x) {
   using F = math::FormatOf<V>;
   const V a = minimum(abs(x), V(F::kErfLimit));
-  return __builtin_elementwise_copysign(math::moderateExpm1(fma(-a, math::polynomial(a, F::kErf), -a)), x);
+  const V excess = math::polynomial(a, F::kErf);
+  // By itself, the product with the excess could be flushed to zero.
+  const V exponent = kHasFma ? fma(-a, excess, -a) : -a * (excess + V(1));
+  return __builtin_elementwise_copysign(math::moderateExpm1(exponent), x);
 }
 
 template <class V>

@@ -65,12 +65,14 @@ template <class T>
   const i64 block = task % plan.columnBlocks;
   const i64 begin = panels * block / plan.columnBlocks * kWidth;
   const i64 end = minimum(panels * (block + 1) / plan.columnBlocks * kWidth, p.n);
-  // Vectors would run past the edge of a ragged last panel, so that is always packed.
-  const i64 packedFrom = plan.source == Source::PackedByBlock                     ? begin
-                         : plan.source == Source::InPlace && end % kLanes<T> != 0 ? end / kWidth * kWidth
-                                                                                  : end;
   KN_ROLLED
   for (i64 term = 0; term < p.k; term += plan.depth) {
+    // The vectors of a ragged last panel run past the ends of its rows, which is safe only if enough rows
+    // follow.
+    const bool overruns =
+        end % kLanes<T> != 0 && maximum(p.k - term - plan.depth, 0) * p.b.rowStride < kLanes<T>;
+    i64 packedFrom = plan.source == Source::PackedByBlock ? begin : end;
+    if (plan.source == Source::InPlace && overruns) packedFrom = end / kWidth * kWidth;
     if (begin < packedFrom) {
       const Product<T> part = partOf(p, begin, packedFrom - begin, term, plan.depth);
       Panels<T> b = {part.b.data, part.b.rowStride, kWidth};
@@ -106,7 +108,7 @@ template <class T>
   const bool packs = source == Source::PackedByBlock || (source == Source::InPlace && p.n % kLanes<T> != 0);
   const i64 blockBytes = source == Source::PackedByBlock ? packingBytes : kMaxPackingBytes;
   const i64 leastRowBytes = minimum(roundUp(p.n * kSize, kVectorBytes), kMaxPanelBytes);
-  const i64 maxDepth = packs ? minimum(kMaxDepth<T>, packingBytes / leastRowBytes) : kMaxDepth<T>;
+  const i64 maxDepth = packs ? minimum(kMaxDepth, packingBytes / leastRowBytes) : kMaxDepth;
   const i64 depth = ceilDiv(p.k, ceilDiv(p.k, maxDepth));
   const i64 panels = ceilDiv(p.n, kWidth);
   i64 columnBlocks = ceilDiv(panels, maximum(blockBytes / (depth * kWidth * kSize), 1));
@@ -180,12 +182,15 @@ KN_INLINE bool suitsDots(const Product<T>& p, i64 maxColumns) {
   return p.a.columnStride == 1 && (p.n == 1 || (p.n <= maxColumns && p.k >= p.n * kLanes<T>));
 }
 
-/// Packing pays when the block is read often enough, and is too spread out to stay in the first-level cache.
+/// Packing pays when a block is read often, and is too spread out to stay in the first-level cache. Short
+/// rows that are an odd number of cache lines apart never evict each other, so they bear more readings.
 template <class T>
 KN_INLINE Source sourceOf(const Product<T>& p) {
   if (p.b.columnStride != 1) return Source::PackedByBlock;
-  const i64 span = minimum(p.k, kMaxDepth<T>) * abs(p.b.rowStride) * static_cast<i64>(sizeof(T));
-  return p.m <= 16 || span <= 32768 ? Source::InPlace : Source::PackedByBlock;
+  const i64 pitch = abs(p.b.rowStride) * static_cast<i64>(sizeof(T));
+  const bool isWellSpread = pitch % (2 * kCacheLine) == kCacheLine && pitch < 4096;
+  const bool isCompact = minimum(p.k, kMaxDepth) * pitch <= 32768;
+  return isCompact || p.m <= (isWellSpread ? 128 : 16) ? Source::InPlace : Source::PackedByBlock;
 }
 
 /// Whether there is nothing to multiply, in which case this has written the result.
@@ -268,7 +273,7 @@ void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* pa
   if (finishedEmpty(p)) return;
   team = teamOf(team, p);
   // One step of a loop is often a single block, and too short to bear any planning.
-  if (team.workers == 1 && k <= kMaxDepth<T> && k * n * static_cast<i64>(sizeof(T)) <= kMaxPackingBytes) {
+  if (team.workers == 1 && k <= kMaxDepth && k * n * static_cast<i64>(sizeof(T)) <= kMaxPackingBytes) {
     multiplyBlock(p, packedLayout(packed, k, n));
   } else {
     multiplyTiled(team, p, Source::PackedBefore, nullptr, 0);

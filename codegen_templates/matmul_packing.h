@@ -48,8 +48,10 @@ KN_INLINE void packRows(i64 k, i64 n, Matrix<const T> b, Panels<T> to) {
     T* panel = const_cast<T*>(to.data) + row * to.rowStride;
     i64 column = 0;
     KN_ROLLED
-    for (; column + kWidth <= n; column += kWidth, panel += to.panelStride)
+    for (; column + kWidth <= n; column += kWidth, panel += to.panelStride) {
+      prefetch<kPanelVectors>(from + column + kPrefetchRows * b.rowStride);
       store(panel, load<kWidth>(from + column));
+    }
     KN_ROLLED
     for (; column < n; column += N, panel += N) store(panel, loadFirst<N>(from + column, n - column));
   }

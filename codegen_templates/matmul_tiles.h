@@ -19,8 +19,10 @@ template <class T>
 constexpr i64 kPanelWidth = kPanelVectors * kLanes<T>;
 
 /// The most terms that are summed in registers before they are added to `c`.
-template <class T>
-constexpr i64 kMaxDepth = minimum(512, 2048 / sizeof(T));
+constexpr i64 kMaxDepth = 256;
+
+/// How many rows ahead of its use a right operand is fetched.
+constexpr i64 kPrefetchRows = 12;
 
 /// A right operand as panels of kPanelWidth columns, each row of which can be read in whole vectors.
 template <class T>
@@ -45,29 +47,45 @@ struct Strip {
   Write write;
 };
 
+template <int kVectors>
+KN_INLINE void prefetch(const void* p) {
+  KN_UNROLLED
+  for (int byte = 0; byte < kVectors * kVectorBytes; byte += kCacheLine)
+    __builtin_prefetch(static_cast<const u8*>(p) + byte);
+}
+
 /// Computes the tiles from vector `first` of each row up to vector `end`.
 template <class T, int kRows, int kVectors>
 static void multiplyTiles(const Strip<T>& strip, i64 first, i64 end) {
   constexpr int N = kLanes<T>;
   using V = Vec<T, N>;
+  const T* rows[kRows];
+  KN_UNROLLED
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = &strip.a(row, 0);
+    asm("" : "+r"(rows[row]));  // Or each step would find the rows by a chain of additions.
+  }
   KN_ROLLED
   for (; first < end; first += kVectors) {
-    Matrix<const T> a = strip.a;
     Panels<T> b = {vectorAt(strip.b, first), strip.b.rowStride, strip.b.panelStride};
+    T* const c = strip.c.data + first * N;
+    const i64 rowStride = strip.c.rowStride;
+    KN_UNROLLED
+    for (int row = 0; row < kRows; ++row) prefetch<kVectors>(c + row * rowStride);
     V sums[kRows * kVectors] = {};
+    i64 column = 0;
     i64 remaining = strip.depth;
     KN_ROLLED
     do {
+      if constexpr (kRows >= 4) prefetch<kVectors>(b.data + kPrefetchRows * b.rowStride);
       KN_UNROLLED
       for (int i = 0; i < kRows * kVectors; ++i) {
-        sums[i] = fma(V(a.data[i / kVectors * a.rowStride]), load<N>(vectorAt(b, i % kVectors)), sums[i]);
+        sums[i] = fma(V(rows[i / kVectors][column]), load<N>(vectorAt(b, i % kVectors)), sums[i]);
       }
-      a.data += a.columnStride;
+      column += strip.a.columnStride;
       b.data += b.rowStride;
-    } while (--remaining > 0);
+    } while (--remaining != 0);
 
-    T* const c = strip.c.data + first * N;
-    const i64 rowStride = strip.c.rowStride;
     if (strip.write != Write::Set) {
       const V sign = V(T(strip.write == Write::Add ? 1 : -1));
       KN_UNROLLED
@@ -156,6 +174,8 @@ KN_INLINE Matrix<const T> packStrip(const Strip<T>& strip, i64 readableRows, T* 
   const i64 depth = strip.depth;
   KN_ROLLED
   for (i64 k = 0; k < depth; ++k) {
+    __builtin_prefetch(a.data + k * a.columnStride + kPitch + kCacheLine / sizeof(T), 0,
+                       2);  // For later strips.
     store(buffer + k * kPitch, loadFirst<kPitch>(a.data + k * a.columnStride, readableRows));
   }
   return {buffer, 1, kPitch};
@@ -164,7 +184,7 @@ KN_INLINE Matrix<const T> packStrip(const Strip<T>& strip, i64 readableRows, T* 
 /// A product with k from 1 to kMaxDepth, whose right operand is `b` in place of `p.b`.
 template <class T>
 [[gnu::noinline]] static void multiplyBlock(const Product<T>& p, Panels<T> b) {
-  alignas(kCacheLine) T stripBuffer[8 * kMaxDepth<T>];
+  alignas(kCacheLine) T stripBuffer[8 * kMaxDepth];
   const bool packsStrips = p.a.rowStride == 1 && p.a.columnStride > 16 && p.k > 16 && p.n > kPanelWidth<T>;
   const i64 whole = p.n % kLanes<T> == 0 ? p.n : p.n / kPanelWidth<T> * kPanelWidth<T>;
   KN_ROLLED

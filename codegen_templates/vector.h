@@ -113,45 +113,74 @@ KN_INLINE auto raw(Vec<T, N> v) {
   }
 }
 
-}  // namespace masked
-
 template <int N, class T>
-KN_INLINE Vec<T, N> loadFirst(const T* p, i64 count) {
-  using V = Vec<T, N>;
-  constexpr int kHalf = N / 2;
-  if constexpr (N == 1) {
-    return count > 0 ? load<1>(p) : V{};
-  } else if constexpr (N > kLanes<T>) {
-    return pick<N>(loadFirst<kHalf>(p, count), loadFirst<kHalf>(p + kHalf, count - kHalf));
-  } else if constexpr (masked::kLoads<T> && sizeof(V) >= 16) {
-    return __builtin_bit_cast(V, masked::load(p, masked::raw(V{}), count));
-  } else if constexpr (masked::kLoads<T>) {
-    return pick<N>(loadFirst<16 / sizeof(T)>(p, minimum(count, N)));
+KN_INLINE Vec<T, N> loadAnyWidth(const T* p, i64 count) {
+  if constexpr (N > kLanes<T>) {
+    return pick<N>(loadAnyWidth<N / 2>(p, count), loadAnyWidth<N / 2>(p + N / 2, count - N / 2));
+  } else if constexpr (N * sizeof(T) < 16) {
+    return pick<N>(loadAnyWidth<16 / sizeof(T)>(p, minimum(count, N)));
   } else {
-    const i64 whole = count >= kHalf ? kHalf : 0;
-    const auto rest = loadFirst<kHalf>(p + whole, count - whole);
-    return whole != 0 ? pick<N>(load<kHalf>(p), rest) : pick<N>(rest);
+    return __builtin_bit_cast(Vec<T, N>, load(p, raw(Vec<T, N>{}), count));
   }
 }
 
 template <class T, int N>
-KN_INLINE void storeFirst(T* p, Vec<T, N> v, i64 count) {
-  constexpr int kHalf = N / 2;
-  if constexpr (N == 1) {
-    if (count > 0) store(p, v);
-  } else if constexpr (masked::kStores && N > kLanes<T>) {
-    storeFirst(p, pick<kHalf>(v), count);
-    storeFirst(p + kHalf, pick<kHalf, kHalf>(v), count - kHalf);
-  } else if constexpr (masked::kStores && sizeof v >= 16) {
-    masked::store(p, masked::raw(v), count);
-  } else if constexpr (masked::kStores) {
-    storeFirst(p, pick<2 * N>(v), minimum(count, N));
+KN_INLINE void storeAnyWidth(T* p, Vec<T, N> v, i64 count) {
+  if constexpr (N > kLanes<T>) {
+    storeAnyWidth(p, pick<N / 2>(v), count);
+    storeAnyWidth(p + N / 2, pick<N / 2, N / 2>(v), count - N / 2);
+  } else if constexpr (sizeof v < 16) {
+    storeAnyWidth(p, pick<2 * N>(v), minimum(count, N));
   } else {
-    if (count >= N) return store(p, v);
-    const i64 whole = count >= kHalf ? kHalf : 0;
-    if (whole != 0) store(p, pick<kHalf>(v));
-    storeFirst(p + whole, whole != 0 ? pick<kHalf, kHalf>(v) : pick<kHalf>(v), count - whole);
+    store(p, raw(v), count);
   }
+}
+
+}  // namespace masked
+
+/// Moves of a half, a quarter and so on of the vector, as the bits of the count ask. With a constant count
+/// these are plain moves, which unlike masked ones can be forwarded from store to load, by the compiler or
+/// the processor.
+namespace halves {
+
+template <int N, class T>
+KN_INLINE Vec<T, N> load(const T* p, i64 count) {
+  if (count >= N) return kn::load<N>(p);
+  if constexpr (N == 1) {
+    return {};
+  } else {
+    const i64 whole = count >= N / 2 ? N / 2 : 0;
+    const auto rest = load<N / 2>(p + whole, count - whole);
+    return whole != 0 ? pick<N>(kn::load<N / 2>(p), rest) : pick<N>(rest);
+  }
+}
+
+template <class T, int N>
+KN_INLINE void store(T* p, Vec<T, N> v, i64 count) {
+  if (count >= N) return kn::store(p, v);
+  if constexpr (N > 1) {
+    const i64 whole = count >= N / 2 ? N / 2 : 0;
+    if (whole != 0) kn::store(p, pick<N / 2>(v));
+    store(p + whole, whole != 0 ? pick<N / 2, N / 2>(v) : pick<N / 2>(v), count - whole);
+  }
+}
+
+}  // namespace halves
+
+template <int N, class T>
+KN_INLINE Vec<T, N> loadFirst(const T* p, i64 count) {
+  if constexpr (masked::kLoads<T> && N > 1) {
+    if (!__builtin_constant_p(count)) return masked::loadAnyWidth<N>(p, count);
+  }
+  return halves::load<N>(p, count);
+}
+
+template <class T, int N>
+KN_INLINE void storeFirst(T* p, Vec<T, N> v, i64 count) {
+  if constexpr (masked::kStores && N > 1) {
+    if (!__builtin_constant_p(count)) return masked::storeAnyWidth(p, v, count);
+  }
+  halves::store(p, v, count);
 }
 
 /// p[0], p[stride], and so on. It may read the elements between those.
@@ -159,8 +188,10 @@ template <int N, class T>
 KN_INLINE Vec<T, N> loadStrided(const T* p, i64 stride, i64 count) {
   Vec<T, N> v = {};
   if (__builtin_constant_p(stride) && stride == 2) {
-    return pick<N, 0, 2>(loadFirst<N>(p, 2 * count - 1),
-                         loadFirst<N>(p + N, minimum(2 * count, 2 * N) - 1 - N));
+    if (!__builtin_constant_p(count) || count < N)
+      return pick<N, 0, 2>(loadFirst<2 * N>(p, 2 * minimum(count, N) - 1));
+    // The second load starts one element early, so that it ends at the last one wanted.
+    return pick<N, 0, 2>(load<N>(p), pick<N, 1>(load<N>(p + N - 1)));
   }
   if (count < N) {
     KN_ROLLED

@@ -13,7 +13,7 @@ Vec<T, N> fromOne() {
 }
 
 template <class T, int N>
-[[gnu::noinline]] bool movesFirst(i64 count) {
+[[gnu::always_inline]] inline bool movesFirst(i64 count) {
   const Fenced<T> memory(std::clamp<i64>(count, 0, N));
   storeFirst(memory.data(), fromOne<T, N>(), count);
   const Vec<T, N> loaded = loadFirst<N>(memory.data(), count);
@@ -37,8 +37,13 @@ TEMPLATE_TEST(Vector, PartialMovesTouchOnlyTheirElements) {
   }
 }
 
+TEMPLATE_TEST(Vector, ConstantCounts) {
+  EXPECT_TRUE(
+      (movesFirst<f64, 4>(3) && movesFirst<f32, 16>(11) && movesFirst<f32, 8>(8) && movesFirst<u8, 8>(0)));
+}
+
 template <i64 kStride>
-bool movesStrided(i64 count) {
+[[gnu::always_inline]] inline bool movesStrided(i64 count) {
   const i64 used = std::min<i64>(count, 8);
   const Fenced<f32> memory(used == 0 ? 0 : (used - 1) * std::abs(kStride) + 1);
   f32* first = kStride < 0 ? memory.end() - 1 : memory.data();
@@ -49,6 +54,7 @@ bool movesStrided(i64 count) {
 }
 
 TEMPLATE_TEST(Vector, StridedMoves) {
+  EXPECT_TRUE(movesStrided<2>(8) && movesStrided<2>(5) && movesStrided<-1>(8));
   for (i64 count = 0; count < 10; ++count) {
     EXPECT_TRUE(movesStrided<-1>(count) && movesStrided<2>(count) && movesStrided<3>(count) &&
                 movesStrided<-2>(count))

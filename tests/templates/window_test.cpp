@@ -173,7 +173,11 @@ TEMPLATE_TEST(WindowArgmax, RandomGeometries) {
   Workers workers;
   Random random;
   for (int i = 0; i < 400; ++i) {
-    const WindowGeometry g = randomGeometry(random);
+    WindowGeometry g = randomGeometry(random);
+    if (i % 4 == 0) {
+      g.height = axisOf(random.between(2, 9), 2, 2, random.between(0, 1));
+      g.width = axisOf(random.between(2, 50), 2, 2, random.between(0, 1));
+    }
     ASSERT_TRUE(findsFirstMaxima<f32>(g, workers, random) && findsFirstMaxima<u8>(g, workers, random)) << i;
   }
 }
