@@ -1,0 +1,183 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+/// The second IR: nested loops over buffers, with everything decided, so that printing it is only spelling.
+/// Positions and addresses are `ir::Size`s, whose symbols now include loop counters.
+namespace kiln::schedule {
+
+struct Buffer {
+  enum class Place : uint8_t {
+    Argument,
+    Result,
+    State,
+    Workspace,
+    Constant,
+    Local,   // An array on the stack, which the C++ compiler keeps in registers where it can.
+    Scalar,  // A plain variable.
+  };
+  Place place;
+  ir::DType dtype;
+  std::string name;
+  int index = 0;          // Among the arguments, results, stored tensors or workspace buffers.
+  int64_t capacity = 0;   // The elements of a `Local`.
+  int64_t rowLength = 0;  // Where a `Local` pads its rows to whole vectors: their true length,
+  int64_t rowPitch = 0;   // and their distance.
+  ir::Literal contents;   // Of a `Constant`.
+
+  bool isOnStack() const { return place == Place::Local || place == Place::Scalar; }
+};
+
+/// A scalar, or a vector of `lanes` of them.
+struct Variable {
+  std::string name;
+  ir::DType dtype;
+  int lanes = 1;
+};
+
+struct Element {
+  const Buffer* buffer;
+  ir::Size offset;
+};
+
+struct Pointer {
+  const Buffer* buffer;
+  ir::Size offset;
+  bool writes = false;
+};
+
+/// The `kn::Frame` of the running worker: its team, its workspace and the call.
+struct Frame {};
+
+struct Expr;
+
+/// A use of `codegen_templates`.
+struct Apply {
+  enum class Form : uint8_t { Call, Infix, Aggregate };
+  std::string function;
+  std::vector<Expr> operands;
+  Form form = Form::Call;
+};
+
+struct Expr : std::variant<ir::Size, ir::Literal, const Variable*, Element, Pointer, Frame, Apply> {
+  using variant::variant;
+  Expr(int64_t number) : variant(ir::Size(number)) {}
+
+  const variant& alternatives() const { return *this; }
+};
+
+inline Expr call(std::string function, std::vector<Expr> operands) {
+  return Apply{std::move(function), std::move(operands)};
+}
+inline Expr infix(Expr left, std::string symbol, Expr right) {
+  return Apply{std::move(symbol), {std::move(left), std::move(right)}, Apply::Form::Infix};
+}
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+/// Brings a buffer into scope.
+struct Allocate {
+  const Buffer* buffer;
+};
+
+struct Define {
+  const Variable* variable;
+  Expr value;
+  bool isMutable = false;
+};
+
+/// Defines a size symbol.
+struct Bind {
+  std::string symbol;
+  Expr value;
+};
+
+/// The target is a variable or an element.
+struct Assign {
+  Expr target;
+  Expr value;
+};
+
+struct Evaluate {
+  Expr value;
+};
+
+struct For {
+  enum class Kind : uint8_t { Ascending, Unrolled, Descending };  // Descending has a step of 1.
+  std::string symbol;
+  ir::Size begin;
+  ir::Size end;
+  int64_t step = 1;
+  Kind kind = Kind::Ascending;
+  Block body;
+};
+
+struct If {
+  Expr condition;
+  Block then;
+  Block otherwise;
+};
+
+enum class Jump : uint8_t { Break, Return };
+
+/// The team shares the positions [0, extent). The body handles those from one symbol up to the other.
+struct SharedRange {
+  std::string begin;
+  std::string end;
+  ir::Size extent;
+  int64_t grain;
+  ir::Size cyclesPerItem;
+};
+
+/// The team shares `count` runs of the body. Each worker has its own copy of an arena.
+struct SharedTasks {
+  std::string task;
+  ir::Size count;
+  ir::Size workersPerTask;
+  int arena;
+  const Buffer* holder;
+};
+
+/// Runs a kernel: a block that becomes a function of the buffers and symbols that it uses.
+struct Launch {
+  std::string name;
+  ir::Origin origin;
+  std::variant<std::monostate, SharedRange, SharedTasks> sharing;
+  std::optional<int> profileSite;
+  Block body;
+};
+
+struct Statement : std::variant<Allocate, Define, Bind, Assign, Evaluate, For, If, Jump, Launch> {
+  using variant::variant;
+
+  const variant& alternatives() const { return *this; }
+};
+
+/// What a statement itself evaluates or assigns to, down to the leaves.
+void forEachLeaf(const Statement& statement, const std::function<void(const Expr&)>& visit);
+/// The blocks directly inside a statement.
+std::vector<const Block*> blocksOf(const Statement& statement);
+
+/// Owns what statements point to.
+class Declarations {
+ public:
+  const Buffer* add(Buffer buffer) { return &buffers_.emplace_back(std::move(buffer)); }
+  const Variable* add(Variable variable) { return &variables_.emplace_back(std::move(variable)); }
+  /// It differs from the symbols of the tensor IR too.
+  std::string newSymbol(const std::string& hint) { return hint + ".s" + std::to_string(++symbolCount_); }
+
+ private:
+  std::deque<Buffer> buffers_;
+  std::deque<Variable> variables_;
+  int symbolCount_ = 0;
+};
+
+}  // namespace kiln::schedule

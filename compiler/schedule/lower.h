@@ -1,0 +1,17 @@
+#pragma once
+
+#include "compiler/ir/module.h"
+#include "compiler/schedule/program.h"
+
+namespace kiln::schedule {
+
+struct LowerOptions {
+  int vectorBytes = 32;
+  bool optimize = true;  // Otherwise every operation is a kernel of its own.
+};
+
+/// Fuses, gives every tensor a buffer, and turns operations into loops for a CPU. Derivatives must have been
+/// expanded and composites decomposed.
+Program lower(const ir::Module& module, const LowerOptions& options);
+
+}  // namespace kiln::schedule
