@@ -2,6 +2,7 @@
 add_subdirectory(support)
 add_subdirectory(ir)
 add_subdirectory(interpreter)
+add_subdirectory(frontend)
 add_subdirectory(schedule/placement)
 add_subdirectory(codegen/interface)
 add_subdirectory(autodiff)

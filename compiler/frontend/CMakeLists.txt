@@ -1,0 +1,67 @@
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+
+kiln_add_library(numpy
+  SOURCES
+    numpy/array.cpp
+    numpy/builder.cpp
+    numpy/constant_folder.cpp
+    numpy/einsum.cpp
+    numpy/elementwise.cpp
+    numpy/indexing.cpp
+    numpy/linear_algebra.cpp
+    numpy/making.cpp
+    numpy/networks.cpp
+    numpy/promotion.cpp
+    numpy/random.cpp
+    numpy/reductions.cpp
+    numpy/shaping.cpp
+    numpy/sizes.cpp
+  DEPENDS kiln_interpreter kiln_ir)
+
+kiln_add_library(frontend
+  SOURCES
+    evaluator/arguments.cpp
+    evaluator/assignments.cpp
+    evaluator/branches.cpp
+    evaluator/builtin.cpp
+    evaluator/builtin_table.cpp
+    evaluator/calls.cpp
+    evaluator/carries.cpp
+    evaluator/context.cpp
+    evaluator/declarations.cpp
+    evaluator/dependence.cpp
+    evaluator/entry.cpp
+    evaluator/environment.cpp
+    evaluator/expressions.cpp
+    evaluator/gradients.cpp
+    evaluator/iteration.cpp
+    evaluator/loops.cpp
+    evaluator/members.cpp
+    evaluator/names.cpp
+    evaluator/operands.cpp
+    evaluator/operators.cpp
+    evaluator/optimizers.cpp
+    evaluator/program.cpp
+    evaluator/statements.cpp
+    evaluator/stored.cpp
+    evaluator/stored_values.cpp
+    evaluator/suggestions.cpp
+    evaluator/value.cpp
+    fixed_dims.cpp
+    frontend.cpp
+    placement.cpp
+    syntax/lexer.cpp
+    syntax/number.cpp
+    syntax/parse_expression.cpp
+    syntax/parse_statement.cpp
+    syntax/parser.cpp
+    syntax/token_stream.cpp
+  DEPENDS kiln_numpy ${UTF8PROC_LIBRARY})
+target_include_directories(kiln_frontend SYSTEM PRIVATE "${UTF8PROC_INCLUDE_DIR}")
+
+# The prelude is compiled in as a string.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude.kiln)
+file(READ prelude.kiln prelude)
+file(CONFIGURE OUTPUT prelude.inc CONTENT "R\"kiln(@prelude@)kiln\"\n" @ONLY)
+set_source_files_properties(evaluator/program.cpp PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")

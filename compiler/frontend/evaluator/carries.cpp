@@ -1,0 +1,56 @@
+#include "compiler/frontend/evaluator/carries.h"
+
+#include "compiler/frontend/evaluator/assignments.h"
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/frontend/numpy/sizes.h"
+
+namespace kiln::frontend {
+namespace {
+
+void addAssignedNames(const ast::Block& block, std::set<std::string>& names) {
+  for (const ast::Statement& statement : block) {
+    if (const auto* assignment = statement.as<ast::Assignment>(); assignment && !assignment->isUpdate) {
+      for (const ast::ExpressionPtr& target : assignment->targets) names.insert(rootOf(*target).text);
+    } else if (const auto* choice = statement.as<ast::If>()) {
+      for (const ast::If::Branch& branch : choice->branches) addAssignedNames(branch.body, names);
+      addAssignedNames(choice->otherwise, names);
+    } else if (const auto* loop = statement.as<ast::For>()) {
+      names.merge(assignedNames(*loop));
+      for (const ast::Statement& inner : loop->body)
+        if (const auto* collect = inner.as<ast::Collect>()) names.insert(collect->name.text);
+    }
+  }
+}
+
+}  // namespace
+
+std::set<std::string> assignedNames(const ast::For& loop) {
+  std::set<std::string> names;
+  addAssignedNames(loop.body, names);
+  for (const ast::Name& variable : loop.iteration.names) names.erase(variable.text);
+  return names;
+}
+
+numpy::Kind carriedKind(const Array& start, std::optional<numpy::Kind> guess) {
+  return guess && canTake(start, guess->dtype) ? *guess : start.kind();
+}
+
+std::optional<numpy::Kind> reviseGuess(const Array& start, std::optional<numpy::Kind> guess,
+                                       const Array& next) {
+  const numpy::Kind current = carriedKind(start, guess);
+  if (!start.weak() || next.kind() == current) return std::nullopt;
+  // The first guess may be any dtype that the start can take. Later ones only rise, as other carries do.
+  if (!guess && !next.weak() && canTake(start, next.dtype())) return next.kind();
+  if (!current.weak && canTake(next, current.dtype)) return std::nullopt;
+  const bool rises =
+      isFloat(current.dtype) ? current.weak && isFloat(next.dtype()) : next.dtype() > current.dtype;
+  return rises ? std::optional(next.kind()) : std::nullopt;
+}
+
+std::optional<Array> asNextCarry(numpy::Builder& b, const Array& current, const Array& next) {
+  const bool suits = current.weak() || next.dtype() == current.dtype() || canTake(next, current.dtype());
+  if (!suits || !numpy::commonShape(current.shape(), next.shape())) return std::nullopt;
+  return fit(b, convert(b, next, current.kind()), current.shape());
+}
+
+}  // namespace kiln::frontend

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <utility>
+
+#include "compiler/frontend/evaluator/environment.h"
+#include "compiler/frontend/evaluator/stored_values.h"
+
+/// The evaluator walks the syntax tree once for each exported function. What is known while compiling is
+/// computed, calls are expanded in place, and operations on tensors are appended to the IR.
+namespace kiln::frontend {
+
+struct LoopTrial;
+
+/// Gives a variable another value until the end of a block.
+template <class T>
+class [[nodiscard]] Setting {
+ public:
+  Setting(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
+  Setting(const Setting&) = delete;
+  ~Setting() { variable_ = std::move(saved_); }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
+/// The state of the evaluation of one function.
+struct Context {
+  Context(Program& program, ir::Function& function);
+  Context(const Context&) = delete;
+
+  Program& program;
+  ir::Function& function;
+  numpy::Builder b;
+  StoredValues stored;
+
+  Namespace prelude;
+  Namespace globals;
+  std::deque<Namespace> instances;
+  Frame* frame = nullptr;
+
+  std::vector<std::string_view> dimsUsed;  // In order of first use.
+  LoopTrial* loop = nullptr;               // The innermost run-time loop.
+  std::optional<Array> callKey;            // From which this call's random numbers derive.
+  int64_t randomSites = 0;
+  Span preludeSpan;  // The last place reached in the prelude.
+
+  int depth = 0;
+  int regionDepth = 0;
+  int64_t steps = 0;
+
+  /// Where errors and operations at `span` are said to be: the prelude's belong to the line that called it.
+  Span cite(Span span) const { return program.inPrelude(span) ? b.origin.span : span; }
+  Setting<Span> at(Span span);
+
+  /// Runs one step of evaluation at `span`, within the limits on depth and size.
+  template <class Step>
+  auto step(Span span, Step run) {
+    const Setting<Span> here = at(span);
+    const Setting<int> deeper(depth, depth + 1);
+    spend(1);
+    try {
+      return run();
+    } catch (const ir::SizeOverflow&) {
+      throw b.error("a size here is too large: it overflows 64 bits");
+    }
+  }
+  void spend(int64_t count);
+  /// Copying a list's item costs far less than a step.
+  void spendOnCopies(int64_t count) { spend(count / 32); }
+
+  const ir::StoredTensor& storedTensor(int index) const { return program.module().stored[index]; }
+};
+
+/// What a branch or a step assigned.
+struct Effects {
+  Scope names;
+  StoredValues::Updates stored;
+};
+
+/// Runs `body` with a scope of its own, and gives that.
+Scope runInScope(Context& c, const std::function<void()>& body);
+/// Runs `body` in a new region, and leaves what is outside it as it was.
+Effects runInRegion(Context& c, ir::Region* region, const std::function<void()>& body);
+
+/// A span's source, cut short if it is long.
+std::string quote(Span span);
+
+}  // namespace kiln::frontend

@@ -1,0 +1,189 @@
+#include "compiler/frontend/evaluator/gradients.h"
+
+#include <algorithm>
+
+#include "compiler/frontend/evaluator/dependence.h"
+#include "compiler/frontend/evaluator/operands.h"
+#include "compiler/frontend/numpy/elementwise.h"
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/ir/control_flow.h"
+
+namespace kiln::frontend {
+namespace {
+
+using ir::Op;
+
+Array toDifferentiable(numpy::Builder& b, const Value& value, std::string_view what) {
+  const Array& y = toTensor(b, value, what);
+  if (!isFloat(y.dtype())) throw mustBe(b, what, "a float", value);
+  return Array(b.emit(y), y.weak());
+}
+
+bool allowsDisconnected(const BuiltinCall& call) {
+  const std::string& policy = call.text("disconnected");
+  if (policy != "error" && policy != "zero")
+    throw call.b.error("`disconnected` is \"error\" or \"zero\", not \"{}\"", policy);
+  return policy == "zero";
+}
+
+void checkVariable(const numpy::Builder& b, const Value& value) {
+  if (value.items()) {
+    for (const Value& item : *value.items()) checkVariable(b, item);
+    return;
+  }
+  const Array* x = value.array();
+  if (!x || !isFloat(x->dtype())) {
+    Diagnostic error = mustBe(b, "what a derivative is taken by", "a float variable", value);
+    if (value.as<Namespace*>()) error.note({}, "`params(layer)` lists an instance's params");
+    throw error;
+  }
+  if (!x->value())
+    throw b.error("a derivative is taken by a variable, but this is a constant: assign it to a name first");
+}
+
+Diagnostic disconnected(Context& c, const Array& y, const Array& x, Span span) {
+  const std::string variable = x.value()->name.empty() ? quote(span) : "`" + x.value()->name + "`";
+  Diagnostic error =
+      c.b.error("{} was not computed from {}, so the derivative is disconnected",
+                y.value()->name.empty() ? "this value" : "`" + y.value()->name + "`", variable);
+  if (const ir::Node* made = x.value()->producer) {
+    error.note(made->origin.span, "{}",
+               x.value()->name.empty()
+                   ? "this is a new value; differentiate by a name, and index or reshape the result"
+                   : "each assignment makes a new variable, and only later uses of it count");
+  }
+  return error.note({}, "pass `disconnected=\"zero\"` if zeros are what you want");
+}
+
+/// The tensors that the arguments hold, which `y` must have been computed from.
+Arrays variablesOf(const BuiltinCall& call, const Array& y, const Arguments& arguments) {
+  Arrays variables;
+  std::vector<Span> spans;
+  for (const Argument& argument : arguments) {
+    const Setting<Span> here = call.c.at(argument.span);
+    checkVariable(call.b, argument.value);
+    for (const Array& x : tensorsOf(argument.value)) variables.push_back(x);
+    spans.resize(variables.size(), argument.span);
+  }
+  if (allowsDisconnected(call)) return variables;
+
+  int oldest = y.value()->id;
+  for (const Array& x : variables) oldest = std::min(oldest, x.value()->id);
+  const Dependencies sources(y.value(), {.oldestId = oldest});
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const Setting<Span> here = call.c.at(spans[i]);
+    if (!sources.contains(variables[i].value())) throw disconnected(call.c, y, variables[i], spans[i]);
+  }
+  return variables;
+}
+
+Arrays pullBack(numpy::Builder& b, const Array& y, const Array& cotangent, const Arrays& variables) {
+  if (variables.empty()) return {};
+  ir::Values operands{y.value(), b.emit(cotangent)};
+  for (const Array& x : variables) operands.push_back(x.value());
+  const ir::Node* node = b.addNode(Op::Vjp, std::move(operands));
+  Arrays results;
+  for (size_t i = 0; i < variables.size(); ++i) results.emplace_back(node->result(i), variables[i].weak());
+  return results;
+}
+
+Array pushForward(numpy::Builder& b, const Array& y, const Array& x, const Array& tangent) {
+  return Array(b.add(Op::Jvp, {y.value(), x.value(), b.emit(tangent)}), y.weak());
+}
+
+/// The `v` that goes with a tensor. A weak tensor is held as f64, whichever float `v` is.
+Array directionFor(numpy::Builder& b, const Array& tensor, const Value& v) {
+  const Value widened =
+      tensor.weak() && v.array() ? cast(b, *v.array(), {tensor.dtype(), v.array()->weak()}) : v;
+  return conformLoosely(b, widened, tensor.type(), "`v`");
+}
+
+/// Stacks `product(e)` for each tensor `e` like `basis` that has a single 1.
+Array forEachUnit(numpy::Builder& b, const Array& basis, const std::function<Array(const Array&)>& product) {
+  const ir::Size count = elementCount(basis.shape());
+  ir::LoopBuilder loop(b, count);
+  {
+    const numpy::Builder::InRegion inside(b, loop.loop().body);
+    const Array unit = oneHot(b, Array(loop.loop().index), count, {basis.dtype()});
+    loop.addOutput(product(reshape(b, unit, basis.shape())).value());
+  }
+  return Array(loop.finish().outputs.front().whole);
+}
+
+Array jacobianOf(numpy::Builder& b, const Array& y, const Array& x, bool byColumns) {
+  Array matrix =
+      byColumns ? forEachUnit(b, x, [&](const Array& unit) { return pushForward(b, y, x, unit); })
+                : forEachUnit(b, y, [&](const Array& unit) { return pullBack(b, y, unit, {x}).front(); });
+  if (byColumns) matrix = Array(b.moveAxis(matrix.value(), 0, y.rank()));
+  ir::Shape shape = y.shape();
+  shape.insert(shape.end(), x.shape().begin(), x.shape().end());
+  return cast(b, reshape(b, matrix, shape), x.kind());
+}
+
+/// One pass is needed for each column or for each row. A dim is taken to be larger than a constant.
+bool hasFewerColumns(const Array& y, const Array& x) {
+  const ir::Size rows = elementCount(y.shape()), columns = elementCount(x.shape());
+  return columns.isConstant() ? !provablyAtMost(rows, columns - 1) : provablyAtMost(columns, rows);
+}
+
+}  // namespace
+
+Array toCost(numpy::Builder& b, const Value& value, std::string_view what) {
+  if (value.as<Callable>())
+    throw mustBe(b, what, "a value", value).note({}, "compute `cost = f(x)` first, and then `grad(cost, x)`");
+  if (value.array() && value.array()->rank() > 0)
+    throw mustBe(b, what, "a float scalar", value)
+        .note({}, "take its `sum` or `mean`; for every derivative, use `jacobian`");
+  return toDifferentiable(b, value, what);
+}
+
+Arrays gradientsOf(numpy::Builder& b, const Array& cost, const Arrays& variables) {
+  return pullBack(b, cost, Array::ofFloat(1, cost.kind()), variables);
+}
+
+Value grad(const BuiltinCall& call) {
+  const Array cost = toCost(call.b, call.value("cost"), "what `grad` differentiates");
+  if (call.rest().empty())
+    throw call.b.error("`grad` needs a variable to differentiate by, as in `grad(cost, x)`");
+  Values shapes;
+  for (const Argument& argument : call.rest()) shapes.push_back(argument.value);
+  const Arrays gradients = gradientsOf(call.b, cost, variablesOf(call, cost, call.rest()));
+  return withTensors(shapes.size() == 1 ? shapes.front() : makeList(call.b, shapes), gradients);
+}
+
+Value vjp(const BuiltinCall& call) {
+  const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `vjp`");
+  const Arrays variables = variablesOf(call, y, {call.argument("x")});
+  return withTensors(call.value("x"),
+                     pullBack(call.b, y, directionFor(call.b, y, call.value("v")), variables));
+}
+
+Value jvp(const BuiltinCall& call) {
+  const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `jvp`");
+  const Arrays variables = variablesOf(call, y, {call.argument("x")}), tangents = tensorsOf(call.value("v"));
+  if (variables.empty() || !sameStructure(call.value("x"), call.value("v")))
+    throw mustBe(call.b, "`v` of `jvp`", "like `x`, " + describe(call.value("x")), call.value("v"));
+  Array total;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const Array term = pushForward(call.b, y, variables[i], directionFor(call.b, variables[i], tangents[i]));
+    total = i == 0 ? term : add(call.b, total, term);
+  }
+  return total;
+}
+
+Value jacobian(const BuiltinCall& call) {
+  const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `jacobian`");
+  Arrays results = variablesOf(call, y, {call.argument("x")});
+  for (Array& x : results) x = jacobianOf(call.b, y, x, hasFewerColumns(y, x));
+  return withTensors(call.value("x"), results);
+}
+
+Value hessian(const BuiltinCall& call) {
+  const Array cost = toCost(call.b, call.value("cost"), "what `hessian` differentiates");
+  toTensor(call.b, call.value("x"), "`x` of `hessian`");
+  const Array x = variablesOf(call, cost, {call.argument("x")}).front();
+  return jacobianOf(call.b, gradientsOf(call.b, cost, {x}).front(), x, true);
+}
+
+}  // namespace kiln::frontend

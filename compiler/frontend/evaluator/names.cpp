@@ -1,0 +1,112 @@
+#include "compiler/frontend/evaluator/names.h"
+
+#include <algorithm>
+
+#include "compiler/frontend/evaluator/builtin.h"
+#include "compiler/frontend/evaluator/declarations.h"
+#include "compiler/frontend/evaluator/suggestions.h"
+
+namespace kiln::frontend {
+namespace {
+
+/// The prelude keeps its names that start with `_` to itself.
+bool isHidden(const Context& c, const Namespace& space, std::string_view name) {
+  return &space == &c.prelude && name.starts_with('_') && c.frame->home != &c.prelude;
+}
+
+std::optional<Value> findOutside(Context& c, const std::string& name) {
+  for (Namespace* space = c.frame->home; space; space = space->outer)
+    if (!isHidden(c, *space, name))
+      if (std::optional<Value> member = findMember(c, *space, name)) return member;
+  if (const Builtin* builtin = findBuiltin(name)) return builtin;
+  return readConstant(name);
+}
+
+Diagnostic unknownName(Context& c, const std::string& name) {
+  if (const auto ended = c.frame->endedNames.find(name); ended != c.frame->endedNames.end())
+    return c.b.error("`{}` was made in a loop's body, so it ended with the step", name)
+        .note(ended->second,
+              "for its last value, assign it before this loop too; for every step's, `collect` it");
+  if (const std::string_view advice = adviceForForeignName(name); !advice.empty())
+    return c.b.error("Kiln has no `{}`: {}", name, advice);
+  NearestName nearest(name);
+  for (const Scope& scope : c.frame->scopes) {
+    if (scope.contains(collectedAs(name)))
+      return c.b.error("`{}` has a value only after the loop that collects it", name);
+    for (const auto& [local, binding] : scope)
+      if (local != kReturned && local != kBroken) nearest.consider(local);
+  }
+  for (const Namespace* space = c.frame->home; space; space = space->outer) considerMembers(*space, nearest);
+  for (const Builtin& builtin : builtins()) nearest.consider(builtin.name);
+  const std::string hint = nearest.hint();
+  Diagnostic error = c.b.error("`{}` is not defined{}", name, hint);
+  if (hint.empty() && name[0] >= 'A' && name[0] <= 'Z' && name.size() == 1)
+    error.note({}, "a size that each call chooses is declared with `dim {}`", name);
+  return error;
+}
+
+Value valueOfDim(Context& c, std::string_view name) {
+  if (const auto found = c.frame->dims.find(name); found != c.frame->dims.end()) {
+    if (std::find(c.dimsUsed.begin(), c.dimsUsed.end(), name) == c.dimsUsed.end()) c.dimsUsed.push_back(name);
+    return Array::ofSize(found->second);
+  }
+  if (c.frame->isConstant)
+    throw c.b.error("this must be constant, but the dim `{}` is known only at each call", name)
+        .note({}, "for a size that is fixed while compiling, write `const {} = …`", name);
+  throw c.b.error("no argument of `{}` binds the dim `{}`", c.function.name, name)
+      .note(c.function.span, "add the argument `dim {0}`, or one in whose type `{0}` stands alone as a size",
+            name);
+}
+
+}  // namespace
+
+Value lookUp(Context& c, const std::string& name) {
+  if (const Binding* local = c.frame->find(name)) return resolve(c, usableValue(c, *local));
+  const std::optional<Value> outside = findOutside(c, name);
+  if (!outside) throw unknownName(c, name);
+  Value value = resolve(c, *outside);
+  if (value.array() || value.items()) c.frame->outerReads.insert(name);
+  return value;
+}
+
+std::optional<Value> existingValue(Context& c, const std::string& name) {
+  if (const Binding* local = c.frame->find(name))
+    return local->unusable ? std::nullopt : std::optional(resolve(c, local->value));
+  if (c.frame->outerReads.contains(name)) return resolve(c, *findOutside(c, name));
+  return std::nullopt;
+}
+
+Value resolve(Context& c, const Value& bound) {
+  if (const auto* dim = bound.as<DimName>()) return valueOfDim(c, dim->name);
+  const auto* stored = bound.as<StoredName>();
+  if (!stored) return bound;
+  return Tensor{
+      Array(c.frame->isConstant ? c.stored.initial(stored->index) : c.stored.current(stored->index)),
+      stored->index};
+}
+
+std::optional<std::string_view> dimNamedBy(Context& c, const ast::Expression& expression) {
+  const auto* name = expression.as<ast::Name>();
+  if (!name) return std::nullopt;
+  const Binding* local = c.frame->find(name->text);
+  const std::optional<Value> bound = local ? local->value : findOutside(c, name->text);
+  return bound && bound->as<DimName>() ? std::optional(bound->as<DimName>()->name) : std::nullopt;
+}
+
+const Value& usableValue(Context& c, const Binding& binding) {
+  if (!binding.unusable) return binding.value;
+  Diagnostic error = c.b.error("{}", binding.unusable->reason);
+  for (const auto& [span, text] : binding.unusable->notes) error.note(span, "{}", text);
+  throw error;
+}
+
+Value asVariable(Context& c, const Value& value, const std::string& name) {
+  const Array* array = value.array();
+  if (!array) return value;
+  Array variable =
+      isFloat(array->dtype()) ? array->rearranged(c.b.add(ir::Op::Variable, {c.b.emit(*array)})) : *array;
+  if (variable.value() && variable.value()->name.empty()) variable.value()->name = name;
+  return variable;
+}
+
+}  // namespace kiln::frontend

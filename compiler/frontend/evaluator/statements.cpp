@@ -1,0 +1,72 @@
+#include "compiler/frontend/evaluator/statements.h"
+
+#include "compiler/frontend/evaluator/assignments.h"
+#include "compiler/frontend/evaluator/branches.h"
+#include "compiler/frontend/evaluator/expressions.h"
+#include "compiler/frontend/evaluator/loops.h"
+#include "compiler/frontend/evaluator/operands.h"
+#include "compiler/frontend/evaluator/optimizers.h"
+#include "compiler/frontend/numpy/reductions.h"
+
+namespace kiln::frontend {
+namespace {
+
+void run(Context& c, const ast::CallStatement& statement) {
+  const Value result = evaluateCall(c, *statement.call);
+  if (result.as<Nothing>()) return;
+  throw c.b.error("this call's result, {}, is not used", describe(result))
+      .note({}, "{}",
+            result.as<Optimizer>() ? "an optimizer is applied by `minimize loss with …`"
+                                   : "a call never changes its arguments: assign its result to a name");
+}
+
+void run(Context& c, const ast::Return& statement) {
+  const Value value = statement.value ? evaluateCall(c, *statement.value) : Value();
+  if (!value.as<Nothing>()) c.frame->bind(kReturned, {value, c.b.origin.span});
+}
+
+void runBranches(Context& c, const ast::If& choice, size_t first) {
+  for (size_t i = first; i < choice.branches.size(); ++i) {
+    const ast::If::Branch& next = choice.branches[i];
+    const Array condition = evaluateCondition(c, *next.condition);
+    const std::optional<ir::Literal> truth = c.b.constantOf(condition);
+    if (truth && truth->integerAt(0) == 0) continue;
+    return branch(c, condition, [&] { execute(c, next.body); }, [&] { runBranches(c, choice, i + 1); });
+  }
+  execute(c, choice.otherwise);
+}
+
+void run(Context& c, const ast::If& choice) { runBranches(c, choice, 0); }
+
+void run(Context& c, const ast::Collect& collect) {
+  const Value value = evaluate(c, *collect.value);
+  c.frame->bind(collectedAs(collect.name.text), {toTensor(c.b, value, "what is collected"), c.b.origin.span});
+}
+
+void run(Context& c, const ast::Break& exit) {
+  c.frame->bind(kBroken, {evaluateCondition(c, *exit.condition), c.b.origin.span});
+}
+
+void run(Context& c, const ast::Assert& assertion) {
+  const Value value = evaluate(c, *assertion.condition);
+  const Array* condition = value.array();
+  if (!condition || condition->dtype() != ir::DType::Bool)
+    throw mustBe(c.b, "what is asserted", "bool", value);
+  const std::string message = assertion.message
+                                  ? toText(c.b, evaluate(c, *assertion.message), "an assertion's message")
+                                  : "the assertion " + quote(assertion.condition->span) + " does not hold";
+  c.b.assertThat(all(c.b, *condition, ir::axisRange(0, condition->rank())), message);
+}
+
+}  // namespace
+
+void execute(Context& c, std::span<const ast::Statement> statements) {
+  for (size_t i = 0; i < statements.size(); ++i) {
+    const ast::Statement& statement = statements[i];
+    c.step(statement.span, [&] { std::visit([&](const auto& node) { run(c, node); }, statement.node); });
+    if (statement.as<ast::Break>() && i + 1 < statements.size())
+      return c.step(statement.span, [&] { unlessBroken(c, [&] { execute(c, statements.subspan(i + 1)); }); });
+  }
+}
+
+}  // namespace kiln::frontend

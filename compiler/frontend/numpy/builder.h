@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string_view>
+
+#include "compiler/frontend/numpy/array.h"
+#include "compiler/frontend/numpy/constant_folder.h"
+#include "compiler/ir/builder.h"
+#include "compiler/support/diagnostic.h"
+
+namespace kiln::numpy {
+
+/// Builds one function. It adds to the IR's builder what is known about constants and sizes.
+class Builder : public ir::Builder {
+ public:
+  Builder(ir::Graph& graph, ir::Region* body) : ir::Builder(graph, body), body_(body) {}
+
+  /// Builds in another region while it lives: one inside the current region, or the function's body.
+  class InRegion {
+   public:
+    InRegion(Builder& builder, ir::Region* region);
+    InRegion(const InRegion&) = delete;
+    ~InRegion();
+
+   private:
+    Builder& builder_;
+    ir::Region* outer_;
+  };
+
+  ir::Region* functionBody() const { return body_; }
+
+  template <class... Args>
+  Diagnostic error(fmt::format_string<Args...> format, Args&&... args) const {
+    return Diagnostic(origin.span, format, std::forward<Args>(args)...);
+  }
+
+  /// The array as a value of the IR.
+  ir::Value* emit(const Array& x);
+
+  std::optional<ir::Literal> constantOf(const Array& x);
+  /// The value of an integer scalar that depends on constants and dims alone.
+  std::optional<Size> sizeOf(const Array& x);
+
+  bool knownNonNegative(const Size& size) const;
+  Size atLeastZero(const Size& size) const { return knownNonNegative(size) ? size : maximum(size, 0); }
+
+  /// Fails a call that enters this region with `nonNegative` below 0; a constant below 0 is an error at once.
+  /// Each `{}` in the message shows a detail.
+  void require(const Size& nonNegative, std::string_view message, std::vector<Size> details = {});
+  void requireShape(const Shape& shape);
+  /// Fails a call in which a bool scalar is false.
+  void check(const Array& condition, std::string_view message, const Arrays& details);
+  /// The same with the user's own words. A constant condition is checked at once.
+  void assertThat(const Array& condition, const std::string& message);
+
+ private:
+  void addRequirement(ir::Requirement requirement);
+
+  ir::Region* body_;
+  std::vector<ir::Region*> enclosing_;
+  /// For each region, the least constant that a requirement there adds to each sum of terms.
+  std::map<const ir::Region*, std::map<Size, int64_t>> required_;
+  /// Assertions on sizes. A requirement fails before any check does, so one that follows them repeats them
+  /// first: the user's message should be the one shown.
+  std::map<const ir::Region*, std::vector<ir::Requirement>> guards_;
+  ConstantFolder folder_;
+};
+
+/// An axis from 0, given one that may count from the end.
+int normalizeAxis(const Builder& b, int64_t axis, int rank);
+
+}  // namespace kiln::numpy

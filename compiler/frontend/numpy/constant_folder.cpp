@@ -1,0 +1,66 @@
+#include "compiler/frontend/numpy/constant_folder.h"
+
+#include <algorithm>
+
+#include "compiler/interpreter/evaluate.h"
+
+namespace kiln::numpy {
+namespace {
+
+bool isSmallAndConstant(const ir::Shape& shape) {
+  double count = 1;
+  for (const ir::Size& size : shape) {
+    if (!size.isConstant()) return false;
+    count *= static_cast<double>(size.constantTerm());
+  }
+  return count <= ConstantFolder::kMaxElements;
+}
+
+bool canFold(const ir::Value& value) {
+  const ir::Node* node = value.producer;
+  if (!node || !node->regions.empty() || node->op == ir::Op::Vjp || node->op == ir::Op::Jvp) return false;
+  bool constant = isSmallAndConstant(value.shape());
+  ir::Attribute attribute = node->attribute;
+  forEachSize(attribute, [&](const ir::Size& size) { constant = constant && size.isConstant(); });
+  return constant;
+}
+
+/// Fills `table` for a value, and first for its operands, unless `isLeaf` says that they do not matter.
+template <class Table, class IsLeaf, class Compute>
+void fillBottomUp(Table& table, const ir::Value* root, IsLeaf isLeaf, Compute compute) {
+  std::vector<const ir::Value*> pending{root};
+  while (!pending.empty()) {
+    const ir::Value* value = pending.back();
+    const size_t waiting = pending.size();
+    if (!table.contains(value) && !isLeaf(*value))
+      for (const ir::Value* operand : value->producer->operands)
+        if (!table.contains(operand)) pending.push_back(operand);
+    if (pending.size() > waiting) continue;
+    if (!table.contains(value)) table.emplace(value, compute(*value));
+    pending.pop_back();
+  }
+}
+
+}  // namespace
+
+std::optional<ir::Literal> ConstantFolder::fold(const ir::Value* value) {
+  const auto isConstant = [&](const ir::Value* operand) { return isConstant_.at(operand); };
+  fillBottomUp(
+      isConstant_, value, [](const ir::Value& next) { return !canFold(next); },
+      [&](const ir::Value& next) {
+        return canFold(next) &&
+               std::all_of(next.producer->operands.begin(), next.producer->operands.end(), isConstant);
+      });
+  if (!isConstant(value)) return std::nullopt;
+
+  fillBottomUp(
+      literals_, value, [](const ir::Value&) { return false; },
+      [&](const ir::Value& next) {
+        interpreter::Literals operands;
+        for (const ir::Value* operand : next.producer->operands) operands.push_back(literals_.at(operand));
+        return interpreter::evaluate(*next.producer, operands).front();
+      });
+  return literals_.at(value);
+}
+
+}  // namespace kiln::numpy

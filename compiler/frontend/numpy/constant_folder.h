@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "compiler/ir/graph.h"
+
+namespace kiln::numpy {
+
+/// Finds what a value holds when something asks, and leaves the IR alone: a derivative may yet pass through
+/// it.
+class ConstantFolder {
+ public:
+  /// Larger tensors are left to run time.
+  static constexpr int64_t kMaxElements = int64_t{1} << 24;
+
+  /// Gives nothing for a value that depends on a parameter, a dim, a derivative, a loop or a branch.
+  std::optional<ir::Literal> fold(const ir::Value* value);
+
+ private:
+  std::unordered_map<const ir::Value*, bool> isConstant_;
+  std::unordered_map<const ir::Value*, ir::Literal> literals_;
+};
+
+}  // namespace kiln::numpy

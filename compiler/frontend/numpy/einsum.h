@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string_view>
+
+#include "compiler/frontend/numpy/builder.h"
+
+namespace kiln::numpy {
+
+/// The formula names its output, as in "bij,bjk->bik", and may use `...`.
+Array einsum(Builder& b, std::string_view formula, const Arrays& operands);
+
+}  // namespace kiln::numpy

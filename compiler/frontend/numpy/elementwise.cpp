@@ -1,0 +1,153 @@
+#include "compiler/frontend/numpy/elementwise.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/frontend/numpy/sizes.h"
+#include "compiler/interpreter/evaluate.h"
+
+namespace kiln::numpy {
+namespace {
+
+Array integer(int64_t number) { return Array::ofSize(number); }
+Array infinity() { return Array::ofFloat(std::numeric_limits<double>::infinity()); }
+
+/// For operands that already have their dtypes. Literals give a literal: no derivative can be asked by one.
+Array applyConverted(Builder& b, Op op, const Arrays& operands) {
+  const Kind kind = isComparison(op) ? kBool : operands.back().kind();
+  interpreter::Literals literals;
+  for (const Array& operand : operands)
+    if (std::optional<ir::Literal> literal = operand.literal()) literals.push_back(std::move(*literal));
+  if (literals.size() == operands.size()) {
+    ir::Graph scratch;
+    ir::Builder detached(scratch, scratch.newRegion());
+    ir::Values constants;
+    for (const ir::Literal& literal : literals) constants.push_back(detached.constant(literal));
+    return Array::ofScalar(interpreter::evaluate(*detached.addNode(op, constants), literals).front(),
+                           kind.weak);
+  }
+  if (operands.size() == 2)
+    if (std::optional<Array> result = applyToSizes(op, operands[0], operands[1])) return *result;
+
+  Shape shape;
+  for (const Array& operand : operands) shape = broadcastShapes(b, shape, operand.shape());
+  ir::Values values;
+  for (const Array& operand : operands) values.push_back(b.emit(broadcastTo(b, operand, shape)));
+  const Array result(b.add(op, std::move(values)), kind.weak);
+  if (operands.size() != 2 || kind.dtype != DType::I64) return result;
+  return result.withBounds(boundsOf(op, operands[0], operands[1]));
+}
+
+/// NumPy's arithmetic on two bools: some of it is logic, and the rest works on integers.
+std::pair<Op, Kind> onBools(const Builder& b, Op op) {
+  switch (op) {
+    case Op::Add:
+    case Op::Maximum: return {Op::BitOr, kBool};
+    case Op::Mul:
+    case Op::Minimum: return {Op::BitAnd, kBool};
+    case Op::BitAnd:
+    case Op::BitOr:
+    case Op::BitXor: return {op, kBool};
+    case Op::Sub: throw b.error("bools cannot be subtracted: write `a ^ b`, or cast them with `i32(x)`");
+    default: return {op, kWeakInteger};
+  }
+}
+
+/// `log(x) / log(base)` is an ulp short at some powers of the base, which matters where sizes are computed.
+Array logarithm(Builder& b, const Array& x, double base) {
+  Array y = divide(b, apply(b, Op::Log, x), Array::ofFloat(std::log(base)));
+  if (!y.weak()) return y;
+  const Array nearest = apply(b, Op::Round, y);
+  const Array isPower =
+      both(b, equal(b, apply(b, Op::Pow, Array::ofFloat(base), nearest), x), isFinite(b, y));
+  return add(b, y, stopGradient(b, where(b, isPower, subtract(b, nearest, y), integer(0))));
+}
+
+/// `bound` where `isBeyond`, so that `x` keeps its gradient at the bound itself. A NaN in either comes
+/// through.
+Array limit(Builder& b, const Array& x, const Array& bound, Array isBeyond) {
+  const Array isMissing = isNan(b, bound);
+  if (isMissing != Array::ofBool(false)) isBeyond = either(b, isBeyond, isMissing);
+  return where(b, isBeyond, bound, x);
+}
+
+}  // namespace
+
+Array apply(Builder& b, Op op, const Array& x) {
+  if (isFloat(x.dtype())) return applyConverted(b, op, {x});
+  if (op == Op::Floor || op == Op::Ceil || op == Op::Round) return x;
+  if (infoOf(op).domain == ir::Domain::Floats) return applyConverted(b, op, {asFloat(b, x)});
+  if (x.dtype() == DType::Bool) {
+    if (op == Op::Neg) throw b.error("a bool has no negative: write `~x`, or cast it with `i32(x)`");
+    return x;
+  }
+  if (x.size() && op == Op::Neg) return subtract(b, integer(0), x);
+  if (x.size() && op == Op::Abs) return apply(b, Op::Maximum, x, apply(b, Op::Neg, x));
+  return applyConverted(b, op, {x});
+}
+
+Array apply(Builder& b, Op op, const Array& x, const Array& y) {
+  Kind kind = promote(b, x.kind(), y.kind());
+  const ir::Domain domain = infoOf(op).domain;
+  const bool isReciprocal =
+      op == Op::Pow && y.size() && y.size()->isConstant() && y.size()->constantTerm() < 0;
+  if (domain == ir::Domain::Floats || op == Op::Div || isReciprocal) kind = floatKind(kind);
+  if (domain == ir::Domain::Bits && isFloat(kind.dtype))
+    throw b.error("`&`, `|` and `^` take bools or integers, not {} and {}", x.str(), y.str())
+        .note({}, "a power is written `x ** y`, and comparisons need parentheses: `(a < x) & (x < b)`");
+  if (kind == kBool) std::tie(op, kind) = onBools(b, op);
+  return applyConverted(b, op, {convert(b, x, kind), convert(b, y, kind)});
+}
+
+Array where(Builder& b, const Array& condition, const Array& then, const Array& otherwise) {
+  const Kind kind = promote(b, then.kind(), otherwise.kind());
+  const Arrays operands{cast(b, condition, kBool), convert(b, then, kind), convert(b, otherwise, kind)};
+  const std::optional<ir::Literal> truth = operands[0].literal();
+  if (truth && !then.value() && !otherwise.value()) return operands[truth->integerAt(0) ? 1 : 2];
+  return applyConverted(b, Op::Select, operands);
+}
+
+Array invert(Builder& b, const Array& x) {
+  if (isFloat(x.dtype())) throw b.error("`~` takes bools or integers, not {}", x.str());
+  return apply(b, Op::BitXor, x, cast(b, integer(-1), x.kind()));
+}
+
+Array stopGradient(Builder& b, const Array& x) {
+  return x.value() ? x.rearranged(b.add(Op::StopGradient, {x.value()})) : x;
+}
+
+Array rsqrt(Builder& b, const Array& x) { return divide(b, integer(1), apply(b, Op::Sqrt, x)); }
+Array log2(Builder& b, const Array& x) { return logarithm(b, x, 2); }
+Array log10(Builder& b, const Array& x) { return logarithm(b, x, 10); }
+Array digamma(Builder& b, const Array& x) { return apply(b, Op::Polygamma, integer(0), x); }
+
+Array relu(Builder& b, const Array& x) { return where(b, lessEqual(b, x, integer(0)), integer(0), x); }
+
+Array gelu(Builder& b, const Array& x) {
+  const Array erf = apply(b, Op::Erf, multiply(b, x, Array::ofFloat(std::numbers::sqrt2 / 2)));
+  return multiply(b, multiply(b, x, Array::ofFloat(0.5)), add(b, erf, integer(1)));
+}
+
+Array logAddExp(Builder& b, const Array& x, const Array& y) {
+  // Unlike `maximum` and `abs`, this has the right derivatives of every order where x == y.
+  const Kind kind = floatKind(promote(b, x.kind(), y.kind()));
+  const Array first = cast(b, x, kind), second = cast(b, y, kind);
+  const Array ascending = less(b, first, second);
+  const Array high = where(b, ascending, second, first), low = where(b, ascending, first, second);
+  const Array sameInfinity = both(b, equal(b, low, high), isInf(b, high));
+  return add(b, high, apply(b, Op::Softplus, where(b, sameInfinity, integer(0), subtract(b, low, high))));
+}
+
+Array clip(Builder& b, const Array& x, const std::optional<Array>& low, const std::optional<Array>& high) {
+  const Array raised = low ? limit(b, x, *low, less(b, x, *low)) : x;
+  return high ? limit(b, raised, *high, less(b, *high, raised)) : raised;
+}
+
+Array isNan(Builder& b, const Array& x) { return apply(b, Op::NotEqual, x, x); }
+Array isInf(Builder& b, const Array& x) { return equal(b, apply(b, Op::Abs, x), infinity()); }
+Array isFinite(Builder& b, const Array& x) { return less(b, apply(b, Op::Abs, x), infinity()); }
+
+}  // namespace kiln::numpy

@@ -1,0 +1,109 @@
+#include "compiler/frontend/numpy/linear_algebra.h"
+
+#include "compiler/frontend/numpy/elementwise.h"
+#include "compiler/frontend/numpy/making.h"
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/frontend/numpy/sizes.h"
+
+namespace kiln::numpy {
+namespace {
+
+Shape batchOf(const Array& x) { return {x.shape().begin(), x.shape().end() - 2}; }
+const Size& rowsOf(const Array& x) { return x.shape()[x.rank() - 2]; }
+const Size& columnsOf(const Array& x) { return x.shape().back(); }
+
+Shape matrices(Shape batch, const Size& rows, const Size& columns) {
+  batch.insert(batch.end(), {rows, columns});
+  return batch;
+}
+
+/// Applies a primitive to matrices whose inner sizes agree, once their batches are equal.
+Array applyBatched(Builder& b, Op op, const Array& x, const Array& y, const Size& inner,
+                   ir::Attribute attribute = {}) {
+  const Shape batch = broadcastShapes(b, batchOf(x), batchOf(y));
+  ir::Value* left = broadcastTo(b, x, matrices(batch, op == Op::Matmul ? rowsOf(x) : inner, inner)).value();
+  ir::Value* right = broadcastTo(b, y, matrices(batch, inner, columnsOf(y))).value();
+  return Array(b.add(op, {left, right}, std::move(attribute)), x.weak());
+}
+
+Array multiplyMatrices(Builder& b, const Array& x, const Array& y, const Size& inner) {
+  if (x.rank() == 2 || y.rank() > 2) return applyBatched(b, Op::Matmul, x, y, inner);
+  // One tall product is faster than a batch of them, and so is its derivative by the shared matrix.
+  const Shape rows(x.shape().begin(), x.shape().end() - 1);
+  const Array tall = reshape(b, x, {elementCount(rows), columnsOf(x)});
+  return reshape(b, applyBatched(b, Op::Matmul, tall, y, inner),
+                 matrices(batchOf(x), rowsOf(x), columnsOf(y)));
+}
+
+Array squareMatrices(Builder& b, const Array& a) {
+  requireMatrix(b, a);
+  const std::optional<Size> n = commonSize(rowsOf(a), columnsOf(a));
+  if (!n) throw b.error("{} is not square: {}", a.str(), describeMismatch(rowsOf(a), columnsOf(a)));
+  return fit(b, a, matrices(batchOf(a), *n, *n));
+}
+
+Array applyToSquare(Builder& b, Op op, const Array& a) {
+  const Array real = asFloat(b, squareMatrices(b, a));
+  return Array(b.add(op, {real.value()}), real.weak());
+}
+
+Array solveWith(Builder& b, Op op, const Array& a, const Array& right, ir::Attribute attribute) {
+  const Array square = squareMatrices(b, a);
+  if (right.rank() == 0)
+    throw b.error("the right side of a system is a vector or a matrix, not {}", right.str());
+  const Array columns = right.rank() == 1 ? keepDims(b, right, {1}) : right;
+  const std::optional<Size> n = commonSize(rowsOf(square), rowsOf(columns));
+  if (!n)
+    throw b
+        .error("{} cannot be solved for {}: {}", a.str(), right.str(),
+               describeMismatch(rowsOf(a), rowsOf(columns)))
+        .note({},
+              "the right side is a vector only when it has rank 1; for a batch of vectors, write `b[..., "
+              "None]`");
+  const Kind kind = floatKind(promote(b, a.kind(), right.kind()));
+  const Array solved =
+      applyBatched(b, op, cast(b, square, kind), cast(b, columns, kind), *n, std::move(attribute));
+  return right.rank() == 1 ? squeeze(b, solved, {solved.rank() - 1}) : solved;
+}
+
+}  // namespace
+
+Array matmul(Builder& b, const Array& x, const Array& y) {
+  if (x.rank() == 0 || y.rank() == 0)
+    throw b.error("`@` takes vectors or matrices, not {} and {}; to scale, write `*`", x.str(), y.str());
+  const Size &left = columnsOf(x), &right = y.rank() == 1 ? columnsOf(y) : rowsOf(y);
+  const std::optional<Size> inner = commonSize(left, right);
+  if (!inner)
+    throw b.error("the inner sizes of {} @ {} differ: {}", x.str(), y.str(), describeMismatch(left, right));
+
+  const Kind kind = promote(b, x.kind(), y.kind()), working = kind == kBool ? kIndex : kind;
+  const Array first = cast(b, x, working), second = cast(b, y, working);
+  const Array product = multiplyMatrices(b, x.rank() == 1 ? keepDims(b, first, {0}) : first,
+                                         y.rank() == 1 ? keepDims(b, second, {1}) : second, *inner);
+  Axes added;
+  if (x.rank() == 1) added.push_back(product.rank() - 2);
+  if (y.rank() == 1) added.push_back(product.rank() - 1);
+  return cast(b, squeeze(b, product, added), kind);
+}
+
+Array outer(Builder& b, const Array& x, const Array& y) {
+  return multiply(b, reshape(b, x, {elementCount(x.shape()), 1}), reshape(b, y, {elementCount(y.shape())}));
+}
+
+Array cholesky(Builder& b, const Array& a) { return applyToSquare(b, Op::Cholesky, a); }
+Array determinant(Builder& b, const Array& a) { return applyToSquare(b, Op::Det, a); }
+Array logDeterminant(Builder& b, const Array& a) { return applyToSquare(b, Op::LogDet, a); }
+Array solve(Builder& b, const Array& a, const Array& right) { return solveWith(b, Op::Solve, a, right, {}); }
+
+Array solveTriangular(Builder& b, const Array& a, const Array& right, ir::Triangle triangle) {
+  return solveWith(b, Op::SolveTriangular, a, right, triangle);
+}
+
+Array inverse(Builder& b, const Array& a) {
+  requireMatrix(b, a);
+  return solve(b, a, eye(b, rowsOf(a), floatKind(a.kind())));
+}
+
+}  // namespace kiln::numpy

@@ -1,0 +1,124 @@
+#include "compiler/frontend/numpy/networks.h"
+
+#include <algorithm>
+
+#include "compiler/frontend/numpy/elementwise.h"
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/frontend/numpy/reductions.h"
+
+namespace kiln::numpy {
+namespace {
+
+Shape spaceOf(const Builder& b, const Array& x) {
+  if (x.rank() < 3 || x.rank() > 5)
+    throw b.error("this needs a tensor of [batch, channel, space…] with 1 to 3 space axes, but got {}",
+                  x.str());
+  return {x.shape().begin() + 2, x.shape().end()};
+}
+
+Shape withSpace(const Size& first, const Size& second, const Shape& space) {
+  return withLeading(first, withLeading(second, space));
+}
+
+std::vector<int64_t> perAxis(const Builder& b, std::string_view name, std::vector<int64_t> setting,
+                             int64_t least, size_t axes) {
+  if (setting.size() == 1) setting.resize(axes, setting.front());
+  if (setting.size() != axes)
+    throw b.error("`{}` takes an integer, or a list with one for each of the {} space axes, but got {}", name,
+                  axes, setting.size());
+  for (const int64_t value : setting)
+    if (value < least) throw b.error("`{}` must be at least {}, but is {}", name, least, value);
+  return setting;
+}
+
+ir::Convolution geometry(Builder& b, const Shape& input, const Shape& kernel, const Sliding& sliding) {
+  const size_t axes = input.size();
+  ir::Convolution form{input, kernel, perAxis(b, "stride", sliding.strides, 1, axes),
+                       perAxis(b, "padding", sliding.padding, 0, axes),
+                       perAxis(b, "dilation", sliding.dilation, 1, axes)};
+  for (size_t axis = 0; axis < axes; ++axis) {
+    const Size reach = (kernel[axis] - 1) * form.dilation[axis] + 1,
+               padded = input[axis] + Size(form.padding[axis]) * 2;
+    b.require(kernel[axis] - 1, "a filter cannot be empty");
+    b.require(padded - reach, "a window of {} does not fit a space axis of size {}, padding included",
+              {reach, padded});
+  }
+  return form;
+}
+
+ir::Convolution poolGeometry(Builder& b, const Array& x, const std::vector<int64_t>& window,
+                             const Sliding& sliding) {
+  const Shape input = spaceOf(b, x);
+  const std::vector<int64_t> sizes = perAxis(b, "size", window, 1, input.size());
+  ir::Convolution form = geometry(b, input, {sizes.begin(), sizes.end()}, sliding);
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    if (form.padding[axis] > sizes[axis] / 2)
+      throw b.error("a padding of {} is more than half the window's size, {}", form.padding[axis],
+                    sizes[axis]);
+    b.require(input[axis] - 1, "an empty space axis cannot be pooled");
+  }
+  return form;
+}
+
+bool windowsAbut(const ir::Convolution& form) {
+  return std::equal(form.kernel.begin(), form.kernel.end(), form.strides.begin()) &&
+         std::all_of(form.padding.begin(), form.padding.end(), [](int64_t width) { return width == 0; });
+}
+
+/// Windows that abut are just further axes.
+Array meanOfBlocks(Builder& b, const Array& x, const ir::Convolution& form) {
+  const Shape output = form.output();
+  Shape covered(x.shape().begin(), x.shape().begin() + 2), blocks = covered;
+  Axes within;
+  for (size_t axis = 0; axis < output.size(); ++axis) {
+    covered.push_back(output[axis] * form.kernel[axis]);
+    blocks.insert(blocks.end(), {output[axis], form.kernel[axis]});
+    within.push_back(blocks.size() - 1);
+  }
+  return mean(b, x.rearranged(b.reshape(b.slice(x.value(), ir::Window::whole(covered)), blocks)), within);
+}
+
+}  // namespace
+
+Array conv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups) {
+  const Shape input = spaceOf(b, x);
+  if (filter.rank() != x.rank())
+    throw b.error("a filter for {} has rank {}, as [out, in, kernel…], but got {}", x.str(), x.rank(),
+                  filter.str());
+  if (groups < 1) throw b.error("`groups` must be at least 1, but is {}", groups);
+  const Size &channels = x.shape()[1], &outputs = filter.shape()[0];
+  if (channels != filter.shape()[1] * groups)
+    throw b.error("the channels of {} do not suit the filter {} with groups={}: {}", x.str(), filter.str(),
+                  groups, describeMismatch(channels, filter.shape()[1] * groups));
+  b.require(floorDiv(outputs, groups) * groups - outputs, "{} filters cannot form {} equal groups",
+            {outputs, groups});
+
+  ir::Convolution form = geometry(b, input, spaceOf(b, filter), sliding);
+  form.groups = groups;
+  const Kind kind = floatKind(promote(b, x.kind(), filter.kind()));
+  return Array(b.add(Op::Conv, {cast(b, x, kind).value(), cast(b, filter, kind).value()}, std::move(form)),
+               kind.weak);
+}
+
+Array maxPool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding) {
+  const ir::Convolution form = poolGeometry(b, x, window, sliding);
+  ir::Value* places = b.add(Op::WindowArgmax, {asFloat(b, x).value()}, form);
+  ir::Value* flat = b.reshape(x.value(), {x.shape()[0], x.shape()[1], elementCount(form.input)});
+  return x.rearranged(
+      b.add(Op::Gather, {flat, b.iota(places->shape(), 0), b.iota(places->shape(), 1), places}));
+}
+
+Array averagePool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding) {
+  const ir::Convolution form = poolGeometry(b, x, window, sliding);
+  if (windowsAbut(form)) return meanOfBlocks(b, x, form);
+  // Each channel becomes an image of its own, since the number of channels may be a dim.
+  const Array real = asFloat(b, x);
+  const Size &batch = x.shape()[0], &channels = x.shape()[1];
+  ir::Value* images = b.reshape(real.value(), withSpace(batch * channels, 1, form.input));
+  ir::Value* sums =
+      b.add(Op::Conv, {images, b.filled({real.dtype(), withSpace(1, 1, form.kernel)}, 1)}, form);
+  return divide(b, Array(b.reshape(sums, withSpace(batch, channels, form.output())), real.weak()),
+                Array::ofSize(elementCount(form.kernel)));
+}
+
+}  // namespace kiln::numpy

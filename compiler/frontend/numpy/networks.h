@@ -1,0 +1,19 @@
+#pragma once
+
+#include "compiler/frontend/numpy/builder.h"
+
+/// PyTorch's convolution and pooling, on [batch, channel, space…] with 1 to 3 space axes.
+namespace kiln::numpy {
+
+/// How a window moves. Each list has one item for each space axis, or a single one for all.
+struct Sliding {
+  std::vector<int64_t> strides = {1};
+  std::vector<int64_t> padding = {0};
+  std::vector<int64_t> dilation = {1};
+};
+
+Array conv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups);
+Array maxPool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding);
+Array averagePool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding);
+
+}  // namespace kiln::numpy

@@ -1,0 +1,117 @@
+#include "compiler/frontend/numpy/promotion.h"
+
+#include <algorithm>
+
+#include "compiler/frontend/numpy/sizes.h"
+
+namespace kiln::numpy {
+
+Kind promote(const Builder& b, Kind first, Kind second) {
+  if (first.weak == second.weak) {
+    if (isFloat(first.dtype) && isFloat(second.dtype) && first.dtype != second.dtype)
+      throw b.error("{} and {} do not mix: cast one side, with `f64(x)` or `f32(x)`", nameOf(first.dtype),
+                    nameOf(second.dtype));
+    return first.dtype < second.dtype ? second : first;
+  }
+  const Kind weak = first.weak ? first : second, strong = first.weak ? second : first;
+  const bool strongCanHold = isFloat(weak.dtype) ? isFloat(strong.dtype) : strong.dtype != DType::Bool;
+  return strongCanHold ? strong : weak;
+}
+
+Kind commonKind(const Builder& b, const Arrays& arrays) {
+  Kind kind = arrays.front().kind();
+  for (const Array& x : arrays) kind = promote(b, kind, x.kind());
+  return kind;
+}
+
+bool canTake(const Array& x, DType dtype) {
+  if (!x.weak()) return false;
+  const std::optional<Bounds> bounds = x.bounds();
+  if (dtype == DType::Bool)
+    return bounds && provablyAtMost(0, bounds->low) && provablyAtMost(bounds->high, 1);
+  return isFloat(dtype) || !isFloat(x.dtype()) || bounds;
+}
+
+Array cast(Builder& b, const Array& x, Kind kind) {
+  if (x.kind() == kind) return x;
+  if (const std::optional<ir::Literal> literal = x.literal()) {
+    ir::Literal result(kind.dtype);
+    isFloat(x.dtype()) ? result.setFloat(0, literal->floatAt(0))
+                       : result.setInteger(0, literal->integerAt(0));
+    return Array::ofScalar(result, kind.weak);
+  }
+  if (x.size() && kind.dtype == DType::I64) return Array::ofSize(*x.size(), kind);
+  const bool keepsValues = kind.dtype == DType::I64 || kind.dtype == DType::F64;
+  return Array(b.cast(b.emit(x), kind.dtype), kind.weak).withBounds(keepsValues ? x.bounds() : std::nullopt);
+}
+
+Array convert(Builder& b, const Array& x, Kind kind) {
+  Array result = cast(b, x, kind);
+  const std::optional<Bounds> bounds = x.bounds();
+  if (result.size() && bounds && bounds->low != *result.size())
+    throw b.error("{} does not fit {}", bounds->low.str(), nameOf(kind.dtype));
+  return result;
+}
+
+Array convertToStore(Builder& b, const Array& x, Kind kind, std::string_view destination) {
+  const bool mixesFloats = isFloat(x.dtype()) && isFloat(kind.dtype) && x.dtype() != kind.dtype;
+  if (!canTake(x, kind.dtype) && (mixesFloats || x.dtype() > kind.dtype))
+    throw b.error("{0} holds {1}, but this value is {2}: cast it with `{1}(x)`", destination,
+                  nameOf(kind.dtype), nameOf(x.dtype()));
+  return convert(b, x, kind);
+}
+
+Array fit(Builder& b, const Array& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Size &own = x.shape()[axis], &wanted = shape[axis];
+    b.require(minimum(own - wanted, wanted - own), "the sizes {} and {} should be equal", {own, wanted});
+  }
+  return x.rearranged(b.slice(x.value(), ir::Window::whole(shape)));
+}
+
+Shape broadcastShapes(const Builder& b, const Shape& first, const Shape& second) {
+  Shape shape(std::max(first.size(), second.size()));
+  for (size_t back = 1; back <= shape.size(); ++back) {
+    const Size left = back <= first.size() ? first[first.size() - back] : 1;
+    const Size right = back <= second.size() ? second[second.size() - back] : 1;
+    const std::optional<Size> size = left == 1 ? right : right == 1 ? left : commonSize(left, right);
+    if (!size)
+      throw b
+          .error("the shapes {} and {} do not broadcast: {}", toString(first), toString(second),
+                 describeMismatch(left, right))
+          .note({}, "shapes line up from their last axes, and only the constant size 1 stretches");
+    shape[shape.size() - back] = *size;
+  }
+  return shape;
+}
+
+Array broadcastTo(Builder& b, const Array& x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  const auto refuse = [&](const std::string& reason) {
+    return b.error("the shape {} does not broadcast to {}: {}", toString(x.shape()), toString(shape), reason);
+  };
+  const int added = static_cast<int>(shape.size()) - x.rank();
+  if (added < 0) throw refuse("it has more axes");
+
+  Shape fitted = x.shape();
+  Axes kept;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Size& wanted = shape[added + axis];
+    if (commonSize(fitted[axis], wanted)) {
+      fitted[axis] = wanted;
+      kept.push_back(added + axis);
+    } else if (fitted[axis] != 1) {
+      throw refuse(describeMismatch(fitted[axis], wanted));
+    }
+  }
+  ir::Value* narrow = b.reshape(b.emit(fit(b, x, fitted)), sizesAt(shape, kept));
+  return x.rearranged(b.broadcast(narrow, shape, kept));
+}
+
+std::string describeMismatch(const Size& first, const Size& second) {
+  if ((first - second).isConstant()) return fmt::format("{} is not {}", first.str(), second.str());
+  return fmt::format("{} and {} are not known to be equal", first.str(), second.str());
+}
+
+}  // namespace kiln::numpy

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "compiler/frontend/numpy/builder.h"
+
+/// How operands come to have one dtype and one shape.
+namespace kiln::numpy {
+
+/// The kind of an operation on both. f32 and f64 are an error.
+Kind promote(const Builder& b, Kind first, Kind second);
+Kind commonKind(const Builder& b, const Arrays& arrays);
+/// The kind that a float function gives.
+inline Kind floatKind(Kind kind) { return isFloat(kind.dtype) ? kind : kWeakFloat; }
+
+/// Whether `x` is weak and can take that dtype without losing a fraction.
+bool canTake(const Array& x, DType dtype);
+
+/// An explicit cast: integers wrap, and floats truncate.
+Array cast(Builder& b, const Array& x, Kind kind);
+/// An implicit one: an integer literal must fit.
+Array convert(Builder& b, const Array& x, Kind kind);
+inline Array asFloat(Builder& b, const Array& x) { return cast(b, x, floatKind(x.kind())); }
+/// Converts `x` to be stored in `destination`, a tensor of that kind, which does not change.
+Array convertToStore(Builder& b, const Array& x, Kind kind, std::string_view destination);
+
+/// `x` with a shape that `commonShape` accepts in place of its own.
+Array fit(Builder& b, const Array& x, const Shape& shape);
+
+Shape broadcastShapes(const Builder& b, const Shape& first, const Shape& second);
+Array broadcastTo(Builder& b, const Array& x, const Shape& shape);
+
+/// "`N` and `M` are not known to be equal", or "3 is not 4".
+std::string describeMismatch(const Size& first, const Size& second);
+
+}  // namespace kiln::numpy

@@ -1,0 +1,120 @@
+#include "compiler/frontend/numpy/reductions.h"
+
+#include "compiler/frontend/numpy/elementwise.h"
+#include "compiler/frontend/numpy/indexing.h"
+#include "compiler/frontend/numpy/promotion.h"
+
+namespace kiln::numpy {
+namespace {
+
+using ir::Combiner;
+
+Array reduce(Builder& b, const Array& x, Combiner combiner, const Axes& axes) {
+  return axes.empty() ? x : Array(b.reduce(x.value(), combiner, axes), x.weak());
+}
+
+/// Sums and products of small integers are i64.
+Array widened(Builder& b, const Array& x) { return x.dtype() < DType::I64 ? cast(b, x, kIndex) : x; }
+
+Size countOf(const Array& x, const Axes& axes) { return elementCount(sizesAt(x.shape(), axes)); }
+
+Array extreme(Builder& b, const Array& x, Combiner combiner, const Axes& axes) {
+  for (const int axis : axes)
+    b.require(x.shape()[axis] - 1, fmt::format("axis {} of {} is empty, so it has no {} element", axis,
+                                               x.str(), combiner == Combiner::Max ? "largest" : "smallest"));
+  return reduce(b, x, combiner, axes);
+}
+
+Array placeOfExtreme(Builder& b, const Array& x, Combiner combiner, const Axes& axes) {
+  if (axes.empty()) return broadcastTo(b, Array::ofSize(0, kIndex), x.shape());
+  const Size count = countOf(x, axes);
+  Array isExtreme = equal(b, x, keepDims(b, extreme(b, x, combiner, axes), axes));
+  if (isFloat(x.dtype())) isExtreme = either(b, isExtreme, isNan(b, x));
+  const Array places(b.broadcast(b.reshape(b.iota({count}, 0), sizesAt(x.shape(), axes)), x.shape(), axes));
+  return reduce(b, where(b, isExtreme, places, Array::ofSize(count)), Combiner::Min, axes)
+      .withBounds(Bounds{0, count - 1});
+}
+
+/// A square root whose derivatives are 0 at 0, as PyTorch has it for norms and deviations.
+Array rootOfSquares(Builder& b, const Array& squares) {
+  const Array isZero = equal(b, squares, Array::ofSize(0));
+  return where(b, isZero, Array::ofSize(0), apply(b, Op::Sqrt, where(b, isZero, Array::ofSize(1), squares)));
+}
+
+Array composite(Builder& b, Op op, const Array& x, const Axes& axes) {
+  const Array real = asFloat(b, x);
+  return Array(b.add(op, {b.emit(real)}, axes), real.weak());
+}
+
+}  // namespace
+
+Array sum(Builder& b, const Array& x, const Axes& axes) {
+  return reduce(b, widened(b, x), Combiner::Sum, axes);
+}
+
+Array prod(Builder& b, const Array& x, const Axes& axes) {
+  return reduce(b, widened(b, x), Combiner::Product, axes);
+}
+
+Array mean(Builder& b, const Array& x, const Axes& axes) {
+  return divide(b, sum(b, asFloat(b, x), axes), Array::ofSize(countOf(x, axes)));
+}
+
+Array max(Builder& b, const Array& x, const Axes& axes) { return extreme(b, x, Combiner::Max, axes); }
+Array min(Builder& b, const Array& x, const Axes& axes) { return extreme(b, x, Combiner::Min, axes); }
+Array all(Builder& b, const Array& x, const Axes& axes) {
+  return reduce(b, cast(b, x, kBool), Combiner::Min, axes);
+}
+Array any(Builder& b, const Array& x, const Axes& axes) {
+  return reduce(b, cast(b, x, kBool), Combiner::Max, axes);
+}
+Array argmax(Builder& b, const Array& x, const Axes& axes) {
+  return placeOfExtreme(b, x, Combiner::Max, axes);
+}
+Array argmin(Builder& b, const Array& x, const Axes& axes) {
+  return placeOfExtreme(b, x, Combiner::Min, axes);
+}
+
+Array logSumExp(Builder& b, const Array& x, const Axes& axes) {
+  return axes.empty() ? asFloat(b, x) : composite(b, Op::LogSumExp, x, axes);
+}
+
+Array norm(Builder& b, const Array& x, const Axes& axes) {
+  return rootOfSquares(b, sum(b, square(b, asFloat(b, x)), axes));
+}
+
+Array variance(Builder& b, const Array& x, const Axes& axes, const Array& ddof) {
+  const Array centred = subtract(b, x, keepDims(b, mean(b, x, axes), axes));
+  const Array freedom = subtract(b, Array::ofSize(countOf(x, axes)), ddof);
+  return divide(b, sum(b, square(b, centred), axes), apply(b, Op::Maximum, freedom, Array::ofSize(0)));
+}
+
+Array standardDeviation(Builder& b, const Array& x, const Axes& axes, const Array& ddof) {
+  return rootOfSquares(b, variance(b, x, axes, ddof));
+}
+
+Array keepDims(Builder& b, const Array& reduced, const Axes& axes) {
+  Shape shape = reduced.shape();
+  for (const int axis : axes) shape.insert(shape.begin() + axis, 1);
+  return reduced.rearranged(b.reshape(b.emit(reduced), std::move(shape)));
+}
+
+Array cumulative(Builder& b, const Array& x, Combiner combiner, int axis) {
+  return Array(b.add(Op::Cumulative, {widened(b, x).value()}, ir::Accumulation{combiner, axis}), x.weak());
+}
+
+Array softmax(Builder& b, const Array& x, const Axes& axes) { return composite(b, Op::Softmax, x, axes); }
+Array logSoftmax(Builder& b, const Array& x, const Axes& axes) {
+  return composite(b, Op::LogSoftmax, x, axes);
+}
+
+Array argsort(Builder& b, const Array& x, int axis) {
+  const int last = x.rank() - 1;
+  const Array keys = x.dtype() == DType::Bool ? cast(b, x, {DType::U8}) : x;
+  ir::Value* order = b.add(Op::Argsort, {b.moveAxis(keys.value(), axis, last)});
+  return Array(b.moveAxis(order, last, axis)).withBounds(Bounds{0, x.shape()[axis] - 1});
+}
+
+Array sort(Builder& b, const Array& x, int axis) { return takeAlongAxis(b, x, argsort(b, x, axis), axis); }
+
+}  // namespace kiln::numpy
