@@ -86,8 +86,8 @@ KN_INLINE V select(Condition condition, V a, V b) {
 
 template <class V>
 KN_INLINE constexpr auto isNan(V x) {
-  return x != x;
-}  // NOLINT(misc-redundant-expression)
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
 
 /// NaN wins. With a constant `b` this is one instruction.
 template <class V>

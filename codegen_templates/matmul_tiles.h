@@ -103,16 +103,17 @@ template <class T>
 using TileFunction = void (*)(const Strip<T>&, i64, i64);
 
 template <class T, int kRows, int kVectors>
-constexpr TileFunction<T> tileFunction() {
+static constexpr TileFunction<T> tileFunction() {
   if constexpr (kRows * kVectors <= kAccumulators) return multiplyTiles<T, kRows, kVectors>;
   return nullptr;
 }
 
-/// By the logarithm of the tile's width in vectors; null where the tile does not fit the registers.
+/// By the logarithm of the tile's width in vectors; null where the tile does not fit the registers. Without
+/// `static`, the linker would keep one instruction set's table for all.
 template <class T, int kRows>
-constexpr TileFunction<T> kTileFunctions[] = {tileFunction<T, kRows, 1>(), tileFunction<T, kRows, 2>(),
-                                              tileFunction<T, kRows, 4>(),
-                                              tileFunction<T, kRows, kMaxTileVectors>()};
+static constexpr TileFunction<T> kTileFunctions[] = {tileFunction<T, kRows, 1>(), tileFunction<T, kRows, 2>(),
+                                                     tileFunction<T, kRows, 4>(),
+                                                     tileFunction<T, kRows, kMaxTileVectors>()};
 
 /// The height of the next strip. Eight rows are faster as two fours than as six and two.
 KN_INLINE i64 stripRows(i64 remaining) {

@@ -61,7 +61,8 @@ KN_INLINE i64 hash(i64 key, i64 counter) {
 /// The n-th derivative of digamma, for a whole n from 0 to 170: beyond that n! overflows.
 [[maybe_unused]] static inline f64 polygamma(f64 n, f64 x) {
   constexpr f64 kInfinity = __builtin_inf();
-  if (!(n >= 0 && n <= 170 && x > -kInfinity)) return __builtin_nan("");
+  const bool isDefined = n >= 0 && n <= 170 && x > -kInfinity;
+  if (!isDefined) return __builtin_nan("");
   const f64 fraction = x - __builtin_floor(x);
   const bool isPole = x <= 0 && fraction == 0;
   if (n == 0) {

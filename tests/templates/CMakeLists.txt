@@ -21,6 +21,13 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   return()
 endif()
 
+# A weak symbol outside the instruction set's namespace would be shared by all the levels of a portable library.
+add_test(NAME Templates.CompileForNeonAndShareNoSymbolBetweenTargets
+         COMMAND "${CMAKE_CXX_COMPILER}" --target=aarch64-linux-gnu -std=c++20 -nostdinc -fno-exceptions -S -o -
+                 -I "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}/instances.cpp")
+set_tests_properties(Templates.CompileForNeonAndShareNoSymbolBetweenTargets
+                     PROPERTIES FAIL_REGULAR_EXPRESSION "\\.weak[ \t]+_ZN2kn[0-9]+[ac-z]")
+
 kiln_add_templates_test(sse2 x86-64 ${sources} thread_pool_test.cpp)
 check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v3\"); }" KILN_RUNS_AVX2)
 if(KILN_RUNS_AVX2)
