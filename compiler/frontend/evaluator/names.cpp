@@ -28,7 +28,7 @@ Diagnostic unknownName(Context& c, const std::string& name) {
         .note(ended->second,
               "for its last value, assign it before this loop too; for every step's, `collect` it");
   if (const std::string_view advice = adviceForForeignName(name); !advice.empty())
-    return c.b.error("Kiln has no `{}`: {}", name, advice);
+    return c.b.error("`{}` is not defined; {}", name, advice);
   NearestName nearest(name);
   for (const Scope& scope : c.frame->scopes) {
     if (scope.contains(collectedAs(name)))

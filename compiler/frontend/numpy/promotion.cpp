@@ -48,7 +48,7 @@ Array cast(Builder& b, const Array& x, Kind kind) {
 Array convert(Builder& b, const Array& x, Kind kind) {
   Array result = cast(b, x, kind);
   const std::optional<Bounds> bounds = x.bounds();
-  if (result.size() && bounds && bounds->low != *result.size())
+  if (x.weak() && result.size() && bounds && bounds->low != *result.size())
     throw b.error("{} does not fit {}", bounds->low.str(), nameOf(kind.dtype));
   return result;
 }

@@ -18,7 +18,7 @@ constexpr std::pair<std::string_view, std::string_view> kForeignStatements[] = {
     {"from", "write `import \"file.kiln\"`; the built-ins need no import"},
     {"let", "write `name = value`"},
     {"var", "write `name = value`"},
-    {"elif", "write `else if`"},
+    
     {"raise", "write `assert condition, \"message\"`"},
     {"while", "write `for i in range(limit) { break if not condition; … }`"},
     {"continue", "put the rest of the step in an `if`"},
@@ -254,6 +254,8 @@ void refuseMistakenStart(const TokenStream& tokens) {
   const bool reserved = token.kind == Token::Kind::Keyword;
   if (reserved && (atAssignmentSign(tokens, 1) || tokens.at(",", 1)))
     throw Diagnostic(token.span, "`{}` is a reserved word, so it cannot be a name", token.text);
+  if (tokens.at("elif") && !atAssignmentSign(tokens, 1))
+    throw Diagnostic(token.span, "Kiln has no `elif`: write `else if`");
   // The other foreign words are good names, but no name is ever followed by another.
   if (!reserved && !tokens.at(Token::Kind::Name, 1) && !tokens.at("not", 1)) return;
   for (const auto& [word, advice] : kForeignStatements)
