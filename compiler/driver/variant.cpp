@@ -1,0 +1,57 @@
+#include "compiler/driver/variant.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "compiler/codegen/kernels.h"
+#include "compiler/schedule/lower.h"
+#include "compiler/toolchain/routines.h"
+
+namespace kiln::driver {
+
+Variant::Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize)
+    : instructions_(std::move(instructions)),
+      program_(schedule::lower(module, {.vectorBytes = instructions_.vectorBytes(), .optimize = optimize})) {}
+
+report::Description Variant::describe(const ir::Module& module, const std::string& name,
+                                      const std::map<std::string, std::string_view>& weights) const {
+  std::vector<const schedule::EntryLayout*> layouts;
+  layouts.reserve(program_.entries.size());
+  for (const schedule::Entry& entry : program_.entries) layouts.push_back(&entry.layout);
+  return {module, layouts, {name, instructions_.name(), instructions_.level, weights}};
+}
+
+std::string Variant::symbolPrefix() const { return fmt::format("v{}_", instructions_.level); }
+
+std::vector<toolchain::Unit> Variant::kernels(int maxUnits) const {
+  std::vector<toolchain::Unit> units;
+  for (std::string& text : codegen::printKernels(program_, symbolPrefix(), maxUnits)) {
+    units.push_back({fmt::format("kernels_{}", units.size()), std::move(text), instructions_});
+  }
+  return units;
+}
+
+std::vector<toolchain::Unit> Variant::routines() const {
+  std::set<schedule::RoutineFamily> families;
+  for (const schedule::Entry& entry : program_.entries) {
+    for (const schedule::RoutineFamily& family : entry.routines) {
+      families.insert(family);
+      if (family.name == "conv" || family.name == "linalg") families.insert({"matmul", family.dtype});
+    }
+  }
+  std::vector<toolchain::Unit> units;
+  units.reserve(families.size());
+  for (const schedule::RoutineFamily& family : families) {
+    units.push_back(toolchain::routineUnit(family.name, ir::nameOf(family.dtype), instructions_));
+  }
+  return units;
+}
+
+std::vector<std::string> Variant::entrySymbols() const {
+  std::vector<std::string> symbols(program_.entries.size());
+  for (size_t i = 0; i < symbols.size(); ++i) symbols[i] = fmt::format("{}entry_{}", symbolPrefix(), i);
+  return symbols;
+}
+
+}  // namespace kiln::driver

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "compiler/report/description.h"
+#include "compiler/schedule/program.h"
+#include "compiler/toolchain/clang.h"
+
+namespace kiln::driver {
+
+/// A model scheduled for one instruction set.
+class Variant {
+ public:
+  Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize);
+
+  const toolchain::InstructionSet& instructions() const { return instructions_; }
+
+  report::Description describe(const ir::Module& module, const std::string& name,
+                               const std::map<std::string, std::string_view>& weights) const;
+
+  /// The model's own code, cut into at most that many units.
+  std::vector<toolchain::Unit> kernels(int maxUnits) const;
+  /// The routines that the kernels call.
+  std::vector<toolchain::Unit> routines() const;
+  std::vector<std::string> entrySymbols() const;
+
+ private:
+  std::string symbolPrefix() const;
+
+  toolchain::InstructionSet instructions_;
+  schedule::Program program_;
+};
+
+}  // namespace kiln::driver
