@@ -1,0 +1,1 @@
+kiln_add_test(autodiff SOURCES exact_values_test.cpp finite_difference_test.cpp DEPENDS kiln_interpreted_program)

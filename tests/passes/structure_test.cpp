@@ -1,0 +1,183 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
+#include "tests/passes/program.h"
+
+namespace kiln::testing {
+namespace {
+
+using ir::Op;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+using ::testing::UnorderedElementsAre;
+
+/// The IR of `f(arguments) { statements; return y }` as it stands after a pass.
+class Shaped {
+ public:
+  Shaped(const char* arguments, const char* statements, std::string_view lastPass = "contract")
+      : program_(
+            fmt::format("dim T, B\nexport fn f({}) -> (y) {{\n{}\nreturn y\n}}", arguments, statements)) {
+    program_.compile({.lastPass = lastPass});
+    ir::forEachNode(body(), [&](const ir::Node& node) {
+      if (node.op == Op::Loop) loops_.push_back(ir::Loop::of(node));
+    });
+  }
+
+  const ir::Region& body() const { return *program_.function().body; }
+  const std::vector<ir::Loop>& loops() const { return loops_; }
+  const ir::Region& forward() const { return *loops_.front().body; }
+  const ir::Region& reverse() const { return *loops_.back().body; }
+
+  /// What the first loop stacks at each step.
+  std::vector<std::string> tape() const {
+    std::vector<std::string> types;
+    for (const ir::Output& output : loops_.front().outputs) types.push_back(output.part->type.str());
+    return types;
+  }
+
+ private:
+  Program program_;
+  std::vector<ir::Loop> loops_;
+};
+
+int count(const ir::Region& region, Op op) {
+  int found = 0;
+  ir::forEachNode(region, [&](const ir::Node& node) { found += node.op == op; });
+  return found;
+}
+
+TEST(Tape, IsAbsentForALoopThatOnlyAccumulates) {
+  for (const char* lastPass : {"dead-code", "contract"}) {
+    const Shaped ir("xs: f64[T], w: f64[9]",
+                    "s = w; for x in xs { s += exp(w * x) }; y = grad(sum(s * s), w)", lastPass);
+    EXPECT_EQ(ir.loops().size(), 2);
+    EXPECT_THAT(ir.tape(), IsEmpty());
+  }
+}
+
+TEST(Tape, IsAbsentWhereOnlyTheLastRowIsRead) {
+  const Shaped ir("xs: f64[T], w: f64",
+                  "h = w; for x in xs { h += x; collect hs = h * 2 }; y = grad(hs[-1] ** 2, w)", "dead-code");
+  EXPECT_THAT(ir.tape(), IsEmpty());
+  for (const ir::Sequence& sequence : ir.loops().back().sequences)
+    EXPECT_EQ(sequence.whole->producer, nullptr);
+}
+
+TEST(Tape, OfARecurrentNetworkIsItsStateAlone) {
+  const Shaped ir("xs: f32[T, B, 8], wx: f32[8, 64], wh: f32[64, 64]",
+                  "h = zeros([B, 64]); for x in xs { h = tanh(x @ wx + h @ wh) }; y = grad(sum(h), wh)");
+  EXPECT_EQ(ir.loops().size(), 2);
+  EXPECT_THAT(ir.tape(), ElementsAre("f32[B, 64]"));
+  EXPECT_EQ(count(ir.reverse(), Op::Tanh), 0);
+  EXPECT_EQ(count(ir.reverse(), Op::Matmul), 2);
+}
+
+TEST(Tape, OfAGatedNetworkHoldsItsGates) {
+  const Shaped ir("xs: f32[T, B, 256], w: f32[64, 256]", R"(
+      h, c = zeros([B, 64]), zeros([B, 64])
+      for x in xs {
+        i, f, g, o = split(x + h @ w, 4, axis=1)
+        c = sigmoid(f) * c + sigmoid(i) * tanh(g)
+        h = sigmoid(o) * tanh(c)
+      }
+      y = grad(sum(h), w))");
+  EXPECT_LE(ir.tape().size(), 7);
+  EXPECT_EQ(count(ir.reverse(), Op::Sigmoid) + count(ir.reverse(), Op::Update), 0);
+  EXPECT_EQ(count(ir.reverse(), Op::Matmul), 2);
+  EXPECT_EQ(count(ir.reverse(), Op::Concat), 1);
+}
+
+TEST(Tape, HoldsTheRowsReadRatherThanTheTable) {
+  const Shaped ir(
+      "table: f64[B, 2], ids: i64[T]",
+      "m, h = table, ones([2]); for i in ids { h = h * m[i]; m[i] = h }; y = grad(sum(h), table)");
+  EXPECT_THAT(ir.tape(), UnorderedElementsAre("f64[2]", "f64[2]"));
+}
+
+TEST(Tape, NeverHoldsAMaximumThatItsDerivativeLooksFor) {
+  const Shaped ir("xs: f64[T, 32], a: f64[32, 32]",
+                  "v = a[0]; for x in xs { v = max(v[:, None] * x + a, 0) }; y = grad(sum(v), a)");
+  int maxima = 0;
+  ir::forEachNode(ir.reverse(), [&](const ir::Node& node) {
+    maxima += node.op == Op::Reduce && node.get<ir::Reduction>().combiner == ir::Combiner::Max;
+  });
+  EXPECT_EQ(maxima, 1);
+}
+
+TEST(ReverseLoop, AddsToATableInPlace) {
+  for (const char* statements :
+       {"y = 0.0; for i in ids { y += sin(table[i, 0]) }; y = grad(y, table)",
+        "y = 0.0; for i in ids { y += sum(sin(exp(table).T[:, i])) }; y = grad(y, table)",
+        "y = 0.0; for i in ids { if i > 0 { y += sin(table[i, 0]) } }; y = grad(y, table)"}) {
+    const Shaped ir("table: f64[B, 2], ids: i64[T]", statements);
+    ir::forEachNode(ir.reverse(), [&](const ir::Node& node) {
+      const bool isLarge =
+          !node.results.empty() && ir::mentions(ir::elementCount(node.result()->shape()), "B");
+      EXPECT_TRUE(!isLarge || node.op == Op::Scatter || node.op == Op::If) << statements;
+    });
+    EXPECT_EQ(count(ir.reverse(), Op::Check), 0);
+  }
+}
+
+TEST(ReverseLoop, KeepsThePinAndIsMarkedAsADerivative) {
+  const Shaped ir("xs: f64[T], w: f64",
+                  "h = w; for x in xs checkpoint(every=7) { h = sin(h * x) }; y = grad(h, w)");
+  EXPECT_TRUE(ir.loops().back().reverse);
+  EXPECT_EQ(ir.loops().back().pin.every, 7);
+  EXPECT_TRUE(ir.loops().back().stepsRun->producer->origin.derivative);
+}
+
+TEST(Simplify, MergesAndFolds) {
+  const Shaped ir("x: f64[T]", "y = exp(x + 2) * exp(2 + x) + x ** 2 * sum(eye(3))");
+  EXPECT_EQ(count(ir.body(), Op::Exp), 1);
+  EXPECT_EQ(count(ir.body(), Op::Pow) + count(ir.body(), Op::Reduce), 0);
+}
+
+TEST(Simplify, StepsAlongATensorThatTheIndexPicksFrom) {
+  const Shaped ir("x: f64[T]", "y = 0.0; for t in range(T) { y = y * x[t] + 1 }");
+  EXPECT_EQ(ir.loops().front().sequences.size(), 1);
+  EXPECT_EQ(count(ir.body(), Op::Gather) + count(ir.body(), Op::Check), 0);
+}
+
+TEST(Simplify, SelectsInsteadOfBranchingOnScalars) {
+  EXPECT_EQ(count(Shaped("x: f64", "if x > 0 { y = x * 2 } else { y = -x }").body(), Op::If), 0);
+  EXPECT_EQ(count(Shaped("x: f64", "y = x; if x > 0 { assert x < 9, \"big\"; y = x * 2 }").body(), Op::If),
+            1);
+}
+
+TEST(Hoist, MovesInvariantsOutOfLoopsButNotOutOfBranches) {
+  const Shaped ir("xs: f64[T], w: f64[9]",
+                  "y = w; for x in xs { y = y * exp(w) + x; if x > 0 { y += log(w) } }");
+  EXPECT_EQ(count(ir.forward(), Op::Exp), 0);
+  EXPECT_EQ(count(ir.forward(), Op::Log), 1);
+}
+
+TEST(ArrangeProducts, ComputesATransposedResultDirectly) {
+  const Shaped ir("x: f32[T, B], w: f32[64, B]", "y = grad(sum(sin(x @ w.T)), w)");
+  EXPECT_EQ(ir.body().results[0]->producer->op, Op::Matmul);
+}
+
+TEST(Contract, LeavesOneFusedOperationOnTheCarriedChain) {
+  const Shaped ir("xs: f64[T], a: f64",
+                  "v, s = a, a; for x in xs { v = a * v + x * x; s += x * a }; y = v + s");
+  const std::vector<ir::Carry>& carries = ir.loops().front().carries;
+  ASSERT_EQ(carries.size(), 2);
+  for (const ir::Carry& carry : carries) {
+    EXPECT_EQ(carry.next->producer->op, carry.current->name == "v" ? Op::Fma : Op::Add);
+    EXPECT_THAT(carry.next->producer->operands, ::testing::Contains(carry.current));
+  }
+}
+
+TEST(ExpandSmall, LeavesOnlyLargeWorkToTheLibrary) {
+  const Shaped small("a: f64[B, 3, 3]", "y = solve(a, a @ cholesky(a))", "expand-small");
+  for (const Op op : {Op::Matmul, Op::Cholesky, Op::SolveTriangular, Op::Lu})
+    EXPECT_EQ(count(small.body(), op), 0);
+  const Shaped large("a: f64[40, 40]", "y = grad(sum(solve(a, a[0])), a) @ a", "expand-small");
+  EXPECT_EQ(count(large.body(), Op::Lu), 1);
+  EXPECT_EQ(count(large.body(), Op::Matmul), 1);
+}
+
+}  // namespace
+}  // namespace kiln::testing
