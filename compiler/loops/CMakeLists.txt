@@ -1,7 +1,20 @@
 kiln_add_library(loops
   SOURCES
+    accumulators.cpp
+    batch_steps.cpp
     checkpoint.cpp
+    costs.cpp
     loop_parts.cpp
+    loop_splits.cpp
+    pack_operands.cpp
+    parallel_steps.cpp
     recording.cpp
+    row_copier.cpp
+    row_costs.cpp
+    row_groups.cpp
+    splits.cpp
+    step_batch.cpp
+    step_plan.cpp
     tapes.cpp
+    tile_rows.cpp
   DEPENDS kiln_ir)

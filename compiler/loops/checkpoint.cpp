@@ -7,6 +7,7 @@
 #include "compiler/ir/clone.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/walk.h"
+#include "compiler/loops/costs.h"
 #include "compiler/loops/recording.h"
 #include "compiler/loops/tapes.h"
 
@@ -52,28 +53,12 @@ void dropChecks(Graph& graph, Region& region) {
   });
 }
 
-/// The bytes of these values, in all the copies that parallel tiles make of them.
-Size bytesAt(const LoopPlace& place, const Values& values) {
-  Size bytes;
-  for (const Value* value : values) bytes += value->type.bytes();
-  std::map<std::string, Size> limits;
-  for (const TileForm& tile : place.tiles) {
-    limits[tile.length] = minimum(tile.size, tile.extent);
-    if (tile.parallel) bytes *= minimum(Size::symbol(kWorkersSymbol), ceilDiv(tile.extent, tile.size));
-  }
-  return upperBound(bytes, [&](const std::string& symbol) {
-    return limits.contains(symbol) ? std::optional(limits[symbol]) : std::nullopt;
-  });
-}
-
 /// Tiles of rows all run the same steps, so only the first counts them.
 void tally(Builder& builder, const LoopPlace& place, TapeId tape, Value* steps) {
-  Builder counting = place.tiles.empty() ? builder : builder.nested();
+  Builder counting = place.offset == 0 ? builder : builder.nested();
   counting.addNode(Op::Tally, {steps}, tape);
-  if (place.tiles.empty()) return;
-  Size offset;
-  for (const TileForm& tile : place.tiles) offset += Size::symbol(tile.start);
-  Value* isFirst = builder.add(Op::Equal, {builder.sizeValue(offset), builder.sizeValue(0)});
+  if (place.offset == 0) return;
+  Value* isFirst = builder.add(Op::Equal, {builder.sizeValue(place.offset), builder.sizeValue(0)});
   builder.branch(isFirst, counting.region(), builder.graph().newRegion());
 }
 
@@ -136,7 +121,8 @@ struct Writer {
 
 class Checkpointer {
  public:
-  explicit Checkpointer(Function& function) : function_(function), survey_(surveyTapes(function)) {}
+  explicit Checkpointer(Function& function)
+      : function_(function), bounds_(function), survey_(surveyTapes(function)) {}
 
   void run() {
     assignTapes();
@@ -152,6 +138,9 @@ class Checkpointer {
   }
 
  private:
+  /// For one worker, inside tiles.
+  Size mostBytes(const Values& values) const { return bounds_.atMost(bytesOf(values)); }
+
   /// An inner loop runs once without its tape and again with it. Both count towards one line of the report.
   void assignTapes() {
     const std::vector<const Node*> writers = bringForward(
@@ -173,7 +162,7 @@ class Checkpointer {
     for (const Output& output : loop.outputs)
       if (survey_.stacks.contains(output.whole)) parts.push_back(output.part);
     Tape& tape = function_.tapes.emplace_back(Tape{node.origin, loop.capacity});
-    tape.stepBytes = bytesAt(survey_.places[&node], parts);
+    tape.stepBytes = mostBytes(parts);
     if (tape.stepBytes != 0) {
       tape.pin = kStoreEverything;
       tape.segment = function_.graph.newSymbol("segment");
@@ -188,7 +177,7 @@ class Checkpointer {
     Loop loop = Loop::of(node);
     const Loop replay = replayOf(function_.graph, loop, survey_.replayable);
     const Values parts = each(replay.outputs, &Output::part);
-    const Size stepBytes = bytesAt(place, parts);
+    const Size stepBytes = mostBytes(parts);
     const bool isPinned = loop.pin != CheckpointPin{};
 
     Cloner results;
@@ -197,7 +186,7 @@ class Checkpointer {
     } else {
       const Values carries = each(replay.carries, &Carry::current);
       tape.stepBytes = stepBytes;
-      tape.snapshotBytes = bytesAt(place, carries + Values{loop.index});
+      tape.snapshotBytes = mostBytes(carries + Values{loop.index});
       tape.pin = loop.pin;
       const Recording empty(builder, Size::symbol(tape.segment), Size::symbol(tape.slots), parts, carries);
       const Recording::Replay all{builder.sizeValue(0), loop.count, each(loop.carries, &Carry::initial)};
@@ -247,6 +236,7 @@ class Checkpointer {
   }
 
   Function& function_;
+  TileBounds bounds_;
   TapeSurvey survey_;
   std::unordered_map<const Node*, TapeId> tapeOf_;
   std::deque<Writer> writers_;

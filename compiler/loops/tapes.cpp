@@ -45,8 +45,8 @@ class Surveyor {
       for (const Value* operand : node->operands) ++uses_[operand->id];
       if (node->op == Op::Loop) survey_.places[loops_.emplace_back(node)] = place;
       for (const Region* region : node->regions) {
-        LoopPlace inner{region, place.tiles};
-        if (node->op == Op::Tile) inner.tiles.push_back(node->get<TileForm>());
+        LoopPlace inner{region, place.offset};
+        if (node->op == Op::Tile) inner.offset += Size::symbol(node->get<TileForm>().start);
         visit(inner);
       }
     }

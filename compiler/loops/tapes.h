@@ -17,7 +17,7 @@ inline SourcePlace sourcePlaceOf(const ir::Node& node) {
 /// Where a loop stands.
 struct LoopPlace {
   const ir::Region* region = nullptr;
-  std::vector<ir::TileForm> tiles;  // Those around it, outermost first.
+  ir::Size offset;  // The sum of the starts of the tiles around it.
 };
 
 /// How a function's derivatives run back through its loops.

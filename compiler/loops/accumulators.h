@@ -1,0 +1,24 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/loops/loop_parts.h"
+
+namespace kiln::loops {
+
+/// One addition to a carry, or subtraction from it.
+struct Increment {
+  int carry;
+  ir::Value* term;
+};
+
+/// The carries of a loop that are only added to, and that nothing else in the loop reads. Their terms may be
+/// summed in any order.
+struct Accumulators {
+  ValueSet currents;
+  std::unordered_map<const ir::Node*, Increment> increments;
+
+  static Accumulators of(const ir::Loop& loop);
+};
+
+}  // namespace kiln::loops

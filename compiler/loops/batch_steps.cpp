@@ -1,0 +1,110 @@
+#include "compiler/loops/batch_steps.h"
+
+#include "compiler/ir/rewrite.h"
+#include "compiler/loops/costs.h"
+#include "compiler/loops/step_batch.h"
+#include "compiler/loops/step_plan.h"
+
+namespace kiln::loops {
+namespace {
+
+using namespace ir;
+
+constexpr int64_t kChunkBytes = 512 << 10;
+constexpr int64_t kMostSteps = 256;
+constexpr int64_t kFewestSteps = 8;
+
+Size bytesPerStep(const Loop& loop, const StepPlan& plan) {
+  Size bytes = bytesOf(plan.stacked);
+  for (const Node* node : loop.body->nodes) {
+    // Elementwise results between the others are fused away.
+    const bool isBatched = plan.before.contains(node) || plan.after.contains(node);
+    if (isBatched && (kindOf(node->op) == OpKind::Structured || plan.passed.contains(node->result())))
+      bytes += node->result()->type.bytes();
+  }
+  return bytes;
+}
+
+/// What remains to be done step by step. It reads the passed values from `batch`, and gives the stacked ones
+/// last.
+Loop remainderOf(Graph& graph, const Loop& loop, const StepPlan& plan, StepBatch& batch) {
+  Loop rest = loop;
+  rest.body = graph.newRegion();
+  for (Carry& carry : rest.carries)
+    if (plan.accumulators.currents.contains(carry.current)) carry.next = carry.current;
+  for (Node* node : loop.body->nodes) {
+    const auto increment = plan.accumulators.increments.find(node);
+    if (increment != plan.accumulators.increments.end()) {
+      const auto& [carry, term] = increment->second;
+      Value*& sum = rest.carries[carry].next;
+      if (!plan.moved.contains(term))
+        sum = Builder(graph, rest.body, node->origin).add(node->op, {sum, term});
+    } else if (anyIn(node->results, plan.passed)) {
+      rest.sequences.push_back({batch.batched(node->result()), node->result()});
+    } else if (!anyIn(node->results, plan.moved)) {
+      rest.body->nodes.push_back(node);
+    }
+  }
+  std::erase_if(rest.outputs, [&](const Output& output) { return plan.moved.contains(output.part); });
+  for (Value* value : plan.stacked) rest.outputs.push_back({value});
+  return rest;
+}
+
+/// Builds one chunk of steps in the body of `chunks`.
+void buildChunk(TileBuilder& chunks, const Loop& whole, const StepPlan& plan) {
+  Builder& body = chunks.body();
+  const Size start = chunks.tile().start();
+  const Size length = chunks.tile().length();
+  const Loop loop = cutSequences(body, whole, start, length);
+
+  StepBatch batch(body, length);
+  batch.map(loop.index,
+            body.add(Op::Add, {body.broadcast(body.sizeValue(start), {length}), body.iota({length}, 0)}));
+  for (const Sequence& sequence : loop.sequences) batch.map(sequence.element, sequence.whole);
+  for (const Node* node : loop.body->nodes) {
+    if (plan.invariant.contains(node)) batch.addInvariant(*node);
+    if (plan.before.contains(node)) batch.add(*node);
+  }
+
+  const Loop rest = remainderOf(body.graph(), loop, plan, batch);
+  const Loop steps =
+      copySteps(body, rest, start, length, addCarries(chunks, each(loop.carries, &Carry::initial)));
+  for (size_t i = 0; i < rest.outputs.size(); ++i)
+    if (plan.varying.contains(rest.outputs[i].part)) batch.map(rest.outputs[i].part, steps.outputs[i].whole);
+
+  Values next = each(steps.carries, &Carry::final);
+  for (const Node* node : loop.body->nodes) {
+    if (plan.after.contains(node)) batch.add(*node);
+    if (plan.summed.contains(node)) batch.addSum(*node);
+    if (!plan.accumulators.increments.contains(node)) continue;
+    const auto& [carry, term] = plan.accumulators.increments.at(node);
+    if (plan.moved.contains(term)) next[carry] = body.add(node->op, {next[carry], batch.summed(term)});
+  }
+  setNext(chunks.tile().carries, next);
+  for (const Output& output : loop.outputs) chunks.addOutput(batch.batched(output.part), 0);
+}
+
+std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBounds& bounds) {
+  if (loop.mayBreak() || provablyAtMost(loop.capacity, kFewestSteps - 1)) return std::nullopt;
+  const StepPlan plan = planSteps(loop);
+  if (plan.isEmpty()) return std::nullopt;
+
+  const Size fitting = floorDiv(allowed(kChunkBytes), maximum(bounds.atMost(bytesPerStep(loop, plan)), 1));
+  TileBuilder chunks(builder, loop.capacity, maximum(minimum(fitting, kMostSteps), 1), builder.sizeValue(0),
+                     loop.count);
+  chunks.tile().form.reverse = loop.reverse;
+  buildChunk(chunks, loop, plan);
+  const Tile done = chunks.finish();
+  return Values{loop.count} + each(done.carries, &Carry::final) + each(done.outputs, &Output::whole);
+}
+
+}  // namespace
+
+void batchSteps(Function& function) {
+  const TileBounds bounds(function);
+  rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) {
+    return node.op == Op::Loop ? batchLoop(builder, Loop::of(node), bounds) : std::nullopt;
+  });
+}
+
+}  // namespace kiln::loops

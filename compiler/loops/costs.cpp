@@ -1,0 +1,113 @@
+#include "compiler/loops/costs.h"
+
+#include <algorithm>
+
+#include "compiler/ir/walk.h"
+
+namespace kiln::loops {
+namespace {
+
+using namespace ir;
+
+constexpr double kTypicalDim = 256;
+constexpr int64_t kPartialBytes = 2 << 20;
+constexpr int64_t kMostParts = 32;
+
+double typicalAtom(const Size::Atom& atom) {
+  const double left = typical(atom.left);
+  const double right = typical(atom.right);
+  switch (atom.kind) {
+    case Size::Atom::Kind::FloorDiv: return right == 0 ? 0 : left / right;
+    case Size::Atom::Kind::Minimum: return std::min(left, right);
+    case Size::Atom::Kind::Maximum: return std::max(left, right);
+    case Size::Atom::Kind::Symbol: break;
+  }
+  return kTypicalDim;
+}
+
+Size countOf(const Value* value) { return elementCount(value->shape()); }
+
+/// Each element of y meets each element of one output channel's filter.
+Size convolutionWork(const Value* y, const Value* filter) {
+  return countOf(y) * elementCount(sizesAt(filter->shape(), axisRange(1, filter->rank())));
+}
+
+Size innerWork(const Node& node) {
+  Size work;
+  for (const Region* region : node.regions)
+    for (const Node* inner : region->nodes) work += workOf(*inner);
+  return work;
+}
+
+}  // namespace
+
+double typical(const Size& size) {
+  double sum = size.constantTerm();
+  for (const Size::Term& term : size.terms()) {
+    double product = term.coefficient;
+    for (const Size::AtomPtr& atom : term.factors) product *= typicalAtom(*atom);
+    sum += product;
+  }
+  return sum;
+}
+
+Size bytesOf(const Values& values) {
+  Size bytes;
+  for (const Value* value : values) bytes += value->type.bytes();
+  return bytes;
+}
+
+Size workOf(const Node& node) {
+  switch (node.op) {
+    case Op::Matmul:
+    case Op::Cholesky:
+    case Op::SolveTriangular:
+    case Op::Lu: return countOf(node.result()) * node.operand(0)->shape().back();
+    case Op::Conv: return convolutionWork(node.result(), node.operand(1));
+    case Op::ConvInputGradient: return convolutionWork(node.operand(0), node.operand(1));
+    case Op::ConvFilterGradient: return convolutionWork(node.operand(1), node.result());
+    case Op::Gather:
+    case Op::Concat: return countOf(node.result());
+    case Op::Update:
+    case Op::Scatter: return countOf(node.operand(1));
+    case Op::If: return innerWork(node);
+    case Op::Loop: return innerWork(node) * node.get<LoopForm>().capacity;
+    case Op::Tile: {
+      const auto& form = node.get<TileForm>();
+      return substitute(substitute(innerWork(node), form.length, form.extent), form.start, 0);
+    }
+    default: break;
+  }
+  const OpInfo& info = infoOf(node.op);
+  const bool computes = info.kind == OpKind::Elementwise || info.kind == OpKind::Structured;
+  return computes ? countOf(node.operand(0)) * info.cost : 0;
+}
+
+Size allowed(const Size& wanted) { return minimum(wanted, Size::symbol(kAllowanceSymbol)); }
+
+Size partCount(const Size& bytes, int64_t fewest) {
+  const Size each = maximum(bytes, 1);
+  // Multiples of four share out evenly among the usual numbers of threads.
+  const Size wanted = maximum(minimum(floorDiv(kPartialBytes / 4, each) * 4, kMostParts), fewest);
+  return maximum(minimum(wanted, floorDiv(Size::symbol(kAllowanceSymbol), each)), 1);
+}
+
+TileBounds::TileBounds(const Function& function) {
+  forEachNode(*function.body, [&](const Node& node) {
+    if (node.op == Op::Tile) add(node.get<TileForm>());
+  });
+}
+
+void TileBounds::add(const TileForm& tile) {
+  limits_[tile.start] = tile.extent;
+  limits_[tile.length] = minimum(tile.size, tile.extent);
+}
+
+Size TileBounds::atMost(const Size& size) const {
+  return upperBound(size, [&](const std::string& symbol) {
+    const auto found = limits_.find(symbol);
+    return found == limits_.end() ? std::nullopt : std::optional(found->second);
+  });
+}
+
+}  // namespace kiln::loops

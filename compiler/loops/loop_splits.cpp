@@ -1,0 +1,181 @@
+#include "compiler/loops/loop_splits.h"
+
+#include <set>
+
+#include "compiler/ir/walk.h"
+#include "compiler/loops/accumulators.h"
+
+namespace kiln::loops {
+namespace {
+
+using namespace ir;
+
+/// What is next to each value in a loop's body, the values that it captures included.
+struct Neighbours {
+  std::unordered_map<const Value*, std::vector<const Node*>> nodes;  // Its producer and its users.
+  std::unordered_map<const Value*, Values> carried;                  // The other ends of its carries.
+
+  explicit Neighbours(const Loop& loop) {
+    for (const Node* node : loop.body->nodes)
+      for (const Value* value : inputsOf(*node) + node->results) nodes[value].push_back(node);
+    for (const Carry& carry : loop.carries) {
+      carried[carry.current].push_back(carry.next);
+      carried[carry.next].push_back(carry.current);
+    }
+  }
+};
+
+std::vector<Share> allShares(const Split& split) {
+  std::vector<Share> shares = split.inputs;
+  shares.insert(shares.end(), split.results.begin(), split.results.end());
+  return shares;
+}
+
+/// Follows one axis of one carry through the body.
+class Flood {
+ public:
+  Flood(const Loop& loop, Neighbours& neighbours) : loop_(loop), neighbours_(neighbours) {}
+
+  std::optional<Split> from(const Value* carry, int axis) {
+    extent_ = carry->shape()[axis];
+    if (!spreadRows(carry, axis)) return std::nullopt;
+    spreadPartials();
+    if (!std::all_of(loop_.body->nodes.begin(), loop_.body->nodes.end(),
+                     [&](const Node* node) { return agrees(*node); }))
+      return std::nullopt;
+    return outerSplit();
+  }
+
+  Share shareOf(const Value* value) const {
+    const auto found = shares_.find(value);
+    return found == shares_.end() ? Share{} : found->second;
+  }
+
+ private:
+  bool spreadRows(const Value* seed, int axis) {
+    std::vector<std::pair<const Value*, Share>> pending = {{seed, Share::rows(axis)}};
+    while (!pending.empty()) {
+      const auto [value, share] = pending.back();
+      pending.pop_back();
+      if (!shares_.emplace(value, share).second) continue;
+      for (const Value* other : neighbours_.carried[value]) pending.emplace_back(other, share);
+      for (const Node* node : neighbours_.nodes[value]) {
+        if (splits_.contains(node)) continue;
+        const Values values = inputsOf(*node) + node->results;
+        if (!chooseSplit(*node, std::find(values.begin(), values.end(), value) - values.begin(), share))
+          return false;
+        const std::vector<Share> shares = allShares(splits_[node]);
+        for (size_t i = 0; i < values.size(); ++i)
+          if (shares[i].isRows()) pending.emplace_back(values[i], shares[i]);
+      }
+    }
+    return true;
+  }
+
+  bool chooseSplit(const Node& node, int place, const Share& share) {
+    for (Split& split : splitsOf(node))
+      if (allShares(split)[place] == share) return splits_.emplace(&node, std::move(split)).second;
+    return false;
+  }
+
+  /// Whatever is computed from a partial sum is taken to be one; `agrees` checks that.
+  void spreadPartials() {
+    std::vector<std::pair<const Value*, Share>> pending;
+    for (const auto& [node, split] : splits_)
+      for (size_t i = 0; i < node->results.size(); ++i)
+        if (split.results[i].isPartial()) pending.emplace_back(node->results[i], split.results[i]);
+    while (!pending.empty()) {
+      const auto [value, share] = pending.back();
+      pending.pop_back();
+      if (!shares_.emplace(value, share).second) continue;
+      for (const Value* other : neighbours_.carried[value]) pending.emplace_back(other, share);
+      for (const Node* node : neighbours_.nodes[value])
+        for (const Value* result : splits_.contains(node) ? Values{} : node->results)
+          pending.emplace_back(result, share);
+    }
+  }
+
+  bool agrees(const Node& node) const {
+    std::vector<Share> found;
+    for (const Value* value : inputsOf(node) + node.results) found.push_back(shareOf(value));
+    const auto split = splits_.find(&node);
+    if (split == splits_.end())
+      return std::count(found.begin(), found.end(), Share{}) == found.size() || isLinear(node);
+    const Values inputs = inputsOf(node);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      if (split->second.inputs[i].isPartial() && isUniformly(inputs[i], 0)) found[i] = Share::partial();
+    return found == allShares(split->second);
+  }
+
+  /// Whether a node that is not cut turns partial sums into partial sums.
+  bool isLinear(const Node& node) const {
+    const auto isSum = [&](int i) { return shareOf(node.operand(i)) == Share::partial(); };
+    const auto isWhole = [&](int i) { return shareOf(node.operand(i)).isWhole(); };
+    switch (node.op) {
+      case Op::Add:
+      case Op::Sub: return isSum(0) && isSum(1);
+      case Op::Mul: return (isSum(0) && isWhole(1)) || (isWhole(0) && isSum(1));
+      case Op::Div: return isSum(0) && isWhole(1);
+      case Op::Neg: return isSum(0);
+      case Op::Reduce: return isSum(0) && node.get<Reduction>().combiner == Combiner::Sum;
+      default: return isView(node) && isSum(0);
+    }
+  }
+
+  Share stackedShare(const Value* row) const {
+    const Share share = shareOf(row);
+    return share.isRows() ? Share::rows(share.axis + 1) : share;
+  }
+
+  std::optional<Split> outerSplit() {
+    const Accumulators accumulators = Accumulators::of(loop_);
+    Split split{extent_, {Share{}}, {Share{}}};
+    for (const Carry& carry : loop_.carries) {
+      const Share share = shareOf(carry.current);
+      const bool canStartAtZero =
+          accumulators.currents.contains(carry.current) || isUniformly(carry.initial, 0);
+      if (share != shareOf(carry.next) ||
+          (share.isPartial() && !(share == Share::partial() && canStartAtZero)))
+        return std::nullopt;
+      split.inputs.push_back(share);
+      split.results.push_back(share);
+    }
+    for (const Sequence& sequence : loop_.sequences) split.inputs.push_back(stackedShare(sequence.element));
+    for (const Value* capture : capturesOf(*loop_.body)) split.inputs.push_back(shareOf(capture));
+    const auto isPartial = [](const Share& share) { return share.isPartial(); };
+    if (std::any_of(split.inputs.begin() + split.results.size(), split.inputs.end(), isPartial))
+      return std::nullopt;
+    for (const Output& output : loop_.outputs) split.results.push_back(stackedShare(output.part));
+    split.body = std::make_shared<decltype(splits_)>(std::move(splits_));
+    return split;
+  }
+
+  const Loop& loop_;
+  Neighbours& neighbours_;
+  Size extent_;
+  std::unordered_map<const Value*, Share> shares_;
+  std::unordered_map<const Node*, Split> splits_;
+};
+
+}  // namespace
+
+std::vector<Split> splitsOfLoop(const Node& node) {
+  const Loop loop = Loop::of(node);
+  if (loop.mayBreak()) return {};
+  Neighbours neighbours(loop);
+  std::set<std::pair<const Value*, int>> reached;
+  std::vector<Split> splits;
+  for (const Carry& carry : loop.carries) {
+    for (int axis = 0; axis < carry.current->rank(); ++axis) {
+      if (reached.contains({carry.current, axis})) continue;
+      Flood flood(loop, neighbours);
+      if (std::optional<Split> split = flood.from(carry.current, axis)) splits.push_back(std::move(*split));
+      for (const Carry& other : loop.carries)
+        if (const Share share = flood.shareOf(other.current); share.isRows())
+          reached.emplace(other.current, share.axis);
+    }
+  }
+  return splits;
+}
+
+}  // namespace kiln::loops

@@ -1,0 +1,54 @@
+#include "compiler/loops/pack_operands.h"
+
+#include <utility>
+
+#include "compiler/ir/walk.h"
+#include "compiler/loops/costs.h"
+#include "compiler/loops/loop_parts.h"
+
+namespace kiln::loops {
+namespace {
+
+using namespace ir;
+
+/// Below these a product reads its operand where it lies.
+constexpr double kFewestColumns = 8;
+constexpr double kFewestElements = 512;
+/// Beyond this a second copy costs more in memory than it saves in time.
+constexpr double kMostBytes = 16 << 20;
+
+bool paysToPack(const Value* matrix) {
+  return isFloat(matrix->dtype()) && matrix->rank() == 2 && !matrix->producerIf(Op::Pack) &&
+         typical(matrix->shape()[1]) >= kFewestColumns && typicalCount(matrix) >= kFewestElements &&
+         typical(matrix->type.bytes()) <= kMostBytes;
+}
+
+void packCaptures(Builder& outside, const Region& body) {
+  const Values captures = capturesOf(body);
+  const ValueSet invariant(captures.begin(), captures.end());
+  std::unordered_map<const Value*, Value*> packed;
+  forEachNode(body, [&](Node& node) {
+    if (node.op != Op::Matmul || !invariant.contains(node.operand(1)) || !paysToPack(node.operand(1))) return;
+    Value*& pack = packed[node.operand(1)];
+    outside.origin = node.origin;
+    if (!pack) pack = outside.add(Op::Pack, {node.operand(1)});
+    node.operands[1] = pack;
+  });
+}
+
+void packIn(Graph& graph, Region& region) {
+  Builder builder(graph, &region);
+  for (Node* node : std::exchange(region.nodes, {})) {
+    for (Region* inner : node->regions) {
+      if (node->op != Op::If) packCaptures(builder, *inner);
+      packIn(graph, *inner);
+    }
+    region.nodes.push_back(node);
+  }
+}
+
+}  // namespace
+
+void packOperands(Function& function) { packIn(function.graph, *function.body); }
+
+}  // namespace kiln::loops

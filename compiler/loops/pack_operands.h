@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/ir/module.h"
+
+namespace kiln::loops {
+
+/// A product lays out its right operand before it starts. Where a loop or tile multiplies by the same matrix
+/// again and again, this does that once, outside.
+void packOperands(ir::Function& function);
+
+}  // namespace kiln::loops

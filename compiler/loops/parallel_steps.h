@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/ir/module.h"
+
+namespace kiln::loops {
+
+/// A loop whose carries are only added to is a sum of independent steps. This cuts it into parallel tiles of
+/// steps, each of which sums from zero, and adds up their results.
+void parallelizeSteps(ir::Function& function);
+
+}  // namespace kiln::loops

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "compiler/loops/row_groups.h"
+
+/// When tiling by rows pays, and how many rows a tile should have.
+namespace kiln::loops {
+
+/// Whether a node stays efficient when it is cut this way.
+bool suitsTiles(const ir::Node& node, const Split& split, bool isBesideLoop);
+
+/// How many members go through memory by themselves, rather than fuse with their neighbours.
+int passesOf(const RowGroup& group);
+
+bool gains(const RowGroup& group, Grouping grouping);
+
+/// Whether a single row is likely to overflow the cache, so that it is worth tiling again.
+bool hasHugeRows(const RowGroup& group);
+
+/// At least 1. It depends on shapes and the budget alone.
+ir::Size rowsPerTile(const RowGroup& group);
+
+}  // namespace kiln::loops

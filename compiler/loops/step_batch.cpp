@@ -1,0 +1,115 @@
+#include "compiler/loops/step_batch.h"
+
+#include "compiler/loops/costs.h"
+
+namespace kiln::loops {
+namespace {
+
+using namespace ir;
+
+constexpr double kSmallUpdate = 64;
+
+Axes shifted(Axes axes) {
+  for (int& axis : axes) ++axis;
+  return axes;
+}
+
+Axes keepingSteps(const Axes& axes) {
+  Axes all = shifted(axes);
+  all.insert(all.begin(), 0);
+  return all;
+}
+
+Window keepingSteps(Window window, const Size& steps) {
+  window.starts.insert(window.starts.begin(), 0);
+  window.steps.insert(window.steps.begin(), 1);
+  window.shape = withLeading(steps, window.shape);
+  return window;
+}
+
+/// The attribute for operands that all have the new axis.
+Attribute batchedAttribute(const Node& node, const Size& steps) {
+  switch (node.op) {
+    case Op::Broadcast:
+      return Broadcasting{withLeading(steps, node.result()->shape()),
+                          keepingSteps(node.get<Broadcasting>().axes)};
+    case Op::Transpose: return keepingSteps(node.get<Axes>());
+    case Op::Reshape: return withLeading(steps, node.get<Shape>());
+    case Op::Slice: return keepingSteps(node.get<Window>(), steps);
+    case Op::Update:
+      return WindowWrite{keepingSteps(node.get<WindowWrite>().window, steps), node.get<WindowWrite>().write};
+    case Op::Concat: return Along{node.get<Along>().axis + 1};
+    case Op::Reduce: return Reduction{node.get<Reduction>().combiner, shifted(node.get<Reduction>().axes)};
+    default: return node.attribute;
+  }
+}
+
+}  // namespace
+
+bool canBatch(const Node& node, const ValueSet& varying) {
+  switch (node.op) {
+    // A copy of a large table for each step would cost more than the few elements that a step touches.
+    case Op::Gather: return !varying.contains(node.operand(0));
+    case Op::Update: return typicalCount(node.result()) <= kSmallUpdate;
+    case Op::Concat:
+    case Op::Reduce: return true;
+    case Op::Matmul:
+      return node.result()->rank() == 2 &&
+             (!varying.contains(node.operand(0)) || !varying.contains(node.operand(1)));
+    default: return kindOf(node.op) == OpKind::Elementwise || isView(node);
+  }
+}
+
+Value* StepBatch::batched(Value* value) {
+  if (varies(value)) return batched_[value];
+  return builder_.broadcast(invariants_[value], withLeading(steps_, value->shape()));
+}
+
+Value* StepBatch::summed(Value* value) {
+  return sums_.contains(value) ? sums_[value] : builder_.sum(batched(value), {0});
+}
+
+Value* StepBatch::mergeSteps(Value* matrices) {
+  return builder_.reshape(matrices, {steps_ * matrices->shape()[1], matrices->shape()[2]});
+}
+
+Value* StepBatch::multiplyRows(Value* matrices, Value* matrix) {
+  Value* product = builder_.add(Op::Matmul, {mergeSteps(matrices), matrix});
+  return builder_.reshape(product, {steps_, matrices->shape()[1], matrix->shape()[1]});
+}
+
+Value* StepBatch::batchedResult(const Node& node) {
+  if (node.op == Op::Matmul) {
+    Value* a = node.operand(0);
+    Value* b = node.operand(1);
+    if (!varies(b)) return multiplyRows(batched(a), invariants_[b]);
+    Value* columns = builder_.matrixTranspose(batched(b));
+    return builder_.matrixTranspose(multiplyRows(columns, builder_.matrixTranspose(invariants_[a])));
+  }
+  Values operands;
+  for (Value* operand : node.operands) operands.push_back(batched(operand));
+  if (node.op == Op::Gather) operands[0] = invariants_[node.operand(0)];
+  return builder_.add(node.op, std::move(operands), batchedAttribute(node, steps_));
+}
+
+void StepBatch::add(const Node& node) {
+  builder_.origin = node.origin;
+  Value* result = batchedResult(node);
+  result->name = node.result()->name;
+  map(node.result(), result);
+}
+
+void StepBatch::addSum(const Node& node) {
+  builder_.origin = node.origin;
+  Values operands;
+  if (node.op == Op::Matmul) {
+    // The steps join the axis that the product sums over.
+    Value* columns = mergeSteps(builder_.matrixTranspose(batched(node.operand(0))));
+    operands = {builder_.matrixTranspose(columns), mergeSteps(batched(node.operand(1)))};
+  } else {
+    for (Value* operand : node.operands) operands.push_back(summed(operand));
+  }
+  sums_[node.result()] = builder_.add(node.op, std::move(operands), node.attribute);
+}
+
+}  // namespace kiln::loops

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "compiler/loops/accumulators.h"
+
+namespace kiln::loops {
+
+/// Which nodes of a loop's body run for a whole chunk of steps at once. A cheap node may run there and in the
+/// loop too, rather than be passed between them.
+struct StepPlan {
+  Accumulators accumulators;
+  ValueSet varying;  // What changes from step to step.
+  NodeSet invariant;
+  NodeSet before;      // Batched before the loop.
+  NodeSet after;       // Batched after it.
+  NodeSet summed;      // After it too, but only their sums over the steps.
+  ValueSet passed;     // Results of `before` that the loop reads as sequences.
+  ValueSet moved;      // Results of `after` and `summed` that the loop no longer computes.
+  ir::Values stacked;  // What the loop must give for the nodes after it, beyond its own outputs.
+
+  bool isEmpty() const { return before.empty() && moved.empty(); }
+};
+
+/// Moves only what pays: products, and dear operations on values too short to fill a vector.
+StepPlan planSteps(const ir::Loop& loop);
+
+}  // namespace kiln::loops
