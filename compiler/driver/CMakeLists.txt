@@ -11,3 +11,4 @@ if(TARGET kiln_kernels)
       variant.cpp
     DEPENDS kiln_frontend kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report)
 endif()
+kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_passes kiln_loops)

@@ -2,6 +2,11 @@
 
 #include "compiler/autodiff/expand_gradients.h"
 #include "compiler/ir/verifier.h"
+#include "compiler/loops/batch_steps.h"
+#include "compiler/loops/checkpoint.h"
+#include "compiler/loops/pack_operands.h"
+#include "compiler/loops/parallel_steps.h"
+#include "compiler/loops/tile_rows.h"
 #include "compiler/passes/arrange_products.h"
 #include "compiler/passes/contract.h"
 #include "compiler/passes/dead_code.h"
@@ -34,9 +39,17 @@ constexpr Pass kPipeline[] = {
     {"simplify-hoisted", passes::simplify, kOptional},
     {"save-intermediates", passes::saveIntermediates, kOptional},
     {"contract", passes::contract, kOptional},
+    {"tile-rows", loops::tileRows, kOptional},
+    {"checkpoint", loops::checkpointLoops},
+    {"simplify-checkpointed", passes::simplify, kOptional},
+    {"tile-loop-rows", loops::tileLoopRows, kOptional},
+    {"parallelize-steps", loops::parallelizeSteps, kOptional},
+    {"batch-steps", loops::batchSteps, kOptional},
+    {"simplify-batched", passes::simplify, kOptional},
     {"expand-small", passes::expandSmall, kOptional},
     {"simplify-expanded", passes::simplify, kOptional},
     {"hoist-expanded", passes::hoistInvariants, kOptional},
+    {"pack-operands", loops::packOperands, kOptional},
     {"contract-accumulations", passes::contractAccumulations, kOptional},
 };
 

@@ -111,10 +111,12 @@ class Flood {
   bool isLinear(const Node& node) const {
     const auto isSum = [&](int i) { return shareOf(node.operand(i)) == Share::partial(); };
     const auto isWhole = [&](int i) { return shareOf(node.operand(i)).isWhole(); };
+    const auto isScaledSum = [&] { return (isSum(0) && isWhole(1)) || (isWhole(0) && isSum(1)); };
     switch (node.op) {
       case Op::Add:
       case Op::Sub: return isSum(0) && isSum(1);
-      case Op::Mul: return (isSum(0) && isWhole(1)) || (isWhole(0) && isSum(1));
+      case Op::Mul: return isScaledSum();
+      case Op::Fma: return isScaledSum() && isSum(2);
       case Op::Div: return isSum(0) && isWhole(1);
       case Op::Neg: return isSum(0);
       case Op::Reduce: return isSum(0) && node.get<Reduction>().combiner == Combiner::Sum;

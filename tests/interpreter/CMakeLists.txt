@@ -1,0 +1,1 @@
+kiln_add_test(interpreter SOURCES interpreter_test.cpp DEPENDS kiln_interpreter)
