@@ -1,5 +1,5 @@
 # The passes alone, for those who interpret their result and need no LLVM.
-kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_passes)
+kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_passes kiln_loops)
 
 if(TARGET kiln_kernels)
   kiln_add_library(driver
@@ -11,4 +11,3 @@ if(TARGET kiln_kernels)
       variant.cpp
     DEPENDS kiln_frontend kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report)
 endif()
-kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_passes kiln_loops)

@@ -1,6 +1,7 @@
 // Inequalities between sizes.
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/ir/size.h"
 
@@ -66,6 +67,39 @@ class Prover {
   int fuel_ = 200;  // The search is exponential in the number of atoms.
 };
 
+/// The value of a size where each symbol has a scrambled value below `range`. Exact, or else NaN.
+double sample(const Size& size, uint32_t range) {
+  constexpr double kExact = 0x1p52;
+  const auto sampleAtom = [&](const Atom& atom) -> double {
+    if (atom.kind == Atom::Kind::Symbol) {
+      uint32_t bits = range;
+      for (const char letter : atom.name) bits = (bits ^ letter) * 0x9e3779b1U;
+      return (bits >> 4U) % range;
+    }
+    const double a = sample(atom.left, range);
+    const double b = sample(atom.right, range);
+    if (std::isnan(a + b) || b < 0) return NAN;
+    if (atom.kind == Atom::Kind::FloorDiv) return b == 0 ? 0 : std::floor(a / b);
+    return atom.kind == Atom::Kind::Minimum ? std::min(a, b) : std::max(a, b);
+  };
+  double sum = size.constantTerm();
+  double magnitude = std::abs(sum);
+  for (const Term& term : size.terms()) {
+    double product = term.coefficient;
+    for (const Size::AtomPtr& atom : term.factors) product *= sampleAtom(*atom);
+    sum += product;
+    magnitude += std::abs(product);
+  }
+  return magnitude < kExact ? sum : NAN;
+}
+
+/// Most inequalities that are asked about are false, and a counterexample is far cheaper than a failed proof.
+bool isSometimesNegative(const Size& size) {
+  constexpr uint32_t kRanges[] = {1, 5, 61, 997, 65521, 16777213};
+  return std::any_of(std::begin(kRanges), std::end(kRanges),
+                     [&](uint32_t range) { return sample(size, range) < 0; });
+}
+
 struct Interval {
   Size low;
   Size high;
@@ -83,6 +117,10 @@ Interval intervalOf(const Size::AtomPtr& atom, const Limit& limit) {
   }
   const Interval a = intervalOf(atom->left, limit);
   const Interval b = intervalOf(atom->right, limit);
+  if (a.low == atom->left && a.high == a.low && b.low == atom->right && b.high == b.low) {
+    const Size itself = Size::fromTerms(0, {{1, {atom}}});
+    return {itself, itself};
+  }
   if (atom->kind == Atom::Kind::Minimum) return {minimum(a.low, b.low), minimum(a.high, b.high)};
   if (atom->kind == Atom::Kind::Maximum) return {maximum(a.low, b.low), maximum(a.high, b.high)};
   // Kiln makes no size with a negative divisor that varies within a call.
@@ -110,7 +148,8 @@ Interval intervalOf(const Size& size, const Limit& limit) {
 bool provablyAtMost(const Size& a, const Size& b) {
   if (a.isConstant() && b.isConstant()) return a.constantTerm() <= b.constantTerm();
   try {
-    return Prover().nonNegative(b - a);
+    const Size difference = b - a;
+    return !isSometimesNegative(difference) && Prover().nonNegative(difference);
   } catch (const SizeOverflow&) {
     return false;
   }

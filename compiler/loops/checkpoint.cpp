@@ -55,11 +55,9 @@ void dropChecks(Graph& graph, Region& region) {
 
 /// Tiles of rows all run the same steps, so only the first counts them.
 void tally(Builder& builder, const LoopPlace& place, TapeId tape, Value* steps) {
-  Builder counting = place.offset == 0 ? builder : builder.nested();
-  counting.addNode(Op::Tally, {steps}, tape);
-  if (place.offset == 0) return;
-  Value* isFirst = builder.add(Op::Equal, {builder.sizeValue(place.offset), builder.sizeValue(0)});
-  builder.branch(isFirst, counting.region(), builder.graph().newRegion());
+  Value* zero = builder.sizeValue(0);
+  Value* isFirst = builder.add(Op::Equal, {builder.sizeValue(place.offset), zero});
+  builder.addNode(Op::Tally, {builder.add(Op::Select, {isFirst, steps, zero})}, tape);
 }
 
 /// Runs the segments in [begin, end), recording as it goes. Gives the loop's results in `results`.

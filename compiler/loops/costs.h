@@ -34,6 +34,8 @@ class TileBounds {
   explicit TileBounds(const ir::Function& function);
   void add(const ir::TileForm& tile);
   ir::Size atMost(const ir::Size& size) const;
+  /// Whether a size depends on a tile already.
+  bool isCut(const ir::Size& size) const { return atMost(size) != size; }
 
  private:
   std::map<std::string, ir::Size> limits_;

@@ -27,9 +27,10 @@ struct Candidate {
 
 class Grouper {
  public:
-  Grouper(const Region& region, Grouping grouping, const ValueSet& tapes)
+  Grouper(const Region& region, Grouping grouping, const ValueSet& tapes, const TileBounds& bounds)
       : grouping_(grouping),
         tapes_(tapes),
+        bounds_(bounds),
         uses_(countUses(region)),
         pending_(region.nodes.begin(), region.nodes.end()) {
     for (Node* node : region.nodes) ranks_.emplace(node, ranks_.size());
@@ -55,7 +56,9 @@ class Grouper {
  private:
   const std::vector<Split>& splits(const Node& node) {
     const auto [entry, isNew] = splits_.try_emplace(&node);
-    if (isNew) entry->second = splitsOf(node);
+    if (!isNew) return entry->second;
+    entry->second = splitsOf(node);
+    std::erase_if(entry->second, [&](const Split& split) { return bounds_.isCut(split.extent); });
     return entry->second;
   }
 
@@ -90,6 +93,9 @@ class Grouper {
           std::any_of(inputs.begin(), inputs.end(), [&](Value* input) { return shares.contains(input); });
       const Split* split = node == &seed ? &seedSplit : nullptr;
       if (follows && !waits) split = matchingSplit(*node, inputs, shares, candidate);
+      if (!split && node->op == Op::Reduce && seed.op == Op::Reduce && inputs == seed.operands)
+        split = matchingSplit(*node, inputs, {{inputs[0], seedSplit.inputs[0]}},
+                              candidate);  // One read serves both.
       if (split) {
         idle = 0;
         candidate.members[ranks_[node]] = {node, split};
@@ -188,6 +194,7 @@ class Grouper {
 
   Grouping grouping_;
   const ValueSet& tapes_;
+  const TileBounds& bounds_;
   UseCounts uses_;
   std::deque<NodeOrGroup> pending_;
   std::unordered_map<const Node*, int> ranks_;
@@ -203,8 +210,9 @@ bool RowGroup::hasLoop() const {
                      [](const Member& member) { return member.node->op == Op::Loop; });
 }
 
-std::vector<NodeOrGroup> groupRows(const Region& region, Grouping grouping, const ValueSet& tapes) {
-  return Grouper(region, grouping, tapes).run();
+std::vector<NodeOrGroup> groupRows(const Region& region, Grouping grouping, const ValueSet& tapes,
+                                   const TileBounds& bounds) {
+  return Grouper(region, grouping, tapes, bounds).run();
 }
 
 }  // namespace kiln::loops

@@ -63,7 +63,7 @@ class RowTiler {
       : graph_(function.graph), bounds_(function), tapes_(surveyTapes(function).replayable) {}
 
   void tile(Region& region, Grouping grouping) {
-    const std::vector<NodeOrGroup> items = groupRows(region, grouping, tapes_);
+    const std::vector<NodeOrGroup> items = groupRows(region, grouping, tapes_, bounds_);
     region.nodes.clear();
     for (const NodeOrGroup& item : items) {
       if (const auto* group = std::get_if<RowGroup>(&item)) {
@@ -96,7 +96,7 @@ class RowTiler {
     // Partial results are stacked, so their tiles are few, and each runs through its rows in tiles of its
     // own.
     const Size rows = bounds_.atMost(rowsPerTile(group));
-    const Size extent = bounds_.atMost(group.extent);
+    const Size& extent = group.extent;
     const Size parts =
         isParallel ? partCount(bounds_.atMost(bytesOf(partials)), group.hasLoop() ? kFewestLoopParts : 1) : 1;
     const bool isFlat = partials.empty() && !group.hasLoop();
