@@ -134,15 +134,23 @@ Size rowsOfLoops(const RowGroup& group) {
 bool suitsTiles(const Node& node, const Split& split, bool isBesideLoop) {
   if (provablyAtMost(split.extent, kFewestRows - 1)) return false;
   if (node.op == Op::Loop) return loopSuitsTiles(node, split);
-  if (isView(node)) return true;
-  if (!isBesideLoop && cutsColumns(node.result(), split.results[0])) return false;
-  if (!isBesideLoop && node.op == Op::Reduce && cutsColumns(node.operand(0), split.inputs[0])) return false;
+  // Elementwise nodes and most views keep the cut of their operands, for better or worse.
+  const bool makesColumns = node.op == Op::Reduce
+                                ? cutsColumns(node.operand(0), split.inputs[0])
+                                : (node.op == Op::Broadcast || kindOf(node.op) == OpKind::Structured) &&
+                                      cutsColumns(node.result(), split.results[0]);
+  if (makesColumns && !isBesideLoop) return false;
   const double batch =
       node.op == Op::Matmul
           ? typical(elementCount(sizesAt(node.result()->shape(), axisRange(0, node.result()->rank() - 2))))
           : 1;
   return typical(bytesOf(sharedBy(node, split))) <=
          batch * (isBesideLoop ? kLargestWeightBytes : kLargestSharedBytes);
+}
+
+bool suitsAsSeed(const Node& node, const Split& split) {
+  if (isView(node) || node.operands.empty() || !suitsTiles(node, split, false)) return false;
+  return kindOf(node.op) != OpKind::Elementwise || !cutsColumns(node.result(), split.results[0]);
 }
 
 int passesOf(const RowGroup& group) {

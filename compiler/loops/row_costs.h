@@ -8,6 +8,9 @@ namespace kiln::loops {
 /// Whether a node stays efficient when it is cut this way.
 bool suitsTiles(const ir::Node& node, const Split& split, bool isBesideLoop);
 
+/// Whether a group may start from it.
+bool suitsAsSeed(const ir::Node& node, const Split& split);
+
 /// How many members go through memory by themselves, rather than fuse with their neighbours.
 int passesOf(const RowGroup& group);
 

@@ -64,9 +64,8 @@ class Grouper {
 
   std::optional<Candidate> bestFrom(Node& seed) {
     std::optional<Candidate> best;
-    if (isView(seed) || seed.operands.empty()) return best;
     for (const Split& split : splits(seed)) {
-      if (fruitless_.contains(&split) || !suitsTiles(seed, split, false)) continue;
+      if (fruitless_.contains(&split) || !suitsAsSeed(seed, split)) continue;
       Candidate candidate = growFrom(seed, split);
       if (!canBeTiled(candidate) || !gains(candidate.group, grouping_)) {
         for (const auto& [rank, member] : candidate.members) fruitless_.insert(member.second);

@@ -69,7 +69,8 @@ TEST_F(InterpreterTest, LongSumsKeepTheirDigits) {
 }
 
 TEST_F(InterpreterTest, ArgsortIsStableWithNanLast) {
-  EXPECT_THAT(valueOf(build.add(Op::Argsort, {list(DType::F64, {NAN, 2, 1, 2, NAN})})), ElementsAre(2, 1, 3, 0, 4));
+  EXPECT_THAT(valueOf(build.add(Op::Argsort, {list(DType::F64, {NAN, 2, 1, 2, NAN})})),
+              ElementsAre(2, 1, 3, 0, 4));
 }
 
 TEST_F(InterpreterTest, LuPivots) {

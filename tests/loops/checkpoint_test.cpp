@@ -87,14 +87,16 @@ TEST_P(Schedules, LeaveResultsAlone) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Checkpoint, Schedules, testing::ValuesIn(kCases), [](const auto& info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(Checkpoint, Schedules, testing::ValuesIn(kCases),
+                         [](const auto& info) { return info.param.name; });
 
 TEST(Checkpoint, CountsTheStepsThatThePlannerPredicts) {
   const Model model(kRecurrence, kLast);
   for (const int64_t steps : {0, 1, 2, 7, 24}) {
     for (const int64_t segment : {1, 2, 5, 24}) {
       for (const int64_t slots : {1, 2, 3, 23}) {
-        EXPECT_THAT(model.run(schedule(model, steps, segment, slots)).tallies, ElementsAre(kn::forwardSteps(steps, segment, slots)));
+        EXPECT_THAT(model.run(schedule(model, steps, segment, slots)).tallies,
+                    ElementsAre(kn::forwardSteps(steps, segment, slots)));
       }
     }
   }
@@ -117,7 +119,8 @@ bool storesEveryStep(const Model& model) {
 
 TEST(Checkpoint, NoTapeRemains) {
   for (const char* result : {"grad(sum(h), a)", "jvp(grad(sum(h), a), a, a)", "hessian(sum(h), a)"}) {
-    const std::string text = program("for x in xs { h = sin(flip(h, 0) * x) }\n return h, " + std::string(result));
+    const std::string text =
+        program("for x in xs { h = sin(flip(h, 0) * x) }\n return h, " + std::string(result));
     EXPECT_TRUE(storesEveryStep(Model(text, kBefore, false))) << result;
     EXPECT_FALSE(storesEveryStep(Model(text, kLast, false))) << result;
     EXPECT_FALSE(storesEveryStep(Model(text, kLast, true))) << result;
@@ -128,7 +131,8 @@ TEST(Checkpoint, SnapshotsHoldOnlyWhatTheTapeNeeds) {
   const Model model(program(R"(
     total = zeros([100], f64)
     for x in xs checkpoint(slots=3) { h = sin(h * x); total += h[0] }
-    return total, grad(sum(total), a))"), kLast, false);
+    return total, grad(sum(total), a))"),
+                    kLast, false);
   const ir::Tape& tape = model.function().tapes.at(0);
   EXPECT_EQ(tape.stepBytes, 16);
   EXPECT_EQ(tape.snapshotBytes, 16 + 8);
@@ -143,14 +147,17 @@ TEST(Checkpoint, ALoopThatOnlyAccumulatesHasNoTape) {
 }
 
 TEST(Checkpoint, ABreakCountsOnlyTheStepsThatRan) {
-  const Model model(program("for t in range(1000000000000) checkpoint(slots=4) { h = sin(h * a); break if t == 0 }\n return h, grad(sum(h), a)"), kLast);
+  const Model model(program("for t in range(1000000000000) checkpoint(slots=4) { h = sin(h * a); break if t "
+                            "== 0 }\n return h, grad(sum(h), a)"),
+                    kLast);
   EXPECT_THAT(model.run({{"T", 0}}).tallies, ElementsAre(1));
 }
 
 TEST(Checkpoint, OnlyTheFirstSweepChecks) {
   const Model model(program(R"(
     for x in xs { if x[0] > 0 { assert h < 0.2, "too large"; h = h * h }; h = sin(h * x) + 0.5 }
-    return h, grad(sum(h), a))"), kLast, false);
+    return h, grad(sum(h), a))"),
+                    kLast, false);
   EXPECT_EQ(model.run(schedule(model, 9, 2, 2)).failure->message, "too large");
 }
 

@@ -18,8 +18,8 @@ class Model {
   /// Interprets it on seeded arguments: floats in (-1, 1), and integers from 0 to 2.
   interpreter::Outcome run(const interpreter::Symbols& symbols) const;
 
-  /// One letter for each loop, tile and product, with brackets for what is inside: `L` is a loop, `P` a parallel
-  /// tile, `T` a serial one, `m` a matrix product, `c` a convolution and `k` a `Pack`.
+  /// One letter for each loop, tile and product, with brackets for what is inside: `L` is a loop, `P` a
+  /// parallel tile, `T` a serial one, `m` a matrix product, `c` a convolution and `k` a `Pack`.
   std::string outline() const;
 
  private:

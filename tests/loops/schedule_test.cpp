@@ -10,7 +10,8 @@ namespace {
 constexpr i64 kMostSegments = 150;
 constexpr i64 kMostSlots = 12;
 
-/// The fewest segments passed over in reversing [slots][segments], by trying every place for the next snapshot.
+/// The fewest segments passed over in reversing [slots][segments], by trying every place for the next
+/// snapshot.
 std::vector<std::vector<i64>> fewestPasses() {
   std::vector fewest(kMostSlots + 1, std::vector<i64>(kMostSegments + 1));
   for (i64 slots = 1; slots <= kMostSlots; ++slots) {

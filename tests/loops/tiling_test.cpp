@@ -13,7 +13,7 @@ struct Case {
 };
 
 const Case kCases[] = {
-    {"ScalarRecurrence", "", R"((rs: f64[N], p: f64[3]) -> (cost, g) {
+    {"ScalarRecurrence", "T[T[L]]T[T[T[L]]T[L]]", R"((rs: f64[N], p: f64[3]) -> (cost, g) {
       v = 1.0; cost = 0.0
       for t, r in range(N), rs {
         cost += log(v) + r * r / v + sqrt(t + 1)
@@ -25,17 +25,20 @@ const Case kCases[] = {
       v = 1.0
       for r in rs { v = p * v + r * r }
       return v })"},
-    {"VectorRecurrence", "", R"((xs: f64[N, 8], u: f64[9, 8], w: f64[9, 9]) -> (gu, gw, gxs) {
+    {"VectorRecurrence", "T[T[mL]]T[T[T[mL]]T[Lmmm]]",
+     R"((xs: f64[N, 8], u: f64[9, 8], w: f64[9, 9]) -> (gu, gw, gxs) {
       h = zeros([9])
       for x in xs { h = tanh(u @ x + w @ h) }
       gu, gw, gxs = grad(sum(h), u, w, xs)
       return gu, gw, gxs })"},
-    {"BatchedRecurrence", "", R"((xs: f64[5, N, 4], ys: f64[5, N], u: f64[4, 24], w: f64[24, 24], v: f64[24]) -> (cost, gu, gw) {
+    {"BatchedRecurrence", "kP[T[T[mL[m]]]T[T[T[mL[m]]]T[L[m]mm]]]",
+     R"((xs: f64[5, N, 4], ys: f64[5, N], u: f64[4, 24], w: f64[24, 24], v: f64[24]) -> (cost, gu, gw) {
       h = zeros([N, 24]); cost = sum(w * w)
       for x, y in xs, ys { h = tanh(x @ u + h @ w / 4); cost += sum((h @ v - y) ** 2) / 3 }
       gu, gw = grad(cost, u, w)
       return cost, gu, gw })"},
-    {"RecurrenceWithLateCotangent", "", R"((xs: f64[3, N, 4], w: f64[4, 4]) -> (cost, gw) {
+    {"RecurrenceWithLateCotangent", "T[P[L[m]]]T[T[P[L[m]]]P[L[mm]]]",
+     R"((xs: f64[3, N, 4], w: f64[4, 4]) -> (cost, gw) {
       h = ones([N, 4])
       for x in xs checkpoint(every=2) { h = tanh(x + h @ w) }
       cost = log(1 + sum(h * h))
@@ -44,26 +47,30 @@ const Case kCases[] = {
       h = ones([N, 4])
       for x in xs { h = tanh(x - sum(h, axis=0)) }
       return h })"},
-    {"IndependentSteps", "", R"((xs: f64[N, 20], z: f64[20]) -> (total, g, sums) {
+    {"IndependentSteps", "P[L]P[L]", R"((xs: f64[N, 20], z: f64[20]) -> (total, g, sums) {
       total = outer(z, z)
       for x in xs { total -= tan(outer(x, z)); collect sums = sum(x) }
       return total, grad(sum(total), z), sums })"},
     {"Softmax", "P", R"((x: f32[N, 32]) -> (y) { return softmax(x - mean(x, axis=1, keepdims=true)) })"},
-    {"LoneReductions", "", R"((x: f32[N, 3], n: i64[N]) -> (s, m, p) {
+    {"LoneReductions", "P[T]P[T]P[T]", R"((x: f32[N, 3], n: i64[N]) -> (s, m, p) {
       return sum(x * arange(N)[:, None]), prod(1 + x / 9, axis=0), any(n > 1) })"},
-    {"Regression", "", R"((x: f64[N, 20], y: f64[N], group: i64[N], b: f64[20], z: f64[3]) -> (cost, gb, gz) {
+    {"Regression", "P[T]P[T]",
+     R"((x: f64[N, 20], y: f64[N], group: i64[N], b: f64[20], z: f64[3]) -> (cost, gb, gz) {
       eta = x @ b + z[group]
       cost = sum(softplus(eta) - y * eta) + sum(z * z)
       gb, gz = grad(cost, b, z)
       return cost, gb, gz })"},
-    {"Convolutional", "", R"((x: f64[N, 1, 4, 4], labels: i64[N], k: f64[2, 1, 3, 3], w: f64[8, 3]) -> (cost, gk, gw) {
+    {"Convolutional", "P[T]P[T]P[T[cmmmc]]",
+     R"((x: f64[N, 1, 4, 4], labels: i64[N], k: f64[2, 1, 3, 3], w: f64[8, 3]) -> (cost, gk, gw) {
       h = relu(max_pool(conv(x, k, padding=1), 2))
       cost = cross_entropy(reshape(h, [N, 8]) @ w, labels) * N
       gk, gw = grad(cost, k, w)
       return gw, gk, gw })"},
-    {"Attention", "", R"((q: f64[4, N, 8], k: f64[4, N, 8]) -> (y) { return softmax(q @ k.mT) @ k })"},
+    {"Attention", "P[T[mm]]",
+     R"((q: f64[4, N, 8], k: f64[4, N, 8]) -> (y) { return softmax(q @ k.mT) @ k })"},
     {"Sorting", "P", R"((x: f64[N, 5]) -> (y) { return cumsum(sort(x), 1) })"},
-    {"LargeProductsAreLeftAlone", "mm", R"((x: f32[N, 300], w: f32[300, 120], v: f32[120, 300]) -> (y) { return relu(x @ w) @ v })"},
+    {"LargeProductsAreLeftAlone", "mm",
+     R"((x: f32[N, 300], w: f32[300, 120], v: f32[120, 300]) -> (y) { return relu(x @ w) @ v })"},
 };
 
 class Tiling : public testing::TestWithParam<Case> {
@@ -84,7 +91,8 @@ TEST_P(Tiling, HasItsOutlineAndLeavesResultsAlone) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Loops, Tiling, testing::ValuesIn(kCases), [](const auto& info) { return info.param.name; });
+INSTANTIATE_TEST_SUITE_P(Loops, Tiling, testing::ValuesIn(kCases),
+                         [](const auto& info) { return info.param.name; });
 
 TEST(TileRows, StepsAreCountedOnceForAllTiles) {
   const Model model(R"(dim T, B
@@ -92,7 +100,8 @@ TEST(TileRows, StepsAreCountedOnceForAllTiles) {
       h = zeros([B, 4])
       for x in xs checkpoint(every=2) { h = tanh(x + h @ w) }
       return grad(sum(h), w)
-    })", "");
+    })",
+                    "");
   EXPECT_THAT(model.outline(), testing::StartsWith("P"));
   EXPECT_THAT(model.run({{"T", 5}, {"B", 40}}).tallies, testing::ElementsAre(9));
 }
