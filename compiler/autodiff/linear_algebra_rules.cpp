@@ -35,12 +35,28 @@ Expr partRead(const Node& node, const Expr& a) {
 
 Axes matrixAxes(const Value* a) { return {a->rank() - 2, a->rank() - 1}; }
 
+Expr inverseTransposed(const Expr& a) {
+  Value* identity = a.builder().cast(onDiagonal(a).value(), a->dtype());
+  return transposed(a.with(a.builder().add(Op::Solve, {a.value(), identity})));
+}
+
+/// Moves each singular matrix by a few roundings, which its cofactors hardly notice.
+Expr invertibleNeighbour(const Expr& a, const Expr& determinant) {
+  Builder& builder = a.builder();
+  const Axes axes = matrixAxes(a.value());
+  Value* largest = builder.reduce(apply(Op::Abs, {a}).value(), Combiner::Max, axes);
+  const Expr size = a.with(builder.add(Op::StopGradient, {largest}));
+  const Expr shift = where(equal(size, 0), 1, size) * (a->dtype() == DType::F32 ? 0x1p-19 : 0x1p-46);
+  const Expr shifts = spread(where(equal(determinant, 0), shift, 0), a->shape(), axes);
+  return a + where(onDiagonal(a), shifts, 0);
+}
+
 Expr determinantSlope(const Node& node, Builder& builder) {
   const Expr a(builder, node.operand(0));
-  const Expr identity = a.with(builder.cast(onDiagonal(a).value(), a->dtype()));
-  const Expr slope = transposed(solveAgain(node, identity, false));
-  return node.op == Op::LogDet ? slope
-                               : slope * spread(a.with(node.result()), a->shape(), matrixAxes(a.value()));
+  if (node.op == Op::LogDet) return inverseTransposed(a);
+  const Expr near = invertibleNeighbour(a, a.with(node.result()));
+  const Expr inverse = inverseTransposed(near);
+  return inverse * spread(a.with(builder.add(Op::Det, {near.value()})), a->shape(), matrixAxes(a.value()));
 }
 
 /// A convolution and its two gradients are the three faces of one form that is linear in the input, the

@@ -128,11 +128,19 @@ bool hasOrderAtMost(const Value* matrix, int64_t limit) {
   return matrix->shape().back() != 0 && hasAtMost({matrix->shape().back()}, limit);
 }
 
+bool isTransposed(const Value* matrix) { return matrix->producer && isMatrixTranspose(*matrix->producer); }
+
+/// A small product keeps its result along the last axis, so that no sum runs across a vector's lanes. A large
+/// one reads its matrix in the order in which it is stored.
 std::optional<Values> product(Builder& builder, Value* a, Value* b) {
   const Shape sizes{a->shape().end()[-2], a->shape().back(), b->shape().back()};
-  if (squeezed(sizes).size() == sizes.size() && !hasAtMost(sizes, kMostProductTerms)) return std::nullopt;
-  const Node* pack = b->producerIf(Op::Pack);
-  return Values{sumOfProducts(builder, a, pack ? pack->operand(0) : b)};
+  const bool isSmall = hasAtMost(sizes, kMostProductTerms);
+  if (!isSmall && squeezed(sizes) == sizes) return std::nullopt;
+  if (const Node* pack = b->producerIf(Op::Pack)) b = pack->operand(0);
+  InnerAxis place = InnerAxis::Between;
+  if (sizes[2] == 1 && (isSmall || isTransposed(a))) place = InnerAxis::First;
+  if (sizes[0] == 1 && !isSmall && isTransposed(b)) place = InnerAxis::Last;
+  return Values{sumOfProducts(builder, a, b, place)};
 }
 
 std::optional<Values> expand(Builder& builder, const Node& node) {

@@ -51,13 +51,18 @@ bool isMatrixTranspose(const Node& node) {
   return node.get<Axes>() == swapped;
 }
 
-Value* sumOfProducts(Builder& builder, Value* a, Value* b) {
+Value* sumOfProducts(Builder& builder, Value* a, Value* b, InnerAxis place) {
   const int rank = a->rank() + 1;
+  const int inner = rank - 3 + static_cast<int>(place);
+  const Axes outer = otherAxes({inner}, rank);
   Shape terms = a->shape();
-  terms.push_back(b->shape().back());
-  Value* left = builder.broadcast(a, terms, otherAxes({rank - 1}, rank));
-  Value* right = builder.broadcast(b, terms, otherAxes({rank - 3}, rank));
-  return builder.sum(builder.add(Op::Mul, {left, right}), {rank - 2});
+  terms.back() = b->shape().back();
+  terms.insert(terms.begin() + inner, a->shape().back());
+  if (place == InnerAxis::First) a = builder.matrixTranspose(a);
+  if (place == InnerAxis::Last) b = builder.matrixTranspose(b);
+  Value* left = builder.broadcast(a, terms, otherAxes({outer.end()[-1]}, rank));
+  Value* right = builder.broadcast(b, terms, otherAxes({outer.end()[-2]}, rank));
+  return builder.sum(builder.add(Op::Mul, {left, right}), {inner});
 }
 
 }  // namespace kiln::passes

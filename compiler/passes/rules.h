@@ -31,7 +31,11 @@ bool spans(const ir::Window& window, const ir::Shape& shape, int axis);
 /// Whether the node swaps the last two axes and no others.
 bool isMatrixTranspose(const ir::Node& node);
 
+/// Where the summed axis stands among a product's rows and columns.
+enum class InnerAxis : uint8_t { First, Between, Last };
+
 /// a @ b as a sum over a broadcast product.
-ir::Value* sumOfProducts(ir::Builder& builder, ir::Value* a, ir::Value* b);
+ir::Value* sumOfProducts(ir::Builder& builder, ir::Value* a, ir::Value* b,
+                         InnerAxis place = InnerAxis::Between);
 
 }  // namespace kiln::passes

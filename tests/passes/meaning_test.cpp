@@ -42,6 +42,8 @@ constexpr Case kCases[] = {
     {"split", "a, b = split(x, 2, 1); y = grad(sum(a * sin(b) + a), x)"},
     {"shared_operand",
      "y = grad(sum(sin((x[:, None] * w) @ broadcast_to(w, [N, 4, 4]))) + sum(sin(x @ w.T)), w)"},
+    {"thin_products",
+     "m = tile(x, [1, 80]); v = m[0]; y = (m @ v) @ m + m.T @ (v @ m.T) + sum(w @ w[0]) + sum(w[1] @ w.T)"},
     {"integer_product", "y = (k[:, None] + arange(3)) @ (arange(3)[:, None] - k)"},
     {"small_systems",
      "s = x[:, :, None] * x[:, None] + eye(4); y = solve(s + w, cholesky(s)) * det(s - w)[:, None, None]"},

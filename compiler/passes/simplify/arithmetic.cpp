@@ -31,9 +31,11 @@ bool isPowerOfTwo(std::optional<double> number) {
   return number && std::abs(std::frexp(*number, &exponent)) == 0.5 && std::abs(exponent) < 100;
 }
 
-bool isSameEverywhere(const Expr& x) {
-  const Node* broadcast = x->producerIf(Op::Broadcast);
-  return numberIn(x) || (broadcast && broadcast->operand(0)->rank() == 0);
+/// Whether both repeat smaller tensors in the same way, so that their product does too.
+bool repeatAlike(const Expr& a, const Expr& b) {
+  const Node* first = a->producerIf(Op::Broadcast);
+  const Node* second = b->producerIf(Op::Broadcast);
+  return first && second && first->attribute == second->attribute;
 }
 
 /// A product, as its constant factor and the other.
@@ -57,6 +59,7 @@ Simpler negation(const Expr& x, bool loose) {
 Simpler addition(const Expr& a, const Expr& b, bool loose) {
   if (loose && is(a, 0)) return b;
   if (loose && is(b, 0)) return a;
+  if (loose && a.value() == b.value() && scaled(a)) return 2 * a;
   if (const auto subtrahend = negated(b)) return a - *subtrahend;
   if (const auto subtrahend = negated(a)) return b - *subtrahend;
   return std::nullopt;
@@ -69,6 +72,21 @@ Simpler subtraction(const Expr& a, const Expr& b, bool loose) {
   return std::nullopt;
 }
 
+/// factor * (other * x) as (factor * other) * x, where the new inner product is a constant or a smaller
+/// tensor.
+Simpler mergeFactors(const Expr& factor, const Expr& product) {
+  const Node* inner = product->producerIf(Op::Mul);
+  if (!inner) return std::nullopt;
+  for (const int side : {0, 1}) {
+    const Expr other = product.with(inner->operand(side));
+    if (!repeatAlike(factor, other) && !(numberIn(factor) && numberIn(other))) continue;
+    // Two constants could overflow or round where neither product did.
+    if (numberIn(other) && !isPowerOfTwo(numberIn(other)) && !isPowerOfTwo(numberIn(factor))) continue;
+    return (factor * other) * product.with(inner->operand(1 - side));
+  }
+  return std::nullopt;
+}
+
 /// Constants go to the left, and signs move outwards, where a sum absorbs them.
 Simpler multiplication(const Expr& a, const Expr& b, bool loose) {
   if (numberIn(b) && !numberIn(a)) return b * a;
@@ -77,10 +95,9 @@ Simpler multiplication(const Expr& a, const Expr& b, bool loose) {
   if (is(a, 0) && !isFloat(a->dtype())) return a;
   if (const auto x = negated(a)) return -(*x * b);
   if (const auto x = negated(b)) return -(a * *x);
-  if (const auto product = scaled(b); product && loose && isSameEverywhere(a)) {
-    if (isPowerOfTwo(numberIn(product->first))) return (product->first * a) * product->second;
-  }
-  return std::nullopt;
+  if (!loose) return std::nullopt;
+  if (const Simpler merged = mergeFactors(a, b)) return merged;
+  return mergeFactors(b, a);
 }
 
 Simpler division(const Expr& a, const Expr& b) {
