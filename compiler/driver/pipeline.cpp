@@ -47,9 +47,9 @@ constexpr Pass kPipeline[] = {
     {"batch-steps", loops::batchSteps, kOptional},
     {"simplify-batched", passes::simplify, kOptional},
     {"expand-small", passes::expandSmall, kOptional},
+    {"pack-operands", loops::packOperands, kOptional},
     {"simplify-expanded", passes::simplify, kOptional},
     {"hoist-expanded", passes::hoistInvariants, kOptional},
-    {"pack-operands", loops::packOperands, kOptional},
     {"contract-accumulations", passes::contractAccumulations, kOptional},
 };
 

@@ -50,6 +50,13 @@ Loop remainderOf(Graph& graph, const Loop& loop, const StepPlan& plan, StepBatch
   return rest;
 }
 
+/// Each step's row becomes that of the step before it, and the first step's `first`.
+Value* delayed(Builder& builder, Value* rows, Value* first, bool reverse) {
+  Value* row = builder.reshape(first, withLeading(1, first->shape()));
+  Value* rest = builder.slice(rows, 0, reverse ? 1 : 0, rows->shape()[0] - 1);
+  return builder.add(Op::Concat, reverse ? Values{rest, row} : Values{row, rest}, Along{0});
+}
+
 /// Builds one chunk of steps in the body of `chunks`.
 void buildChunk(TileBuilder& chunks, const Loop& whole, const StepPlan& plan) {
   Builder& body = chunks.body();
@@ -61,14 +68,18 @@ void buildChunk(TileBuilder& chunks, const Loop& whole, const StepPlan& plan) {
   batch.map(loop.index,
             body.add(Op::Add, {body.broadcast(body.sizeValue(start), {length}), body.iota({length}, 0)}));
   for (const Sequence& sequence : loop.sequences) batch.map(sequence.element, sequence.whole);
+  const Values carries = addCarries(chunks, each(loop.carries, &Carry::initial));
+  Cloner entering;
+  entering.map(each(loop.carries, &Carry::current), carries);
+  for (const Carry& carry : plan.delays)
+    batch.map(carry.current, delayed(body, batch.batched(carry.next), entering[carry.current], loop.reverse));
   for (const Node* node : loop.body->nodes) {
     if (plan.invariant.contains(node)) batch.addInvariant(*node);
     if (plan.before.contains(node)) batch.add(*node);
   }
 
   const Loop rest = remainderOf(body.graph(), loop, plan, batch);
-  const Loop steps =
-      copySteps(body, rest, start, length, addCarries(chunks, each(loop.carries, &Carry::initial)));
+  const Loop steps = copySteps(body, rest, start, length, carries);
   for (size_t i = 0; i < rest.outputs.size(); ++i)
     if (plan.varying.contains(rest.outputs[i].part)) batch.map(rest.outputs[i].part, steps.outputs[i].whole);
 

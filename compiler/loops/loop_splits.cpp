@@ -95,12 +95,13 @@ class Flood {
     }
   }
 
-  bool agrees(const Node& node) const {
+  bool agrees(const Node& node) {
     std::vector<Share> found;
     for (const Value* value : inputsOf(node) + node.results) found.push_back(shareOf(value));
     const auto split = splits_.find(&node);
     if (split == splits_.end())
-      return std::count(found.begin(), found.end(), Share{}) == found.size() || isLinear(node);
+      return std::count(found.begin(), found.end(), Share{}) == found.size() || isLinear(node) ||
+             servesCheck(node);
     const Values inputs = inputsOf(node);
     for (size_t i = 0; i < inputs.size(); ++i)
       if (split->second.inputs[i].isPartial() && isUniformly(inputs[i], 0)) found[i] = Share::partial();
@@ -124,12 +125,39 @@ class Flood {
     }
   }
 
+  /// A bound on a minimum or maximum, as of indices, holds for all rows if it does for each tile's. This
+  /// accepts the nodes of such a check, which come in order.
+  bool servesCheck(const Node& node) {
+    const auto isWhole = [&](int i) { return shareOf(node.operand(i)).isWhole(); };
+    const auto is = [&](int i, Combiner combiner) {
+      return shareOf(node.operand(i)) == Share::partial(combiner) && !forChecks_.contains(node.operand(i));
+    };
+    const auto holdsByTile = [&](int i) {
+      return isWhole(i) || conjunctions_.contains(node.operand(i)) ||
+             (node.operand(i)->dtype() == DType::Bool && is(i, Combiner::Min));
+    };
+    if (node.op == Op::Check) return holdsByTile(0);
+    const auto isExtreme = [&](const Value* value) {
+      return shareOf(value).isWhole() || shareOf(value).combiner != Combiner::Sum;
+    };
+    if (kindOf(node.op) != OpKind::Elementwise ||
+        !std::all_of(node.operands.begin(), node.operands.end(), isExtreme))
+      return false;
+    const bool isBound = (node.op == Op::Less || node.op == Op::LessEqual) &&
+                         ((isWhole(0) && is(1, Combiner::Min)) || (is(0, Combiner::Max) && isWhole(1)));
+    if (isBound || (node.op == Op::BitAnd && holdsByTile(0) && holdsByTile(1)))
+      conjunctions_.insert(node.result());
+    forChecks_.insert(node.result());
+    return true;
+  }
+
   Share stackedShare(const Value* row) const {
     const Share share = shareOf(row);
     return share.isRows() ? Share::rows(share.axis + 1) : share;
   }
 
   std::optional<Split> outerSplit() {
+    if (anyIn(loop_.body->results, forChecks_)) return std::nullopt;
     const Accumulators accumulators = Accumulators::of(loop_);
     Split split{extent_, {Share{}}, {Share{}}};
     for (const Carry& carry : loop_.carries) {
@@ -157,6 +185,8 @@ class Flood {
   Size extent_;
   std::unordered_map<const Value*, Share> shares_;
   std::unordered_map<const Node*, Split> splits_;
+  ValueSet forChecks_;     // Computed from one tile's extremes, so only a check may read them.
+  ValueSet conjunctions_;  // Those of them that are true for all rows if they are for each tile.
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "compiler/ir/clone.h"
 #include "compiler/ir/walk.h"
 #include "compiler/loops/costs.h"
 #include "compiler/loops/loop_parts.h"
@@ -23,16 +24,27 @@ bool paysToPack(const Value* matrix) {
          typical(matrix->type.bytes()) <= kMostBytes;
 }
 
+/// Whether a view inside a region could as well be taken outside it.
+bool canLeave(const Node& view) {
+  if (view.op == Op::Transpose) return true;
+  bool isConstant = true;
+  Attribute attribute = view.attribute;
+  forEachSize(attribute, [&](const Size& size) { isConstant &= size.isConstant(); });
+  return isView(view) && isConstant && !reliesOnRequirements(view);
+}
+
 void packCaptures(Builder& outside, const Region& body) {
   const Values captures = capturesOf(body);
-  const ValueSet invariant(captures.begin(), captures.end());
-  std::unordered_map<const Value*, Value*> packed;
+  ValueSet invariant(captures.begin(), captures.end());
+  Cloner lifted;  // Most of these views are never used, and go with the dead code.
   forEachNode(body, [&](Node& node) {
-    if (node.op != Op::Matmul || !invariant.contains(node.operand(1)) || !paysToPack(node.operand(1))) return;
-    Value*& pack = packed[node.operand(1)];
-    outside.origin = node.origin;
-    if (!pack) pack = outside.add(Op::Pack, {node.operand(1)});
-    node.operands[1] = pack;
+    if (isView(node) && invariant.contains(node.operand(0)) && canLeave(node)) {
+      lifted.clone(outside, node);
+      invariant.insert(node.result());
+    } else if (node.op == Op::Matmul && invariant.contains(node.operand(1)) && paysToPack(node.operand(1))) {
+      outside.origin = node.origin;
+      node.operands[1] = outside.add(Op::Pack, {lifted[node.operand(1)]});
+    }
   });
 }
 

@@ -5,7 +5,7 @@
 namespace kiln::loops {
 
 /// A product lays out its right operand before it starts. Where a loop or tile multiplies by the same matrix
-/// again and again, this does that once, outside.
+/// again and again, this does that once, outside. Simplifying then merges the copies of one matrix.
 void packOperands(ir::Function& function);
 
 }  // namespace kiln::loops

@@ -78,7 +78,8 @@ Values RowCopier::copyLoop(Builder& builder, const Node& node, const Split& spli
       copy(rows.body(), *inner, split.body->at(inner));
     } else {
       copies_.clone(rows.body(), *inner);
-      if (anyIn(inner->operands, shared_)) shared_.insert(inner->result());  // It is linear in a partial sum.
+      // It is computed from partial results.
+      if (anyIn(inner->operands, shared_)) shared_.insert(inner->results.begin(), inner->results.end());
     }
   }
 

@@ -112,8 +112,11 @@ bool rereadsRows(const RowGroup& group) {
 }
 
 bool reducesToFew(const Member& member) {
-  return member.node->op == Op::Reduce && member.split.results[0].isPartial() &&
-         typicalCount(member.node->result()) <= kFewKept;
+  const Share& share = member.split.results[0];
+  if (member.node->op != Op::Reduce || !share.isPartial()) return false;
+  // The bounds of indices are cheap beside the work that uses those indices.
+  const bool isBound = !isFloat(member.node->result()->dtype()) && share.combiner != Combiner::Sum;
+  return !isBound && typicalCount(member.node->result()) <= kFewKept;
 }
 
 Size rowsOfLoops(const RowGroup& group) {
@@ -158,12 +161,20 @@ int passesOf(const RowGroup& group) {
                        [](const Member& member) { return isPass(*member.node); });
 }
 
+bool gainsFromCache(const RowGroup& group) {
+  const auto touchesFloats = [](const Member& member) {
+    return isPass(*member.node) && isFloat(member.node->operand(0)->dtype());
+  };
+  return (passesOf(group) >= 2 && std::any_of(group.members.begin(), group.members.end(), touchesFloats)) ||
+         rereadsRows(group);
+}
+
 bool gains(const RowGroup& group, Grouping grouping) {
   if (provablyAtMost(workOf(group), 2 * kThreadWork) || provablyAtMost(group.extent, rowsPerTile(group)))
     return false;
   if (group.hasLoop()) return grouping != Grouping::Locality;
   if (grouping == Grouping::Loops) return false;
-  if (passesOf(group) >= 2 || rereadsRows(group)) return true;
+  if (gainsFromCache(group)) return true;
   return grouping == Grouping::All && std::any_of(group.members.begin(), group.members.end(), reducesToFew);
 }
 

@@ -14,6 +14,7 @@ bool suitsAsSeed(const ir::Node& node, const Split& split);
 /// How many members go through memory by themselves, rather than fuse with their neighbours.
 int passesOf(const RowGroup& group);
 
+bool gainsFromCache(const RowGroup& group);
 bool gains(const RowGroup& group, Grouping grouping);
 
 /// Whether a single row is likely to overflow the cache, so that it is worth tiling again.

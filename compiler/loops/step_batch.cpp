@@ -1,5 +1,6 @@
 #include "compiler/loops/step_batch.h"
 
+#include "compiler/ir/walk.h"
 #include "compiler/loops/costs.h"
 
 namespace kiln::loops {
@@ -7,7 +8,7 @@ namespace {
 
 using namespace ir;
 
-constexpr double kSmallUpdate = 64;
+constexpr double kSmallTable = 64;
 
 Axes shifted(Axes axes) {
   for (int& axis : axes) ++axis;
@@ -44,13 +45,21 @@ Attribute batchedAttribute(const Node& node, const Size& steps) {
   }
 }
 
+/// Whether each step pays for the whole of a table anyway. If not, a copy of it for each step would cost far
+/// more than the few elements that a step touches.
+bool isMadeAnew(const Value* table) {
+  while (table->producer && isView(*table->producer)) table = table->producer->operand(0);
+  return table->producer && table->producer->regions.empty() && table->producer->op != Op::Update &&
+         table->producer->op != Op::Scatter;
+}
+
 }  // namespace
 
 bool canBatch(const Node& node, const ValueSet& varying) {
   switch (node.op) {
-    // A copy of a large table for each step would cost more than the few elements that a step touches.
-    case Op::Gather: return !varying.contains(node.operand(0));
-    case Op::Update: return typicalCount(node.result()) <= kSmallUpdate;
+    case Op::Gather: return !varying.contains(node.operand(0)) || isMadeAnew(node.operand(0));
+    case Op::Update:
+    case Op::Scatter: return uniformConstant(node.operand(0)) || typicalCount(node.result()) <= kSmallTable;
     case Op::Concat:
     case Op::Reduce: return true;
     case Op::Matmul:
@@ -88,7 +97,12 @@ Value* StepBatch::batchedResult(const Node& node) {
   }
   Values operands;
   for (Value* operand : node.operands) operands.push_back(batched(operand));
-  if (node.op == Op::Gather) operands[0] = invariants_[node.operand(0)];
+  if (node.op == Op::Gather && !varies(node.operand(0))) {
+    operands[0] = invariants_[node.operand(0)];
+  } else if (node.op == Op::Gather || node.op == Op::Scatter) {
+    const auto indices = operands.begin() + (node.op == Op::Gather ? 1 : 2);
+    operands.insert(indices, builder_.iota((*indices)->shape(), 0));
+  }
   return builder_.add(node.op, std::move(operands), batchedAttribute(node, steps_));
 }
 

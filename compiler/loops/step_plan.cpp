@@ -43,6 +43,7 @@ class Planner {
   explicit Planner(const Loop& loop) : loop_(loop), uses_(countUses(*loop.body)) {
     plan_.accumulators = Accumulators::of(loop);
     findVarying();
+    findAtHand();
   }
 
   StepPlan plan() && {
@@ -92,6 +93,14 @@ class Planner {
     }
   }
 
+  void findAtHand() {
+    for (const Sequence& sequence : loop_.sequences) atHand_.insert(sequence.element);
+    std::copy_if(loop_.carries.begin(), loop_.carries.end(), std::back_inserter(plan_.delays),
+                 [&](const Carry& carry) { return atHand_.contains(carry.next); });
+    for (const Carry& carry : plan_.delays) atHand_.insert(carry.current);
+    atHand_.insert(loop_.index);
+  }
+
   /// Finds the products that reach an accumulator through sums and views alone.
   void chooseSums() {
     ValueSet sumsOfProducts;
@@ -135,7 +144,8 @@ class Planner {
   /// Moves each node that `pays`, with all that leads to it, if that `fits` and waits for no carry.
   void chooseBefore(Test pays, Test fits) {
     ValueSet late;
-    for (const Carry& carry : loop_.carries) late.insert(carry.current);
+    for (const Carry& carry : loop_.carries)
+      if (!atHand_.contains(carry.current)) late.insert(carry.current);
     for (const Node* node : nodes_) {
       const bool isEarly =
           plan_.before.contains(node) || ((this->*fits)(*node) && !anyIn(node->operands, late));
@@ -170,18 +180,17 @@ class Planner {
 
   /// Gives the nodes after the loop their operands: by repeating cheap work, or else from new stacks.
   void supplyAfter() {
-    ValueSet given = {loop_.index};
-    for (const Sequence& sequence : loop_.sequences) given.insert(sequence.element);
+    ValueSet given = atHand_;
     for (const Output& output : loop_.outputs)
       if (!plan_.moved.contains(output.part)) given.insert(output.part);
     for (const Node* node : plan_.before) given.insert(node->result());
 
     ValueSet derivable = given;
-    const auto isAtHand = [&](const Value* value) {
+    const auto isDerivable = [&](const Value* value) {
       return !plan_.varying.contains(value) || derivable.contains(value);
     };
     for (const Node* node : nodes_)
-      if (isCheap(*node) && std::all_of(node->operands.begin(), node->operands.end(), isAtHand))
+      if (isCheap(*node) && std::all_of(node->operands.begin(), node->operands.end(), isDerivable))
         derivable.insert(node->result());
 
     ValueSet wanted;
@@ -205,6 +214,7 @@ class Planner {
 
   const Loop& loop_;
   UseCounts uses_;
+  ValueSet atHand_;                 // The parameters that are known for all steps before the loop runs.
   std::vector<const Node*> nodes_;  // Those that vary, less the increments of accumulators.
   StepPlan plan_;
 };

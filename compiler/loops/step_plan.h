@@ -8,7 +8,8 @@ namespace kiln::loops {
 /// loop too, rather than be passed between them.
 struct StepPlan {
   Accumulators accumulators;
-  ValueSet varying;  // What changes from step to step.
+  ValueSet varying;               // What changes from step to step.
+  std::vector<ir::Carry> delays;  // The carries that only hold the previous step's element of a sequence.
   NodeSet invariant;
   NodeSet before;      // Batched before the loop.
   NodeSet after;       // Batched after it.

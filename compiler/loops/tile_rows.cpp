@@ -105,8 +105,9 @@ class RowTiler {
     tiles.tile().form.parallel = isParallel;
     bounds_.add(tiles.tile().form);
 
-    const Values shares = isFlat || group.hasLoop() ? copyOnce(tiles, group, escapes)
-                                                    : copyInTiles(tiles, group, escapes, rows);
+    const Values shares = isFlat || group.hasLoop() || !gainsFromCache(group)
+                              ? copyOnce(tiles, group, escapes)
+                              : copyInTiles(tiles, group, escapes, rows);
     for (size_t i = 0; i < escapes.size(); ++i) tiles.addOutput(shares[i], joinAxis(escapes[i].share));
     const Tile done = tiles.finish();
     for (size_t i = 0; i < escapes.size(); ++i)

@@ -31,12 +31,30 @@ const Case kCases[] = {
       for x in xs { h = tanh(u @ x + w @ h) }
       gu, gw, gxs = grad(sum(h), u, w, xs)
       return gu, gw, gxs })"},
-    {"BatchedRecurrence", "kP[T[T[mL[m]]]T[T[T[mL[m]]]T[L[m]mm]]]",
+    {"BatchedRecurrence", "kkP[T[T[mL[m]]]T[T[T[mL[m]]]T[L[m]mm]]]",
      R"((xs: f64[5, N, 4], ys: f64[5, N], u: f64[4, 24], w: f64[24, 24], v: f64[24]) -> (cost, gu, gw) {
       h = zeros([N, 24]); cost = sum(w * w)
       for x, y in xs, ys { h = tanh(x @ u + h @ w / 4); cost += sum((h @ v - y) ** 2) / 3 }
       gu, gw = grad(cost, u, w)
       return cost, gu, gw })"},
+    {"TokenRecurrence", "P[T[L[m]]T[T[L[m]]T[mmL[m]mm]]]",
+     R"((ids: i64[9, N], e: f64[3, 8], w: f64[8, 8], o: f64[8, 10]) -> (ge, gw, go) {
+      h = zeros([N, 8]); cost = 0.0
+      for i in ids checkpoint(every=5) { h = tanh(e[i] + h @ w); cost += sum(log_softmax(h @ o)[arange(N), i]) }
+      ge, gw, go = grad(cost, e, w, o)
+      return ge, gw, go })"},
+    {"BadIndexInOneTile", "P[L]", R"((xs: f64[3, N], e: f64[18]) -> (h) {
+      h = zeros([N])
+      for x in xs { h = h * x + e[arange(N) + i64(h)] }
+      return h })"},
+    {"CheckAcrossRowsIsLeftAlone", "L", R"((xs: f64[3, N]) -> (h) {
+      h = zeros([N])
+      for x in xs { h = h * x + x; assert any(h > 0.9) or N < 2, "none is large" }
+      return h })"},
+    {"TransposedWeights", "kL[m]", R"((xs: f32[N, 2, 24], w: f32[2, 24, 24]) -> (h) {
+      h = zeros([2, 24])
+      for x in xs { h = tanh(x + h @ w[1].T) }
+      return h })"},
     {"RecurrenceWithLateCotangent", "T[P[L[m]]]T[T[P[L[m]]]P[L[mm]]]",
      R"((xs: f64[3, N, 4], w: f64[4, 4]) -> (cost, gw) {
       h = ones([N, 4])
@@ -52,15 +70,15 @@ const Case kCases[] = {
       for x in xs { total -= tan(outer(x, z)); collect sums = sum(x) }
       return total, grad(sum(total), z), sums })"},
     {"Softmax", "P", R"((x: f32[N, 32]) -> (y) { return softmax(x - mean(x, axis=1, keepdims=true)) })"},
-    {"LoneReductions", "P[T]P[T]P[T]", R"((x: f32[N, 3], n: i64[N]) -> (s, m, p) {
+    {"LoneReductions", "PP", R"((x: f32[N, 3], n: i64[N]) -> (s, m, p) {
       return sum(x * arange(N)[:, None]), prod(1 + x / 9, axis=0), any(n > 1) })"},
-    {"Regression", "P[T]P[T]",
+    {"Regression", "P[T]",
      R"((x: f64[N, 20], y: f64[N], group: i64[N], b: f64[20], z: f64[3]) -> (cost, gb, gz) {
       eta = x @ b + z[group]
       cost = sum(softplus(eta) - y * eta) + sum(z * z)
       gb, gz = grad(cost, b, z)
       return cost, gb, gz })"},
-    {"Convolutional", "P[T]P[T]P[T[cmmmc]]",
+    {"Convolutional", "P[T[cmmmc]]",
      R"((x: f64[N, 1, 4, 4], labels: i64[N], k: f64[2, 1, 3, 3], w: f64[8, 3]) -> (cost, gk, gw) {
       h = relu(max_pool(conv(x, k, padding=1), 2))
       cost = cross_entropy(reshape(h, [N, 8]) @ w, labels) * N
