@@ -113,7 +113,7 @@ class ReverseSweep {
     for (size_t i = 0; i < captures.size(); ++i) handBack(captures[i], adjoint->result(i));
   }
 
-  /// The reverse loop carries the cotangents of the active carries, and then those of the captured values.
+  /// The reverse loop carries the cotangents of the captured values, and then those of the active carries.
   void pullLoop(const Node& node, Node& copy) {
     const Loop original = Loop::of(node);
     const Values captures = activity_.activeCaptures(node);
@@ -126,9 +126,9 @@ class ReverseSweep {
                         primals_[original.mayBreak() ? original.stepsRun : original.count]);
     readForwardLoop(reverse, original, copy);
     ReverseSweep step(activity_, primals_, reverse.body());
-    for (const Carry& carry : carries) step.add(carry.next, {reverse.addCarry(totalOrZeros(carry.final))});
     for (const Value* capture : captures)
       step.cotangents_.resume(capture, {reverse.addCarry(totalOrZeros(capture))});
+    for (const Carry& carry : carries) step.add(carry.next, {reverse.addCarry(totalOrZeros(carry.final))});
     for (const auto& [part, whole] : original.outputs) {
       if (const Derivative rows = total(whole))
         step.add(part, {reverse.addSequence(rows.value), rows.shielded});
@@ -136,14 +136,14 @@ class ReverseSweep {
     step.recomputeAndSweep(*original.body);
 
     auto adjoint = reverse.loop().carries.begin();
-    for (const Carry& carry : carries) (adjoint++)->next = step.totalOrZeros(carry.current);
     for (const Value* capture : captures) (adjoint++)->next = step.totalOrZeros(capture);
+    for (const Carry& carry : carries) (adjoint++)->next = step.totalOrZeros(carry.current);
     for (const Sequence& sequence : sequences) reverse.addOutput(step.totalOrZeros(sequence.element));
     const Loop result = reverse.finish();
 
-    for (size_t i = 0; i < captures.size(); ++i)
-      handBack(captures[i], result.carries[carries.size() + i].final);
-    for (size_t i = 0; i < carries.size(); ++i) add(carries[i].initial, {result.carries[i].final});
+    for (size_t i = 0; i < captures.size(); ++i) handBack(captures[i], result.carries[i].final);
+    for (size_t i = 0; i < carries.size(); ++i)
+      add(carries[i].initial, {result.carries[captures.size() + i].final});
     for (size_t i = 0; i < sequences.size(); ++i) {
       const auto [whole, element] = sequences[i];
       cotangents_.add(builder_, whole, rowsOf(builder_, result.outputs[i].whole, whole),

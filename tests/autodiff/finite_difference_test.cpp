@@ -87,6 +87,8 @@ constexpr Case kCases[] = {
     {"loop", "h = x[0]; for row in x { h = tanh(h @ x + row); collect hs = h }; y = hs * h"},
     {"coupled_carries",
      "a, b, y = x[0], ones([3]), zeros([3]); for i in k { a, b, y = y * i / 2, sin(a), b * x[i] + 1 }"},
+    {"carry_set_to_an_outer_value",
+     "w = x[1]; y = x[0]; s = 0.0; for row in x { s += y @ row; y = w }; y *= s"},
     {"last_row", "h = x[0]; for row in x { collect hs = h * row; h = cos(h + row) }; y = hs[-1]"},
     {"break",
      "y = x[0, 0]; for v in reshape(x, [9]) { y += v * cos(y / 9); break if y > 2; y *= 1 + v / 9 }"},
