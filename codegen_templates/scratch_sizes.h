@@ -73,11 +73,11 @@ KN_INLINE Int partialProductBytes(Int m, Int n, i64 elementBytes) {
 
 /// One worker's share of a convolution's scratch: patches, and then a quarter for packing.
 template <class Int>
-KN_INLINE Int convWorkerBytes(Int filterSize, Int pixels, i64 elementBytes, i64 allowance) {
+KN_INLINE Int convWorkerBytes(Int filterSize, Int pixels, i64 elementBytes, Int allowance) {
   const Int patches =
       atMost(filterSize, 1 << 20) * padded(atMost(pixels, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
-  return atMost(patches * Int(2) + Int(kMinConvAllowance),
-                maximum(allowance, kMinConvAllowance) / 1024 * 1024);
+  return minimum(patches * Int(2) + Int(kMinConvAllowance),
+                 floorDiv(maximum(allowance, Int(kMinConvAllowance)), Int(1024)) * Int(1024));
 }
 
 }  // namespace scratch
@@ -98,15 +98,14 @@ KN_INLINE Int packedRightBytes(Int k, Int n, i64 elementBytes) {
 /// For `conv` and `convInputGradient`. `filterSize` counts the whole filter's elements, and `pixels` those of
 /// one channel of one output image.
 template <class Int>
-KN_INLINE Int convScratchBytes(Int filterSize, Int pixels, Int workers, i64 elementBytes, i64 allowance) {
+KN_INLINE Int convScratchBytes(Int filterSize, Int pixels, Int workers, i64 elementBytes, Int allowance) {
   return workers * scratch::convWorkerBytes(filterSize, pixels, elementBytes, allowance);
 }
 
 template <class Int>
 KN_INLINE Int convFilterGradientScratchBytes(Int filterSize, Int pixels, Int workers, i64 elementBytes,
-                                             i64 allowance) {
-  const Int parts = scratch::atMost(
-      scratch::atMost(filterSize, allowance) * Int(elementBytes * kMaxFilterParts), allowance);
+                                             Int allowance) {
+  const Int parts = minimum(minimum(filterSize, allowance) * Int(elementBytes * kMaxFilterParts), allowance);
   return convScratchBytes(filterSize, pixels, workers, elementBytes, allowance) +
          scratch::padded(parts, kCacheLine);
 }

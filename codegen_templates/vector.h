@@ -19,6 +19,25 @@ KN_INLINE void store(T* p, Vec<T, N> v) {
   __builtin_memcpy(p, &v, sizeof v);
 }
 
+template <class T>
+KN_INLINE void store(T* p, T x) {
+  *p = x;
+}
+
+/// The first Count lanes, each by itself, so that a small local array can still live in registers.
+template <int N, int Count, class T>
+KN_INLINE Vec<T, N> loadLanes(const T* p, i64 stride) {
+  return [=]<int... Lane>(LaneIndices<int, Lane...>) __attribute__((always_inline)) {
+    return Vec<T, N>{(Lane < Count ? p[Lane * stride] : T{})...};
+  }(Lanes<N>{});
+}
+
+template <int Count, class T, int N>
+KN_INLINE void storeLanes(T* p, i64 stride, Vec<T, N> v) {
+  [=]<int... Lane>(LaneIndices<int, Lane...>)
+      __attribute__((always_inline)) { ((p[Lane * stride] = v[Lane]), ...); }(Lanes<Count>{});
+}
+
 /// first, first + step, and so on.
 template <int N>
 KN_INLINE Vec<i64, N> ramp(i64 first, i64 step) {

@@ -18,11 +18,8 @@ kiln_add_library(commands
     kiln/summary.cpp
     kiln/train.cpp
     kiln/training_display.cpp
-  DEPENDS kiln_runtime kiln_support Boost::program_options nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  DEPENDS kiln_driver kiln_runtime Boost::program_options nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
-if(TARGET kiln_driver)
-  target_link_libraries(kiln_commands PUBLIC kiln_driver)
-  add_executable(kiln kiln/main.cpp)
-  kiln_configure_target(kiln)
-  target_link_libraries(kiln PRIVATE kiln_commands)
-endif()
+add_executable(kiln kiln/main.cpp)
+kiln_configure_target(kiln)
+target_link_libraries(kiln PRIVATE kiln_commands)

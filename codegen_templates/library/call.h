@@ -47,29 +47,4 @@ using EntryFunction = void (*)(Call& call);
 
 KN_SHARED i64 nanosecondsNow();
 
-namespace {
-
-/// Charges its own lifetime to a kernel, if the instance is being profiled. For the calling thread only.
-class KernelTimer {
- public:
-  [[gnu::always_inline]] KernelTimer(const Call& call, int kernel)
-      : times_(call.kernelTimes), kernel_(kernel) {
-    if (times_ != nullptr) [[unlikely]]
-      times_[kernel_].nanoseconds -= nanosecondsNow();
-  }
-  [[gnu::always_inline]] ~KernelTimer() {
-    if (times_ == nullptr) [[likely]]
-      return;
-    times_[kernel_].nanoseconds += nanosecondsNow();
-    ++times_[kernel_].runs;
-  }
-  KernelTimer(const KernelTimer&) = delete;
-  KernelTimer& operator=(const KernelTimer&) = delete;
-
- private:
-  kiln_kernel_time* times_;
-  int kernel_;
-};
-
-}  // namespace
 }  // namespace kn

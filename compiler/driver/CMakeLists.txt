@@ -1,13 +1,11 @@
 # The passes alone, for those who interpret their result and need no LLVM.
 kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_passes kiln_loops)
 
-if(TARGET kiln_kernels)
-  kiln_add_library(driver
-    SOURCES
-      compile.cpp
-      excerpt.cpp
-      library_name.cpp
-      library_writer.cpp
-      variant.cpp
-    DEPENDS kiln_frontend kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report)
-endif()
+kiln_add_library(driver
+  SOURCES
+    compile.cpp
+    excerpt.cpp
+    library_name.cpp
+    library_writer.cpp
+    variant.cpp
+  DEPENDS kiln_frontend kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report)

@@ -26,14 +26,19 @@ struct Buffer {
   Place place;
   ir::DType dtype;
   std::string name;
-  int index = 0;          // Among the arguments, results, stored tensors or workspace buffers.
-  int64_t capacity = 0;   // The elements of a `Local`.
-  int64_t rowLength = 0;  // Where a `Local` pads its rows to whole vectors: their true length,
-  int64_t rowPitch = 0;   // and their distance.
-  ir::Literal contents;   // Of a `Constant`.
+  int index = 0;                        // Among the arguments, results, stored tensors or workspace buffers.
+  int64_t capacity = 0;                 // The elements of a `Local`.
+  int64_t rowLength = 0;                // Where a `Local` pads its rows to whole vectors: their true length,
+  int64_t rowPitch = 0;                 // and their distance.
+  std::optional<ir::Literal> contents;  // Of a `Constant`.
 
   bool isOnStack() const { return place == Place::Local || place == Place::Scalar; }
 };
+
+/// As `codegen_templates` spell it.
+inline std::string_view typeName(ir::DType dtype) {
+  return dtype == ir::DType::Bool ? "u8" : ir::nameOf(dtype);
+}
 
 /// A scalar, or a vector of `lanes` of them.
 struct Variable {

@@ -1,0 +1,261 @@
+#include "compiler/codegen/function_printer.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "compiler/support/overloaded.h"
+
+namespace kiln::codegen {
+namespace {
+
+using namespace schedule;
+using Place = Buffer::Place;
+
+std::string spellNumber(const ir::Literal& literal, int64_t index) {
+  const ir::DType dtype = literal.dtype();
+  if (!ir::isFloat(dtype)) {
+    const int64_t number = literal.integerAt(index);
+    return fmt::format("{}{{{}}}", typeName(dtype),
+                       number == INT64_MIN ? "-__INT64_MAX__ - 1" : fmt::to_string(number));
+  }
+  const double number = literal.floatAt(index);
+  const char* suffix = dtype == ir::DType::F32 ? "f" : "";
+  if (std::isnan(number)) return fmt::format("__builtin_nan{}(\"\")", suffix);
+  if (std::isinf(number)) return fmt::format("{}__builtin_inf{}()", number < 0 ? "-" : "", suffix);
+  const std::string digits =
+      dtype == ir::DType::F32 ? fmt::to_string(static_cast<float>(number)) : fmt::to_string(number);
+  return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") + suffix;
+}
+
+std::string typeOf(const Variable& variable) {
+  const std::string_view element = typeName(variable.dtype);
+  return variable.lanes == 1 ? std::string(element) : fmt::format("Vec<{}, {}>", element, variable.lanes);
+}
+
+bool isInfix(const Expr& expr) {
+  const auto* apply = std::get_if<Apply>(&expr);
+  return apply && apply->form == Apply::Form::Infix;
+}
+
+}  // namespace
+
+std::string identifierFrom(std::string_view name, std::string_view fallback) {
+  std::string identifier;
+  for (const char c : name) {
+    const bool isLetter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+    if (isLetter || (c >= '0' && c <= '9' && !identifier.empty())) {
+      identifier += c;
+    } else if (!identifier.empty() && identifier.back() != '_') {
+      identifier += '_';
+    }
+  }
+  if (identifier.ends_with('_')) identifier.pop_back();
+  return identifier.empty() ? std::string(fallback) : identifier;
+}
+
+std::string FunctionPrinter::parameters(const Captures& captures) {
+  std::vector<std::string> list;
+  if (captures.frame) list.emplace_back("const Frame& frame");
+  for (const auto& [buffer, writes] : captures.buffers) {
+    const std::string_view type = typeName(buffer->dtype);
+    if (buffer->place == Place::Scalar) {
+      list.push_back(fmt::format("{}{} {}", type, writes ? "& __restrict" : "", nameOf(buffer)));
+    } else {
+      list.push_back(fmt::format("{}{}* __restrict {}", writes ? "" : "const ", type, nameOf(buffer)));
+    }
+  }
+  for (const std::string& symbol : captures.symbols) list.push_back("i64 " + nameOf(symbol));
+  return fmt::format("{}", fmt::join(list, ", "));
+}
+
+std::string FunctionPrinter::arguments(const Captures& captures) {
+  std::vector<std::string> list;
+  if (captures.frame) list.emplace_back("frame");
+  for (const Captures::BufferUse& use : captures.buffers) list.push_back(nameOf(use.buffer));
+  for (const std::string& symbol : captures.symbols) list.push_back(nameOf(symbol));
+  return fmt::format("{}", fmt::join(list, ", "));
+}
+
+void FunctionPrinter::line(const std::string& text) {
+  text_.append(2 * depth_, ' ').append(text).push_back('\n');
+}
+
+void FunctionPrinter::print(const Block& block) {
+  for (const Statement& statement : block)
+    std::visit([&](const auto& it) { print(it); }, statement.alternatives());
+}
+
+void FunctionPrinter::indented(const Block& block) {
+  ++depth_;
+  print(block);
+  --depth_;
+}
+
+void FunctionPrinter::print(const Allocate& allocate) {
+  const Buffer& buffer = *allocate.buffer;
+  const std::string_view type = typeName(buffer.dtype);
+  const auto fromFrame = [&](std::string_view function) {
+    line(fmt::format("auto* const {} = frame.{}<{}>({});", nameOf(&buffer), function, type, buffer.index));
+  };
+  switch (buffer.place) {
+    case Place::Argument: return fromFrame("argument");
+    case Place::Result: return fromFrame("result");
+    case Place::State: return fromFrame("state");
+    case Place::Workspace: return fromFrame("buffer");
+    case Place::Scalar: return line(fmt::format("{} {};", type, nameOf(&buffer)));
+    default: break;
+  }
+  // Whole vectors are loaded from padded rows, so the padding must hold something.
+  line(fmt::format("alignas(64) {} {}[{}]{};", type, nameOf(&buffer), buffer.capacity,
+                   buffer.rowPitch > buffer.rowLength ? " = {}" : ""));
+}
+
+void FunctionPrinter::print(const Define& define) {
+  line(fmt::format("{}{} {} = {};", define.isMutable ? "" : "const ", typeOf(*define.variable),
+                   nameOf(define.variable), spell(define.value)));
+}
+
+void FunctionPrinter::print(const Bind& bind) {
+  line(fmt::format("const i64 {} = {};", nameOf(bind.symbol), spell(bind.value)));
+}
+
+void FunctionPrinter::print(const Assign& assign) {
+  line(fmt::format("{} = {};", spell(assign.target), spell(assign.value)));
+}
+
+void FunctionPrinter::print(const Evaluate& evaluate) { line(spell(evaluate.value) + ";"); }
+
+void FunctionPrinter::print(const For& loop) {
+  const std::string& counter = nameOf(loop.symbol);
+  line(loop.kind == For::Kind::Unrolled ? "KN_UNROLLED" : "KN_ROLLED");
+  if (loop.kind == For::Kind::Descending) {
+    line(fmt::format("for (i64 {0} = {1}; {0} >= {2}; --{0}) {{", counter, spell(loop.end - 1),
+                     spell(loop.begin)));
+  } else {
+    line(fmt::format("for (i64 {0} = {1}; {0} < {2}; {0} += {3}) {{", counter, spell(loop.begin),
+                     spell(loop.end), loop.step));
+  }
+  indented(loop.body);
+  line("}");
+}
+
+void FunctionPrinter::print(const If& branch) {
+  line(fmt::format("if ({}) {{", spell(branch.condition)));
+  indented(branch.then);
+  if (!branch.otherwise.empty()) line("} else {");
+  indented(branch.otherwise);
+  line("}");
+}
+
+void FunctionPrinter::print(Jump jump) { line(jump == Jump::Break ? "break;" : "return;"); }
+
+void FunctionPrinter::print(const Launch& launch) {
+  const Kernel& kernel = kernelFor_(launch);
+  const std::string run = fmt::format("{}({});", kernel.symbol, arguments(kernel.captures));
+  const std::string statement = std::visit(
+      Overloaded{[&](std::monostate) { return run; },
+                 [&](const SharedRange& range) {
+                   return fmt::format("parallelRange(team(frame), {}, {}, {}, [&](i64 {}, i64 {}) {{ {} }});",
+                                      spell(range.extent), range.grain, spell(range.cyclesPerItem),
+                                      nameOf(range.begin), nameOf(range.end), run);
+                 },
+                 [&](const SharedTasks& tasks) {
+                   return fmt::format(
+                       "forEachTile(frame, {}, {}, {}, {}, [&](const Frame& frame, i64 {}) {{ {} }});",
+                       spell(tasks.count), spell(tasks.workersPerTask), nameOf(tasks.holder), tasks.arena,
+                       nameOf(tasks.task), run);
+                 }},
+      launch.sharing);
+  line(launch.profileSite
+           ? fmt::format("{{ const Timer timer(frame, {}); {} }}", *launch.profileSite, statement)
+           : statement);
+}
+
+std::string FunctionPrinter::spell(const Expr& expr) {
+  return std::visit(
+      Overloaded{[&](const ir::Literal& literal) { return spellNumber(literal, 0); },
+                 [&](const Variable* variable) { return nameOf(variable); },
+                 [&](const Element& element) {
+                   const std::string& name = nameOf(element.buffer);
+                   return element.buffer->place == Place::Scalar
+                              ? name
+                              : fmt::format("{}[{}]", name, spell(element.offset));
+                 },
+                 [&](const Pointer& pointer) {
+                   const std::string base =
+                       (pointer.buffer->place == Place::Scalar ? "&" : "") + nameOf(pointer.buffer);
+                   return pointer.offset == 0 ? base : fmt::format("{} + ({})", base, spell(pointer.offset));
+                 },
+                 [](const Frame&) { return std::string("frame"); },
+                 [&](const auto& other) { return spell(other); }},
+      expr.alternatives());
+}
+
+std::string FunctionPrinter::spell(const ir::Size& size) {
+  std::string text;
+  for (const ir::Size::Term& term : size.terms()) {
+    std::vector<std::string> factors;
+    if (term.coefficient != 1) factors.push_back(fmt::to_string(term.coefficient));
+    for (const ir::Size::AtomPtr& atom : term.factors) factors.push_back(spell(*atom));
+    text += fmt::format("{}{}", text.empty() ? "" : " + ", fmt::join(factors, " * "));
+  }
+  if (text.empty()) return fmt::to_string(size.constantTerm());
+  return size.constantTerm() == 0 ? text : fmt::format("{} + {}", text, size.constantTerm());
+}
+
+std::string FunctionPrinter::spell(const ir::Size::Atom& atom) {
+  using Kind = ir::Size::Atom::Kind;
+  if (atom.kind == Kind::Symbol) return nameOf(atom.name);
+  const char* function = atom.kind == Kind::FloorDiv  ? "floorDiv"
+                         : atom.kind == Kind::Minimum ? "minimum"
+                                                      : "maximum";
+  const std::string left = spell(atom.left);
+  return fmt::format("{}({}, {})", function, left, spell(atom.right));
+}
+
+std::string FunctionPrinter::spell(const Apply& apply) {
+  std::vector<std::string> operands;
+  for (const Expr& operand : apply.operands) {
+    const auto* size = std::get_if<ir::Size>(&operand);
+    const bool isSum = size && !size->isConstant() && !size->asSymbol();
+    const bool isGrouped = apply.form == Apply::Form::Infix && (isSum || isInfix(operand));
+    operands.push_back(isGrouped ? "(" + spell(operand) + ")" : spell(operand));
+  }
+  switch (apply.form) {
+    case Apply::Form::Infix: return fmt::format("{} {} {}", operands[0], apply.function, operands[1]);
+    case Apply::Form::Aggregate: return fmt::format("{}{{{}}}", apply.function, fmt::join(operands, ", "));
+    case Apply::Form::Call: break;
+  }
+  return fmt::format("{}({})", apply.function, fmt::join(operands, ", "));
+}
+
+const std::string& FunctionPrinter::nameOf(const Buffer* buffer) {
+  const auto [found, isNew] = names_.try_emplace(buffer);
+  if (!isNew) return found->second;
+  found->second = newName(buffer->name);
+  if (buffer->place == Place::Constant) {
+    std::vector<std::string> numbers(buffer->contents->size());
+    for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = spellNumber(*buffer->contents, i);
+    constants_ += fmt::format("  static constexpr {} {}[{}] = {{{}}};\n", typeName(buffer->dtype),
+                              found->second, std::max<size_t>(numbers.size(), 1), fmt::join(numbers, ", "));
+  }
+  return found->second;
+}
+
+const std::string& FunctionPrinter::nameOf(const Variable* variable) {
+  std::string& name = names_[variable];
+  return name.empty() ? name = newName(variable->name) : name;
+}
+
+const std::string& FunctionPrinter::nameOf(const std::string& symbol) {
+  std::string& name = symbolNames_[symbol];
+  return name.empty() ? name = newName(symbol.substr(0, symbol.find('.'))) : name;
+}
+
+/// The number keeps a name apart from C++'s keywords, the templates' functions and every other name.
+std::string FunctionPrinter::newName(std::string_view hint) {
+  return fmt::format("{}_{}", userNames_ ? identifierFrom(hint, "t") : "t", nameCount_++);
+}
+
+}  // namespace kiln::codegen

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <unordered_map>
+
+#include "compiler/codegen/captures.h"
+
+namespace kiln::codegen {
+
+/// Spells one function of the loop IR as C++.
+class FunctionPrinter {
+ public:
+  struct Kernel {
+    std::string symbol;
+    Captures captures;
+  };
+  using KernelFor = std::function<const Kernel&(const schedule::Launch&)>;
+
+  /// Without `userNames`, functions that differ only in their names come out the same.
+  FunctionPrinter(KernelFor kernelFor, bool userNames)
+      : kernelFor_(std::move(kernelFor)), userNames_(userNames) {}
+
+  std::string parameters(const Captures& captures);
+  void print(const schedule::Block& block);
+  /// The statements printed, after the constants that they use.
+  std::string text() const { return constants_ + text_; }
+
+ private:
+  void print(const schedule::Allocate& allocate);
+  void print(const schedule::Define& define);
+  void print(const schedule::Bind& bind);
+  void print(const schedule::Assign& assign);
+  void print(const schedule::Evaluate& evaluate);
+  void print(const schedule::For& loop);
+  void print(const schedule::If& branch);
+  void print(schedule::Jump jump);
+  void print(const schedule::Launch& launch);
+  void line(const std::string& text);
+  void indented(const schedule::Block& block);
+
+  std::string spell(const schedule::Expr& expr);
+  std::string spell(const ir::Size& size);
+  std::string spell(const ir::Size::Atom& atom);
+  std::string spell(const schedule::Apply& apply);
+  std::string arguments(const Captures& captures);
+
+  const std::string& nameOf(const schedule::Buffer* buffer);
+  const std::string& nameOf(const schedule::Variable* variable);
+  const std::string& nameOf(const std::string& symbol);
+  std::string newName(std::string_view hint);
+
+  KernelFor kernelFor_;
+  bool userNames_;
+  std::string constants_;
+  std::string text_;
+  int depth_ = 1;
+  int nameCount_ = 0;
+  std::unordered_map<const void*, std::string> names_;
+  std::map<std::string, std::string> symbolNames_;
+};
+
+/// The letters and digits of a name, fit to start an identifier; `fallback` if it has none.
+std::string identifierFrom(std::string_view name, std::string_view fallback);
+
+}  // namespace kiln::codegen

@@ -1,0 +1,126 @@
+#include "compiler/codegen/kernels.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/codegen/function_printer.h"
+
+namespace kiln::codegen {
+namespace {
+
+using namespace schedule;
+
+/// Less text than this compiles in about the time that another unit takes to start.
+constexpr size_t kMinUnitBytes = 4000;
+
+struct Function {
+  std::string comment;
+  std::string signature;
+  std::string body;
+};
+
+/// Where a kernel came from, with nothing in it that could end or extend a comment.
+std::string commentFor(const ir::Origin& origin) {
+  if (!origin.span.file) return "";
+  constexpr size_t kMaxShown = 100;
+  std::string_view source = origin.span.file->lineText(origin.span.line());
+  source.remove_prefix(std::min(source.find_first_not_of(" \t"), source.size()));
+  std::string text = fmt::format("{}: {}{}", origin.span.place(),
+                                 origin.derivative ? "the derivative of " : "", source.substr(0, kMaxShown));
+  std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == '\\'; }, ' ');
+  return "// " + text + "\n";
+}
+
+class ProgramPrinter {
+ public:
+  explicit ProgramPrinter(std::string prefix) : prefix_(std::move(prefix)) {}
+
+  void addEntry(const Entry& entry, int index) {
+    Block symbols;
+    for (size_t i = 0; i < entry.symbols.size(); ++i) {
+      symbols.emplace_back(Bind{entry.symbols[i], call("symbol", {Frame{}, static_cast<int64_t>(i)})});
+    }
+    FunctionPrinter printer = newPrinter(true);
+    printer.print(symbols);
+    printer.print(entry.body);
+    functions_.push_back({fmt::format("// The entry `{}`.\n", entry.name),
+                          fmt::format("KN_SHARED void {}entry_{}(Call& call)", prefix_, index),
+                          "  const Frame frame(call);\n" + printer.text()});
+  }
+
+  std::vector<std::string> units(int maxUnits) const {
+    size_t bytes = 0;
+    for (const Function& function : functions_) bytes += function.body.size();
+    const size_t count =
+        std::clamp<size_t>(bytes / kMinUnitBytes, 1, std::clamp<size_t>(functions_.size(), 1, maxUnits));
+
+    // Each function, the longest first, goes to the unit that has least so far.
+    std::vector<std::pair<size_t, size_t>> bySize;
+    bySize.reserve(functions_.size());
+    for (size_t i = 0; i < functions_.size(); ++i) bySize.emplace_back(functions_[i].body.size(), i);
+    std::sort(bySize.rbegin(), bySize.rend());
+    std::vector<size_t> loads(count);
+    std::vector<size_t> unitOf(functions_.size());
+    for (const auto& [size, function] : bySize) {
+      unitOf[function] = std::min_element(loads.begin(), loads.end()) - loads.begin();
+      loads[unitOf[function]] += size;
+    }
+
+    std::vector<std::string> texts(count, "#include \"codegen_templates/kernel.h\"\n\nusing namespace kn;\n");
+    for (size_t i = 0; i < functions_.size(); ++i) {
+      const Function& function = functions_[i];
+      for (size_t unit = 0; unit < count; ++unit) {
+        texts[unit] += unit == unitOf[i] ? fmt::format("\n{}{} {{\n{}}}\n", function.comment,
+                                                       function.signature, function.body)
+                                         : fmt::format("\n{};\n", function.signature);
+      }
+    }
+    return texts;
+  }
+
+ private:
+  FunctionPrinter newPrinter(bool userNames) {
+    return {[this](const Launch& launch) -> const auto& { return kernelFor(launch); }, userNames};
+  }
+
+  Function define(const Launch& launch, const FunctionPrinter::Kernel& kernel, bool userNames) {
+    FunctionPrinter printer = newPrinter(userNames);
+    std::string signature =
+        fmt::format("KN_KERNEL void {}({})", kernel.symbol, printer.parameters(kernel.captures));
+    printer.print(launch.body);
+    return {commentFor(launch.origin), std::move(signature), printer.text()};
+  }
+
+  /// Kernels that differ only in their names are one function.
+  const FunctionPrinter::Kernel& kernelFor(const Launch& launch) {
+    const auto [known, isNew] = kernels_.try_emplace(&launch);
+    FunctionPrinter::Kernel& kernel = known->second;
+    if (!isNew) return kernel;
+    kernel.captures = capturesOf(launch.body);
+    const Function anonymous = define(launch, kernel, false);
+    std::string& symbol = symbolsByText_[anonymous.signature + anonymous.body];
+    const bool isFirst = symbol.empty();
+    if (isFirst)
+      symbol =
+          fmt::format("{}kernel_{}_{}", prefix_, functions_.size(), identifierFrom(launch.name, "sweep"));
+    kernel.symbol = symbol;
+    if (isFirst) functions_.push_back(define(launch, kernel, true));
+    return kernel;
+  }
+
+  std::string prefix_;
+  std::vector<Function> functions_;  // Each after those that it calls.
+  std::unordered_map<const Launch*, FunctionPrinter::Kernel> kernels_;
+  std::unordered_map<std::string, std::string> symbolsByText_;
+};
+
+}  // namespace
+
+std::vector<std::string> printKernels(const Program& program, const std::string& prefix, int maxUnits) {
+  ProgramPrinter printer(prefix);
+  for (size_t i = 0; i < program.entries.size(); ++i) printer.addEntry(program.entries[i], i);
+  return printer.units(maxUnits);
+}
+
+}  // namespace kiln::codegen

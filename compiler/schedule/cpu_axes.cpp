@@ -1,0 +1,203 @@
+#include "compiler/schedule/cpu_axes.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/schedule/size_classes.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Axes;
+using ir::Size;
+using Kind = Sweep::Term::Kind;
+
+constexpr int64_t kMaxUnrolledPositions = 1024;
+constexpr double kMaxUnrolledCost = 800;
+/// Less work than this, in additions, is never worth a thread.
+constexpr int64_t kMinSharedWork = 1 << 16;
+/// A reduction this cheap waits for its own additions unless it keeps several running.
+constexpr int kLightCost = 16;
+
+bool isReduced(const Sweep& sweep, int axis) {
+  return std::count(sweep.reducedAxes.begin(), sweep.reducedAxes.end(), axis) > 0;
+}
+
+void keepAxes(Sweep& sweep, const Axes& axes) {
+  Axes reduced;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (isReduced(sweep, axes[i])) reduced.push_back(i);
+  }
+  sweep.reducedAxes = reduced;
+  sweep.extents = ir::sizesAt(sweep.extents, axes);
+  for (Sweep::Access* access : sweep.accesses()) {
+    access->view.address.strides = ir::sizesAt(access->view.address.strides, axes);
+  }
+  if (!reduced.empty()) return;
+  for (Sweep::Output& output : sweep.outputs) output.combiner.reset();
+}
+
+/// Follows the memory order of the last access that moves along every axis.
+void sortAxes(Sweep& sweep, const Estimate& estimate) {
+  const std::vector<Size>* guide = nullptr;
+  for (const Sweep::Access* access : sweep.accesses()) {
+    const std::vector<Size>& strides = access->view.address.strides;
+    if (access->view.buffer && std::count(strides.begin(), strides.end(), 0) == 0) guide = &strides;
+  }
+  if (!guide) return;
+  Axes axes = ir::axisRange(0, sweep.extents.size());
+  const auto key = [&](int axis) { return std::pair(-std::abs(estimate((*guide)[axis])), axis); };
+  std::sort(axes.begin(), axes.end(), [&](int a, int b) { return key(a) < key(b); });
+  keepAxes(sweep, axes);
+}
+
+void normalizeAxes(Sweep& sweep, const Estimate& estimate) {
+  Axes axes = ir::axisRange(0, sweep.extents.size());
+  std::erase_if(axes, [&](int axis) { return sweep.extents[axis] == 1; });
+  keepAxes(sweep, axes);
+  if (!sweep.ordered) sortAxes(sweep, estimate);
+
+  for (int inner = sweep.extents.size() - 1; inner > 0; --inner) {
+    const auto accesses = sweep.accesses();
+    const bool contiguous = std::all_of(accesses.begin(), accesses.end(), [&](const Sweep::Access* access) {
+      const std::vector<Size>& strides = access->view.address.strides;
+      return strides[inner - 1] == strides[inner] * sweep.extents[inner];
+    });
+    if (!contiguous || isReduced(sweep, inner) != isReduced(sweep, inner - 1)) continue;
+    sweep.extents[inner] *= sweep.extents[inner - 1];
+    keepAxes(sweep, ir::otherAxes({inner - 1}, sweep.extents.size()));
+  }
+}
+
+bool indirectionVaries(const Sweep::Access& access, const std::vector<bool>& varying) {
+  return (access.extraOffset && varying[*access.extraOffset]) || (access.valid && varying[*access.valid]);
+}
+
+std::vector<bool> termsVaryingAlong(const Sweep& sweep, std::optional<int> axis) {
+  std::vector<bool> varying(sweep.terms.size());
+  for (size_t i = 0; axis && i < varying.size(); ++i) {
+    const Sweep::Term& term = sweep.terms[i];
+    if (term.kind == Kind::Apply) {
+      varying[i] =
+          std::any_of(term.operands.begin(), term.operands.end(), [&](int it) { return varying[it]; });
+    } else if (term.kind != Kind::Constant) {
+      varying[i] = term.access.view.address.strides[*axis] != 0 || indirectionVaries(term.access, varying);
+    }
+  }
+  return varying;
+}
+
+class Chooser {
+ public:
+  Chooser(Sweep& sweep, int vectorBytes, const Estimate& estimate)
+      : sweep_(sweep), accesses_(sweep.accesses()), small_(hasAtMost(sweep.extents, kMaxUnrolledPositions)) {
+    int widest = 4;
+    for (const Sweep::Access* access : accesses_) {
+      if (access->view.buffer) widest = std::max(widest, ir::bytesOf(access->view.buffer->dtype));
+    }
+    nativeLanes_ = vectorBytes / widest;
+    for (const Size& extent : sweep.extents) extents_.push_back(std::max(estimate(extent), 1.0));
+  }
+
+  CpuAxes choose() const {
+    CpuAxes best = along(std::nullopt);
+    for (int axis = extents_.size() - 1; axis >= 0; --axis) {
+      CpuAxes candidate = along(axis);
+      if (canVectorize(candidate) && costOf(candidate) < costOf(best)) best = std::move(candidate);
+    }
+    best.unrolled = small_ && bodies(best, nullptr) * sweep_.cost() <= kMaxUnrolledCost;
+    if (best.vector && !best.unrolled) best.lanes = widened(best);
+    best.shared = sharedAxis(best);
+    return best;
+  }
+
+ private:
+  CpuAxes along(std::optional<int> axis) const {
+    CpuAxes axes{.vector = axis, .varying = termsVaryingAlong(sweep_, axis)};
+    if (!axis) return axes;
+    const auto length = sweep_.extents[*axis].asConstant();
+    const bool inRegisters = length && *length <= kMaxRegisterElements && small_;
+    axes.lanes = inRegisters ? lanesForRow(*length)
+                             : std::min(nativeLanes_, length ? lanesForRow(*length) : nativeLanes_);
+    return axes;
+  }
+
+  bool canVectorize(const CpuAxes& axes) const {
+    if (axes.lanes == 1 || (sweep_.ordered && *axes.vector + 1 != extents_.size())) return false;
+    return std::all_of(sweep_.outputs.begin(), sweep_.outputs.end(), [&](const Sweep::Output& output) {
+      const bool moves = output.access.view.address.strides[*axes.vector] != 0;
+      return output.combiner || (moves && !indirectionVaries(output.access, axes.varying));
+    });
+  }
+
+  /// How often the body runs; or how many different places `access` touches.
+  double bodies(const CpuAxes& axes, const Sweep::Access* access) const {
+    double count = 1;
+    for (size_t axis = 0; axis < extents_.size(); ++axis) {
+      if (access && access->view.address.strides[axis] == 0) continue;
+      count *= axis == axes.vector ? std::ceil(extents_[axis] / axes.lanes) : extents_[axis];
+    }
+    return count;
+  }
+
+  double costOf(const CpuAxes& axes) const {
+    const double registers = std::max(1, axes.lanes / nativeLanes_);
+    double cost = bodies(axes, nullptr) * sweep_.cost() * registers;
+    if (!axes.vector) return cost;
+    for (const Sweep::Access* access : accesses_) {
+      const Size& stride = access->view.address.strides[*axes.vector];
+      const bool laneByLane =
+          (stride != 0 && stride != 1 && stride != -1) || indirectionVaries(*access, axes.varying);
+      if (!access->view.buffer || !laneByLane) continue;
+      // Straight-line code builds each vector once, however often it is used.
+      cost += bodies(axes, small_ ? access : nullptr) * std::min<double>(axes.lanes, extents_[*axes.vector]) *
+              1.5;
+    }
+    for (const Sweep::Output& output : sweep_.outputs) {
+      if (!output.combiner || !isReduced(sweep_, *axes.vector)) continue;
+      cost += bodies(axes, &output.access) * 2 * std::log2(axes.lanes);
+    }
+    return cost;
+  }
+
+  /// Vectors wider than the hardware's are independent chains of work, which hide each other's latency.
+  int widened(const CpuAxes& axes) const {
+    const int cost = sweep_.cost();
+    const bool reduces = !sweep_.reducedAxes.empty();
+    const double extent = extents_[*axes.vector];
+    int lanes = axes.lanes;
+    const int most = nativeLanes_ * (reduces && cost <= kLightCost ? 4 : 1);
+    // Across a row, idle lanes only cost; down columns, one wide pass beats two narrow ones.
+    const double lanesPerElement = isReduced(sweep_, *axes.vector) ? 0.25 : 1;
+    while (lanes < most && lanes < extent * lanesPerElement) lanes *= 2;
+    return lanes;
+  }
+
+  std::optional<int> sharedAxis(const CpuAxes& axes) const {
+    if (sweep_.ordered || axes.unrolled || hasAtMost(sweep_.extents, kMinSharedWork / sweep_.cost()))
+      return std::nullopt;
+    constexpr double kEnoughPieces = 8;
+    std::optional<int> best;
+    double mostPieces = 1;
+    for (const int axis : ir::otherAxes(sweep_.reducedAxes, extents_.size())) {
+      const double pieces = std::min(extents_[axis] / (axis == axes.vector ? axes.lanes : 1), kEnoughPieces);
+      if (pieces > mostPieces) best = axis, mostPieces = pieces;
+    }
+    return best;
+  }
+
+  const Sweep& sweep_;
+  std::vector<Sweep::Access*> accesses_;
+  bool small_;
+  int nativeLanes_;
+  std::vector<double> extents_;
+};
+
+}  // namespace
+
+CpuAxes chooseCpuAxes(Sweep& sweep, int vectorBytes, const Estimate& estimate) {
+  normalizeAxes(sweep, estimate);
+  return Chooser(sweep, vectorBytes, estimate).choose();
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,199 @@
+#include "compiler/schedule/cpu_body.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace kiln::schedule {
+namespace {
+
+using ir::DType;
+using ir::Op;
+using ir::Size;
+using Kind = Sweep::Term::Kind;
+
+/// Float arithmetic is spelled with operators, which take a scalar beside a vector.
+const char* operatorFor(Op op, DType dtype) {
+  if (!ir::isFloat(dtype)) return nullptr;
+  switch (op) {
+    case Op::Add: return "+";
+    case Op::Sub: return "-";
+    case Op::Mul: return "*";
+    case Op::Div: return "/";
+    default: return nullptr;
+  }
+}
+
+Expr spell(Op op, DType dtype, std::vector<Expr> operands) {
+  if (op == Op::Cast) return cast(std::move(operands[0]), dtype);
+  if (const char* symbol = operatorFor(op, dtype))
+    return Apply{symbol, std::move(operands), Apply::Form::Infix};
+  return call(std::string(ir::infoOf(op).name), std::move(operands));
+}
+
+}  // namespace
+
+Expr combine(ir::Combiner combiner, DType dtype, Expr a, Expr b) {
+  constexpr std::array kOps = {Op::Add, Op::Mul, Op::Maximum, Op::Minimum};
+  return spell(kOps[static_cast<int>(combiner)], dtype, {std::move(a), std::move(b)});
+}
+
+Expr cast(Expr value, DType dtype) {
+  return call(fmt::format("cast<{}>", typeName(dtype)), {std::move(value)});
+}
+
+Expr splat(Expr value, int lanes) {
+  return lanes == 1 ? value : call(fmt::format("splat<{}>", lanes), {std::move(value)});
+}
+
+CpuBody::CpuBody(const Sweep& sweep, const CpuAxes& axes, std::vector<Size> position,
+                 std::optional<Size> count, Declarations& declarations, Block& block)
+    : sweep_(sweep),
+      axes_(axes),
+      position_(std::move(position)),
+      count_(std::move(count)),
+      declarations_(declarations),
+      block_(block) {}
+
+void CpuBody::emit(const std::vector<const Variable*>& accumulators) {
+  for (size_t i = 0; i < sweep_.terms.size(); ++i) {
+    const Sweep::Term& term = sweep_.terms[i];
+    Expr value = evaluate(i);
+    const bool isStored =
+        std::any_of(sweep_.outputs.begin(), sweep_.outputs.end(),
+                    [&](const Sweep::Output& output) { return output.term == i && !output.combiner; });
+    const bool needsName = isStored ? sweep_.outputs.size() > 1 : !std::holds_alternative<Element>(value);
+    if (needsName && term.kind != Kind::Constant) {
+      const Variable* variable =
+          declarations_.add(Variable{term.name, term.dtype, varies(i) ? axes_.lanes : 1});
+      block_.emplace_back(Define{variable, std::exchange(value, variable)});
+    }
+    terms_.push_back(std::move(value));
+  }
+  for (size_t i = 0; i < sweep_.outputs.size(); ++i) {
+    const Sweep::Output& output = sweep_.outputs[i];
+    if (output.combiner) block_.emplace_back(Assign{accumulators[i], accumulated(accumulators[i], output)});
+  }
+  // Stores come last, since they may overwrite what the terms read.
+  for (const Sweep::Output& output : sweep_.outputs) {
+    if (!output.combiner) store(output.access, vectorOf(output.term));
+  }
+}
+
+Expr CpuBody::evaluate(int index) {
+  const Sweep::Term& term = sweep_.terms[index];
+  switch (term.kind) {
+    case Kind::Constant: return *term.constant;
+    case Kind::Load: return varies(index) ? loadVector(term.access) : loadScalar(term.access);
+    case Kind::Apply: return applied(term.op, term.dtype, term.operands, varies(index));
+    case Kind::Position: break;
+  }
+  const Size first = term.access.view.address.at(position_);
+  return varies(index) ? call(withLanes("ramp"), {first, strideOf(term.access)}) : first;
+}
+
+Expr CpuBody::applied(Op op, DType dtype, const std::vector<int>& operands, bool varying) const {
+  std::vector<Expr> spelled;
+  spelled.reserve(operands.size());
+  for (const int operand : operands) {
+    spelled.push_back(varying && !operatorFor(op, dtype) ? vectorOf(operand) : terms_[operand]);
+  }
+  return spell(op, dtype, std::move(spelled));
+}
+
+Expr CpuBody::loadScalar(const Sweep::Access& access) const {
+  const Size offset = access.view.address.at(position_);
+  if (!access.isIndirect()) return Element{access.view.buffer, offset};
+  return call("gather", {Pointer{access.view.buffer, offset},
+                         access.extraOffset ? terms_[*access.extraOffset] : 0, terms_[*access.valid]});
+}
+
+Expr CpuBody::loadVector(const Sweep::Access& access) const {
+  if (varies(access.extraOffset) || varies(access.valid)) return gatherVector(access);
+  const Expr pointer = pointerTo(access, false);
+  const Size stride = strideOf(access);
+  Expr count = count_.value_or(axes_.lanes);
+  if (access.valid) {
+    count = infix(terms_[*access.valid], "*", std::move(count));
+  } else if (coversWholeVector(access)) {
+    return call(withLanes("load"), {pointer});
+  } else if (const auto lanes = laneByLaneCount(access)) {
+    return call(fmt::format("loadLanes<{}, {}>", axes_.lanes, *lanes), {pointer, stride});
+  }
+  return stride == 1 ? call(withLanes("loadFirst"), {pointer, count})
+                     : call(withLanes("loadStrided"), {pointer, stride, count});
+}
+
+Expr CpuBody::gatherVector(const Sweep::Access& access) const {
+  Expr offsets = call(withLanes("ramp"), {0, strideOf(access)});
+  if (access.extraOffset) offsets = infix(std::move(offsets), "+", terms_[*access.extraOffset]);
+  Expr valid = vectorOf(*access.valid);
+  if (count_) valid = call("keepFirst", {std::move(valid), *count_, ir::Literal(DType::Bool)});
+  return call("gather", {Pointer{access.view.buffer, access.view.address.at(position_)}, std::move(offsets),
+                         std::move(valid)});
+}
+
+void CpuBody::store(const Sweep::Access& access, Expr value) {
+  const Size stride = strideOf(access);
+  const Expr pointer = pointerTo(access, true);
+  const Size count = count_.value_or(axes_.lanes);
+  const auto write = [&]() -> Statement {
+    if (stride == 0 && !access.extraOffset) {
+      return Assign{Element{access.view.buffer, access.view.address.at(position_)}, value};
+    }
+    if (stride == 0 || coversWholeVector(access)) return Evaluate{call("store", {pointer, value})};
+    if (const auto lanes = laneByLaneCount(access)) {
+      return Evaluate{call(fmt::format("storeLanes<{}>", *lanes), {pointer, stride, value})};
+    }
+    if (stride == 1) return Evaluate{call("storeFirst", {pointer, value, count})};
+    return Evaluate{call("storeStrided", {pointer, stride, value, count})};
+  };
+  block_.push_back(access.valid ? If{terms_[*access.valid], {write()}} : write());
+}
+
+Expr CpuBody::accumulated(const Variable* accumulator, const Sweep::Output& output) const {
+  const Sweep::Term& term = sweep_.terms[output.term];
+  const bool sumsProducts = *output.combiner == ir::Combiner::Sum && term.kind == Kind::Apply &&
+                            term.op == Op::Mul && ir::isFloat(term.dtype);
+  Expr next = sumsProducts
+                  ? call("fma", {vectorOf(term.operands[0]), vectorOf(term.operands[1]), accumulator})
+                  : combine(*output.combiner, term.dtype, accumulator, vectorOf(output.term));
+  const bool hasSpareLanes = count_ && strideOf(output.access) == 0;
+  return hasSpareLanes ? call("keepFirst", {std::move(next), *count_, accumulator}) : next;
+}
+
+Expr CpuBody::pointerTo(const Sweep::Access& access, bool writes) const {
+  const Expr pointer = Pointer{access.view.buffer, access.view.address.at(position_), writes};
+  return access.extraOffset ? infix(pointer, "+", terms_[*access.extraOffset]) : pointer;
+}
+
+Expr CpuBody::vectorOf(int term) const {
+  return varies(term) ? terms_[term] : splat(terms_[term], axes_.lanes);
+}
+
+Size CpuBody::strideOf(const Sweep::Access& access) const {
+  return axes_.vector ? access.view.address.strides[*axes_.vector] : 0;
+}
+
+/// Whether all lanes lie side by side in the buffer, if only in the padding of a row.
+bool CpuBody::coversWholeVector(const Sweep::Access& access) const {
+  if (strideOf(access) != 1) return false;
+  const Buffer& buffer = *access.view.buffer;
+  return !count_ || (sweep_.extents[*axes_.vector] == buffer.rowLength &&
+                     (buffer.rowLength + axes_.lanes - 1) / axes_.lanes * axes_.lanes <= buffer.rowPitch);
+}
+
+/// A masked access would keep a local array out of registers, and stall the next load from it.
+std::optional<int64_t> CpuBody::laneByLaneCount(const Sweep::Access& access) const {
+  const bool isLocal = access.view.buffer->isOnStack() && axes_.unrolled;
+  if (!isLocal && (strideOf(access) == 1 || !count_)) return std::nullopt;
+  return count_.value_or(axes_.lanes).asConstant();
+}
+
+std::string CpuBody::withLanes(std::string_view function) const {
+  return fmt::format("{}<{}>", function, axes_.lanes);
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,188 @@
+#include "compiler/schedule/cpu_loops.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <utility>
+
+#include "compiler/schedule/cpu_body.h"
+#include "compiler/schedule/size_classes.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::DType;
+using ir::Size;
+
+/// A float sum of more terms in one lane is taken in blocks of this many, whose sums are added up in f64.
+constexpr int64_t kSumBlock = 32;
+/// A dearer body is not written twice for the sake of an unmasked main loop.
+constexpr int kMaxRepeatedCost = 200;
+/// An unrolled loop of no more steps is written out here, which compiles faster.
+constexpr int64_t kMaxWrittenSteps = 2;
+/// Threads share a vector axis in pieces of at least this many elements, so that they write different lines.
+constexpr int64_t kMinSharedElements = 64;
+
+class LoopWriter {
+ public:
+  LoopWriter(const Sweep& sweep, const CpuAxes& axes, Declarations& declarations)
+      : sweep_(sweep), axes_(axes), declarations_(declarations), position_(sweep.extents.size()) {}
+
+  CpuLoops write() {
+    block_ = &loops_.body;
+    if (axes_.shared) loops_.range = sharedRange(*axes_.shared);
+    const ir::Axes kept = vectorLast(ir::otherAxes(sweep_.reducedAxes, sweep_.extents.size()));
+    nest(kept, [&] { sweep_.reducedAxes.empty() ? body().emit({}) : reduce(); });
+    return std::move(loops_);
+  }
+
+ private:
+  using Inner = std::function<void()>;
+  using Accumulators = std::vector<const Variable*>;  // One place for each output.
+
+  CpuBody body() { return {sweep_, axes_, position_, count_, declarations_, *block_}; }
+  int64_t stepOf(int axis) const { return axis == axes_.vector ? axes_.lanes : 1; }
+
+  ir::Axes vectorLast(ir::Axes axes) const {
+    if (axes_.vector && std::erase(axes, *axes_.vector) > 0) axes.push_back(*axes_.vector);
+    return axes;
+  }
+
+  SharedRange sharedRange(int axis) {
+    const Size others =
+        ir::elementCount(ir::sizesAt(sweep_.extents, ir::otherAxes({axis}, sweep_.extents.size())));
+    const int64_t grain = axis == axes_.vector ? std::max<int64_t>(axes_.lanes, kMinSharedElements) : 1;
+    return {declarations_.newSymbol("begin"), declarations_.newSymbol("end"), sweep_.extents[axis], grain,
+            ir::ceilDiv(others * sweep_.cost(), axes_.vector ? 8 : 2)};
+  }
+
+  void within(Block& block, const Inner& inner) {
+    Block* outer = std::exchange(block_, &block);
+    inner();
+    block_ = outer;
+  }
+
+  void repeat(const Size& begin, const Size& end, int64_t step, Size& position, const Inner& inner) {
+    const auto steps = ir::ceilDiv(end - begin, step).asConstant();
+    if (steps && *steps <= (axes_.unrolled ? kMaxWrittenSteps : 1)) {
+      for (int64_t i = 0; i < *steps; ++i) position = begin + i * step, inner();
+      return;
+    }
+    For loop{declarations_.newSymbol("i"), begin, end, step,
+             axes_.unrolled ? For::Kind::Unrolled : For::Kind::Ascending};
+    position = Size::symbol(loop.symbol);
+    within(loop.body, inner);
+    block_->emplace_back(std::move(loop));
+  }
+
+  /// `begin` is a multiple of the axis's step, and so is `end` unless it is the extent.
+  void stepAlong(int axis, const Size& begin, const Size& end, const Inner& inner) {
+    Size& position = position_[axis];
+    const int64_t step = stepOf(axis);
+    const Size extent = ir::maximum(sweep_.extents[axis], 0);
+    const Size tail = ir::floorDiv(extent, step) * step;
+    if (tail == extent) return repeat(begin, end, step, position, inner);
+
+    const auto partial = [&](const Size& count) {
+      count_ = count;
+      inner();
+      count_.reset();
+    };
+    if (sweep_.cost() > kMaxRepeatedCost && !axes_.unrolled) {
+      return repeat(begin, end, step, position, [&] { partial(extent - position); });
+    }
+    repeat(begin, ir::minimum(end, tail), step, position, inner);
+    position = tail;
+    if (ir::provablyAtMost(tail + 1, end)) return partial(extent - tail);
+    If last{infix(end, ">", tail)};
+    within(last.then, [&] { partial(extent - tail); });
+    block_->emplace_back(std::move(last));
+  }
+
+  void nest(std::span<const int> axes, const Inner& inner) {
+    if (axes.empty()) return inner();
+    const int axis = axes[0];
+    const auto rest = [&] { nest(axes.subspan(1), inner); };
+    if (axis != axes_.shared) return stepAlong(axis, 0, sweep_.extents[axis], rest);
+    stepAlong(axis, Size::symbol(loops_.range->begin), Size::symbol(loops_.range->end), rest);
+  }
+
+  DType dtypeOf(const Sweep::Output& output) const { return sweep_.terms[output.term].dtype; }
+
+  bool sumsInBlocks(const Sweep::Output& output) const {
+    if (output.combiner != ir::Combiner::Sum || !ir::isFloat(dtypeOf(output))) return false;
+    ir::Shape steps;
+    for (const int axis : sweep_.reducedAxes)
+      steps.push_back(ir::ceilDiv(sweep_.extents[axis], stepOf(axis)));
+    return !hasAtMost(steps, dtypeOf(output) == DType::F32 ? 4 * kSumBlock : kSumBlock * kSumBlock);
+  }
+
+  const Variable* defineAccumulator(const char* name, ir::Combiner combiner, DType dtype) {
+    ir::Literal identity = ir::identityOf(combiner, dtype);
+    // Adding to minus zero changes nothing at all, so straight-line code drops the first addition.
+    const bool isFloatSum = combiner == ir::Combiner::Sum && ir::isFloat(dtype);
+    if (isFloatSum && axes_.unrolled && !hasAtMost(sweep_.extents, 0)) identity.setFloat(0, -0.0);
+    const Variable* variable = declarations_.add(Variable{name, dtype, axes_.lanes});
+    block_->emplace_back(Define{variable, splat(identity, axes_.lanes), true});
+    return variable;
+  }
+
+  void reduce() {
+    Accumulators totals;
+    for (const Sweep::Output& output : sweep_.outputs) {
+      const DType dtype = sumsInBlocks(output) ? DType::F64 : dtypeOf(output);
+      totals.push_back(output.combiner ? defineAccumulator("total", *output.combiner, dtype) : nullptr);
+    }
+    const ir::Axes reduced = vectorLast(sweep_.reducedAxes);
+    nest(std::span(reduced).first(reduced.size() - 1), [&] { reduceInnermost(reduced.back(), totals); });
+
+    constexpr std::array kAcrossLanes = {"reduceSum", "reduceProduct", "reduceMax", "reduceMin"};
+    for (size_t i = 0; i < totals.size(); ++i) {
+      const Sweep::Output& output = sweep_.outputs[i];
+      if (!output.combiner) continue;
+      Expr total = totals[i];
+      if (reduced.back() == axes_.vector)
+        total = call(kAcrossLanes[static_cast<int>(*output.combiner)], {total});
+      body().store(output.access, totals[i]->dtype == dtypeOf(output) ? total : cast(total, dtypeOf(output)));
+    }
+  }
+
+  void reduceInnermost(int axis, const Accumulators& totals) {
+    const Size& extent = sweep_.extents[axis];
+    const auto blocked = [&](const Sweep::Output& output) { return sumsInBlocks(output); };
+    if (std::none_of(sweep_.outputs.begin(), sweep_.outputs.end(), blocked)) {
+      return stepAlong(axis, 0, extent, [&] { body().emit(totals); });
+    }
+    const int64_t blockLength = kSumBlock * stepOf(axis);
+    Size blockStart;
+    repeat(0, extent, blockLength, blockStart, [&] {
+      Accumulators partials = totals;
+      for (size_t i = 0; i < totals.size(); ++i) {
+        const Sweep::Output& output = sweep_.outputs[i];
+        if (blocked(output)) partials[i] = defineAccumulator("partial", ir::Combiner::Sum, dtypeOf(output));
+      }
+      stepAlong(axis, blockStart, ir::minimum(blockStart + blockLength, extent),
+                [&] { body().emit(partials); });
+      for (size_t i = 0; i < totals.size(); ++i) {
+        if (partials[i] == totals[i]) continue;
+        block_->emplace_back(Assign{totals[i], infix(totals[i], "+", cast(partials[i], DType::F64))});
+      }
+    });
+  }
+
+  const Sweep& sweep_;
+  const CpuAxes& axes_;
+  Declarations& declarations_;
+  CpuLoops loops_;
+  Block* block_ = nullptr;
+  std::vector<Size> position_;
+  std::optional<Size> count_;
+};
+
+}  // namespace
+
+CpuLoops emitCpuLoops(const Sweep& sweep, const CpuAxes& axes, Declarations& declarations) {
+  return LoopWriter(sweep, axes, declarations).write();
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "compiler/ir/graph.h"
+
+namespace kiln::schedule {
+
+/// Whether a node costs so little that it is never stored: each reader works it out for itself. These are
+/// constants, views, and short formulas of positions, such as a triangular mask.
+bool isFree(const ir::Node& node);
+
+/// The value that holds the elements of `value`, seen through free nodes; null if they need no other.
+ir::Value* rootOf(ir::Value* value);
+
+/// One node, or elementwise nodes, gathers and reductions that run as one sweep over a shape.
+struct Step {
+  std::vector<const ir::Node*> nodes;
+  bool isSweep = false;
+  ir::Shape domain;
+  ir::Axes reducedAxes;
+  ir::Values outputs;  // The results of a sweep that are needed outside it.
+};
+
+struct FusedRegion {
+  std::vector<Step> steps;
+  /// For each root, the last step that reads it: one past the end for those in `liveOut`.
+  std::unordered_map<const ir::Value*, int> lastUse;
+  std::unordered_map<const ir::Value*, int> useCount;
+};
+
+/// Orders a region's nodes, other than free ones and `Require`s, into steps.
+FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, bool joinNodes);
+
+}  // namespace kiln::schedule

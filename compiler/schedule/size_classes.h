@@ -1,0 +1,32 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "compiler/ir/type.h"
+
+/// Where tensors live, by their size.
+namespace kiln::schedule {
+
+/// A tensor of constant shape with at most this many elements is meant for registers, as a vector for each
+/// row.
+inline constexpr int64_t kMaxRegisterElements = 64;
+/// One with at most this many bytes may lie on the stack.
+inline constexpr int64_t kMaxLocalBytes = 2048;
+/// Shorter rows are quicker as scalars.
+inline constexpr int64_t kMinVectorRow = 3;
+
+inline bool hasAtMost(const ir::Shape& shape, int64_t elements) {
+  return std::all_of(shape.begin(), shape.end(), [](const ir::Size& size) { return size.isConstant(); }) &&
+         ir::provablyAtMost(ir::elementCount(shape), elements);
+}
+
+inline bool fitsRegisters(const ir::Shape& shape) { return hasAtMost(shape, kMaxRegisterElements); }
+
+/// The width of the vectors that hold a row of a tensor in registers.
+inline int lanesForRow(int64_t length) {
+  constexpr int64_t kMaxLanes = 16;
+  return length < kMinVectorRow ? 1 : std::bit_ceil(static_cast<uint64_t>(std::min(length, kMaxLanes)));
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,153 @@
+#include "compiler/schedule/storage.h"
+
+#include <algorithm>
+
+#include "compiler/ir/control_flow.h"
+#include "compiler/schedule/size_classes.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+std::vector<ir::Carry> carriesOf(const ir::Node& node) {
+  return node.op == Op::Loop ? ir::Loop::of(node).carries : ir::Tile::of(node).carries;
+}
+
+ir::Window windowInConcat(const ir::Node& concat, const Value* part) {
+  const int axis = concat.get<ir::Along>().axis;
+  ir::Size start;
+  for (auto operand = concat.operands.begin(); *operand != part; ++operand)
+    start += (*operand)->shape()[axis];
+  return ir::Window::along(part->shape(), axis, start, part->shape()[axis]);
+}
+
+}  // namespace
+
+Storage::Storage(Emitter& emitter, const ir::Region& region, const FusedRegion& fused,
+                 const std::vector<Destination>& destinations)
+    : emitter_(emitter), fused_(fused) {
+  for (const auto& [value, step] : fused.lastUse) {
+    if (const auto view = emitter.storageOf(value)) residents_[view->buffer].push_back(value);
+  }
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    writable_.insert(destinations[i].view.buffer);
+    // A carry that is collected too should be made over its old value, and copied to the fresh place.
+    if (!destinations[i].isFresh || !destinations_.contains(region.results[i])) {
+      destinations_[region.results[i]] = destinations[i].view;
+    }
+  }
+  for (const ir::Node* node : region.nodes) noteWishes(*node);
+}
+
+void Storage::noteWishes(const ir::Node& node) {
+  ir::Values wanted;
+  if (node.op == Op::Concat || node.op == Op::Update) wanted = node.operands;
+  if (node.op == Op::Reshape || node.op == Op::Scatter) wanted = {node.operand(0)};
+  if (node.op == Op::Loop || node.op == Op::Tile) {
+    for (const ir::Carry& carry : carriesOf(node)) wanted.push_back(carry.initial);
+  }
+  for (const Value* value : wanted) wantedBy_[value] = &node;
+}
+
+void Storage::setWritable(const Buffer* buffer, bool writable) {
+  if (writable) {
+    writable_.insert(buffer);
+  } else {
+    writable_.erase(buffer);
+  }
+}
+
+View Storage::place(const Value* value, const Needs& needs, const std::vector<View>& spare) {
+  if (const auto view = reserved(value)) return *view;
+  // Registers need no saving, and a value that went straight to memory would be read back from there.
+  if (!fitsRegisters(value->shape())) {
+    const auto isUsable = [&](const View& view) {
+      return needs.accepts(view) && (!needs.dense || view.isDense(value->shape()));
+    };
+    if (const auto view = wishedPlace(value, needs); view && isUsable(*view)) return settle(value, *view);
+    for (const View& view : spare) {
+      const bool fits = temporaries_.contains(view.buffer) && view.buffer->dtype == value->dtype() &&
+                        view.isDense(value->shape());
+      if (fits && canWrite(view, needs)) return settle(value, view);
+    }
+  }
+  const View view = needs.dense ? emitter_.allocateDense(value->type, value->name)
+                                : emitter_.allocate(value->type, value->name);
+  writable_.insert(view.buffer);
+  temporaries_.insert(view.buffer);
+  return settle(value, view);
+}
+
+std::optional<View> Storage::takeOver(const Value* value, const Value* old) {
+  const auto view = emitter_.storageOf(old);
+  if (!view || !writable_.contains(view->buffer) || !endsNow(view->buffer)) return std::nullopt;
+  return settle(value, *view);
+}
+
+View Storage::settle(const Value* value, View view) {
+  residents_[view.buffer].push_back(value);
+  emitter_.setStorage(value, view);
+  return view;
+}
+
+std::optional<View> Storage::wishedPlace(const Value* value, const Needs& needs) {
+  if (const auto destination = destinations_.find(value); destination != destinations_.end()) {
+    return canWrite(destination->second, needs) ? std::optional(destination->second) : std::nullopt;
+  }
+  const auto reader = wantedBy_.find(value);
+  return reader == wantedBy_.end() ? std::nullopt : placeInReader(value, *reader->second, needs);
+}
+
+std::optional<View> Storage::placeInReader(const Value* value, const ir::Node& reader, const Needs& needs) {
+  const Value* whole = reader.results.empty() ? nullptr : reader.result();
+  if (reader.op == Op::Concat) return place(whole, {}).windowed(windowInConcat(reader, value));
+  if (reader.op == Op::Reshape) {
+    const auto view = wishedPlace(whole, {});
+    return view ? view->reshaped(whole->shape(), value->shape()) : std::nullopt;
+  }
+  if (reader.op == Op::Update && value != reader.operand(0)) {
+    const auto view = reserveForUpdate(reader);
+    return view ? std::optional(view->windowed(reader.get<ir::WindowWrite>().window)) : std::nullopt;
+  }
+  // The reader will take this value's place over, if it is the only one.
+  if (!fused_.useCount.contains(value) || fused_.useCount.at(value) > 1) return std::nullopt;
+  if (ir::kindOf(reader.op) == ir::OpKind::Control) {
+    for (const ir::Carry& carry : carriesOf(reader)) {
+      if (carry.initial == value) whole = carry.final;
+    }
+  }
+  return wishedPlace(whole, needs);
+}
+
+/// The part can be made in its window at once if nothing else reads what it replaces.
+std::optional<View> Storage::reserveForUpdate(const ir::Node& update) {
+  const Value* base = update.operand(0);
+  const auto view = emitter_.storageOf(base);
+  if (update.get<ir::WindowWrite>().write != ir::Write::Set || !view || !writable_.contains(view->buffer) ||
+      fused_.useCount.at(base) > 1 || !isUnusedAfter(view->buffer, now_ - 1, base)) {
+    return std::nullopt;
+  }
+  return settle(update.result(), *view);
+}
+
+bool Storage::canWrite(const View& view, const Needs& needs) {
+  return writable_.contains(view.buffer) &&
+         (isUnusedAfter(view.buffer, now_ - 1) || (endsNow(view.buffer) && needs.overwrites(view)));
+}
+
+bool Storage::isUnusedAfter(const Buffer* buffer, int step, const Value* except) {
+  std::vector<const Value*>& residents = residents_[buffer];
+  std::erase_if(residents, [&](const Value* value) { return lastUse(value) < now_; });
+  return std::all_of(residents.begin(), residents.end(),
+                     [&](const Value* value) { return value == except || lastUse(value) <= step; });
+}
+
+int Storage::lastUse(const Value* value) const {
+  const auto found = fused_.lastUse.find(value);
+  // A result that nothing reads still holds its place while its step runs.
+  return found == fused_.lastUse.end() ? now_ + 1 : found->second;
+}
+
+}  // namespace kiln::schedule
