@@ -193,14 +193,19 @@ void replaceUses(Region& region, const Cloner& replacements) {
 }  // namespace
 
 void saveIntermediates(Function& function) {
-  Numbering numbering;
   std::vector<std::pair<Node*, Node*>> pairs;
   forEachNode(*function.body, [&](Node& node) {
+    if (Node* forward = node.op == Op::Loop ? loopReversedBy(Loop::of(node)) : nullptr)
+      pairs.emplace_back(forward, &node);
+  });
+  if (pairs.empty()) return;
+
+  Numbering numbering;
+  auto next = pairs.begin();
+  forEachNode(*function.body, [&](const Node& node) {
     numbering.add(node);
-    Node* forward = node.op == Op::Loop ? loopReversedBy(Loop::of(node)) : nullptr;
-    if (!forward) return;
-    equateParameters(Loop::of(*forward), Loop::of(node), numbering);
-    pairs.emplace_back(forward, &node);
+    if (next != pairs.end() && next->second == &node)
+      equateParameters(Loop::of(*(next++)->first), Loop::of(node), numbering);
   });
   Cloner replacements;
   for (const auto& [forward, reverse] : pairs)
