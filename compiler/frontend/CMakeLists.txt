@@ -37,6 +37,7 @@ kiln_add_library(frontend
     evaluator/gradients.cpp
     evaluator/iteration.cpp
     evaluator/loops.cpp
+    evaluator/making_builtins.cpp
     evaluator/members.cpp
     evaluator/names.cpp
     evaluator/operands.cpp

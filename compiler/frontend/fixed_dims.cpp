@@ -39,7 +39,7 @@ class Specializer {
         specialize(size);
         if (provablyAtMost(size, 0)) size = 0;
       }
-      value->type.bytes();
+      value->type.bytes();  // Throws if they overflow.
     }
   }
 

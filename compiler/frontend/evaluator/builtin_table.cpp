@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/evaluator/builtin.h"
 #include "compiler/frontend/evaluator/gradients.h"
-#include "compiler/frontend/evaluator/members.h"
+#include "compiler/frontend/evaluator/making_builtins.h"
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/optimizers.h"
@@ -109,17 +109,6 @@ Value running(Call call) {
   return cumulative(call.b, x, combiner, call.axis(x.rank()));
 }
 
-template <int number>
-Value filled(Call call) {
-  return full(call.b, call.shape("shape"), cast(call.b, Array::ofSize(number), call.kindOr(np::kWeakFloat)));
-}
-
-template <int number>
-Value filledLike(Call call) {
-  const Array x = call.array("x");
-  return full(call.b, x.shape(), cast(call.b, Array::ofSize(number), call.kindOr(x.kind())));
-}
-
 template <ir::Triangle kept>
 Value triangle(Call call) {
   return np::triangle(call.b, call.array("x"), kept, call.array("k"));
@@ -131,52 +120,7 @@ Value pool(Call call) {
                   {call.integers(call.has("stride") ? "stride" : "size"), call.integers("padding")});
 }
 
-template <Array (*function)(np::Builder&, const Array&, const ir::Shape&, ir::DType)>
-Value random(Call call) {
-  return function(call.b, nextRandomKey(call.c), call.shape("shape"), call.dtype());
-}
-
 // The rest.
-
-Array withDType(Call call, std::string_view name) {
-  return call.has("dtype") ? toArray(call.b, call.value(name), "each item", call.dtype()) : call.array(name);
-}
-
-np::Range rangeOf(Call call) {
-  if (!call.has("start") && !call.has("stop")) throw call.b.error("a range needs its `stop`");
-  if (!call.has("stop")) return {0, call.size("start"), call.size("step")};
-  return {call.has("start") ? call.size("start") : 0, call.size("stop"), call.size("step")};
-}
-
-Value range(Call call) {
-  for (const std::string_view name : {"start", "stop"})
-    if (const Array* bound = call.value(name).array();
-        bound && isInteger(bound->dtype()) && !call.b.sizeOf(*bound))
-      throw call.b
-          .error("a range's bounds must be made of constants and dims, but one is known only at run time")
-          .note({}, "take the count as `dim N`, or loop to a limit and leave with `break if i >= n`");
-  return rangeOf(call);
-}
-
-Value arange(Call call) {
-  const auto isReal = [&](std::string_view name) {
-    return call.value(name).array() && isFloat(call.array(name).dtype());
-  };
-  Array values;
-  if (isReal("start") || isReal("stop") || isReal("step")) {
-    const double start = call.has("start") && call.has("stop") ? call.number("start") : 0;
-    values = np::arange(call.b, start, call.number(call.has("stop") ? "stop" : "start"), call.number("step"));
-  } else {
-    values = np::arange(call.b, rangeOf(call));
-  }
-  return cast(call.b, values, call.kindOr(values.kind()));
-}
-
-Value linspace(Call call) {
-  const Array values = np::linspace(call.b, call.array("a"), call.array("b"), call.size("n"));
-  const np::Kind kind = call.kindOr(values.kind());
-  return cast(call.b, isInteger(kind.dtype) ? apply(call.b, Op::Floor, values) : values, kind);
-}
 
 Value transpose(Call call) {
   const Array x = call.array("x");
@@ -290,196 +234,142 @@ Value params(Call call) {
   return makeList(call.b, std::move(found));
 }
 
-Value normal(Call call) {
-  if (!(call.number("std") >= 0))
-    throw call.b.error("`std` cannot be negative, but is {}", call.number("std"));
-  return Distribution{Distribution::Kind::Normal, call.number("mean"), call.number("std")};
+std::vector<Builtin> elementwiseBuiltins() {
+  return {
+      {"abs(x)", unary<Op::Abs>},
+      {"sign(x)", unary<Op::Sign>},
+      {"floor(x)", unary<Op::Floor>},
+      {"ceil(x)", unary<Op::Ceil>},
+      {"round(x)", unary<Op::Round>},
+      {"sqrt(x)", unary<Op::Sqrt>},
+      {"rsqrt(x)", unary<np::rsqrt>},
+      {"square(x)", unary<np::square>},
+      {"exp(x)", unary<Op::Exp>},
+      {"expm1(x)", unary<Op::Expm1>},
+      {"log(x)", unary<Op::Log>},
+      {"log1p(x)", unary<Op::Log1p>},
+      {"log2(x)", unary<np::log2>},
+      {"log10(x)", unary<np::log10>},
+      {"sin(x)", unary<Op::Sin>},
+      {"cos(x)", unary<Op::Cos>},
+      {"tan(x)", unary<Op::Tan>},
+      {"arcsin(x)", unary<Op::Arcsin>},
+      {"arccos(x)", unary<Op::Arccos>},
+      {"arctan(x)", unary<Op::Arctan>},
+      {"sinh(x)", unary<Op::Sinh>},
+      {"cosh(x)", unary<Op::Cosh>},
+      {"tanh(x)", unary<Op::Tanh>},
+      {"erf(x)", unary<Op::Erf>},
+      {"erfc(x)", unary<Op::Erfc>},
+      {"lgamma(x)", unary<Op::Lgamma>},
+      {"digamma(x)", unary<np::digamma>},
+      {"sigmoid(x)", unary<Op::Sigmoid>},
+      {"softplus(x)", unary<Op::Softplus>},
+      {"relu(x)", unary<np::relu>},
+      {"gelu(x)", unary<np::gelu>},
+      {"isnan(x)", unary<np::isNan>},
+      {"isinf(x)", unary<np::isInf>},
+      {"isfinite(x)", unary<np::isFinite>},
+      {"maximum(x, y)", binary<Op::Maximum>},
+      {"minimum(x, y)", binary<Op::Minimum>},
+      {"arctan2(y, x)",
+       [](Call call) -> Value { return apply(call.b, Op::Arctan2, call.array("y"), call.array("x")); }},
+      {"logaddexp(x, y)",
+       [](Call call) -> Value { return logAddExp(call.b, call.array("x"), call.array("y")); }},
+      {"clip(x, min=None, max=None)",
+       [](Call call) -> Value {
+         return clip(call.b, call.array("x"), call.optionalArray("min"), call.optionalArray("max"));
+       }},
+      {"where(condition, x, y)",
+       [](Call call) -> Value {
+         return where(call.b, call.array("condition"), call.array("x"), call.array("y"));
+       }},
+  };
 }
 
-Value uniform(Call call) {
-  const double low = call.number("low"), high = call.number("high");
-  if (!(low <= high)) throw call.b.error("`low` must be at most `high`, but they are {} and {}", low, high);
-  return Distribution{Distribution::Kind::Uniform, low, high - low};
+std::vector<Builtin> reducingBuiltins() {
+  return {
+      {"sum(x, axis=None, keepdims=false)", reductionOfSizes<np::sum, Op::Add>},
+      {"prod(x, axis=None, keepdims=false)", reductionOfSizes<np::prod, Op::Mul>},
+      {"max(x, axis=None, keepdims=false)", extreme<np::max, Op::Maximum>},
+      {"min(x, axis=None, keepdims=false)", extreme<np::min, Op::Minimum>},
+      {"mean(x, axis=None, keepdims=false)", reduction<np::mean>},
+      {"all(x, axis=None, keepdims=false)", reduction<np::all>},
+      {"any(x, axis=None, keepdims=false)", reduction<np::any>},
+      {"argmax(x, axis=None, keepdims=false)", reduction<np::argmax>},
+      {"argmin(x, axis=None, keepdims=false)", reduction<np::argmin>},
+      {"logsumexp(x, axis=None, keepdims=false)", reduction<np::logSumExp>},
+      {"norm(x, axis=None, keepdims=false)", reduction<np::norm>},
+      {"var(x, axis=None, keepdims=false, ddof=0)", spread<np::variance>},
+      {"std(x, axis=None, keepdims=false, ddof=0)", spread<np::standardDeviation>},
+      {"cumsum(x, axis)", running<ir::Combiner::Sum>},
+      {"cumprod(x, axis)", running<ir::Combiner::Product>},
+      {"softmax(x, axis=-1)", alongAxes<np::softmax>},
+      {"log_softmax(x, axis=-1)", alongAxes<np::logSoftmax>},
+      {"sort(x, axis=-1)", alongAxis<np::sort>},
+      {"argsort(x, axis=-1)", alongAxis<np::argsort>},
+  };
 }
 
-void append(std::vector<Builtin>& table, std::initializer_list<Builtin> rows) {
-  table.insert(table.end(), rows);
+std::vector<Builtin> shapingBuiltins() {
+  return {
+      {"reshape(x, shape)",
+       [](Call call) -> Value { return reshape(call.b, call.array("x"), call.shape("shape")); }},
+      {"transpose(x, axes=None)", transpose},
+      {"swapaxes(x, axis1, axis2)", swapAxes},
+      {"expand_dims(x, axis)", expandDims},
+      {"squeeze(x, axis)", alongAxes<np::squeeze>},
+      {"broadcast_to(x, shape)",
+       [](Call call) -> Value { return full(call.b, call.shape("shape"), call.array("x")); }},
+      {"concatenate(list, axis=0)", concatenate},
+      {"stack(list, axis=0)", stack},
+      {"split(x, n, axis=0)", split},
+      {"repeat(x, n, axis)", repeat},
+      {"tile(x, reps)", [](Call call) -> Value { return tile(call.b, call.array("x"), call.shape("reps")); }},
+      {"flip(x, axis)", alongAxes<np::flip>},
+      {"roll(x, shift, axis)", roll},
+      {"pad(x, widths, value=0)", pad},
+      {"take_along_axis(x, indices, axis=-1)", takeAlongAxis},
+      {"dynamic_slice(x, start, size, axis=0)", dynamicSlice},
+      {"diag(x, k=0)", [](Call call) -> Value { return diag(call.b, call.array("x"), call.integer("k")); }},
+      {"diagonal(x, offset=0)",
+       [](Call call) -> Value { return diagonal(call.b, call.array("x"), call.integer("offset")); }},
+      {"trace(x)", trace},
+      {"tril(x, k=0)", triangle<ir::Triangle::Lower>},
+      {"triu(x, k=0)", triangle<ir::Triangle::Upper>},
+  };
 }
 
-void addMaking(std::vector<Builtin>& table) {
-  append(table,
-         {
-             {"zeros(shape, dtype=None)", filled<0>},
-             {"ones(shape, dtype=None)", filled<1>},
-             {"zeros_like(x, dtype=None)", filledLike<0>},
-             {"ones_like(x, dtype=None)", filledLike<1>},
-             {"full(shape, value, dtype=None)",
-              [](Call call) -> Value { return full(call.b, call.shape("shape"), withDType(call, "value")); }},
-             {"array(list, dtype=None)", [](Call call) -> Value { return withDType(call, "list"); }},
-             {"eye(n, dtype=None)",
-              [](Call call) -> Value { return eye(call.b, call.size("n"), call.kindOr(np::kWeakFloat)); }},
-             {"one_hot(i, n, dtype=None)",
-              [](Call call) -> Value {
-                return oneHot(call.b, call.array("i"), call.size("n"), call.kindOr(np::kWeakFloat));
-              }},
-             {"arange(start=None, stop=None, step=1, dtype=None)", arange},
-             {"linspace(a, b, n, dtype=None)", linspace},
-             {"astype(x, dtype)",
-              [](Call call) -> Value { return cast(call.b, call.array("x"), {call.dtype()}); }},
-             {"range(start=None, stop=None, step=1)", range},
-             {"len(x)", [](Call call) -> Value { return Array::ofSize(lengthOf(call.c, call.value("x"))); }},
-             {"random_uniform(shape, dtype=f32)", random<np::randomUniform>},
-             {"random_normal(shape, dtype=f32)", random<np::randomNormal>},
-             {"normal(std=1, mean=0)", normal},
-             {"uniform(low, high)", uniform},
-             {"glorot()", [](Call) -> Value { return Distribution{Distribution::Kind::Glorot}; }},
-             {"he()", [](Call) -> Value { return Distribution{Distribution::Kind::He}; }},
-         });
+std::vector<Builtin> productAndNetworkBuiltins() {
+  return {
+      {"outer(a, b)", [](Call call) -> Value { return outer(call.b, call.array("a"), call.array("b")); }},
+      {"einsum(formula, *)", einsum},
+      {"cholesky(a)", ofMatrix<np::cholesky>},
+      {"inv(a)", ofMatrix<np::inverse>},
+      {"det(a)", ofMatrix<np::determinant>},
+      {"logdet(a)", ofMatrix<np::logDeterminant>},
+      {"solve(a, b)", [](Call call) -> Value { return solve(call.b, call.array("a"), call.array("b")); }},
+      {"solve_triangular(a, b, lower=true)", solveTriangular},
+      {"conv(x, w, stride=1, padding=0, dilation=1, groups=1)", conv},
+      {"max_pool(x, size, stride=None, padding=0)", pool<np::maxPool>},
+      {"avg_pool(x, size, stride=None, padding=0)", pool<np::averagePool>},
+      {"dropout(x, rate)",
+       [](Call call) -> Value {
+         return dropout(call.b, nextRandomKey(call.c), call.array("x"), call.array("rate"));
+       }},
+  };
 }
 
-void addElementwise(std::vector<Builtin>& table) {
-  append(
-      table,
-      {
-          {"abs(x)", unary<Op::Abs>},
-          {"sign(x)", unary<Op::Sign>},
-          {"floor(x)", unary<Op::Floor>},
-          {"ceil(x)", unary<Op::Ceil>},
-          {"round(x)", unary<Op::Round>},
-          {"sqrt(x)", unary<Op::Sqrt>},
-          {"rsqrt(x)", unary<np::rsqrt>},
-          {"square(x)", unary<np::square>},
-          {"exp(x)", unary<Op::Exp>},
-          {"expm1(x)", unary<Op::Expm1>},
-          {"log(x)", unary<Op::Log>},
-          {"log1p(x)", unary<Op::Log1p>},
-          {"log2(x)", unary<np::log2>},
-          {"log10(x)", unary<np::log10>},
-          {"sin(x)", unary<Op::Sin>},
-          {"cos(x)", unary<Op::Cos>},
-          {"tan(x)", unary<Op::Tan>},
-          {"arcsin(x)", unary<Op::Arcsin>},
-          {"arccos(x)", unary<Op::Arccos>},
-          {"arctan(x)", unary<Op::Arctan>},
-          {"sinh(x)", unary<Op::Sinh>},
-          {"cosh(x)", unary<Op::Cosh>},
-          {"tanh(x)", unary<Op::Tanh>},
-          {"erf(x)", unary<Op::Erf>},
-          {"erfc(x)", unary<Op::Erfc>},
-          {"lgamma(x)", unary<Op::Lgamma>},
-          {"digamma(x)", unary<np::digamma>},
-          {"sigmoid(x)", unary<Op::Sigmoid>},
-          {"softplus(x)", unary<Op::Softplus>},
-          {"relu(x)", unary<np::relu>},
-          {"gelu(x)", unary<np::gelu>},
-          {"isnan(x)", unary<np::isNan>},
-          {"isinf(x)", unary<np::isInf>},
-          {"isfinite(x)", unary<np::isFinite>},
-          {"maximum(x, y)", binary<Op::Maximum>},
-          {"minimum(x, y)", binary<Op::Minimum>},
-          {"arctan2(y, x)",
-           [](Call call) -> Value { return apply(call.b, Op::Arctan2, call.array("y"), call.array("x")); }},
-          {"logaddexp(x, y)",
-           [](Call call) -> Value { return logAddExp(call.b, call.array("x"), call.array("y")); }},
-          {"clip(x, min=None, max=None)",
-           [](Call call) -> Value {
-             return clip(call.b, call.array("x"), call.optionalArray("min"), call.optionalArray("max"));
-           }},
-          {"where(condition, x, y)",
-           [](Call call) -> Value {
-             return where(call.b, call.array("condition"), call.array("x"), call.array("y"));
-           }},
-      });
-}
-
-void addReductions(std::vector<Builtin>& table) {
-  append(table, {
-                    {"sum(x, axis=None, keepdims=false)", reductionOfSizes<np::sum, Op::Add>},
-                    {"prod(x, axis=None, keepdims=false)", reductionOfSizes<np::prod, Op::Mul>},
-                    {"max(x, axis=None, keepdims=false)", extreme<np::max, Op::Maximum>},
-                    {"min(x, axis=None, keepdims=false)", extreme<np::min, Op::Minimum>},
-                    {"mean(x, axis=None, keepdims=false)", reduction<np::mean>},
-                    {"all(x, axis=None, keepdims=false)", reduction<np::all>},
-                    {"any(x, axis=None, keepdims=false)", reduction<np::any>},
-                    {"argmax(x, axis=None, keepdims=false)", reduction<np::argmax>},
-                    {"argmin(x, axis=None, keepdims=false)", reduction<np::argmin>},
-                    {"logsumexp(x, axis=None, keepdims=false)", reduction<np::logSumExp>},
-                    {"norm(x, axis=None, keepdims=false)", reduction<np::norm>},
-                    {"var(x, axis=None, keepdims=false, ddof=0)", spread<np::variance>},
-                    {"std(x, axis=None, keepdims=false, ddof=0)", spread<np::standardDeviation>},
-                    {"cumsum(x, axis)", running<ir::Combiner::Sum>},
-                    {"cumprod(x, axis)", running<ir::Combiner::Product>},
-                    {"softmax(x, axis=-1)", alongAxes<np::softmax>},
-                    {"log_softmax(x, axis=-1)", alongAxes<np::logSoftmax>},
-                    {"sort(x, axis=-1)", alongAxis<np::sort>},
-                    {"argsort(x, axis=-1)", alongAxis<np::argsort>},
-                });
-}
-
-void addShaping(std::vector<Builtin>& table) {
-  append(table,
-         {
-             {"reshape(x, shape)",
-              [](Call call) -> Value { return reshape(call.b, call.array("x"), call.shape("shape")); }},
-             {"transpose(x, axes=None)", transpose},
-             {"swapaxes(x, axis1, axis2)", swapAxes},
-             {"expand_dims(x, axis)", expandDims},
-             {"squeeze(x, axis)", alongAxes<np::squeeze>},
-             {"broadcast_to(x, shape)",
-              [](Call call) -> Value { return full(call.b, call.shape("shape"), call.array("x")); }},
-             {"concatenate(list, axis=0)", concatenate},
-             {"stack(list, axis=0)", stack},
-             {"split(x, n, axis=0)", split},
-             {"repeat(x, n, axis)", repeat},
-             {"tile(x, reps)",
-              [](Call call) -> Value { return tile(call.b, call.array("x"), call.shape("reps")); }},
-             {"flip(x, axis)", alongAxes<np::flip>},
-             {"roll(x, shift, axis)", roll},
-             {"pad(x, widths, value=0)", pad},
-             {"take_along_axis(x, indices, axis=-1)", takeAlongAxis},
-             {"dynamic_slice(x, start, size, axis=0)", dynamicSlice},
-             {"diag(x, k=0)",
-              [](Call call) -> Value { return diag(call.b, call.array("x"), call.integer("k")); }},
-             {"diagonal(x, offset=0)",
-              [](Call call) -> Value { return diagonal(call.b, call.array("x"), call.integer("offset")); }},
-             {"trace(x)", trace},
-             {"tril(x, k=0)", triangle<ir::Triangle::Lower>},
-             {"triu(x, k=0)", triangle<ir::Triangle::Upper>},
-         });
-}
-
-void addProductsAndNetworks(std::vector<Builtin>& table) {
-  append(
-      table,
-      {
-          {"outer(a, b)", [](Call call) -> Value { return outer(call.b, call.array("a"), call.array("b")); }},
-          {"einsum(formula, *)", einsum},
-          {"cholesky(a)", ofMatrix<np::cholesky>},
-          {"inv(a)", ofMatrix<np::inverse>},
-          {"det(a)", ofMatrix<np::determinant>},
-          {"logdet(a)", ofMatrix<np::logDeterminant>},
-          {"solve(a, b)", [](Call call) -> Value { return solve(call.b, call.array("a"), call.array("b")); }},
-          {"solve_triangular(a, b, lower=true)", solveTriangular},
-          {"conv(x, w, stride=1, padding=0, dilation=1, groups=1)", conv},
-          {"max_pool(x, size, stride=None, padding=0)", pool<np::maxPool>},
-          {"avg_pool(x, size, stride=None, padding=0)", pool<np::averagePool>},
-          {"dropout(x, rate)",
-           [](Call call) -> Value {
-             return dropout(call.b, nextRandomKey(call.c), call.array("x"), call.array("rate"));
-           }},
-      });
-}
-
-void addGradients(std::vector<Builtin>& table) {
-  append(table, {
-                    {"grad(cost, *, disconnected=\"error\")", grad},
-                    {"vjp(y, x, v, disconnected=\"error\")", vjp},
-                    {"jvp(y, x, v, disconnected=\"error\")", jvp},
-                    {"jacobian(y, x, disconnected=\"error\")", jacobian},
-                    {"hessian(cost, x, disconnected=\"error\")", hessian},
-                    {"stop_gradient(x)", stopGradient},
-                    {"params(*)", params},
-                });
+std::vector<Builtin> gradientBuiltins() {
+  return {
+      {"grad(cost, *, disconnected=\"error\")", grad},
+      {"vjp(y, x, v, disconnected=\"error\")", vjp},
+      {"jvp(y, x, v, disconnected=\"error\")", jvp},
+      {"jacobian(y, x, disconnected=\"error\")", jacobian},
+      {"hessian(cost, x, disconnected=\"error\")", hessian},
+      {"stop_gradient(x)", stopGradient},
+      {"params(*)", params},
+  };
 }
 
 }  // namespace
@@ -487,9 +377,9 @@ void addGradients(std::vector<Builtin>& table) {
 const std::vector<Builtin>& builtins() {
   static const std::vector<Builtin> kTable = [] {
     std::vector<Builtin> table;
-    for (const auto add :
-         {addMaking, addElementwise, addReductions, addShaping, addProductsAndNetworks, addGradients})
-      add(table);
+    for (const auto group : {makingBuiltins, elementwiseBuiltins, reducingBuiltins, shapingBuiltins,
+                             productAndNetworkBuiltins, gradientBuiltins})
+      for (Builtin& builtin : group()) table.push_back(std::move(builtin));
     return table;
   }();
   return kTable;

@@ -160,7 +160,8 @@ Value expand(Context& c, Frame& frame) {
   const auto& function = *declaration.as<ast::Function>();
   const std::vector<const Argument*> given =
       matchArguments(c, declaration, function.parameters, *frame.arguments);
-  const Namespace& home = *(frame.home = frame.callee.home);
+  const Namespace& home = *frame.callee.home;
+  frame.home = frame.callee.home;
   frame.isConstant = c.frame->isConstant;
   frame.dims = c.frame->dims;
   const Setting<int> inLayer(c.b.origin.layer, home.index >= 0 ? home.index : c.b.origin.layer);

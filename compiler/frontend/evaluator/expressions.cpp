@@ -135,7 +135,7 @@ ir::Type evaluateType(Context& c, const ast::Type& written) {
       for (const Value& item : itemsOrSelf(evaluate(c, *size))) sizes.push_back(item);
     type.shape = toShape(c.b, makeList(c.b, std::move(sizes)), "a size");
     c.b.requireShape(type.shape);
-    type.bytes();
+    type.bytes();  // Throws if they overflow.
     return type;
   });
 }
@@ -143,7 +143,7 @@ ir::Type evaluateType(Context& c, const ast::Type& written) {
 void checkTensorLimits(Context& c, const Array& tensor) {
   if (tensor.rank() > numpy::kMaxRank)
     throw c.b.error("a rank of {} is above the limit of {}", tensor.rank(), numpy::kMaxRank);
-  tensor.type().bytes();
+  tensor.type().bytes();  // Throws if they overflow.
 }
 
 }  // namespace kiln::frontend

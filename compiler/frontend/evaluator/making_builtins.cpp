@@ -1,0 +1,116 @@
+#include "compiler/frontend/evaluator/making_builtins.h"
+
+#include "compiler/frontend/evaluator/members.h"
+#include "compiler/frontend/evaluator/operands.h"
+#include "compiler/frontend/evaluator/stored.h"
+#include "compiler/frontend/numpy/elementwise.h"
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/frontend/numpy/random.h"
+
+namespace kiln::frontend {
+namespace {
+
+namespace np = numpy;
+using Call = const BuiltinCall&;
+using ir::Op;
+
+template <int number>
+Value filled(Call call) {
+  return full(call.b, call.shape("shape"), cast(call.b, Array::ofSize(number), call.kindOr(np::kWeakFloat)));
+}
+
+template <int number>
+Value filledLike(Call call) {
+  const Array x = call.array("x");
+  return full(call.b, x.shape(), cast(call.b, Array::ofSize(number), call.kindOr(x.kind())));
+}
+
+template <Array (*function)(np::Builder&, const Array&, const ir::Shape&, ir::DType)>
+Value random(Call call) {
+  return function(call.b, nextRandomKey(call.c), call.shape("shape"), call.dtype());
+}
+
+Array withDType(Call call, std::string_view name) {
+  return call.has("dtype") ? toArray(call.b, call.value(name), "each item", call.dtype()) : call.array(name);
+}
+
+np::Range rangeOf(Call call) {
+  if (!call.has("start") && !call.has("stop")) throw call.b.error("a range needs its `stop`");
+  if (!call.has("stop")) return {0, call.size("start"), call.size("step")};
+  return {call.has("start") ? call.size("start") : 0, call.size("stop"), call.size("step")};
+}
+
+Value range(Call call) {
+  for (const std::string_view name : {"start", "stop"})
+    if (const Array* bound = call.value(name).array();
+        bound && isInteger(bound->dtype()) && !call.b.sizeOf(*bound))
+      throw call.b
+          .error("a range's bounds must be made of constants and dims, but one is known only at run time")
+          .note({}, "take the count as `dim N`, or loop to a limit and leave with `break if i >= n`");
+  return rangeOf(call);
+}
+
+Value arange(Call call) {
+  const auto isReal = [&](std::string_view name) {
+    return call.value(name).array() && isFloat(call.array(name).dtype());
+  };
+  Array values;
+  if (isReal("start") || isReal("stop") || isReal("step")) {
+    const double start = call.has("start") && call.has("stop") ? call.number("start") : 0;
+    values = np::arange(call.b, start, call.number(call.has("stop") ? "stop" : "start"), call.number("step"));
+  } else {
+    values = np::arange(call.b, rangeOf(call));
+  }
+  return cast(call.b, values, call.kindOr(values.kind()));
+}
+
+Value linspace(Call call) {
+  const Array values = np::linspace(call.b, call.array("a"), call.array("b"), call.size("n"));
+  const np::Kind kind = call.kindOr(values.kind());
+  return cast(call.b, isInteger(kind.dtype) ? apply(call.b, Op::Floor, values) : values, kind);
+}
+
+Value normal(Call call) {
+  if (!(call.number("std") >= 0))
+    throw call.b.error("`std` cannot be negative, but is {}", call.number("std"));
+  return Distribution{Distribution::Kind::Normal, call.number("mean"), call.number("std")};
+}
+
+Value uniform(Call call) {
+  const double low = call.number("low"), high = call.number("high");
+  if (!(low <= high)) throw call.b.error("`low` must be at most `high`, but they are {} and {}", low, high);
+  return Distribution{Distribution::Kind::Uniform, low, high - low};
+}
+
+}  // namespace
+
+std::vector<Builtin> makingBuiltins() {
+  return {
+      {"zeros(shape, dtype=None)", filled<0>},
+      {"ones(shape, dtype=None)", filled<1>},
+      {"zeros_like(x, dtype=None)", filledLike<0>},
+      {"ones_like(x, dtype=None)", filledLike<1>},
+      {"full(shape, value, dtype=None)",
+       [](Call call) -> Value { return full(call.b, call.shape("shape"), withDType(call, "value")); }},
+      {"array(list, dtype=None)", [](Call call) -> Value { return withDType(call, "list"); }},
+      {"eye(n, dtype=None)",
+       [](Call call) -> Value { return eye(call.b, call.size("n"), call.kindOr(np::kWeakFloat)); }},
+      {"one_hot(i, n, dtype=None)",
+       [](Call call) -> Value {
+         return oneHot(call.b, call.array("i"), call.size("n"), call.kindOr(np::kWeakFloat));
+       }},
+      {"arange(start=None, stop=None, step=1, dtype=None)", arange},
+      {"linspace(a, b, n, dtype=None)", linspace},
+      {"astype(x, dtype)", [](Call call) -> Value { return cast(call.b, call.array("x"), {call.dtype()}); }},
+      {"range(start=None, stop=None, step=1)", range},
+      {"len(x)", [](Call call) -> Value { return Array::ofSize(lengthOf(call.c, call.value("x"))); }},
+      {"random_uniform(shape, dtype=f32)", random<np::randomUniform>},
+      {"random_normal(shape, dtype=f32)", random<np::randomNormal>},
+      {"normal(std=1, mean=0)", normal},
+      {"uniform(low, high)", uniform},
+      {"glorot()", [](Call) -> Value { return Distribution{Distribution::Kind::Glorot}; }},
+      {"he()", [](Call) -> Value { return Distribution{Distribution::Kind::He}; }},
+  };
+}
+
+}  // namespace kiln::frontend
