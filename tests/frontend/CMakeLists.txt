@@ -1,0 +1,1 @@
+kiln_add_test(frontend SOURCES frontend_test.cpp DEPENDS kiln_frontend kiln_pipeline)
