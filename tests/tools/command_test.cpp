@@ -1,0 +1,182 @@
+#include <fmt/core.h>
+
+#include "tests/tools/command_fixture.h"
+
+namespace kiln {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr const char* kArithmetic = R"(
+dim N, M
+const K = 2
+param offset: f32[2] = 1
+export fn scale(x: f32[N, 2], by: f32 = K) -> (y: f32[N, 2], total: f32) {
+  assert by != 0, "no zeros, please"
+  y = by * x + offset
+  update offset += 1
+  return y, sum(y)
+}
+export fn pair(a: i64[N], b: i64[N], c: i64[N + 1], dim M) -> (y: i64[M]) {
+  return arange(M) + sum(a * b) + c[0]
+}
+)";
+
+constexpr const char* kNetwork = R"(
+dim T, B
+layer Pair() {
+  inner = Dense(3, 4)
+  outer = Dense(4, 3)
+  fn forward(x) { return outer(tanh(inner(x))) }
+}
+pair = Pair()
+param gain: f32[3] = 1
+export fn train(x: f32[B, 3], dim T) -> (loss: f32) {
+  for i in range(T) { x = gain * pair(x) }
+  loss = sum(x * x)
+  minimize loss with momentum()
+  return loss
+}
+)";
+
+class Command : public CommandFixture {
+ protected:
+  Command() {
+    write("m.kiln", kArithmetic);
+    write("net.kiln", kNetwork);
+    write("x.csv", "1,2\n3,4\n");
+  }
+};
+
+TEST_F(Command, EachHasHelp) {
+  const std::string overview = succeed("kiln --help").out;
+  for (const std::string name :
+       {"build", "check", "run", "train", "summary", "memory", "inspect", "bench", "doctor"}) {
+    EXPECT_THAT(overview, HasSubstr(name));
+    EXPECT_THAT(succeed("kiln " + name + " --help").out, HasSubstr("Usage: kiln " + name));
+  }
+  EXPECT_EQ(succeed("kiln doctor --json").json("/targets"), R"(["cpu"])");
+}
+
+TEST_F(Command, RunPrintsOrSavesResults) {
+  EXPECT_EQ(succeed("kiln run m.kiln scale x=x.csv -D K=3").out,
+            "y: f32[2, 2] =\n[[4, 7],\n [10, 13]]\ntotal: f32 = 34\n");
+  succeed("kiln build m.kiln; kiln run libm.so scale x=x.csv by=1 -o out.npz --save-weights w.safetensors");
+  EXPECT_EQ(
+      succeed("kiln run libm.so scale x=out.npz:y by=1 --weights w.safetensors --json").json("/results/y"),
+      "[[4.0,5.0],[6.0,7.0]]");
+  EXPECT_EQ(succeed("cat x.csv | kiln run libm.so scale x=/dev/stdin by=nan --json").json("/results/total"),
+            "\"nan\"");
+  EXPECT_EQ(succeed("kiln run libm.so pair a=[2] b=[3] c=[10,0] M=2").out, "y: i64[2] = [16, 17]\n");
+}
+
+TEST_F(Command, BuildBakesWeightsAndListsItsSources) {
+  write("my model.kiln", "import \"m.kiln\"\n");
+  succeed(
+      "kiln run m.kiln scale x=x.csv --save-weights w.safetensors\n"
+      "kiln build 'my model.kiln' -o libbaked.so --name oven --weights w.safetensors --depfile baked.d");
+  EXPECT_THAT(read("baked.d"),
+              testing::AllOf(testing::StartsWith("libbaked.so:"), HasSubstr("/my\\ model.kiln"),
+                             HasSubstr("/m.kiln"), HasSubstr("/w.safetensors")));
+  EXPECT_EQ(succeed("kiln run libbaked.so scale x=[[0,0]] --json").number("/results/total"), 4);
+  EXPECT_EQ(succeed("kiln check libbaked.so").out, succeed("kiln check m.kiln").out);
+}
+
+TEST_F(Command, FailuresHaveTheirStatusAndNameTheirCause) {
+  write("broken.kiln", "export fn f( {");
+  write("w.safetensors", std::string("\2\0\0\0\0\0\0\0{}", 10));
+  succeed("kiln build m.kiln; head -c 5000 libm.so > cut.so");
+  for (const auto& [words, status, message] :
+       std::initializer_list<std::tuple<std::string, int, const char*>>{
+           {"check broken.kiln", 1, "broken.kiln:1:"},
+           {"run cut.so", 1, "cut.so: cut short"},
+           {"run libm.so scale x=x.csv by=0", 1, "no zeros, please"},
+           {"run libm.so scale x=absent.npy", 1, "absent.npy: cannot open"},
+           {"run libm.so scale x=[[1,2,3],[4,5,6]]", 1,
+            "its shape is [2, 3], but `x` is f32[N, 2]; is it transposed?"},
+           {"run libm.so pair a=[1] b=[1,2] c=[1,2] M=1", 1, "here N is 2, but in `a=[1]` N is 1"},
+           {"run libm.so pair a=[1] b=[1] c=[1] M=1", 1, "which is [2] here"},
+           {"run libm.so scale x=x.csv --weights w.safetensors", 1,
+            "w.safetensors: it lacks the params `offset`"},
+           {"run libm.so scale x=x.csv > /dev/full", 1, "cannot write"},
+           {"frobnicate", 2, "no command `frobnicate`"},
+           {"run", 2, "name a model"},
+           {"run libm.so --bogus", 2, "--bogus"},
+           {"run libm.so x=x.csv", 2, "name one of `scale`, `pair`"},
+           {"run libm.so scale", 2, "no value is given for `x`"},
+           {"run libm.so scale x=x.csv z=1", 2, "no argument `z`"},
+           {"run libm.so scale x=x.csv x=x.csv", 2, "given twice"},
+           {"run libm.so pair a=[1] b=[1] c=[1,2]", 2, "add M=N"},
+           {"run libm.so scale x=x.csv -o out.npy", 2, "use .npz"},
+           {"run libm.so scale x=x.csv -D K=3", 2, "already built"},
+           {"run libm.so --memory-budget lots", 2, "takes a size"},
+           {"build m.kiln -o m.kiln", 2, "would overwrite"},
+           {"run libm.so pair a=[1] b=[1] c=[1,2] M=1e15", 3, "out of memory"},
+           {"build m.kiln --target cuda", 4, "no CUDA back end"},
+       }) {
+    expectFailure("kiln " + words, status, message);
+  }
+  succeed("kiln run libm.so scale x=x.csv --weights w.safetensors --partial-weights");
+  EXPECT_EQ(run("kiln run libm.so scale --json").number("/status"), 2);
+}
+
+TEST_F(Command, AFailureLeavesOutputFilesAsTheyWere) {
+  succeed("kiln build m.kiln");
+  for (const char* command :
+       {"kiln run libm.so scale x=x.csv by=0", "kiln run libm.so scale x=x.csv --stats >/dev/full",
+        "ulimit -f 1; kiln run libm.so pair a=[1] b=[1] c=[1,2] M=9999"}) {
+    write("out.npz", "old");
+    write("w.safetensors", "old");
+    EXPECT_EQ(run(fmt::format("{} -o out.npz --save-weights w.safetensors", command)).status, 1) << command;
+    EXPECT_EQ(read("out.npz") + read("w.safetensors"), "oldold") << command;
+  }
+  EXPECT_THAT(succeed("ls -A").out, testing::Not(HasSubstr(".part")));
+}
+
+TEST_F(Command, SummaryCountsEachParameterOnce) {
+  const Outcome summary = succeed("kiln summary net.kiln --json");
+  EXPECT_EQ(summary.number("/parameters"), 16 + 15 + 3);
+  EXPECT_EQ(summary.number("/parameter_bytes"), 4 * 34);
+  EXPECT_EQ(summary.number("/layers/0/parameters"), 0);
+  EXPECT_EQ(summary.number("/layers/0/total_parameters"), 31);
+  EXPECT_EQ(summary.json("/layers/1/output_shape"), R"(["B",4])");
+  EXPECT_EQ(summary.json("/layers/3/name"), R"("gain")");
+  EXPECT_THAT(succeed("kiln summary net.kiln --dim B=7").out,
+              testing::ContainsRegex(R"(pair.inner \(Dense\) +\[7, 4\] +16)"));
+}
+
+TEST_F(Command, MemoryPredictsWhatARunUses) {
+  succeed("kiln build net.kiln");
+  for (const std::string budget : {"1g", "20kB"}) {
+    const std::string options = " T=5000 --json --memory-budget " + budget;
+    const Outcome plan = succeed("kiln memory net.kiln --dim B=2" + options);
+    const Outcome stats = succeed("kiln run libnet.so x=[[1,2,3],[4,5,6]] --stats" + options);
+    EXPECT_EQ(plan.number("/budget_bytes"), budget == "1g" ? 1 << 30 : 20'000);
+    EXPECT_EQ(plan.number("/input_bytes"), 24);
+    EXPECT_EQ(plan.json("/workspace_bytes"), stats.json("/workspace_bytes"));
+    EXPECT_EQ(plan.json("/loops"), stats.json("/loops"));
+  }
+}
+
+TEST_F(Command, MemoryFindsTheLargestDimThatFits) {
+  write("sort.kiln", "dim N\nexport fn f(x: f32[N]) -> (y: f32) { return sort(x)[N // 2] }\n");
+  const std::string command = "kiln memory sort.kiln --memory-budget 1.5MiB ";
+  const auto largest = static_cast<int64_t>(succeed(command + "--max N --json").number("/max"));
+  succeed(fmt::format("{} N={}", command, largest));
+  expectFailure(fmt::format("{} N={}", command, largest + 1), 3, "sort.kiln:2");
+}
+
+TEST_F(Command, BenchAndInspectDescribeTheKernels) {
+  const Outcome bench = succeed("kiln bench m.kiln scale x=x.csv --seconds 0.01 --profile --json");
+  EXPECT_GE(bench.number("/calls"), 1);
+  EXPECT_LE(bench.number("/min_seconds"), bench.number("/median_seconds"));
+  EXPECT_THAT(bench.json("/kernels/0/source"), HasSubstr("m.kiln:"));
+  const std::string kernel = bench.json("/kernels/0/name");
+  EXPECT_THAT(succeed("kiln inspect m.kiln --emit cpp --kernel " + kernel).out,
+              HasSubstr(kernel.substr(1, kernel.size() - 2)));
+  EXPECT_THAT(succeed("kiln inspect m.kiln --after $(kiln inspect --list-passes | head -n 1)").out,
+              HasSubstr("scale"));
+}
+
+}  // namespace
+}  // namespace kiln

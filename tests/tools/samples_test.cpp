@@ -1,0 +1,76 @@
+#include <fmt/core.h>
+
+#include "tests/tools/command_fixture.h"
+
+namespace kiln {
+namespace {
+
+class Sample : public CommandFixture {
+ protected:
+  /// Copies a sample to the scratch folder, and gives the commands of its README.
+  std::string commandsOf(const std::string& sample) {
+    std::filesystem::copy("samples/" + sample, folder_ / "");
+    const std::string readme = read("README.md");
+    const std::string fence = "```sh\n";
+    const size_t start = readme.find(fence) + fence.size();
+    return readme.substr(start, readme.find("\n```", start) - start);
+  }
+
+  static std::string replace(std::string text, const std::string& from, const std::string& to) {
+    return text.replace(text.find(from), from.size(), to);
+  }
+
+  /// Runs the commands, and keeps the output of the last one only, as JSON.
+  Outcome resultOf(const std::string& commands) {
+    const size_t last = commands.rfind("\nkiln ");
+    succeed(commands.substr(0, last));
+    return succeed(commands.substr(last) + " --json");
+  }
+};
+
+TEST_F(Sample, QuickstartForecastsFromC) {
+  const std::string out = succeed(replace(commandsOf("quickstart"), "\ncc ", "\n'" KILN_C_COMPILER "' ")).out;
+  const auto numberAfter = [&](const std::string& label) {
+    return std::stod(out.substr(out.find(label) + label.size()));
+  };
+  EXPECT_LT(numberAfter("step 200: error"), numberAfter("step   0: error"));
+  EXPECT_LT(numberAfter("worst miss:"), 5);
+}
+
+TEST_F(Sample, KalmanFilterFindsTheNoiseLevels) {
+  const Outcome fitted = resultOf(commandsOf("kalman"));
+  EXPECT_NEAR(fitted.number("/results/push_noise"), 0.2, 0.03);
+  EXPECT_NEAR(fitted.number("/results/sensor_noise"), 3, 0.15);
+}
+
+TEST_F(Sample, SparseGaussianProcessLearnsASine) {
+  const Outcome predicted = resultOf(commandsOf("sparse_gp"));
+  for (int i = 0; i < 3; ++i) {
+    EXPECT_NEAR(predicted.number(fmt::format("/results/centre/{}", i)), i - 1, 0.06);
+    EXPECT_LT(predicted.number(fmt::format("/results/spread/{}", i)), 0.05);
+  }
+}
+
+TEST_F(Sample, OdeRatesAreRecovered) {
+  const Outcome fitted = resultOf(commandsOf("ode_inverse"));
+  const double rates[] = {1.5, 1, 0.8, 0.6};
+  for (int i = 0; i < 4; ++i) EXPECT_NEAR(fitted.number(fmt::format("/results/rates/{}", i)), rates[i], 0.1);
+}
+
+TEST_F(Sample, CharacterLstmLearnsAPattern) {
+  std::string text;
+  while (text.size() < 2048) text += " the kiln is hot";
+  write("pattern.txt", text);
+  std::string commands = replace(commandsOf("char_lstm"), "/usr/share/common-licenses/GPL-3", "pattern.txt");
+  EXPECT_THAT(succeed(commands).out, testing::HasSubstr("the kiln is hot the kiln"));
+}
+
+TEST_F(Sample, FashionMnistIsLearntFromDebiansFiles) {
+  if (!std::filesystem::exists("/usr/share/datasets/fashion-mnist"))
+    GTEST_SKIP() << "needs dataset-fashion-mnist";
+  const Outcome trained = succeed(replace(commandsOf("fashion_mnist"), "--epochs 3", "--steps 60 --json"));
+  EXPECT_GT(trained.number("/validation/accuracy"), 0.65);
+}
+
+}  // namespace
+}  // namespace kiln
