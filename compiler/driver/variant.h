@@ -14,6 +14,8 @@ namespace kiln::driver {
 class Variant {
  public:
   Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize);
+  Variant(const Variant&) = delete;  // A program points into itself.
+  Variant(Variant&&) = default;
 
   const toolchain::InstructionSet& instructions() const { return instructions_; }
 
