@@ -202,10 +202,16 @@ KN_INLINE void storeFirst(T* p, Vec<T, N> v, i64 count) {
   halves::store(p, v, count);
 }
 
+/// A last, partial vector is rare, and inlining its loop everywhere makes builds slow.
+template <class T>
+[[gnu::noinline]] static void copyStrided(T* to, i64 toStride, const T* from, i64 fromStride, i64 count) {
+  KN_ROLLED
+  for (i64 i = 0; i < count; ++i) to[i * toStride] = from[i * fromStride];
+}
+
 /// p[0], p[stride], and so on. It may read the elements between those.
 template <int N, class T>
 KN_INLINE Vec<T, N> loadStrided(const T* p, i64 stride, i64 count) {
-  Vec<T, N> v = {};
   if (__builtin_constant_p(stride) && stride == 2) {
     if (!__builtin_constant_p(count) || count < N)
       return pick<N, 0, 2>(loadFirst<2 * N>(p, 2 * minimum(count, N) - 1));
@@ -213,26 +219,24 @@ KN_INLINE Vec<T, N> loadStrided(const T* p, i64 stride, i64 count) {
     return pick<N, 0, 2>(load<N>(p), pick<N, 1>(load<N>(p + N - 1)));
   }
   if (count < N) {
-    KN_ROLLED
-    for (i64 lane = 0; lane < count; ++lane) v[lane] = p[lane * stride];
-    return v;
+    T lanes[N] = {};
+    copyStrided(lanes, 1, p, stride, count);
+    return load<N>(lanes);
   }
   if (__builtin_constant_p(stride) && stride == -1) return pick<N, N - 1, -1>(load<N>(p - (N - 1)));
-  KN_UNROLLED
-  for (int lane = 0; lane < N; ++lane) v[lane] = p[lane * stride];
-  return v;
+  return loadLanes<N, N>(p, stride);
 }
 
 template <class T, int N>
 KN_INLINE void storeStrided(T* p, i64 stride, Vec<T, N> v, i64 count) {
   if (count < N) {
-    KN_ROLLED
-    for (i64 lane = 0; lane < count; ++lane) p[lane * stride] = v[lane];
+    T lanes[N];
+    store(lanes, v);
+    copyStrided(p, stride, lanes, 1, count);
   } else if (__builtin_constant_p(stride) && stride == -1) {
     store(p - (N - 1), pick<N, N - 1, -1>(v));
   } else {
-    KN_UNROLLED
-    for (int lane = 0; lane < N; ++lane) p[lane * stride] = v[lane];
+    storeLanes<N>(p, stride, v);
   }
 }
 

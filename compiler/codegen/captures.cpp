@@ -1,5 +1,6 @@
 #include "compiler/codegen/captures.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -10,25 +11,37 @@ namespace {
 
 using namespace schedule;
 
+std::vector<std::string> symbolsBoundBy(const Launch& launch) {
+  if (const auto* range = std::get_if<SharedRange>(&launch.sharing)) return {range->begin, range->end};
+  if (const auto* tasks = std::get_if<SharedTasks>(&launch.sharing)) return {tasks->task};
+  return {};
+}
+
 class CaptureWalk {
  public:
-  Captures take() { return std::move(captures_); }
+  Captures run(const Launch& launch) {
+    for (const std::string& symbol : symbolsBoundBy(launch)) {
+      use(ir::Size::symbol(symbol));
+      ownSymbols_.insert(symbol);
+    }
+    walk(launch.body);
+    return std::move(captures_);
+  }
 
+ private:
   void walk(const Block& block) {
     for (const Statement& statement : block) {
       forEachLeaf(statement, [&](const Expr& leaf) { useLeaf(leaf); });
       std::visit(Overloaded{[&](const Allocate& allocate) { own_.insert(allocate.buffer); },
-                            [&](const Bind& bind) { knownSymbols_.insert(bind.symbol); },
-                            [&](const For& loop) { knownSymbols_.insert(loop.symbol); },
+                            [&](const Bind& bind) { ownSymbols_.insert(bind.symbol); },
+                            [&](const For& loop) { ownSymbols_.insert(loop.symbol); },
                             [&](const Assign& assign) {
                               if (const auto* element = std::get_if<Element>(&assign.target))
                                 use(element->buffer, true);
                             },
                             [&](const Launch& launch) {
-                              if (const auto* range = std::get_if<SharedRange>(&launch.sharing))
-                                knownSymbols_.insert({range->begin, range->end});
-                              if (const auto* tasks = std::get_if<SharedTasks>(&launch.sharing))
-                                knownSymbols_.insert(tasks->task);
+                              for (const std::string& symbol : symbolsBoundBy(launch))
+                                ownSymbols_.insert(symbol);
                             },
                             [](const auto&) {}},
                  statement.alternatives());
@@ -36,7 +49,6 @@ class CaptureWalk {
     }
   }
 
- private:
   void useLeaf(const Expr& leaf) {
     std::visit(
         Overloaded{[&](const ir::Size& size) { use(size); },
@@ -47,11 +59,23 @@ class CaptureWalk {
   }
 
   void use(const ir::Size& size) {
-    std::set<std::string> symbols;
-    ir::collectSymbols(size, symbols);
-    for (const std::string& symbol : symbols) {
-      if (knownSymbols_.insert(symbol).second) captures_.symbols.push_back(symbol);
+    for (const ir::Size::Term& term : size.terms()) {
+      for (const ir::Size::AtomPtr& atom : term.factors) use(atom);
     }
+  }
+
+  void use(const ir::Size::AtomPtr& atom) {
+    if (!seen_.insert(atom).second) return;
+    std::set<std::string> symbols;
+    ir::collectSymbols(ir::Size::fromTerms(0, {{1, {atom}}}), symbols);
+    const bool isOuter = std::none_of(symbols.begin(), symbols.end(), [&](const std::string& symbol) {
+      return ownSymbols_.contains(symbol);
+    });
+    // The C++ compiler should see that a loop's bound is a multiple of its step.
+    const bool isRounding = atom->kind == ir::Size::Atom::Kind::FloorDiv && atom->right.isConstant();
+    if (isOuter && !isRounding) return captures_.sizes.push_back(atom);
+    use(atom->left);
+    use(atom->right);
   }
 
   void use(const Buffer* buffer, bool writes) {
@@ -63,16 +87,13 @@ class CaptureWalk {
 
   Captures captures_;
   std::unordered_set<const Buffer*> own_;
-  std::unordered_set<std::string> knownSymbols_;
+  std::unordered_set<std::string> ownSymbols_;
+  std::set<ir::Size::AtomPtr, AtomLess> seen_;
   std::unordered_map<const Buffer*, size_t> places_;
 };
 
 }  // namespace
 
-Captures capturesOf(const schedule::Block& block) {
-  CaptureWalk walk;
-  walk.walk(block);
-  return walk.take();
-}
+Captures capturesOf(const Launch& launch) { return CaptureWalk().run(launch); }
 
 }  // namespace kiln::codegen

@@ -1,23 +1,27 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "compiler/schedule/loop_ir.h"
 
 namespace kiln::codegen {
 
-/// What a block takes from around it, in order of first use: the parameters of the function that it becomes.
+struct AtomLess {
+  bool operator()(const ir::Size::AtomPtr& a, const ir::Size::AtomPtr& b) const { return a != b && *a < *b; }
+};
+
+/// What a kernel takes from around it, in order of first use: the parameters of the function that it becomes.
 struct Captures {
   struct BufferUse {
     const schedule::Buffer* buffer;
     bool writes;
   };
   std::vector<BufferUse> buffers;
-  std::vector<std::string> symbols;
+  /// Symbols, and formulas of them that the caller can work out once.
+  std::vector<ir::Size::AtomPtr> sizes;
   bool frame = false;
 };
 
-Captures capturesOf(const schedule::Block& block);
+Captures capturesOf(const schedule::Launch& launch);
 
 }  // namespace kiln::codegen

@@ -65,7 +65,10 @@ std::string FunctionPrinter::parameters(const Captures& captures) {
       list.push_back(fmt::format("{}{}* __restrict {}", writes ? "" : "const ", type, nameOf(buffer)));
     }
   }
-  for (const std::string& symbol : captures.symbols) list.push_back("i64 " + nameOf(symbol));
+  for (const ir::Size::AtomPtr& atom : captures.sizes) {
+    if (atom->kind != ir::Size::Atom::Kind::Symbol) formulaNames_[atom] = newName("size");
+    list.push_back("i64 " + nameOf(atom));
+  }
   return fmt::format("{}", fmt::join(list, ", "));
 }
 
@@ -73,7 +76,7 @@ std::string FunctionPrinter::arguments(const Captures& captures) {
   std::vector<std::string> list;
   if (captures.frame) list.emplace_back("frame");
   for (const Captures::BufferUse& use : captures.buffers) list.push_back(nameOf(use.buffer));
-  for (const std::string& symbol : captures.symbols) list.push_back(nameOf(symbol));
+  for (const ir::Size::AtomPtr& atom : captures.sizes) list.push_back(nameOf(atom));
   return fmt::format("{}", fmt::join(list, ", "));
 }
 
@@ -87,8 +90,11 @@ void FunctionPrinter::print(const Block& block) {
 }
 
 void FunctionPrinter::indented(const Block& block) {
+  const size_t outerFormulas = formulasInScope_.size();
   ++depth_;
   print(block);
+  for (; formulasInScope_.size() > outerFormulas; formulasInScope_.pop_back())
+    formulaNames_.erase(formulasInScope_.back());
   --depth_;
 }
 
@@ -128,13 +134,13 @@ void FunctionPrinter::print(const Evaluate& evaluate) { line(spell(evaluate.valu
 
 void FunctionPrinter::print(const For& loop) {
   const std::string& counter = nameOf(loop.symbol);
+  const std::string begin = spell(loop.begin);
+  const std::string end = spell(loop.end);
   line(loop.kind == For::Kind::Unrolled ? "KN_UNROLLED" : "KN_ROLLED");
   if (loop.kind == For::Kind::Descending) {
-    line(fmt::format("for (i64 {0} = {1}; {0} >= {2}; --{0}) {{", counter, spell(loop.end - 1),
-                     spell(loop.begin)));
+    line(fmt::format("for (i64 {0} = {1} - 1; {0} >= {2}; --{0}) {{", counter, end, begin));
   } else {
-    line(fmt::format("for (i64 {0} = {1}; {0} < {2}; {0} += {3}) {{", counter, spell(loop.begin),
-                     spell(loop.end), loop.step));
+    line(fmt::format("for (i64 {0} = {1}; {0} < {2}; {0} += {3}) {{", counter, begin, end, loop.step));
   }
   indented(loop.body);
   line("}");
@@ -196,22 +202,30 @@ std::string FunctionPrinter::spell(const ir::Size& size) {
   std::string text;
   for (const ir::Size::Term& term : size.terms()) {
     std::vector<std::string> factors;
-    if (term.coefficient != 1) factors.push_back(fmt::to_string(term.coefficient));
-    for (const ir::Size::AtomPtr& atom : term.factors) factors.push_back(spell(*atom));
-    text += fmt::format("{}{}", text.empty() ? "" : " + ", fmt::join(factors, " * "));
+    if (std::abs(term.coefficient) != 1) factors.push_back(fmt::to_string(std::abs(term.coefficient)));
+    for (const ir::Size::AtomPtr& atom : term.factors) factors.push_back(nameOf(atom));
+    const char* sign = term.coefficient < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
+    text += fmt::format("{}{}", sign, fmt::join(factors, " * "));
   }
   if (text.empty()) return fmt::to_string(size.constantTerm());
   return size.constantTerm() == 0 ? text : fmt::format("{} + {}", text, size.constantTerm());
 }
 
-std::string FunctionPrinter::spell(const ir::Size::Atom& atom) {
+/// A formula is defined before the statement that first needs it, which keeps expressions flat.
+const std::string& FunctionPrinter::nameOf(const ir::Size::AtomPtr& atom) {
   using Kind = ir::Size::Atom::Kind;
-  if (atom.kind == Kind::Symbol) return nameOf(atom.name);
-  const char* function = atom.kind == Kind::FloorDiv  ? "floorDiv"
-                         : atom.kind == Kind::Minimum ? "minimum"
-                                                      : "maximum";
-  const std::string left = spell(atom.left);
-  return fmt::format("{}({}, {})", function, left, spell(atom.right));
+  if (atom->kind == Kind::Symbol) return nameOf(atom->name);
+  std::string& name = formulaNames_[atom];
+  if (!name.empty()) return name;
+  const char* function = atom->kind == Kind::FloorDiv  ? "floorDiv"
+                         : atom->kind == Kind::Minimum ? "minimum"
+                                                       : "maximum";
+  const std::string left = spell(atom->left);
+  const std::string right = spell(atom->right);
+  name = newName("size");
+  line(fmt::format("const i64 {} = {}({}, {});", name, function, left, right));
+  formulasInScope_.push_back(atom);
+  return name;
 }
 
 std::string FunctionPrinter::spell(const Apply& apply) {

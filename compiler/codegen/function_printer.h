@@ -42,7 +42,7 @@ class FunctionPrinter {
 
   std::string spell(const schedule::Expr& expr);
   std::string spell(const ir::Size& size);
-  std::string spell(const ir::Size::Atom& atom);
+  const std::string& nameOf(const ir::Size::AtomPtr& atom);
   std::string spell(const schedule::Apply& apply);
   std::string arguments(const Captures& captures);
 
@@ -59,6 +59,8 @@ class FunctionPrinter {
   int nameCount_ = 0;
   std::unordered_map<const void*, std::string> names_;
   std::map<std::string, std::string> symbolNames_;
+  std::map<ir::Size::AtomPtr, std::string, AtomLess> formulaNames_;
+  std::vector<ir::Size::AtomPtr> formulasInScope_;
 };
 
 /// The letters and digits of a name, fit to start an identifier; `fallback` if it has none.

@@ -97,7 +97,7 @@ class ProgramPrinter {
     const auto [known, isNew] = kernels_.try_emplace(&launch);
     FunctionPrinter::Kernel& kernel = known->second;
     if (!isNew) return kernel;
-    kernel.captures = capturesOf(launch.body);
+    kernel.captures = capturesOf(launch);
     const Function anonymous = define(launch, kernel, false);
     std::string& symbol = symbolsByText_[anonymous.signature + anonymous.body];
     const bool isFirst = symbol.empty();

@@ -87,6 +87,12 @@ std::vector<bool> termsVaryingAlong(const Sweep& sweep, std::optional<int> axis)
   return varying;
 }
 
+bool goesLaneByLane(const Sweep::Access& access, const CpuAxes& axes) {
+  const Size& stride = access.view.address.strides[*axes.vector];
+  const bool isStrided = stride != 0 && stride != 1 && stride != -1;
+  return access.view.buffer && (isStrided || indirectionVaries(access, axes.varying));
+}
+
 class Chooser {
  public:
   Chooser(Sweep& sweep, int vectorBytes, const Estimate& estimate)
@@ -145,13 +151,10 @@ class Chooser {
     double cost = bodies(axes, nullptr) * sweep_.cost() * registers;
     if (!axes.vector) return cost;
     for (const Sweep::Access* access : accesses_) {
-      const Size& stride = access->view.address.strides[*axes.vector];
-      const bool laneByLane =
-          (stride != 0 && stride != 1 && stride != -1) || indirectionVaries(*access, axes.varying);
-      if (!access->view.buffer || !laneByLane) continue;
+      if (!goesLaneByLane(*access, axes)) continue;
       // Straight-line code builds each vector once, however often it is used.
-      cost += bodies(axes, small_ ? access : nullptr) * std::min<double>(axes.lanes, extents_[*axes.vector]) *
-              1.5;
+      const double lanesInUse = std::min<double>(axes.lanes, extents_[*axes.vector]);
+      cost += bodies(axes, small_ ? access : nullptr) * lanesInUse * 1.5;
     }
     for (const Sweep::Output& output : sweep_.outputs) {
       if (!output.combiner || !isReduced(sweep_, *axes.vector)) continue;
@@ -162,6 +165,8 @@ class Chooser {
 
   /// Vectors wider than the hardware's are independent chains of work, which hide each other's latency.
   int widened(const CpuAxes& axes) const {
+    const auto isSlow = [&](const Sweep::Access* access) { return goesLaneByLane(*access, axes); };
+    if (std::any_of(accesses_.begin(), accesses_.end(), isSlow)) return axes.lanes;
     const int cost = sweep_.cost();
     const bool reduces = !sweep_.reducedAxes.empty();
     const double extent = extents_[*axes.vector];

@@ -33,6 +33,29 @@ Expr spell(Op op, DType dtype, std::vector<Expr> operands) {
   return call(std::string(ir::infoOf(op).name), std::move(operands));
 }
 
+bool sumsProducts(const Sweep& sweep, const Sweep::Output& output) {
+  const Sweep::Term& term = sweep.terms[output.term];
+  return output.combiner == ir::Combiner::Sum && term.op == Op::Mul && ir::isFloat(term.dtype);
+}
+
+/// A product that is only summed is part of a fused multiply-add, and an index may have become an address.
+std::vector<bool> termsRead(const Sweep& sweep) {
+  std::vector<bool> isRead(sweep.terms.size());
+  const auto mark = [&](const Sweep::Access& access, const std::vector<int>& operands) {
+    for (const int operand : operands) isRead[operand] = true;
+    if (access.extraOffset) isRead[*access.extraOffset] = true;
+    if (access.valid) isRead[*access.valid] = true;
+  };
+  for (const Sweep::Output& output : sweep.outputs) {
+    mark(output.access,
+         sumsProducts(sweep, output) ? sweep.terms[output.term].operands : std::vector{output.term});
+  }
+  for (int i = sweep.terms.size() - 1; i >= 0; --i) {
+    if (isRead[i]) mark(sweep.terms[i].access, sweep.terms[i].operands);
+  }
+  return isRead;
+}
+
 }  // namespace
 
 Expr combine(ir::Combiner combiner, DType dtype, Expr a, Expr b) {
@@ -58,6 +81,7 @@ CpuBody::CpuBody(const Sweep& sweep, const CpuAxes& axes, std::vector<Size> posi
       block_(block) {}
 
 void CpuBody::emit(const std::vector<const Variable*>& accumulators) {
+  const std::vector<bool> isRead = termsRead(sweep_);
   for (size_t i = 0; i < sweep_.terms.size(); ++i) {
     const Sweep::Term& term = sweep_.terms[i];
     Expr value = evaluate(i);
@@ -65,7 +89,7 @@ void CpuBody::emit(const std::vector<const Variable*>& accumulators) {
         std::any_of(sweep_.outputs.begin(), sweep_.outputs.end(),
                     [&](const Sweep::Output& output) { return output.term == i && !output.combiner; });
     const bool needsName = isStored ? sweep_.outputs.size() > 1 : !std::holds_alternative<Element>(value);
-    if (needsName && term.kind != Kind::Constant) {
+    if (isRead[i] && needsName && term.kind != Kind::Constant) {
       const Variable* variable =
           declarations_.add(Variable{term.name, term.dtype, varies(i) ? axes_.lanes : 1});
       block_.emplace_back(Define{variable, std::exchange(value, variable)});
@@ -155,9 +179,7 @@ void CpuBody::store(const Sweep::Access& access, Expr value) {
 
 Expr CpuBody::accumulated(const Variable* accumulator, const Sweep::Output& output) const {
   const Sweep::Term& term = sweep_.terms[output.term];
-  const bool sumsProducts = *output.combiner == ir::Combiner::Sum && term.kind == Kind::Apply &&
-                            term.op == Op::Mul && ir::isFloat(term.dtype);
-  Expr next = sumsProducts
+  Expr next = sumsProducts(sweep_, output)
                   ? call("fma", {vectorOf(term.operands[0]), vectorOf(term.operands[1]), accumulator})
                   : combine(*output.combiner, term.dtype, accumulator, vectorOf(output.term));
   const bool hasSpareLanes = count_ && strideOf(output.access) == 0;

@@ -17,7 +17,7 @@ using ir::Size;
 /// A float sum of more terms in one lane is taken in blocks of this many, whose sums are added up in f64.
 constexpr int64_t kSumBlock = 32;
 /// A dearer body is not written twice for the sake of an unmasked main loop.
-constexpr int kMaxRepeatedCost = 200;
+constexpr int kMaxRepeatedCost = 56;
 /// An unrolled loop of no more steps is written out here, which compiles faster.
 constexpr int64_t kMaxWrittenSteps = 2;
 /// Threads share a vector axis in pieces of at least this many elements, so that they write different lines.

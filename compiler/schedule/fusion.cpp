@@ -13,7 +13,7 @@ using ir::Op;
 using ir::Value;
 
 /// Beyond these, a kernel spills its registers and takes long to compile.
-constexpr size_t kMaxFusedNodes = 96;
+constexpr int kMaxFusedNodes = 96;
 constexpr int kMaxFormulaCost = 8;
 
 bool isElementwise(const Node& node) { return ir::kindOf(node.op) == ir::OpKind::Elementwise; }
@@ -79,6 +79,7 @@ class Fuser {
  private:
   struct Read {
     const Value* root;
+    const Value* input;  // The root, or a view of it.
     int reader;
     Reading reading;
   };
@@ -87,7 +88,8 @@ class Fuser {
     const Node* node;
     std::vector<Read> reads;
     int group = -1;
-    bool inStep = true;  // Otherwise its one reader works it out under an index map.
+    bool inStep = true;  // Otherwise its readers work it out under index maps,
+    int copies = 1;      // this many.
   };
 
   /// Groups are made from the last node backwards, so a higher number runs earlier.
@@ -95,6 +97,7 @@ class Fuser {
     std::vector<int> members;
     Step shape;
     int position;  // Of its last member.
+    int size = 1;  // Its members, counting each copy.
     int step = -1;
   };
 
@@ -106,7 +109,7 @@ class Fuser {
       const Value* root = rootOf(inputs[i]);
       if (!root) continue;
       readers_[root].push_back(
-          members_.back().reads.emplace_back(Read{root, member, readingOf(node, i, inputs[i])}));
+          members_.back().reads.emplace_back(Read{root, inputs[i], member, readingOf(node, i, inputs[i])}));
       const bool isBase = (node.op == Op::Update || node.op == Op::Scatter) && i == 0;
       if (isBase || ir::kindOf(node.op) == ir::OpKind::Control) overwrittenAt_[root] = member;
     }
@@ -139,24 +142,36 @@ class Fuser {
     for (const Read& read : reads) first = std::max(first, members_[read.reader].group);
     if (first < 0) return false;
     Group& group = groups_[first];
-    if (group.members.size() >= kMaxFusedNodes || !canSinkTo(member, group.position)) return false;
+    if (!group.shape.isSweep || !canSinkTo(member, group.position)) return false;
 
     const bool inStep = std::all_of(reads.begin(), reads.end(), [&](const Read& read) {
       const Member& reader = members_[read.reader];
       return reader.group != first || (read.reading == Reading::InStep && reader.inStep);
     });
-    const auto isTheOneRead = [&](const Read& read) {
-      const bool repeatsFirst = read.reader == reads[0].reader && read.reading == Reading::InStep;
-      return reads.size() == 1 ? read.reading != Reading::Stored : repeatsFirst;
-    };
-    if (!inStep &&
-        (liveOut_.contains(node.result()) || !std::all_of(reads.begin(), reads.end(), isTheOneRead))) {
-      return false;
-    }
+    const int copies = inStep ? 1 : copiesIfInlined(node.result(), reads, first);
+    if (copies == 0 || group.size + copies > kMaxFusedNodes) return false;
     members_[member].group = first;
     members_[member].inStep = inStep;
+    members_[member].copies = copies;
     group.members.push_back(member);
+    group.size += copies;
     return true;
+  }
+
+  /// Under how many index maps the group would work a value out; 0 if that would compute more than the value
+  /// has.
+  int copiesIfInlined(const Value* value, const std::vector<Read>& reads, int group) const {
+    if (liveOut_.contains(value) || reads.size() > kMaxFusedNodes) return 0;
+    int copies = 0;
+    ir::Size elements;
+    for (size_t i = 0; i < reads.size(); ++i) {
+      const Read& read = reads[i];
+      if (read.reading == Reading::Stored || members_[read.reader].group != group) return 0;
+      if (i > 0 && read.reader == reads[i - 1].reader && read.input == reads[i - 1].input) continue;
+      copies += members_[read.reader].copies;
+      elements += ir::elementCount(read.input->shape());
+    }
+    return reads.size() == 1 || ir::provablyAtMost(elements, ir::elementCount(value->shape())) ? copies : 0;
   }
 
   template <class Visit>
@@ -175,7 +190,7 @@ class Fuser {
     const bool sameReduction = a.shape.reducedAxes.empty() || b.shape.reducedAxes.empty() ||
                                a.shape.reducedAxes == b.shape.reducedAxes;
     return a.shape.isSweep && a.shape.domain == b.shape.domain && sameReduction &&
-           a.members.size() + b.members.size() <= kMaxFusedNodes;
+           a.size + b.size <= kMaxFusedNodes;
   }
 
   /// Moves a sweep up into an earlier one that writes or reads some of its data.
@@ -202,6 +217,7 @@ class Fuser {
 
     const int into = *std::min_element(candidates.begin(), candidates.end());
     noteReads(index, into);
+    groups_[into].size += group.size;
     for (const int member : group.members) members_[groups_[into].members.emplace_back(member)].group = into;
     if (!group.shape.reducedAxes.empty()) groups_[into].shape.reducedAxes = group.shape.reducedAxes;
     return true;
