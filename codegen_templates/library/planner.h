@@ -27,9 +27,7 @@ class Planner {
 
   /// Computes the sizes that need nothing else, which are in the entry's `slot_count` slots.
   void setDims(const i64* dims) {
-    for (Slot slot = 0; slot < details_.symbolCount; ++slot) {
-      slots_[slot] = slot < entry_.dim_count ? dims[slot] : 1;
-    }
+    for (int dim = 0; dim < entry_.dim_count; ++dim) slots_[dim] = dims[dim];
     run(details_.symbolCount, entry_.slot_count);
   }
 
@@ -114,6 +112,10 @@ class Planner {
   }
 
   [[gnu::noinline]] void evaluate(i64 tapeAllowance, i64 chunkAllowance, int workers) {
+    for (Slot slot = entry_.dim_count; slot < details_.symbolCount; ++slot) slots_[slot] = 1;
+    slots_[details_.allowance] = chunkAllowance;
+    // What a loop stores for each step follows the size of the chunk that it is in.
+    if (entry_.loop_count > 0) setWorkers(1);
     for (int loop = 0; loop < entry_.loop_count; ++loop) {
       const TapeDetails& tape = details_.tapes[loop];
       if (tape.segment == kNoSlot) continue;
@@ -121,7 +123,6 @@ class Planner {
       slots_[tape.segment] = schedule.segment;
       slots_[tape.snapshots] = schedule.snapshots;
     }
-    slots_[details_.allowance] = chunkAllowance;
     setWorkers(workers);
   }
 

@@ -37,7 +37,7 @@ struct FailureDetails {
   const char* pieces[kFailureValues + 1];
 };
 
-/// The entry's `slot_count` slots need only the dims. They hold the sizes of arguments, results and tapes.
+/// The entry's `slot_count` slots need only the dims. They hold the sizes of arguments and results.
 struct EntryDetails {
   EntryFunction run;
   Slot symbolCount;

@@ -38,6 +38,8 @@ class EntryDescriber {
     details_.workers = sizes_.symbol(ir::kWorkersSymbol);
     details_.allowance = sizes_.symbol(ir::kAllowanceSymbol);
     describeSizesOfDims();
+    entry_.loop_count = function_.tapes.size();
+    details_.tapes = table(function_.tapes, [&](const ir::Tape& tape) { return describeTape(tape); });
     describeWorkspace();
     entry_.kernel_count = layout_.profileSites.size();
     entry_.kernels = table(layout_.profileSites, [&](const schedule::ProfileSite& site) {
@@ -82,8 +84,6 @@ class EntryDescriber {
     const auto bytesOf = [&](const ir::Port& port) { return sizes_.bytes(port.type); };
     details_.argumentBytes = table(function_.arguments, bytesOf);
     details_.resultBytes = table(function_.results, bytesOf);
-    entry_.loop_count = function_.tapes.size();
-    details_.tapes = table(function_.tapes, [&](const ir::Tape& tape) { return describeTape(tape); });
     entry_.slot_count = sizes_.slotCount();
   }
 
@@ -112,8 +112,18 @@ class EntryDescriber {
     return {storage_.text(name), toAbi(type.dtype), type.rank(), axes, nullptr};
   }
 
+  void requireKnownBeforeScheduling(const ir::Size& steps) const {
+    std::set<std::string> symbols;
+    ir::collectSymbols(steps, symbols);
+    for (const std::string& symbol : symbols) {
+      if (sizes_.symbol(symbol) < entry_.dim_count || symbol == ir::kAllowanceSymbol) continue;
+      throw InternalError("the length of a checkpointed loop depends on `{}`", symbol);
+    }
+  }
+
   kn::TapeDetails describeTape(const ir::Tape& tape) {
     const bool stores = !tape.segment.empty();
+    if (stores) requireKnownBeforeScheduling(tape.steps);
     return {.source = placeOf(tape.origin),
             .steps = sizes_.extent(tape.steps),
             .stepBytes = sizes_.extent(tape.stepBytes),

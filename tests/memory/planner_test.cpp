@@ -32,7 +32,7 @@ class Planner : public testing::Test {
     layout_.workspace.buffers.push_back({.type = {ir::DType::U8, {bytes}}, .name = name});
   }
 
-  void addLoop(int64_t carryBytes, ir::CheckpointPin pin = {}) {
+  void addLoop(const ir::Size& carryBytes, ir::CheckpointPin pin = {}) {
     const std::string segment = function_.graph.newSymbol("segment");
     const std::string slots = function_.graph.newSymbol("slots");
     function_.tapes.push_back({{}, ir::Size::symbol("N"), carryBytes, carryBytes, pin, segment, slots});
@@ -119,6 +119,12 @@ TEST_F(Planner, ChunksShrinkBeforeALoopIsReplayed) {
   addLoop(640);
   addBuffer(ir::Size::symbol(ir::kAllowanceSymbol), "chunk");
   EXPECT_EQ(plan(1000, 3 * kMebibyte).loops[0].schedule, KILN_SCHEDULE_STORE);
+}
+
+TEST_F(Planner, ATapeMayFollowTheSizeOfAChunk) {
+  const int64_t withoutTape = plan(10, 1000 * kMebibyte).report.workspace_bytes;
+  addLoop(ir::minimum(ir::Size::symbol(ir::kAllowanceSymbol), 6400));
+  EXPECT_EQ(plan(10, 1000 * kMebibyte).report.workspace_bytes, withoutTape + 10 * 6400);
 }
 
 TEST_F(Planner, CopesWithAnyNumberOfSteps) {
