@@ -30,6 +30,15 @@ bool affordFormula(const Value* value, int& budget) {
                      [&](const Value* operand) { return affordFormula(operand, budget); });
 }
 
+bool mayFail(const Node& node) {
+  bool found = node.op == Op::Check || node.op == Op::Require;
+  for (const ir::Region* region : node.regions) {
+    found = found || std::any_of(region->nodes.begin(), region->nodes.end(),
+                                 [](const Node* inner) { return mayFail(*inner); });
+  }
+  return found;
+}
+
 /// How a node reads a root.
 enum class Reading : uint8_t {
   InStep,  // Each element at the position where the reader's sweep is.
@@ -71,6 +80,7 @@ class Fuser {
       if (joinNodes && joinEarlierSweep(group)) continue;
       groups_[group].step = order.size();
       order.push_back(group);
+      if (mayFail(*members_[groups_[group].position].node)) firstSafeStep_ = order.size();
       noteReads(group, group);
     }
     return collect(order);
@@ -197,7 +207,9 @@ class Fuser {
   bool joinEarlierSweep(int index) {
     Group& group = groups_[index];
     if (!group.shape.isSweep) return false;
-    int earliest = 0;
+    // A result that stays below the checks can be written straight over the state that it replaces.
+    const auto isResult = [&](int member) { return liveOut_.contains(members_[member].node->result()); };
+    int earliest = std::any_of(group.members.begin(), group.members.end(), isResult) ? firstSafeStep_ : 0;
     std::vector<int> candidates;
     forEachRead(index, [&](const Read& read) {
       const auto sibling = lastSweep_.find(read.root);
@@ -224,7 +236,7 @@ class Fuser {
   }
 
   FusedRegion collect(const std::vector<int>& order) {
-    FusedRegion fused;
+    FusedRegion fused{.firstSafeStep = firstSafeStep_};
     for (const int group : order) {
       forEachRead(group, [&](const Read& read) {
         fused.lastUse[read.root] = groups_[group].step;
@@ -250,6 +262,7 @@ class Fuser {
 
   std::vector<Member> members_;
   std::vector<Group> groups_;
+  int firstSafeStep_ = 0;  // The one after the last that may fail.
   std::unordered_set<const Value*> liveOut_;
   std::unordered_map<const Value*, std::vector<Read>> readers_;
   std::unordered_map<const Value*, int> producers_;

@@ -26,6 +26,7 @@ struct Step {
 
 struct FusedRegion {
   std::vector<Step> steps;
+  int firstSafeStep = 0;  // No step from this one on can fail the call.
   /// For each root, the last step that reads it: one past the end for those in `liveOut`.
   std::unordered_map<const ir::Value*, int> lastUse;
   std::unordered_map<const ir::Value*, int> useCount;

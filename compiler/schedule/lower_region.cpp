@@ -1,8 +1,5 @@
 #include "compiler/schedule/lower_region.h"
 
-#include <algorithm>
-
-#include "compiler/ir/walk.h"
 #include "compiler/schedule/lower_control.h"
 #include "compiler/schedule/lower_routines.h"
 #include "compiler/schedule/lower_sweeps.h"
@@ -11,15 +8,6 @@ namespace kiln::schedule {
 namespace {
 
 using ir::Op;
-
-bool mayFail(const ir::Node& node) {
-  bool found = node.op == Op::Check || node.op == Op::Require;
-  for (const ir::Region* region : node.regions) {
-    found = found || std::any_of(region->nodes.begin(), region->nodes.end(),
-                                 [](const ir::Node* inner) { return mayFail(*inner); });
-  }
-  return found;
-}
 
 void emitRequirements(Emitter& emitter, const ir::Region& region) {
   for (const ir::Node* node : region.nodes) {
@@ -96,14 +84,11 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
 
   const FusedRegion fused = fuse(region, late, emitter.options().optimize);
   Storage storage(emitter, region, fused, destinations);
-  const auto lastFailure = std::find_if(fused.steps.rbegin(), fused.steps.rend(),
-                                        [](const Step& step) { return mayFail(*step.nodes.back()); });
-  const size_t firstSafeStep = fused.steps.rend() - lastFailure;
   for (size_t step = 0; step < fused.steps.size(); ++step) {
     // A failed call must leave the state as it was.
-    for (size_t i = 0; (step == 0 || step == firstSafeStep) && i < destinations.size(); ++i) {
+    for (size_t i = 0; (step == 0 || step == fused.firstSafeStep) && i < destinations.size(); ++i) {
       const Buffer* buffer = destinations[i].view.buffer;
-      if (buffer->place == Buffer::Place::State) storage.setWritable(buffer, step == firstSafeStep);
+      if (buffer->place == Buffer::Place::State) storage.setWritable(buffer, step == fused.firstSafeStep);
     }
     storage.setStep(step);
     lowerStep(emitter, storage, fused.steps[step]);

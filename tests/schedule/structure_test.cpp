@@ -1,0 +1,104 @@
+// What scheduling should make of a program: few kernels, and few buffers.
+
+#include <gmock/gmock.h>
+
+#include "compiler/codegen/kernels.h"
+#include "compiler/driver/pipeline.h"
+#include "compiler/frontend/frontend.h"
+#include "compiler/schedule/lower.h"
+
+namespace kiln {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+
+/// Scheduled as written, without the passes that would tile it.
+class Scheduled {
+ public:
+  explicit Scheduled(const std::string& text)
+      : module_(frontend::loadText("test.kiln", "dim N, T\n" + text)) {
+    driver::runPipeline(module_, {.lastPass = "contract"});
+    program_ = schedule::lower(module_, {});
+  }
+
+  int kernelCount() const { return program_.entries[0].layout.profileSites.size(); }
+  std::string code() const { return codegen::printKernels(program_, "m_", 1).at(0); }
+
+  std::vector<std::string> buffers() const {
+    std::vector<std::string> types;
+    for (const auto& buffer : program_.entries[0].layout.workspace.buffers)
+      types.push_back(buffer.type.str());
+    return types;
+  }
+
+ private:
+  ir::Module module_;
+  schedule::Program program_;
+};
+
+TEST(Fusion, AValueItsGradientAndTheirSumAreOnePass) {
+  const Scheduled f("export fn f(x: f32[N]) -> (c, g) { c = sum(tanh(x) * x); return c, grad(c, x) }");
+  EXPECT_EQ(f.kernelCount(), 1);
+  EXPECT_THAT(f.buffers(), IsEmpty());
+}
+
+TEST(Fusion, DisjointSlicesOfAValueAreNotStored) {
+  EXPECT_THAT(
+      Scheduled("export fn f(x: f32[N, 64]) -> (y) { a, b = split(exp(x), 2, 1); return a * b }").buffers(),
+      IsEmpty());
+}
+
+TEST(Fusion, OverlappingSlicesOfAValueAreComputedOnce) {
+  EXPECT_THAT(Scheduled("export fn f(x: f32[N]) -> (y) { e = exp(x); return e[1:] - e[:-1] }").buffers(),
+              ElementsAre("f32[N]"));
+}
+
+TEST(Storage, PartsAreMadeInsideTheirConcatenation) {
+  const Scheduled f("export fn f(x: f32[N]) -> (y) { return concatenate([exp(x), sin(x)]) }");
+  EXPECT_EQ(f.kernelCount(), 1);
+  EXPECT_THAT(f.buffers(), IsEmpty());
+}
+
+TEST(Storage, AnIndexedCarryIsWrittenInPlace) {
+  const Scheduled f(R"(export fn f(ids: i64[T], dim N) -> (h) {
+    h = ones([N], f32)
+    for i in ids { if i > 2 { h[i] = h[i - 1] * 2 } }
+    return h
+  })");
+  EXPECT_THAT(f.buffers(), IsEmpty());
+}
+
+TEST(Storage, StateIsWrittenInPlaceOnlyAfterTheLastCheck) {
+  const std::string start = "state s: f32[4096]\nexport fn f(x: f32[4096]) {\n";
+  EXPECT_THAT(Scheduled(start + "assert x > 0, \"no\"; update s = s * x }").buffers(), IsEmpty());
+  EXPECT_THAT(Scheduled(start + "update s = s * x; assert s > 0, \"no\" }").buffers(),
+              ElementsAre("f32[4096]"));
+}
+
+TEST(Storage, ASmallLoopIsOneKernelWithNoWorkspace) {
+  const Scheduled f(R"(export fn f(xs: f64[T, 6]) -> (h) {
+    h = eye(6)
+    for x in xs { h = tanh(h.T * x) + sum(h, 0) }
+    return h
+  })");
+  EXPECT_EQ(f.kernelCount(), 1);
+  EXPECT_THAT(f.buffers(), IsEmpty());
+}
+
+TEST(Printer, KernelsThatDifferOnlyInNamesAreOneFunction) {
+  const Scheduled f("export fn f(x: f32[N], y: f32[T]) -> (a, b) { a = exp(x); b = exp(y); return a, b }");
+  EXPECT_EQ(f.kernelCount(), 2);
+  EXPECT_THAT(f.code(), HasSubstr("m_kernel_0_a("));
+  EXPECT_THAT(f.code(), Not(HasSubstr("m_kernel_1")));
+}
+
+TEST(Printer, SourceTextCannotExtendItsComment) {
+  EXPECT_THAT(Scheduled("export fn f(x: f32[N]) -> (y) { return exp(x) } # C:\\").code(),
+              Not(HasSubstr("\\")));
+}
+
+}  // namespace
+}  // namespace kiln
