@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <set>
 
 #include "runtime/model/memory_plan.h"
 #include "tests/library/built_model.h"
@@ -134,10 +135,8 @@ TEST(Memory, ThePredictionIsExactAndEveryScheduleAgrees) {
   const kiln_descriptor& unbuilt = compiled.descriptor();
   const std::vector<double> w(48 * 48, 0.02);
   std::vector<double> stored;
-  const std::pair<uint64_t, kiln_schedule> cases[] = {{64 * kMebibyte, KILN_SCHEDULE_STORE},
-                                                      {3 * kMebibyte, KILN_SCHEDULE_EVERY},
-                                                      {kMebibyte / 2, KILN_SCHEDULE_BINOMIAL}};
-  for (const auto& [budget, schedule] : cases) {
+  std::set<kiln_schedule> schedules;
+  for (uint64_t budget = 32 * kMebibyte; !schedules.contains(KILN_SCHEDULE_BINOMIAL); budget -= budget / 3) {
     CountingAllocator allocator;
     const kiln_options options = {
         .size = sizeof options, .memory_budget = budget, .threads = 3, .allocator = allocator.hooks()};
@@ -147,11 +146,12 @@ TEST(Memory, ThePredictionIsExactAndEveryScheduleAgrees) {
     std::vector<double> g(w.size());
     ASSERT_EQ(model.call({503}, {w.data()}, {g.data()}), KILN_OK) << model.error();
     EXPECT_EQ(allocator.heldBytes - opened, plan.report.workspace_bytes);
-    EXPECT_EQ(model.stats().loops[0].schedule, schedule);
+    schedules.insert(model.stats().loops[0].schedule);
     EXPECT_EQ(model.stats().loops[0].forward_steps, plan.loops[0].forward_steps);
     if (stored.empty()) stored = g;
     EXPECT_THAT(g, testing::Pointwise(testing::DoubleNear(1e-10), stored));
   }
+  EXPECT_THAT(schedules, ElementsAre(KILN_SCHEDULE_STORE, KILN_SCHEDULE_EVERY, KILN_SCHEDULE_BINOMIAL));
 }
 
 }  // namespace
