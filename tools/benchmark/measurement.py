@@ -1,0 +1,86 @@
+"""Measures one workload: checks that the contenders agree, and then times them in turns."""
+
+import tempfile
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from contenders import BenchmarkError, Kiln, Peer
+from workloads import Arrays, Workload, load_arrays
+
+ROUND_SECONDS = 0.3
+SETTLE_SECONDS = 0.2  # The last contender's threads spin for a while before they sleep.
+
+# Limits on the norm of a difference, relative to the norm of the peer's result.
+TOLERANCES = {"float32": 2e-4, "float64": 1e-8}
+STEP_TOLERANCE = 1e-2  # A step of training is so small that rounding the weight takes most of its digits.
+
+
+@dataclass(frozen=True)
+class Settings:
+    kiln: str
+    peers: list[str]
+    threads: int
+    rounds: int
+    scale: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    build_seconds: float
+    errors: dict[str, float]  # For each peer, Kiln's largest relative difference from it.
+    rounds: dict[str, list[float]]  # For each contender, the median seconds of a call in each round.
+
+    def seconds(self, contender: str) -> float:
+        """Other work on the machine can only slow a round, so the fastest one repeats best."""
+        return min(self.rounds[contender])
+
+    def ratio(self) -> float | None:
+        """The fastest peer's time over Kiln's."""
+        return min((self.seconds(peer) / self.seconds("kiln") for peer in self.errors), default=None)
+
+
+def check_agreement(results: Arrays, peer: str, expected: Arrays, initial_weights: Arrays) -> float:
+    """Gives the largest relative error. Trained weights are judged by how they changed."""
+    errors = []
+    for name, theirs in expected.items():
+        ours = results.get(name)
+        if ours is None or ours.shape != theirs.shape or ours.dtype != theirs.dtype:
+            raise BenchmarkError(f"Kiln has no `{name}` of {theirs.dtype}{list(theirs.shape)}, as {peer} has")
+        magnitude = np.linalg.norm(theirs.astype(float) - initial_weights.get(name, 0))
+        error = float(np.linalg.norm(theirs.astype(float) - ours) / magnitude)
+        tolerance = STEP_TOLERANCE if name in initial_weights else TOLERANCES[theirs.dtype.name]
+        if not error <= tolerance:  # NaN fails too.
+            raise BenchmarkError(f"Kiln and {peer} differ in `{name}` by {error:.1e}, above {tolerance:.0e}")
+        errors.append(error)
+    return max(errors)
+
+
+def time_in_turns(contenders: dict[str, Kiln | Peer], count: int) -> dict[str, list[float]]:
+    rounds: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(count):
+        for name, contender in contenders.items():
+            time.sleep(SETTLE_SECONDS)
+            rounds[name].append(contender.median_seconds(ROUND_SECONDS))
+    return rounds
+
+
+def measure(workload: Workload, settings: Settings) -> Measurement:
+    with ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kiln-benchmark-")))
+        workload.save_data(folder, settings.scale)
+        kiln = Kiln(settings.kiln, workload, folder, settings.threads)  # Timed, so before the peers start.
+        peers = {
+            name: cleanup.enter_context(closing(Peer(name, workload, folder)))
+            for name in settings.peers
+            if name in workload.peers
+        }
+        results, weights = kiln.results(), load_arrays(folder / "weights.npz")
+        errors = {
+            name: check_agreement(results, name, peer.results(), weights) for name, peer in peers.items()
+        }
+        return Measurement(
+            kiln.build_seconds, errors, time_in_turns({"kiln": kiln, **peers}, settings.rounds)
+        )

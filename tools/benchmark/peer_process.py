@@ -1,0 +1,48 @@
+"""The main function of a peer's process, whose arguments are WORKLOAD DATA_FOLDER RESULTS_FILE.
+
+It saves the results of one call and prints a line. Then, for each number of seconds on standard input, it
+times calls for that long and prints the median.
+"""
+
+import itertools
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+from formulas import Tensor, Tensors
+from workloads import WORKLOADS, Arrays, Workload, load_arrays
+
+# Gives the results once they are computed, and the weights if it trains them.
+Call = Callable[[], tuple[Sequence[Tensor], Tensors]]
+
+
+def median_seconds(call: Call, duration: float) -> float:
+    ticks = [time.perf_counter()]
+    while ticks[-1] - ticks[0] <= duration:
+        call()
+        ticks.append(time.perf_counter())
+    return statistics.median(end - start for start, end in itertools.pairwise(ticks))
+
+
+def save_results(call: Call, workload: Workload, path: str) -> None:
+    results, weights = call()
+    np.savez(path, **dict(zip(workload.result_names, results, strict=True)), **weights)
+
+
+def serve(prepare: Callable[[Workload, Arrays, Arrays], Call]) -> None:
+    # Whatever a library prints must stay out of the answers.
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    name, folder, results_file = sys.argv[1:]
+    workload = WORKLOADS[name]
+    inputs, weights = load_arrays(Path(folder, "inputs.npz")), load_arrays(Path(folder, "weights.npz"))
+    call = prepare(workload, inputs, weights)
+    save_results(call, workload, results_file)
+    print("ready", file=answers)
+    for line in sys.stdin:
+        print(median_seconds(call, float(line)), file=answers)
