@@ -71,7 +71,7 @@ Command buildCommand() {
   return {"build",
           "MODEL",
           "Compile a model into a shared library, with its C header beside it",
-          {{"output,o", "FILE", "the library (default: libMODEL.so in this folder)"},
+          {{"output,o", "FILE", "the library, .so or .a (default: libMODEL.so in this folder)"},
            {"name", "NAME", "the prefix of its symbols (default: from the library's name)"},
            {"weights", "FILE", "bake these in as the initial values"},
            kPartialWeightsOption,
