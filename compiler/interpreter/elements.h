@@ -40,7 +40,10 @@ void forEachIndex(const Index& shape, const Visit& visit) {
   Index index(shape.size());
   for (int64_t place = 0, count = countOf(shape); place < count; ++place) {
     visit(index, place);
-    for (int axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (int axis = shape.size() - 1; axis >= 0; --axis) {
+      if (++index[axis] < shape[axis]) break;
+      index[axis] = 0;
+    }
   }
 }
 
