@@ -220,7 +220,8 @@ Size floorDiv(const Size& a, const Size& b) {
   return ofAtom({Atom::Kind::FloorDiv, {}, a, b});
 }
 
-Size ceilDiv(const Size& a, const Size& b) { return floorDiv(a + b - 1, b); }
+// This form names the divisor once, so nested quotients stay small.
+Size ceilDiv(const Size& a, const Size& b) { return floorDiv(a - 1, b) + 1; }
 
 Size minimum(const Size& a, const Size& b) {
   if (provablyAtMost(a, b)) return a;

@@ -16,6 +16,7 @@ constexpr int64_t kFewestSteps = 8;
 
 Size bytesPerStep(const Loop& loop, const StepPlan& plan) {
   Size bytes = bytesOf(plan.stacked);
+  for (const int i : plan.delays) bytes += loop.carries[i].current->type.bytes();
   for (const Node* node : loop.body->nodes) {
     // Elementwise results between the others are fused away.
     const bool isBatched = plan.before.contains(node) || plan.after.contains(node);
@@ -45,6 +46,11 @@ Loop remainderOf(Graph& graph, const Loop& loop, const StepPlan& plan, StepBatch
       rest.body->nodes.push_back(node);
     }
   }
+  for (const int i : plan.delays) {
+    Carry& carry = rest.carries[i];
+    rest.sequences.push_back({batch.batched(carry.current), carry.current});
+    carry.next = carry.current = graph.newValue(carry.current->type);
+  }
   std::erase_if(rest.outputs, [&](const Output& output) { return plan.moved.contains(output.part); });
   for (Value* value : plan.stacked) rest.outputs.push_back({value});
   return rest;
@@ -69,10 +75,10 @@ void buildChunk(TileBuilder& chunks, const Loop& whole, const StepPlan& plan) {
             body.add(Op::Add, {body.broadcast(body.sizeValue(start), {length}), body.iota({length}, 0)}));
   for (const Sequence& sequence : loop.sequences) batch.map(sequence.element, sequence.whole);
   const Values carries = addCarries(chunks, each(loop.carries, &Carry::initial));
-  Cloner entering;
-  entering.map(each(loop.carries, &Carry::current), carries);
-  for (const Carry& carry : plan.delays)
-    batch.map(carry.current, delayed(body, batch.batched(carry.next), entering[carry.current], loop.reverse));
+  for (const int i : plan.delays) {
+    const Carry& carry = loop.carries[i];
+    batch.map(carry.current, delayed(body, batch.batched(carry.next), carries[i], loop.reverse));
+  }
   for (const Node* node : loop.body->nodes) {
     if (plan.invariant.contains(node)) batch.addInvariant(*node);
     if (plan.before.contains(node)) batch.add(*node);
@@ -84,6 +90,10 @@ void buildChunk(TileBuilder& chunks, const Loop& whole, const StepPlan& plan) {
     if (plan.varying.contains(rest.outputs[i].part)) batch.map(rest.outputs[i].part, steps.outputs[i].whole);
 
   Values next = each(steps.carries, &Carry::final);
+  for (const int i : plan.delays) {
+    Value* lastRow = body.slice(batch.batched(loop.carries[i].next), 0, loop.reverse ? 0 : length - 1, 1);
+    next[i] = body.reshape(lastRow, next[i]->shape());
+  }
   for (const Node* node : loop.body->nodes) {
     if (plan.after.contains(node)) batch.add(*node);
     if (plan.summed.contains(node)) batch.addSum(*node);

@@ -54,6 +54,7 @@ class Planner {
     chooseBefore(&Planner::isScalarWork, &Planner::isShortAndBatchable);
     choosePassed();
     supplyAfter();
+    findDelays();
     return std::move(plan_);
   }
 
@@ -94,11 +95,22 @@ class Planner {
   }
 
   void findAtHand() {
-    for (const Sequence& sequence : loop_.sequences) atHand_.insert(sequence.element);
-    std::copy_if(loop_.carries.begin(), loop_.carries.end(), std::back_inserter(plan_.delays),
-                 [&](const Carry& carry) { return atHand_.contains(carry.next); });
-    for (const Carry& carry : plan_.delays) atHand_.insert(carry.current);
+    const Values elements = each(loop_.sequences, &Sequence::element);
+    const ValueSet isElement(elements.begin(), elements.end());
+    atHand_ = isElement;
     atHand_.insert(loop_.index);
+    for (const Carry& carry : loop_.carries)
+      if (isElement.contains(carry.next)) atHand_.insert(carry.current);
+  }
+
+  void findDelays() {
+    ValueSet read;
+    for (const NodeSet* batched : {&plan_.before, &plan_.after, &plan_.summed})
+      for (const Node* node : *batched) read.insert(node->operands.begin(), node->operands.end());
+    for (int i = 0; i < loop_.carries.size(); ++i)
+      if (const Value* current = loop_.carries[i].current;
+          atHand_.contains(current) && read.contains(current))
+        plan_.delays.push_back(i);
   }
 
   /// Finds the products that reach an accumulator through sums and views alone.

@@ -8,8 +8,7 @@ namespace kiln::loops {
 /// loop too, rather than be passed between them.
 struct StepPlan {
   Accumulators accumulators;
-  ValueSet varying;               // What changes from step to step.
-  std::vector<ir::Carry> delays;  // The carries that only hold the previous step's element of a sequence.
+  ValueSet varying;  // What changes from step to step.
   NodeSet invariant;
   NodeSet before;      // Batched before the loop.
   NodeSet after;       // Batched after it.
@@ -17,6 +16,8 @@ struct StepPlan {
   ValueSet passed;     // Results of `before` that the loop reads as sequences.
   ValueSet moved;      // Results of `after` and `summed` that the loop no longer computes.
   ir::Values stacked;  // What the loop must give for the nodes after it, beyond its own outputs.
+  /// The carries that hold the previous step's element of a sequence, and become sequences themselves.
+  std::vector<int> delays;
 
   bool isEmpty() const { return before.empty() && moved.empty(); }
 };

@@ -25,6 +25,10 @@ const Case kCases[] = {
       v = 1.0
       for r in rs { v = p * v + r * r }
       return v })"},
+    {"DelayedElement", "T[L]", R"((rs: f64[N]) -> (v, last) {
+      v = 1.0; last = 0.5
+      for r in rs { v = v * last + exp(r - last); last = r }
+      return v, last })"},
     {"VectorRecurrence", "T[T[mL]]T[T[T[mL]]T[Lmmm]]",
      R"((xs: f64[N, 8], u: f64[9, 8], w: f64[9, 9]) -> (gu, gw, gxs) {
       h = zeros([9])
