@@ -13,6 +13,7 @@ using namespace ir;
 namespace {
 
 constexpr int64_t kMostProductTerms = 1000;
+constexpr int64_t kMostOuterProducts = 4;
 constexpr int64_t kLargestTriangle = 6;
 constexpr int64_t kLargestPivoted = 4;  // Pivoting without branches takes n^3 selections.
 
@@ -130,13 +131,27 @@ bool hasOrderAtMost(const Value* matrix, int64_t limit) {
 
 bool isTransposed(const Value* matrix) { return matrix->producer && isMatrixTranspose(*matrix->producer); }
 
+/// Elementwise, so that a large result need never be stored.
+Value* sumOfOuterProducts(const Expr& a, const Expr& b) {
+  const int rowAxis = a->rank() - 2;
+  Shape shape = a->shape();
+  shape.back() = b->shape().back();
+  const auto column = [&](int k) { return spread(at(a, rowAxis + 1, k), shape, {rowAxis + 1}); };
+  const auto row = [&](int k) { return spread(at(b, rowAxis, k), shape, {rowAxis}); };
+  Expr total = column(0) * row(0);
+  for (int k = 1; k < a->shape().back().constantTerm(); ++k) total = apply(Op::Fma, {column(k), row(k), total});
+  return total.value();
+}
+
 /// A small product keeps its result along the last axis, so that no sum runs across a vector's lanes. A large
 /// one reads its matrix in the order in which it is stored.
 std::optional<Values> product(Builder& builder, Value* a, Value* b) {
   const Shape sizes{a->shape().end()[-2], a->shape().back(), b->shape().back()};
   const bool isSmall = hasAtMost(sizes, kMostProductTerms);
-  if (!isSmall && squeezed(sizes) == sizes) return std::nullopt;
+  const bool isShallow = !isSmall && hasOrderAtMost(a, kMostOuterProducts);
+  if (!isSmall && !isShallow && squeezed(sizes) == sizes) return std::nullopt;
   if (const Node* pack = b->producerIf(Op::Pack)) b = pack->operand(0);
+  if (isShallow) return Values{sumOfOuterProducts({builder, a}, {builder, b})};
   InnerAxis place = InnerAxis::Between;
   if (sizes[2] == 1 && (isSmall || isTransposed(a))) place = InnerAxis::First;
   if (sizes[0] == 1 && !isSmall && isTransposed(b)) place = InnerAxis::Last;

@@ -18,6 +18,7 @@ constexpr double kMaxUnrolledCost = 800;
 constexpr int64_t kMinSharedWork = 1 << 16;
 /// A reduction this cheap waits for its own additions unless it keeps several running.
 constexpr int kLightCost = 16;
+constexpr double kMinStagedReuse = 4;
 
 bool isReduced(const Sweep& sweep, int axis) {
   return std::count(sweep.reducedAxes.begin(), sweep.reducedAxes.end(), axis) > 0;
@@ -88,9 +89,10 @@ std::vector<bool> termsVaryingAlong(const Sweep& sweep, std::optional<int> axis)
 }
 
 bool goesLaneByLane(const Sweep::Access& access, const CpuAxes& axes) {
+  if (!access.view.buffer) return false;
   const Size& stride = access.view.address.strides[*axes.vector];
   const bool isStrided = stride != 0 && stride != 1 && stride != -1;
-  return access.view.buffer && (isStrided || indirectionVaries(access, axes.varying));
+  return isStrided || indirectionVaries(access, axes.varying);
 }
 
 class Chooser {
@@ -113,6 +115,10 @@ class Chooser {
     }
     best.unrolled = small_ && bodies(best, nullptr) * sweep_.cost() <= kMaxUnrolledCost;
     if (best.vector && !best.unrolled) best.lanes = widened(best);
+    for (size_t i = 0; i < sweep_.terms.size() && best.vector && !best.unrolled; ++i) {
+      const Sweep::Access& access = sweep_.terms[i].access;
+      if (goesLaneByLane(access, best) && isWorthStaging(access)) best.staged.push_back(i);
+    }
     best.shared = sharedAxis(best);
     return best;
   }
@@ -146,15 +152,21 @@ class Chooser {
     return count;
   }
 
+  bool isWorthStaging(const Sweep::Access& access) const {
+    const auto isIt = [&](const Sweep::Output& output) { return &output.access == &access; };
+    return !access.isIndirect() && std::none_of(sweep_.outputs.begin(), sweep_.outputs.end(), isIt) &&
+           bodies({}, nullptr) >= kMinStagedReuse * bodies({}, &access);
+  }
+
   double costOf(const CpuAxes& axes) const {
     const double registers = std::max(1, axes.lanes / nativeLanes_);
     double cost = bodies(axes, nullptr) * sweep_.cost() * registers;
     if (!axes.vector) return cost;
     for (const Sweep::Access* access : accesses_) {
       if (!goesLaneByLane(*access, axes)) continue;
-      // Straight-line code builds each vector once, however often it is used.
+      // Straight-line code builds each vector once, however often it is used, and so does staging.
       const double lanesInUse = std::min<double>(axes.lanes, extents_[*axes.vector]);
-      cost += bodies(axes, small_ ? access : nullptr) * lanesInUse * 1.5;
+      cost += bodies(axes, small_ || isWorthStaging(*access) ? access : nullptr) * lanesInUse * 1.5;
     }
     for (const Sweep::Output& output : sweep_.outputs) {
       if (!output.combiner || !isReduced(sweep_, *axes.vector)) continue;
@@ -165,7 +177,7 @@ class Chooser {
 
   /// Vectors wider than the hardware's are independent chains of work, which hide each other's latency.
   int widened(const CpuAxes& axes) const {
-    const auto isSlow = [&](const Sweep::Access* access) { return goesLaneByLane(*access, axes); };
+    const auto isSlow = [&](const Sweep::Access* access) { return goesLaneByLane(*access, axes) && !isWorthStaging(*access); };
     if (std::any_of(accesses_.begin(), accesses_.end(), isSlow)) return axes.lanes;
     const int cost = sweep_.cost();
     const bool reduces = !sweep_.reducedAxes.empty();

@@ -18,6 +18,8 @@ struct CpuAxes {
   std::optional<int> shared;  // Between threads.
   bool unrolled = false;      // All of them, so that the sweep is straight-line code.
   std::vector<bool> varying;  // For each term, whether it changes along the vector axis.
+  /// Loads that are strided along the vector axis and read many times over, so worth transposing first.
+  std::vector<int> staged;
 };
 
 /// Sorts and merges the sweep's axes, and gives each its role.

@@ -105,6 +105,10 @@ void Emitter::emitSweep(Sweep sweep, const std::string& name) {
   if (sweep.outputs.empty()) return;
   const CpuAxes axes =
       chooseCpuAxes(sweep, options_.vectorBytes, [this](const Size& size) { return estimate(size); });
+  for (const int term : axes.staged) {
+    View& view = sweep.terms[term].access.view;
+    view = staged(view, sweep.extents, *axes.vector);
+  }
   CpuLoops loops = emitCpuLoops(sweep, axes, entry_.declarations);
   const auto append = [&] {
     noteWork(flopsOf(sweep), bytesMoved(sweep));
@@ -113,6 +117,20 @@ void Emitter::emitSweep(Sweep sweep, const std::string& name) {
   if (loops.range) return launch(name, *loops.range, append);
   const bool isInline = axes.unrolled || (context_.inLoop && hasAtMost(sweep.extents, kMaxInlinePositions));
   isInline ? append() : launch(name, {}, append);
+}
+
+/// A copy of what a view touches, dense along one axis.
+View Emitter::staged(const View& view, const ir::Shape& extents, int innermost) {
+  ir::Axes axes = ir::otherAxes({innermost}, extents.size());
+  std::erase_if(axes, [&](int axis) { return view.address.strides[axis] == 0; });
+  axes.push_back(innermost);
+  const ir::Shape shape = ir::sizesAt(extents, axes);
+  const View dense = allocateDense({view.buffer->dtype, shape}, "transposed");
+  copy({view.buffer, {view.address.offset, ir::sizesAt(view.address.strides, axes)}}, shape, dense);
+
+  View spread{dense.buffer, {0, std::vector<Size>(extents.size())}};
+  for (size_t i = 0; i < axes.size(); ++i) spread.address.strides[axes[i]] = dense.address.strides[i];
+  return spread;
 }
 
 void Emitter::failIf(Expr condition, const ir::Message& message, std::vector<Expr> details) {

@@ -77,6 +77,7 @@ class Emitter {
 
  private:
   View allocate(const ir::Type& type, const std::string& name, bool padRows);
+  View staged(const View& view, const ir::Shape& extents, int innermost);
   double estimate(const ir::Size& size) const;
   std::optional<ir::Size> positionOf(const ir::Value* value) const;
 
