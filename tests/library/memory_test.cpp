@@ -77,7 +77,9 @@ TEST(Memory, EachAllocationMayFail) {
       int request = 0;
       for (const int64_t n : {100, 200, 300}) {
         double y = 0;
-        if (++request == refused) EXPECT_EQ(square(model, n, y), KILN_OUT_OF_MEMORY);
+        if (++request == refused) {
+          EXPECT_EQ(square(model, n, y), KILN_OUT_OF_MEMORY);
+        }
         EXPECT_EQ(square(model, n, y), KILN_OK);
         EXPECT_EQ(y, n * n * n * n);
       }
