@@ -13,7 +13,7 @@ namespace {
 
 /// A count of steps matters only if the steps do, and a recomputed requirement repeats one that stays.
 bool keepsItsRegionAlive(const Node& effect) {
-  return effect.op != Op::Tally && !(effect.op == Op::Require && effect.origin.derivative);
+  return effect.op == Op::Check || (effect.op == Op::Require && !effect.origin.derivative);
 }
 
 class Liveness {

@@ -80,8 +80,8 @@ class Hoister {
     const auto mayMove = [&](Node& node) {
       const Values inputs = inputsOf(node);
       return std::none_of(inputs.begin(), inputs.end(), [&](Value* v) { return varying.contains(v); }) &&
-             !hasEffect(node) && !(hasRequirements && reliesOnRequirements(node)) &&
-             !(owner.op == Op::Tile && mentionsTile(node, owner.get<TileForm>())) &&
+             !hasEffect(node) && (!hasRequirements || !reliesOnRequirements(node)) &&
+             (owner.op != Op::Tile || !mentionsTile(node, owner.get<TileForm>())) &&
              (!beforeDerivatives_ || keepsZeroCotangents(node));
     };
     std::unordered_set<const Node*> invariants;
@@ -108,7 +108,7 @@ class Hoister {
     });
     for (auto place = body.nodes.rbegin(); place != body.nodes.rend(); ++place) {
       const Node* node = *place;
-      if (!invariants.contains(node) || !(moving.contains(node) || isWorthHoisting(*node))) continue;
+      if (!invariants.contains(node) || (!moving.contains(node) && !isWorthHoisting(*node))) continue;
       moving.insert(node);
       for (const Value* input : inputsOf(*node)) moving.insert(input->producer);
     }

@@ -64,7 +64,7 @@ class Seen {
     while (!barriers_->contains(value) && value->producer) {
       const Node& node = *value->producer;
       if (node.op == Op::Constant) return isUniformly(value, number);
-      if (kindOf(node.op) != OpKind::View && !(node.op == Op::Cast && isFloat(value->dtype()))) break;
+      if (kindOf(node.op) != OpKind::View && (node.op != Op::Cast || !isFloat(value->dtype()))) break;
       value = node.operand(0);
     }
     return false;
