@@ -5,6 +5,7 @@ kiln_add_library(ir
     clone.cpp
     control_flow.cpp
     expr.cpp
+    estimate.cpp
     literal.cpp
     module.cpp
     op.cpp

@@ -9,21 +9,8 @@ namespace {
 
 using namespace ir;
 
-constexpr double kTypicalDim = 256;
 constexpr int64_t kPartialBytes = 2 << 20;
 constexpr int64_t kMostParts = 32;
-
-double typicalAtom(const Size::Atom& atom) {
-  const double left = typical(atom.left);
-  const double right = typical(atom.right);
-  switch (atom.kind) {
-    case Size::Atom::Kind::FloorDiv: return right == 0 ? 0 : left / right;
-    case Size::Atom::Kind::Minimum: return std::min(left, right);
-    case Size::Atom::Kind::Maximum: return std::max(left, right);
-    case Size::Atom::Kind::Symbol: break;
-  }
-  return kTypicalDim;
-}
 
 Size countOf(const Value* value) { return elementCount(value->shape()); }
 
@@ -40,16 +27,6 @@ Size innerWork(const Node& node) {
 }
 
 }  // namespace
-
-double typical(const Size& size) {
-  double sum = size.constantTerm();
-  for (const Size::Term& term : size.terms()) {
-    double product = term.coefficient;
-    for (const Size::AtomPtr& atom : term.factors) product *= typicalAtom(*atom);
-    sum += product;
-  }
-  return sum;
-}
 
 Size bytesOf(const Values& values) {
   Size bytes;

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "compiler/ir/estimate.h"
 #include "compiler/ir/module.h"
 
 /// Rough costs, for choosing what to tile and how finely.
@@ -11,8 +12,6 @@ namespace kiln::loops {
 /// Work, in additions, that repays handing it to another thread.
 inline constexpr int64_t kThreadWork = 1 << 17;
 
-/// A size's value if every symbol is middling. Choices that cannot wait for the call rest on this.
-double typical(const ir::Size& size);
 inline double typicalCount(const ir::Value* value) { return typical(ir::elementCount(value->shape())); }
 
 ir::Size bytesOf(const ir::Values& values);

@@ -177,7 +177,9 @@ class Chooser {
 
   /// Vectors wider than the hardware's are independent chains of work, which hide each other's latency.
   int widened(const CpuAxes& axes) const {
-    const auto isSlow = [&](const Sweep::Access* access) { return goesLaneByLane(*access, axes) && !isWorthStaging(*access); };
+    const auto isSlow = [&](const Sweep::Access* access) {
+      return goesLaneByLane(*access, axes) && !isWorthStaging(*access);
+    };
     if (std::any_of(accesses_.begin(), accesses_.end(), isSlow)) return axes.lanes;
     const int cost = sweep_.cost();
     const bool reduces = !sweep_.reducedAxes.empty();

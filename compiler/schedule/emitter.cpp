@@ -1,9 +1,9 @@
 #include "compiler/schedule/emitter.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
+#include "compiler/ir/estimate.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/cpu_loops.h"
 #include "compiler/schedule/size_classes.h"
@@ -19,8 +19,7 @@ constexpr int64_t kMaxStackBytes = 96 << 10;
 /// Inside a loop, a sweep of no more positions is not worth a call.
 constexpr int64_t kMaxInlinePositions = 2048;
 
-constexpr double kLikelyDim = 256;
-constexpr double kLikelyAllowance = 1 << 20;
+constexpr double kTypicalAllowance = 1 << 20;
 
 bool isUndefined(const ir::Value* value) {
   while (value->producer && ir::kindOf(value->producer->op) == ir::OpKind::View)
@@ -153,24 +152,10 @@ Size Emitter::upperBound(const Size& size) const {
 }
 
 double Emitter::estimate(const Size& size) const {
-  const auto ofAtom = [&](const Size::Atom& atom) {
-    switch (atom.kind) {
-      case Size::Atom::Kind::FloorDiv:
-        return std::floor(estimate(atom.left) / std::max(estimate(atom.right), 1.0));
-      case Size::Atom::Kind::Minimum: return std::min(estimate(atom.left), estimate(atom.right));
-      case Size::Atom::Kind::Maximum: return std::max(estimate(atom.left), estimate(atom.right));
-      case Size::Atom::Kind::Symbol: break;
-    }
-    if (limits_.contains(atom.name)) return estimate(limits_.at(atom.name));
-    return atom.name == ir::kAllowanceSymbol ? kLikelyAllowance : kLikelyDim;
-  };
-  double sum = size.constantTerm();
-  for (const Size::Term& term : size.terms()) {
-    double product = term.coefficient;
-    for (const Size::AtomPtr& atom : term.factors) product *= ofAtom(*atom);
-    sum += product;
-  }
-  return sum;
+  return ir::estimate(size, [&](const std::string& symbol) {
+    if (limits_.contains(symbol)) return estimate(limits_.at(symbol));
+    return symbol == ir::kAllowanceSymbol ? kTypicalAllowance : ir::kTypicalDim;
+  });
 }
 
 View Emitter::allocate(const ir::Type& type, const std::string& name) {

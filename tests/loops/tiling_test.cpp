@@ -36,7 +36,7 @@ const Case kCases[] = {
       gu, gw, gxs = grad(sum(h), u, w, xs)
       return gu, gw, gxs })"},
     {"BatchedRecurrence", "kkP[T[T[mL[m]]]T[T[T[mL[m]]]T[L[m]mm]]]",
-     R"((xs: f64[5, N, 4], ys: f64[5, N], u: f64[4, 24], w: f64[24, 24], v: f64[24]) -> (cost, gu, gw) {
+     R"((xs: f64[5, N, 5], ys: f64[5, N], u: f64[5, 24], w: f64[24, 24], v: f64[24]) -> (cost, gu, gw) {
       h = zeros([N, 24]); cost = sum(w * w)
       for x, y in xs, ys { h = tanh(x @ u + h @ w / 4); cost += sum((h @ v - y) ** 2) / 3 }
       gu, gw = grad(cost, u, w)
@@ -60,8 +60,8 @@ const Case kCases[] = {
       for x in xs { h = tanh(x + h @ w[1].T) }
       return h })"},
     {"RecurrenceWithLateCotangent", "T[P[L[m]]]T[T[P[L[m]]]P[L[mm]]]",
-     R"((xs: f64[3, N, 4], w: f64[4, 4]) -> (cost, gw) {
-      h = ones([N, 4])
+     R"((xs: f64[3, N, 5], w: f64[5, 5]) -> (cost, gw) {
+      h = ones([N, 5])
       for x in xs checkpoint(every=2) { h = tanh(x + h @ w) }
       cost = log(1 + sum(h * h))
       return cost, grad(cost, w) })"},
@@ -83,7 +83,7 @@ const Case kCases[] = {
       gb, gz = grad(cost, b, z)
       return cost, gb, gz })"},
     {"Convolutional", "P[T[cmmmc]]",
-     R"((x: f64[N, 1, 4, 4], labels: i64[N], k: f64[2, 1, 3, 3], w: f64[8, 3]) -> (cost, gk, gw) {
+     R"((x: f64[N, 1, 4, 4], labels: i64[N], k: f64[2, 1, 3, 3], w: f64[8, 5]) -> (cost, gk, gw) {
       h = relu(max_pool(conv(x, k, padding=1), 2))
       cost = cross_entropy(reshape(h, [N, 8]) @ w, labels) * N
       gk, gw = grad(cost, k, w)

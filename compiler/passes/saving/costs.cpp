@@ -1,7 +1,8 @@
 #include "compiler/passes/saving/costs.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "compiler/ir/estimate.h"
 
 namespace kiln::passes {
 
@@ -9,36 +10,14 @@ using namespace ir;
 
 namespace {
 
-constexpr double kTypicalDim = 256;
 constexpr double kStoreCost = 16;  // For each element.
 constexpr double kStreamCost = 4;  // For each tape, so that a few large ones beat many small ones.
 constexpr double kPivotCost = 40;  // A division or a root that the next row has to wait for.
 constexpr double kSortingCost = 64;
 
-double typical(const Size& size);
-
-double typical(const Size::Atom& atom) {
-  switch (atom.kind) {
-    case Size::Atom::Kind::Symbol: return kTypicalDim;
-    case Size::Atom::Kind::FloorDiv: return std::ceil(typical(atom.left) / typical(atom.right));
-    case Size::Atom::Kind::Minimum: return std::min(typical(atom.left), typical(atom.right));
-    default: return std::max(typical(atom.left), typical(atom.right));
-  }
-}
-
-double typical(const Size& size) {
-  double total = size.constantTerm();
-  for (const Size::Term& term : size.terms()) {
-    double product = term.coefficient;
-    for (const auto& factor : term.factors) product *= typical(*factor);
-    total += product;
-  }
-  return std::max(total, 1.0);
-}
-
 double elements(const Shape& shape) {
   double count = 1;
-  for (const Size& size : shape) count *= typical(size);
+  for (const Size& size : shape) count *= std::max(typical(size), 1.0);
   return count;
 }
 
@@ -49,7 +28,7 @@ double convolutionCost(const Node& node) {
   const Value* output =
       node.op == Op::Conv ? node.result() : node.operand(node.op == Op::ConvInputGradient ? 0 : 1);
   const Value* filter = node.op == Op::ConvFilterGradient ? node.result() : node.operand(1);
-  return elements(output) * elements(filter) / typical(filter->shape()[0]);
+  return elements(output) * elements(filter) / elements({filter->shape()[0]});
 }
 
 }  // namespace
@@ -66,7 +45,7 @@ double costToCompute(const Node& node) {
   if (info.kind == OpKind::Source || info.kind == OpKind::View) return 0;
   if (info.kind == OpKind::Elementwise) return count * info.cost;
   const Value* first = node.operand(0);
-  const double inner = first->rank() > 0 ? typical(first->shape().back()) : 1;
+  const double inner = first->rank() > 0 ? elements({first->shape().back()}) : 1;
   switch (node.op) {
     case Op::Matmul: return count * inner;
     case Op::Cholesky:
