@@ -139,7 +139,8 @@ Value* sumOfOuterProducts(const Expr& a, const Expr& b) {
   const auto column = [&](int k) { return spread(at(a, rowAxis + 1, k), shape, {rowAxis + 1}); };
   const auto row = [&](int k) { return spread(at(b, rowAxis, k), shape, {rowAxis}); };
   Expr total = column(0) * row(0);
-  for (int k = 1; k < a->shape().back().constantTerm(); ++k) total = apply(Op::Fma, {column(k), row(k), total});
+  for (int k = 1; k < a->shape().back().constantTerm(); ++k)
+    total = apply(Op::Fma, {column(k), row(k), total});
   return total.value();
 }
 

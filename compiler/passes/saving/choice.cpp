@@ -13,6 +13,10 @@ namespace {
 
 /// How many times its carries' bytes a tape may take.
 constexpr double kLargestGrowth = 4;
+/// A step may store this much whatever its carries, and more cheaply, since the tape is likely to stay in a
+/// cache.
+constexpr double kCachedStepBytes = 2560;
+constexpr double kCachedStoragePrice = 0.5;
 /// The prices of storage to try, as multiples of its cost in time.
 constexpr double kStoragePrices[] = {1, 1.5, 2, 4, 16, 256, 65536};
 
@@ -120,6 +124,8 @@ double totalBytes(const Values& values) {
 }  // namespace
 
 TapeChoice chooseTape(const Recomputation& step) {
+  TapeChoice generous = Network(step, kCachedStoragePrice).choice();
+  if (totalBytes(generous.stored) <= kCachedStepBytes) return generous;
   for (const double price : kStoragePrices) {
     TapeChoice choice = Network(step, price).choice();
     if (totalBytes(choice.stored) <= kLargestGrowth * totalBytes(step.carries)) return choice;
