@@ -43,7 +43,7 @@ class Planner {
   void planTightly() { evaluate(0, 1, 1); }
 
   /// Makes the fastest plan that fits and returns true, or else makes the smallest. Threads get what memory
-  /// is left over, so their number never changes a schedule.
+  /// is left over, unless that leaves half of them idle and replaying once would not.
   bool planWithin(i64 budget, int threads) {
     if (!descendTo(budget)) {
       descendTo(leastBytes_);
@@ -55,6 +55,7 @@ class Planner {
       setWorkers(workers);
       (workspaceBytes() <= budget ? fitting : tooMany) = workers;
     }
+    if (2 * fitting <= threads && replayingOnceFits(budget, threads)) return true;
     setWorkers(fitting);
     return true;
   }
@@ -91,6 +92,16 @@ class Planner {
     return false;
   }
 
+  /// Where each worker has a tape of its own. If it does not fit, the plan is left as it was.
+  bool replayingOnceFits(i64 budget, int threads) {
+    if (tapeAllowance_ != kTooLarge || largestTape() <= kLeanAllowance) return false;
+    const i64 chunkAllowance = slots_[details_.allowance];
+    evaluate(largestTape() / 2, chunkAllowance, threads);
+    if (workspaceBytes() <= budget) return true;
+    evaluate(kTooLarge, chunkAllowance, 1);
+    return false;
+  }
+
   TapeCosts costsOf(const TapeDetails& tape) const {
     return {slots_[tape.steps], slots_[tape.stepBytes], slots_[tape.snapshotBytes]};
   }
@@ -114,6 +125,7 @@ class Planner {
   [[gnu::noinline]] void evaluate(i64 tapeAllowance, i64 chunkAllowance, int workers) {
     for (Slot slot = entry_.dim_count; slot < details_.symbolCount; ++slot) slots_[slot] = 1;
     slots_[details_.allowance] = chunkAllowance;
+    tapeAllowance_ = tapeAllowance;
     // What a loop stores for each step follows the size of the chunk that it is in.
     if (entry_.loop_count > 0) setWorkers(1);
     for (int loop = 0; loop < entry_.loop_count; ++loop) {
@@ -139,6 +151,7 @@ class Planner {
   const EntryDetails& details_;
   i64* slots_;
   i64 leastBytes_ = kTooLarge;
+  i64 tapeAllowance_ = kTooLarge;
 };
 
 }  // namespace
