@@ -132,6 +132,7 @@ TEST(Module, RecordsLayersTensorsAndDevices) {
   EXPECT_THAT(module.layers, ElementsAre(testing::FieldsAre("net", "Net", -1, 1),
                                          testing::FieldsAre("net.blocks.0", "Dense", 0, 1)));
   std::vector<std::string> stored;
+  stored.reserve(module.stored.size());
   for (const ir::StoredTensor& tensor : module.stored)
     stored.push_back(
         fmt::format("{} {} {} {}", tensor.name, tensor.trainable, tensor.origin.layer, tensor.origin.device));

@@ -58,7 +58,7 @@ struct Context {
 
   /// Runs one step of evaluation at `span`, within the limits on depth and size.
   template <class Step>
-  auto step(Span span, Step run) {
+  auto step(Span span, const Step& run) {
     const Setting<Span> here = at(span);
     const Setting<int> deeper(depth, depth + 1);
     spend(1);

@@ -1,10 +1,12 @@
 #include "compiler/frontend/evaluator/environment.h"
 
+#include <ranges>
+
 namespace kiln::frontend {
 
 Binding* Frame::find(std::string_view name) {
-  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope)
-    if (const auto found = scope->find(name); found != scope->end()) return &found->second;
+  for (Scope& scope : std::views::reverse(scopes))
+    if (const auto found = scope.find(name); found != scope.end()) return &found->second;
   return nullptr;
 }
 

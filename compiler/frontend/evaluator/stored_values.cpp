@@ -1,5 +1,7 @@
 #include "compiler/frontend/evaluator/stored_values.h"
 
+#include <ranges>
+
 namespace kiln::frontend {
 
 ir::Value* StoredValues::initial(int index) {
@@ -9,15 +11,15 @@ ir::Value* StoredValues::initial(int index) {
 }
 
 ir::Value* StoredValues::current(int index) {
-  for (auto region = regions_.rbegin(); region != regions_.rend(); ++region)
-    if (const auto found = region->find(index); found != region->end()) return found->second.back();
+  for (const Updates& region : std::views::reverse(regions_))
+    if (const auto found = region.find(index); found != region.end()) return found->second.back();
   return initial(index);
 }
 
 ir::Values StoredValues::history(int index) const {
   ir::Values values;
-  for (auto region = regions_.rbegin(); region != regions_.rend(); ++region)
-    if (const auto found = region->find(index); found != region->end())
+  for (const Updates& region : std::views::reverse(regions_))
+    if (const auto found = region.find(index); found != region.end())
       values.insert(values.end(), found->second.rbegin(), found->second.rend());
   if (const auto found = initial_.find(index); found != initial_.end()) values.push_back(found->second);
   return values;

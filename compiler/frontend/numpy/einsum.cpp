@@ -45,6 +45,7 @@ class Einsum {
     const Labels output = parse(operands);
     const Kind kind = commonKind(b_, operands), working = kind == kBool ? kIndex : kind;
     std::vector<Term> terms;
+    terms.reserve(operands.size());
     for (size_t i = 0; i < operands.size(); ++i)
       terms.push_back(prepare(convert(b_, operands[i], working), inputs_[i]));
 

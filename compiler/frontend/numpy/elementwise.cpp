@@ -36,7 +36,7 @@ Array applyConverted(Builder& b, Op op, const Arrays& operands) {
   for (const Array& operand : operands) shape = broadcastShapes(b, shape, operand.shape());
   ir::Values values;
   for (const Array& operand : operands) values.push_back(b.emit(broadcastTo(b, operand, shape)));
-  const Array result(b.add(op, std::move(values)), kind.weak);
+  Array result(b.add(op, std::move(values)), kind.weak);
   if (operands.size() != 2 || kind.dtype != DType::I64) return result;
   return result.withBounds(boundsOf(op, operands[0], operands[1]));
 }

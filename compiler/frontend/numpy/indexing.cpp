@@ -71,7 +71,7 @@ Array checkedIndex(Builder& b, const Array& written, const Size& size) {
     throw b.error("an index is an integer, not {}: divide with `//`, or cast with `i64(x)`", written.str());
 
   const std::optional<Size> known = b.sizeOf(written);
-  const Array index = known ? Array::ofSize(*known, kIndex) : cast(b, written, kIndex);
+  Array index = known ? Array::ofSize(*known, kIndex) : cast(b, written, kIndex);
   // Inside a branch or a loop, a constant that is out of range is no error yet: it may never be reached.
   const std::optional<Size> place = known ? knownPlace(b, *known, size) : std::nullopt;
   if (place && (b.region() == b.functionBody() || !neverInRange(*place, size))) {
