@@ -13,5 +13,14 @@
 #include "codegen_templates/sort.h"
 #include "codegen_templates/vector.h"
 
+namespace kn {
+
+template <auto kFunction, class V>
+[[gnu::noinline]] static V outOfLine(V x) {
+  return kFunction(x);
+}
+
+}  // namespace kn
+
 /// Inlining kernels into each other would only lengthen the build.
 #define KN_KERNEL [[gnu::noinline]] KN_SHARED

@@ -28,11 +28,6 @@ std::string spellNumber(const ir::Literal& literal, int64_t index) {
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") + suffix;
 }
 
-std::string typeOf(const Variable& variable) {
-  const std::string_view element = typeName(variable.dtype);
-  return variable.lanes == 1 ? std::string(element) : fmt::format("Vec<{}, {}>", element, variable.lanes);
-}
-
 bool isInfix(const Expr& expr) {
   const auto* apply = std::get_if<Apply>(&expr);
   return apply && apply->form == Apply::Form::Infix;
@@ -58,7 +53,7 @@ std::string FunctionPrinter::parameters(const Captures& captures) {
   std::vector<std::string> list;
   if (captures.frame) list.emplace_back("const Frame& frame");
   for (const auto& [buffer, writes] : captures.buffers) {
-    const std::string_view type = typeName(buffer->dtype);
+    const std::string type = typeName(buffer->dtype);
     if (buffer->place == Place::Scalar) {
       list.push_back(fmt::format("{}{} {}", type, writes ? "& __restrict" : "", nameOf(buffer)));
     } else {
@@ -100,7 +95,7 @@ void FunctionPrinter::indented(const Block& block) {
 
 void FunctionPrinter::print(const Allocate& allocate) {
   const Buffer& buffer = *allocate.buffer;
-  const std::string_view type = typeName(buffer.dtype);
+  const std::string type = typeName(buffer.dtype);
   const auto fromFrame = [&](std::string_view function) {
     line(fmt::format("auto* const {} = frame.{}<{}>({});", nameOf(&buffer), function, type, buffer.index));
   };
@@ -118,7 +113,7 @@ void FunctionPrinter::print(const Allocate& allocate) {
 }
 
 void FunctionPrinter::print(const Define& define) {
-  line(fmt::format("{}{} {} = {};", define.isMutable ? "" : "const ", typeOf(*define.variable),
+  line(fmt::format("{}{} {} = {};", define.isMutable ? "" : "const ", typeName(define.variable->dtype, define.variable->lanes),
                    nameOf(define.variable), spell(define.value)));
 }
 
@@ -208,7 +203,8 @@ std::string FunctionPrinter::spell(const ir::Size& size) {
     text += fmt::format("{}{}", sign, fmt::join(factors, " * "));
   }
   if (text.empty()) return fmt::to_string(size.constantTerm());
-  return size.constantTerm() == 0 ? text : fmt::format("{} + {}", text, size.constantTerm());
+  const int64_t constant = size.constantTerm();
+  return constant == 0 ? text : fmt::format("{} {} {}", text, constant < 0 ? '-' : '+', std::abs(constant));
 }
 
 /// A formula is defined before the statement that first needs it, which keeps expressions flat.

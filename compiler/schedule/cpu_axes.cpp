@@ -114,6 +114,7 @@ class Chooser {
       if (canVectorize(candidate) && costOf(candidate) < costOf(best)) best = std::move(candidate);
     }
     best.unrolled = small_ && bodies(best, nullptr) * sweep_.cost() <= kMaxUnrolledCost;
+    best.codeSize = (best.unrolled ? bodies(best, nullptr) : 2) * sweep_.cost();
     if (best.vector && !best.unrolled) best.lanes = widened(best);
     for (size_t i = 0; i < sweep_.terms.size() && best.vector && !best.unrolled; ++i) {
       const Sweep::Access& access = sweep_.terms[i].access;

@@ -41,6 +41,7 @@ class CpuBody {
   std::optional<ir::Size> count_;
   Declarations& declarations_;
   Block& block_;
+  int dearFunctions_;
   std::vector<Expr> terms_;
 };
 

@@ -18,6 +18,10 @@ using Place = Buffer::Place;
 constexpr int64_t kMaxStackBytes = 96 << 10;
 /// Inside a loop, a sweep of no more positions is not worth a call.
 constexpr int64_t kMaxInlinePositions = 2048;
+/// Clang's time grows faster than the length of a function, so past this much code sweeps become kernels.
+constexpr int kMaxInlineCode = 1500;
+constexpr int kMaxInlineCodeInLoop = 8000;
+constexpr int kCallSize = 2;
 
 constexpr double kTypicalAllowance = 1 << 20;
 
@@ -85,10 +89,12 @@ void Emitter::launch(std::string name, decltype(Launch::sharing) sharing, const 
   const size_t profileSites = layout.profileSites.size();
   Launch kernel{name, context_.origin, std::move(sharing)};
   ProfileSite outerWork = std::exchange(work_, {std::move(name), context_.origin});
+  const int outerCode = std::exchange(inlineCode_, 0);
   kernel.body = nested([&] {
     context_.repeats = 1;
     action();
   });
+  inlineCode_ = outerCode;
   ProfileSite work = std::exchange(work_, std::move(outerWork));
 
   // Only the innermost kernels are timed, so that no time is counted twice.
@@ -113,9 +119,15 @@ void Emitter::emitSweep(Sweep sweep, const std::string& name) {
     noteWork(flopsOf(sweep), bytesMoved(sweep));
     for (Statement& statement : loops.body) emit(std::move(statement));
   };
-  if (loops.range) return launch(name, *loops.range, append);
-  const bool isInline = axes.unrolled || (context_.inLoop && hasAtMost(sweep.extents, kMaxInlinePositions));
-  isInline ? append() : launch(name, {}, append);
+  if (loops.range) {
+    // The code that shares the work is then part of the kernel, which is emitted once however often it runs.
+    return launch(name, {}, [&] { emit(Launch{name, context_.origin, *loops.range, {}, nested(append)}); });
+  }
+  const bool isSmall = axes.unrolled || (context_.inLoop && hasAtMost(sweep.extents, kMaxInlinePositions));
+  const bool hasRoom = inlineCode_ < (context_.inLoop ? kMaxInlineCodeInLoop : kMaxInlineCode);
+  if (!isSmall || (!hasRoom && axes.codeSize > kCallSize)) return launch(name, {}, append);
+  inlineCode_ += axes.codeSize;
+  append();
 }
 
 /// A copy of what a view touches, dense along one axis.

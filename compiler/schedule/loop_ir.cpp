@@ -13,6 +13,11 @@ void visitLeaves(const Expr& expr, const std::function<void(const Expr&)>& visit
 
 }  // namespace
 
+std::string typeName(ir::DType dtype, int lanes) {
+  const std::string element(dtype == ir::DType::Bool ? "u8" : ir::nameOf(dtype));
+  return lanes == 1 ? element : "Vec<" + element + ", " + std::to_string(lanes) + ">";
+}
+
 void forEachLeaf(const Statement& statement, const std::function<void(const Expr&)>& visit) {
   const auto each = [&](const auto&... exprs) { (visitLeaves(exprs, visit), ...); };
   const auto ofSharing =

@@ -35,10 +35,8 @@ struct Buffer {
   bool isOnStack() const { return place == Place::Local || place == Place::Scalar; }
 };
 
-/// As `codegen_templates` spell it.
-inline std::string_view typeName(ir::DType dtype) {
-  return dtype == ir::DType::Bool ? "u8" : ir::nameOf(dtype);
-}
+/// A scalar or vector type, as `codegen_templates` spell it.
+std::string typeName(ir::DType dtype, int lanes = 1);
 
 /// A scalar, or a vector of `lanes` of them.
 struct Variable {

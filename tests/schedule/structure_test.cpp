@@ -91,8 +91,8 @@ TEST(Storage, ASmallLoopIsOneKernelWithNoWorkspace) {
 TEST(Printer, KernelsThatDifferOnlyInNamesAreOneFunction) {
   const Scheduled f("export fn f(x: f32[N], y: f32[T]) -> (a, b) { a = exp(x); b = exp(y); return a, b }");
   EXPECT_EQ(f.kernelCount(), 2);
-  EXPECT_THAT(f.code(), HasSubstr("m_kernel_0_a("));
-  EXPECT_THAT(f.code(), Not(HasSubstr("m_kernel_1")));
+  EXPECT_THAT(f.code(), HasSubstr("m_kernel_1_a("));
+  EXPECT_THAT(f.code(), Not(HasSubstr("_b(")));
 }
 
 TEST(Printer, SourceTextCannotExtendItsComment) {
