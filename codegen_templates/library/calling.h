@@ -136,6 +136,15 @@ static inline void setProfiling(kiln_model* model, i32 enabled) {
   }
 }
 
+static inline const kiln_kernel_work* countWork(const kiln_entry& entry, const EntryPlan& plan) {
+  const EntryDetails& details = detailsOf(entry);
+  runSizeProgram(details.program, details.symbolCount, details.planSlotCount, details.workSlotCount,
+                 plan.slots);
+  for (int i = 0; i < entry.kernel_count; ++i)
+    plan.kernelWork[i] = {plan.slots[details.work[i].flops], plan.slots[details.work[i].bytes]};
+  return plan.kernelWork;
+}
+
 static inline void readStats(kiln_model* model, kiln_stats* stats) {
   if (stats == nullptr) return;
   kiln_stats whole{};
@@ -148,6 +157,7 @@ static inline void readStats(kiln_model* model, kiln_stats* stats) {
     whole.threads = static_cast<i32>(plan.slots[details.workers]);
     whole.loops = plan.loops;
     whole.kernels = plan.kernelTimes;
+    whole.work = countWork(*model->lastRun, plan);
   }
   copyCommonFields(*stats, whole);
 }

@@ -16,6 +16,7 @@ struct EntryPlan {
   i64* arenaBytes;
   kiln_loop_report* loops;
   kiln_kernel_time* kernelTimes;
+  kiln_kernel_work* kernelWork;
 };
 
 }  // namespace kn
@@ -76,11 +77,12 @@ static inline i64 layOut(const kiln_descriptor& descriptor, void* block) {
   for (int i = 0; i < descriptor.entry_count; ++i) {
     const kiln_entry& entry = descriptor.entries[i];
     const EntryPlan plan = {false,
-                            carver.take<i64>(detailsOf(entry).planSlotCount),
+                            carver.take<i64>(detailsOf(entry).workSlotCount),
                             carver.take<i64>(entry.buffer_count),
                             carver.take<i64>(detailsOf(entry).arenaCount),
                             carver.take<kiln_loop_report>(entry.loop_count),
-                            carver.takeZeroed<kiln_kernel_time>(entry.kernel_count)};
+                            carver.takeZeroed<kiln_kernel_time>(entry.kernel_count),
+                            carver.take<kiln_kernel_work>(entry.kernel_count)};
     if (block != nullptr) plans[i] = plan;
   }
   for (int i = 0; i < descriptor.state_count; ++i) {

@@ -32,6 +32,11 @@ struct TapeDetails {
   i64 pinnedSnapshots;
 };
 
+struct WorkDetails {
+  Slot flops;
+  Slot bytes;
+};
+
 /// One of a failure's values stands between each two pieces. Those not needed are null.
 struct FailureDetails {
   const char* pieces[kFailureValues + 1];
@@ -41,7 +46,8 @@ struct FailureDetails {
 struct EntryDetails {
   EntryFunction run;
   Slot symbolCount;
-  Slot planSlotCount;  ///< The slots of the whole program.
+  Slot planSlotCount;  ///< The slots that a call needs.
+  Slot workSlotCount;  ///< The slots of the whole program. The last are computed only for statistics.
   Slot workers;
   Slot allowance;
   Slot workspaceBytes;
@@ -54,6 +60,7 @@ struct EntryDetails {
   const BufferDetails* buffers;
   const TapeDetails* tapes;
   const FailureDetails* failures;
+  const WorkDetails* work;  ///< One for each kernel.
 };
 
 enum class Fill : i32 { Repeat, Normal, Uniform, Seed };

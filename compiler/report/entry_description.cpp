@@ -1,5 +1,6 @@
 #include "compiler/report/entry_description.h"
 
+#include <algorithm>
 #include <cstring>
 
 #include "codegen_templates/library/planner.h"
@@ -29,7 +30,9 @@ std::vector<schedule::SizeCompiler::Symbol> symbolsOf(const ir::Function& functi
 class EntryDescriber {
  public:
   EntryDescriber(const ir::Function& function, const schedule::EntryLayout& layout, Storage& storage)
-      : function_(function), layout_(layout), storage_(storage), sizes_(symbolsOf(function)) {}
+      : function_(function), layout_(layout), storage_(storage), sizes_(symbolsOf(function)) {
+    for (std::string& symbol : function.symbols()) symbols_.insert(std::move(symbol));
+  }
 
   kiln_entry describe() {
     entry_.name = storage_.text(function_.name);
@@ -41,10 +44,8 @@ class EntryDescriber {
     entry_.loop_count = function_.tapes.size();
     details_.tapes = table(function_.tapes, [&](const ir::Tape& tape) { return describeTape(tape); });
     describeWorkspace();
-    entry_.kernel_count = layout_.profileSites.size();
-    entry_.kernels = table(layout_.profileSites, [&](const schedule::ProfileSite& site) {
-      return kiln_kernel{storage_.text(site.name), placeOf(site.origin)};
-    });
+    describeKernels();
+    details_.program = storage_.array(sizes_.program());
     details_.failureCount = layout_.failureSites.size();
     details_.failures = table(layout_.failureSites, [&](const auto& site) { return describeFailure(site); });
     entry_.details = storage_.object(details_);
@@ -148,7 +149,26 @@ class EntryDescriber {
     details_.arenaBytes = storage_.array(placement.arenaBytes);
     details_.workspaceBytes = placement.arenaBytes.front();
     details_.planSlotCount = sizes_.slotCount();
-    details_.program = storage_.array(sizes_.program());
+  }
+
+  /// Work that has no bound before the call runs counts as none.
+  Slot describeWork(const ir::Size& amount) {
+    std::set<std::string> symbols;
+    ir::collectSymbols(amount, symbols);
+    const auto isKnown = [&](const std::string& symbol) { return symbols_.contains(symbol); };
+    return sizes_.extent(std::ranges::all_of(symbols, isKnown) ? amount : ir::Size());
+  }
+
+  /// The program's last part, which no call runs.
+  void describeKernels() {
+    entry_.kernel_count = layout_.profileSites.size();
+    entry_.kernels = table(layout_.profileSites, [&](const schedule::ProfileSite& site) {
+      return kiln_kernel{storage_.text(site.name), placeOf(site.origin)};
+    });
+    details_.work = table(layout_.profileSites, [&](const schedule::ProfileSite& site) {
+      return kn::WorkDetails{describeWork(site.flops), describeWork(site.bytes)};
+    });
+    details_.workSlotCount = sizes_.slotCount();
   }
 
   /// Axes past the last that a report can show are folded into that one.
@@ -180,6 +200,7 @@ class EntryDescriber {
   const schedule::EntryLayout& layout_;
   Storage& storage_;
   schedule::SizeCompiler sizes_;
+  std::set<std::string> symbols_;
   kiln_entry entry_{};
   kn::EntryDetails details_{};
 };

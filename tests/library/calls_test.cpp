@@ -134,6 +134,23 @@ TEST(Profile, CountsKernelsOnlyWhileItIsOn) {
   EXPECT_STREQ(stats.entry->kernels[0].source, "model.kiln:2");
   EXPECT_EQ(stats.kernels[0].runs, 3);
   EXPECT_GT(stats.kernels[0].nanoseconds, 0);
+  EXPECT_EQ(stats.work[0].flops, 1000);
+  EXPECT_EQ(stats.work[0].bytes, 2 * 1000 * sizeof(double));
+}
+
+TEST(Profile, WorkTooLargeToCountFailsNoCall) {
+  const Model model(buildAndLoad(R"(export fn f(x: f64, dim N) -> (y) {
+    y = x
+    if x > 0 { y = sum(exp(x * f64(arange(N)[:, None] + arange(N)))) }
+    return y
+  })"));
+  const double x = -1;
+  double y = 0;
+  model.functions().profile(model.handle, 1);
+  ASSERT_EQ(model.call({2'500'000'000}, {&x}, {&y}), KILN_OK) << model.error();
+  const kiln_stats stats = model.stats();
+  EXPECT_THAT(std::vector(stats.work, stats.work + stats.entry->kernel_count),
+              testing::Contains(testing::Field(&kiln_kernel_work::flops, INT64_MAX)));
 }
 
 }  // namespace

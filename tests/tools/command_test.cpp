@@ -166,6 +166,21 @@ TEST_F(Command, MemoryFindsTheLargestDimThatFits) {
   expectFailure(fmt::format("{} N={}", command, largest + 1), 3, "sort.kiln:2");
 }
 
+TEST_F(Command, AProfileFitsInItsCallAndGivesRates) {
+  // Reading the clock takes longer than a kernel this small.
+  write("exp.kiln", "export fn f(x: f64, dim N) -> (y) { return exp(x * f64(arange(N))) }\n");
+  const std::string command = "kiln bench exp.kiln x=1 N=8 --seconds 0.01 --profile";
+  const Outcome bench = succeed(command + " --json");
+  const double seconds = bench.number("/kernels/0/seconds");
+  EXPECT_LE(seconds, bench.number("/median_seconds") * (1 + 1e-9));
+  EXPECT_EQ(bench.number("/kernels/0/runs"), 1);
+  EXPECT_EQ(bench.number("/kernels/0/bytes"), 64);
+  EXPECT_NEAR(bench.number("/kernels/0/gigabytes_per_second") * 1e9 * seconds, 64, 1e-6);
+  EXPECT_NEAR(bench.number("/kernels/0/gflops_per_second") * 1e9 * seconds, bench.number("/kernels/0/flops"),
+              1e-6);
+  EXPECT_THAT(succeed(command).out, HasSubstr("GFLOP/s"));
+}
+
 TEST_F(Command, BenchAndInspectDescribeTheKernels) {
   const Outcome bench = succeed("kiln bench m.kiln scale x=x.csv --seconds 0.01 --profile --json");
   EXPECT_GE(bench.number("/calls"), 1);

@@ -24,8 +24,13 @@ struct Timing {
 
 struct KernelTime {
   const kiln_kernel* kernel;
-  double seconds;  ///< For each call, as is `runs`.
+  double seconds;  ///< For each call, as are the rest.
   double runs;
+  double flops;
+  double bytes;
+
+  /// Billions of something for each second.
+  double rateOf(double amount) const { return seconds > 0 ? amount / seconds * 1e-9 : 0; }
 };
 
 double readSeconds(const CommandLine& line) {
@@ -74,20 +79,37 @@ std::vector<KernelTime> profile(double seconds, Instance& instance, const kiln_e
   for (int i = 0; i < entry.kernel_count; ++i) {
     const kiln_kernel_time& time = stats.kernels[i];
     if (time.runs == 0) continue;
-    times.push_back({&entry.kernels[i], static_cast<double>(time.nanoseconds) * 1e-9 / calls,
-                     static_cast<double>(time.runs) / calls});
+    const kiln_kernel_work work = stats.work != nullptr ? stats.work[i] : kiln_kernel_work{};
+    const double runs = static_cast<double>(time.runs) / calls;
+    times.push_back({&entry.kernels[i], static_cast<double>(time.nanoseconds) * 1e-9 / calls, runs,
+                     runs * static_cast<double>(work.flops), runs * static_cast<double>(work.bytes)});
   }
   std::ranges::sort(times, std::greater(), &KernelTime::seconds);
   return times;
 }
 
-void printProfile(std::span<const KernelTime> times) {
+double totalSeconds(std::span<const KernelTime> times) {
   double total = 0;
   for (const KernelTime& time : times) total += time.seconds;
-  Table table("<<>>>", {"Kernel", "Source", "Runs", "Time per call", "Share"});
+  return total;
+}
+
+/// Kernel times are means, so they include interruptions that a median leaves out, and the clock's own cost.
+void fitInto(double callSeconds, std::span<KernelTime> times) {
+  const double total = totalSeconds(times);
+  if (total <= callSeconds) return;
+  for (KernelTime& time : times) time.seconds *= callSeconds / total;
+}
+
+std::string formatRate(double rate) { return rate > 0 ? fmt::format("{:.2f}", rate) : "-"; }
+
+void printProfile(std::span<const KernelTime> times) {
+  const double total = totalSeconds(times);
+  Table table("<<>>>>>", {"Kernel", "Source", "Runs", "Time per call", "Share", "GFLOP/s", "GB/s"});
   for (const KernelTime& time : times.first(std::min(times.size(), kMostKernelsShown))) {
     table.add({time.kernel->name, time.kernel->source, formatCount(std::llround(time.runs)),
-               formatSeconds(time.seconds), fmt::format("{:.1f}%", 100 * time.seconds / total)});
+               formatSeconds(time.seconds), fmt::format("{:.1f}%", 100 * time.seconds / total),
+               formatRate(time.rateOf(time.flops)), formatRate(time.rateOf(time.bytes))});
   }
   fmt::print("\n");
   table.print();
@@ -102,7 +124,11 @@ Json profileToJson(std::span<const KernelTime> times) {
                      .set("name", time.kernel->name)
                      .set("source", time.kernel->source)
                      .set("runs", time.runs)
-                     .set("seconds", time.seconds));
+                     .set("seconds", time.seconds)
+                     .set("flops", time.flops)
+                     .set("bytes", time.bytes)
+                     .set("gflops_per_second", time.rateOf(time.flops))
+                     .set("gigabytes_per_second", time.rateOf(time.bytes)));
   }
   return kernels;
 }
@@ -118,8 +144,9 @@ int bench(const CommandLine& line) {
 
   const Timing timing = measure(seconds, instance, call);
   const bool profiles = line.has("profile");
-  const std::vector<KernelTime> kernels =
+  std::vector<KernelTime> kernels =
       profiles ? profile(seconds, instance, entry, call) : std::vector<KernelTime>();
+  fitInto(timing.median, kernels);
   if (line.has("json")) {
     Json report = Json::object();
     report.set("median_seconds", timing.median).set("min_seconds", timing.least).set("calls", timing.calls);
@@ -144,7 +171,7 @@ Command benchCommand() {
            kPartialWeightsOption,
            kSeedOption,
            {"seconds", "S", "how long to measure for (default: 0.5)"},
-           {"profile", nullptr, "list the time by kernel and source line"}},
+           {"profile", nullptr, "list time, GFLOP/s and GB/s by kernel and source line"}},
           bench};
 }
 

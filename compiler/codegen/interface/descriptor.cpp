@@ -122,6 +122,8 @@ class TablePrinter {
                   tape.pinnedSegment, tape.pinnedSnapshots);
   }
 
+  std::string spell(const kn::WorkDetails& work) { return braces(work.flops, work.bytes); }
+
   std::string spell(const kn::FailureDetails& failure) {
     return braces(list(failure.pieces, std::size(failure.pieces)));
   }
@@ -135,15 +137,16 @@ class TablePrinter {
     const kn::EntryDetails& details = kn::detailsOf(entry);
     const Code row = {
         braces(Code{variant_->entrySymbols[&entry - variant_->descriptor->entries]}, details.symbolCount,
-               details.planSlotCount, details.workers, details.allowance, details.workspaceBytes,
-               details.arenaCount, details.failureCount,
-               table("kn::SizeStep", details.program, details.planSlotCount - details.symbolCount),
+               details.planSlotCount, details.workSlotCount, details.workers, details.allowance,
+               details.workspaceBytes, details.arenaCount, details.failureCount,
+               table("kn::SizeStep", details.program, details.workSlotCount - details.symbolCount),
                table("kn::Slot", details.argumentBytes, entry.argument_count),
                table("kn::Slot", details.resultBytes, entry.result_count),
                table("kn::Slot", details.arenaBytes, details.arenaCount),
                table("kn::BufferDetails", details.buffers, entry.buffer_count),
                table("kn::TapeDetails", details.tapes, entry.loop_count),
-               table("kn::FailureDetails", details.failures, details.failureCount))};
+               table("kn::FailureDetails", details.failures, details.failureCount),
+               table("kn::WorkDetails", details.work, entry.kernel_count))};
     return table("kn::EntryDetails", &row, 1);
   }
 

@@ -176,6 +176,12 @@ typedef struct kiln_kernel_time {
   int64_t nanoseconds;
 } kiln_kernel_time;
 
+/* What one run of a kernel does; inside a tile, what it does for a full one. */
+typedef struct kiln_kernel_work {
+  int64_t flops;
+  int64_t bytes; /* Read and written. Like `flops`, INT64_MAX if too large for 64 bits. */
+} kiln_kernel_work;
+
 /* What the last call did. The arrays are the instance's, and last until its next use. */
 typedef struct kiln_stats {
   size_t size;             /* In: sizeof(kiln_stats) */
@@ -184,6 +190,7 @@ typedef struct kiln_stats {
   int32_t threads;
   const kiln_loop_report* loops;   /* The entry's `loop_count`; `forward_steps` is counted while running. */
   const kiln_kernel_time* kernels; /* The entry's `kernel_count`, summed over its profiled calls. */
+  const kiln_kernel_work* work;    /* One for each kernel, at this call's dims. */
 } kiln_stats;
 
 /* ---- The descriptor ---- */
