@@ -141,13 +141,13 @@ TEST(Profile, CountsKernelsOnlyWhileItIsOn) {
 TEST(Profile, WorkTooLargeToCountFailsNoCall) {
   const Model model(buildAndLoad(R"(export fn f(x: f64, dim N) -> (y) {
     y = x
-    if x > 0 { y = sum(exp(x * f64(arange(N)[:, None] + arange(N)))) }
+    if x > 0 { for i in range(N) { y = sin(y * y) + x } }
     return y
   })"));
   const double x = -1;
   double y = 0;
   model.functions().profile(model.handle, 1);
-  ASSERT_EQ(model.call({2'500'000'000}, {&x}, {&y}), KILN_OK) << model.error();
+  ASSERT_EQ(model.call({INT64_MAX / 2}, {&x}, {&y}), KILN_OK) << model.error();
   const kiln_stats stats = model.stats();
   EXPECT_THAT(std::vector(stats.work, stats.work + stats.entry->kernel_count),
               testing::Contains(testing::Field(&kiln_kernel_work::flops, INT64_MAX)));

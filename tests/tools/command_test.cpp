@@ -174,8 +174,8 @@ TEST_F(Command, AProfileFitsInItsCallAndGivesRates) {
   const double seconds = bench.number("/kernels/0/seconds");
   EXPECT_LE(seconds, bench.number("/median_seconds") * (1 + 1e-9));
   EXPECT_EQ(bench.number("/kernels/0/runs"), 1);
-  EXPECT_EQ(bench.number("/kernels/0/bytes"), 64);
-  EXPECT_NEAR(bench.number("/kernels/0/gigabytes_per_second") * 1e9 * seconds, 64, 1e-6);
+  EXPECT_EQ(bench.number("/kernels/0/bytes"), 8 + 64);
+  EXPECT_NEAR(bench.number("/kernels/0/gigabytes_per_second") * 1e9 * seconds, 8 + 64, 1e-6);
   EXPECT_NEAR(bench.number("/kernels/0/gflops_per_second") * 1e9 * seconds, bench.number("/kernels/0/flops"),
               1e-6);
   EXPECT_THAT(succeed(command).out, HasSubstr("GFLOP/s"));
