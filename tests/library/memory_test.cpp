@@ -1,4 +1,9 @@
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <cstdlib>
+#include <filesystem>
+#include <numeric>
 #include <set>
 
 #include "runtime/model/memory_plan.h"
@@ -155,6 +160,107 @@ TEST(Memory, ThePredictionIsExactAndEveryScheduleAgrees) {
   }
   EXPECT_THAT(schedules, ElementsAre(KILN_SCHEDULE_STORE, KILN_SCHEDULE_EVERY, KILN_SCHEDULE_BINOMIAL));
 }
+
+TEST(Memory, TrainingIsUntouchedByOversizedExamplesAndRefusals) {
+  const ScratchFolder folder;
+  CompiledModel({"tests/library/models/variable_length.kiln"}).writeLibrary(folder / "libnet.so");
+  EXPECT_EQ(
+      outputOf(fmt::format(
+          "{0} -fsanitize=address -Wall -Wextra -Werror -I{1} tests/library/c/skip_oversized.c -L{1} -lnet "
+          "-Wl,-rpath,{1} -o {1}program && {1}program",
+          C_COMPILER, folder / "")),
+      "identical\n");
+}
+
+TEST(Memory, ALargeModelIsReportedWithoutBeingBuilt) {
+  const CompiledModel compiled({"tests/library/models/voxels.kiln"});
+  const kiln_descriptor& model = compiled.descriptor();
+  int64_t parameters = 0;
+  for (const kiln_layer& layer : std::span(model.layers, model.layer_count)) parameters += layer.parameters;
+  EXPECT_EQ(parameters, 32'166'722);
+
+  const kiln_options options = {.size = sizeof options, .memory_budget = 11 * 1024 * kMebibyte};
+  const kiln_entry& train = model.entries[0];
+  ASSERT_THAT(runtime::namesOf(runtime::dimsOf(train)), ElementsAre("V", "B"));
+  const int64_t batch = runtime::largestDim(model, train, options, {5, 0}, 1).value_or(0);
+  EXPECT_GE(batch, 200);
+  const runtime::MemoryPlan largest = runtime::planMemory(model, train, options, {5, batch});
+  EXPECT_EQ(largest.status, KILN_OK);
+  EXPECT_LE(largest.report.workspace_bytes, options.memory_budget);
+  EXPECT_EQ(runtime::planMemory(model, train, options, {5, batch + 1}).status, KILN_OUT_OF_MEMORY);
+}
+
+/// Room for tensors of any dtype. They read as ones if they are f64, and otherwise as zeros.
+class Tensors {
+ public:
+  Tensors(std::span<const kiln_tensor> tensors, const runtime::Sizes& sizes) {
+    for (const kiln_tensor& tensor : tensors) {
+      const auto shape = sizes.shapeOf(tensor);
+      const int64_t count = std::reduce(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+      pointers_.push_back(elements_.emplace_back(count, tensor.dtype == KILN_F64 ? 1 : 0).data());
+    }
+  }
+
+  void* const* pointers() const { return pointers_.data(); }
+
+ private:
+  std::vector<std::vector<double>> elements_;
+  std::vector<void*> pointers_;
+};
+
+int64_t workspaceAllocated(const runtime::Library& library, int entryNumber, kiln_options options,
+                           const runtime::Dims& dims) {
+  CountingAllocator allocator;
+  options.allocator = allocator.hooks();
+  const Model model(library, options);
+  const int64_t opened = allocator.heldBytes;
+  const kiln_entry& entry = model.descriptor().entries[entryNumber];
+  const runtime::Sizes sizes(model.descriptor(), entry, dims);
+  const Tensors arguments(runtime::argumentsOf(entry), sizes);
+  const Tensors results(runtime::resultsOf(entry), sizes);
+  EXPECT_EQ(
+      model.functions().call(model.handle, &entry, dims.data(), arguments.pointers(), results.pointers()),
+      KILN_OK)
+      << model.error();
+  return allocator.heldBytes - opened;
+}
+
+std::vector<std::string> samplePaths() {
+  std::vector<std::string> paths;
+  std::error_code noFolder;  // Then GoogleTest fails the suite for being empty.
+  for (const auto& file : std::filesystem::recursive_directory_iterator("samples", noFolder)) {
+    if (file.path().extension() == ".kiln") paths.push_back(file.path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+class SampleMemory : public testing::TestWithParam<std::string> {};
+
+TEST_P(SampleMemory, ThePredictionIsExact) {
+  CompiledModel compiled({GetParam()});
+  const ScratchFolder folder;
+  compiled.writeLibrary(folder / "libm.so");
+  const runtime::Library library(folder / "libm.so");
+  const kiln_descriptor& unbuilt = compiled.descriptor();
+  for (int number = 0; number < unbuilt.entry_count; ++number) {
+    const kiln_entry& entry = unbuilt.entries[number];
+    for (const auto& [size, threads] : {std::pair(24, 1), {37, 3}, {70, 2}}) {
+      SCOPED_TRACE(fmt::format("{} at {}", entry.name, size));
+      runtime::Dims dims(entry.dim_count);
+      std::iota(dims.begin(), dims.end(), size);
+      kiln_options options = {.size = sizeof options, .threads = threads};
+      const auto predict = [&] { return runtime::planMemory(unbuilt, entry, options, dims).report; };
+      EXPECT_EQ(workspaceAllocated(library, number, options, dims), predict().workspace_bytes);
+      options.memory_budget = predict().min_workspace_bytes;
+      EXPECT_EQ(workspaceAllocated(library, number, options, dims), predict().workspace_bytes);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, SampleMemory, testing::ValuesIn(samplePaths()), [](const auto& sample) {
+  return std::filesystem::path(sample.param).stem().string();
+});
 
 }  // namespace
 }  // namespace kiln
