@@ -113,8 +113,9 @@ void FunctionPrinter::print(const Allocate& allocate) {
 }
 
 void FunctionPrinter::print(const Define& define) {
-  line(fmt::format("{}{} {} = {};", define.isMutable ? "" : "const ", typeName(define.variable->dtype, define.variable->lanes),
-                   nameOf(define.variable), spell(define.value)));
+  line(fmt::format("{}{} {} = {};", define.isMutable ? "" : "const ",
+                   typeName(define.variable->dtype, define.variable->lanes), nameOf(define.variable),
+                   spell(define.value)));
 }
 
 void FunctionPrinter::print(const Bind& bind) {

@@ -120,6 +120,9 @@ class Chooser {
       const Sweep::Access& access = sweep_.terms[i].access;
       if (goesLaneByLane(access, best) && isWorthStaging(access)) best.staged.push_back(i);
     }
+    best.mayBeShort = best.vector && isReduced(sweep_, *best.vector) && sweep_.cost() <= kLightCost &&
+                      !sweep_.extents[*best.vector].isConstant() &&
+                      extents_.size() > sweep_.reducedAxes.size();
     best.shared = sharedAxis(best);
     return best;
   }

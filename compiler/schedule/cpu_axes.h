@@ -17,7 +17,8 @@ struct CpuAxes {
   int lanes = 1;
   std::optional<int> shared;  // Between threads.
   bool unrolled = false;      // All of them, so that the sweep is straight-line code.
-  int codeSize = 0;  // Roughly, in instructions.
+  bool mayBeShort = false;  // The vector axis is reduced many times over, and only the call knows its length.
+  int codeSize = 0;         // Roughly, in instructions.
   std::vector<bool> varying;  // For each term, whether it changes along the vector axis.
   /// Loads that are strided along the vector axis and read many times over, so worth transposing first.
   std::vector<int> staged;

@@ -17,7 +17,9 @@ using Kind = Sweep::Term::Kind;
 /// A body with more calls of `exp` and its like shares one copy of each, or it would take long to compile.
 constexpr int kMaxInlineFunctions = 12;
 
-bool isDearFunction(Op op) { return ir::infoOf(op).arity == 1 && ir::infoOf(op).cost >= ir::infoOf(Op::Exp).cost; }
+bool isDearFunction(Op op) {
+  return ir::infoOf(op).arity == 1 && ir::infoOf(op).cost >= ir::infoOf(Op::Exp).cost;
+}
 
 /// Float arithmetic is spelled with operators, which take a scalar beside a vector.
 const char* operatorFor(Op op, DType dtype) {
@@ -84,7 +86,8 @@ CpuBody::CpuBody(const Sweep& sweep, const CpuAxes& axes, std::vector<Size> posi
       count_(std::move(count)),
       declarations_(declarations),
       block_(block),
-      dearFunctions_(std::count_if(sweep.terms.begin(), sweep.terms.end(), [](const Sweep::Term& term) { return isDearFunction(term.op); })) {}
+      dearFunctions_(std::count_if(sweep.terms.begin(), sweep.terms.end(),
+                                   [](const Sweep::Term& term) { return isDearFunction(term.op); })) {}
 
 void CpuBody::emit(const std::vector<const Variable*>& accumulators) {
   const std::vector<bool> isRead = termsRead(sweep_);
@@ -130,7 +133,8 @@ Expr CpuBody::applied(Op op, DType dtype, const std::vector<int>& operands, bool
   for (const int operand : operands) {
     spelled.push_back(varying && !operatorFor(op, dtype) ? vectorOf(operand) : terms_[operand]);
   }
-  if (!isDearFunction(op) || dearFunctions_ <= kMaxInlineFunctions) return spell(op, dtype, std::move(spelled));
+  if (!isDearFunction(op) || dearFunctions_ <= kMaxInlineFunctions)
+    return spell(op, dtype, std::move(spelled));
   const std::string type = typeName(dtype, varying ? axes_.lanes : 1);
   return call(fmt::format("outOfLine<{}<{}>>", ir::infoOf(op).name, type), std::move(spelled));
 }

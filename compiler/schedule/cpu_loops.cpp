@@ -23,17 +23,34 @@ constexpr int64_t kMaxWrittenSteps = 2;
 /// Threads share a vector axis in pieces of at least this many elements, so that they write different lines.
 constexpr int64_t kMinSharedElements = 64;
 
+/// Shorter rows are reduced sooner one element at a time than across the lanes of a vector.
+constexpr int64_t kShortRow = 12;
+
+SharedRange sharedRange(const Sweep& sweep, const CpuAxes& axes, Declarations& declarations) {
+  const int axis = *axes.shared;
+  const Size others =
+      ir::elementCount(ir::sizesAt(sweep.extents, ir::otherAxes({axis}, sweep.extents.size())));
+  const int64_t grain = axis == axes.vector ? std::max<int64_t>(axes.lanes, kMinSharedElements) : 1;
+  return {declarations.newSymbol("begin"), declarations.newSymbol("end"), sweep.extents[axis], grain,
+          ir::ceilDiv(others * sweep.cost(), axes.vector ? 8 : 2)};
+}
+
 class LoopWriter {
  public:
-  LoopWriter(const Sweep& sweep, const CpuAxes& axes, Declarations& declarations)
-      : sweep_(sweep), axes_(axes), declarations_(declarations), position_(sweep.extents.size()) {}
+  LoopWriter(const Sweep& sweep, const CpuAxes& axes, Declarations& declarations,
+             const std::optional<SharedRange>& range)
+      : sweep_(sweep),
+        axes_(axes),
+        declarations_(declarations),
+        range_(range),
+        position_(sweep.extents.size()) {}
 
-  CpuLoops write() {
-    block_ = &loops_.body;
-    if (axes_.shared) loops_.range = sharedRange(*axes_.shared);
+  Block write() {
+    Block nested;
+    block_ = &nested;
     const ir::Axes kept = vectorLast(ir::otherAxes(sweep_.reducedAxes, sweep_.extents.size()));
     nest(kept, [&] { sweep_.reducedAxes.empty() ? body().emit({}) : reduce(); });
-    return std::move(loops_);
+    return nested;
   }
 
  private:
@@ -46,14 +63,6 @@ class LoopWriter {
   ir::Axes vectorLast(ir::Axes axes) const {
     if (axes_.vector && std::erase(axes, *axes_.vector) > 0) axes.push_back(*axes_.vector);
     return axes;
-  }
-
-  SharedRange sharedRange(int axis) {
-    const Size others =
-        ir::elementCount(ir::sizesAt(sweep_.extents, ir::otherAxes({axis}, sweep_.extents.size())));
-    const int64_t grain = axis == axes_.vector ? std::max<int64_t>(axes_.lanes, kMinSharedElements) : 1;
-    return {declarations_.newSymbol("begin"), declarations_.newSymbol("end"), sweep_.extents[axis], grain,
-            ir::ceilDiv(others * sweep_.cost(), axes_.vector ? 8 : 2)};
   }
 
   void within(Block& block, const Inner& inner) {
@@ -104,7 +113,7 @@ class LoopWriter {
     const int axis = axes[0];
     const auto rest = [&] { nest(axes.subspan(1), inner); };
     if (axis != axes_.shared) return stepAlong(axis, 0, sweep_.extents[axis], rest);
-    stepAlong(axis, Size::symbol(loops_.range->begin), Size::symbol(loops_.range->end), rest);
+    stepAlong(axis, Size::symbol(range_->begin), Size::symbol(range_->end), rest);
   }
 
   DType dtypeOf(const Sweep::Output& output) const { return sweep_.terms[output.term].dtype; }
@@ -173,7 +182,7 @@ class LoopWriter {
   const Sweep& sweep_;
   const CpuAxes& axes_;
   Declarations& declarations_;
-  CpuLoops loops_;
+  const std::optional<SharedRange>& range_;
   Block* block_ = nullptr;
   std::vector<Size> position_;
   std::optional<Size> count_;
@@ -182,7 +191,16 @@ class LoopWriter {
 }  // namespace
 
 CpuLoops emitCpuLoops(const Sweep& sweep, const CpuAxes& axes, Declarations& declarations) {
-  return LoopWriter(sweep, axes, declarations).write();
+  CpuLoops loops;
+  if (axes.shared) loops.range = sharedRange(sweep, axes, declarations);
+  loops.body = LoopWriter(sweep, axes, declarations, loops.range).write();
+  if (axes.mayBeShort) {
+    const CpuAxes scalar{.shared = axes.shared, .varying = std::vector<bool>(sweep.terms.size())};
+    If choice{infix(sweep.extents[*axes.vector], "<", kShortRow),
+              LoopWriter(sweep, scalar, declarations, loops.range).write(), std::move(loops.body)};
+    loops.body = {std::move(choice)};
+  }
+  return loops;
 }
 
 }  // namespace kiln::schedule
