@@ -209,7 +209,8 @@ class Planner {
     backwards([&](const Node& node) {
       if (!anyIn(node.results, plan_.moved)) {
         const bool isNoSmaller = isView(node) && node.op != Op::Slice;  // Than the operand to stack instead.
-        if (!anyIn(node.results, wanted) || !(isNoSmaller || anyIn(node.results, derivable))) return;
+        if (!isCheap(node) || !wanted.contains(node.result())) return;
+        if (!isNoSmaller && !derivable.contains(node.result())) return;
         plan_.after.insert(&node);
       }
       for (const Value* operand : node.operands)

@@ -69,6 +69,13 @@ const Case kCases[] = {
       h = ones([N, 4])
       for x in xs { h = tanh(x - sum(h, axis=0)) }
       return h })"},
+    {"InnerLoopIsNeverRepeatedAfterItsSteps", "T[L[L]]", R"((xs: f64[N, 3]) -> (cost, firsts) {
+      a = 1.0; b = 2.0; cost = 0.0
+      for x in xs {
+        for v in x { a, b = a * 0.5 + v * b, b * 0.5 + exp(-a * a) }
+        collect firsts = a; cost += log(b)
+      }
+      return cost, firsts })"},
     {"IndependentSteps", "P[L]P[L]", R"((xs: f64[N, 20], z: f64[20]) -> (total, g, sums) {
       total = outer(z, z)
       for x in xs { total -= tan(outer(x, z)); collect sums = sum(x) }
