@@ -95,19 +95,11 @@ def fits(erf_limit: float, erfc_limit: float) -> list[Fit]:
 
 def solve(fit: Fit, tolerance: float) -> list[float]:
     middle, radius = (fit.low + fit.high) / 2, (fit.high - fit.low) / 2
-    nodes = [
-        middle + radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES))
-        for i in range(NODES)
-    ]
+    nodes = [middle + radius * mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES)) for i in range(NODES)]
     weights = [fit.weight(x) for x in nodes]
     wanted = mp.matrix([w * fit.target(x) for w, x in zip(weights, nodes, strict=True)])
     for count in range(2, 32):
-        powers = mp.matrix(
-            [
-                [w * x**k for k in range(count)]
-                for w, x in zip(weights, nodes, strict=True)
-            ]
-        )
+        powers = mp.matrix([[w * x**k for k in range(count)] for w, x in zip(weights, nodes, strict=True)])
         coefficients = mp.lu_solve(powers.T * powers, powers.T * wanted)
         if mp.norm(powers * coefficients - wanted, mp.inf) < tolerance:
             return [float(c) for c in coefficients]
@@ -116,9 +108,7 @@ def solve(fit: Fit, tolerance: float) -> list[float]:
 
 def main() -> None:
     print('#pragma once\n\n#include "codegen_templates/types.h"\n')
-    print(
-        "// Written by fit_coefficients.py. Each list starts with the constant term.\n"
-    )
+    print("// Written by fit_coefficients.py. Each list starts with the constant term.\n")
     print("namespace kn::math {\n\ntemplate <class T>\nstruct Coefficients;\n")
     for name, bits, digits, limits in [
         ("f32", 23, 9, (4, 11)),
@@ -126,12 +116,8 @@ def main() -> None:
     ]:
         print(f"template <>\nstruct Coefficients<{name}> {{")
         for fit in fits(*limits):
-            values = ", ".join(
-                f"{c:.{digits}g}" for c in solve(fit, TOLERANCE_ULPS * 2.0**-bits)
-            )
-            print(
-                f"  /// {fit.comment}\n  static constexpr {name} {fit.name}[] = {{{values}}};"
-            )
+            values = ", ".join(f"{c:.{digits}g}" for c in solve(fit, TOLERANCE_ULPS * 2.0**-bits))
+            print(f"  /// {fit.comment}\n  static constexpr {name} {fit.name}[] = {{{values}}};")
         print("};\n")
     print("}  // namespace kn::math")
 
