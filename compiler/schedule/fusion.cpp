@@ -243,6 +243,7 @@ class Fuser {
         ++fused.useCount[read.root];
       });
     }
+    for (const auto& [value, member] : producers_) fused.madeAt[value] = groups_[members_[member].group].step;
     for (const Value* root : liveOut_) {
       fused.lastUse[root] = order.size();
       ++fused.useCount[root];

@@ -30,6 +30,7 @@ struct FusedRegion {
   /// For each root, the last step that reads it: one past the end for those in `liveOut`.
   std::unordered_map<const ir::Value*, int> lastUse;
   std::unordered_map<const ir::Value*, int> useCount;
+  std::unordered_map<const ir::Value*, int> madeAt;  // For the results of steps.
 };
 
 /// Orders a region's nodes, other than free ones and `Require`s, into steps.

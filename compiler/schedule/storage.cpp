@@ -125,8 +125,11 @@ std::optional<View> Storage::placeInReader(const Value* value, const ir::Node& r
 std::optional<View> Storage::reserveForUpdate(const ir::Node& update) {
   const Value* base = update.operand(0);
   const auto view = emitter_.storageOf(base);
-  if (update.get<ir::WindowWrite>().write != ir::Write::Set || !view || !writable_.contains(view->buffer) ||
-      fused_.useCount.at(base) > 1 || !isUnusedAfter(view->buffer, now_ - 1, base)) {
+  // A concatenation has its place before it has all its parts.
+  const bool isReady = view && (!fused_.madeAt.contains(base) || fused_.madeAt.at(base) < now_);
+  if (update.get<ir::WindowWrite>().write != ir::Write::Set || !isReady ||
+      !writable_.contains(view->buffer) || fused_.useCount.at(base) > 1 ||
+      !isUnusedAfter(view->buffer, now_ - 1, base)) {
     return std::nullopt;
   }
   return settle(update.result(), *view);
