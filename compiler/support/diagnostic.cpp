@@ -22,7 +22,8 @@ std::string excerpt(Span span) {
   std::replace_if(shown.begin(), shown.end(), [](unsigned char byte) { return byte < ' '; }, ' ');
 
   const int indent = countCharacters(line.substr(first, caret - first));
-  const int width = countCharacters(line.substr(caret, std::min<size_t>(span.end - span.begin, last - caret)));
+  const int width =
+      countCharacters(line.substr(caret, std::min<size_t>(span.end - span.begin, last - caret)));
   return fmt::format("\n{:5} | {}\n      | {}^{}", span.line(), shown, std::string(indent, ' '),
                      std::string(std::max(width - 1, 0), '~'));
 }

@@ -107,8 +107,7 @@ Archive openSafetensors(const SharedBytes& bytes) {
 void writeSafetensors(AtomicFile& file, std::span<const NamedTensor> tensors, Metadata metadata) {
   // With the widest elements first, every tensor is aligned without the gaps that the format forbids.
   std::vector<NamedTensor> ordered(tensors.begin(), tensors.end());
-  std::ranges::sort(ordered, std::greater(),
-                           [](const auto& each) { return sizeOf(each.tensor.dtype()); });
+  std::ranges::sort(ordered, std::greater(), [](const auto& each) { return sizeOf(each.tensor.dtype()); });
 
   metadata[kVersionKey] = kVersion;
   Json header = {{kMetadataKey, metadata}};

@@ -18,10 +18,10 @@ constexpr const char* kSecond = "export fn f(x: f64) -> (y) { return x + 100 }";
 
 std::string compileAndRun(const ScratchFolder& folder, const std::string& language,
                           const std::string& libraries) {
-  return outputOf(fmt::format(
-      "{0} {2} -pedantic -Wall -Wextra -Werror -I{1} tests/library/c/two_models.c -L{1} {3} "
-      "-Wl,-rpath,{1} -o {1}program && {1}program",
-      C_COMPILER, folder / "", language, libraries));
+  return outputOf(
+      fmt::format("{0} {2} -pedantic -Wall -Wextra -Werror -I{1} tests/library/c/two_models.c -L{1} {3} "
+                  "-Wl,-rpath,{1} -o {1}program && {1}program",
+                  C_COMPILER, folder / "", language, libraries));
 }
 
 constexpr const char* kExpected =
