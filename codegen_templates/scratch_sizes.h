@@ -31,24 +31,24 @@ constexpr i64 kMaxFilterParts = 16;
 namespace scratch {
 
 template <class Int>
-KN_INLINE Int atMost(Int x, i64 limit) {
+KN_INLINE Int atMost(const Int& x, i64 limit) {
   return minimum(x, Int(limit));
 }
 
 template <class Int>
-KN_INLINE Int padded(Int x, i64 multiple) {
+KN_INLINE Int padded(const Int& x, i64 multiple) {
   return floorDiv(x + Int(multiple - 1), Int(multiple)) * Int(multiple);
 }
 
 /// m n k, for telling small products from large ones without overflow.
 template <class Int>
-KN_INLINE Int volume(Int m, Int n, Int k) {
+KN_INLINE Int volume(const Int& m, const Int& n, const Int& k) {
   return atMost(m, 1 << 20) * atMost(n, 1 << 20) * atMost(k, 1 << 20);
 }
 
 /// What one worker packs at a time. Small products make do with little.
 template <class Int>
-KN_INLINE Int packingBytes(Int m, Int n, Int k, i64 elementBytes) {
+KN_INLINE Int packingBytes(const Int& m, const Int& n, const Int& k, i64 elementBytes) {
   const Int whole = atMost(k, 1 << 20) * padded(atMost(n, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
   const Int earned = floorDiv(volume(m, n, k), Int(256 * kMinPackingBytes)) * Int(kMinPackingBytes);
   return minimum(whole, atMost(earned + Int(kMinPackingBytes), kMaxPackingBytes));
@@ -56,24 +56,25 @@ KN_INLINE Int packingBytes(Int m, Int n, Int k, i64 elementBytes) {
 
 /// The most workers that a job of so many multiplications is given.
 template <class Int>
-KN_INLINE Int productWorkers(Int multiplications, Int workers) {
+KN_INLINE Int productWorkers(const Int& multiplications, const Int& workers) {
   return minimum(workers, floorDiv(multiplications, Int(1 << 18)) + Int(1));
 }
 
 template <class Int>
-KN_INLINE Int partialProducts(Int k) {
+KN_INLINE Int partialProducts(const Int& k) {
   return atMost(floorDiv(k, Int(kMinPartialProductDepth)), kMaxPartialProducts);
 }
 
 template <class Int>
-KN_INLINE Int partialProductBytes(Int m, Int n, i64 elementBytes) {
+KN_INLINE Int partialProductBytes(const Int& m, const Int& n, i64 elementBytes) {
   return padded(atMost(atMost(m, 1 << 20) * atMost(n, 1 << 20) * Int(elementBytes), kMaxPartialProductBytes),
                 kCacheLine);
 }
 
 /// One worker's share of a convolution's scratch: patches, and then a quarter for packing.
 template <class Int>
-KN_INLINE Int convWorkerBytes(Int filterSize, Int pixels, i64 elementBytes, Int allowance) {
+KN_INLINE Int convWorkerBytes(const Int& filterSize, const Int& pixels, i64 elementBytes,
+                              const Int& allowance) {
   const Int patches =
       atMost(filterSize, 1 << 20) * padded(atMost(pixels, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
   return minimum(patches * Int(2) + Int(kMinConvAllowance),
@@ -83,7 +84,8 @@ KN_INLINE Int convWorkerBytes(Int filterSize, Int pixels, i64 elementBytes, Int 
 }  // namespace scratch
 
 template <class Int>
-KN_INLINE Int matmulScratchBytes(Int m, Int n, Int k, Int workers, i64 elementBytes) {
+KN_INLINE Int matmulScratchBytes(const Int& m, const Int& n, const Int& k, const Int& workers,
+                                 i64 elementBytes) {
   return scratch::productWorkers(scratch::volume(m, n, k), workers) *
              scratch::packingBytes(m, n, k, elementBytes) +
          scratch::partialProducts(k) * scratch::partialProductBytes(m, n, elementBytes);
@@ -91,20 +93,21 @@ KN_INLINE Int matmulScratchBytes(Int m, Int n, Int k, Int workers, i64 elementBy
 
 /// What `packRight` writes.
 template <class Int>
-KN_INLINE Int packedRightBytes(Int k, Int n, i64 elementBytes) {
+KN_INLINE Int packedRightBytes(const Int& k, const Int& n, i64 elementBytes) {
   return k * scratch::padded(n * Int(elementBytes), kMaxPanelBytes);
 }
 
 /// For `conv` and `convInputGradient`. `filterSize` counts the whole filter's elements, and `pixels` those of
 /// one channel of one output image.
 template <class Int>
-KN_INLINE Int convScratchBytes(Int filterSize, Int pixels, Int workers, i64 elementBytes, Int allowance) {
+KN_INLINE Int convScratchBytes(const Int& filterSize, const Int& pixels, const Int& workers, i64 elementBytes,
+                               const Int& allowance) {
   return workers * scratch::convWorkerBytes(filterSize, pixels, elementBytes, allowance);
 }
 
 template <class Int>
-KN_INLINE Int convFilterGradientScratchBytes(Int filterSize, Int pixels, Int workers, i64 elementBytes,
-                                             Int allowance) {
+KN_INLINE Int convFilterGradientScratchBytes(const Int& filterSize, const Int& pixels, const Int& workers,
+                                             i64 elementBytes, const Int& allowance) {
   const Int parts = minimum(minimum(filterSize, allowance) * Int(elementBytes * kMaxFilterParts), allowance);
   return convScratchBytes(filterSize, pixels, workers, elementBytes, allowance) +
          scratch::padded(parts, kCacheLine);
@@ -112,12 +115,12 @@ KN_INLINE Int convFilterGradientScratchBytes(Int filterSize, Int pixels, Int wor
 
 /// For matrices of order n, with k right sides; k is n for `cholesky` and `lu`.
 template <class Int>
-KN_INLINE Int linalgScratchBytes(Int n, Int k, Int workers, i64 elementBytes) {
+KN_INLINE Int linalgScratchBytes(const Int& n, const Int& k, const Int& workers, i64 elementBytes) {
   return workers * scratch::packingBytes(n, k, n, elementBytes);
 }
 
 template <class Int>
-KN_INLINE Int argsortScratchBytes(Int rows, Int n, Int workers) {
+KN_INLINE Int argsortScratchBytes(const Int& rows, const Int& n, const Int& workers) {
   return minimum(rows, workers) * scratch::padded(n * Int(24), kCacheLine);
 }
 

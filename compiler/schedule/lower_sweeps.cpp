@@ -38,10 +38,7 @@ View startFromBase(Emitter& emitter, Storage& storage, const ir::Node& node, con
   if (const auto old = emitter.storageOf(base); old && isUnread(*old)) {
     if (const auto view = storage.takeOver(node.result(), base)) return *view;
   }
-  // The base may itself have been made in the place that the result is wanted in, and still be needed.
-  const auto source = emitter.viewOf(base);
-  const auto isApart = [&](const View& view) { return !source || view.buffer != source->buffer; };
-  View view = storage.place(node.result(), {.accepts = isApart});
+  View view = storage.place(node.result(), {});
   emitter.copy(base, view);
   return view;
 }

@@ -15,6 +15,17 @@ std::vector<ir::Carry> carriesOf(const ir::Node& node) {
   return node.op == Op::Loop ? ir::Loop::of(node).carries : ir::Tile::of(node).carries;
 }
 
+/// The result of `reader` that can take the place of `value` over, if any.
+const Value* successorOf(const Value* value, const ir::Node& reader) {
+  if (reader.op == Op::Update || reader.op == Op::Scatter)
+    return value == reader.operand(0) ? reader.result() : nullptr;
+  if (reader.op != Op::Loop && reader.op != Op::Tile) return nullptr;
+  for (const ir::Carry& carry : carriesOf(reader)) {
+    if (carry.initial == value) return carry.final;
+  }
+  return nullptr;
+}
+
 ir::Window windowInConcat(const ir::Node& concat, const Value* part) {
   const int axis = concat.get<ir::Along>().axis;
   ir::Size start;
@@ -93,32 +104,32 @@ View Storage::settle(const Value* value, View view) {
 }
 
 std::optional<View> Storage::wishedPlace(const Value* value, const Needs& needs) {
-  if (const auto destination = destinations_.find(value); destination != destinations_.end()) {
-    return canWrite(destination->second, needs) ? std::optional(destination->second) : std::nullopt;
-  }
-  const auto reader = wantedBy_.find(value);
-  return reader == wantedBy_.end() ? std::nullopt : placeInReader(value, *reader->second, needs);
-}
-
-std::optional<View> Storage::placeInReader(const Value* value, const ir::Node& reader, const Needs& needs) {
-  const Value* whole = reader.results.empty() ? nullptr : reader.result();
-  if (reader.op == Op::Concat) return place(whole, {}).windowed(windowInConcat(reader, value));
+  const auto wanted = wantedBy_.find(value);
+  if (wanted == wantedBy_.end() || destinations_.contains(value)) return destinationOf(value, needs);
+  const ir::Node& reader = *wanted->second;
+  if (reader.op == Op::Concat) return place(reader.result(), {}).windowed(windowInConcat(reader, value));
   if (reader.op == Op::Reshape) {
-    const auto view = wishedPlace(whole, {});
-    return view ? view->reshaped(whole->shape(), value->shape()) : std::nullopt;
+    const auto view = wishedPlace(reader.result(), {});
+    return view ? view->reshaped(reader.result()->shape(), value->shape()) : std::nullopt;
   }
   if (reader.op == Op::Update && value != reader.operand(0)) {
     const auto view = reserveForUpdate(reader);
     return view ? std::optional(view->windowed(reader.get<ir::WindowWrite>().window)) : std::nullopt;
   }
-  // The reader will take this value's place over, if it is the only one.
-  if (!fused_.useCount.contains(value) || fused_.useCount.at(value) > 1) return std::nullopt;
-  if (ir::kindOf(reader.op) == ir::OpKind::Control) {
-    for (const ir::Carry& carry : carriesOf(reader)) {
-      if (carry.initial == value) whole = carry.final;
-    }
+  return destinationOf(value, needs);
+}
+
+/// The destination of the value, or of the result that it becomes by being overwritten. Such a value never
+/// goes in a window of another tensor: should it still be needed after all, filling that window would destroy
+/// it.
+std::optional<View> Storage::destinationOf(const Value* value, const Needs& needs) {
+  while (value && !destinations_.contains(value)) {
+    const bool hasOneReader =
+        wantedBy_.contains(value) && fused_.useCount.contains(value) && fused_.useCount.at(value) == 1;
+    value = hasOneReader ? successorOf(value, *wantedBy_.at(value)) : nullptr;
   }
-  return wishedPlace(whole, needs);
+  if (!value || !canWrite(destinations_.at(value), needs)) return std::nullopt;
+  return destinations_.at(value);
 }
 
 /// The part can be made in its window at once if nothing else reads what it replaces.

@@ -49,7 +49,7 @@ class Storage {
  private:
   void noteWishes(const ir::Node& node);
   std::optional<View> wishedPlace(const ir::Value* value, const Needs& needs);
-  std::optional<View> placeInReader(const ir::Value* value, const ir::Node& reader, const Needs& needs);
+  std::optional<View> destinationOf(const ir::Value* value, const Needs& needs);
   std::optional<View> reserveForUpdate(const ir::Node& update);
   bool canWrite(const View& view, const Needs& needs);
   bool isUnusedAfter(const Buffer* buffer, int step, const ir::Value* except = nullptr);
