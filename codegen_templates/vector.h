@@ -98,11 +98,13 @@ template <class T>
 constexpr bool kLoads = sizeof(T) >= 4;
 constexpr bool kStores = false;  // AVX2 has them, but AMD's take dozens of cycles.
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define KN_MASKED(Element, bytes, suffix)                                                                  \
   KN_INLINE auto load(const void* p, Vec<Element, (bytes) / sizeof(Element)> zero, i64 count) {            \
     using Raw = Element __attribute__((vector_size(bytes)));                                               \
     return __builtin_ia32_maskload##suffix(static_cast<const Raw*>(p), firstLanes<decltype(zero)>(count)); \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 KN_MASKED(f32, 16, ps)
 KN_MASKED(f32, 32, ps256)
 KN_MASKED(f64, 16, pd)
