@@ -230,7 +230,7 @@ std::optional<View> Emitter::viewOf(const ir::Value* value) {
     indices = operandIndices(*value->producer, indices, rank);
   }
   if (const ir::Node* constant = value->producerIf(ir::Op::Constant); constant && !storage_.contains(value)) {
-    Buffer buffer{Place::Constant, value->dtype(), value->name, constantCount_++};
+    Buffer buffer{Place::Constant, value->dtype(), value->name};
     buffer.contents = constant->get<ir::Literal>();
     setStorage(value, View::dense(entry_.declarations.add(std::move(buffer)), value->shape()));
   }

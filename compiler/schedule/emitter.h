@@ -91,7 +91,6 @@ class Emitter {
   std::map<std::string, ir::Size> limits_;
   int64_t stackBytes_ = 0;
   int inlineCode_ = 0;  // In the function being written.
-  int constantCount_ = 0;
   ProfileSite work_;
 };
 
