@@ -24,7 +24,9 @@ find_package(Threads REQUIRED)
 function(kiln_configure_target target)
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers
-                                           $<$<BOOL:${KILN_WARNINGS_AS_ERRORS}>:-Werror>)
+                                           $<$<BOOL:${KILN_WARNINGS_AS_ERRORS}>:-Werror>
+                                           "-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${KILN_UNITY_BUILD} UNITY_BUILD_BATCH_SIZE 10)
 endfunction()
 
 # kiln_add_library(NAME SOURCES file... [DEPENDS target...]) makes the static library kiln_NAME.

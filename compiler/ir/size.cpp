@@ -7,7 +7,6 @@ namespace kiln::ir {
 namespace {
 
 using Atom = Size::Atom;
-using Term = Size::Term;
 using Factors = std::vector<Size::AtomPtr>;
 
 int64_t checkedAdd(int64_t a, int64_t b) {
@@ -38,28 +37,28 @@ std::strong_ordering compareFactors(const Factors& a, const Factors& b) {
 
 Size ofAtom(Atom atom) { return Size::fromTerms(0, {{1, {std::make_shared<const Atom>(std::move(atom))}}}); }
 
-Size ofTerm(Term term) {
+Size ofTerm(Size::Term term) {
   return term.factors.empty() ? term.coefficient : Size::fromTerms(0, {std::move(term)});
 }
 
-Term leadingTerm(const Size& size) {
-  return size.isConstant() ? Term{size.constantTerm(), {}} : size.terms()[0];
+Size::Term leadingTerm(const Size& size) {
+  return size.isConstant() ? Size::Term{size.constantTerm(), {}} : size.terms()[0];
 }
 
 Size floorDivByConstant(const Size& a, int64_t divisor) {
   // a = divisor * whole + rest, where rest's coefficients lie in [0, divisor).
-  std::vector<Term> wholeTerms = a.terms();
-  for (Term& term : wholeTerms) term.coefficient = quotientRoundedDown(term.coefficient, divisor);
+  std::vector<Size::Term> wholeTerms = a.terms();
+  for (Size::Term& term : wholeTerms) term.coefficient = quotientRoundedDown(term.coefficient, divisor);
   const Size whole = Size::fromTerms(quotientRoundedDown(a.constantTerm(), divisor), std::move(wholeTerms));
   const Size rest = a - whole * divisor;
   if (rest.isConstant()) return whole;
 
   int64_t common = divisor;
-  for (const Term& term : rest.terms()) common = std::gcd(common, term.coefficient);
+  for (const Size::Term& term : rest.terms()) common = std::gcd(common, term.coefficient);
   if (common > 1) return whole + floorDivByConstant(floorDivByConstant(rest, common), divisor / common);
 
   // (x // c + k) // d is (x + k * c) // (c * d).
-  const Term& first = rest.terms()[0];
+  const Size::Term& first = rest.terms()[0];
   const Atom& inner = *first.factors[0];
   if (rest.terms().size() == 1 && first.coefficient == 1 && first.factors.size() == 1 &&
       inner.kind == Atom::Kind::FloorDiv && inner.right.isConstant()) {
@@ -98,25 +97,26 @@ std::string magnitudeOf(int64_t number) { return std::to_string(number).substr(n
 
 Size Size::symbol(std::string name) { return ofAtom({Atom::Kind::Symbol, std::move(name), {}, {}}); }
 
-Size Size::fromTerms(int64_t constantTerm, std::vector<Term> terms) {
-  std::sort(terms.begin(), terms.end(),
-            [](const Term& a, const Term& b) { return compareFactors(a.factors, b.factors) < 0; });
-  std::vector<Term> merged;
-  for (Term& term : terms) {
+Size Size::fromTerms(int64_t constantTerm, std::vector<Size::Term> terms) {
+  std::sort(terms.begin(), terms.end(), [](const Size::Term& a, const Size::Term& b) {
+    return compareFactors(a.factors, b.factors) < 0;
+  });
+  std::vector<Size::Term> merged;
+  for (Size::Term& term : terms) {
     if (!merged.empty() && compareFactors(merged.back().factors, term.factors) == 0) {
       merged.back().coefficient = checkedAdd(merged.back().coefficient, term.coefficient);
     } else {
       merged.push_back(std::move(term));
     }
   }
-  std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
+  std::erase_if(merged, [](const Size::Term& term) { return term.coefficient == 0; });
   Size size = constantTerm;
-  if (!merged.empty()) size.terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
+  if (!merged.empty()) size.terms_ = std::make_shared<const std::vector<Size::Term>>(std::move(merged));
   return size;
 }
 
-const std::vector<Term>& Size::terms() const {
-  static const std::vector<Term> kNone;
+const std::vector<Size::Term>& Size::terms() const {
+  static const std::vector<Size::Term> kNone;
   return terms_ ? *terms_ : kNone;
 }
 
@@ -126,7 +126,7 @@ std::optional<int64_t> Size::asConstant() const {
 
 const std::string* Size::asSymbol() const {
   if (constantTerm_ != 0 || terms().size() != 1) return nullptr;
-  const Term& term = terms()[0];
+  const Size::Term& term = terms()[0];
   const bool plain = term.coefficient == 1 && term.factors.size() == 1;
   return plain && term.factors[0]->kind == Atom::Kind::Symbol ? &term.factors[0]->name : nullptr;
 }
@@ -140,7 +140,7 @@ std::string Size::str() const {
       text += number < 0 ? " - " : " + ";
     }
   };
-  for (const Term& term : terms()) {
+  for (const Size::Term& term : terms()) {
     const bool unit = term.coefficient == 1 || term.coefficient == -1;
     const bool standsAlone = unit && term.factors.size() == 1 && (term.coefficient > 0 || !text.empty());
     appendSign(term.coefficient);
@@ -158,7 +158,7 @@ std::string Size::str() const {
 size_t Size::hash() const {
   size_t seed = constantTerm_;
   const auto mix = [&](size_t value) { seed = seed * 1'000'003 + value; };
-  for (const Term& term : terms()) {
+  for (const Size::Term& term : terms()) {
     mix(term.coefficient);
     for (const AtomPtr& atom : term.factors) {
       mix(std::hash<std::string>()(atom->name) + atom->left.hash() + 31 * atom->right.hash());
@@ -174,7 +174,7 @@ Size operator+(const Size& a, const Size& b) {
     sum.constantTerm_ = constantTerm;
     return sum;
   }
-  std::vector<Term> terms = a.terms();
+  std::vector<Size::Term> terms = a.terms();
   terms.insert(terms.end(), b.terms().begin(), b.terms().end());
   return Size::fromTerms(constantTerm, std::move(terms));
 }
@@ -182,16 +182,17 @@ Size operator+(const Size& a, const Size& b) {
 Size operator*(const Size& a, const Size& b) {
   if (a.asConstant() == 1) return b;
   if (b.asConstant() == 1) return a;
-  std::vector<Term> terms;
-  for (const Term& left : a.terms()) {
+  std::vector<Size::Term> terms;
+  for (const Size::Term& left : a.terms()) {
     terms.push_back({checkedMultiply(left.coefficient, b.constantTerm_), left.factors});
-    for (const Term& right : b.terms()) {
-      Term& product = terms.emplace_back(Term{checkedMultiply(left.coefficient, right.coefficient), {}});
+    for (const Size::Term& right : b.terms()) {
+      Size::Term& product =
+          terms.emplace_back(Size::Term{checkedMultiply(left.coefficient, right.coefficient), {}});
       std::merge(left.factors.begin(), left.factors.end(), right.factors.begin(), right.factors.end(),
                  std::back_inserter(product.factors), atomLess);
     }
   }
-  for (const Term& right : b.terms()) {
+  for (const Size::Term& right : b.terms()) {
     terms.push_back({checkedMultiply(right.coefficient, a.constantTerm_), right.factors});
   }
   return Size::fromTerms(checkedMultiply(a.constantTerm_, b.constantTerm_), std::move(terms));
@@ -201,7 +202,7 @@ std::strong_ordering operator<=>(const Size& a, const Size& b) {
   if (a.terms_ != b.terms_) {
     const auto order = std::lexicographical_compare_three_way(
         a.terms().begin(), a.terms().end(), b.terms().begin(), b.terms().end(),
-        [](const Term& x, const Term& y) {
+        [](const Size::Term& x, const Size::Term& y) {
           const auto byFactors = compareFactors(x.factors, y.factors);
           return byFactors != 0 ? byFactors : x.coefficient <=> y.coefficient;
         });
@@ -238,16 +239,16 @@ Size maximum(const Size& a, const Size& b) {
 std::optional<Size> exactQuotient(const Size& a, const Size& b) {
   if (b == 0) return std::nullopt;
   if (b == -1) return -a;
-  const Term divisor = leadingTerm(b);
+  const Size::Term divisor = leadingTerm(b);
   Size quotient;
   for (Size rest = a; rest != 0;) {
-    const Term leading = leadingTerm(rest);
+    const Size::Term leading = leadingTerm(rest);
     if (leading.coefficient % divisor.coefficient != 0 ||
         !std::includes(leading.factors.begin(), leading.factors.end(), divisor.factors.begin(),
                        divisor.factors.end(), atomLess)) {
       return std::nullopt;
     }
-    Term term{leading.coefficient / divisor.coefficient, {}};
+    Size::Term term{leading.coefficient / divisor.coefficient, {}};
     std::set_difference(leading.factors.begin(), leading.factors.end(), divisor.factors.begin(),
                         divisor.factors.end(), std::back_inserter(term.factors), atomLess);
     const Size step = ofTerm(std::move(term));
@@ -270,7 +271,7 @@ Size substitute(const Size& size, const std::function<std::optional<Size>(const 
     return atom->kind == Atom::Kind::Minimum ? minimum(left, right) : maximum(left, right);
   };
   Size sum = size.constantTerm();
-  for (const Term& term : size.terms()) {
+  for (const Size::Term& term : size.terms()) {
     Size product = term.coefficient;
     for (const Size::AtomPtr& atom : term.factors) product *= substituted(atom);
     sum += product;
@@ -285,7 +286,7 @@ Size substitute(const Size& size, const std::string& symbol, const Size& replace
 }
 
 void collectSymbols(const Size& size, std::set<std::string>& symbols) {
-  for (const Term& term : size.terms()) {
+  for (const Size::Term& term : size.terms()) {
     for (const Size::AtomPtr& atom : term.factors) {
       if (atom->kind == Atom::Kind::Symbol) symbols.insert(atom->name);
       collectSymbols(atom->left, symbols);

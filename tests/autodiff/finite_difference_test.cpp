@@ -11,12 +11,12 @@ namespace {
 
 /// Statements that make `y` from `x: f64[3, 3]`, whose elements lie in [0.1, 0.9], and `k: i64[5]` in {0, 1,
 /// 2}.
-struct Case {
+struct Primitive {
   const char* name;
   const char* statements;
 };
 
-constexpr Case kCases[] = {
+constexpr Primitive kPrimitives[] = {
     {"neg", "y = -x"},
     {"abs", "y = abs(x - 0.5)"},
     {"steps", "y = x * (sign(x - 0.5) + floor(3 * x) + ceil(3 * x) + round(3 * x) + x // 0.3)"},
@@ -104,7 +104,7 @@ constexpr double kStep = 1e-6;
 constexpr double kTolerance = 2e-6;
 
 /// The cost is curved, so that second derivatives pass through the first derivative's own operations.
-std::string programFor(const Case& test) {
+std::string programFor(const Primitive& test) {
   return fmt::format(R"(
     export fn f(x: f64[3, 3], v: f64[3, 3], k: i64[5]) -> (cost, gradient, slope, a, b, c, bend) {{
       {}
@@ -135,7 +135,7 @@ std::vector<Numbers> centralDifference(const Program& program, const Numbers& di
   return slopes;
 }
 
-class FiniteDifference : public ::testing::TestWithParam<Case> {};
+class FiniteDifference : public ::testing::TestWithParam<Primitive> {};
 
 TEST_P(FiniteDifference, MatchesFirstAndSecondDerivativesInBothModes) {
   for (const bool optimize : {false, true}) {
@@ -160,7 +160,7 @@ TEST_P(FiniteDifference, MatchesFirstAndSecondDerivativesInBothModes) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Primitives, FiniteDifference, ::testing::ValuesIn(kCases),
+INSTANTIATE_TEST_SUITE_P(Primitives, FiniteDifference, ::testing::ValuesIn(kPrimitives),
                          [](const auto& info) { return std::string(info.param.name); });
 
 }  // namespace

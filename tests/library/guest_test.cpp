@@ -13,7 +13,7 @@
 namespace kiln {
 namespace {
 
-constexpr const char* kSum = "dim N\nexport fn f(x: f64[N]) -> (y) { return sum(x / 3) }";
+constexpr const char* kTotal = "dim N\nexport fn f(x: f64[N]) -> (y) { return sum(x / 3) }";
 
 double sumOfThirds(const Model& model, int64_t count = 1'000'000) {
   const std::vector<double> threes(count, 3);
@@ -25,7 +25,7 @@ double sumOfThirds(const Model& model, int64_t count = 1'000'000) {
 int64_t threadCount() { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); }
 
 TEST(Guest, SurvivesFork) {
-  std::optional<Model> model(std::in_place, buildAndLoad(kSum), kiln_options{.threads = 4});
+  std::optional<Model> model(std::in_place, buildAndLoad(kTotal), kiln_options{.threads = 4});
   ASSERT_EQ(sumOfThirds(*model), 1e6);
   const pid_t child = fork();
   if (child == 0) {
@@ -41,7 +41,7 @@ TEST(Guest, SurvivesFork) {
 }
 
 TEST(Guest, OneThreadStartsNone) {
-  const Model model(buildAndLoad(kSum), {.threads = 1});
+  const Model model(buildAndLoad(kTotal), {.threads = 1});
   const int64_t before = threadCount();
   EXPECT_EQ(sumOfThirds(model), 1e6);
   EXPECT_LE(threadCount(), before);
@@ -49,7 +49,7 @@ TEST(Guest, OneThreadStartsNone) {
 
 TEST(Guest, IsLoadedAndUnloadedRepeatedly) {
   const ScratchFolder folder;
-  const std::string path = build(kSum, folder / "libm.so");
+  const std::string path = build(kTotal, folder / "libm.so");
   for (int round = 0; round < 20; ++round) {
     EXPECT_EQ(sumOfThirds(Model(runtime::Library(path), {.threads = 3}), 300'000), 3e5);
   }
@@ -57,7 +57,7 @@ TEST(Guest, IsLoadedAndUnloadedRepeatedly) {
 }
 
 TEST(Guest, InstancesRunOnDifferentThreads) {
-  const runtime::Library library = buildAndLoad(kSum);
+  const runtime::Library library = buildAndLoad(kTotal);
   std::vector<std::jthread> threads;
   for (int64_t count = 100'000; count < 100'004; ++count) {
     threads.emplace_back([&library, count] {
@@ -68,7 +68,7 @@ TEST(Guest, InstancesRunOnDifferentThreads) {
 }
 
 TEST(Guest, NeitherUsesNorChangesTheHostsFloatingPointMode) {
-  const Model model(buildAndLoad(kSum));
+  const Model model(buildAndLoad(kTotal));
   const double one = 1;
   double third = 0;
   std::fesetround(FE_UPWARD);

@@ -6,13 +6,13 @@ namespace kiln::loops {
 namespace {
 
 /// A program over `N` rows or steps, and its `Model::outline` at the end of the pipeline.
-struct Case {
+struct TilingCase {
   const char* name;
   const char* outline;
   const char* text;
 };
 
-const Case kCases[] = {
+const TilingCase kTilingCases[] = {
     {"ScalarRecurrence", "T[T[L]]T[T[T[L]]T[L]]", R"((rs: f64[N], p: f64[3]) -> (cost, g) {
       v = 1.0; cost = 0.0
       for t, r in range(N), rs {
@@ -102,7 +102,7 @@ const Case kCases[] = {
      R"((x: f32[N, 300], w: f32[300, 120], v: f32[120, 300]) -> (y) { return relu(x @ w) @ v })"},
 };
 
-class Tiling : public testing::TestWithParam<Case> {
+class Tiling : public testing::TestWithParam<TilingCase> {
  protected:
   const std::string text = "dim N\nexport fn f" + std::string(GetParam().text);
 };
@@ -120,7 +120,7 @@ TEST_P(Tiling, HasItsOutlineAndLeavesResultsAlone) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Loops, Tiling, testing::ValuesIn(kCases),
+INSTANTIATE_TEST_SUITE_P(Loops, Tiling, testing::ValuesIn(kTilingCases),
                          [](const auto& info) { return info.param.name; });
 
 TEST(TileRows, StepsAreCountedOnceForAllTiles) {

@@ -24,7 +24,7 @@ Stats runOnce(Instance& instance, const kiln_entry& entry, Call& call) {
   return {seconds, stats.workspace_bytes, stats.threads, {stats.loops, stats.loops + entry.loop_count}};
 }
 
-void printText(const CommandLine& line, const Call& call, const Stats& stats) {
+void printResultsAsText(const CommandLine& line, const Call& call, const Stats& stats) {
   if (!line.has("output")) {
     for (const auto& [name, tensor] : call.results()) {
       fmt::print("{}: {} ={}{}\n", name, tensor.formatType(), tensor.shape().size() > 1 ? '\n' : ' ',
@@ -37,7 +37,7 @@ void printText(const CommandLine& line, const Call& call, const Stats& stats) {
   printLoops(stats.loops);
 }
 
-void printJson(const CommandLine& line, const Call& call, const Stats& stats) {
+void printResultsAsJson(const CommandLine& line, const Call& call, const Stats& stats) {
   Json report = Json::object();
   if (line.has("output")) {
     report.set("output", line.text("output"));
@@ -77,7 +77,7 @@ int run(const CommandLine& line) {
   std::optional<AtomicFile> weights;
   if (line.has("output")) writeTensors(results.emplace(line.text("output")), call.results());
   if (!weightsPath.empty()) writeSafetensors(weights.emplace(weightsPath), copyWeights(instance));
-  (line.has("json") ? printJson : printText)(line, call, stats);
+  (line.has("json") ? printResultsAsJson : printResultsAsText)(line, call, stats);
   flushOutput();
   if (results) results->commit();
   if (weights) weights->commit();
