@@ -8,6 +8,7 @@ kiln_add_library(commands
     kiln/call_line.cpp
     kiln/check.cpp
     kiln/command_line.cpp
+    kiln/cuda_survey.cpp
     kiln/doctor.cpp
     kiln/inspect.cpp
     kiln/json.cpp

@@ -66,5 +66,5 @@ foreach(level IN LISTS KILN_PREBUILT_LEVELS)
   endforeach()
 endforeach()
 
-kiln_add_library(toolchain SOURCES library.cpp DEPENDS kiln_llvm)
+kiln_add_library(toolchain SOURCES library.cpp nvrtc.cpp nvrtc_library.cpp DEPENDS kiln_llvm ${CMAKE_DL_LIBS})
 kiln_embed(kiln_toolchain prebuiltFiles BASE "${prebuilt_folder}" FILES ${prebuilt})

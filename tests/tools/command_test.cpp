@@ -55,7 +55,12 @@ TEST_F(Command, EachHasHelp) {
     EXPECT_THAT(overview, HasSubstr(name));
     EXPECT_THAT(succeed("kiln " + name + " --help").out, HasSubstr("Usage: kiln " + name));
   }
-  EXPECT_EQ(succeed("kiln doctor --json").json("/targets"), R"(["cpu"])");
+}
+
+TEST_F(Command, DoctorSaysHowToGetWhatIsMissing) {
+  EXPECT_EQ(succeed("KILN_NVRTC=/nowhere kiln doctor --json").json("/targets"), R"(["cpu"])");
+  EXPECT_THAT(succeed("KILN_NVRTC=/nowhere kiln doctor").out, HasSubstr("Set KILN_NVRTC to the path of"));
+  EXPECT_THAT(succeed("KILN_NVRTC=libm.so.6 kiln doctor").out, HasSubstr("needs NVRTC from CUDA 12 or 13"));
 }
 
 TEST_F(Command, RunPrintsOrSavesResults) {

@@ -4,6 +4,7 @@
 #include <system_error>
 
 #include "compiler/driver/compile.h"
+#include "compiler/support/device_error.h"
 #include "runtime/text.h"
 #include "tools/kiln/commands.h"
 #include "tools/kiln/output.h"
@@ -56,6 +57,8 @@ Error explainFailure() {
     return {Fault::Input, "{}", error.what()};
   } catch (const OptionError& error) {
     return {Fault::Usage, "{}", error.what()};
+  } catch (const DeviceError& error) {
+    return {Fault::Device, "{}", error.what()};
   } catch (const std::bad_alloc&) {
     return {Fault::Memory, "out of memory"};
   } catch (const std::system_error& error) {
