@@ -1,1 +1,19 @@
-kiln_add_test(nvrtc SOURCES nvrtc_test.cpp DEPENDS kiln_toolchain)
+add_subdirectory(standin)
+
+kiln_add_test(standin
+  SOURCES
+    nvrtc_test.cpp
+    ptx_arithmetic_test.cpp
+    ptx_execution_test.cpp
+    standin_driver_test.cpp
+    standin_fixture.cpp
+  DEPENDS kiln_toolchain kiln_standin)
+target_compile_options(standin_test PRIVATE -ffp-contract=off)
+
+kiln_add_test(cuda_declarations SOURCES declarations_test.cpp)
+find_path(KILN_CUDA_INCLUDE_DIR cublas_v2.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda
+          PATH_SUFFIXES include)
+if(KILN_CUDA_INCLUDE_DIR)
+  target_include_directories(cuda_declarations_test SYSTEM PRIVATE "${KILN_CUDA_INCLUDE_DIR}")
+  target_compile_definitions(cuda_declarations_test PRIVATE KILN_HAS_CUDA_HEADERS)
+endif()

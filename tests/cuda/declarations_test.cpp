@@ -1,0 +1,79 @@
+#include <gtest/gtest.h>
+
+#ifdef KILN_HAS_CUDA_HEADERS
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <nvrtc.h>
+
+#include <string>
+#include <type_traits>
+
+#include "compiler/toolchain/nvrtc_library.h"
+#include "tests/cuda/standin/api.h"
+
+namespace kiln {
+namespace {
+
+/// What the calling convention makes of a type.
+template <class T>
+std::string shapeOf() {
+  if constexpr (std::is_void_v<T> || !requires { sizeof(T); }) {
+    return "opaque";
+  } else {
+    return (std::is_floating_point_v<T> ? "f" : "i") + std::to_string(sizeof(T) * 8);
+  }
+}
+
+/// A pointer may stand for a handle or a device's address; but two pointers must point at the same shape.
+template <class Own, class Official>
+void expectSameParameter() {
+  EXPECT_EQ(shapeOf<Own>(), shapeOf<Official>());
+  if constexpr (std::is_pointer_v<Own> && std::is_pointer_v<Official>) {
+    using Target = std::remove_pointer_t<Own>;
+    if constexpr (!std::is_void_v<Target>)
+      EXPECT_EQ(shapeOf<Target>(), shapeOf<std::remove_pointer_t<Official>>());
+    EXPECT_EQ(std::is_const_v<Target>, std::is_const_v<std::remove_pointer_t<Official>>);
+  }
+}
+
+template <class OwnResult, class... Own, class Result, class... Official>
+void expectSameFunction(const char* name, OwnResult (*)(Own...), Result (*)(Official...)) {
+  SCOPED_TRACE(name);
+  expectSameParameter<OwnResult, Result>();
+  (expectSameParameter<Own, Official>(), ...);
+}
+
+#define EXPECT_DECLARED_AS(name, Type) expectSameFunction(#name, Type{}, decltype(&::name){});
+#define EXPECT_FUNCTION(name, ...) \
+  expectSameFunction(#name, std::add_pointer_t<int(__VA_ARGS__)>{}, decltype(&::name){});
+#define EXPECT_CONSTANT(name, official, ...) EXPECT_EQ(static_cast<int>(name), static_cast<int>(official));
+
+TEST(CudaDeclarations, TheStandinsMatchTheToolkits) {
+  using namespace standin;
+  KILN_STANDIN_FUNCTIONS(EXPECT_FUNCTION)
+  KILN_STANDIN_STATUSES(EXPECT_CONSTANT)
+  KILN_STANDIN_CONSTANTS(EXPECT_CONSTANT)
+}
+
+TEST(CudaDeclarations, NvrtcsMatchTheToolkits) {
+  using Library = toolchain::NvrtcLibrary;
+  EXPECT_DECLARED_AS(nvrtcGetErrorString, decltype(Library::getErrorString))
+  EXPECT_DECLARED_AS(nvrtcGetNumSupportedArchs, decltype(Library::getNumSupportedArchs))
+  EXPECT_DECLARED_AS(nvrtcGetSupportedArchs, decltype(Library::getSupportedArchs))
+  EXPECT_DECLARED_AS(nvrtcCreateProgram, decltype(Library::createProgram))
+  EXPECT_DECLARED_AS(nvrtcDestroyProgram, decltype(Library::destroyProgram))
+  EXPECT_DECLARED_AS(nvrtcCompileProgram, decltype(Library::compileProgram))
+  EXPECT_DECLARED_AS(nvrtcGetCUBINSize, decltype(Library::Output::getSize))
+  EXPECT_DECLARED_AS(nvrtcGetCUBIN, decltype(Library::Output::get))
+  EXPECT_CONSTANT(Library::kOutOfMemory, NVRTC_ERROR_OUT_OF_MEMORY)
+  EXPECT_CONSTANT(Library::kBuiltinsMissing, NVRTC_ERROR_BUILTIN_OPERATION_FAILURE)
+}
+
+}  // namespace
+}  // namespace kiln
+
+#else
+
+TEST(CudaDeclarations, MatchTheToolkits) { GTEST_SKIP() << "the CUDA toolkit's headers were not found"; }
+
+#endif

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "tests/cuda/standin/api.h"
+
+// Apart from api.h, because a file cannot have these and the toolkit's declarations too.
+
+namespace kiln::standin {
+
+#define KILN_STANDIN_DECLARE(name, ...) extern "C" int name(__VA_ARGS__);
+KILN_STANDIN_FUNCTIONS(KILN_STANDIN_DECLARE)
+#undef KILN_STANDIN_DECLARE
+
+}  // namespace kiln::standin

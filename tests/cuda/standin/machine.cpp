@@ -1,0 +1,189 @@
+#include "tests/cuda/standin/machine.h"
+
+#include <charconv>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+namespace kiln::standin {
+namespace {
+
+/// It is never destroyed: a model may be closed while the process exits.
+struct Process {
+  std::mutex mutex;
+  std::unique_ptr<Machine> machine = std::make_unique<Machine>();
+  bool isInitialized = false;
+};
+
+Process& process() {
+  static Process& instance = *new Process;
+  return instance;
+}
+
+int64_t numberFromEnvironment(const char* name, int64_t value) {
+  const char* text = std::getenv(name);
+  if (!text) return value;
+  const char* end = text + std::strlen(text);
+  if (std::from_chars(text, end, value).ptr != end) {
+    fmt::print(stderr, "CUDA stand-in: {} is `{}`, which is not a whole number\n", name, text);
+    std::abort();
+  }
+  return value;
+}
+
+bool isSticky(int64_t status) {
+  return status == kIllegalAddress || status == kMisalignedAddress || status == kLaunchFailed;
+}
+
+void noteFailure(Machine& machine, std::string_view function, const Failure& failure) {
+  if (machine.stickyStatus != kSuccess) return;
+  if (isSticky(failure.status())) {
+    machine.stickyStatus = failure.status();
+    machine.timeline.abandonWork();
+    machine.lastFault = failure.what();
+  } else {
+    ++machine.counters.misuses;
+    machine.lastFault = fmt::format("{}: {}", function, failure.what());
+  }
+  fmt::print(stderr, "CUDA stand-in: {}\n", machine.lastFault);
+}
+
+/// Waiting is part of many calls that must go on after a fault, so it notes one and does not throw.
+void synchronizeQueue(Machine& machine, size_t queue) {
+  try {
+    machine.timeline.synchronize(queue);
+  } catch (const Failure& failure) {
+    noteFailure(machine, "", failure);
+  }
+}
+
+Status injectedStatus(Machine& machine, std::string_view function) {
+  if (!machine.failingFunction.empty() && function != machine.failingFunction) return kSuccess;
+  if (++machine.countedCalls != machine.config.fail_call) return kSuccess;
+  ++machine.counters.injected_failures;
+  const auto status = static_cast<Status>(machine.config.fail_status);
+  if (isSticky(status))
+    noteFailure(machine, function, Failure(status, "a fault was injected at {}", function));
+  return status;
+}
+
+void applyConfig(Machine& machine, const kiln_standin_config& config) {
+  machine.failingFunction = std::string(config.fail_function ? config.fail_function : "");
+  machine.config = config;
+  machine.config.fail_function = config.fail_function ? machine.failingFunction.c_str() : nullptr;
+  machine.countedCalls = 0;
+}
+
+}  // namespace
+
+thread_local ContextHandle currentContext = {};
+
+uintptr_t newHandle() {
+  static uintptr_t last = uintptr_t{1} << 61;
+  return last += alignof(std::max_align_t);
+}
+
+Machine::Machine() {
+  applyConfig(*this, {.devices = numberFromEnvironment("KILN_STANDIN_DEVICES", 2),
+                      .memory_bytes = numberFromEnvironment("KILN_STANDIN_MEMORY_BYTES", int64_t{4} << 30),
+                      .capability = numberFromEnvironment("KILN_STANDIN_CAPABILITY", 90),
+                      .peer_access = numberFromEnvironment("KILN_STANDIN_PEER_ACCESS", 1),
+                      .global_races = numberFromEnvironment("KILN_STANDIN_GLOBAL_RACES", 1),
+                      .drop_barriers = numberFromEnvironment("KILN_STANDIN_DROP_BARRIERS", 0),
+                      .drop_waits = numberFromEnvironment("KILN_STANDIN_DROP_WAITS", 0),
+                      .fail_call = numberFromEnvironment("KILN_STANDIN_FAIL_CALL", 0),
+                      .fail_status = numberFromEnvironment("KILN_STANDIN_FAIL_STATUS", kUnknown),
+                      .fail_function = std::getenv("KILN_STANDIN_FAIL_FUNCTION")});
+}
+
+int Machine::checkDevice(int device) const {
+  if (device < 0 || device >= config.devices) throw Failure(kInvalidDevice, "there is no device {}", device);
+  return device;
+}
+
+int Machine::deviceOf(ContextHandle context) {
+  const uintptr_t device = static_cast<uintptr_t>(context) - 1;
+  require(device < config.devices, "there is no such context", kInvalidContext);
+  require(contexts[device].retains > 0, "the context has been released", kContextDestroyed);
+  return static_cast<int>(device);
+}
+
+int Machine::currentDevice() {
+  require(currentContext != ContextHandle{}, "this thread has no current context", kInvalidContext);
+  return deviceOf(currentContext);
+}
+
+void Machine::enqueue(StreamHandle stream, std::string what, std::function<void()> work,
+                      std::vector<Range> copied) {
+  const int device = currentDevice();
+  auto named = [device, what = std::move(what), work = std::move(work)] {
+    try {
+      work();
+    } catch (const Failure& failure) {
+      throw Failure(failure.status(), "device {}, {}: {}", device, what, failure.what());
+    }
+  };
+  timeline.enqueue(streams.getOn(device, stream).queue, std::move(named), std::move(copied));
+}
+
+void Machine::synchronizeDevice(int device) {
+  for (const auto& [handle, stream] : streams) {
+    if (stream.device == device) synchronizeQueue(*this, stream.queue);
+  }
+}
+
+void Machine::synchronizeStream(StreamHandle stream) { synchronizeQueue(*this, streams.get(stream).queue); }
+
+int serve(std::string_view function, CallKind kind, const std::function<Status(Machine&)>& body) {
+  const std::scoped_lock lock(process().mutex);
+  Machine& machine = *process().machine;
+  ++machine.counters.calls;
+  Status status = injectedStatus(machine, function);
+  const bool alwaysWorks = kind == CallKind::Cleanup || kind == CallKind::Context;
+  if (alwaysWorks || (status == kSuccess && machine.stickyStatus == kSuccess)) {
+    try {
+      require(kind == CallKind::Start || process().isInitialized, "cuInit has not succeeded",
+              kNotInitialized);
+      if (const Status result = body(machine); result != kSuccess) status = result;
+      if (function == "cuInit" && status == kSuccess) process().isInitialized = true;
+    } catch (const Failure& failure) {
+      noteFailure(machine, function, failure);
+      status = failure.status();
+    } catch (const std::bad_alloc&) {
+      status = kOutOfMemory;
+    }
+  }
+  return machine.stickyStatus != kSuccess && kind != CallKind::Context ? machine.stickyStatus : status;
+}
+
+void require(bool condition, const char* problem, Status status) {
+  if (!condition) throw Failure(status, "{}", problem);
+}
+
+extern "C" void kiln_standin_reset() {
+  const std::scoped_lock lock(process().mutex);
+  process().machine = std::make_unique<Machine>();
+  currentContext = {};
+}
+
+extern "C" kiln_standin_config kiln_standin_get_config() {
+  const std::scoped_lock lock(process().mutex);
+  return process().machine->config;
+}
+
+extern "C" void kiln_standin_configure(const kiln_standin_config* config) {
+  const std::scoped_lock lock(process().mutex);
+  applyConfig(*process().machine, *config);
+}
+
+extern "C" kiln_standin_counters kiln_standin_get_counters() {
+  const std::scoped_lock lock(process().mutex);
+  return process().machine->counters;
+}
+
+extern "C" const char* kiln_standin_last_fault() {
+  const std::scoped_lock lock(process().mutex);
+  return process().machine->lastFault.c_str();
+}
+
+}  // namespace kiln::standin
