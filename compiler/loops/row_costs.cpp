@@ -94,7 +94,7 @@ Size bytesPerRow(const RowGroup& group) {
   return bytes;
 }
 
-Size workOf(const RowGroup& group) {
+Size groupWork(const RowGroup& group) {
   Size work;
   for (const Member& member : group.members) work += loops::workOf(*member.node);
   return work;
@@ -170,7 +170,7 @@ bool gainsFromCache(const RowGroup& group) {
 }
 
 bool gains(const RowGroup& group, Grouping grouping) {
-  if (provablyAtMost(workOf(group), 2 * kThreadWork) || provablyAtMost(group.extent, rowsPerTile(group)))
+  if (provablyAtMost(groupWork(group), 2 * kThreadWork) || provablyAtMost(group.extent, rowsPerTile(group)))
     return false;
   if (group.hasLoop()) return grouping != Grouping::Locality;
   if (grouping == Grouping::Loops) return false;
@@ -188,7 +188,7 @@ Size rowsPerTile(const RowGroup& group) {
   for (const Member& member : group.members)
     if (isProduct(*member.node))
       for (const Value* value : sharedBy(*member.node, member.split)) shared += typicalCount(value);
-  const double workPerRow = std::max(typical(workOf(group)) / std::max(typical(group.extent), 1.0), 1.0);
+  const double workPerRow = std::max(typical(groupWork(group)) / std::max(typical(group.extent), 1.0), 1.0);
   const auto forReuse = static_cast<int64_t>(std::min(std::ceil(kReuse * shared / workPerRow), kReuse));
   const Size row = maximum(bytesPerRow(group), 1);
   const Size wanted = maximum(floorDiv(kTileBytes, row), forReuse);

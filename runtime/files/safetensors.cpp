@@ -21,7 +21,7 @@ constexpr std::pair<std::string_view, Encoding> kDTypes[] = {
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr const char* kVersionKey = "kiln.format";
 constexpr const char* kVersion = "1";
-constexpr uint64_t kLongestHeader = 100'000'000;  // The format's own limit.
+constexpr uint64_t kLongestJson = 100'000'000;  // The format's own limit.
 
 Json parseHeader(const std::string& text, std::string_view file) {
   // A size in a tensor's shape is as deep as a header goes.
@@ -88,7 +88,7 @@ std::string_view spellingOf(DType dtype) {
 Archive openSafetensors(const SharedBytes& bytes) {
   Archive archive{.name = bytes->name()};
   const uint64_t length = bytes->readLittleEndian(0, sizeof length, "the header's length");
-  if (length > kLongestHeader) {
+  if (length > kLongestJson) {
     throw badInput(archive.name, "damaged or not a safetensors file: it claims a header of {} bytes", length);
   }
   const Json header = parseHeader(bytes->readText(sizeof length, length, "the header"), archive.name);
