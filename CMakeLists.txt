@@ -1,15 +1,30 @@
 cmake_minimum_required(VERSION 3.25)
 project(Kiln VERSION 0.1.0 DESCRIPTION "An ahead-of-time tensor compiler" LANGUAGES C CXX)
 
-option(KILN_BUILD_TESTS "Build Kiln's tests" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+
+option(KILN_BUILD_COMPILER "Build the compiler, which needs LLVM, as well as the runtime" ON)
+cmake_dependent_option(KILN_BUILD_PYTHON "Build the Python package" OFF KILN_BUILD_COMPILER OFF)
+cmake_dependent_option(KILN_BUILD_TESTS "Build Kiln's tests" ${PROJECT_IS_TOP_LEVEL} KILN_BUILD_COMPILER OFF)
+option(KILN_INSTALL "Install Kiln's command, libraries and CMake package" ${PROJECT_IS_TOP_LEVEL})
 option(KILN_UNITY_BUILD "Compile several files at a time, which takes a third as long from cold" ON)
 option(KILN_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 include(cmake/BuildSettings.cmake)
+include(cmake/KilnAddModel.cmake)
+include(cmake/PublicLibrary.cmake)
 
-add_subdirectory(compiler)
 add_subdirectory(runtime)
-add_subdirectory(tools)
+if(KILN_BUILD_COMPILER)
+  add_subdirectory(compiler)
+  add_subdirectory(tools)
+endif()
+if(KILN_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(KILN_INSTALL)
+  include(cmake/Install.cmake)
+endif()
 
 if(KILN_BUILD_TESTS)
   enable_testing()

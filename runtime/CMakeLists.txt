@@ -23,12 +23,16 @@ kiln_add_library(runtime
     files/safetensors.cpp
     files/stored_array.cpp
     files/tensor_file.cpp
+    host_array.cpp
+    json.cpp
     machine.cpp
     model/arguments.cpp
     model/instance.cpp
     model/library.cpp
     model/memory_plan.cpp
+    model/names.cpp
     model/signature.cpp
+    model/summary.cpp
     model/weights.cpp
     tensor.cpp
     text.cpp
@@ -41,3 +45,10 @@ kiln_add_library(runtime
   DEPENDS fmt::fmt Threads::Threads)
 target_include_directories(kiln_runtime SYSTEM PRIVATE "${KILN_ZIP_INCLUDE_DIR}")
 target_link_libraries(kiln_runtime PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB "${KILN_ZIP_LIBRARY}" ${CMAKE_DL_LIBS})
+
+kiln_add_library(runtime_api SOURCES api/model.cpp DEPENDS kiln_runtime)
+
+kiln_add_public_library(runtime
+  FROM kiln_runtime_api
+  EXPORTS kiln::Model::* kiln::runtime::Tensor::* *kiln::Exception
+  HEADERS_IN include)

@@ -61,6 +61,16 @@ std::optional<int64_t> byteCount(std::span<const int64_t> shape, size_t elementS
   return std::find(shape.begin(), shape.end(), 0) == shape.end() ? bytes : 0;
 }
 
+Shape positionOf(int64_t place, const Shape& shape, bool columnMajor) {
+  Shape position(shape.size());
+  for (size_t i = 0; i < position.size(); ++i) {
+    const size_t axis = columnMajor ? i : position.size() - 1 - i;
+    position[axis] = place % shape[axis];
+    place /= shape[axis];
+  }
+  return position;
+}
+
 Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullptr) {
   data_.reset(allocate(byteSize_), [](std::byte* memory) { std::free(memory); });
   if (!data_) {
@@ -74,6 +84,20 @@ Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<std::byte> data)
       shape_(std::move(shape)),
       byteSize_(checkedByteCount(dtype, shape_)),
       data_(std::move(data)) {}
+
+Tensor Tensor::view(DType dtype, const void* elements, Shape shape) {
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
+    throw Error(Fault::Usage, "a tensor cannot have the shape {}", formatShape(shape));
+  auto* first = static_cast<std::byte*>(const_cast<void*>(elements));
+  return {dtype, std::move(shape), std::shared_ptr<std::byte>(std::shared_ptr<void>(), first)};
+}
+
+int64_t Tensor::size() const { return static_cast<int64_t>(byteSize_ / sizeOf(dtype_)); }
+
+void Tensor::requireDType(DType wanted) const {
+  if (wanted != dtype_)
+    throw Error(Fault::Usage, "a tensor of {} cannot be read as {}", formatType(), nameOf(wanted));
+}
 
 double Tensor::toDouble(int64_t index) const {
   return visitDType(dtype_, [&]<class T>(T) { return static_cast<double>(elements<T>()[index]); });

@@ -4,8 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <system_error>
 #include <vector>
+
+#include "runtime/error.h"
 
 namespace kiln::runtime {
 
@@ -15,6 +19,23 @@ std::string formatBytes(uint64_t bytes) {
   size_t unit = 0;
   for (; amount >= 1024; ++unit) amount /= 1024;
   return fmt::format("{:.{}f} {}", amount, unit == 0 ? 0 : 1, kUnits[unit]);
+}
+
+uint64_t parseSize(std::string_view text, std::string_view what) {
+  constexpr std::string_view kPrefixes = "kmgtpe";
+  long double amount = 0;
+  const auto number = std::from_chars(text.data(), text.data() + text.size(), amount);
+  std::string unit = toLower(trim(text.substr(number.ptr - text.data())));
+  if (const size_t prefix = unit.empty() ? std::string::npos : kPrefixes.find(unit[0]);
+      prefix != std::string::npos) {
+    unit.erase(0, 1);
+    amount *= std::pow(unit == "b" ? 1000.0L : 1024.0L, prefix + 1);
+    if (unit.starts_with('i')) unit.erase(0, 1);
+  }
+  if (number.ec != std::errc() || !(unit.empty() || unit == "b") || !std::isfinite(amount) || amount < 0) {
+    throw Error(Fault::Usage, "{} takes a size such as 512MiB, 2GB, 1.5g or 4096, not {}", what, quote(text));
+  }
+  return static_cast<uint64_t>(std::min<long double>(std::round(amount), INT64_MAX));
 }
 
 std::string formatCount(uint64_t count) {

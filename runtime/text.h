@@ -10,6 +10,10 @@ namespace kiln::runtime {
 /// "512 B", "1.5 MiB".
 std::string formatBytes(uint64_t bytes);
 
+/// "512MiB", "2GB", "1.5g" or a count of bytes. Only the units that end in a plain "B" are powers of 1000.
+/// `what` names the setting in a message.
+uint64_t parseSize(std::string_view text, std::string_view what);
+
 /// "32,166,722".
 std::string formatCount(uint64_t count);
 

@@ -1,5 +1,4 @@
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
-find_package(nlohmann_json 3.9 REQUIRED)
 
 kiln_add_library(commands
   SOURCES
@@ -11,7 +10,6 @@ kiln_add_library(commands
     kiln/cuda_survey.cpp
     kiln/doctor.cpp
     kiln/inspect.cpp
-    kiln/json.cpp
     kiln/memory.cpp
     kiln/model.cpp
     kiln/output.cpp
@@ -19,8 +17,9 @@ kiln_add_library(commands
     kiln/summary.cpp
     kiln/train.cpp
     kiln/training_display.cpp
-  DEPENDS kiln_driver kiln_runtime Boost::program_options nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  DEPENDS kiln_cache kiln_driver kiln_failure kiln_runtime Boost::program_options ${CMAKE_DL_LIBS})
 
 add_executable(kiln kiln/main.cpp)
+add_executable(Kiln::kiln ALIAS kiln)
 kiln_configure_target(kiln)
 target_link_libraries(kiln PRIVATE kiln_commands)

@@ -1,6 +1,7 @@
 #pragma once
 
-// The compiler's public interface. Any number of threads may use it at once, and it starts no process.
+// The compiler, as the command and the public API use it. Any number of threads may use it at once, and it
+// starts no process.
 //
 // Its functions throw Diagnostic for a fault in the model, OptionError for a bad option, std::system_error
 // for a file that cannot be written, and InternalError for a fault in Kiln.
@@ -13,24 +14,11 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/include/kiln/compile_options.h"
 #include "compiler/support/diagnostic.h"
 #include "runtime/include/kiln/abi.h"
 
 namespace kiln {
-
-struct ModelSource {
-  std::string path;                 ///< Names the model in messages; imports are looked up beside it.
-  std::optional<std::string> text;  ///< Stands in for the file's contents.
-};
-
-struct CompileOptions {
-  std::map<std::string, std::string> defines;  ///< `-D H=256`: overrides consts.
-  std::map<std::string, int64_t> dims;         ///< `--dim B=32`: specialises the code for one size.
-  std::vector<std::string> includeDirectories;
-  std::string cpu = "native";  ///< "native", "portable", "aarch64", or a name such as "x86-64-v3".
-  bool optimize = true;        ///< False skips the optional passes.
-  bool verify = false;         ///< Checks the IR after every pass, not only the last.
-};
 
 struct CheckedModel {
   std::vector<std::string> signatures;  ///< One for each entry.

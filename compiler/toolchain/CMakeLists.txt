@@ -68,3 +68,7 @@ endforeach()
 
 kiln_add_library(toolchain SOURCES library.cpp nvrtc.cpp nvrtc_library.cpp DEPENDS kiln_llvm ${CMAKE_DL_LIBS})
 kiln_embed(kiln_toolchain prebuiltFiles BASE "${prebuilt_folder}" FILES ${prebuilt})
+
+kiln_add_library(digest SOURCES digest.cpp)
+target_include_directories(kiln_digest SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(kiln_digest PRIVATE LLVM)

@@ -103,4 +103,9 @@ std::optional<Misfit> convert(std::span<const std::byte> stored, Encoding encodi
   return findConverter(encoding)->run(stored, encoding.bigEndian, dtype, out);
 }
 
+Error misfitError(std::string_view name, const Misfit& misfit, const Shape& position, DType dtype) {
+  return badInput(name, "the value {} at {} cannot be held exactly as {}", misfit.value,
+                  formatShape(position), nameOf(dtype));
+}
+
 }  // namespace kiln::runtime

@@ -7,6 +7,7 @@
 #include <string>
 #include <type_traits>
 
+#include "runtime/error.h"
 #include "runtime/tensor.h"
 
 namespace kiln::runtime {
@@ -36,6 +37,9 @@ struct Misfit {
 /// Converts the elements in `stored` into `out`, and stops at the first that does not fit.
 std::optional<Misfit> convert(std::span<const std::byte> stored, Encoding encoding, DType dtype,
                               std::byte* out);
+
+/// Says that the element at `position` of the array called `name` does not fit.
+Error misfitError(std::string_view name, const Misfit& misfit, const Shape& position, DType dtype);
 
 /// The one rule for all data: a value converts if that is exact, or if it goes from float to float.
 template <class To, class From>

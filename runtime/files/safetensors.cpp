@@ -9,7 +9,7 @@
 namespace kiln::runtime {
 namespace {
 
-using Json = nlohmann::json;
+using JsonNode = nlohmann::json;
 using Kind = Encoding::Kind;
 
 constexpr std::pair<std::string_view, Encoding> kDTypes[] = {
@@ -23,27 +23,29 @@ constexpr const char* kVersionKey = "kiln.format";
 constexpr const char* kVersion = "1";
 constexpr uint64_t kLongestJson = 100'000'000;  // The format's own limit.
 
-Json parseHeader(const std::string& text, std::string_view file) {
+JsonNode parseHeader(const std::string& text, std::string_view file) {
   // A size in a tensor's shape is as deep as a header goes.
-  const auto limitDepth = [&](int depth, Json::parse_event_t, const Json&) {
+  const auto limitDepth = [&](int depth, JsonNode::parse_event_t, const JsonNode&) {
     if (depth > 8) throw badInput(file, "damaged header: it is nested too deeply");
     return true;
   };
-  Json header = Json::parse(text, limitDepth, /*allow_exceptions=*/false);
+  JsonNode header = JsonNode::parse(text, limitDepth, /*allow_exceptions=*/false);
   if (!header.is_object()) throw badInput(file, "damaged header: it is not a JSON object");
   return header;
 }
 
-Shape readSizes(const Json& entry, const char* field, std::string_view name) {
+Shape readSizes(const JsonNode& entry, const char* field, std::string_view name) {
   const auto sizes = entry.find(field);
-  const auto isSize = [](const Json& size) { return size.is_number_unsigned() && size.get<int64_t>() >= 0; };
+  const auto isSize = [](const JsonNode& size) {
+    return size.is_number_unsigned() && size.get<int64_t>() >= 0;
+  };
   if (sizes == entry.end() || !sizes->is_array() || !std::all_of(sizes->begin(), sizes->end(), isSize)) {
     throw badInput(name, "damaged header: `{}` is not a list of sizes", field);
   }
   return sizes->get<Shape>();
 }
 
-Encoding readEncoding(const Json& entry, std::string_view name) {
+Encoding readEncoding(const JsonNode& entry, std::string_view name) {
   const auto dtype = entry.find("dtype");
   if (dtype == entry.end() || !dtype->is_string())
     throw badInput(name, "damaged header: there is no `dtype`");
@@ -54,7 +56,7 @@ Encoding readEncoding(const Json& entry, std::string_view name) {
   throw badInput(name, "the dtype {} is not supported", quote(text));
 }
 
-StoredArray openTensor(const SharedBytes& bytes, uint64_t dataStart, const Json& entry,
+StoredArray openTensor(const SharedBytes& bytes, uint64_t dataStart, const JsonNode& entry,
                        const std::string& name) {
   const Encoding encoding = readEncoding(entry, name);
   const Shape shape = readSizes(entry, "shape", name);
@@ -66,7 +68,7 @@ StoredArray openTensor(const SharedBytes& bytes, uint64_t dataStart, const Json&
   return {name, bytes, {.encoding = encoding, .shape = shape, .offset = dataStart + range[0]}};
 }
 
-Metadata readMetadata(const Json& entries, std::string_view file) {
+Metadata readMetadata(const JsonNode& entries, std::string_view file) {
   Metadata metadata;
   for (const auto& entry : entries.items()) {
     if (entry.value().is_string()) metadata[entry.key()] = entry.value().get<std::string>();
@@ -91,7 +93,7 @@ Archive openSafetensors(const SharedBytes& bytes) {
   if (length > kLongestJson) {
     throw badInput(archive.name, "damaged or not a safetensors file: it claims a header of {} bytes", length);
   }
-  const Json header = parseHeader(bytes->readText(sizeof length, length, "the header"), archive.name);
+  const JsonNode header = parseHeader(bytes->readText(sizeof length, length, "the header"), archive.name);
   for (const auto& item : header.items()) {
     if (item.key() == kMetadataKey) {
       archive.metadata = readMetadata(item.value(), archive.name);
@@ -110,7 +112,7 @@ void writeSafetensors(AtomicFile& file, std::span<const NamedTensor> tensors, Me
   std::ranges::sort(ordered, std::greater(), [](const auto& each) { return sizeOf(each.tensor.dtype()); });
 
   metadata[kVersionKey] = kVersion;
-  Json header = {{kMetadataKey, metadata}};
+  JsonNode header = {{kMetadataKey, metadata}};
   uint64_t offset = 0;
   for (const auto& [name, tensor] : ordered) {
     const uint64_t end = offset + tensor.bytes().size();

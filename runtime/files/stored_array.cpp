@@ -94,20 +94,10 @@ void StoredArray::readRun(int64_t first, int64_t count, DType dtype, std::byte* 
     chunk.resize(std::min(kChunkBytes, (count - done) * width));
     bytes_->read(layout_.offset + (first + done) * width, chunk);
     if (const auto misfit = convert(chunk, layout_.encoding, dtype, out + done * sizeOf(dtype))) {
-      throw badInput(name_, "the value {} at {} cannot be held exactly as {}", misfit->value,
-                     formatShape(positionOf(first + done + misfit->index)), nameOf(dtype));
+      throw misfitError(name_, *misfit,
+                        positionOf(first + done + misfit->index, shape(), layout_.columnMajor), dtype);
     }
   }
-}
-
-Shape StoredArray::positionOf(int64_t storedIndex) const {
-  Shape position(shape().size());
-  for (size_t i = 0; i < position.size(); ++i) {
-    const size_t axis = layout_.columnMajor ? i : position.size() - 1 - i;
-    position[axis] = storedIndex % shape()[axis];
-    storedIndex /= shape()[axis];
-  }
-  return position;
 }
 
 std::vector<std::string> Archive::keys() const {

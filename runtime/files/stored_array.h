@@ -37,7 +37,6 @@ class StoredArray {
  private:
   bool isStoredAs(DType dtype) const;
   void readRun(int64_t first, int64_t count, DType dtype, std::byte* out) const;
-  Shape positionOf(int64_t storedIndex) const;
 
   std::string name_;
   SharedBytes bytes_;

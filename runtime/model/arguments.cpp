@@ -2,6 +2,7 @@
 
 #include "runtime/error.h"
 #include "runtime/files/literal.h"
+#include "runtime/model/names.h"
 #include "runtime/text.h"
 
 namespace kiln::runtime {
@@ -16,21 +17,18 @@ bool Arguments::wants(const std::string& name) const {
 }
 
 void Arguments::assign(const std::string& name, const std::string& value, const Warn& warn) {
-  const auto argument = indexOf(argumentsOf(*entry_), name);
-  const auto dim = indexOf(dimsOf(*entry_), name);
-  if (!argument && !dim)
-    throw Error(Fault::Usage, "there is no argument {} in {}", quote(name), entry_->signature);
-  if (!wants(name)) throw Error(Fault::Usage, "`{}` is given twice", name);
+  const auto [isDim, index] = findParameter(*entry_, name);
+  if (!wants(name)) throw givenTwice(name);
   if (value.empty()) throw Error(Fault::Usage, "`{}=` needs a number or a file", name);
 
-  const ArrayRequest request{name, argument ? toDType(entry_->arguments[*argument].dtype) : DType::I64,
-                             argument ? axesOf(entry_->arguments[*argument]).size() : 0};
+  const ArrayRequest request{name, isDim ? DType::I64 : toDType(entry_->arguments[index].dtype),
+                             isDim ? 0 : axesOf(entry_->arguments[index]).size()};
   StoredArray array = isLiteral(value) ? parseLiteral(quote(name + "=" + value), value, request.dtype)
                                        : openArray(value, request, warn);
-  if (argument) {
-    arrays_[*argument] = std::move(array);
+  if (isDim) {
+    giveDim(index, array);
   } else {
-    giveDim(*dim, array);
+    arrays_[index] = std::move(array);
   }
 }
 
@@ -75,12 +73,9 @@ Dims Arguments::dimsOfBatch(size_t dim, int64_t size) const {
 StoredArray Arguments::array(size_t argument) const {
   if (arrays_[argument]) return *arrays_[argument];
   const kiln_tensor& declared = entry_->arguments[argument];
-  if (!declared.default_value) {
-    throw Error(Fault::Usage, "no value is given for `{}` in {}", declared.name, entry_->signature);
-  }
   const DType dtype = toDType(declared.dtype);
   Spool value(declared.name);
-  value.append({static_cast<const std::byte*>(declared.default_value), sizeOf(dtype)});
+  value.append({static_cast<const std::byte*>(defaultOf(*entry_, declared)), sizeOf(dtype)});
   return {declared.name, std::move(value).finish(), {.encoding = encodingOf(dtype)}};
 }
 
@@ -98,10 +93,7 @@ Inputs Arguments::read() const {
 }
 
 void Arguments::giveDim(size_t dim, const StoredArray& size) {
-  if (!size.shape().empty()) {
-    throw badInput(size.name(), "its shape is {}, but the dim {} is one number", formatShape(size.shape()),
-                   entry_->dims[dim].name);
-  }
+  requireOneNumber(size.name(), size.shape(), entry_->dims[dim]);
   const int64_t value = size.read(DType::I64).elements<int64_t>()[0];
   namedDims_.bindDim(dim, value, size.name());
   dimGiven_[dim] = true;

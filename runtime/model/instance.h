@@ -17,6 +17,7 @@ struct Inputs {
 class Call {
  public:
   const std::vector<NamedTensor>& results() const { return results_; }
+  std::vector<NamedTensor> takeResults() && { return std::move(results_); }
 
  private:
   friend class Instance;
@@ -39,6 +40,7 @@ class Instance {
   void checkPlan(const kiln_entry& entry, const Dims& dims);
   Call prepare(const kiln_entry& entry, Inputs inputs);
   void run(Call& call);
+  void releaseWorkspace() { functions().release_workspace(model_.get()); }
 
   Tensor readState(const kiln_state& state);
   void writeState(const std::string& name, const Tensor& value);

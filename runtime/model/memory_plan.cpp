@@ -2,7 +2,24 @@
 
 #include <algorithm>
 
+#include "runtime/error.h"
+#include "runtime/model/instance.h"
+#include "runtime/model/names.h"
+
 namespace kiln::runtime {
+namespace {
+
+Json& setSizes(Json& object, const MemoryPlan& plan) {
+  return object.set("state_bytes", plan.report.state_bytes)
+      .set("input_bytes", plan.report.input_bytes)
+      .set("output_bytes", plan.report.output_bytes)
+      .set("workspace_bytes", plan.report.workspace_bytes)
+      .set("min_workspace_bytes", plan.report.min_workspace_bytes)
+      .set("total_bytes", plan.totalBytes())
+      .set("budget_bytes", plan.report.budget_bytes);
+}
+
+}  // namespace
 
 int64_t MemoryPlan::totalBytes() const {
   int64_t total = 0;
@@ -39,6 +56,68 @@ std::optional<int64_t> largestDim(const kiln_descriptor& model, const kiln_entry
     if (works(largest | bit)) largest |= bit;
   }
   return largest > 0 ? std::optional(largest) : std::nullopt;
+}
+
+MemoryForecast::MemoryForecast(const kiln_descriptor& model, const kiln_entry& entry,
+                               const kiln_options& options, DimBinder binder, const std::string& maximized) {
+  if (maximized.empty()) {
+    dims = binder.finish();
+  } else {
+    const size_t dim = findDim(entry, maximized);
+    if (binder.sizeOfDim(dim))
+      throw Error(Fault::Usage, "the largest {} cannot be sought: its size is already fixed", maximized);
+    binder.bindDim(dim, 1, "the search for its largest size");
+    dims = binder.finish();
+    largest = largestDim(model, entry, options, dims, dim).value_or(0);
+    dims[dim] = std::max<int64_t>(*largest, 1);
+  }
+  plan = planMemory(model, entry, options, dims);
+  if (plan.status != KILN_OUT_OF_MEMORY || plan.totalBytes() == INT64_MAX)
+    throwIfFailed(plan.status, plan.report.message);
+}
+
+const char* nameOf(kiln_schedule schedule) {
+  constexpr const char* kNames[] = {"none", "store", "every", "binomial"};
+  return kNames[schedule];
+}
+
+Json toJson(std::span<const kiln_loop_report> loops) {
+  Json all = Json::array();
+  for (const kiln_loop_report& loop : loops) {
+    all.push(Json::object()
+                 .set("source", loop.source)
+                 .set("steps", loop.steps)
+                 .set("schedule", nameOf(loop.schedule))
+                 .set("segment_steps", loop.segment_steps)
+                 .set("snapshots", loop.snapshots)
+                 .set("forward_steps", loop.forward_steps));
+  }
+  return all;
+}
+
+Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryForecast& forecast) {
+  const auto& [dims, largest, plan] = forecast;
+  Json sizes = Json::object();
+  for (size_t i = 0; i < dims.size(); ++i) sizes.set(entry.dims[i].name, dims[i]);
+  Json buffers = Json::array();
+  for (const kiln_buffer_report& buffer : plan.buffers) {
+    buffers.push(Json::object()
+                     .set("bytes", buffer.bytes)
+                     .set("dtype", nameOf(toDType(buffer.dtype)))
+                     .set("shape", shapeOf(buffer))
+                     .set("name", buffer.name)
+                     .set("source", buffer.source));
+  }
+  // In a CPU build, all of a model's device names stand for the one CPU.
+  Json device = Json::object().set("name", model.target);
+  Json report =
+      Json::object().set("entry", entry.name).set("dims", sizes).set("fits", plan.status == KILN_OK);
+  if (largest) report.set("max", *largest);
+  return setSizes(report, plan)
+      .set("threads", plan.report.threads)
+      .set("buffers", buffers)
+      .set("loops", toJson(plan.loops))
+      .set("devices", Json::array().push(setSizes(device, plan)));
 }
 
 }  // namespace kiln::runtime

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/json.h"
 #include "runtime/model/signature.h"
 
 namespace kiln::runtime {
@@ -21,5 +22,23 @@ MemoryPlan planMemory(const kiln_descriptor& model, const kiln_entry& entry, con
 /// The largest size of one dim for which a call is possible, with the others as in `dims`.
 std::optional<int64_t> largestDim(const kiln_descriptor& model, const kiln_entry& entry,
                                   const kiln_options& options, Dims dims, size_t dim);
+
+/// The plan for a user's dims. A call that is too large is still an answer; any other failure is thrown.
+struct MemoryForecast {
+  /// If `maximized` names a dim, that gets the largest size that works. If none does it gets 1, and the plan
+  /// for that says why.
+  MemoryForecast(const kiln_descriptor& model, const kiln_entry& entry, const kiln_options& options,
+                 DimBinder binder, const std::string& maximized);
+
+  Dims dims;
+  std::optional<int64_t> largest;  ///< Of the maximized dim: 0 if none works.
+  MemoryPlan plan;
+};
+
+inline Shape shapeOf(const kiln_buffer_report& buffer) { return {buffer.shape, buffer.shape + buffer.rank}; }
+const char* nameOf(kiln_schedule schedule);
+
+Json toJson(std::span<const kiln_loop_report> loops);
+Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryForecast& forecast);
 
 }  // namespace kiln::runtime

@@ -29,6 +29,14 @@ void requireExactKeys(const kiln_descriptor& model, const Archive& archive) {
 
 }  // namespace
 
+void requireShape(const kiln_state& state, const Shape& given, std::string_view origin) {
+  const Shape wanted(state.shape, state.shape + state.rank);
+  if (given == wanted) return;
+  const bool reversed = given == Shape(wanted.rbegin(), wanted.rend());
+  throw badInput(origin, "its shape is {}, but the model's is {}{}", formatShape(given), formatShape(wanted),
+                 reversed ? "; is it transposed?" : "");
+}
+
 std::vector<NamedTensor> readWeights(const kiln_descriptor& model, const Archive& archive,
                                      WeightMatch match) {
   if (match == WeightMatch::Exact) requireExactKeys(model, archive);
@@ -36,12 +44,7 @@ std::vector<NamedTensor> readWeights(const kiln_descriptor& model, const Archive
   for (const kiln_state& state : statesOf(model)) {
     if (!archive.members.contains(state.name)) continue;
     const StoredArray array = archive.open(state.name);
-    const Shape wanted(state.shape, state.shape + state.rank);
-    if (array.shape() != wanted) {
-      const bool reversed = array.shape() == Shape(wanted.rbegin(), wanted.rend());
-      throw badInput(array.name(), "its shape is {}, but the model's is {}{}", formatShape(array.shape()),
-                     formatShape(wanted), reversed ? "; is it transposed?" : "");
-    }
+    requireShape(state, array.shape(), array.name());
     weights.push_back({state.name, array.read(toDType(state.dtype))});
   }
   return weights;
@@ -57,6 +60,12 @@ std::vector<NamedTensor> copyWeights(Instance& instance) {
 
 void assignWeights(Instance& instance, std::span<const NamedTensor> weights) {
   for (const auto& [name, value] : weights) instance.writeState(name, value);
+}
+
+void checkWeightsPath(const std::string& path) {
+  for (const char* extension : {".npz", ".npy", ".csv", ".tsv"}) {
+    if (path.ends_with(extension)) throw Error(Fault::Usage, "{}: weights are saved as .safetensors", path);
+  }
 }
 
 }  // namespace kiln::runtime

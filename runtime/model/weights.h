@@ -11,6 +11,8 @@ enum class WeightMatch {
   Partial,  ///< Takes the keys that the model knows.
 };
 
+void requireShape(const kiln_state& state, const Shape& given, std::string_view origin);
+
 /// The archive's values for a model's params and state, each with its shape checked and in its own dtype.
 std::vector<NamedTensor> readWeights(const kiln_descriptor& model, const Archive& archive, WeightMatch match);
 
@@ -18,5 +20,8 @@ std::vector<NamedTensor> readWeights(const kiln_descriptor& model, const Archive
 std::vector<NamedTensor> copyWeights(Instance& instance);
 
 void assignWeights(Instance& instance, std::span<const NamedTensor> weights);
+
+/// Throws if the extension of `path` promises another format than the one that weights are saved in.
+void checkWeightsPath(const std::string& path);
 
 }  // namespace kiln::runtime

@@ -16,8 +16,9 @@ std::string Outcome::json(const std::string& pointer) const {
 }
 
 pid_t CommandFixture::start(const std::string& command) {
-  const std::string script = fmt::format("cd '{}'; PATH='{}':$PATH; exec </dev/null >.out 2>.err\n{}",
-                                         folder_ / "", KILN_COMMAND_FOLDER, command);
+  const std::string script =
+      fmt::format("cd '{}'; export PATH='{}':$PATH KILN_CACHE_SIZE=0; exec </dev/null >.out 2>.err\n{}",
+                  folder_ / "", KILN_COMMAND_FOLDER, command);
   const std::array<const char*, 4> words = {"/bin/sh", "-ec", script.c_str(), nullptr};
   pid_t process = 0;
   const int error =

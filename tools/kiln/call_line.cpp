@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/model/weights.h"
 #include "runtime/text.h"
 #include "tools/kiln/output.h"
 
@@ -57,9 +58,7 @@ Arguments gatherArguments(const CommandLine& line, const Model& model, const Cal
 std::string savePath(const CommandLine& line) {
   if (!line.has("save-weights")) return "";
   const std::string path = line.text("save-weights");
-  for (const char* extension : {".npz", ".npy", ".csv", ".tsv"}) {
-    if (path.ends_with(extension)) throw Error(Fault::Usage, "{}: weights are saved as .safetensors", path);
-  }
+  checkWeightsPath(path);
   AtomicFile::checkWritable(path);
   return path;
 }

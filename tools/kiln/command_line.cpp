@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
-#include <charconv>
-#include <cmath>
 #include <sstream>
 
 #include "runtime/files/number.h"
@@ -126,23 +124,6 @@ int64_t parseInteger(std::string_view text, std::string_view what, int64_t least
   const std::string range =
       most == INT64_MAX ? fmt::format("of {} or more", least) : fmt::format("from {} to {}", least, most);
   throw Error(Fault::Usage, "{} takes a whole number {}, not {}", what, range, quote(text));
-}
-
-uint64_t parseSize(std::string_view text, std::string_view what) {
-  constexpr std::string_view kPrefixes = "kmgtpe";
-  long double amount = 0;
-  const auto number = std::from_chars(text.data(), text.data() + text.size(), amount);
-  std::string unit = toLower(trim(text.substr(number.ptr - text.data())));
-  if (const size_t prefix = unit.empty() ? std::string::npos : kPrefixes.find(unit[0]);
-      prefix != std::string::npos) {
-    unit.erase(0, 1);
-    amount *= std::pow(unit == "b" ? 1000.0L : 1024.0L, prefix + 1);
-    if (unit.starts_with('i')) unit.erase(0, 1);
-  }
-  if (number.ec != std::errc() || !(unit.empty() || unit == "b") || !std::isfinite(amount) || amount < 0) {
-    throw Error(Fault::Usage, "{} takes a size such as 512MiB, 2GB, 1.5g or 4096, not {}", what, quote(text));
-  }
-  return static_cast<uint64_t>(std::min<long double>(std::round(amount), INT64_MAX));
 }
 
 }  // namespace kiln::cli

@@ -54,9 +54,7 @@ std::string helpText(const Command& command);
 /// Splits "NAME=VALUE" at its first `=`, if what stands before that is a name and not a path.
 std::optional<Assignment> splitAssignment(std::string_view word);
 
-/// In these, `what` names the option in a message.
+/// `what` names the option in a message.
 int64_t parseInteger(std::string_view text, std::string_view what, int64_t least, int64_t most = INT64_MAX);
-/// "512MiB", "2GB", "1.5g" or a count of bytes. Only the units that end in a plain "B" are powers of 1000.
-uint64_t parseSize(std::string_view text, std::string_view what);
 
 }  // namespace kiln::cli

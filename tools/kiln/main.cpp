@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
-#include <system_error>
 
+#include "compiler/api/failure.h"
 #include "compiler/driver/compile.h"
-#include "compiler/support/device_error.h"
 #include "runtime/text.h"
 #include "tools/kiln/commands.h"
 #include "tools/kiln/output.h"
@@ -47,36 +46,13 @@ int dispatch(std::vector<std::string> words) {
   return 0;
 }
 
-/// Says what the exception in flight means to the user.
-Error explainFailure() {
-  try {
-    throw;
-  } catch (const Error& error) {
-    return error;
-  } catch (const Diagnostic& error) {
-    return {Fault::Input, "{}", error.what()};
-  } catch (const OptionError& error) {
-    return {Fault::Usage, "{}", error.what()};
-  } catch (const DeviceError& error) {
-    return {Fault::Device, "{}", error.what()};
-  } catch (const std::bad_alloc&) {
-    return {Fault::Memory, "out of memory"};
-  } catch (const std::system_error& error) {
-    const bool exhausted = error.code() == std::errc::not_enough_memory ||
-                           error.code() == std::errc::resource_unavailable_try_again;
-    return {exhausted ? Fault::Memory : Fault::Input, "{}", error.what()};
-  } catch (const std::exception& error) {
-    return {Fault::Input, "this is a fault in Kiln, not in the model: {}", error.what()};
-  }
-}
-
 int runAndReport(const std::vector<std::string>& words) {
   try {
     const int status = dispatch(words);
     flushOutput();
     return status;
   } catch (const std::exception&) {
-    const Error error = explainFailure();
+    const Exception error = explainFailure();
     const int status = static_cast<int>(error.fault());
     printError(error.what());
     if (std::ranges::find(words, "--json") != words.end() && !std::ferror(stdout)) {

@@ -1,11 +1,8 @@
 #include "tools/kiln/model.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
-#include <filesystem>
 
-#include "runtime/files/csv_records.h"
+#include "compiler/cache/temporary_library.h"
 #include "runtime/files/tensor_file.h"
 #include "runtime/model/weights.h"
 #include "runtime/text.h"
@@ -15,32 +12,6 @@ namespace kiln::cli {
 namespace {
 
 constexpr int kMostThreads = 4096;
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "kiln-XXXXXX") {
-    if (!mkdtemp(path_.data()))
-      throw badInput(path_, "cannot make a folder: {}; set TMPDIR", systemMessage(errno));
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
-Library buildAndLoad(CompiledModel compiled) {
-  const TemporaryFolder folder;
-  const std::string path = folder.path() + "/libmodel.so";
-  compiled.writeLibrary(path, {.writeHeader = false});
-  return Library(path);
-}
 
 ModelSource sourceAt(const std::string& path) {
   if (toLower(path).ends_with(".onnx")) throw badInput(path, "this Kiln cannot import ONNX models");
@@ -108,50 +79,19 @@ Model::Model(const CommandLine& line, Purpose purpose)
     rejectCompileOptions(line, path_);
     library_.emplace(path_);
   } else if (purpose == Purpose::Call) {
-    library_ = buildAndLoad(CompiledModel(sourceAt(path_), options));
+    library_.emplace(cache::TemporaryLibrary(sourceAt(path_), options).path());
   } else {
     options.dims.clear();
     compiled_.emplace(sourceAt(path_), options);
   }
-  checkDimNames();
-  checkDeviceNames();
-}
-
-const kiln_entry& Model::entry(const std::string& name) const {
-  const std::span<const kiln_entry> entries = entriesOf(descriptor());
-  if (entries.empty()) throw badInput(path_, "the model has no `export fn`");
-  if (name.empty() && entries.size() == 1) return entries[0];
-  if (const auto found = indexOf(entries, name)) return entries[*found];
-  const std::string fault = name.empty() ? "has several entries" : "has no entry " + quote(name);
-  throw Error(Fault::Usage, "{} {}; name one of {}", path_, fault, listNames(namesOf(entries)));
+  for (const Assignment& dim : line.assignments("dim")) checkDimName(descriptor(), dim.name);
+  checkDeviceNames(descriptor(), line.text("devices"));
 }
 
 Instance Model::open() const {
   Instance instance(*library_, options_);
   assignWeights(instance, readWeightsOption(line_, descriptor()));
   return instance;
-}
-
-void Model::checkDimNames() const {
-  for (const Assignment& dim : line_.assignments("dim")) {
-    const auto hasIt = [&](const kiln_entry& entry) { return indexOf(dimsOf(entry), dim.name).has_value(); };
-    if (std::ranges::none_of(entriesOf(descriptor()), hasIt)) {
-      throw Error(Fault::Usage, "--dim: no entry of {} has a dim {}", path_, quote(dim.name));
-    }
-  }
-}
-
-void Model::checkDeviceNames() const {
-  if (!options_.devices) return;
-  const std::vector<std::string> declared(descriptor().devices,
-                                          descriptor().devices + descriptor().device_count);
-  for (const std::string& word : splitCells(options_.devices, ',')) {
-    const std::optional<Assignment> binding = splitAssignment(word);
-    if (!binding || std::ranges::find(declared, binding->name) == declared.end()) {
-      throw Error(Fault::Usage, "--devices takes NAME=DEVICE, not {}; the model's devices are {}",
-                  quote(word), listNames(declared));
-    }
-  }
 }
 
 std::vector<NamedTensor> readWeightsOption(const CommandLine& line, const kiln_descriptor& model) {

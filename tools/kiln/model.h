@@ -4,6 +4,7 @@
 
 #include "compiler/driver/compile.h"
 #include "runtime/model/instance.h"
+#include "runtime/model/names.h"
 #include "tools/kiln/command_line.h"
 
 namespace kiln::cli {
@@ -33,7 +34,7 @@ class Model {
   }
 
   /// The entry of this name or, for "", the only one.
-  const kiln_entry& entry(const std::string& name) const;
+  const kiln_entry& entry(const std::string& name) const { return findEntry(descriptor(), name, path_); }
 
   /// From `--memory-budget`, `--threads`, `--devices` and `--seed`.
   const kiln_options& options() const { return options_; }
@@ -42,9 +43,6 @@ class Model {
   Instance open() const;
 
  private:
-  void checkDimNames() const;
-  void checkDeviceNames() const;
-
   const CommandLine& line_;
   std::string path_;
   kiln_options options_;

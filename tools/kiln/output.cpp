@@ -14,7 +14,6 @@ namespace {
 
 constexpr int64_t kMostShownWhole = 1000;
 constexpr int64_t kShownAtEachEnd = 3;
-constexpr const char* kScheduleNames[] = {"none", "store", "every", "binomial"};
 
 /// Unlike fmt::print it cannot throw, and there would be nowhere to report that.
 void printToStandardError(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
@@ -110,25 +109,11 @@ void printLoops(std::span<const kiln_loop_report> loops) {
         static_cast<double>(loop.forward_steps) / static_cast<double>(std::max<int64_t>(loop.steps, 1));
     const std::string period =
         loop.schedule == KILN_SCHEDULE_EVERY ? " " + formatCount(loop.segment_steps) : "";
-    table.add({loop.source, formatCount(loop.steps), kScheduleNames[loop.schedule] + period,
+    table.add({loop.source, formatCount(loop.steps), nameOf(loop.schedule) + period,
                formatCount(loop.snapshots), formatCount(loop.forward_steps), fmt::format("{:.2f}", cost)});
   }
   fmt::print("\n");
   table.print();
-}
-
-Json toJson(std::span<const kiln_loop_report> loops) {
-  Json all = Json::array();
-  for (const kiln_loop_report& loop : loops) {
-    all.push(Json::object()
-                 .set("source", loop.source)
-                 .set("steps", loop.steps)
-                 .set("schedule", kScheduleNames[loop.schedule])
-                 .set("segment_steps", loop.segment_steps)
-                 .set("snapshots", loop.snapshots)
-                 .set("forward_steps", loop.forward_steps));
-  }
-  return all;
 }
 
 }  // namespace kiln::cli

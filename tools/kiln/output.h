@@ -3,9 +3,10 @@
 #include <span>
 
 #include "runtime/include/kiln/abi.h"
+#include "runtime/json.h"
+#include "runtime/model/memory_plan.h"
 #include "runtime/tensor.h"
 #include "tools/kiln/command_line.h"
-#include "tools/kiln/json.h"
 
 namespace kiln::cli {
 
@@ -37,8 +38,8 @@ class Table {
 /// Nested lists, as NumPy shows them. The middle of a large tensor is left out.
 std::string formatTensor(const Tensor& tensor);
 Json toJson(const Tensor& tensor);
+using runtime::toJson;
 
 void printLoops(std::span<const kiln_loop_report> loops);
-Json toJson(std::span<const kiln_loop_report> loops);
 
 }  // namespace kiln::cli

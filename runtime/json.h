@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kiln::cli {
+namespace kiln::runtime {
 
 /// A value to be printed as JSON. It keeps the JSON library, which is slow to compile, in one file.
 class Json {
@@ -37,6 +37,7 @@ class Json {
   Json& set(const std::string& key, const Json& value);
   Json& push(const Json& value);
 
+  std::string text() const;
   /// Writes it to standard output as one line.
   void print() const;
 
@@ -44,4 +45,4 @@ class Json {
   std::unique_ptr<nlohmann::ordered_json> value_;
 };
 
-}  // namespace kiln::cli
+}  // namespace kiln::runtime

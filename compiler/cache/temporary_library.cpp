@@ -1,0 +1,49 @@
+#include "compiler/cache/temporary_library.h"
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "compiler/cache/key.h"
+#include "compiler/cache/store.h"
+#include "compiler/driver/compile.h"
+#include "compiler/toolchain/files.h"
+#include "runtime/error.h"
+#include "runtime/text.h"
+
+namespace kiln::cache {
+namespace {
+
+/// Only the frontend knows which files an import means today. A pipe cannot be read for this and again.
+std::optional<std::string> currentKey(const ModelSource& source, const CompileOptions& options) {
+  std::error_code ignored;
+  if (!source.text && !std::filesystem::is_regular_file(source.path, ignored)) return std::nullopt;
+  return keyOf(source, check(source, options).files, options);
+}
+
+}  // namespace
+
+TemporaryLibrary::Folder::Folder() : path(std::filesystem::temp_directory_path() / "kiln-XXXXXX") {
+  if (!mkdtemp(path.data()))
+    throw runtime::badInput(path, "cannot make a folder: {}; set TMPDIR", runtime::systemMessage(errno));
+}
+
+TemporaryLibrary::Folder::~Folder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+TemporaryLibrary::TemporaryLibrary(const ModelSource& source, const CompileOptions& options) {
+  const std::optional<Store> store = Store::fromEnvironment();
+  const std::optional<std::string> key = store ? currentKey(source, options) : std::nullopt;
+  if (const std::optional<std::string> library = key ? store->find(*key) : std::nullopt) {
+    toolchain::PendingFile(path(), *library).commit();
+    return;
+  }
+  CompiledModel model(source, options);
+  model.writeLibrary(path(), {.writeHeader = false});
+  // If a file was edited meanwhile, the library may be of either version.
+  if (!key || key != keyOf(source, model.files(), options)) return;
+  if (const std::optional<std::string> library = readOrdinaryFile(path())) store->add(*key, *library);
+}
+
+}  // namespace kiln::cache

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace kiln {
+
+struct ModelSource {
+  std::string path;                 ///< Names the model in messages; imports are looked up beside it.
+  std::optional<std::string> text;  ///< Stands in for the file's contents.
+};
+
+struct CompileOptions {
+  std::map<std::string, std::string> defines;  ///< `-D H=256`: overrides consts.
+  std::map<std::string, int64_t> dims;         ///< `--dim B=32`: specialises the code for one size.
+  std::vector<std::string> includeDirectories;
+  std::string cpu = "native";  ///< "native", "portable", "aarch64", or a name such as "x86-64-v3".
+  bool optimize = true;        ///< False skips the optional passes.
+  bool verify = false;         ///< Checks the IR after every pass, not only the last.
+  std::string target = "cpu";  ///< "cpu" or "cuda".
+  std::vector<std::string> cudaArchitectures;  ///< "sm_80", "sm_90".
+};
+
+}  // namespace kiln

@@ -1,0 +1,140 @@
+#include <algorithm>
+
+#include "runtime/files/safetensors.h"
+#include "runtime/files/tensor_file.h"
+#include "runtime/host_array.h"
+#include "runtime/include/kiln/runtime.h"
+#include "runtime/model/memory_plan.h"
+#include "runtime/model/names.h"
+#include "runtime/model/summary.h"
+#include "runtime/model/weights.h"
+
+namespace kiln {
+
+using namespace runtime;
+
+namespace {
+
+Tensor viewAs(kiln_dtype dtype, const Tensor& value, std::string_view name) {
+  return HostArray{name, value.bytes().data(), encodingOf(value.dtype()), value.shape()}.view(toDType(dtype));
+}
+
+Tensor argumentFrom(std::span<const Argument> given, const kiln_entry& entry, const kiln_tensor& declared) {
+  const auto found = std::ranges::find(given, std::string_view(declared.name), &Argument::name);
+  if (found != given.end()) return viewAs(declared.dtype, found->value, declared.name);
+  return Tensor::view(toDType(declared.dtype), defaultOf(entry, declared), {});
+}
+
+Inputs gatherInputs(const kiln_descriptor& model, const kiln_entry& entry, std::span<const Argument> given) {
+  DimBinder binder(model, entry);
+  for (auto each = given.begin(); each != given.end(); ++each) {
+    const auto& [name, value] = *each;
+    if (std::ranges::find(given.begin(), each, name, &Argument::name) != each) throw givenTwice(name);
+    const Parameter parameter = findParameter(entry, name);
+    if (parameter.isDim) {
+      requireOneNumber(name, value.shape(), entry.dims[parameter.index]);
+      binder.bindDim(parameter.index, viewAs(KILN_I64, value, name).as<int64_t>()[0], std::string(name));
+    } else {
+      binder.bindArgument(parameter.index, value.shape(), std::string(name));
+    }
+  }
+  Inputs inputs;
+  inputs.arguments.reserve(entry.argument_count);
+  for (const kiln_tensor& declared : argumentsOf(entry))
+    inputs.arguments.push_back(argumentFrom(given, entry, declared));
+  inputs.dims = binder.finish();
+  return inputs;
+}
+
+/// Binds those of `dims` that the entry has.
+DimBinder bindSizes(const kiln_descriptor& model, const kiln_entry& entry, const DimSizes& dims) {
+  DimBinder binder(model, entry);
+  for (const auto& [name, size] : dims) {
+    checkDimName(model, name);
+    if (const auto dim = indexOf(dimsOf(entry), name)) binder.bindDim(*dim, size, name);
+  }
+  return binder;
+}
+
+kiln_options toAbi(const OpenOptions& options) {
+  return {.size = sizeof(kiln_options),
+          .memory_budget = options.memoryBudget,
+          .threads = options.threads,
+          .seed = options.seed,
+          .devices = options.devices.empty() ? nullptr : options.devices.c_str()};
+}
+
+}  // namespace
+
+struct Model::Parts {
+  Parts(Library library, OpenOptions chosen)
+      : options(std::move(chosen)), instance(std::move(library), toAbi(options)) {}
+
+  OpenOptions options;
+  Instance instance;
+};
+
+Model::Model(const std::string& libraryPath, const OpenOptions& options) {
+  Library library(libraryPath);
+  checkDeviceNames(library.descriptor(), options.devices);
+  parts_ = std::make_unique<Parts>(std::move(library), options);
+}
+
+Model::Model(Model&&) noexcept = default;
+Model& Model::operator=(Model&&) noexcept = default;
+Model::~Model() = default;
+
+const kiln_descriptor& Model::descriptor() const { return parts_->instance.descriptor(); }
+
+std::vector<Tensor> Model::call(std::string_view name, std::span<const Argument> arguments) {
+  const kiln_entry& entry = findEntry(descriptor(), name);
+  Call call = parts_->instance.prepare(entry, gatherInputs(descriptor(), entry, arguments));
+  std::vector<Tensor> results;
+  results.reserve(entry.result_count);  // Nothing may fail once the state has changed.
+  parts_->instance.run(call);
+  for (NamedTensor& result : std::move(call).takeResults()) results.push_back(std::move(result.tensor));
+  return results;
+}
+
+Tensor Model::state(std::string_view name) {
+  return parts_->instance.readState(findState(descriptor(), name));
+}
+
+void Model::setState(std::string_view name, const Tensor& value) {
+  const kiln_state& state = findState(descriptor(), name);
+  requireShape(state, value.shape(), name);
+  parts_->instance.writeState(state.name, viewAs(state.dtype, value, name));
+}
+
+void Model::loadWeights(const std::string& path, bool partial) {
+  const WeightMatch match = partial ? WeightMatch::Partial : WeightMatch::Exact;
+  assignWeights(parts_->instance, readWeights(descriptor(), openArchive(path), match));
+}
+
+void Model::saveWeights(const std::string& path) {
+  checkWeightsPath(path);
+  AtomicFile file(path);
+  writeSafetensors(file, copyWeights(parts_->instance));
+  file.commit();
+}
+
+void Model::releaseWorkspace() { parts_->instance.releaseWorkspace(); }
+
+std::string Model::summary(std::string_view name, const DimSizes& dims) const {
+  const kiln_descriptor& model = descriptor();
+  Summary summary(model);
+  for (const kiln_entry& entry : name.empty() ? entriesOf(model) : std::span(&findEntry(model, name), 1))
+    summary.addOutputs(model, entry, bindSizes(model, entry, dims));
+  return toJson(summary).text();
+}
+
+std::string Model::memory(std::string_view name, const DimSizes& dims, const MemoryOptions& options) const {
+  const kiln_descriptor& model = descriptor();
+  const kiln_entry& entry = findEntry(model, name);
+  kiln_options settings = toAbi(parts_->options);
+  if (options.memoryBudget != 0) settings.memory_budget = options.memoryBudget;
+  const MemoryForecast forecast(model, entry, settings, bindSizes(model, entry, dims), options.maximize);
+  return toJson(model, entry, forecast).text();
+}
+
+}  // namespace kiln

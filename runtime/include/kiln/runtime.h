@@ -1,0 +1,97 @@
+#pragma once
+
+// Loads and calls any built model. Failures are thrown as kiln::Exception, and leave the model as it was.
+
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "abi.h"
+#include "exception.h"
+#include "tensor.h"
+
+namespace kiln {
+
+using runtime::DType;
+using runtime::Shape;
+using runtime::Tensor;
+
+/// Zero is each field's default, as in `kiln_options`.
+struct OpenOptions {
+  uint64_t memoryBudget = 0;
+  int threads = 0;
+  uint64_t seed = 0;
+  std::string devices;  ///< "left=cuda:0,right=cuda:1".
+};
+
+/// An argument or a dim of a call. One of another dtype converts if that is exact, or from float to float.
+struct Argument {
+  Argument(std::string_view key, Tensor tensor) : name(key), value(std::move(tensor)) {}
+
+  template <runtime::Element T>
+  Argument(std::string_view key, T number) : name(key), value(*runtime::kDTypeOf<T>, {}) {
+    value.elements<T>()[0] = number;
+  }
+
+  /// Borrows the elements.
+  template <runtime::Element T>
+  Argument(std::string_view key, const std::vector<T>& elements)
+      : name(key), value(Tensor::view(elements.data(), {std::ssize(elements)})) {}
+
+  std::string_view name;
+  Tensor value;
+};
+
+using DimSizes = std::map<std::string, int64_t>;
+
+struct MemoryOptions {
+  uint64_t memoryBudget = 0;  ///< In place of the model's own.
+  std::string maximize;       ///< A dim whose largest size is wanted.
+};
+
+/// An open model, with its own params, state, workspace and threads. One thread at a time may use it.
+/// Wherever an entry is named, "" means the only one.
+class Model {
+ public:
+  explicit Model(const std::string& libraryPath, const OpenOptions& options = {});
+  Model(Model&&) noexcept;
+  Model& operator=(Model&&) noexcept;
+  ~Model();
+
+  /// Lists the entries, their types, and the params and state.
+  const kiln_descriptor& descriptor() const;
+
+  /// Gives the results in the order of the signature. Dims are bound from the arguments' shapes.
+  std::vector<Tensor> call(std::string_view entry, std::span<const Argument> arguments);
+  std::vector<Tensor> call(std::string_view entry, std::initializer_list<Argument> arguments = {}) {
+    return call(entry, std::span(arguments));
+  }
+
+  /// A copy of a param or state, by its dotted name.
+  Tensor state(std::string_view name);
+  void setState(std::string_view name, const Tensor& value);
+
+  /// Reads safetensors or .npz. Unless `partial` is set, an unknown key or a missing param is an error.
+  void loadWeights(const std::string& path, bool partial = false);
+  /// Writes all params and state as safetensors.
+  void saveWeights(const std::string& path);
+
+  /// Frees the workspace. The next call takes a new one.
+  void releaseWorkspace();
+
+  /// The JSON of `kiln summary`. Here "" means every entry.
+  std::string summary(std::string_view entry = {}, const DimSizes& dims = {}) const;
+  /// The JSON of `kiln memory`.
+  std::string memory(std::string_view entry, const DimSizes& dims, const MemoryOptions& options = {}) const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace kiln
