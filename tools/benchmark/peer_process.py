@@ -20,7 +20,7 @@ from workloads import WORKLOADS, Arrays, Workload, load_arrays
 Call = Callable[[], tuple[Sequence[Tensor], Tensors]]
 
 
-def median_seconds(call: Call, duration: float) -> float:
+def median_seconds(call: Callable[[], object], duration: float) -> float:
     ticks = [time.perf_counter()]
     while ticks[-1] - ticks[0] <= duration:
         call()

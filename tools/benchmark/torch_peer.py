@@ -143,9 +143,7 @@ def prepare_evaluation(workload: Workload, forward: Callable[[], Tensor], inputs
     return call
 
 
-def prepare(workload: Workload, input_arrays: Arrays, weight_arrays: Arrays) -> Call:
-    inputs = {name: torch.tensor(value) for name, value in input_arrays.items()}
-    weights = {name: torch.tensor(value) for name, value in weight_arrays.items()}
+def prepare_tensors(workload: Workload, inputs: Tensors, weights: Tensors) -> Call:
     formula = FORMULAS[workload.name]
     if workload.name in COMPILED:
         formula = torch.compile(formula)
@@ -153,6 +151,14 @@ def prepare(workload: Workload, input_arrays: Arrays, weight_arrays: Arrays) -> 
     if workload.optimizer:
         return prepare_training(workload, forward, weights)
     return prepare_evaluation(workload, forward, inputs)
+
+
+def to_tensors(arrays: Arrays) -> Tensors:
+    return {name: torch.tensor(value) for name, value in arrays.items()}
+
+
+def prepare(workload: Workload, inputs: Arrays, weights: Arrays) -> Call:
+    return prepare_tensors(workload, to_tensors(inputs), to_tensors(weights))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,99 @@
+"""What the GPU check runs: the test programs, the samples, and the benchmark's workloads."""
+
+import re
+from ast import literal_eval
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from options import REPOSITORY
+from workloads import WORKLOADS, Arrays, noise
+
+Call = tuple[str, Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    source: Path
+    calls: list[Call]  # Made in order on one instance. If the case is timed, it is by the last.
+    is_timed: bool = True
+    weights: Arrays = field(default_factory=dict)
+    build_options: list[str] = field(default_factory=list)
+
+
+def read_value(text: str) -> Any:
+    """A value in a test program's comment."""
+    if re.search("nan|inf", text):
+        return np.array(literal_eval(re.sub(r"-?(nan|inf)", r"'\g<0>'", text)), float)
+    return np.array(literal_eval(text.replace("true", "True").replace("false", "False")))
+
+
+def test_programs(scale: float) -> Iterator[Case]:
+    """Their long calls, which cannot be scaled, are left out below full size."""
+    kinds = "(?: native)?" if scale >= 1 else ""
+    for source in sorted((REPOSITORY / "tests/programs").glob("*.kiln")):
+        text = source.read_text()
+        calls: list[Call] = [
+            (entry, {name: read_value(value) for name, value in re.findall(r"(\w+)=(\S+)", words)})
+            for entry, words in re.findall(rf"^# expect{kinds}: (\w+)(.*?)->", text, re.MULTILINE)
+        ]
+        fixed = [f"--dim={word}" for line in re.findall("# dim: (.*)", text) for word in line.split()]
+        yield Case(f"test_{source.stem}", source, calls, is_timed=False, build_options=fixed)
+
+
+def samples(scale: float) -> Iterator[Case]:
+    """Each trains twice, so that the second loss checks the first update."""
+    rng = np.random.default_rng(0)
+
+    def scaled(size: int, least: int = 2) -> int:
+        return max(least, round(scale * size))
+
+    def sample(source: str, first: Call, step: Call) -> Case:
+        return Case(Path(source).parent.name, REPOSITORY / "samples" / source, [first, step, step])
+
+    months = np.arange(scaled(120, least=36))
+    series = {"series": 50 + 0.1 * months + 5 * np.sin(months * np.pi / 6) + rng.normal(size=months.size)}
+    yield sample("quickstart/forecast.kiln", ("predict", series), ("fit", series))
+    yield sample(
+        "kalman/kalman.kiln",
+        ("simulate", {"push_noise": 0.2, "sensor_noise": 3.0, "T": scaled(2000)}),
+        ("fit", {"seen": rng.normal(size=(scaled(2000), 2)).cumsum(0)}),
+    )
+    yield sample(
+        "ode_inverse/predators.kiln",
+        ("simulate", {"start": [2, 1], "rates": [1.5, 1, 0.8, 0.6], "T": scaled(80)}),
+        ("fit", {"counts": rng.uniform(0.5, 3, (scaled(80), 2))}),
+    )
+    x = rng.uniform(-3, 3, scaled(500))
+    points = {"x": x, "y": np.sin(2 * x) + rng.normal(0, 0.1, x.size)}
+    yield sample("sparse_gp/gp.kiln", ("predict", {**points, "at": [-1, 0, 1]}), ("fit", points))
+    text = rng.integers(32, 127, (scaled(16), scaled(64, least=3)))
+    yield sample("char_lstm/writer.kiln", ("write", {"T": scaled(20)}), ("train", {"text": text}))
+    batch = {
+        "images": rng.integers(256, size=(scaled(64), 28, 28)),
+        "labels": rng.integers(10, size=scaled(64)),
+    }
+    yield sample("fashion_mnist/classifier.kiln", ("evaluate", batch), ("train", batch))
+
+    rows = {"x": noise(rng, scaled(512), 64), "target": noise(rng, scaled(512), 8)}
+    yield Case("two_devices", Path(__file__).with_name("two_devices.kiln"), [("train", rows)] * 3)
+
+
+def workloads(scale: float) -> Iterator[Case]:
+    for name, workload in WORKLOADS.items():
+        rng = np.random.default_rng(0)
+        (entry,) = re.findall(r"^export fn (\w+)", workload.model.read_text(), re.MULTILINE)
+        call = entry, workload.make_inputs(rng, max(2, round(scale * workload.size)))
+        yield Case(
+            name,
+            workload.model,
+            [call] * (2 if workload.optimizer else 1),
+            weights=workload.make_weights(rng),
+        )
+
+
+def all_cases(scale: float) -> dict[str, Case]:
+    return {case.name: case for kind in (test_programs, samples, workloads) for case in kind(scale)}
