@@ -30,8 +30,9 @@ void expectSameParameter() {
   EXPECT_EQ(shapeOf<Own>(), shapeOf<Official>());
   if constexpr (std::is_pointer_v<Own> && std::is_pointer_v<Official>) {
     using Target = std::remove_pointer_t<Own>;
-    if constexpr (!std::is_void_v<Target>)
+    if constexpr (!std::is_void_v<Target>) {
       EXPECT_EQ(shapeOf<Target>(), shapeOf<std::remove_pointer_t<Official>>());
+    }
     EXPECT_EQ(std::is_const_v<Target>, std::is_const_v<std::remove_pointer_t<Official>>);
   }
 }

@@ -27,6 +27,7 @@ add_standin_library(cuda 1
   stream_api.cpp
   timeline.cpp
   ptx/assembler.cpp
+  ptx/atomics.cpp
   ptx/bits.cpp
   ptx/branches.cpp
   ptx/comparisons.cpp

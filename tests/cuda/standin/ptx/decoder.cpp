@@ -25,7 +25,7 @@ Statement splitSuffixes(std::string_view word) {
 }
 
 bool translate(Statement& statement, Assembler& out) {
-  if (translateBits(statement, out) || translateMemory(statement, out) ||
+  if (translateBits(statement, out) || translateMemory(statement, out) || translateAtomic(statement, out) ||
       translateConversion(statement, out) || translateCooperation(statement, out)) {
     return true;
   }

@@ -14,6 +14,7 @@ bool translateFloat(Statement& statement, Type type, Assembler& out);
 bool translateComparison(Statement& statement, Type type, Assembler& out);
 bool translateConversion(Statement& statement, Assembler& out);
 bool translateMemory(Statement& statement, Assembler& out);
+bool translateAtomic(Statement& statement, Assembler& out);
 /// Barriers, shuffles and votes.
 bool translateCooperation(Statement& statement, Assembler& out);
 
