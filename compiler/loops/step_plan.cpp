@@ -85,9 +85,10 @@ class Planner {
   void findVarying() {
     plan_.varying.insert(loop_.body->parameters.begin(), loop_.body->parameters.end());
     for (const Node* node : loop_.body->nodes) {
+      if (plan_.accumulators.increments.contains(node)) continue;
       if (node->op == Op::Require || (!hasEffect(*node) && !anyIn(inputsOf(*node), plan_.varying))) {
         plan_.invariant.insert(node);
-      } else if (!plan_.accumulators.increments.contains(node)) {
+      } else {
         plan_.varying.insert(node->results.begin(), node->results.end());
         nodes_.push_back(node);
       }
