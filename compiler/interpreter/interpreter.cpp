@@ -25,8 +25,11 @@ std::string render(const ir::Message& message, const Index& details) {
 
 class Interpreter {
  public:
-  Interpreter(const ir::Function& function, Symbols symbols)
-      : symbols_(std::move(symbols)), values_(function.graph.valueCount()), tallies_(function.tapes.size()) {}
+  Interpreter(const ir::Function& function, Symbols symbols, Observer observer)
+      : symbols_(std::move(symbols)),
+        observer_(std::move(observer)),
+        values_(function.graph.valueCount()),
+        tallies_(function.tapes.size()) {}
 
   Literal& operator[](const ir::Value* value) { return values_[value->id]; }
   const Index& tallies() const { return tallies_; }
@@ -59,7 +62,9 @@ class Interpreter {
       case Op::Check: return check(node);
       case Op::Require: return;
       case Op::Tally: tallies_.at(node.get<ir::TapeId>().index) += integer(node.operand(0)); return;
-      default: bind(node.results, evaluate(node, valuesOf(node.operands), symbols_));
+      default:
+        bind(node.results, evaluate(node, valuesOf(node.operands), symbols_));
+        if (observer_) observer_(node, (*this)[node.result()]);
     }
   }
 
@@ -154,6 +159,7 @@ class Interpreter {
   }
 
   Symbols symbols_;
+  Observer observer_;
   Literals values_;
   Index tallies_;
 };
@@ -178,8 +184,8 @@ void bindSchedule(const ir::Tape& tape, Symbols& symbols) {
 
 }  // namespace
 
-Outcome run(const ir::Function& function, const Literals& arguments, Symbols symbols,
-            const Literals& stored) {
+Outcome run(const ir::Function& function, const Literals& arguments, Symbols symbols, const Literals& stored,
+            const Observer& observer) {
   const ir::Values& parameters = function.body->parameters;
   if (arguments.size() + function.reads.size() != parameters.size())
     throw InternalError("`{}` was given {} arguments", function.name, arguments.size());
@@ -189,7 +195,7 @@ Outcome run(const ir::Function& function, const Literals& arguments, Symbols sym
   for (const ir::Tape& tape : function.tapes)
     if (!tape.segment.empty()) bindSchedule(tape, symbols);
 
-  Interpreter interpreter(function, symbols);
+  Interpreter interpreter(function, symbols, observer);
   for (size_t i = 0; i < parameters.size(); ++i) {
     const Literal& given =
         i < arguments.size() ? arguments[i] : stored.at(function.reads[i - arguments.size()]);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,10 +24,13 @@ struct Outcome {
   std::vector<int64_t> tallies;    // The forward steps counted for each of `Function::tapes`.
 };
 
+/// Sees the first result of each operation without regions, and may change its elements.
+using Observer = std::function<void(const ir::Node&, ir::Literal& result)>;
+
 /// Calls a function. `stored` is indexed like `Module::stored`. Symbols that are not given have defaults: a
 /// dim is read from the arguments' shapes, and there is one worker, a large allowance, and for each tape the
 /// schedule that it pins or else a single segment.
 Outcome run(const ir::Function& function, const Literals& arguments, Symbols symbols = {},
-            const Literals& stored = {});
+            const Literals& stored = {}, const Observer& observer = {});
 
 }  // namespace kiln::interpreter
