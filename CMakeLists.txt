@@ -13,6 +13,7 @@ option(KILN_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 include(cmake/BuildSettings.cmake)
 include(cmake/KilnAddModel.cmake)
 include(cmake/PublicLibrary.cmake)
+include(cmake/Sanitizers.cmake)
 
 add_subdirectory(runtime)
 if(KILN_BUILD_COMPILER)

@@ -1,0 +1,23 @@
+kiln_add_library(language_target SOURCES language_target.cpp DEPENDS kiln_frontend)
+kiln_add_library(file_targets SOURCES file_targets.cpp DEPENDS kiln_runtime)
+kiln_add_test(corpus SOURCES corpus_test.cpp DEPENDS kiln_language_target kiln_file_targets)
+
+# The programs are compiled in every build, so that they cannot rot, but linked only where libFuzzer is asked for.
+add_custom_target(fuzzers)
+function(kiln_add_fuzzer name library)
+  if(KILN_FUZZ)
+    add_executable(${name}_fuzzer libfuzzer_entry.cpp)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name}_fuzzer OBJECT libfuzzer_entry.cpp)
+  endif()
+  kiln_configure_target(${name}_fuzzer)
+  target_compile_definitions(${name}_fuzzer PRIVATE KILN_FUZZ_TARGET=${name})
+  target_link_libraries(${name}_fuzzer PRIVATE ${library})
+  add_dependencies(fuzzers ${name}_fuzzer)
+endfunction()
+
+kiln_add_fuzzer(language kiln_language_target)
+foreach(format npy safetensors csv idx)
+  kiln_add_fuzzer(${format} kiln_file_targets)
+endforeach()
