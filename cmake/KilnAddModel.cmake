@@ -21,12 +21,16 @@ function(kiln_add_model target)
   set(object "${folder}/model.o")
   set(header "${folder}/${target}.h")
   set(depfile "${folder}/model.d")
+  # For Make, CMake adds each depfile to its record of the earlier ones. An import that has been deleted would
+  # stay there, and cause a rebuild every time.
+  set(record "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/compiler_depend.internal")
   # The project's own linker makes the library, so that it can be versioned, exported and installed.
   add_custom_command(
     OUTPUT "${archive}" "${object}" "${header}"
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
     COMMAND "${compiler}" build ${options} -o "${archive}" --depfile "${depfile}"
     COMMAND "${CMAKE_COMMAND}" -E chdir "${folder}" "${CMAKE_AR}" x "${archive}" model.o
+    COMMAND "${CMAKE_COMMAND}" -E rm -f "${record}"
     DEPENDS "${compiler}" ${inputs}
     DEPFILE "${depfile}"
     COMMENT "Building Kiln model ${target}"

@@ -13,6 +13,7 @@
 namespace kiln::runtime {
 namespace {
 
+constexpr size_t kLargestSmall = 512;
 constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kLeastChecked = size_t{64} << 20;
 
@@ -20,6 +21,14 @@ size_t checkedByteCount(DType dtype, const Shape& shape) {
   if (const auto bytes = byteCount(shape, sizeOf(dtype))) return *bytes;
   throw Error(Fault::Memory, "{}{} is too large: its size in bytes overflows", nameOf(dtype),
               formatShape(shape));
+}
+
+/// Aligning by hand is several times as fast as `aligned_alloc`, which matters to a call on a few numbers.
+std::shared_ptr<std::byte> allocateSmall(size_t bytes) {
+  size_t room = bytes + Tensor::kAlignment;
+  const auto block = std::make_shared_for_overwrite<std::byte[]>(room);
+  void* start = block.get();
+  return {block, static_cast<std::byte*>(std::align(Tensor::kAlignment, bytes, start, room))};
 }
 
 std::byte* allocate(size_t bytes) {
@@ -72,6 +81,10 @@ Shape positionOf(int64_t place, const Shape& shape, bool columnMajor) {
 }
 
 Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullptr) {
+  if (byteSize_ <= kLargestSmall) {
+    data_ = allocateSmall(byteSize_);
+    return;
+  }
   data_.reset(allocate(byteSize_), [](std::byte* memory) { std::free(memory); });
   if (!data_) {
     throw Error(Fault::Memory, "out of memory: {} needs {} ({} bytes), and {} are available", formatType(),

@@ -3,23 +3,18 @@
 #include "compiler/api/failure.h"
 #include "compiler/cache/temporary_library.h"
 #include "compiler/driver/compile.h"
-#include "runtime/model/names.h"
 
 namespace kiln {
 
 Model compile(const ModelSource& source, const CompileOptions& options, const OpenOptions& open) try {
-  Model model(cache::TemporaryLibrary(source, options).path(), open);
-  for (const auto& [name, size] : options.dims) runtime::checkDimName(model.descriptor(), name);
-  return model;
+  return Model(cache::TemporaryLibrary(source, options).path(), open);
 } catch (const std::exception&) {
   throw explainFailure();
 }
 
 void buildLibrary(const ModelSource& source, const std::string& libraryPath,
                   const CompileOptions& options) try {
-  CompiledModel model(source, options);
-  for (const auto& [name, size] : options.dims) runtime::checkDimName(model.descriptor(), name);
-  model.writeLibrary(libraryPath);
+  CompiledModel(source, options).writeLibrary(libraryPath);
 } catch (const std::exception&) {
   throw explainFailure();
 }

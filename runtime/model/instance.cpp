@@ -22,6 +22,9 @@ Call Instance::prepare(const kiln_entry& entry, Inputs inputs) {
   Call call;
   call.entry_ = &entry;
   call.inputs_ = std::move(inputs);
+  call.argumentData_.reserve(entry.argument_count);
+  call.resultData_.reserve(entry.result_count);
+  call.results_.reserve(entry.result_count);
   for (const Tensor& argument : call.inputs_.arguments) call.argumentData_.push_back(argument.bytes().data());
   for (const kiln_tensor& result : resultsOf(entry)) {
     call.results_.push_back({result.name, Tensor(toDType(result.dtype), sizes.shapeOf(result))});

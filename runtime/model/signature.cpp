@@ -24,6 +24,7 @@ Sizes::Sizes(const kiln_descriptor& model, const kiln_entry& entry, const Dims& 
 
 Shape Sizes::shapeOf(const kiln_tensor& tensor) const {
   Shape shape;
+  shape.reserve(tensor.rank);
   for (const kiln_axis& axis : axesOf(tensor)) shape.push_back(slots_[axis.slot]);
   return shape;
 }
@@ -35,6 +36,7 @@ std::string DimBinder::Argument::mismatch() const {
 
 DimBinder::DimBinder(const kiln_descriptor& model, const kiln_entry& entry)
     : model_(&model), entry_(&entry), dims_(entry.dim_count) {
+  arguments_.reserve(entry.argument_count);
   for (size_t dim = 0; dim < dims_.size(); ++dim) {
     if (entry.dims[dim].fixed >= 0) dims_[dim] = {entry.dims[dim].fixed, "this build of the model (--dim)"};
   }
