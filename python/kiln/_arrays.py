@@ -1,0 +1,32 @@
+"""The slow way in, for arguments whose memory cannot be used as it is."""
+
+from typing import Any
+
+import numpy as np
+
+from ._errors import InputError, UsageError
+
+
+def densify(value: Any, name: str) -> Any:
+    """A row-major array of plain numbers in host memory."""
+    try:
+        array = _to_numpy(value)
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from error
+    except (TypeError, BufferError, RuntimeError) as error:
+        raise UsageError(f"{name}: {error}") from error
+
+    if array.dtype.kind == "O" and isinstance(value, int):
+        raise InputError(f"{name}: the integer does not fit in 64 bits")
+    if array.dtype.kind not in "biuf":
+        found = f"an array of {array.dtype}" if array.ndim else type(value).__name__
+        raise UsageError(f"{name}: it takes real numbers or bools, not {found}")
+    return np.asarray(array, order="C")
+
+
+def _to_numpy(value: Any) -> Any:
+    if hasattr(value, "detach"):  # PyTorch hands over no tensor that has a gradient.
+        value = value.detach()
+    if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
+        return np.from_dlpack(value)
+    return np.asarray(value)

@@ -1,0 +1,102 @@
+"""An open model."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._errors import InputError
+from ._names import identifier
+from ._settings import FilePath, budget_bytes, dim_sizes
+
+
+class State(Mapping[str, Any]):
+    """A model's params and state, by dotted name. Reading gives a copy; assign to change one."""
+
+    def __init__(self, instance: _native.Instance) -> None:
+        self._instance = instance
+        self._names = dict.fromkeys(instance.state_names())
+
+    def __getitem__(self, name: str) -> Any:
+        return self._instance.read_state(self._known(name))
+
+    def __setitem__(self, name: str, value: object) -> None:
+        self._instance.write_state(self._known(name), value)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"<kiln.State {list(self)}>"
+
+    def update(self, values: Mapping[str, object]) -> None:
+        """Assigns each in turn."""
+        for name, value in values.items():
+            self[name] = value
+
+    def _known(self, name: str) -> str:
+        if name not in self:
+            raise KeyError(name)
+        return name
+
+
+class Model:
+    """A model with its own params, state, workspace and threads. `compile` and `load` make one.
+
+    Each entry is an attribute, and is called as its signature reads. One result is returned bare, and
+    several as a named tuple. An entry hides the method of its name: write `kiln.Model.save(model, path)` then.
+    """
+
+    def __init__(self, instance: _native.Instance) -> None:
+        self.__instance = instance
+        self.__entries = {entry.name: entry for entry in instance.entries()}
+        self.state = State(instance)
+        self.entries: Mapping[str, _native.Entry] = self.__entries
+        for name, entry in self.__entries.items():
+            setattr(self, name, entry)
+            vars(self).setdefault(identifier(name), entry)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> _native.Entry: ...
+
+    def __repr__(self) -> str:
+        return f"<kiln.Model {'; '.join(entry.signature for entry in self.__entries.values())}>"
+
+    def save(self, path: FilePath) -> None:
+        """Writes all params and state as safetensors. If that fails, the file stays as it was."""
+        try:
+            self.__instance.save_weights(path)
+        except InputError as error:
+            raise OSError(str(error)) from None
+
+    def load_weights(self, path: FilePath, *, partial: bool = False) -> None:
+        """Reads safetensors or .npz. An unknown key or a missing param is an error, unless `partial` is set."""
+        os.stat(path)
+        self.__instance.load_weights(path, bool(partial))
+
+    def summary(self, entry: str = "", /, **dims: int) -> dict[str, Any]:
+        """Layers, output shapes and parameter counts, as `kiln summary --json` gives them."""
+        return dict(json.loads(self.__instance.summary(entry, dim_sizes(dims))))
+
+    def memory(
+        self, entry: str = "", /, *, memory_budget: float | str | None = None, max: str = "", **dims: int
+    ) -> dict[str, Any]:
+        """The bytes that a call needs, as `kiln memory --json` gives them. Nothing is run or allocated.
+
+        `memory_budget` stands in for the model's own. `max` names a dim whose largest size is wanted.
+        """
+        return dict(
+            json.loads(self.__instance.memory(entry, dim_sizes(dims), budget_bytes(memory_budget), max))
+        )
+
+    def release_workspace(self) -> None:
+        """Frees the memory that is kept between calls. The next call takes it again."""
+        self.__instance.release_workspace()

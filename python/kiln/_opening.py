@@ -1,0 +1,84 @@
+"""The two ways to get a model."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from . import _native
+from ._model import Model
+from ._settings import FilePath, constant_text, dim_sizes, open_options
+
+_NAME_OF_TEXT = "<string>"
+
+
+def compile(
+    source: FilePath,
+    *,
+    defines: Mapping[str, object] | None = None,
+    dims: Mapping[str, int] | None = None,
+    include_directories: Sequence[FilePath] = (),
+    target: str = "cpu",
+    cpu: str = "native",
+    cuda_architectures: Sequence[str] = (),
+    optimize: bool = True,
+    weights: FilePath | None = None,
+    memory_budget: float | str | None = None,
+    threads: int | None = None,
+    seed: int = 0,
+    devices: Mapping[str, str] | str | None = None,
+) -> Model:
+    """Compiles a model in this process, or takes it from the cache, and opens it.
+
+    `source` is a .kiln or .onnx file, or the text of a model. `defines` overrides consts, and `dims`
+    specialises the code for those sizes. From `weights` on, the options are those of `load`.
+    """
+    text = source if isinstance(source, str) and _is_text(source) else None
+    if text is None:
+        os.stat(source)
+    instance = _native.compile(
+        path=source if text is None else _NAME_OF_TEXT,
+        text=text,
+        defines={name: constant_text(value) for name, value in (defines or {}).items()},
+        dims=dim_sizes(dims or {}),
+        include_directories=(
+            [include_directories]
+            if isinstance(include_directories, str | os.PathLike)
+            else list(include_directories)
+        ),
+        cpu=cpu,
+        optimize=bool(optimize),
+        target=target,
+        cuda_architectures=cuda_architectures.split(",")
+        if isinstance(cuda_architectures, str)
+        else list(cuda_architectures),
+        open=open_options(memory_budget, threads, seed, devices),
+    )
+    return _with_weights(Model(instance), weights)
+
+
+def load(
+    library: FilePath,
+    *,
+    weights: FilePath | None = None,
+    memory_budget: float | str | None = None,
+    threads: int | None = None,
+    seed: int = 0,
+    devices: Mapping[str, str] | str | None = None,
+) -> Model:
+    """Opens a library that Kiln has built.
+
+    `memory_budget` caps the workspace, in bytes or as in "512MiB". `threads` counts the caller's own. `seed`
+    fixes initial values and the random stream. `devices` binds names, as in {"left": "cuda:0"}.
+    """
+    os.stat(library)
+    instance = _native.load(library, open_options(memory_budget, threads, seed, devices))
+    return _with_weights(Model(instance), weights)
+
+
+def _is_text(source: str) -> bool:
+    return ("\n" in source or "export fn" in source) and not os.path.exists(source)
+
+
+def _with_weights(model: Model, weights: FilePath | None) -> Model:
+    if weights is not None:
+        Model.load_weights(model, weights)  # An entry may hide the method.
+    return model

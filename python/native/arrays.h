@@ -1,0 +1,31 @@
+#pragma once
+
+#include <kiln/runtime.h>
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+namespace kiln::python {
+
+namespace nb = nanobind;
+
+/// Makes tensors of Python's numbers and arrays, without a copy where the layout allows. It keeps their
+/// memory alive, and must be destroyed with the GIL held.
+class Lender {
+ public:
+  /// `value` must outlive the result. Messages call it `name`.
+  Tensor borrow(nb::handle value, DType dtype, std::string_view name);
+
+ private:
+  using Foreign = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+
+  std::vector<Foreign> foreign_;
+  std::vector<nb::object> copies_;
+};
+
+/// A NumPy array that shares the tensor's memory, or a NumPy scalar.
+nb::object toNumpy(Tensor tensor);
+
+/// Must come before any of the above.
+void importNumpy();
+
+}  // namespace kiln::python

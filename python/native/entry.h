@@ -1,0 +1,34 @@
+#pragma once
+
+#include "python/native/arrays.h"
+#include "python/native/shared_model.h"
+
+namespace kiln::python {
+
+/// An `export fn` as a Python callable. It keeps its model open.
+class Entry {
+ public:
+  Entry(std::shared_ptr<SharedModel> model, const kiln_entry& entry);
+
+  const char* name() const { return entry_->name; }
+  const char* signature() const { return entry_->signature; }
+
+  nb::object call(const nb::args& positional, const nb::kwargs& named) const;
+
+ private:
+  struct Parameter {
+    std::string_view name;
+    DType dtype;
+    std::string identifier;  ///< The name as Python can spell it.
+  };
+
+  const Parameter& find(std::string_view keyword) const;
+
+  std::shared_ptr<SharedModel> model_;
+  const kiln_entry* entry_;
+  std::vector<Parameter> parameters_;  // Those of the signature, in its order; then the other dims.
+  size_t positionalCount_;
+  nb::object packResults_;  // Makes the named tuple from a list.
+};
+
+}  // namespace kiln::python

@@ -1,0 +1,127 @@
+// The module `kiln._native`. Its types are declared for Python in kiln/_native.pyi.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "compiler/include/kiln/compiler.h"
+#include "python/native/entry.h"
+#include "runtime/model/names.h"
+#include "runtime/text.h"
+
+namespace kiln::python {
+namespace {
+
+using Path = std::filesystem::path;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using namespace nb::literals;
+
+void translateException(const std::exception_ptr& thrown, void* /*payload*/) try {
+  std::rethrow_exception(thrown);
+} catch (const Exception& exception) {
+  const nb::object error =
+      nb::module_::import_("kiln._errors")
+          .attr("error_for")(static_cast<int>(exception.fault()), nb::bytes(exception.what()));
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+}
+
+void bindOptions(nb::module_& module) {
+  nb::class_<OpenOptions>(module, "OpenOptions")
+      .def(nb::init<uint64_t, int, uint64_t, std::string>(), "memory_budget"_a, "threads"_a, "seed"_a,
+           "devices"_a);
+  module.def("parse_size", runtime::parseSize);
+}
+
+std::shared_ptr<SharedModel> compileModel(const Path& path, std::optional<std::string> text,
+                                          std::map<std::string, std::string> defines, DimSizes dims,
+                                          const std::vector<Path>& includeDirectories, std::string cpu,
+                                          bool optimize, std::string target,
+                                          std::vector<std::string> cudaArchitectures,
+                                          const OpenOptions& open) {
+  const CompileOptions options{.defines = std::move(defines),
+                               .dims = std::move(dims),
+                               .includeDirectories = {includeDirectories.begin(), includeDirectories.end()},
+                               .cpu = std::move(cpu),
+                               .optimize = optimize,
+                               .target = std::move(target),
+                               .cudaArchitectures = std::move(cudaArchitectures)};
+  return std::make_shared<SharedModel>(compile({path, std::move(text)}, options, open));
+}
+
+std::shared_ptr<SharedModel> loadModel(const Path& path, const OpenOptions& open) {
+  return std::make_shared<SharedModel>(Model(path, open));
+}
+
+std::vector<Entry> listEntries(const std::shared_ptr<SharedModel>& model) {
+  std::vector<Entry> entries;
+  for (const kiln_entry& entry : runtime::entriesOf(model->constant().descriptor()))
+    entries.emplace_back(model, entry);
+  return entries;
+}
+
+void writeState(SharedModel& shared, std::string_view name, nb::handle value) {
+  const kiln_state& state = runtime::findState(shared.constant().descriptor(), name);
+  Lender lender;
+  const Tensor tensor = lender.borrow(value, runtime::toDType(state.dtype), name);
+  shared.use([&](Model& model) { model.setState(name, tensor); });
+}
+
+void bindInstance(nb::module_& module) {
+  nb::class_<SharedModel>(module, "Instance")
+      .def("entries", listEntries)
+      .def("state_names",
+           [](const SharedModel& shared) {
+             return runtime::namesOf(runtime::statesOf(shared.constant().descriptor()));
+           })
+      .def("read_state",
+           [](SharedModel& shared, std::string_view name) {
+             return toNumpy(shared.use([&](Model& model) { return model.state(name); }));
+           })
+      .def("write_state", writeState, "name"_a, "value"_a.none())
+      .def("load_weights",
+           [](SharedModel& shared, const Path& path, bool partial) {
+             shared.use([&](Model& model) { model.loadWeights(path, partial); });
+           })
+      .def("save_weights",
+           [](SharedModel& shared, const Path& path) {
+             shared.use([&](Model& model) { model.saveWeights(path); });
+           })
+      .def("release_workspace",
+           [](SharedModel& shared) { shared.use([](Model& model) { model.releaseWorkspace(); }); })
+      .def("summary", [](const SharedModel& shared, std::string_view entry,
+                         const DimSizes& dims) { return shared.constant().summary(entry, dims); })
+      .def("memory", [](const SharedModel& shared, std::string_view entry, const DimSizes& dims,
+                        uint64_t budget, const std::string& maximize) {
+        return shared.constant().memory(entry, dims, {budget, maximize});
+      });
+}
+
+void bindEntry(nb::module_& module) {
+  nb::class_<Entry>(module, "Entry", "An `export fn` of a model. Call it as its signature reads.")
+      .def_prop_ro("name", &Entry::name)
+      .def_prop_ro("signature", &Entry::signature)
+      .def("__call__", &Entry::call)
+      .def("__repr__", [](const Entry& entry) { return fmt::format("<kiln.Entry {}>", entry.signature()); });
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  nb::set_leak_warnings(false);  // A program may well end while it still holds a model.
+  nb::register_exception_translator(translateException);
+  importNumpy();
+  bindOptions(module);
+  bindEntry(module);
+  bindInstance(module);
+  module.attr("version") = KILN_VERSION;
+  module.def("load", loadModel, WithoutGil());
+  module.def("compile", compileModel, "path"_a, "text"_a.none(), "defines"_a, "dims"_a,
+             "include_directories"_a, "cpu"_a, "optimize"_a, "target"_a, "cuda_architectures"_a, "open"_a,
+             WithoutGil());
+}
+
+}  // namespace kiln::python
