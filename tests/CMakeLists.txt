@@ -1,6 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# CTest reads this before it starts any test, so none of them touches the user's own cache.
+file(CONFIGURE OUTPUT environment.cmake CONTENT "set(ENV{KILN_CACHE_DIR} [[${CMAKE_CURRENT_BINARY_DIR}/cache]])\n")
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_BINARY_DIR}/environment.cmake")
+
 # kiln_add_test(NAME SOURCES file... [DEPENDS target...]) makes the GoogleTest program NAME_test.
 # It runs in the repository's root, so tests name their files from there.
 function(kiln_add_test name)
@@ -31,5 +35,10 @@ add_subdirectory(generator)
 add_subdirectory(fuzz)
 add_subdirectory(tools)
 add_subdirectory(library)
+add_subdirectory(cache)
+add_subdirectory(api)
+if(KILN_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 add_subdirectory(schedule)
 add_subdirectory(cuda)

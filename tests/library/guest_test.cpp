@@ -1,10 +1,12 @@
 // A library lives in someone else's process.
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cfenv>
 #include <filesystem>
+#include <list>
 #include <optional>
 #include <thread>
 
@@ -54,6 +56,26 @@ TEST(Guest, IsLoadedAndUnloadedRepeatedly) {
     EXPECT_EQ(sumOfThirds(Model(runtime::Library(path), {.threads = 3}), 300'000), 3e5);
   }
   EXPECT_EQ(outputOf("grep -c " + path + " /proc/" + std::to_string(getpid()) + "/maps || true"), "0\n");
+}
+
+TEST(Guest, ModelsThatAreLoadedGloballyKeepTheirOwnCode) {
+  const ScratchFolder folder;
+  std::vector<std::unique_ptr<void, int (*)(void*)>> handles;
+  std::list<Model> models;
+  // Two even share their name, and so all of their symbols.
+  for (const char* name : {"a", "b", "a"}) {
+    const std::string k = std::to_string(models.size());
+    const std::string path = build("export fn f(x: f64) -> (y) { return x + " + k + " }",
+                                   folder / (k + ".so"), {}, {.name = name});
+    ASSERT_TRUE(handles.emplace_back(dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL), dlclose));
+    models.emplace_back(runtime::Library(path));
+  }
+  for (double expected = 3; const Model& model : models) {
+    const double x = 3;
+    double y = 0;
+    model.call({}, {&x}, {&y});
+    EXPECT_EQ(y, expected++);
+  }
 }
 
 TEST(Guest, InstancesRunOnDifferentThreads) {

@@ -1,0 +1,17 @@
+find_package(Python REQUIRED COMPONENTS Interpreter)
+
+# kiln_add_pytest(NAME FILE) runs one file of tests against the package in the build tree.
+function(kiln_add_pytest name file)
+  add_test(NAME ${name} COMMAND "${Python_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider
+                                "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
+  set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python" "KILN_BUILD_FOLDER=${PROJECT_BINARY_DIR}"
+                  "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
+endfunction()
+
+kiln_add_pytest(Python.Calls test_calls.py)
+kiln_add_pytest(Python.Models test_models.py)
+kiln_add_pytest(Python.Process test_process.py)
+if(KILN_INSTALL)
+  kiln_add_pytest(Installed.CMakePackage test_cmake_package.py)
+endif()

@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory: pytest.TempPathFactory) -> None:
+    os.environ["KILN_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("KILN_CACHE_SIZE", None)
+
+
+@pytest.fixture(scope="session")
+def build_folder() -> Path:
+    return Path(os.environ["KILN_BUILD_FOLDER"])
+
+
+@pytest.fixture(scope="session")
+def samples() -> Path:
+    return Path(__file__).parents[2] / "samples"

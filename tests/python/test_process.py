@@ -1,0 +1,97 @@
+"""The package as a guest in a Python process."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import kiln
+
+TEXT = """
+dim N
+const k = 1
+state calls: i64
+export fn total(x: f64[N]) -> (y) {
+  update calls += 1
+  return k * sum(x)
+}
+export fn spin(x: f64, dim T) -> (y) {
+  for i in range(T) { x = sin(x) }
+  return x
+}
+"""
+
+
+def test_other_threads_run_during_a_call() -> None:
+    model = kiln.compile(TEXT)
+    seen = []
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # The worker then keeps the GIL unless a call lets go of it.
+    try:
+
+        def work() -> None:
+            for _ in range(1000):
+                if seen:
+                    return
+                model.spin(1.0, 1_000_000)
+
+        worker = threading.Thread(target=work)
+        worker.start()
+        seen.append(worker.is_alive())
+        worker.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert seen == [True]
+
+
+def test_threads_share_a_model_and_compile_side_by_side() -> None:
+    shared = kiln.compile(TEXT)
+
+    def work(k: int) -> float:
+        assert all(shared.total(np.ones(size)) == size for size in range(300))
+        return float(kiln.compile(TEXT, defines={"k": k % 2}).total([3]))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [0, 3, 0, 3]
+    assert shared.state["calls"] == 1200
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_calls_and_compiles() -> None:
+    model, ones = kiln.compile(TEXT, threads=4), np.ones(10**6)
+    assert model.total(ones) == 10**6
+    child = os.fork()
+    if child == 0:
+        try:
+            signal.alarm(60)
+            assert model.total(ones) == 10**6
+            assert kiln.compile(TEXT, defines={"k": 7}).total([1]) == 7
+            os._exit(0)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0
+    assert model.total(ones) == 10**6
+
+
+def test_a_process_that_cannot_fork_compiles(tmp_path: Path) -> None:
+    script = Path(__file__).with_name("compile_without_fork.py")
+    environment = os.environ | {"PATH": "", "KILN_CACHE_SIZE": "0"}
+    assert subprocess.check_output([sys.executable, script], cwd=tmp_path, env=environment) == b"6.0\n"
+
+
+def test_the_module_exports_only_its_entry_point() -> None:
+    symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", kiln._native.__file__], text=True)
+    assert symbols.split() == ["PyInit__native"]
+
+
+def test_the_cache_is_where_xdg_says(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.delenv("KILN_CACHE_DIR")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert [kiln.compile(TEXT).total([2]) for _ in range(2)] == [2, 2]
+    assert len(list((tmp_path / "kiln").iterdir())) == 1
