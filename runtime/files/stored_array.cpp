@@ -40,7 +40,8 @@ Tensor toRowMajor(const Tensor& columns) {
 
 StoredArray::StoredArray(std::string name, SharedBytes bytes, Layout layout)
     : name_(std::move(name)), bytes_(std::move(bytes)), layout_(std::move(layout)) {
-  if (!byteCount(shape(), layout_.encoding.size)) {
+  // An empty array passes the check of the file's size, and must still be countable in any dtype.
+  if (!byteCount(shape(), std::max(layout_.encoding.size, sizeOf(DType::F64)))) {
     throw badInput(name_, "damaged: it claims the impossible shape {}", formatShape(shape()));
   }
   bytes_->require(layout_.offset, byteSize(), "an array of shape " + formatShape(shape()));
