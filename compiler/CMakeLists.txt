@@ -3,6 +3,7 @@ add_subdirectory(support)
 add_subdirectory(ir)
 add_subdirectory(interpreter)
 add_subdirectory(frontend)
+add_subdirectory(onnx)  # It stands between frontend/numpy and the rest of frontend.
 add_subdirectory(autodiff)
 add_subdirectory(passes)
 add_subdirectory(loops)

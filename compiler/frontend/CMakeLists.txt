@@ -35,6 +35,7 @@ kiln_add_library(frontend
     evaluator/environment.cpp
     evaluator/expressions.cpp
     evaluator/gradients.cpp
+    evaluator/imported_layers.cpp
     evaluator/iteration.cpp
     evaluator/loops.cpp
     evaluator/making_builtins.cpp
@@ -58,7 +59,7 @@ kiln_add_library(frontend
     syntax/parse_statement.cpp
     syntax/parser.cpp
     syntax/token_stream.cpp
-  DEPENDS kiln_numpy ${UTF8PROC_LIBRARY})
+  DEPENDS kiln_numpy kiln_onnx ${UTF8PROC_LIBRARY})
 target_include_directories(kiln_frontend SYSTEM PRIVATE "${UTF8PROC_INCLUDE_DIR}")
 
 # The prelude is compiled in as a string.

@@ -3,14 +3,27 @@
 #include "compiler/frontend/evaluator/entry.h"
 #include "compiler/frontend/fixed_dims.h"
 #include "compiler/frontend/placement.h"
+#include "compiler/onnx/entry.h"
+#include "compiler/onnx/reader.h"
 
 namespace kiln::frontend {
+namespace {
+
+ir::Module loadOnnx(const onnx::Model& model, const Options& options) {
+  ir::Module module = onnx::moduleOf(model, options.defines, options.fixedDims);
+  fixDims(module, options.fixedDims);
+  return module;
+}
+
+}  // namespace
 
 ir::Module loadFile(const std::string& path, const Options& options) {
+  if (onnx::isModelPath(path)) return loadOnnx(onnx::readModel(path), options);
   return loadText(path, readSource(path, {}), options);
 }
 
 ir::Module loadText(const std::string& name, std::string text, const Options& options) {
+  if (onnx::isModelPath(name)) return loadOnnx(onnx::readModel(name, text), options);
   ir::Module module;
   Program program(module, name, std::move(text), options);
   translateDeclarations(program);

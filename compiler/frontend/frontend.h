@@ -18,7 +18,8 @@ struct Options {
   std::map<std::string, int64_t> fixedDims;
 };
 
-/// Reads, checks and translates a model and its imports. Throws a Diagnostic for any fault in them.
+/// Reads, checks and translates a model and its imports, or an .onnx file. Throws a Diagnostic for any fault
+/// in them.
 ir::Module loadFile(const std::string& path, const Options& options = {});
 
 /// The same for a model in memory. Messages call it `name`, and its imports are looked up as if that were its

@@ -1,6 +1,7 @@
 #include "tools/kiln/call_line.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "runtime/model/weights.h"
 #include "runtime/text.h"
@@ -13,10 +14,20 @@ bool isName(std::string_view word) {
   return std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
 }
 
+/// An ONNX input's name may hold a slash, as a folder's may hold an `=`.
+std::optional<Assignment> splitArgument(const std::string& word) {
+  if (std::optional<Assignment> plain = splitAssignment(word)) return plain;
+  const size_t equals = word.find('=');
+  if (std::error_code ignored;
+      equals == 0 || equals == std::string::npos || std::filesystem::exists(word, ignored))
+    return std::nullopt;
+  return Assignment{word.substr(0, equals), word.substr(equals + 1)};
+}
+
 }  // namespace
 
 void CallLine::add(const std::string& word) {
-  if (std::optional<Assignment> value = splitAssignment(word)) {
+  if (std::optional<Assignment> value = splitArgument(word)) {
     values.push_back(std::move(*value));
   } else if (inputs.empty()) {
     inputs = word;
@@ -31,7 +42,7 @@ CallLine readCallLine(const CommandLine& line) {
     const std::string& word = line.operands[i];
     if (i == 1 && isName(word)) {
       call.entry = word;
-    } else if (splitAssignment(word) || isFolder(word)) {
+    } else if (splitArgument(word) || isFolder(word)) {
       call.add(word);
     } else {
       throw Error(Fault::Usage, "unexpected {}; arguments are written NAME=VALUE", quote(word));

@@ -13,11 +13,6 @@ namespace {
 
 constexpr int kMostThreads = 4096;
 
-ModelSource sourceAt(const std::string& path) {
-  if (toLower(path).ends_with(".onnx")) throw badInput(path, "this Kiln cannot import ONNX models");
-  return {path};
-}
-
 kiln_options instanceOptions(const CommandLine& line) {
   kiln_options options{.size = sizeof options};
   // To the library a budget of 0 means the default, which is not what someone who types it asks for.
@@ -51,7 +46,7 @@ ModelSource modelSource(const CommandLine& line) {
   const std::string& path = modelPath(line);
   if (isLibrary(path))
     throw Error(Fault::Usage, "{} is a built library, and this command needs its source", path);
-  return sourceAt(path);
+  return {path};
 }
 
 void requireCpuTarget(const CommandLine& line) {
@@ -79,10 +74,10 @@ Model::Model(const CommandLine& line, Purpose purpose)
     rejectCompileOptions(line, path_);
     library_.emplace(path_);
   } else if (purpose == Purpose::Call) {
-    library_.emplace(cache::TemporaryLibrary(sourceAt(path_), options).path());
+    library_.emplace(cache::TemporaryLibrary(ModelSource{path_}, options).path());
   } else {
     options.dims.clear();
-    compiled_.emplace(sourceAt(path_), options);
+    compiled_.emplace(ModelSource{path_}, options);
   }
   for (const Assignment& dim : line.assignments("dim")) checkDimName(descriptor(), dim.name);
   checkDeviceNames(descriptor(), line.text("devices"));

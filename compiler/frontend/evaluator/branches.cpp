@@ -4,7 +4,6 @@
 
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/sizes.h"
 
 namespace kiln::frontend {
 namespace {
@@ -111,14 +110,14 @@ class Merger {
     if (!sameStructure(first, second)) return false;
     const Arrays own = tensorsOf(first), others = tensorsOf(second);
     for (size_t i = 0; i < own.size(); ++i)
-      if (!mergedKind(c_.b, own[i], others[i]) || !numpy::commonShape(own[i].shape(), others[i].shape()))
+      if (!mergedKind(c_.b, own[i], others[i]) || !commonShape(c_.b, own[i].shape(), others[i].shape()))
         return false;
     return true;
   }
 
   numpy::Kind addResult(const std::array<Array, 2>& tensors) {
     const numpy::Kind kind = *mergedKind(c_.b, tensors[0], tensors[1]);
-    const ir::Shape shape = *numpy::commonShape(tensors[0].shape(), tensors[1].shape());
+    const ir::Shape shape = *commonShape(c_.b, tensors[0].shape(), tensors[1].shape());
     for (const int arm : {0, 1}) {
       const numpy::Builder::InRegion inside(c_.b, regions_[arm]);
       regions_[arm]->results.push_back(c_.b.emit(fit(c_.b, convert(c_.b, tensors[arm], kind), shape)));

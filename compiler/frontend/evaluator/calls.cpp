@@ -6,6 +6,7 @@
 #include "compiler/frontend/evaluator/builtin.h"
 #include "compiler/frontend/evaluator/declarations.h"
 #include "compiler/frontend/evaluator/expressions.h"
+#include "compiler/frontend/evaluator/imported_layers.h"
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/statements.h"
@@ -125,6 +126,7 @@ Value checkResults(Context& c, const ast::Declaration& declaration, const Value&
 }
 
 Value callInstance(Context& c, Namespace& instance, Arguments arguments) {
+  if (isImported(instance)) return callImported(c, instance, arguments);
   const std::optional<Value> forward = findMember(c, instance, "forward");
   if (forward && forward->as<Callable>()) return call(c, *forward, std::move(arguments));
   const ast::Name& layer = instance.layer.declaration->name;

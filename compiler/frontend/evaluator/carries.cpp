@@ -2,7 +2,6 @@
 
 #include "compiler/frontend/evaluator/assignments.h"
 #include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/sizes.h"
 
 namespace kiln::frontend {
 namespace {
@@ -49,7 +48,7 @@ std::optional<numpy::Kind> reviseGuess(const Array& start, std::optional<numpy::
 
 std::optional<Array> asNextCarry(numpy::Builder& b, const Array& current, const Array& next) {
   const bool suits = current.weak() || next.dtype() == current.dtype() || canTake(next, current.dtype());
-  if (!suits || !numpy::commonShape(current.shape(), next.shape())) return std::nullopt;
+  if (!suits || !commonShape(b, current.shape(), next.shape())) return std::nullopt;
   return fit(b, convert(b, next, current.kind()), current.shape());
 }
 

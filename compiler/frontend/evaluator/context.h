@@ -2,30 +2,16 @@
 
 #include <deque>
 #include <functional>
-#include <utility>
 
 #include "compiler/frontend/evaluator/environment.h"
 #include "compiler/frontend/evaluator/stored_values.h"
+#include "compiler/support/setting.h"
 
 /// The evaluator walks the syntax tree once for each exported function. What is known while compiling is
 /// computed, calls are expanded in place, and operations on tensors are appended to the IR.
 namespace kiln::frontend {
 
 struct LoopTrial;
-
-/// Gives a variable another value until the end of a block.
-template <class T>
-class [[nodiscard]] Setting {
- public:
-  Setting(T& variable, std::type_identity_t<T> value)
-      : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
-  Setting(const Setting&) = delete;
-  ~Setting() { variable_ = std::move(saved_); }
-
- private:
-  T& variable_;
-  T saved_;
-};
 
 /// The state of the evaluation of one function.
 struct Context {

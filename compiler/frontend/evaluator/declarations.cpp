@@ -6,6 +6,7 @@
 #include "compiler/frontend/evaluator/calls.h"
 #include "compiler/frontend/evaluator/dependence.h"
 #include "compiler/frontend/evaluator/expressions.h"
+#include "compiler/frontend/evaluator/imported_layers.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/stored.h"
 #include "compiler/support/overloaded.h"
@@ -60,6 +61,7 @@ void adopt(Context& c, const Value& value, const Address& address, const Namespa
   Frame frame{
       .home = &instance, .callee = instance.layer, .arguments = &instance.arguments, .isConstant = true};
   runFrame(c, frame, [&] {
+    if (isImported(instance)) declareImportedParams(c, instance);
     evaluateMembers(c, instance);
     int place = instance.declarations->inOrder().size();
     for (const ast::Parameter& parameter : layer.as<ast::Layer>()->parameters)
@@ -73,13 +75,6 @@ void adopt(Context& c, const Value& value, const Address& address, const Namespa
 bool holdsOnlyInstances(const Value& value) {
   return value.items() ? std::all_of(value.items()->begin(), value.items()->end(), holdsOnlyInstances)
                        : value.as<Namespace*>() != nullptr;
-}
-
-void requireNamed(Context& c, const Namespace& space) {
-  if (space.isNamed) return;
-  const std::string& layer = space.layer.declaration->name.text;
-  throw c.b.error("this instance of `{}` has no name to keep its tensors under", layer)
-      .note({}, "declare it at the top level or in a layer, as `name = {}(…)`, and use that name", layer);
 }
 
 Value evaluateInstance(Context& c, Namespace& space, const std::string& name, const ast::Instance& instance,
@@ -154,6 +149,13 @@ std::optional<Value> findMember(Context& c, Namespace& space, const std::string&
   value = evaluateAsConstant(c, space, declaration->name.span,
                              [&] { return evaluateDeclaration(c, space, place); });
   return value;
+}
+
+void requireNamed(Context& c, const Namespace& space) {
+  if (space.isNamed) return;
+  const std::string& layer = space.layer.declaration->name.text;
+  throw c.b.error("this instance of `{}` has no name to keep its tensors under", layer)
+      .note({}, "declare it at the top level or in a layer, as `name = {}(…)`, and use that name", layer);
 }
 
 void considerMembers(const Namespace& space, NearestName& nearest) {

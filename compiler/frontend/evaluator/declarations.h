@@ -11,6 +11,7 @@ void evaluateMembers(Context& c, Namespace& space);
 /// A member of this namespace alone. A param, state or dim is given by name: see `resolve`.
 std::optional<Value> findMember(Context& c, Namespace& space, const std::string& name);
 
+void requireNamed(Context& c, const Namespace& space);
 void considerMembers(const Namespace& space, NearestName& nearest);
 
 /// Calls a layer. The instance has no name, and so no tensors, until a declaration holds it.

@@ -12,7 +12,7 @@ struct Namespace {
   const Declarations* declarations = nullptr;
   Namespace* outer = nullptr;
   /// An empty value is being evaluated. An instance's arguments are here from the start.
-  std::map<std::string_view, std::optional<Value>> values;
+  std::map<std::string, std::optional<Value>, std::less<>> values;
 
   // An instance is made by a call, and gets its name from the declaration that it ends up in.
   Callable layer{};

@@ -2,7 +2,6 @@
 
 #include "compiler/frontend/numpy/promotion.h"
 #include "compiler/frontend/numpy/shaping.h"
-#include "compiler/frontend/numpy/sizes.h"
 
 namespace kiln::frontend {
 namespace {
@@ -103,7 +102,7 @@ Values itemsOrSelf(const Value& value) { return value.items() ? *value.items() :
 
 Array conform(numpy::Builder& b, const Value& value, const ir::Type& type, std::string_view what) {
   const Array& x = toTensor(b, value, what);
-  if (!numpy::commonShape(x.shape(), type.shape))
+  if (!commonShape(b, x.shape(), type.shape))
     throw mustBe(b, what, type.str(), x.weak() ? cast(b, x, {type.dtype}) : x);
   if (x.dtype() != type.dtype && !canTake(x, type.dtype))
     throw mustBe(b, what, type.str(), x).note({}, "a cast is written `{}(x)`", nameOf(type.dtype));

@@ -8,6 +8,7 @@
 #include "compiler/frontend/evaluator/suggestions.h"
 #include "compiler/frontend/limits.h"
 #include "compiler/frontend/syntax/parser.h"
+#include "compiler/onnx/reader.h"
 
 namespace kiln::frontend {
 namespace {
@@ -101,11 +102,30 @@ void Program::addWithImports(const std::string& name, std::string text, const Op
     unread.back() = unread.back().subspan(1);
     if (!declaration.as<ast::Import>()) {
       globals_.add(declaration);
+      if (const auto* layer = declaration.as<ast::Layer>(); layer && layer->file)
+        importModel(*layer, options);
+    } else if (onnx::isModelPath(declaration.name.text)) {
+      throw Diagnostic(declaration.name.span,
+                       "an ONNX model is imported as a layer: write `import \"{}\" as Name`",
+                       declaration.name.text);
     } else if (const fs::path path = findImport(declaration.name, options);
                seen.insert(identityOf(path)).second) {
       unread.emplace_back(parse(path.string(), readSource(path.string(), declaration.name.span)));
     }
   }
+}
+
+void Program::importModel(const ast::Layer& layer, const Options& options) {
+  if (!onnx::isModelPath(layer.file->text))
+    throw Diagnostic(layer.file->span,
+                     "only an .onnx file is imported with `as`; a .kiln file's names need no prefix");
+  const fs::path path = findImport(*layer.file, options);
+  try {
+    models_.emplace(&layer, onnx::readModel(path));
+  } catch (Diagnostic& error) {
+    throw error.note(layer.file->span, "it is imported here");
+  }
+  for (auto& source : modelOf(layer).sources()) module_.sources.push_back(std::move(source));
 }
 
 void Program::readDefines(const Options& options) {

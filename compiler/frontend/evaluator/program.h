@@ -6,6 +6,7 @@
 
 #include "compiler/frontend/evaluator/value.h"
 #include "compiler/frontend/frontend.h"
+#include "compiler/onnx/model.h"
 
 namespace kiln::frontend {
 
@@ -36,6 +37,8 @@ class Program {
   const Declarations& globals() const { return globals_; }
   const Declarations& prelude() const { return prelude_; }
   const Declarations& membersOf(const ast::Layer& layer);
+  /// For a layer that is imported from a file.
+  const onnx::Model& modelOf(const ast::Layer& layer) const { return models_.at(&layer); }
   bool inPrelude(Span span) const { return span.file == preludeFile_; }
 
   /// What `-D` gave a top-level const, or null.
@@ -52,6 +55,7 @@ class Program {
  private:
   const std::vector<ast::Declaration>& parse(std::string name, std::string text);
   void addWithImports(const std::string& name, std::string text, const Options& options);
+  void importModel(const ast::Layer& layer, const Options& options);
   void readDefines(const Options& options);
 
   ir::Module& module_;
@@ -60,6 +64,7 @@ class Program {
   Declarations prelude_;
   const SourceFile* preludeFile_ = nullptr;
   std::map<const ast::Layer*, Declarations> members_;
+  std::map<const ast::Layer*, onnx::Model> models_;
   std::map<std::string, Value> defines_;
   std::unordered_map<std::string, int> layers_;
   std::unordered_map<std::string, int> stored_;

@@ -54,6 +54,9 @@ class Builder : public ir::Builder {
   /// The same with the user's own words. A constant condition is checked at once.
   void assertThat(const Array& condition, const std::string& message);
 
+  /// Sizes that must be equal, but are not known to be, are checked at each call instead of being an error.
+  bool equatesSizes = false;
+
  private:
   void addRequirement(ir::Requirement requirement);
 

@@ -5,7 +5,6 @@
 #include "compiler/frontend/numpy/promotion.h"
 #include "compiler/frontend/numpy/reductions.h"
 #include "compiler/frontend/numpy/shaping.h"
-#include "compiler/frontend/numpy/sizes.h"
 
 namespace kiln::numpy {
 namespace {
@@ -39,7 +38,7 @@ Array multiplyMatrices(Builder& b, const Array& x, const Array& y, const Size& i
 
 Array squareMatrices(Builder& b, const Array& a) {
   requireMatrix(b, a);
-  const std::optional<Size> n = commonSize(rowsOf(a), columnsOf(a));
+  const std::optional<Size> n = commonSize(b, rowsOf(a), columnsOf(a));
   if (!n) throw b.error("{} is not square: {}", a.str(), describeMismatch(rowsOf(a), columnsOf(a)));
   return fit(b, a, matrices(batchOf(a), *n, *n));
 }
@@ -54,7 +53,7 @@ Array solveWith(Builder& b, Op op, const Array& a, const Array& right, ir::Attri
   if (right.rank() == 0)
     throw b.error("the right side of a system is a vector or a matrix, not {}", right.str());
   const Array columns = right.rank() == 1 ? keepDims(b, right, {1}) : right;
-  const std::optional<Size> n = commonSize(rowsOf(square), rowsOf(columns));
+  const std::optional<Size> n = commonSize(b, rowsOf(square), rowsOf(columns));
   if (!n)
     throw b
         .error("{} cannot be solved for {}: {}", a.str(), right.str(),
@@ -74,7 +73,7 @@ Array matmul(Builder& b, const Array& x, const Array& y) {
   if (x.rank() == 0 || y.rank() == 0)
     throw b.error("`@` takes vectors or matrices, not {} and {}; to scale, write `*`", x.str(), y.str());
   const Size &left = columnsOf(x), &right = y.rank() == 1 ? columnsOf(y) : rowsOf(y);
-  const std::optional<Size> inner = commonSize(left, right);
+  const std::optional<Size> inner = commonSize(b, left, right);
   if (!inner)
     throw b.error("the inner sizes of {} @ {} differ: {}", x.str(), y.str(), describeMismatch(left, right));
 

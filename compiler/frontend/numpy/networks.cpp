@@ -31,15 +31,23 @@ std::vector<int64_t> perAxis(const Builder& b, std::string_view name, std::vecto
   return setting;
 }
 
-ir::Convolution geometry(Builder& b, const Shape& input, const Shape& kernel, const Sliding& sliding) {
+ir::Convolution slidingForm(Builder& b, const Shape& input, const Shape& kernel, const Sliding& sliding) {
   const size_t axes = input.size();
   ir::Convolution form{input, kernel, perAxis(b, "stride", sliding.strides, 1, axes),
                        perAxis(b, "padding", sliding.padding, 0, axes),
                        perAxis(b, "dilation", sliding.dilation, 1, axes)};
-  for (size_t axis = 0; axis < axes; ++axis) {
-    const Size reach = (kernel[axis] - 1) * form.dilation[axis] + 1,
-               padded = input[axis] + Size(form.padding[axis]) * 2;
-    b.require(kernel[axis] - 1, "a filter cannot be empty");
+  for (const Size& size : kernel) b.require(size - 1, "a filter cannot be empty");
+  return form;
+}
+
+Size reachOf(const ir::Convolution& form, size_t axis) {
+  return (form.kernel[axis] - 1) * form.dilation[axis] + 1;
+}
+
+ir::Convolution geometry(Builder& b, const Shape& input, const Shape& kernel, const Sliding& sliding) {
+  ir::Convolution form = slidingForm(b, input, kernel, sliding);
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    const Size reach = reachOf(form, axis), padded = input[axis] + Size(form.padding[axis]) * 2;
     b.require(padded - reach, "a window of {} does not fit a space axis of size {}, padding included",
               {reach, padded});
   }
@@ -62,6 +70,7 @@ ir::Convolution poolGeometry(Builder& b, const Array& x, const std::vector<int64
 
 bool windowsAbut(const ir::Convolution& form) {
   return std::equal(form.kernel.begin(), form.kernel.end(), form.strides.begin()) &&
+         std::all_of(form.dilation.begin(), form.dilation.end(), [](int64_t gap) { return gap == 1; }) &&
          std::all_of(form.padding.begin(), form.padding.end(), [](int64_t width) { return width == 0; });
 }
 
@@ -100,12 +109,38 @@ Array conv(Builder& b, const Array& x, const Array& filter, const Sliding& slidi
                kind.weak);
 }
 
-Array maxPool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding) {
+Array transposedConv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding,
+                     int64_t groups) {
+  const Shape input = spaceOf(b, x), kernel = spaceOf(b, filter);
+  if (filter.rank() != x.rank() || filter.shape()[0] != x.shape()[1] || groups < 1 ||
+      !exactQuotient(x.shape()[1], groups))
+    throw b.error("the channels of {} do not suit the filter {} with groups={}", x.str(), filter.str(),
+                  groups);
+  ir::Convolution form = slidingForm(b, input, kernel, sliding);
+  form.groups = groups;
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    b.require(input[axis] - 1, "a space axis cannot be empty");
+    form.input[axis] =
+        (input[axis] - 1) * form.strides[axis] + reachOf(form, axis) - Size(form.padding[axis]) * 2;
+  }
+  b.requireShape(form.input);
+  const Kind kind = floatKind(promote(b, x.kind(), filter.kind()));
+  return Array(b.add(Op::ConvInputGradient, {cast(b, x, kind).value(), cast(b, filter, kind).value()},
+                     std::move(form)),
+               kind.weak);
+}
+
+Array atWindowMaxima(Builder& b, const Array& x, const Array& values, const std::vector<int64_t>& window,
+                     const Sliding& sliding) {
   const ir::Convolution form = poolGeometry(b, x, window, sliding);
   ir::Value* places = b.add(Op::WindowArgmax, {asFloat(b, x).value()}, form);
-  ir::Value* flat = b.reshape(x.value(), {x.shape()[0], x.shape()[1], elementCount(form.input)});
-  return x.rearranged(
+  ir::Value* flat = b.reshape(values.value(), {x.shape()[0], x.shape()[1], elementCount(form.input)});
+  return values.rearranged(
       b.add(Op::Gather, {flat, b.iota(places->shape(), 0), b.iota(places->shape(), 1), places}));
+}
+
+Array maxPool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding) {
+  return atWindowMaxima(b, x, x, window, sliding);
 }
 
 Array averagePool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding) {

@@ -13,6 +13,11 @@ struct Sliding {
 };
 
 Array conv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups);
+/// The transpose of `conv`, with a filter [in, out / groups, kernel…].
+Array transposedConv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups);
+/// For each window, the element of `values` at the place where `x`, which has its shape, is largest.
+Array atWindowMaxima(Builder& b, const Array& x, const Array& values, const std::vector<int64_t>& window,
+                     const Sliding& sliding);
 Array maxPool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding);
 Array averagePool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding);
 

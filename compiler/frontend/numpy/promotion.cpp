@@ -61,6 +61,23 @@ Array convertToStore(Builder& b, const Array& x, Kind kind, std::string_view des
   return convert(b, x, kind);
 }
 
+std::optional<Size> commonSize(const Builder& b, const Size& first, const Size& second) {
+  if (std::optional<Size> common = commonSize(first, second)) return common;
+  if (!b.equatesSizes || (first - second).isConstant()) return std::nullopt;
+  return second.isConstant() || (!isPolynomial(first) && isPolynomial(second)) ? second : first;
+}
+
+std::optional<Shape> commonShape(const Builder& b, const Shape& first, const Shape& second) {
+  if (first.size() != second.size()) return std::nullopt;
+  Shape shape;
+  for (size_t axis = 0; axis < first.size(); ++axis) {
+    std::optional<Size> size = commonSize(b, first[axis], second[axis]);
+    if (!size) return std::nullopt;
+    shape.push_back(std::move(*size));
+  }
+  return shape;
+}
+
 Array fit(Builder& b, const Array& x, const Shape& shape) {
   if (x.shape() == shape) return x;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -75,7 +92,7 @@ Shape broadcastShapes(const Builder& b, const Shape& first, const Shape& second)
   for (size_t back = 1; back <= shape.size(); ++back) {
     const Size left = back <= first.size() ? first[first.size() - back] : 1;
     const Size right = back <= second.size() ? second[second.size() - back] : 1;
-    const std::optional<Size> size = left == 1 ? right : right == 1 ? left : commonSize(left, right);
+    const std::optional<Size> size = left == 1 ? right : right == 1 ? left : commonSize(b, left, right);
     if (!size)
       throw b
           .error("the shapes {} and {} do not broadcast: {}", toString(first), toString(second),
@@ -98,7 +115,7 @@ Array broadcastTo(Builder& b, const Array& x, const Shape& shape) {
   Axes kept;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Size& wanted = shape[added + axis];
-    if (commonSize(fitted[axis], wanted)) {
+    if ((fitted[axis] != 1 || wanted == 1) && commonSize(b, fitted[axis], wanted)) {
       fitted[axis] = wanted;
       kept.push_back(added + axis);
     } else if (fitted[axis] != 1) {

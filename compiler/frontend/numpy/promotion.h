@@ -22,6 +22,11 @@ inline Array asFloat(Builder& b, const Array& x) { return cast(b, x, floatKind(x
 /// Converts `x` to be stored in `destination`, a tensor of that kind, which does not change.
 Array convertToStore(Builder& b, const Array& x, Kind kind, std::string_view destination);
 
+/// The size that two axes share. A builder that equates sizes accepts any that might be equal, and gives the
+/// simpler.
+std::optional<Size> commonSize(const Builder& b, const Size& first, const Size& second);
+std::optional<Shape> commonShape(const Builder& b, const Shape& first, const Shape& second);
+
 /// `x` with a shape that `commonShape` accepts in place of its own.
 Array fit(Builder& b, const Array& x, const Shape& shape);
 

@@ -18,7 +18,7 @@ Shape sharedShape(const Builder& b, const Arrays& parts, std::optional<int> free
   for (const Array& part : parts) {
     Shape own = part.shape();
     if (freeAxis && own.size() == shape.size()) own[*freeAxis] = shape[*freeAxis];
-    const std::optional<Shape> common = commonShape(shape, own);
+    const std::optional<Shape> common = commonShape(b, shape, own);
     if (!common)
       throw b.error("{} and {} cannot be joined: their shapes must be equal{}", parts.front().str(),
                     part.str(), freeAxis ? fmt::format(" but for axis {}", *freeAxis) : "");
@@ -78,7 +78,7 @@ Array reshape(Builder& b, const Array& x, Shape shape) {
 
   const Size wanted = elementCount(shape);
   if (wanted == count) return x.rearranged(b.reshape(b.emit(x), std::move(shape)));
-  if (isPolynomial(wanted) && isPolynomial(count))
+  if (isPolynomial(wanted) && isPolynomial(count) && !commonSize(b, count, wanted))
     throw b.error("{}: their numbers of elements differ, as {}", refusal, describeMismatch(count, wanted));
   // Whether a quotient is exact is known only at each call.
   b.require(minimum(count - wanted, wanted - count), refusal + ": it has {} elements", {count});

@@ -130,17 +130,6 @@ std::optional<Size> commonSize(const Size& a, const Size& b) {
   return common == unclamped(b) ? std::optional(std::move(common)) : std::nullopt;
 }
 
-std::optional<Shape> commonShape(const Shape& a, const Shape& b) {
-  if (a.size() != b.size()) return std::nullopt;
-  Shape shape;
-  for (size_t axis = 0; axis < a.size(); ++axis) {
-    std::optional<Size> size = commonSize(a[axis], b[axis]);
-    if (!size) return std::nullopt;
-    shape.push_back(std::move(*size));
-  }
-  return shape;
-}
-
 bool isPolynomial(const Size& size) {
   for (const Size::Term& term : size.terms())
     for (const Size::AtomPtr& atom : term.factors)

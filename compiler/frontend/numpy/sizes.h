@@ -12,7 +12,6 @@ bool negativeForLargeDims(const Size& size);
 /// The size that two axes share, if they do. An empty range has the length `maximum(T - 1, 0)`, which counts
 /// as `T - 1`: `fit` checks at each call that it is.
 std::optional<Size> commonSize(const Size& a, const Size& b);
-std::optional<Shape> commonShape(const Shape& a, const Shape& b);
 
 /// Whether the size has no quotient, minimum or maximum in it.
 bool isPolynomial(const Size& size);

@@ -223,6 +223,7 @@ struct Function {
 struct Layer {
   std::vector<Parameter> parameters;
   std::vector<Declaration> members;
+  std::optional<Name> file;  // For `import "file.onnx" as Layer`, which has no parameters or members.
 };
 
 struct Const {

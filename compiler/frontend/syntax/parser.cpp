@@ -65,7 +65,10 @@ class Parser {
       if (!tokens_.at(Token::Kind::String))
         throw Diagnostic(tokens_.peek().span, "write `import \"file.kiln\"`; the built-ins need no import");
       const Token& path = tokens_.take();
-      declarations.push_back({{path.value, path.span}, ast::Import{}});
+      const ast::Name file{path.value, path.span};
+      declarations.push_back(tokens_.accept("as")
+                                 ? ast::Declaration{tokens_.expectName("a layer"), ast::Layer{.file = file}}
+                                 : ast::Declaration{file, ast::Import{}});
     } else if (tokens_.accept("dim")) {
       do {
         declarations.push_back({tokens_.expectName("a dim"), ast::Dim{}});

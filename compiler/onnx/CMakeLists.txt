@@ -1,0 +1,33 @@
+# Only the schema's classes are used. The library's checker and shape inference are older than the models.
+find_package(Protobuf REQUIRED)
+find_package(ONNX REQUIRED CONFIG)
+
+kiln_add_library(onnx_reader SOURCES model.cpp names.cpp reader.cpp tensor_reader.cpp DEPENDS kiln_ir)
+target_link_libraries(kiln_onnx_reader PRIVATE onnx_proto "${UTF8PROC_LIBRARY}")
+target_include_directories(kiln_onnx_reader SYSTEM PRIVATE "${UTF8PROC_INCLUDE_DIR}")
+
+kiln_add_library(onnx
+  SOURCES
+    call.cpp
+    entry.cpp
+    params.cpp
+    size_folder.cpp
+    tensor.cpp
+    translation.cpp
+    operators/activations.cpp
+    operators/attention.cpp
+    operators/classical.cpp
+    operators/control.cpp
+    operators/elementwise.cpp
+    operators/indexing.cpp
+    operators/making.cpp
+    operators/networks.cpp
+    operators/recurrent.cpp
+    operators/reductions.cpp
+    operators/resize.cpp
+    operators/scan.cpp
+    operators/shaping.cpp
+    operators/table.cpp
+    operators/trees.cpp
+    operators/windows.cpp
+  DEPENDS kiln_numpy kiln_onnx_reader)

@@ -1,0 +1,188 @@
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/onnx/operators/scan.h"
+#include "compiler/onnx/operators/table.h"
+#include "compiler/onnx/size_folder.h"
+#include "compiler/onnx/translation.h"
+
+namespace kiln::onnx {
+namespace {
+
+/// For a loop whose steps only a call can count.
+constexpr int64_t kMaxUncountedSteps = INT32_MAX;
+constexpr int64_t kMaxUnrolledSteps = 1024;
+
+std::optional<bool> knownTruth(numpy::Builder& b, const Array& condition) {
+  const std::optional<Shape> known = foldSizes(b, condition);
+  return known && known->front().isConstant() ? std::optional(known->front() != 0) : std::nullopt;
+}
+
+Array toScalar(Call& n, const Array& x, DType dtype) { return n(x).reshaped({}).as(dtype); }
+
+Arrays branchOn(numpy::Builder& b, const Array& condition, const std::function<Arrays(bool)>& build) {
+  if (const std::optional<bool> truth = knownTruth(b, condition)) return build(*truth);
+  ir::Region* regions[] = {b.graph().newRegion(), b.graph().newRegion()};
+  Arrays results[2];
+  for (const int side : {0, 1}) {
+    const numpy::Builder::InRegion inside(b, regions[side]);
+    results[side] = build(side == 0);
+  }
+  if (results[0].size() != results[1].size()) throw b.error("the branches give different numbers of results");
+  for (size_t i = 0; i < results[0].size(); ++i) {
+    const std::optional<Shape> shape = commonShape(b, results[0][i].shape(), results[1][i].shape());
+    if (!shape || results[0][i].dtype() != results[1][i].dtype())
+      throw b
+          .error("the branches give {} and {}, but a type cannot depend on data", results[0][i].str(),
+                 results[1][i].str())
+          .note({}, "if the condition is on sizes, `--dim NAME=N` fixes a dim");
+    for (const int side : {0, 1}) {
+      const numpy::Builder::InRegion inside(b, regions[side]);
+      regions[side]->results.push_back(b.emit(fit(b, results[side][i], *shape)));
+    }
+  }
+  const ir::Values merged = b.branch(b.emit(condition), regions[0], regions[1])->results;
+  return {merged.begin(), merged.end()};
+}
+
+Results ifOp(Call& n) {
+  const Graph &then = n.graph("then_branch"), &otherwise = n.graph("else_branch");
+  return branchOn(n.b, toScalar(n, n[0], DType::Bool),
+                  [&](bool truth) { return n.translation.runSubgraph(truth ? then : otherwise, {}); });
+}
+
+Arrays joinArrays(Arrays front, const Arrays& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
+/// Parts a body's results, from `first` on.
+Scanned partResults(Call& n, const Arrays& results, size_t first, size_t carryCount) {
+  if (results.size() < first + carryCount)
+    throw n.b.error("the body gives {} results, but needs at least {}", results.size(), first + carryCount);
+  const auto middle = results.begin() + first + carryCount;
+  return {{results.begin() + first, middle}, {middle, results.end()}};
+}
+
+Results scanOp(Call& n) {
+  if (n.opset < 9) throw n.b.error("Kiln has Scan only from opset 9");
+  const int64_t count = n.integer("num_scan_inputs");
+  if (count < 1 || count > n.inputCount()) throw n.b.error("`num_scan_inputs` cannot be {}", count);
+  const auto setting = [&](std::string_view name, size_t place, int rank) {
+    const Integers values = n.integers(name);
+    return normalizeAxis(n.b, place < values.size() ? values[place] : 0, rank);
+  };
+  Arrays carries = n.inputsFrom(0), sequences;
+  carries.resize(n.inputCount() - count);
+  for (int i = 0; i < count; ++i) {
+    const Tensor given = n[carries.size() + i],
+                 x = given.withAxisMoved(setting("scan_input_axes", i, given.rank()), 0);
+    sequences.push_back(setting("scan_input_directions", i, 2) ? n(flip(n.b, x, {0})) : x);
+  }
+  Scanned all =
+      scan(n.b, sequences.front().shape().front(), carries, sequences,
+           [&](const Tensor&, const Arrays& current, const Arrays& elements) {
+             return partResults(n, n.translation.runSubgraph(n.graph("body"), joinArrays(current, elements)),
+                                0, carries.size());
+           });
+  n.ignore({"scan_output_axes", "scan_output_directions"});  // There may be no outputs.
+  for (size_t i = 0; i < all.outputs.size(); ++i) {
+    Array& y = all.outputs[i];
+    y = n(setting("scan_output_directions", i, 2) ? flip(n.b, y, {0}) : y)
+            .withAxisMoved(0, setting("scan_output_axes", i, y.rank()));
+  }
+  return joinArrays(all.carries, all.outputs);
+}
+
+class LoopTranslator {
+ public:
+  explicit LoopTranslator(Call& n)
+      : n_(n),
+        body_(n.graph("body")),
+        limit_(n.has(0) ? toScalar(n, n[0], DType::I64) : Array::ofSize(INT64_MAX, numpy::kIndex)),
+        starts_(n.has(1) ? toScalar(n, n[1], DType::Bool) : Array::ofBool(true)),
+        carries_(n.inputsFrom(2)) {
+    if (!n.has(0) && !n.has(1))
+      throw n.b.error("this Loop has neither a count nor a condition, so it never ends");
+    if (const std::optional<Shape> known = foldSizes(n.b, limit_);
+        known && known->front().asConstant() <= kMaxUncountedSteps)
+      count_ = n.b.atLeastZero(known->front());
+  }
+
+  /// A short loop is unrolled if its body needs its index while compiling, or changes a shape.
+  Arrays translate() {
+    const int64_t steps = count_.value_or(0).asConstant().value_or(0);
+    if (steps == 0 || steps > kMaxUnrolledSteps || knownTruth(n_.b, starts_) != true) return rolled();
+    Arrays results;
+    return n_.translation.attempt([&] { results = rolled(); }) ? results : unrolled(steps);
+  }
+
+ private:
+  /// The body runs only while the condition is true, and its own counts only if the loop was given one.
+  Scanned runStep(const Array& index, const Arrays& carries) {
+    const Arrays results =
+        n_.translation.runSubgraph(body_, joinArrays({index, Array::ofBool(true)}, carries));
+    Scanned step = partResults(n_, results, 1, carries.size());
+    const Array proceeds = toScalar(n_, results.front(), DType::Bool);
+    if (n_.has(1) && knownTruth(n_.b, proceeds) != true) step.proceed = proceeds;
+    return step;
+  }
+
+  Diagnostic uncounted() const {
+    return n_.b.error(
+        "how many steps this Loop takes depends on data, and so would the shapes of its results");
+  }
+
+  Arrays rolled() {
+    const Array runs = count_ ? starts_ : n_(starts_) & (n_(limit_) > 0);
+    const bool stacks = body_.outputs.size() > 1 + carries_.size();
+    if (stacks && (!count_ || knownTruth(n_.b, runs) != true)) throw uncounted();
+    return branchOn(n_.b, runs, [&](bool truth) {
+      if (!truth) return carries_;
+      const Scanned all =
+          scan(n_.b, count_.value_or(kMaxUncountedSteps), carries_, {},
+               [&](const Tensor& index, const Arrays& current, const Arrays&) {
+                 Scanned step = runStep(index, current);
+                 if (stacks && step.proceed) throw uncounted();
+                 if (!count_) {
+                   const Tensor proceeds = (index + 1 < limit_) & step.proceed.value_or(Array::ofBool(true));
+                   n_.b.check((index + 1 < kMaxUncountedSteps) | equal(proceeds, Array::ofBool(false)),
+                              "this Loop has not ended after {} steps", {index + 1});
+                   step.proceed = proceeds;
+                 }
+                 return step;
+               });
+      return joinArrays(all.carries, all.outputs);
+    });
+  }
+
+  Arrays unrolled(int64_t steps) {
+    Arrays results = carries_;
+    std::vector<Arrays> rows;
+    for (int64_t index = 0; index < steps; ++index) {
+      const Scanned step = runStep(Array::ofSize(index), results);
+      if (step.proceed && index + 1 < steps) throw uncounted();
+      results = step.carries;
+      rows.resize(step.outputs.size());
+      for (size_t i = 0; i < rows.size(); ++i) rows[i].push_back(step.outputs[i]);
+    }
+    for (const Arrays& parts : rows) results.push_back(stack(n_.b, parts, 0));
+    return results;
+  }
+
+  Call& n_;
+  const Graph& body_;
+  Array limit_;
+  Array starts_;
+  Arrays carries_;
+  std::optional<Size> count_;
+};
+
+}  // namespace
+
+Operators controlOperators() {
+  return {{"If", ifOp},
+          {"Loop", [](Call& n) -> Results { return LoopTranslator(n).translate(); }},
+          {"Scan", scanOp}};
+}
+
+}  // namespace kiln::onnx

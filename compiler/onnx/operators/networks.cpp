@@ -1,0 +1,160 @@
+#include <algorithm>
+
+#include "compiler/frontend/numpy/einsum.h"
+#include "compiler/frontend/numpy/elementwise.h"
+#include "compiler/frontend/numpy/linear_algebra.h"
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/onnx/operators/table.h"
+
+namespace kiln::onnx {
+namespace {
+
+Results gemmOp(Call& n) {
+  const auto operand = [&](int place, std::string_view flag) {
+    return n.flag(flag) ? n.withRank(place, 2).transposed({1, 0}) : n.withRank(place, 2);
+  };
+  const auto scaled = [](const Tensor& x, double factor) { return factor == 1 ? x : x * factor; };
+  const Tensor product = scaled(matmul(operand(0, "transA"), operand(1, "transB")), n.number("alpha", 1));
+  const double beta = n.number("beta", 1);
+  if (!n.has(2) || beta == 0) return product.as(n[0].dtype());
+  return (product + broadcastTo(n.b, scaled(n[2], beta), product.shape())).as(n[0].dtype());
+}
+
+/// Without an output, a formula gives the letters that appear once, in alphabetical order.
+Results einsumOp(Call& n) {
+  std::string formula = n.text("equation");
+  if (formula.find("->") == std::string::npos) {
+    std::string output = formula.find("...") == std::string::npos ? "" : "...";
+    for (char letter = 'A'; letter <= 'z'; ++letter)
+      if (std::ranges::count(formula, letter) == 1) output += letter;
+    formula += "->" + output;
+  }
+  return einsum(n.b, formula, n.inputsFrom(0));
+}
+
+/// An input with one value for each channel of `x`, in a shape that broadcasts to it.
+Tensor perChannel(const Tensor& values, const Tensor& x) {
+  Shape line(x.rank(), 1);
+  line[1] = x.extent(1);
+  return values.as(x.dtype()).reshaped(line);
+}
+
+struct Standardized {
+  Tensor value;
+  Tensor mean;
+  Tensor variance;
+  Tensor inverseDeviation;
+};
+
+Standardized standardize(Call& n, const Tensor& x, const Axes& axes) {
+  n.ignore({"stash_type"});  // Kiln has no type that is too narrow for these sums.
+  const Tensor mean = meanOver(x, axes), centred = x - mean, variance = meanOver(centred * centred, axes);
+  const Tensor inverse = n(rsqrt(n.b, variance + n.number("epsilon", 1e-5)));
+  return {centred * inverse, mean, variance, inverse};
+}
+
+Results batchNormalizationOp(Call& n) {
+  const Tensor x = n.withLeastRank(0, 2), scale = perChannel(n[1], x), shift = perChannel(n[2], x);
+  const double momentum = n.number("momentum", 0.9);
+  if (!n.flag("spatial", true)) throw n.b.error("Kiln has no BatchNormalization with spatial=0");
+  if (n.flag("training_mode")) {
+    const Standardized batch = standardize(n, x, ir::otherAxes({1}, x.rank()));
+    const auto running = [&](const Tensor& old, const Tensor& now) {
+      return old * momentum + now.as(old.dtype()).reshaped(old.shape()) * (1 - momentum);
+    };
+    return {batch.value * scale + shift, running(n[3], batch.mean), running(n[4], batch.variance)};
+  }
+  // The statistics were measured, and fine-tuning must leave them alone.
+  const Tensor mean = perChannel(n(stopGradient(n.b, n[3])), x),
+               variance = perChannel(n(stopGradient(n.b, n[4])), x);
+  return (x - mean) * (scale / map(Op::Sqrt, variance + n.number("epsilon", 1e-5))) + shift;
+}
+
+Results instanceNormalizationOp(Call& n) {
+  const Tensor x = n.withLeastRank(0, 2);
+  return standardize(n, x, ir::axisRange(2, x.rank())).value * perChannel(n[1], x) + perChannel(n[2], x);
+}
+
+/// Before opset 21, the scale and shift are a group's, not a channel's.
+Results groupNormalizationOp(Call& n) {
+  const Tensor x = n.withLeastRank(0, 2);
+  const Size groups = n.integer("num_groups"),
+             space = elementCount(Shape(x.shape().begin() + 2, x.shape().end()));
+  const Tensor grouped =
+      standardize(n, x.reshaped({x.extent(0), groups, floorDiv(x.extent(1), groups) * space}), {2}).value;
+  const Tensor y = n.opset < 21 ? grouped : grouped.reshaped(x.shape());
+  return (y * perChannel(n[1], y) + perChannel(n[2], y)).reshaped(x.shape());
+}
+
+Results layerNormalizationOp(Call& n) {
+  const Standardized x = standardize(n, n[0], ir::axisRange(n.axis(-1, n[0].rank()), n[0].rank()));
+  const Tensor scaled = x.value * n[1];
+  const DType stash =
+      n.wantsOutput(1) || n.wantsOutput(2) ? n.toDType(n.integer("stash_type", 1)) : n[0].dtype();
+  return {n.has(2) ? scaled + n[2] : scaled, x.mean.as(stash), x.inverseDeviation.as(stash)};
+}
+
+Results rmsNormalizationOp(Call& n) {
+  n.ignore({"stash_type"});
+  const Tensor x = n[0], power = meanOver(x * x, ir::axisRange(n.axis(-1, x.rank()), x.rank()));
+  return (x * rsqrt(n.b, power + n.number("epsilon", 1e-5))).as(n[1].dtype()) * n[1];
+}
+
+Results meanVarianceNormalizationOp(Call& n) {
+  Axes axes = n.axes("axes", 1, n[0].rank()).value_or(Axes{0, 2, 3});
+  std::ranges::sort(axes);
+  const Tensor x = n.withLeastRank(0, axes.empty() ? 0 : axes.back() + 1), centred = x - meanOver(x, axes);
+  return centred / (map(Op::Sqrt, meanOver(centred * centred, axes)) + n.number("epsilon", 1e-9));
+}
+
+Results lpNormalizationOp(Call& n) {
+  const Tensor x = n[0];
+  const int64_t p = n.integer("p", 2);
+  if (p != 1 && p != 2) throw n.b.error("`p` must be 1 or 2, not {}", p);
+  const Axes axes{n.axis(-1, x.rank())};
+  const Tensor length = p == 1 ? sumOver(map(Op::Abs, x), axes) : n(keepDims(n.b, norm(n.b, x, axes), axes));
+  return x / where(equal(length, 0), 1, length);
+}
+
+Tensor negativeLogLikelihood(Call& n, const Tensor& logProbabilities) {
+  const Tensor label = n.withRank(1, logProbabilities.rank() - 1).as(DType::I64);
+  const Tensor counts =
+      n.has("ignore_index") ? notEqual(label, n.integer("ignore_index")) : equal(label, label);
+  const Tensor safe = where(counts, label, 0);
+  const Tensor picked = n(takeAlongAxis(n.b, logProbabilities, safe.withNewAxis(1), 1)).at(0, 1);
+  const Tensor weight = n.has(2) ? where(counts, n.withRank(2, 1).at(safe), 0) : counts.as(picked.dtype());
+  const Tensor loss = where(counts, -picked * weight, 0);
+  const std::string reduction = n.choice("reduction", {"mean", "sum", "none"});
+  if (reduction == "none") return loss;
+  const auto total = [&](const Tensor& x) { return n(sum(n.b, x, ir::axisRange(0, x.rank()))); };
+  return reduction == "sum" ? total(loss) : total(loss) / total(weight);
+}
+
+Results softmaxCrossEntropyOp(Call& n) {
+  const Tensor logProbabilities = n(logSoftmax(n.b, n.withLeastRank(0, 2), {1}));
+  return {negativeLogLikelihood(n, logProbabilities), logProbabilities};
+}
+
+}  // namespace
+
+Operators networkOperators() {
+  return {
+      {"BatchNormalization", batchNormalizationOp},
+      {"Det", [](Call& n) -> Results { return determinant(n.b, n[0]); }},
+      {"Einsum", einsumOp},
+      {"Gemm", gemmOp},
+      {"GroupNormalization", groupNormalizationOp},
+      {"InstanceNormalization", instanceNormalizationOp},
+      {"LayerNormalization", layerNormalizationOp},
+      {"LpNormalization", lpNormalizationOp},
+      {"MatMul", [](Call& n) -> Results { return matmul(n[0], n[1]); }},
+      {"MeanVarianceNormalization", meanVarianceNormalizationOp},
+      {"NegativeLogLikelihoodLoss",
+       [](Call& n) -> Results { return negativeLogLikelihood(n, n.withLeastRank(0, 2)); }},
+      {"RMSNormalization", rmsNormalizationOp},
+      {"SoftmaxCrossEntropyLoss", softmaxCrossEntropyOp},
+  };
+}
+
+}  // namespace kiln::onnx

@@ -1,0 +1,44 @@
+#include "compiler/onnx/operators/scan.h"
+
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/ir/control_flow.h"
+
+namespace kiln::onnx {
+
+Scanned scan(numpy::Builder& b, const Size& length, const Arrays& carries, const Arrays& sequences,
+             const Step& step, bool reverse) {
+  ir::LoopBuilder builder(b, length);
+  ir::Loop& loop = builder.loop();
+  loop.reverse = reverse;
+  Arrays current, elements;
+  for (const Array& carry : carries) current.emplace_back(builder.addCarry(b.emit(carry)));
+  for (const Array& sequence : sequences) {
+    Shape shape = sequence.shape();
+    shape.front() = length;
+    elements.emplace_back(builder.addSequence(Tensor(b, sequence).fitted(shape).value()));
+  }
+  {
+    const numpy::Builder::InRegion inside(b, loop.body);
+    const Scanned next =
+        step({b, Array(loop.index).withBounds(numpy::Bounds{0, length - 1})}, current, elements);
+    for (size_t i = 0; i < carries.size(); ++i) {
+      const std::optional<Shape> common = commonShape(b, current[i].shape(), next.carries[i].shape());
+      if (!common || next.carries[i].dtype() != current[i].dtype())
+        throw b.error("a value enters this loop as {}, but leaves its body as {}", current[i].str(),
+                      next.carries[i].str());
+      loop.carries[i].next = b.emit(fit(b, next.carries[i], current[i].shape()));
+    }
+    for (const Array& output : next.outputs) builder.addOutput(b.emit(output));
+    if (next.proceed) loop.proceed = b.emit(*next.proceed);
+  }
+  const ir::Loop built = builder.finish();
+  Scanned whole;
+  for (const ir::Carry& carry : built.carries) whole.carries.emplace_back(carry.final);
+  for (const ir::Output& output : built.outputs) {
+    b.requireShape(output.whole->shape());
+    whole.outputs.emplace_back(output.whole);
+  }
+  return whole;
+}
+
+}  // namespace kiln::onnx

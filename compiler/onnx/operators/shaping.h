@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/onnx/tensor.h"
+
+namespace kiln::onnx {
+
+using Paddings = std::vector<numpy::Padding>;
+
+/// A negative width cuts elements off.
+Tensor padOrCrop(Tensor x, Paddings widths, const Term& value);
+
+/// A matrix of the axes before `axis`, by the rest.
+Tensor flattened(const Tensor& x, int axis);
+
+}  // namespace kiln::onnx

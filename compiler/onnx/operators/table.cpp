@@ -1,0 +1,44 @@
+#include "compiler/onnx/operators/table.h"
+
+#include <algorithm>
+
+namespace kiln::onnx {
+namespace {
+
+constexpr std::string_view kShapedByData[] = {"Compress", "NonMaxSuppression", "NonZero", "Unique"};
+
+const std::map<std::string_view, Operator>& operatorsByName() {
+  static const std::map<std::string_view, Operator> table = [] {
+    std::map<std::string_view, Operator> all;
+    for (const auto family :
+         {attentionOperators, classicalOperators, controlOperators, elementwiseOperators, indexingOperators,
+          makingOperators, networkOperators, recurrentOperators, reductionOperators, resizeOperators,
+          shapingOperators, treeOperators, windowOperators})
+      for (const Operator& row : family()) all.emplace(row.name, row);
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace
+
+const Operator* findOperator(std::string_view name) {
+  const auto found = operatorsByName().find(name);
+  return found == operatorsByName().end() ? nullptr : &found->second;
+}
+
+std::vector<std::string_view> operatorNames() {
+  std::vector<std::string_view> names;
+  for (const auto& [name, row] : operatorsByName()) names.push_back(name);
+  return names;
+}
+
+std::string describeUnknownOperator(std::string_view name) {
+  const bool isShapedByData = std::ranges::count(kShapedByData, name) > 0;
+  return fmt::format("Kiln has no operator {}{}", name,
+                     isShapedByData ? ", since the shape of its result depends on data" : "");
+}
+
+int64_t newestOpset(std::string_view domain) { return domain == "ai.onnx.ml" ? 5 : 29; }
+
+}  // namespace kiln::onnx

@@ -1,0 +1,46 @@
+#include "compiler/onnx/params.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "compiler/onnx/names.h"
+#include "compiler/onnx/operators/table.h"
+
+namespace kiln::onnx {
+namespace {
+
+/// Adds the names whose elements must be known while compiling.
+void addStaticNames(const Graph& graph, std::set<std::string_view>& names) {
+  for (const Node& node : std::views::reverse(graph.nodes)) {
+    for (const Graph* inner : subgraphsOf(node)) addStaticNames(*inner, names);
+    if (const Operator* known = findOperator(node.op))
+      for (const size_t place : known->staticInputs)
+        if (place < node.inputs.size()) names.insert(node.inputs[place]);
+    const auto isStatic = [&](const std::string& name) { return !name.empty() && names.contains(name); };
+    if (node.op == "Shape" || node.op == "Size" || std::ranges::none_of(node.outputs, isStatic)) continue;
+    names.insert(node.inputs.begin(),
+                 node.op == "CastLike" && !node.inputs.empty() ? node.inputs.begin() + 1 : node.inputs.end());
+  }
+}
+
+}  // namespace
+
+std::vector<Param> paramsOf(const Model& model) {
+  std::set<std::string_view> staticNames;
+  addStaticNames(model.graph, staticNames);
+  UniqueNames names;
+  std::vector<Param> params;
+  for (const Initializer& initializer : model.graph.initializers) {
+    const std::optional<ir::Literal>& contents = initializer.value.contents;
+    if (!contents || !isFloat(contents->dtype()) || contents->size() == 0 || contents->shape().empty() ||
+        contents->shape().size() > numpy::kMaxRank || staticNames.contains(initializer.name))
+      continue;
+    params.push_back(
+        {&initializer,
+         {names.claim(portName(initializer.name)), contents->type(), true, {.pattern = *contents}}});
+  }
+  return params;
+}
+
+}  // namespace kiln::onnx

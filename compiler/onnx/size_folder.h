@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compiler/frontend/numpy/builder.h"
+
+namespace kiln::onnx {
+
+/// The elements of a short tensor of whole numbers, if they depend on constants and dims alone.
+///
+/// Exporters compute shapes with ordinary operators, which are translated like any others. This reads the
+/// sizes back out of the IR that they made, which is then dead code.
+std::optional<ir::Shape> foldSizes(numpy::Builder& b, const numpy::Array& x);
+
+/// floor(size * factor), if the size is constant or the factor is a short binary fraction.
+std::optional<ir::Size> scaledSize(const ir::Size& size, double factor);
+
+}  // namespace kiln::onnx

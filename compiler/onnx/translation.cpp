@@ -1,0 +1,258 @@
+#include "compiler/onnx/translation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/frontend/limits.h"
+#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/onnx/names.h"
+#include "compiler/onnx/operators/table.h"
+#include "compiler/onnx/params.h"
+#include "compiler/onnx/size_folder.h"
+#include "compiler/support/setting.h"
+
+namespace kiln::onnx {
+namespace {
+
+/// Clang takes seconds for each megabyte of numbers in its source.
+constexpr int64_t kMaxPrintedElements = 1024;
+constexpr int64_t kMaxNodesRun = 500'000;
+
+/// Ends the whole translation, whatever is being attempted.
+struct PastLimit {
+  Diagnostic diagnostic;
+};
+
+/// They spare the checks of indices that come from a table.
+std::optional<numpy::Bounds> boundsOfElements(const ir::Literal& contents) {
+  if (!isInteger(contents.dtype()) || contents.size() == 0) return std::nullopt;
+  int64_t low = INT64_MAX, high = INT64_MIN;
+  for (int64_t i = 0, count = contents.size(); i < count; ++i) {
+    low = std::min(low, contents.integerAt(i));
+    high = std::max(high, contents.integerAt(i));
+  }
+  return low >= INT32_MIN && high <= INT32_MAX ? std::optional(numpy::Bounds{low, high}) : std::nullopt;
+}
+
+std::string nameFromContents(const ir::Literal& contents) {
+  const std::hash<std::string_view> hash;
+  const std::string_view bytes(reinterpret_cast<const char*>(contents.bytes().data()),
+                               contents.bytes().size());
+  return fmt::format("constant.{:016x}", hash(bytes) ^ hash(contents.type().str()));
+}
+
+}  // namespace
+
+Translation::Translation(numpy::Builder& b, const Model& model, Host host)
+    : b_(b), model_(model), host_(std::move(host)) {
+  for (Param& param : paramsOf(model)) params_.emplace(param.initializer, std::move(param.tensor));
+}
+
+Arrays Translation::run(const std::vector<std::optional<Array>>& inputs) {
+  const Setting<bool> checkedAtCalls(b_.equatesSizes, true);
+  Bindings given;
+  for (const std::optional<Array>& input : inputs)
+    given.push_back(input ? Binding(finished(*input, input->dtype())) : Faulty());
+  Arrays outputs;
+  try {
+    for (const Binding& output : runGraph(model_.graph, {nullptr, &model_.opsets, nullptr, 0}, given))
+      outputs.push_back(valueOf(output));
+  } catch (const PastLimit& limit) {
+    throw limit.diagnostic;
+  } catch (const Diagnostic& fault) {
+    report(fault);
+  } catch (const Abandoned&) {
+    if (faults_.empty()) throw InternalError("a translation was abandoned without a fault");
+  }
+  if (faults_.empty()) return outputs;
+  std::set<std::string> seen;  // A function's body is translated for each use.
+  std::erase_if(faults_, [&](const std::string& fault) { return !seen.insert(fault).second; });
+  throw Diagnostic({}, "Kiln cannot compile {}:\n{}", model_.listing->name(), fmt::join(faults_, "\n"));
+}
+
+Array Translation::constant(const ir::Literal& contents) {
+  if (contents.size() <= kMaxPrintedElements)
+    return Array(b_.constant(contents)).withBounds(boundsOfElements(contents));
+  // No bounds are given, since a state can be overwritten.
+  return Array(
+      host_.read({nameFromContents(contents), contents.type(), false, {.pattern = contents}, b_.origin}));
+}
+
+Arrays Translation::runSubgraph(const Graph& graph, const Arrays& inputs) {
+  if (inputs.size() != graph.inputs.size())
+    throw b_.error("its graph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
+  Bindings given;
+  for (const Array& input : inputs) given.emplace_back(finished(input, input.dtype()));
+  Arrays outputs;
+  for (const Binding& output :
+       runGraph(graph, {scope_, scope_->opsets, scope_->arguments, scope_->depth + 1}, given))
+    outputs.push_back(valueOf(output));
+  return outputs;
+}
+
+bool Translation::attempt(const std::function<void()>& build) {
+  const size_t known = faults_.size();
+  bool isBuilt = true;
+  try {
+    build();
+  } catch (const Diagnostic&) {
+    isBuilt = false;
+  } catch (const Abandoned&) {
+    isBuilt = false;
+  }
+  if (!isBuilt) faults_.resize(known);
+  return isBuilt;
+}
+
+Translation::Bindings Translation::runGraph(const Graph& graph, Scope scope, const Bindings& inputs) {
+  if (scope.depth > frontend::kMaxRegionDepth)
+    throw PastLimit{b_.error("graphs and functions are nested too deeply: the limit is {} levels",
+                             frontend::kMaxRegionDepth)};
+  const Setting<Scope*> inside(scope_, &scope);
+  for (const Initializer& initializer : graph.initializers) scope.names[initializer.name] = &initializer;
+  for (size_t i = 0; i < graph.inputs.size(); ++i)
+    scope.names[graph.inputs[i].name] = i < inputs.size() ? inputs[i] : LeftOut();
+  for (const Node& node : graph.nodes) {
+    const Setting<Span> here(b_.origin.span, model_.spanOf(node));
+    if (++nodesRun_ > kMaxNodesRun || b_.graph().valueCount() > frontend::kMaxExpansionSteps)
+      throw PastLimit{
+          b_.error("the model is too large once functions and loops are expanded: the limit is {} nodes",
+                   kMaxNodesRun)};
+    Bindings results = runNode(node);
+    results.resize(node.outputs.size());
+    for (size_t i = 0; i < results.size(); ++i)
+      if (!node.outputs[i].empty() && !scope.names.emplace(node.outputs[i], results[i]).second)
+        report(b_.error("`{}` is made twice", printable(node.outputs[i])));
+  }
+  Bindings outputs;
+  for (const std::string& name : graph.outputs) outputs.push_back(lookUp(name));
+  return outputs;
+}
+
+/// Gives nothing if the node or one that it depends on is faulty.
+Translation::Bindings Translation::runNode(const Node& node) {
+  try {
+    reportUnknownOperators(node);
+    Bindings inputs;
+    for (const std::string& name : node.inputs) inputs.push_back(lookUp(name));
+    const auto function = model_.functions.find(node.op);
+    Bindings results = function == model_.functions.end() ? runOperator(node, inputs)
+                                                          : runFunction(node, function->second, inputs);
+    for (size_t i = results.size(); i < node.outputs.size(); ++i)
+      if (!node.outputs[i].empty()) throw b_.error("Kiln has no {} with an output number {}", node.op, i + 1);
+    return results;
+  } catch (const Diagnostic& fault) {
+    report(fault);
+  } catch (const ir::SizeOverflow& overflow) {
+    report(b_.error("{}", overflow.what()));
+  } catch (const Abandoned&) {
+    return {};
+  }
+  return {};
+}
+
+Translation::Bindings Translation::runOperator(const Node& node, const Bindings& inputs) {
+  const Operator* known = findOperator(node.op);
+  if (!known) throw Abandoned();
+  std::vector<std::optional<Array>> values;
+  bool isFaulty = false;
+  for (const Binding& input : inputs) {
+    isFaulty |= std::holds_alternative<Faulty>(input);
+    const bool isThere = !std::holds_alternative<Faulty>(input) && !std::holds_alternative<LeftOut>(input);
+    values.push_back(isThere ? std::optional(valueOf(input)) : std::nullopt);
+  }
+  if (isFaulty) {
+    for (const int place : known->staticInputs)
+      if (place < std::ssize(values) && values[place] && !b_.constantOf(*values[place]) &&
+          !foldSizes(b_, *values[place]))
+        throw dependsOnData(b_, node.inputs[place]);
+    throw Abandoned();
+  }
+
+  const bool takesDoubles = !values.empty() && values.front() && values.front()->dtype() == DType::F64;
+  Call call(*this, node, opsetOf(node), attributesOf(node), std::move(values));
+  Bindings results;
+  for (const Array& result : known->translate(call))
+    results.emplace_back(finished(result, takesDoubles ? DType::F64 : DType::F32));
+  call.refuseUnread();
+  if (host_.afterNode && !results.empty()) host_.afterNode(node, std::get<Array>(results.front()));
+  return results;
+}
+
+Translation::Bindings Translation::runFunction(const Node& node, const Function& function,
+                                               const Bindings& inputs) {
+  if (inputs.size() > function.body.inputs.size())
+    throw b_.error("{} takes {} inputs, but is given {}", node.op, function.body.inputs.size(),
+                   inputs.size());
+  Attributes arguments = attributesOf(node);
+  arguments.insert(function.defaults.begin(), function.defaults.end());
+  return runGraph(function.body, {nullptr, &function.opsets, &arguments, scope_->depth + 1}, inputs);
+}
+
+/// This reaches the graphs of a node that cannot be translated, and the branch that a constant rules out.
+void Translation::reportUnknownOperators(const Node& node) {
+  if (!findOperator(node.op) && !model_.functions.contains(node.op))
+    report(Diagnostic(model_.spanOf(node), "{}", describeUnknownOperator(node.op)));
+  for (const Graph* graph : subgraphsOf(node))
+    for (const Node& inner : graph->nodes) reportUnknownOperators(inner);
+}
+
+Translation::Binding Translation::lookUp(const std::string& name) const {
+  if (name.empty()) return LeftOut();
+  for (const Scope* scope = scope_; scope; scope = scope->outer)
+    if (const auto found = scope->names.find(name); found != scope->names.end()) return found->second;
+  throw b_.error(
+      "nothing has made `{}` by this point: it is missing, or the nodes are out of order or form a cycle",
+      printable(name));
+}
+
+Array Translation::valueOf(const Binding& binding) {
+  if (std::holds_alternative<Faulty>(binding)) throw Abandoned();
+  if (std::holds_alternative<LeftOut>(binding)) throw b_.error("an output of a graph has no value");
+  if (const auto* array = std::get_if<Array>(&binding)) return *array;
+  const Initializer& initializer = *std::get<const Initializer*>(binding);
+  const std::optional<ir::Literal>& contents = initializer.value.contents;
+  if (!contents)
+    throw b_.error("the initializer `{}` is {}, a type that Kiln does not have", printable(initializer.name),
+                   nameOfElementType(initializer.value.elementType));
+  if (contents->shape().size() > numpy::kMaxRank)
+    throw b_.error("the rank of `{}` is above the limit of {}", printable(initializer.name), numpy::kMaxRank);
+  const auto param = params_.find(&initializer);
+  return param == params_.end() ? constant(*contents) : Array(host_.read(param->second));
+}
+
+Attributes Translation::attributesOf(const Node& node) const {
+  Attributes resolved;
+  for (const auto& [name, value] : node.attributes) {
+    const auto* reference = std::get_if<AttributeReference>(&value);
+    if (!reference) {
+      resolved.emplace(name, value);
+    } else if (scope_->arguments && scope_->arguments->contains(reference->name)) {
+      resolved.emplace(name, scope_->arguments->at(reference->name));
+    }
+  }
+  return resolved;
+}
+
+int64_t Translation::opsetOf(const Node& node) const {
+  const auto found = scope_->opsets->find(node.domain);
+  if (found == scope_->opsets->end())
+    throw b_.error("the model names no opset for the domain of {}", node.op);
+  if (const int64_t newest = newestOpset(node.domain); found->second > newest)
+    throw b_.error("Kiln knows what {} means up to opset {}, but the model has opset {}", node.op, newest,
+                   found->second);
+  return found->second;
+}
+
+/// ONNX has no weak types, and operators count on being given values of the IR.
+Array Translation::finished(const Array& result, DType floats) {
+  if (result.rank() > numpy::kMaxRank)
+    throw b_.error("a rank of {} is above the limit of {}", result.rank(), numpy::kMaxRank);
+  result.type().bytes();  // Throws if they overflow.
+  const Array strong = cast(b_, result, {result.weak() && isFloat(result.dtype()) ? floats : result.dtype()});
+  return strong.rearranged(b_.emit(strong));
+}
+
+}  // namespace kiln::onnx

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "compiler/ir/module.h"
+#include "compiler/onnx/model.h"
+#include "compiler/onnx/tensor.h"
+
+namespace kiln::onnx {
+
+/// What differs between a model that is an entry and one that is a layer.
+struct Host {
+  /// The current value of the stored tensor of that name, which is added to the module if it is new.
+  std::function<ir::Value*(ir::StoredTensor)> read;
+  /// Called once a node is translated, with its first result. It may be empty.
+  std::function<void(const Node&, const Array&)> afterNode;
+};
+
+/// Thrown past the nodes that enclose one whose fault is already on the list.
+struct Abandoned {};
+
+/// Appends a model's operations to a function. It goes on past a node that it cannot compile, to list them
+/// all.
+class Translation {
+ public:
+  Translation(numpy::Builder& b, const Model& model, Host host);
+
+  /// Gives the model's outputs, or throws a Diagnostic. An input is empty if the caller has `reported` it.
+  Arrays run(const std::vector<std::optional<Array>>& inputs);
+  void report(const Diagnostic& fault) { faults_.emplace_back(fault.what()); }
+
+  // For operators.
+  numpy::Builder& builder() const { return b_; }
+  Array constant(const ir::Literal& contents);
+  Arrays runSubgraph(const Graph& graph, const Arrays& inputs);
+  /// Whether `build` succeeds. If not, its faults are forgotten.
+  bool attempt(const std::function<void()>& build);
+
+ private:
+  struct LeftOut {};
+  struct Faulty {};
+  using Binding = std::variant<Faulty, LeftOut, Array, const Initializer*>;
+  using Bindings = std::vector<Binding>;
+
+  struct Scope {
+    const Scope* outer;  // Null for the main graph and for a function's body.
+    const Opsets* opsets;
+    const Attributes* arguments;  // In a function.
+    int depth;
+    std::unordered_map<std::string_view, Binding> names;
+  };
+
+  Bindings runGraph(const Graph& graph, Scope scope, const Bindings& inputs);
+  Bindings runNode(const Node& node);
+  Bindings runOperator(const Node& node, const Bindings& inputs);
+  Bindings runFunction(const Node& node, const Function& function, const Bindings& inputs);
+  void reportUnknownOperators(const Node& node);
+
+  Binding lookUp(const std::string& name) const;
+  Array valueOf(const Binding& binding);
+  Attributes attributesOf(const Node& node) const;
+  int64_t opsetOf(const Node& node) const;
+  Array finished(const Array& result, DType floats);
+
+  numpy::Builder& b_;
+  const Model& model_;
+  Host host_;
+  std::map<const Initializer*, ir::StoredTensor> params_;
+  Scope* scope_ = nullptr;
+  int64_t nodesRun_ = 0;
+  std::vector<std::string> faults_;
+};
+
+}  // namespace kiln::onnx

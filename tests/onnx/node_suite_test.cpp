@@ -1,0 +1,105 @@
+// ONNX's own tests of single operators, from Debian's libonnx-testdata.
+
+#include <filesystem>
+#include <set>
+
+#include "compiler/onnx/operators/table.h"
+#include "compiler/onnx/reader.h"
+#include "tests/onnx/runner.h"
+#include "tests/onnx/serialized.h"
+#include "tests/support/file_contents.h"
+
+namespace kiln::onnx {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// docs/onnx.md gives this count.
+constexpr int kPassingCases = 600;
+
+Literals readCaseTensors(const fs::path& folder, const std::string& role) {
+  Literals tensors;
+  const auto path = [&] {
+    return folder / "test_data_set_0" / fmt::format("{}_{}.pb", role, tensors.size());
+  };
+  while (fs::exists(path())) tensors.push_back(readTensorFile(path()).contents.value());
+  return tensors;
+}
+
+std::string spellElements(const ir::Literal& literal) {
+  std::string text;
+  for (int64_t i = 0; i < literal.size(); ++i)
+    text += (isFloat(literal.dtype()) ? fmt::format("{}", literal.floatAt(i))
+                                      : std::to_string(literal.integerAt(i))) +
+            ",";
+  return text;
+}
+
+/// Whether the case compiles, in which case its results must be right. Short inputs are fixed, from the last,
+/// only for as long as the model is refused.
+bool passes(const fs::path& folder, Runner run) {
+  constexpr int64_t kMaxFixedElements = 16;
+  const ModelSource source{folder / "model.onnx"};
+  const std::vector<Input> inputs = readModel(source.path).graph.inputs;
+  if (std::ranges::any_of(inputs, [](const Input& input) { return !input.unsupported.empty(); })) {
+    EXPECT_THAT(refusalOf(source), testing::HasSubstr("and Kiln has only tensors of")) << folder;
+    return false;
+  }
+  Literals arguments = readCaseTensors(folder, "input");
+  CompileOptions options;
+  for (int last = std::ssize(inputs) - 1;; --last) {
+    try {
+      const Literals results = run(source, options, arguments);
+      EXPECT_TRUE(areClose(results, readCaseTensors(folder, "output"))) << folder;
+      return true;
+    } catch (const Diagnostic&) {
+      if (last < 0) return false;
+    } catch (const std::exception& error) {
+      ADD_FAILURE() << folder << ": " << error.what();
+      return false;
+    }
+    if (arguments[last].size() > kMaxFixedElements) continue;
+    options.defines[inputs[last].name] = spellElements(arguments[last]);
+    arguments.erase(arguments.begin() + last);
+  }
+}
+
+class NodeSuite : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!fs::exists(folder_)) GTEST_SKIP() << "`tools/setup test` installs ONNX's test data";
+  }
+
+  /// Takes every `stride`th case, and prints those that are refused.
+  int countPassing(Runner run, int stride) const {
+    int passing = 0, place = 0;
+    for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(folder_), {})) {
+      if (place++ % stride != 0) continue;
+      const bool passed = passes(folder, run);
+      passing += passed;
+      if (!passed) fmt::print("refused: {}\n", folder.filename().string());
+    }
+    fmt::print("{} pass\n", passing);
+    return passing;
+  }
+
+  fs::path folder_ = fs::path(KILN_ONNX_TEST_DATA) / "node";
+};
+
+TEST_F(NodeSuite, EachCaseIsRightOrRefused) { EXPECT_GE(countPassing(runInterpreted, 1), kPassingCases); }
+
+TEST_F(NodeSuite, ASampleIsRightWhenCompiled) { EXPECT_GE(countPassing(runCompiled, 23), 25); }
+
+// It takes minutes; docs/onnx.md says how to run it.
+TEST_F(NodeSuite, DISABLED_EachCaseIsRightWhenCompiled) {
+  EXPECT_GE(countPassing(runCompiled, 1), kPassingCases);
+}
+
+TEST(OperatorTable, IsDocumented) {
+  const std::string page = readContents("docs/onnx.md");
+  for (const std::string_view name : operatorNames())
+    EXPECT_NE(page.find(fmt::format("`{}`", name.substr(name.rfind('.') + 1))), std::string::npos) << name;
+}
+
+}  // namespace
+}  // namespace kiln::onnx
