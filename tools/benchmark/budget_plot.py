@@ -97,7 +97,7 @@ def main() -> None:
     confine_to_cpus(options.threads)
     with tempfile.TemporaryDirectory(prefix="kiln-benchmark-") as folder:
         WORKLOAD.save_data(Path(folder), options.scale)
-        kiln = Kiln(options.kiln, WORKLOAD, Path(folder), options.threads)
+        kiln = Kiln(options.kiln, WORKLOAD.model, Path(folder), options.threads)
         timings = {
             plan: kiln.median_seconds(SECONDS_PER_BUDGET, "--memory-budget", plan.budget)
             for plan in choose_plans(kiln)

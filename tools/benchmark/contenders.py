@@ -36,22 +36,22 @@ def load_weights(path: Path) -> Arrays:
 
 
 class Kiln:
-    """A workload's model, built for this CPU with its dims left open."""
+    """A model, built for this CPU with its dims left open."""
 
-    def __init__(self, command: str, workload: Workload, folder: Path, threads: int) -> None:
-        self._command, self._workload, self._folder = command, workload, folder
-        library = folder / f"lib{workload.name}.so"
+    def __init__(self, command: str, model: Path, folder: Path, threads: int) -> None:
+        self._command, self._folder = command, folder
+        library = folder / f"lib{model.stem}.so"
         start = time.perf_counter()
-        self._ask("build", workload.model, "-o", library)
+        self._ask("build", model, "-o", library)
         self.build_seconds = time.perf_counter() - start
         self._call = [library, "--inputs", folder / "inputs.npz", "--threads", threads]
-        self._weights = ["--weights", folder / "weights.npz"]
+        self._weights = ["--weights", folder / "weights.npz"] if (folder / "weights.npz").exists() else []
 
-    def results(self) -> Arrays:
+    def results(self, trains: bool = False) -> Arrays:
         """What the first call gives, with the weights after it if it trains them."""
         results, trained = self._folder / "kiln.npz", self._folder / "trained.safetensors"
         self._ask("run", *self._call, *self._weights, "-o", results, "--save-weights", trained)
-        return load_arrays(results) | (load_weights(trained) if self._workload.optimizer else {})
+        return load_arrays(results) | (load_weights(trained) if trains else {})
 
     def median_seconds(self, duration: float, *options: object) -> float:
         timing = self._ask("bench", *self._call, *self._weights, "--seconds", duration, *options)

@@ -2,9 +2,11 @@
 
 import tempfile
 import time
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from contenders import BenchmarkError, Kiln, Peer
@@ -16,6 +18,10 @@ SETTLE_SECONDS = 0.2  # The last contender's threads spin for a while before the
 # Limits on the norm of a difference, relative to the norm of the peer's result.
 TOLERANCES = {"float32": 2e-4, "float64": 1e-8}
 STEP_TOLERANCE = 1e-2  # A step of training is so small that rounding the weight takes most of its digits.
+
+
+class Contender(Protocol):
+    def median_seconds(self, duration: float) -> float: ...
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,7 @@ def check_agreement(results: Arrays, peer: str, expected: Arrays, initial_weight
     return max(errors)
 
 
-def time_in_turns(contenders: dict[str, Kiln | Peer], count: int) -> dict[str, list[float]]:
+def time_in_turns(contenders: Mapping[str, Contender], count: int) -> dict[str, list[float]]:
     rounds: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(count):
         for name, contender in contenders.items():
@@ -71,13 +77,13 @@ def measure(workload: Workload, settings: Settings) -> Measurement:
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kiln-benchmark-")))
         workload.save_data(folder, settings.scale)
-        kiln = Kiln(settings.kiln, workload, folder, settings.threads)  # Timed, so before the peers start.
+        kiln = Kiln(settings.kiln, workload.model, folder, settings.threads)  # Timed, so before the peers.
         peers = {
             name: cleanup.enter_context(closing(Peer(name, workload, folder)))
             for name in settings.peers
             if name in workload.peers
         }
-        results, weights = kiln.results(), load_arrays(folder / "weights.npz")
+        results, weights = kiln.results(workload.optimizer is not None), load_arrays(folder / "weights.npz")
         errors = {
             name: check_agreement(results, name, peer.results(), weights) for name, peer in peers.items()
         }

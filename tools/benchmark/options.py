@@ -1,4 +1,4 @@
-"""The command-line options that compare.py and budget_plot.py share."""
+"""The command-line options that these scripts share."""
 
 import math
 import os
@@ -33,7 +33,7 @@ def factor(text: str) -> float:
     return float(text)
 
 
-def make_parser(description: str | None) -> ArgumentParser:
+def make_parser(description: str | None, scalable: bool = True) -> ArgumentParser:
     parser = ArgumentParser(description=description)
     parser.add_argument(
         "--kiln",
@@ -49,11 +49,12 @@ def make_parser(description: str | None) -> ArgumentParser:
         metavar="N",
         help="how many CPUs to run on (default: %(default)s)",
     )
-    parser.add_argument(
-        "--scale",
-        type=factor,
-        default=1.0,
-        metavar="FACTOR",
-        help="multiplies the number of elements, rows or steps",
-    )
+    if scalable:
+        parser.add_argument(
+            "--scale",
+            type=factor,
+            default=1.0,
+            metavar="FACTOR",
+            help="multiplies the number of elements, rows or steps",
+        )
     return parser
