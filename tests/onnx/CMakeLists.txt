@@ -4,11 +4,12 @@ find_path(KILN_ONNX_TEST_DATA node/test_abs/model.onnx PATHS /usr/share/libonnx-
 
 kiln_add_test(onnx
   SOURCES
+    command_test.cpp
     files_test.cpp
     layer_test.cpp
     node_suite_test.cpp
     operators_test.cpp
     runner.cpp
     serialized.cpp
-  DEPENDS kiln_driver kiln_frontend kiln_pipeline kiln_runtime onnx)
+  DEPENDS kiln_command_fixture kiln_driver kiln_frontend kiln_pipeline kiln_runtime onnx)
 target_compile_definitions(onnx_test PRIVATE KILN_ONNX_TEST_DATA="${KILN_ONNX_TEST_DATA}")

@@ -12,12 +12,17 @@ class OnnxCommand : public CommandFixture {
     write("m.onnx", serialize(17, R"(g (float[N,2] x, float b, float c) => (float y) <float[2] w = {2, 3}> {
       scaled = Mul(x, w)
       y = Sum(scaled, b, c) })",
-                              {.renamed = {{"x", "input.1"}, {"b", "dense/b:0"}, {"c", "*/\n=\xFF"}, {"w", "fc \"w\""}, {"y", "onnx::Add_7"}}}));
+                              {.renamed = {{"x", "input.1"},
+                                           {"b", "dense/b:0"},
+                                           {"c", "*/\n=\xFF"},
+                                           {"w", "fc \"w\""},
+                                           {"y", "onnx::Add_7"}}}));
   }
 };
 
 TEST_F(OnnxCommand, NamesStayUsable) {
-  EXPECT_THAT(succeed("kiln run m.onnx 'input.1=[[1, 1]]' dense/b:0=10 _/___=100").out, testing::AllOf(HasSubstr("onnx::Add_7"), HasSubstr("113")));
+  EXPECT_THAT(succeed("kiln run m.onnx 'input.1=[[1, 1]]' dense/b:0=10 _/___=100").out,
+              testing::AllOf(HasSubstr("onnx::Add_7"), HasSubstr("113")));
 }
 
 TEST_F(OnnxCommand, TheHeaderIsValidC) {
