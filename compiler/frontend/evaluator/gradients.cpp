@@ -69,7 +69,8 @@ Arrays variablesOf(const BuiltinCall& call, const Array& y, const Arguments& arg
   if (allowsDisconnected(call)) return variables;
 
   int oldest = y.value()->id;
-  for (const Array& x : variables) oldest = std::min(oldest, x.value()->id);
+  // A param gets its value when it is first read, which may be after the carries of the loop that reads it.
+  for (const Array& x : variables) oldest = std::min(oldest, x.value()->producer ? x.value()->id : 0);
   const Dependencies sources(y.value(), {.oldestId = oldest});
   for (size_t i = 0; i < variables.size(); ++i) {
     const Setting<Span> here = call.c.at(spans[i]);
