@@ -41,7 +41,9 @@ std::optional<Fraction> fractionOf(double number) {
   return std::nullopt;
 }
 
-Size wholeNumber(const Fraction& x) { return orUnfoldable(exactQuotient(x.numerator, x.denominator)); }
+Size wholeNumber(const Fraction& x) {
+  return x.denominator == 1 ? x.numerator : orUnfoldable(exactQuotient(x.numerator, x.denominator));
+}
 
 Size combineSizes(Op op, const Size& x, const Size& y) {
   return *orUnfoldable(applyToSizes(op, numpy::Array::ofSize(x), numpy::Array::ofSize(y))).size();
@@ -218,8 +220,9 @@ std::optional<Size> scaledSize(const Size& size, double factor) {
     return floorDiv(size * fraction->numerator, fraction->denominator);
   // The product is rounded to f32, as the factor was, so that 10 * 0.7 is 7.
   const auto scaled = static_cast<float>(static_cast<double>(size.constantTerm()) * factor);
-  return size.isConstant() && std::abs(scaled) < 0x1p48 ? std::optional<Size>(static_cast<int64_t>(scaled))
-                                                        : std::nullopt;
+  return size.isConstant() && std::abs(scaled) < 0x1p48
+             ? std::optional<Size>(static_cast<int64_t>(std::floor(scaled)))
+             : std::nullopt;
 }
 
 }  // namespace kiln::onnx

@@ -15,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// docs/onnx.md gives this count.
-constexpr int kPassingCases = 600;
+constexpr int kPassingCases = 758;
 
 Literals readCaseTensors(const fs::path& folder, const std::string& role) {
   Literals tensors;

@@ -115,6 +115,14 @@ TEST(Dims, ASliceClampsAtEachCall) {
   expectResults(model, {counting({5})}, {counting({3}), floats({3}, {2, 3, 4}), floats({1}, {4})});
 }
 
+TEST(Dims, ASliceMayStartAtTheLeastInteger) {
+  expectResults(
+      modelOf(13,
+              R"(g (float[3] x) => (float y) <int64[1] least = {-9223372036854775808}, int64[1] end = {-1}> {
+    y = Slice(x, least, end) })"),
+      {counting({3})}, {counting({2})});
+}
+
 TEST(Dims, TwoNamesForOneSizeAreCheckedAtEachCall) {
   const ModelSource model = modelOf(13, "g (float[N] x, float[?] y) => (float z) { z = Add(x, y) }");
   EXPECT_EQ(signatureOf(model), "forward(x: f32[N], y: f32[y_dim0]) -> (z: f32[N])");

@@ -14,7 +14,9 @@ constexpr int64_t kFarBound = INT32_MAX;
 /// Where a slice's bound points, clamped to [first, last].
 Size placeOfBound(numpy::Builder& b, const Size& bound, const Size& size, const Size& first,
                   const Size& last) {
-  if (const std::optional<int64_t> number = bound.asConstant(); number && !size.isConstant()) {
+  if (const std::optional<int64_t> number = bound.asConstant()) {
+    if (const std::optional<int64_t> length = size.asConstant())
+      return minimum(maximum(*number < 0 ? *number + *length : *number, first), last);
     if (*number >= kFarBound || *number <= -kFarBound) {
       if (*number < INT64_MAX / 2 && *number > INT64_MIN / 2)
         b.require(std::abs(*number) - size, "an axis of size {} is too long for this Slice", {size});
