@@ -5,7 +5,8 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/Kiln")
 
-install(TARGETS kiln_runtime_shared EXPORT KilnTargets FILE_SET HEADERS)
+install(TARGETS kiln_runtime_shared EXPORT KilnTargets FILE_SET HEADERS
+        INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}") # For a CMake that is too old for file sets.
 if(KILN_BUILD_COMPILER)
   install(TARGETS kiln kiln_compiler_shared EXPORT KilnTargets FILE_SET HEADERS)
 endif()

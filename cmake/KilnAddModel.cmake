@@ -42,7 +42,7 @@ function(kiln_add_model target)
     add_library(${target} SHARED "${object}" "${header}")
     target_link_options(${target} PRIVATE LINKER:--as-needed LINKER:--gc-sections LINKER:-Bsymbolic LINKER:-z,now)
   endif()
-  target_link_libraries(${target} PRIVATE m)
+  target_link_libraries(${target} PRIVATE -lm) # A bare `m` might be one of the project's targets.
   target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${folder}>" "$<INSTALL_INTERFACE:include>")
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C PUBLIC_HEADER "${header}")
   if(NOT CMAKE_C_COMPILER_LOADED)

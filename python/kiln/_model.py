@@ -57,11 +57,11 @@ class Model:
     def __init__(self, instance: _native.Instance) -> None:
         self.__instance = instance
         self.__entries = {entry.name: entry for entry in instance.entries()}
-        self.state = State(instance)
+        self.__state = State(instance)
         self.entries: Mapping[str, _native.Entry] = self.__entries
-        for name, entry in self.__entries.items():
-            setattr(self, name, entry)
-            vars(self).setdefault(identifier(name), entry)
+        vars(self).update(
+            {identifier(name): entry for name, entry in self.__entries.items()} | self.__entries
+        )
 
     if TYPE_CHECKING:
 
@@ -69,6 +69,10 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<kiln.Model {'; '.join(entry.signature for entry in self.__entries.values())}>"
+
+    @property
+    def state(self) -> State:
+        return self.__state
 
     def save(self, path: FilePath) -> None:
         """Writes all params and state as safetensors. If that fails, the file stays as it was."""
@@ -82,12 +86,12 @@ class Model:
         os.stat(path)
         self.__instance.load_weights(path, bool(partial))
 
-    def summary(self, entry: str = "", /, **dims: int) -> dict[str, Any]:
+    def summary(self, /, entry: str = "", **dims: int) -> dict[str, Any]:
         """Layers, output shapes and parameter counts, as `kiln summary --json` gives them."""
         return dict(json.loads(self.__instance.summary(entry, dim_sizes(dims))))
 
     def memory(
-        self, entry: str = "", /, *, memory_budget: float | str | None = None, max: str = "", **dims: int
+        self, /, entry: str = "", *, memory_budget: float | str | None = None, max: str = "", **dims: int
     ) -> dict[str, Any]:
         """The bytes that a call needs, as `kiln memory --json` gives them. Nothing is run or allocated.
 

@@ -18,6 +18,10 @@ kiln_add_model(scale SOURCE model.kiln INCLUDE_DIRECTORIES imports WEIGHTS weigh
 kiln_add_model(library-2 SOURCE model.kiln INCLUDE_DIRECTORIES imports DEFINES offset=${OFFSET} STATIC)
 set_target_properties(scale PROPERTIES VERSION 1.2 SOVERSION 1)
 
+# Its name must not stand for the C math library in the others' links, or in its own.
+kiln_add_model(m SOURCE model.kiln)
+set_target_properties(m PROPERTIES EXCLUDE_FROM_ALL ON)
+
 add_executable(app main.c)
 target_link_libraries(app PRIVATE scale library-2)
 set_target_properties(app PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
