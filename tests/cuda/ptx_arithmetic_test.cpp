@@ -1,4 +1,5 @@
 #include <bit>
+#include <cfenv>
 #include <cmath>
 #include <cstring>
 #include <random>
@@ -178,6 +179,17 @@ TEST_F(PtxArithmetic, IntegersOfEveryWidth) {
 TEST_F(PtxArithmetic, SinglePrecision) { compareFloats<float>(); }
 
 TEST_F(PtxArithmetic, DoublePrecision) { compareFloats<double>(); }
+
+TEST_F(PtxArithmetic, TheHostsModeNeitherMattersNorChanges) {
+  load("KERNEL divide(double* x) { x[0] /= x[1]; }");
+  const Address values = upload<double>({1, 3});
+  launch("divide", {}, values);
+  std::fesetround(FE_UPWARD);
+  const double third = download<double>(values, 1)[0];
+  EXPECT_EQ(std::fegetround(), FE_UPWARD);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(third, 0x1.5555555555555p-2);
+}
 
 TEST_F(PtxArithmetic, IntrinsicsAndConversions) {
   load(R"(

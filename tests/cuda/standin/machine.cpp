@@ -1,5 +1,6 @@
 #include "tests/cuda/standin/machine.h"
 
+#include <cfenv>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
@@ -19,6 +20,19 @@ Process& process() {
   static Process& instance = *new Process;
   return instance;
 }
+
+/// A device runs on its caller's thread here, but must not round or flush subnormals as that thread does.
+class IeeeArithmetic {
+ public:
+  IeeeArithmetic() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~IeeeArithmetic() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_;
+};
 
 int64_t numberFromEnvironment(const char* name, int64_t value) {
   const char* text = std::getenv(name);
@@ -118,6 +132,7 @@ void Machine::enqueue(StreamHandle stream, std::string what, std::function<void(
   const int device = currentDevice();
   auto named = [device, what = std::move(what), work = std::move(work)] {
     try {
+      const IeeeArithmetic arithmetic;
       work();
     } catch (const Failure& failure) {
       throw Failure(failure.status(), "device {}, {}: {}", device, what, failure.what());
