@@ -44,6 +44,7 @@ Derivative Cotangents::total(Builder& builder, const Value* primal) {
     result.value = addInPlace({builder.graph(), builder.region(), origin}, target, part);
   }
   result.shielded |= sum.partsAreShielded;
+  if (result) namedAfter(primal, result.value);
   sum = {result};
   return result;
 }

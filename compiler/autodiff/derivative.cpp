@@ -8,6 +8,11 @@ Value* valueOrZeros(Builder& builder, Derivative derivative, const Type& type) {
   return derivative ? derivative.value : builder.zeros(type);
 }
 
+Value* namedAfter(const Value* primal, Value* derivative) {
+  if (derivative->name.empty() && !primal->name.empty()) derivative->name = "d_" + primal->name;
+  return derivative;
+}
+
 Derivative add(Builder& builder, Derivative a, Derivative b) {
   if (!a || !b) return a ? a : b;
   return {builder.add(Op::Add, {a.value, b.value}), a.shielded || b.shielded};

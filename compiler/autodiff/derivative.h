@@ -13,6 +13,8 @@ struct Derivative {
 };
 
 ir::Value* valueOrZeros(ir::Builder& builder, Derivative derivative, const ir::Type& type);
+/// Calls a derivative `d_x` after its primal `x`, unless it has a name. Gives it back.
+ir::Value* namedAfter(const ir::Value* primal, ir::Value* derivative);
 Derivative add(ir::Builder& builder, Derivative a, Derivative b);
 
 /// A derivative on its way through a rule, which can only scale it elementwise.

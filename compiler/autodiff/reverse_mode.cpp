@@ -127,8 +127,9 @@ class ReverseSweep {
     readForwardLoop(reverse, original, copy);
     ReverseSweep step(activity_, primals_, reverse.body());
     for (const Value* capture : captures)
-      step.cotangents_.resume(capture, {reverse.addCarry(totalOrZeros(capture))});
-    for (const Carry& carry : carries) step.add(carry.next, {reverse.addCarry(totalOrZeros(carry.final))});
+      step.cotangents_.resume(capture, {namedAfter(capture, reverse.addCarry(totalOrZeros(capture)))});
+    for (const Carry& carry : carries)
+      step.add(carry.next, {namedAfter(carry.current, reverse.addCarry(totalOrZeros(carry.final)))});
     for (const auto& [part, whole] : original.outputs) {
       if (const Derivative rows = total(whole))
         step.add(part, {reverse.addSequence(rows.value), rows.shielded});
@@ -157,10 +158,13 @@ class ReverseSweep {
     reverse.loop().pin = original.pin;
     primals_.map(original.index, reverse.loop().index);
     const Values tapes = addTapes(builder_.graph(), copy);
-    for (size_t i = 0; i < tapes.size(); ++i)
-      primals_.map(original.carries[i].current, reverse.addSequence(tapes[i]));
-    for (const auto& [whole, element] : original.sequences)
-      primals_.map(element, reverse.addSequence(primals_[whole]));
+    const auto readAgain = [&](const Value* parameter, Value* rows) {
+      Value* element = reverse.addSequence(rows);
+      element->name = parameter->name;
+      primals_.map(parameter, element);
+    };
+    for (size_t i = 0; i < tapes.size(); ++i) readAgain(original.carries[i].current, tapes[i]);
+    for (const auto& [whole, element] : original.sequences) readAgain(element, primals_[whole]);
   }
 
   const Activity& activity_;

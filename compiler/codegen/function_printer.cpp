@@ -35,20 +35,6 @@ bool isInfix(const Expr& expr) {
 
 }  // namespace
 
-std::string identifierFrom(std::string_view name, std::string_view fallback) {
-  std::string identifier;
-  for (const char c : name) {
-    const bool isLetter = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-    if (isLetter || (c >= '0' && c <= '9' && !identifier.empty())) {
-      identifier += c;
-    } else if (!identifier.empty() && identifier.back() != '_') {
-      identifier += '_';
-    }
-  }
-  if (identifier.ends_with('_')) identifier.pop_back();
-  return identifier.empty() ? std::string(fallback) : identifier;
-}
-
 std::string FunctionPrinter::parameters(const Captures& captures) {
   std::vector<std::string> list;
   if (captures.frame) list.emplace_back("const Frame& frame");
@@ -76,12 +62,26 @@ std::string FunctionPrinter::arguments(const Captures& captures) {
 }
 
 void FunctionPrinter::line(const std::string& text) {
+  if (citations_ == Citations::Directives) text_ += directiveFor(origin_);
   text_.append(2 * depth_, ' ').append(text).push_back('\n');
 }
 
 void FunctionPrinter::print(const Block& block) {
-  for (const Statement& statement : block)
+  const ir::Origin outer = origin_;
+  for (const Statement& statement : block) {
+    origin_ = statement.origin.span.file ? statement.origin : outer;
+    if (userNames_ && statement.origin.span.file) cite(origin_);
     std::visit([&](const auto& it) { print(it); }, statement.alternatives());
+  }
+  origin_ = outer;
+}
+
+/// A comment marks each change of source line, and quotes the line the first time.
+void FunctionPrinter::cite(const ir::Origin& origin) {
+  std::string place = commentFor(origin, false);
+  if (place == lastCited_) return;
+  line(cited_.insert(place).second ? commentFor(origin) : place);
+  lastCited_ = std::move(place);
 }
 
 void FunctionPrinter::indented(const Block& block) {
@@ -113,13 +113,14 @@ void FunctionPrinter::print(const Allocate& allocate) {
 }
 
 void FunctionPrinter::print(const Define& define) {
+  const std::string& name = nameOf(define.variable);  // First, since it may hide a function in the value.
   line(fmt::format("{}{} {} = {};", define.isMutable ? "" : "const ",
-                   typeName(define.variable->dtype, define.variable->lanes), nameOf(define.variable),
-                   spell(define.value)));
+                   typeName(define.variable->dtype, define.variable->lanes), name, spell(define.value)));
 }
 
 void FunctionPrinter::print(const Bind& bind) {
-  line(fmt::format("const i64 {} = {};", nameOf(bind.symbol), spell(bind.value)));
+  const std::string& name = nameOf(bind.symbol);
+  line(fmt::format("const i64 {} = {};", name, spell(bind.value)));
 }
 
 void FunctionPrinter::print(const Assign& assign) {
@@ -136,7 +137,8 @@ void FunctionPrinter::print(const For& loop) {
   if (loop.kind == For::Kind::Descending) {
     line(fmt::format("for (i64 {0} = {1} - 1; {0} >= {2}; --{0}) {{", counter, end, begin));
   } else {
-    line(fmt::format("for (i64 {0} = {1}; {0} < {2}; {0} += {3}) {{", counter, begin, end, loop.step));
+    const std::string advance = loop.step == 1 ? "++" + counter : fmt::format("{} += {}", counter, loop.step);
+    line(fmt::format("for (i64 {0} = {1}; {0} < {2}; {3}) {{", counter, begin, end, advance));
   }
   indented(loop.body);
   line("}");
@@ -175,23 +177,24 @@ void FunctionPrinter::print(const Launch& launch) {
 }
 
 std::string FunctionPrinter::spell(const Expr& expr) {
-  return std::visit(
-      Overloaded{[&](const ir::Literal& literal) { return spellNumber(literal, 0); },
-                 [&](const Variable* variable) { return nameOf(variable); },
-                 [&](const Element& element) {
-                   const std::string& name = nameOf(element.buffer);
-                   return element.buffer->place == Place::Scalar
-                              ? name
-                              : fmt::format("{}[{}]", name, spell(element.offset));
-                 },
-                 [&](const Pointer& pointer) {
-                   const std::string base =
-                       (pointer.buffer->place == Place::Scalar ? "&" : "") + nameOf(pointer.buffer);
-                   return pointer.offset == 0 ? base : fmt::format("{} + ({})", base, spell(pointer.offset));
-                 },
-                 [](const Frame&) { return std::string("frame"); },
-                 [&](const auto& other) { return spell(other); }},
-      expr.alternatives());
+  return std::visit(Overloaded{[&](const ir::Literal& literal) { return spellNumber(literal, 0); },
+                               [&](const Variable* variable) { return nameOf(variable); },
+                               [&](const Element& element) {
+                                 const std::string& name = nameOf(element.buffer);
+                                 return element.buffer->place == Place::Scalar
+                                            ? name
+                                            : fmt::format("{}[{}]", name, spell(element.offset));
+                               },
+                               [&](const Pointer& pointer) {
+                                 const std::string& name = nameOf(pointer.buffer);
+                                 const bool isScalar = pointer.buffer->place == Place::Scalar;
+                                 if (pointer.offset == 0) return isScalar ? "&" + name : name;
+                                 return fmt::format(fmt::runtime(isScalar ? "&{} + ({})" : "&{}[{}]"), name,
+                                                    spell(pointer.offset));
+                               },
+                               [](const Frame&) { return std::string("frame"); },
+                               [&](const auto& other) { return spell(other); }},
+                    expr.alternatives());
 }
 
 std::string FunctionPrinter::spell(const ir::Size& size) {
@@ -233,24 +236,24 @@ std::string FunctionPrinter::spell(const Apply& apply) {
     const bool isGrouped = apply.form == Apply::Form::Infix && (isSum || isInfix(operand));
     operands.push_back(isGrouped ? "(" + spell(operand) + ")" : spell(operand));
   }
+  const std::string function = identifiers_.unhidden(apply.function);
   switch (apply.form) {
-    case Apply::Form::Infix: return fmt::format("{} {} {}", operands[0], apply.function, operands[1]);
-    case Apply::Form::Aggregate: return fmt::format("{}{{{}}}", apply.function, fmt::join(operands, ", "));
+    case Apply::Form::Infix: return fmt::format("{} {} {}", operands[0], function, operands[1]);
+    case Apply::Form::Aggregate: return fmt::format("{}{{{}}}", function, fmt::join(operands, ", "));
     case Apply::Form::Call: break;
   }
-  return fmt::format("{}({})", apply.function, fmt::join(operands, ", "));
+  return fmt::format("{}({})", function, fmt::join(operands, ", "));
 }
 
 const std::string& FunctionPrinter::nameOf(const Buffer* buffer) {
   const auto [found, isNew] = names_.try_emplace(buffer);
   if (!isNew) return found->second;
-  found->second = newName(buffer->name);
-  if (buffer->place == Place::Constant) {
-    std::vector<std::string> numbers(buffer->contents->size());
-    for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = spellNumber(*buffer->contents, i);
-    constants_ += fmt::format("  static constexpr {} {}[{}] = {{{}}};\n", typeName(buffer->dtype),
-                              found->second, std::max<size_t>(numbers.size(), 1), fmt::join(numbers, ", "));
-  }
+  if (buffer->place != Place::Constant) return found->second = newName(buffer->name);
+  found->second = identifiers_.addNumbered(userNames_ ? buffer->name : "");
+  std::vector<std::string> numbers(buffer->contents->size());
+  for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = spellNumber(*buffer->contents, i);
+  constants_ += fmt::format("  static constexpr {} {}[{}] = {{{}}};\n", typeName(buffer->dtype),
+                            found->second, std::max<size_t>(numbers.size(), 1), fmt::join(numbers, ", "));
   return found->second;
 }
 
@@ -264,9 +267,8 @@ const std::string& FunctionPrinter::nameOf(const std::string& symbol) {
   return name.empty() ? name = newName(symbol.substr(0, symbol.find('.'))) : name;
 }
 
-/// The number keeps a name apart from C++'s keywords, the templates' functions and every other name.
 std::string FunctionPrinter::newName(std::string_view hint) {
-  return fmt::format("{}_{}", userNames_ ? identifierFrom(hint, "t") : "t", nameCount_++);
+  return identifiers_.add(userNames_ ? hint : "");
 }
 
 }  // namespace kiln::codegen

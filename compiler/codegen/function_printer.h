@@ -4,8 +4,11 @@
 #include <map>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/codegen/captures.h"
+#include "compiler/codegen/citations.h"
+#include "compiler/codegen/names.h"
 
 namespace kiln::codegen {
 
@@ -18,9 +21,9 @@ class FunctionPrinter {
   };
   using KernelFor = std::function<const Kernel&(const schedule::Launch&)>;
 
-  /// Without `userNames`, functions that differ only in their names come out the same.
-  FunctionPrinter(KernelFor kernelFor, bool userNames)
-      : kernelFor_(std::move(kernelFor)), userNames_(userNames) {}
+  /// Without `userNames`, functions that differ only in their names and comments come out the same.
+  FunctionPrinter(KernelFor kernelFor, bool userNames, Citations citations = Citations::Comments)
+      : kernelFor_(std::move(kernelFor)), userNames_(userNames), citations_(citations) {}
 
   std::string parameters(const Captures& captures);
   void print(const schedule::Block& block);
@@ -38,6 +41,7 @@ class FunctionPrinter {
   void print(schedule::Jump jump);
   void print(const schedule::Launch& launch);
   void line(const std::string& text);
+  void cite(const ir::Origin& origin);
   void indented(const schedule::Block& block);
 
   std::string spell(const schedule::Expr& expr);
@@ -53,17 +57,18 @@ class FunctionPrinter {
 
   KernelFor kernelFor_;
   bool userNames_;
+  Citations citations_;
   std::string constants_;
   std::string text_;
   int depth_ = 1;
-  int nameCount_ = 0;
+  ir::Origin origin_;  // Of the statement being printed.
+  std::string lastCited_;
+  std::unordered_set<std::string> cited_;
+  Names identifiers_;
   std::unordered_map<const void*, std::string> names_;
   std::map<std::string, std::string> symbolNames_;
   std::map<ir::Size::AtomPtr, std::string, AtomLess> formulaNames_;
   std::vector<ir::Size::AtomPtr> formulasInScope_;
 };
-
-/// The letters and digits of a name, fit to start an identifier; `fallback` if it has none.
-std::string identifierFrom(std::string_view name, std::string_view fallback);
 
 }  // namespace kiln::codegen

@@ -20,21 +20,10 @@ struct Function {
   std::string body;
 };
 
-/// Where a kernel came from, with nothing in it that could end or extend a comment.
-std::string commentFor(const ir::Origin& origin) {
-  if (!origin.span.file) return "";
-  constexpr size_t kMaxShown = 100;
-  std::string_view source = origin.span.file->lineText(origin.span.line());
-  source.remove_prefix(std::min(source.find_first_not_of(" \t"), source.size()));
-  std::string text = fmt::format("{}: {}{}", origin.span.place(),
-                                 origin.derivative ? "the derivative of " : "", source.substr(0, kMaxShown));
-  std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c == '\\'; }, ' ');
-  return "// " + text + "\n";
-}
-
 class ProgramPrinter {
  public:
-  explicit ProgramPrinter(std::string prefix) : prefix_(std::move(prefix)) {}
+  ProgramPrinter(std::string prefix, Citations citations)
+      : prefix_(std::move(prefix)), citations_(citations) {}
 
   void addEntry(const Entry& entry, int index) {
     Block symbols;
@@ -81,7 +70,12 @@ class ProgramPrinter {
 
  private:
   FunctionPrinter newPrinter(bool userNames) {
-    return {[this](const Launch& launch) -> const auto& { return kernelFor(launch); }, userNames};
+    return {[this](const Launch& launch) -> const auto& { return kernelFor(launch); }, userNames, citations_};
+  }
+
+  std::string headingFor(const ir::Origin& origin) const {
+    if (!origin.span.file) return "";
+    return commentFor(origin) + "\n" + (citations_ == Citations::Directives ? directiveFor(origin) : "");
   }
 
   Function define(const Launch& launch, const FunctionPrinter::Kernel& kernel, bool userNames) {
@@ -89,10 +83,10 @@ class ProgramPrinter {
     std::string signature =
         fmt::format("KN_KERNEL void {}({})", kernel.symbol, printer.parameters(kernel.captures));
     printer.print(launch.body);
-    return {commentFor(launch.origin), std::move(signature), printer.text()};
+    return {headingFor(launch.origin), std::move(signature), printer.text()};
   }
 
-  /// Kernels that differ only in their names are one function.
+  /// Kernels that differ only in their names are one function, unless directives tell them apart.
   const FunctionPrinter::Kernel& kernelFor(const Launch& launch) {
     const auto [known, isNew] = kernels_.try_emplace(&launch);
     FunctionPrinter::Kernel& kernel = known->second;
@@ -101,15 +95,14 @@ class ProgramPrinter {
     const Function anonymous = define(launch, kernel, false);
     std::string& symbol = symbolsByText_[anonymous.signature + anonymous.body];
     const bool isFirst = symbol.empty();
-    if (isFirst)
-      symbol =
-          fmt::format("{}kernel_{}_{}", prefix_, functions_.size(), identifierFrom(launch.name, "sweep"));
+    if (isFirst) symbol = prefix_ + kernelName(launch);
     kernel.symbol = symbol;
     if (isFirst) functions_.push_back(define(launch, kernel, true));
     return kernel;
   }
 
   std::string prefix_;
+  Citations citations_;
   std::vector<Function> functions_;  // Each after those that it calls.
   std::unordered_map<const Launch*, FunctionPrinter::Kernel> kernels_;
   std::unordered_map<std::string, std::string> symbolsByText_;
@@ -117,8 +110,13 @@ class ProgramPrinter {
 
 }  // namespace
 
-std::vector<std::string> printKernels(const Program& program, const std::string& prefix, int maxUnits) {
-  ProgramPrinter printer(prefix);
+std::string kernelName(const Launch& launch) {
+  return fmt::format("kernel_{}_{}", launch.number, identifierFrom(launch.name, "sweep"));
+}
+
+std::vector<std::string> printKernels(const Program& program, const std::string& prefix, int maxUnits,
+                                      Citations citations) {
+  ProgramPrinter printer(prefix, citations);
   for (size_t i = 0; i < program.entries.size(); ++i) printer.addEntry(program.entries[i], i);
   return printer.units(maxUnits);
 }

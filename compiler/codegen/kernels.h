@@ -3,14 +3,19 @@
 #include <string>
 #include <vector>
 
+#include "compiler/codegen/citations.h"
 #include "compiler/schedule/program.h"
 
 namespace kiln::codegen {
+
+/// `kernel_3_h`: no other kernel of the program has it. Its function's symbol ends in it, unless an earlier
+/// kernel has the same code.
+std::string kernelName(const schedule::Launch& launch);
 
 /// C++ for a program's entries and kernels, as at most `maxUnits` translation units, the largest first. Entry
 /// i is `void <prefix>entry_<i>(kn::Call&)`, and every other symbol starts with the prefix too. The routines
 /// of each `Entry::routines` must be linked in.
 std::vector<std::string> printKernels(const schedule::Program& program, const std::string& prefix,
-                                      int maxUnits);
+                                      int maxUnits, Citations citations = Citations::Comments);
 
 }  // namespace kiln::codegen

@@ -24,12 +24,12 @@ report::Description Variant::describe(const ir::Module& module, const std::strin
 
 std::string Variant::symbolPrefix() const { return fmt::format("v{}_", instructions_.level); }
 
-std::vector<toolchain::Unit> Variant::kernels(int maxUnits) const {
+std::vector<toolchain::Unit> Variant::kernels(int maxUnits, codegen::Citations citations) const {
   // Scheduling for one processor gains kernels nothing, and takes Clang time quadratic in their length.
   toolchain::InstructionSet untuned = instructions_;
   untuned.tuning = "generic";
   std::vector<toolchain::Unit> units;
-  for (std::string& text : codegen::printKernels(program_, symbolPrefix(), maxUnits)) {
+  for (std::string& text : codegen::printKernels(program_, symbolPrefix(), maxUnits, citations)) {
     units.push_back({fmt::format("kernels_{}", units.size()), std::move(text), untuned});
   }
   return units;

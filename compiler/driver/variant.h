@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/codegen/citations.h"
 #include "compiler/report/description.h"
 #include "compiler/schedule/program.h"
 #include "compiler/toolchain/clang.h"
@@ -23,7 +24,8 @@ class Variant {
                                const std::map<std::string, std::string_view>& weights) const;
 
   /// The model's own code, cut into at most that many units.
-  std::vector<toolchain::Unit> kernels(int maxUnits) const;
+  std::vector<toolchain::Unit> kernels(int maxUnits,
+                                       codegen::Citations citations = codegen::Citations::Comments) const;
   /// The routines that the kernels call.
   std::vector<toolchain::Unit> routines() const;
   std::vector<std::string> entrySymbols() const;

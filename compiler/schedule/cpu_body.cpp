@@ -40,6 +40,8 @@ Expr spell(Op op, DType dtype, std::vector<Expr> operands) {
   return call(std::string(ir::infoOf(op).name), std::move(operands));
 }
 
+ir::Origin originOf(const ir::Node* node) { return node ? node->origin : ir::Origin{}; }
+
 bool sumsProducts(const Sweep& sweep, const Sweep::Output& output) {
   const Sweep::Term& term = sweep.terms[output.term];
   return output.combiner == ir::Combiner::Sum && term.op == Op::Mul && ir::isFloat(term.dtype);
@@ -101,17 +103,21 @@ void CpuBody::emit(const std::vector<const Variable*>& accumulators) {
     if (isRead[i] && needsName && term.kind != Kind::Constant) {
       const Variable* variable =
           declarations_.add(Variable{term.name, term.dtype, varies(i) ? axes_.lanes : 1});
-      block_.emplace_back(Define{variable, std::exchange(value, variable)});
+      block_.emplace_back(Define{variable, std::exchange(value, variable)}).origin = originOf(term.node);
     }
     terms_.push_back(std::move(value));
   }
   for (size_t i = 0; i < sweep_.outputs.size(); ++i) {
     const Sweep::Output& output = sweep_.outputs[i];
-    if (output.combiner) block_.emplace_back(Assign{accumulators[i], accumulated(accumulators[i], output)});
+    if (!output.combiner) continue;
+    block_.emplace_back(Assign{accumulators[i], accumulated(accumulators[i], output)}).origin =
+        originOf(output.node);
   }
   // Stores come last, since they may overwrite what the terms read.
   for (const Sweep::Output& output : sweep_.outputs) {
-    if (!output.combiner) store(output.access, vectorOf(output.term));
+    if (output.combiner) continue;
+    store(output.access, vectorOf(output.term));
+    block_.back().origin = originOf(output.node ? output.node : sweep_.terms[output.term].node);
   }
 }
 

@@ -64,6 +64,11 @@ Emitter::Emitter(Entry& entry, const LowerOptions& options)
                [this](const ir::Value* value) { return positionOf(value); },
                [this](ir::Value* value) { return inMemory(value); }} {}
 
+void Emitter::emit(Statement statement) {
+  if (!statement.origin.span.file) statement.origin = context_.origin;
+  context_.block->push_back(std::move(statement));
+}
+
 Block Emitter::nested(const Action& action) {
   Block block;
   const Context outer = context_;
@@ -87,20 +92,20 @@ void Emitter::launch(std::string name, decltype(Launch::sharing) sharing, const 
   EntryLayout& layout = entry_.layout;
   const size_t failureSites = layout.failureSites.size();
   const size_t profileSites = layout.profileSites.size();
-  Launch kernel{name, context_.origin, std::move(sharing)};
-  ProfileSite outerWork = std::exchange(work_, {std::move(name), context_.origin});
+  Launch kernel{std::move(name), context_.origin, std::move(sharing)};
+  Work outerWork = std::exchange(work_, {});
   const int outerCode = std::exchange(inlineCode_, 0);
   kernel.body = nested([&] {
     context_.repeats = 1;
     action();
   });
   inlineCode_ = outerCode;
-  ProfileSite work = std::exchange(work_, std::move(outerWork));
+  kernel.work = std::exchange(work_, std::move(outerWork));
 
   // Only the innermost kernels are timed, so that no time is counted twice.
   if (layout.profileSites.size() == profileSites) {
     kernel.profileSite = profileSites;
-    layout.profileSites.push_back(std::move(work));
+    layout.profileSites.push_back({kernel.name, kernel.origin, kernel.work.flops, kernel.work.bytes});
   }
   emit(std::move(kernel));
   if (layout.failureSites.size() > failureSites) emit(If{call("failed", {Frame{}}), {Jump::Return}});
@@ -116,7 +121,7 @@ void Emitter::emitSweep(Sweep sweep, const std::string& name) {
   }
   CpuLoops loops = emitCpuLoops(sweep, axes, entry_.declarations);
   const auto append = [&] {
-    noteWork(flopsOf(sweep), bytesMoved(sweep));
+    noteWork({flopsOf(sweep), bytesMoved(sweep), sweep.operations()});
     for (Statement& statement : loops.body) emit(std::move(statement));
   };
   if (loops.range) {
@@ -151,9 +156,10 @@ void Emitter::failIf(Expr condition, const ir::Message& message, std::vector<Exp
   emit(If{std::move(condition), {Evaluate{call("fail", std::move(details))}, Jump::Return}});
 }
 
-void Emitter::noteWork(const Size& flops, const Size& bytes) {
-  work_.flops += upperBound(flops * context_.repeats);
-  work_.bytes += upperBound(bytes * context_.repeats);
+void Emitter::noteWork(const Work& work) {
+  work_.flops += upperBound(work.flops * context_.repeats);
+  work_.bytes += upperBound(work.bytes * context_.repeats);
+  work_.operations.insert(work_.operations.end(), work.operations.begin(), work.operations.end());
 }
 
 Size Emitter::upperBound(const Size& size) const {

@@ -33,7 +33,7 @@ class Emitter {
   Context& context() { return context_; }
   const SweepBuilder::Sources& sources() const { return sources_; }
 
-  void emit(Statement statement) { context_.block->push_back(std::move(statement)); }
+  void emit(Statement statement);
   /// What `action` emits. Its changes to the context end with it.
   Block nested(const Action& action);
   /// Emits a loop over [0, count).
@@ -44,7 +44,7 @@ class Emitter {
   /// Emits code that fails the call and leaves it, if `condition` holds.
   void failIf(Expr condition, const ir::Message& message, std::vector<Expr> details);
   /// Counts work towards the enclosing kernel's line in a profile.
-  void noteWork(const ir::Size& flops, const ir::Size& bytes);
+  void noteWork(const Work& work);
 
   /// Says that a symbol varies within a call, up to a limit.
   void limitSymbol(const std::string& symbol, const ir::Size& limit) { limits_[symbol] = limit; }
@@ -91,7 +91,7 @@ class Emitter {
   std::map<std::string, ir::Size> limits_;
   int64_t stackBytes_ = 0;
   int inlineCode_ = 0;  // In the function being written.
-  ProfileSite work_;
+  Work work_;
 };
 
 }  // namespace kiln::schedule

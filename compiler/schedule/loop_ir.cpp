@@ -11,6 +11,14 @@ void visitLeaves(const Expr& expr, const std::function<void(const Expr&)>& visit
   for (const Expr& operand : apply->operands) visitLeaves(operand, visit);
 }
 
+template <class B, class S>
+std::vector<B*> innerBlocks(S& statement) {
+  if (auto* loop = std::get_if<For>(&statement)) return {&loop->body};
+  if (auto* branch = std::get_if<If>(&statement)) return {&branch->then, &branch->otherwise};
+  if (auto* launch = std::get_if<Launch>(&statement)) return {&launch->body};
+  return {};
+}
+
 }  // namespace
 
 std::string typeName(ir::DType dtype, int lanes) {
@@ -40,11 +48,7 @@ void forEachLeaf(const Statement& statement, const std::function<void(const Expr
              statement.alternatives());
 }
 
-std::vector<const Block*> blocksOf(const Statement& statement) {
-  if (const auto* loop = std::get_if<For>(&statement)) return {&loop->body};
-  if (const auto* branch = std::get_if<If>(&statement)) return {&branch->then, &branch->otherwise};
-  if (const auto* launch = std::get_if<Launch>(&statement)) return {&launch->body};
-  return {};
-}
+std::vector<const Block*> blocksOf(const Statement& statement) { return innerBlocks<const Block>(statement); }
+std::vector<Block*> blocksOf(Statement& statement) { return innerBlocks<Block>(statement); }
 
 }  // namespace kiln::schedule

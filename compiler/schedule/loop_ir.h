@@ -149,6 +149,13 @@ struct SharedTasks {
   const Buffer* holder;
 };
 
+/// What one run of a kernel does, without the kernels that it runs in turn.
+struct Work {
+  ir::Size flops;
+  ir::Size bytes;
+  std::vector<const ir::Node*> operations;
+};
+
 /// Runs a kernel: a block that becomes a function of the buffers and symbols that it uses.
 struct Launch {
   std::string name;
@@ -156,18 +163,23 @@ struct Launch {
   std::variant<std::monostate, SharedRange, SharedTasks> sharing;
   std::optional<int> profileSite;
   Block body;
+  Work work;
+  int number = 0;  // Its place among the program's kernels, from 1.
 };
 
 struct Statement : std::variant<Allocate, Define, Bind, Assign, Evaluate, For, If, Jump, Launch> {
   using variant::variant;
 
   const variant& alternatives() const { return *this; }
+
+  ir::Origin origin;  // If it is nowhere, that of the enclosing statement holds.
 };
 
 /// What a statement itself evaluates or assigns to, down to the leaves.
 void forEachLeaf(const Statement& statement, const std::function<void(const Expr&)>& visit);
 /// The blocks directly inside a statement.
 std::vector<const Block*> blocksOf(const Statement& statement);
+std::vector<Block*> blocksOf(Statement& statement);
 
 /// Owns what statements point to.
 class Declarations {

@@ -43,12 +43,21 @@ void lowerFunction(const ir::Module& module, const ir::Function& function, const
   assignLifetimes(entry.body, entry.layout.workspace);
 }
 
+void numberKernels(Block& block, int& count) {
+  for (Statement& statement : block) {
+    if (auto* launch = std::get_if<Launch>(&statement)) launch->number = ++count;
+    for (Block* inner : blocksOf(statement)) numberKernels(*inner, count);
+  }
+}
+
 }  // namespace
 
 Program lower(const ir::Module& module, const LowerOptions& options) {
   Program program;
   for (const ir::Function& function : module.functions)
     lowerFunction(module, function, options, program.entries.emplace_back());
+  int kernelCount = 0;
+  for (Entry& entry : program.entries) numberKernels(entry.body, kernelCount);
   return program;
 }
 

@@ -92,13 +92,21 @@ class LoopLowering {
     if (emitter_.context().inLoop) {
       emitSteps(finals_);
     } else {
-      emitter_.launch("loop", {}, [&] { emitKernel(); });
+      emitter_.launch(kernelName(), {}, [&] { emitKernel(); });
     }
     if (!loop_.mayBreak()) emitter_.setPosition(loop_.stepsRun, count_);
     if (!loop_.runsToCapacity()) zeroUnwrittenRows();
   }
 
  private:
+  /// After the last carry that the user named.
+  std::string kernelName() const {
+    for (auto carry = loop_.carries.rbegin(); carry != loop_.carries.rend(); ++carry) {
+      if (!carry->current->name.empty()) return "loop_" + carry->current->name;
+    }
+    return "loop";
+  }
+
   /// Small carries are the kernel's own variables, so that they can stay in registers.
   void emitKernel() {
     std::vector<View> carries = finals_;

@@ -76,10 +76,11 @@ class RoutineCall {
   }
 
   void launch(const Size& flops, const Emitter::Action& action) {
-    emitter_.launch(name(), {}, [&] {
+    const std::string& made = node_.result()->name;
+    emitter_.launch(made.empty() ? name() : name() + "_" + made, {}, [&] {
       Size bytes;
       for (const Value* value : node_.operands) bytes += value->type.bytes();
-      emitter_.noteWork(flops, bytes + node_.result()->type.bytes());
+      emitter_.noteWork({flops, bytes + node_.result()->type.bytes(), {&node_}});
       action();
     });
   }

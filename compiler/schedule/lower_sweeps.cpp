@@ -63,7 +63,7 @@ void lowerFusedSweep(Emitter& emitter, Storage& storage, const Step& step) {
     const ir::Node* reduce = value->producerIf(Op::Reduce);
     const int term = builder.read(reduce ? reduce->operand(0) : value);
     sweep.outputs.push_back(
-        {{}, term, reduce ? std::optional(reduce->get<ir::Reduction>().combiner) : std::nullopt});
+        {{}, term, reduce ? std::optional(reduce->get<ir::Reduction>().combiner) : std::nullopt, reduce});
   }
 
   std::vector<View> inputs;
@@ -125,7 +125,7 @@ void lowerWrite(Emitter& emitter, Storage& storage, const ir::Node& node) {
     const Op add = part->dtype() == ir::DType::Bool ? Op::BitOr : Op::Add;
     term = builder.apply(add, part->dtype(), {builder.load(target), term});
   }
-  builder.sweep().outputs.push_back({target, term});
+  builder.sweep().outputs.push_back({target, term, std::nullopt, &node});
   builder.sweep().ordered = !indices.empty() && indices[0]->rank() > 0;
   emitter.emitSweep(std::move(builder.sweep()), std::string(ir::infoOf(node.op).name));
 }

@@ -1,6 +1,8 @@
 #include "compiler/schedule/sweep.h"
 
 #include <algorithm>
+#include <unordered_set>
+#include <utility>
 
 #include "compiler/ir/walk.h"
 #include "compiler/support/diagnostic.h"
@@ -21,6 +23,19 @@ std::vector<Sweep::Access*> Sweep::accesses() {
   return all;
 }
 
+std::vector<const ir::Node*> Sweep::operations() const {
+  std::vector<const ir::Node*> nodes;
+  std::unordered_set<const ir::Node*> seen = {nullptr};
+  const auto addNodesOf = [&](const auto& items) {
+    for (const auto& item : items) {
+      if (seen.insert(item.node).second) nodes.push_back(item.node);
+    }
+  };
+  addNodesOf(terms);
+  addNodesOf(outputs);
+  return nodes;
+}
+
 int Sweep::cost() const {
   int sum = outputs.size();
   for (const Term& term : terms) sum += term.kind == Kind::Constant ? 0 : ir::infoOf(term.op).cost;
@@ -37,6 +52,7 @@ SweepBuilder::SweepBuilder(ir::Shape extents, const Sources& sources)
     : sweep_{std::move(extents)}, sources_(sources) {}
 
 int SweepBuilder::add(Sweep::Term term) {
+  term.node = computing_;
   sweep_.terms.push_back(std::move(term));
   return sweep_.terms.size() - 1;
 }
@@ -87,13 +103,18 @@ int SweepBuilder::compute(ir::Value* value, const IndexMap& at) {
     case Op::Undefined: return constant(ir::Literal(value->dtype()));
     case Op::SizeValue: return position(node.get<Size>());
     case Op::Iota: return position(at[node.get<ir::IotaAxis>().axis]);
-    case Op::Gather: {
-      ir::Value* base = node.operand(0);
-      return load(
-          pick(sources_.inMemory(base), base->shape(), {node.operands.begin() + 1, node.operands.end()}, at));
-    }
-    default: return elementwise(node, at);
+    default: break;
   }
+  const ir::Node* const outer = std::exchange(computing_, &node);
+  const int term = node.op == Op::Gather ? gather(node, at) : elementwise(node, at);
+  computing_ = outer;
+  return term;
+}
+
+int SweepBuilder::gather(const ir::Node& node, const IndexMap& at) {
+  ir::Value* base = node.operand(0);
+  return load(
+      pick(sources_.inMemory(base), base->shape(), {node.operands.begin() + 1, node.operands.end()}, at));
 }
 
 int SweepBuilder::elementwise(const ir::Node& node, const IndexMap& at) {

@@ -29,12 +29,14 @@ struct Sweep {
     std::vector<int> operands;  // Earlier terms.
     std::optional<ir::Literal> constant;
     std::string name;
+    const ir::Node* node = nullptr;  // The operation that it is, or is first needed by.
   };
 
   struct Output {
     Access access;
     int term;
     std::optional<ir::Combiner> combiner;  // Over `reducedAxes`.
+    const ir::Node* node = nullptr;        // The reduction or the write that it is, if any.
   };
 
   ir::Shape extents;
@@ -45,6 +47,8 @@ struct Sweep {
 
   /// Those of positions, loads and outputs.
   std::vector<Access*> accesses();
+  /// The nodes that were fused into it, once each.
+  std::vector<const ir::Node*> operations() const;
   /// Of one position, roughly in additions.
   int cost() const;
   /// Whether it reads the buffer of `view` only as `view` itself, so that it can write there as it goes.
@@ -77,6 +81,7 @@ class SweepBuilder {
  private:
   int read(ir::Value* value, const IndexMap& at);
   int compute(ir::Value* value, const IndexMap& at);
+  int gather(const ir::Node& node, const IndexMap& at);
   int elementwise(const ir::Node& node, const IndexMap& at);
   int constant(ir::Literal literal);
   int position(Affine affine);
@@ -90,6 +95,7 @@ class SweepBuilder {
   Sweep sweep_;
   const Sources& sources_;
   std::map<std::pair<int, IndexMap>, int> known_;
+  const ir::Node* computing_ = nullptr;
 };
 
 }  // namespace kiln::schedule

@@ -95,6 +95,20 @@ TEST(Printer, KernelsThatDifferOnlyInNamesAreOneFunction) {
   EXPECT_THAT(f.code(), Not(HasSubstr("_b(")));
 }
 
+TEST(Printer, VariablesHaveTheUsersNamesWhereCppAllows) {
+  const Scheduled f(R"(export fn f(signal: f32[N], double: f32[N]) -> (y, g) {
+    load = tanh(signal) * double
+    y = sum(load * load)
+    return y, grad(y, signal)
+  })");
+  EXPECT_THAT(f.code(), HasSubstr("__restrict signal,"));
+  EXPECT_THAT(f.code(), HasSubstr("__restrict double_1,"));
+  EXPECT_THAT(f.code(), HasSubstr(" d_load = "));
+  EXPECT_THAT(f.code(), HasSubstr("kn::load"));
+  EXPECT_THAT(f.code(), HasSubstr("// test.kiln:3: load = tanh(signal) * double\n"));
+  EXPECT_THAT(f.code(), HasSubstr("// test.kiln:3: load = tanh(signal) * double  (derivative)\n"));
+}
+
 TEST(Printer, SourceTextCannotExtendItsComment) {
   EXPECT_THAT(Scheduled("export fn f(x: f32[N]) -> (y) { return exp(x) } # C:\\").code(),
               Not(HasSubstr("\\")));
