@@ -28,12 +28,13 @@ class ProgramPrinter {
   void addEntry(const Entry& entry, int index) {
     Block symbols;
     for (size_t i = 0; i < entry.symbols.size(); ++i) {
-      symbols.emplace_back(Bind{entry.symbols[i], call("symbol", {Frame{}, static_cast<int64_t>(i)})});
+      symbols.emplace_back(Bind{entry.symbols[i], call("symbol", {Frame{}, static_cast<int64_t>(i)})})
+          .origin = entry.origin;
     }
     FunctionPrinter printer = newPrinter(true);
     printer.print(symbols);
     printer.print(entry.body);
-    functions_.push_back({fmt::format("// The entry `{}`.\n", entry.name),
+    functions_.push_back({headingFor(entry.origin),
                           fmt::format("KN_SHARED void {}entry_{}(Call& call)", prefix_, index),
                           "  const Frame frame(call);\n" + printer.text()});
   }

@@ -72,15 +72,18 @@ std::string spell(const Attribute& attribute) {
 
 class Printer {
  public:
-  std::string print(const Function& function) {
+  std::vector<PrintedLine> print(const Function& function) {
+    origin_.span = function.span;
     line(fmt::format("fn {}({}) {{", function.name, declared(function.body->parameters)));
     printBody(*function.body, "return");
     line("}");
-    return std::move(text_);
+    return std::move(lines_);
   }
 
  private:
-  void line(const std::string& content) { text_ += std::string(2 * depth_, ' ') + content + "\n"; }
+  void line(const std::string& content) {
+    lines_.push_back({std::string(2 * depth_, ' ') + content, origin_});
+  }
 
   /// Values are numbered as they appear, so that the text does not depend on the history of the graph.
   std::string nameOf(const Value* value) {
@@ -102,7 +105,12 @@ class Printer {
   }
 
   void printNodes(const Region& region) {
-    for (const Node* node : region.nodes) printNode(*node);
+    const Origin outer = origin_;
+    for (const Node* node : region.nodes) {
+      origin_ = node->origin;
+      printNode(*node);
+    }
+    origin_ = outer;
   }
 
   void printBody(const Region& region, std::string_view terminator) {
@@ -171,14 +179,21 @@ class Printer {
     line("}");
   }
 
-  std::string text_;
+  std::vector<PrintedLine> lines_;
+  Origin origin_;
   int depth_ = 0;
   std::unordered_map<const Value*, int> numbers_;
 };
 
 }  // namespace
 
-std::string toString(const Function& function) { return Printer().print(function); }
+std::vector<PrintedLine> printLines(const Function& function) { return Printer().print(function); }
+
+std::string toString(const Function& function) {
+  std::string text;
+  for (const PrintedLine& line : printLines(function)) text += line.text + "\n";
+  return text;
+}
 
 std::string toString(const Module& module) {
   std::string text;

@@ -45,6 +45,7 @@ class Emitter {
   void failIf(Expr condition, const ir::Message& message, std::vector<Expr> details);
   /// Counts work towards the enclosing kernel's line in a profile.
   void noteWork(const Work& work);
+  const Work& work() const { return work_; }
 
   /// Says that a symbol varies within a call, up to a limit.
   void limitSymbol(const std::string& symbol, const ir::Size& limit) { limits_[symbol] = limit; }

@@ -13,7 +13,8 @@ void lowerFunction(const ir::Module& module, const ir::Function& function, const
   entry.name = function.name;
   entry.symbols = function.symbols();
   Emitter emitter(entry, options);
-  emitter.context().origin.span = function.span;
+  entry.origin.span = function.span;
+  emitter.context().origin = entry.origin;
   const auto declare = [&](Place place, int index, const std::string& name, const ir::Value* value) {
     const Buffer* buffer = entry.declarations.add(Buffer{place, value->dtype(), name, index});
     emitter.emit(Allocate{buffer});
@@ -40,6 +41,7 @@ void lowerFunction(const ir::Module& module, const ir::Function& function, const
   for (const int tensor : function.writes) destinations.push_back({stored.at(tensor)});
 
   lowerRegion(emitter, body, destinations);
+  entry.work = emitter.work();
   assignLifetimes(entry.body, entry.layout.workspace);
 }
 

@@ -26,6 +26,8 @@ struct Entry {
   std::set<RoutineFamily> routines;
   Declarations declarations;
   Block body;
+  ir::Origin origin;
+  Work work;  // What is not in any kernel.
 };
 
 struct Program {

@@ -16,6 +16,7 @@ kiln_add_library(llvm
     clang.cpp
     cpu.cpp
     files.cpp
+    formatter.cpp
     lld.cpp
     routines.cpp
   DEPENDS kiln_support)

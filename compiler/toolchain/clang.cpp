@@ -10,6 +10,7 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
+#include <filesystem>
 #include <mutex>
 
 #include "compiler/support/diagnostic.h"
@@ -22,8 +23,7 @@ namespace {
 constexpr const char* kRoot = "/kiln/";
 
 constexpr const char* kFlags[] = {
-    "-std=c++20", "-nostdinc", "-I/kiln", "-I/kiln/codegen_templates/library/include", "-w",
-    "-ferror-limit=5",
+    "-std=c++20",
     // Kiln's arithmetic: integers wrap, FMA is explicit, and one workspace holds values of every type.
     "-fwrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing",
     // Vectors are explicit too, and searching for more takes most of the time.
@@ -47,17 +47,13 @@ void initializeTargets() {
 }
 
 std::vector<std::string> commandLine(const Unit& unit) {
-  const InstructionSet& instructions = unit.instructions;
-  std::vector<std::string> words = {"clang++",
-                                    "-c",
-                                    fmt::format("--target={}-linux-gnu", nameOf(instructions.architecture)),
-                                    "-march=" + instructions.name(),
-                                    "-mtune=" + instructions.tuning,
-                                    fmt::format("-O{}", unit.optimization)};
-  // Left alone, the first calls helpers in libgcc, and the second splits 512-bit vectors in two.
-  words.emplace_back(instructions.architecture == Architecture::AArch64 ? "-mno-outline-atomics"
-                                                                        : "-mprefer-vector-width=512");
-  words.insert(words.end(), std::begin(kFlags), std::end(kFlags));
+  std::vector<std::string> words = compilerFlags(unit);
+  words.insert(words.begin(), {"clang++", "-c", "-nostdinc", "-I/kiln",
+                               "-I/kiln/codegen_templates/library/include", "-w", "-ferror-limit=5"});
+  // Directives name the model's files as the user did.
+  std::error_code unknown;
+  if (unit.debugInfo)
+    words.push_back("-fdebug-compilation-dir=" + std::filesystem::current_path(unknown).string());
   words.push_back(kRoot + unit.name + ".cpp");
   return words;
 }
@@ -107,6 +103,20 @@ class Emit : public clang::tooling::ToolAction {
 };
 
 }  // namespace
+
+std::vector<std::string> compilerFlags(const Unit& unit) {
+  const InstructionSet& instructions = unit.instructions;
+  std::vector<std::string> words = {fmt::format("--target={}-linux-gnu", nameOf(instructions.architecture)),
+                                    "-march=" + instructions.name(), "-mtune=" + instructions.tuning,
+                                    fmt::format("-O{}", unit.optimization)};
+  // Left alone, the first calls helpers in libgcc, and the second splits 512-bit vectors in two.
+  words.emplace_back(instructions.architecture == Architecture::AArch64 ? "-mno-outline-atomics"
+                                                                        : "-mprefer-vector-width=512");
+  words.insert(words.end(), std::begin(kFlags), std::end(kFlags));
+  // Every debugger and profiler in use reads version 4.
+  if (unit.debugInfo) words.insert(words.end(), {"-gdwarf-4", "-gno-inline-line-tables"});
+  return words;
+}
 
 std::string compile(const Unit& unit, Product product) {
   const std::shared_lock lock(llvmLock());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "compiler/toolchain/cpu.h"
 
@@ -11,10 +12,14 @@ struct Unit {
   std::string name;  ///< Without an extension.
   std::string text;
   InstructionSet instructions;
-  int optimization = 2;  ///< As in `-O2`.
+  int optimization = 2;    ///< As in `-O2`.
+  bool debugInfo = false;  ///< Inlined templates count as the lines that use them.
 };
 
 enum class Product { Object, Assembly, LlvmIr };
+
+/// The options that decide what Clang makes of a unit.
+std::vector<std::string> compilerFlags(const Unit& unit);
 
 /// Runs Clang in this process. Kiln wrote the unit, so an error in it is an InternalError.
 std::string compile(const Unit& unit, Product product = Product::Object);
