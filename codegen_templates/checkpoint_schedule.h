@@ -16,9 +16,9 @@ constexpr i64 kSaturated = __INT64_MAX__;
 
 /// a * b + c, for arguments that are not negative.
 KN_INLINE i64 multiplyAdd(i64 a, i64 b, i64 c) {
-  i64 result = 0;
-  if (__builtin_mul_overflow(a, b, &result) || __builtin_add_overflow(result, c, &result)) return kSaturated;
-  return result;
+  constexpr i64 kSmall = i64{1} << 31U;
+  const bool fits = (a | b | c) < kSmall || b == 0 || a <= (kSaturated - c) / b;
+  return fits ? a * b + c : kSaturated;
 }
 
 /// The most segments that can be reversed if none is passed over more than `repeats` times: C(slots +

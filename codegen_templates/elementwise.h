@@ -1,24 +1,29 @@
 #pragma once
 
 #include "codegen_templates/special.h"
-#include "codegen_templates/vector_type.h"
 
-// The IR's exact elementwise operations; math.h has the rest. Each takes scalars or vectors, all of one type,
-// and gives the same bits for both.
+#ifdef __CUDACC_RTC__
+#include "codegen_templates/cuda/device/scalar_type.h"
+#else
+#include "codegen_templates/vector_type.h"
+#endif
+
+// The IR's exact elementwise operations, for both targets; each target's math.h has the rest. Each takes
+// scalars or vectors, all of one type, and gives the same bits for both.
 
 namespace kn {
 
 template <class V>
 KN_INLINE V add(V a, V b) {
-  return a + b;
+  return Wrapping<V>(a) + Wrapping<V>(b);
 }
 template <class V>
 KN_INLINE V sub(V a, V b) {
-  return a - b;
+  return Wrapping<V>(a) - Wrapping<V>(b);
 }
 template <class V>
 KN_INLINE V mul(V a, V b) {
-  return a * b;
+  return Wrapping<V>(a) * Wrapping<V>(b);
 }
 template <class V>
 KN_INLINE V div(V a, V b) {
@@ -26,7 +31,7 @@ KN_INLINE V div(V a, V b) {
 }
 template <class V>
 KN_INLINE V neg(V x) {
-  return -x;
+  return -Wrapping<V>(x);
 }
 template <class V>
 KN_INLINE V bitAnd(V a, V b) {
@@ -47,7 +52,7 @@ KN_INLINE V fma(V a, V b, V c) {
   if constexpr (kHasFma && kIsFloat<V>) {
     return __builtin_elementwise_fma(a, b, c);
   } else {
-    return a * b + c;
+    return add(mul(a, b), c);
   }
 }
 
@@ -74,14 +79,9 @@ KN_INLINE Like<V, u8> lessEqual(V a, V b) {
   return convert<u8>(a <= b) & u8{1};
 }
 
-/// A scalar condition may also choose between vectors.
 template <class Condition, class V>
 KN_INLINE V select(Condition condition, V a, V b) {
-  if constexpr (kIsScalar<Condition>) {
-    return condition ? a : b;
-  } else {
-    return __builtin_convertvector(condition != u8{0}, decltype(a == b)) ? a : b;
-  }
+  return maskFor<V>(condition) ? a : b;
 }
 
 template <class V>
@@ -107,7 +107,7 @@ KN_INLINE V abs(V x) {
   if constexpr (kIsFloat<V>) {
     return __builtin_elementwise_abs(x);
   } else {
-    return x < V(0) ? V(-x) : x;
+    return x < V(0) ? neg(x) : x;
   }
 }
 
@@ -141,7 +141,7 @@ KN_INLINE Like<V, To> cast(V x) {
   using Result = Like<V, To>;
   if constexpr (!kIsFloat<V> || kIsFloat<To>) {
     return convert<To>(x);
-  } else if constexpr (__is_same(To, u8)) {
+  } else if constexpr (sizeof(To) == 1) {
     return convert<u8>(convert<i32>(x > V(0) ? minimum(x, V(255)) : V(0)));
   } else {
     constexpr u64 kLimit = u64{1} << (8 * sizeof(To) - 1);
@@ -179,14 +179,14 @@ template <class V>
 KN_INLINE V floorDiv(V a, V b) {
   if constexpr (kIsFloat<V>) {
     return eachLane(division::floatQuotient<ElementOf<V>>, a, b);
-  } else if constexpr (__is_unsigned(ElementOf<V>)) {
+  } else if constexpr (sizeof(ElementOf<V>) == 1) {
     return b == V(0) ? V(0) : V(a / maximum(b, V(1)));
   } else {
     const auto traps = b == V(0) || b == V(-1);
     const V divisor = traps ? V(1) : b;
     const V quotient = a / divisor;
     const V remainder = a - quotient * divisor;
-    return traps ? a * b : remainder != V(0) && (remainder ^ b) < V(0) ? quotient - V(1) : quotient;
+    return traps ? mul(a, b) : remainder != V(0) && (remainder ^ b) < V(0) ? quotient - V(1) : quotient;
   }
 }
 
@@ -196,13 +196,31 @@ KN_INLINE V mod(V a, V b) {
   if constexpr (kIsFloat<V>) {
     return eachLane(division::floatRemainder<ElementOf<V>>, a, b);
   } else {
-    return b == V(0) ? V(0) : V(a - floorDiv(a, b) * b);
+    return b == V(0) ? V(0) : sub(a, mul(floorDiv(a, b), b));
   }
 }
 
-template <int N>
-KN_INLINE Vec<i64, N> hash(Vec<i64, N> key, Vec<i64, N> counter) {
-  return convert<i64>(special::hashBits(convert<u64>(key), convert<u64>(counter)));
+/// A negative exponent gives 0, except for the bases 1 and -1.
+template <class T>
+static T integerPower(T base, T exponent) {
+  if (exponent < 0 && abs(base) != 1) return 0;
+  T result = 1;
+  for (u64 bits = exponent < 0 ? exponent & 1 : exponent; bits != 0; bits >>= 1U) {
+    if ((bits & 1U) != 0) result = mul(result, base);
+    base = mul(base, base);
+  }
+  return result;
+}
+
+/// What a gather reads.
+template <class T>
+KN_INLINE T gather(const T* p, i64 offset, u8 valid) {
+  return valid ? p[offset] : T{0};
+}
+
+template <class T>
+KN_INLINE void store(T* p, T x) {
+  *p = x;
 }
 
 }  // namespace kn

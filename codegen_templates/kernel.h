@@ -11,6 +11,7 @@
 #include "codegen_templates/matmul.h"
 #include "codegen_templates/pool.h"
 #include "codegen_templates/sort.h"
+#include "codegen_templates/timer.h"
 #include "codegen_templates/vector.h"
 
 namespace kn {

@@ -114,18 +114,6 @@ KN_INLINE V tan(V x) {
 
 namespace math {
 
-/// A negative exponent gives 0, except for the bases 1 and -1.
-template <class T>
-static T integerPower(T base, T exponent) {
-  if (exponent < 0 && abs(base) != 1) return 0;
-  T result = 1;
-  for (u64 bits = exponent < 0 ? exponent & 1 : exponent; bits != 0; bits >>= 1U) {
-    if ((bits & 1U) != 0) result *= base;
-    base *= base;
-  }
-  return result;
-}
-
 /// For f32, whose result survives the errors of an f64 logarithm.
 template <class V>
 KN_INLINE V widenedPower(V x, V y) {
@@ -142,7 +130,7 @@ KN_INLINE V widenedPower(V x, V y) {
 template <class V>
 KN_INLINE V pow(V x, V y) {
   if constexpr (!kIsFloat<V>) {
-    return eachLane(math::integerPower<ElementOf<V>>, x, y);
+    return eachLane(integerPower<ElementOf<V>>, x, y);
   } else if constexpr (sizeof(ElementOf<V>) == 4) {
     return math::widenedPower(x, y);
   } else {

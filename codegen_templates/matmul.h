@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/matrix.h"
 #include "codegen_templates/scratch_sizes.h"
 #include "codegen_templates/thread_pool.h"
 
@@ -7,24 +8,6 @@
 // `KN_INSTANTIATE_MATMUL(T);`.
 
 namespace kn {
-
-/// Strides count elements, and may be zero or negative.
-template <class T>
-struct Matrix {
-  T* data;
-  i64 rowStride;
-  i64 columnStride;
-
-  [[gnu::always_inline]] T& operator()(i64 row, i64 column) const {
-    return data[row * rowStride + column * columnStride];
-  }
-  /// The part that starts at an element.
-  [[gnu::always_inline]] Matrix from(i64 row, i64 column) const {
-    return {data + (row * rowStride + column * columnStride), rowStride, columnStride};
-  }
-  [[gnu::always_inline]] Matrix transposed() const { return {data, columnStride, rowStride}; }
-  [[gnu::always_inline]] operator Matrix<const T>() const { return {data, rowStride, columnStride}; }
-};
 
 /// What a product does to its destination.
 enum class Write : u8 { Set, Add, Subtract };

@@ -1,5 +1,15 @@
 #pragma once
 
+#ifdef __CUDACC_RTC__
+
+#include "codegen_templates/cuda/device/builtins.h"
+
+#define KN_INLINE static __forceinline__
+#define KN_UNROLLED _Pragma("unroll")
+#define KN_ROLLED  // Unrolling a little lets a thread have several loads under way.
+
+#else
+
 // Vectors wider than the hardware's are passed only to local functions, where the calling convention is moot.
 #pragma GCC diagnostic ignored "-Wpsabi"
 
@@ -12,6 +22,8 @@
 
 /// Precedes a loop that is best left as written, which also compiles faster.
 #define KN_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable) interleave(disable)")
+
+#endif
 
 /// Marks the few functions that are compiled once and called from a library's other translation units.
 #define KN_SHARED [[gnu::visibility("hidden")]]

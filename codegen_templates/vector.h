@@ -19,11 +19,6 @@ KN_INLINE void store(T* p, Vec<T, N> v) {
   __builtin_memcpy(p, &v, sizeof v);
 }
 
-template <class T>
-KN_INLINE void store(T* p, T x) {
-  *p = x;
-}
-
 /// The first Count lanes, each by itself, so that a small local array can still live in registers.
 template <int N, int Count, class T>
 KN_INLINE Vec<T, N> loadLanes(const T* p, i64 stride) {
@@ -243,9 +238,9 @@ KN_INLINE void storeStrided(T* p, i64 stride, Vec<T, N> v, i64 count) {
 }
 
 /// p[offset], or zero where not `valid`.
-template <class T>
-KN_INLINE T gather(const T* p, i64 offset, u8 valid) {
-  return valid ? p[offset] : T{0};
+template <int N>
+KN_INLINE Vec<i64, N> hash(Vec<i64, N> key, Vec<i64, N> counter) {
+  return convert<i64>(special::hashBits(convert<u64>(key), convert<u64>(counter)));
 }
 
 template <class T, int N>

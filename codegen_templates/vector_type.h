@@ -63,6 +63,20 @@ constexpr bool kIsScalar = __is_same(V, ElementOf<V>);
 template <class V>
 constexpr bool kIsFloat = __is_floating_point(ElementOf<V>);
 
+/// The type in which arithmetic on V wraps round. Generated code is compiled with `-fwrapv`.
+template <class V>
+using Wrapping = V;
+
+/// Bools as the condition of a `?:` between two V. A scalar may also choose between vectors.
+template <class V, class Condition>
+KN_INLINE auto maskFor(Condition condition) {
+  if constexpr (kIsScalar<Condition>) {
+    return condition != 0;
+  } else {
+    return __builtin_convertvector(condition != u8{0}, decltype(V() == V()));
+  }
+}
+
 /// Converts each element as `static_cast` does.
 template <class To, class V>
 KN_INLINE Like<V, To> convert(V x) {

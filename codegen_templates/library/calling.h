@@ -19,28 +19,32 @@ KN_INLINE bool belongsTo(kiln_model* model, const kiln_entry* entry) {
 }
 
 /// Whether the last plan is for these dims, and its memory is still held.
-KN_INLINE bool isCurrent(const kiln_model& model, const kiln_entry& entry, const EntryPlan& plan,
+template <class Model>
+KN_INLINE bool isCurrent(const Model& model, const kiln_entry& entry, const EntryPlan& plan,
                          const i64* dims) {
   if (!plan.isValid || (dims == nullptr && entry.dim_count > 0)) return false;
   for (int i = 0; i < entry.dim_count; ++i) {
     if (plan.slots[i] != dims[i]) return false;
   }
-  return plan.slots[detailsOf(entry).workspaceBytes] <= model.workspaceBytes;
+  return model.hasRoomFor(Planner(entry, plan.slots));
 }
 
-static inline kiln_status fitBudget(kiln_model& model, Planner& planner) {
+template <class Model>
+static inline kiln_status fitBudget(Model& model, Planner& planner) {
   const Settings& settings = model.settings;
   planner.planFreely(settings.threads);
   // Asking the machine is slow, and needless while the workspace need not grow.
-  if (planner.workspaceBytes() <= model.workspaceBytes) return KILN_OK;
-  const i64 budget = budgetOf(settings, model.workspaceBytes);
-  if (planner.workspaceBytes() <= budget || planner.planWithin(budget, settings.threads)) return KILN_OK;
-  explainOverBudget(Text(model.message), planner, budget, settings);
+  if (model.hasRoomFor(planner)) return KILN_OK;
+  Budget budget(0);
+  const kiln_status status = model.findBudget(planner, budget);
+  if (status != KILN_OK || planner.fits(budget) || planner.planWithin(budget, settings.threads))
+    return status;
+  explainOverBudget(Text(model.message), *model.descriptor, planner, budget, settings);
   return KILN_OUT_OF_MEMORY;
 }
 
-[[gnu::noinline]] static inline kiln_status makePlan(kiln_model& model, const kiln_entry& entry,
-                                                     const i64* dims) {
+template <class Model>
+[[gnu::noinline]] static inline kiln_status makePlan(Model& model, const kiln_entry& entry, const i64* dims) {
   kiln_status status = checkDims(entry, dims, model.message);
   if (status != KILN_OK) return status;
   EntryPlan& plan = planOf(model, entry);
@@ -60,68 +64,57 @@ static inline kiln_status fitBudget(kiln_model& model, Planner& planner) {
   return KILN_OK;
 }
 
-KN_INLINE kiln_status updatePlan(kiln_model& model, const kiln_entry& entry, const i64* dims) {
+template <class Model>
+KN_INLINE kiln_status updatePlan(Model& model, const kiln_entry& entry, const i64* dims) {
   return isCurrent(model, entry, planOf(model, entry), dims) ? KILN_OK : makePlan(model, entry, dims);
 }
 
-/// The old workspace goes first, so that the two are never held together.
-[[gnu::noinline]] static inline bool growWorkspace(kiln_model& model, const Planner& plan) {
-  releaseWorkspace(&model);
-  const kiln_allocator& allocator = model.settings.allocator;
-  model.workspace =
-      static_cast<u8*>(allocator.allocate(allocator.context, plan.workspaceBytes(), KILN_ALIGNMENT));
-  if (model.workspace == nullptr) {
-    explainRefusedAllocation(Text(model.message), plan, budgetOf(model.settings, 0));
-    return false;
-  }
-  model.workspaceBytes = plan.workspaceBytes();
-  return true;
-}
-
-KN_INLINE bool runEntry(kiln_model& model, const kiln_entry& entry, const void* const* arguments,
-                        void* const* results) {
+template <class Model>
+KN_INLINE kiln_status runEntry(Model& model, const Planner& planner, const void* const* arguments,
+                               void* const* results) {
+  const kiln_entry& entry = planner.entry();
   const EntryPlan& plan = planOf(model, entry);
-  const EntryDetails& details = detailsOf(entry);
   for (int i = 0; i < entry.loop_count; ++i) plan.loops[i].forward_steps = 0;
   Call call = {.symbols = plan.slots,
                .arguments = arguments,
                .results = results,
                .state = model.state,
-               .workspace = model.workspace,
                .offsets = plan.offsets,
                .arenaBytes = plan.arenaBytes,
-               .team = {&model.pool, static_cast<int>(plan.slots[details.workers])},
                .loops = plan.loops,
-               .kernelTimes = model.isProfiling ? plan.kernelTimes : nullptr,
-               .hasFailed = false,
-               .failure = {}};
-  details.run(call);
-  model.lastRun = &entry;
-  if (call.hasFailed) explainFailure(Text(model.message), entry, call.failure);
-  return !call.hasFailed;
-}
-
-static inline kiln_status callEntry(kiln_model* model, const kiln_entry* entry, const i64* dims,
-                                    const void* const* arguments, void* const* results) {
-  if (!belongsTo(model, entry)) return KILN_INVALID_ARGUMENT;
-  const FlushToZero mode;
-  model->lastRun = nullptr;
-  const kiln_status status = updatePlan(*model, *entry, dims);
+               .kernelTimes = model.isProfiling ? plan.kernelTimes : nullptr};
+  const kiln_status status = model.run(planner, call);
   if (status != KILN_OK) return status;
-  const Planner plan(*entry, planOf(*model, *entry).slots);
-  if (!checkPointers(plan, arguments, results, model->message)) return KILN_INVALID_ARGUMENT;
-  const bool grows = plan.workspaceBytes() > model->workspaceBytes;
-  if (grows && !growWorkspace(*model, plan)) return KILN_OUT_OF_MEMORY;
-  if (runEntry(*model, *entry, arguments, results)) return KILN_OK;
-  if (grows) releaseWorkspace(model);
+  model.lastRun = &entry;
+  if (!call.hasFailed) return KILN_OK;
+  explainFailure(Text(model.message), entry, call.failure);
   return KILN_CHECK_FAILED;
 }
 
+template <class Model>
+static inline kiln_status callEntry(kiln_model* instance, const kiln_entry* entry, const i64* dims,
+                                    const void* const* arguments, void* const* results) {
+  if (!belongsTo(instance, entry)) return KILN_INVALID_ARGUMENT;
+  Model& model = *static_cast<Model*>(instance);
+  const FlushToZero mode;
+  model.lastRun = nullptr;
+  kiln_status status = updatePlan(model, *entry, dims);
+  if (status != KILN_OK) return status;
+  const Planner plan(*entry, planOf(model, *entry).slots);
+  if (!checkPointers(plan, arguments, results, model.message)) return KILN_INVALID_ARGUMENT;
+  const bool grows = !model.hasRoomFor(plan);
+  if (grows) status = model.makeRoomFor(plan);
+  if (status == KILN_OK) status = runEntry(model, plan, arguments, results);
+  if (status != KILN_OK && grows) model.releaseWorkspace();
+  return status;
+}
+
+template <class Model>
 static inline kiln_status workspaceSize(kiln_model* model, const kiln_entry* entry, const i64* dims,
                                         i64* bytes) {
   if (!belongsTo(model, entry)) return KILN_INVALID_ARGUMENT;
   const FlushToZero mode;
-  const kiln_status status = updatePlan(*model, *entry, dims);
+  const kiln_status status = updatePlan(*static_cast<Model*>(model), *entry, dims);
   if (status == KILN_OK && bytes != nullptr)
     *bytes = planOf(*model, *entry).slots[detailsOf(*entry).workspaceBytes];
   return status;

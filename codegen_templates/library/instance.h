@@ -1,10 +1,12 @@
 #pragma once
 
 #include "codegen_templates/library/cpu_level.h"
-#include "codegen_templates/library/initial_values.h"
 #include "codegen_templates/library/validation.h"
 
-// Opening and closing a model. An instance, its plans and its state lie in one allocation.
+// Opening and closing a model. An instance and its plans lie in one allocation.
+//
+// `Model` is a target's subclass of `kiln_model`, which knows where state and workspaces lie and how an entry
+// runs there. See cpu_model.h for what it must offer.
 
 namespace kn {
 
@@ -22,14 +24,11 @@ struct EntryPlan {
 }  // namespace kn
 
 struct kiln_model {
-  kn::Pool pool;
   const kiln_descriptor* descriptor;
   kn::Settings settings;
   kn::i64 ownBytes;
   kn::EntryPlan* plans;
   void** state;
-  kn::u8* workspace;
-  kn::i64 workspaceBytes;
   bool isProfiling;
   const kiln_entry* lastRun;  ///< Null once its plan has been replaced.
   kn::Message message;
@@ -69,9 +68,10 @@ class Carver {
 }  // namespace
 
 /// Arranges an instance in a block, or with null only measures it. Returns its size.
+template <class Model>
 static inline i64 layOut(const kiln_descriptor& descriptor, void* block) {
   Carver carver(block);
-  auto* model = carver.takeZeroed<kiln_model>(1);
+  auto* model = carver.takeZeroed<Model>(1);
   auto* plans = carver.take<EntryPlan>(descriptor.entry_count);
   auto* state = carver.take<void*>(descriptor.state_count);
   for (int i = 0; i < descriptor.entry_count; ++i) {
@@ -85,14 +85,11 @@ static inline i64 layOut(const kiln_descriptor& descriptor, void* block) {
                             carver.take<kiln_kernel_work>(entry.kernel_count)};
     if (block != nullptr) plans[i] = plan;
   }
-  for (int i = 0; i < descriptor.state_count; ++i) {
-    u8* data = carver.take<u8>(descriptor.states[i].bytes);
-    if (block != nullptr) state[i] = data;
-  }
   if (block != nullptr) {
     model->plans = plans;
     model->state = state;
   }
+  Model::takeOwnParts(carver, descriptor, model);
   return carver.used();
 }
 
@@ -128,73 +125,74 @@ static inline void* allocateInstance(const Settings& settings, i64 bytes, Messag
   return block;
 }
 
+template <class Model>
+static inline void closeInstance(kiln_model* model) {
+  if (model == nullptr) return;
+  static_cast<Model*>(model)->close();
+  const kiln_allocator allocator = model->settings.allocator;
+  allocator.release(allocator.context, static_cast<Model*>(model), model->ownBytes);
+}
+
+template <class Model>
 static inline kiln_status openInstance(const kiln_descriptor& descriptor, const kiln_options* options,
-                                       kiln_model*& model, Message& message) {
+                                       kiln_model*& opened, Message& message) {
   if (!checkCpu(descriptor, message)) return KILN_DEVICE_ERROR;
   Settings settings{};
-  if (const char* fault = readOptions(options, settings)) {
+  if (const char* fault = readOptions(descriptor, options, settings)) {
     Text(message) << fault;
     return KILN_INVALID_ARGUMENT;
   }
-  const i64 bytes = layOut(descriptor, nullptr);
+  const i64 bytes = layOut<Model>(descriptor, nullptr);
   void* block = allocateInstance(settings, bytes, message);
   if (block == nullptr) return KILN_OUT_OF_MEMORY;
-  layOut(descriptor, block);
-  model = static_cast<kiln_model*>(block);
+  layOut<Model>(descriptor, block);
+  auto* model = static_cast<Model*>(block);
   model->descriptor = &descriptor;
   model->settings = settings;
   model->ownBytes = bytes;
-  model->workspace = settings.ownWorkspace;
-  model->workspaceBytes = settings.ownWorkspace != nullptr ? settings.budget : 0;
-  const FlushToZero mode;
-  for (int i = 0; i < descriptor.state_count; ++i)
-    initializeState(descriptor, i, settings.seed, model->state[i]);
-  return KILN_OK;
+  const kiln_status status = model->open();
+  if (status == KILN_OK) {
+    opened = model;
+  } else {
+    Text(message) << model->message;
+    closeInstance<Model>(model);
+  }
+  return status;
 }
 
+template <class Model>
 static inline void releaseWorkspace(kiln_model* model) {
-  if (model == nullptr || model->workspace == model->settings.ownWorkspace) return;
-  const kiln_allocator& allocator = model->settings.allocator;
-  allocator.release(allocator.context, model->workspace, model->workspaceBytes);
-  model->workspace = nullptr;
-  model->workspaceBytes = 0;
+  if (model != nullptr) static_cast<Model*>(model)->releaseWorkspace();
 }
 
-static inline void closeInstance(kiln_model* model) {
-  if (model == nullptr) return;
-  closePool(model->pool);
-  releaseWorkspace(model);
-  const kiln_allocator allocator = model->settings.allocator;
-  allocator.release(allocator.context, model, model->ownBytes);
-}
-
-/// Where the named tensor lies, or null after leaving a message.
-static inline void* findState(kiln_model& model, const char* name, const void* data, size_t bytes) {
-  const kiln_descriptor& descriptor = *model.descriptor;
+/// The number of the named tensor, or -1 after leaving a message.
+static inline int findState(kiln_model* model, const char* name, const void* data, size_t bytes) {
+  if (model == nullptr) return -1;
+  const kiln_descriptor& descriptor = *model->descriptor;
   for (int i = 0; name != nullptr && i < descriptor.state_count; ++i) {
     const kiln_state& state = descriptor.states[i];
     if (__builtin_strcmp(state.name, name) != 0) continue;
     const i64 given = data != nullptr ? static_cast<i64>(bytes) : 0;
-    if (given == state.bytes) return model.state[i];
-    Text(model.message) << '`' << name << "` has " << state.bytes << " bytes, not " << given;
-    return nullptr;
+    if (given == state.bytes) return i;
+    Text(model->message) << '`' << name << "` has " << state.bytes << " bytes, not " << given;
+    return -1;
   }
-  Text(model.message) << "the model has no param or state `" << (name != nullptr ? name : "") << '`';
-  return nullptr;
+  Text(model->message) << "the model has no param or state `" << (name != nullptr ? name : "") << '`';
+  return -1;
 }
 
+template <class Model>
 static inline kiln_status readState(kiln_model* model, const char* name, void* data, size_t bytes) {
-  const void* state = model != nullptr ? findState(*model, name, data, bytes) : nullptr;
-  if (state == nullptr) return KILN_INVALID_ARGUMENT;
-  if (data != nullptr) __builtin_memcpy(data, state, bytes);
-  return KILN_OK;
+  const int index = findState(model, name, data, bytes);
+  if (index < 0) return KILN_INVALID_ARGUMENT;
+  return data != nullptr ? static_cast<Model*>(model)->readState(index, data) : KILN_OK;
 }
 
+template <class Model>
 static inline kiln_status writeState(kiln_model* model, const char* name, const void* data, size_t bytes) {
-  void* state = model != nullptr ? findState(*model, name, data, bytes) : nullptr;
-  if (state == nullptr) return KILN_INVALID_ARGUMENT;
-  if (data != nullptr) __builtin_memcpy(state, data, bytes);
-  return KILN_OK;
+  const int index = findState(model, name, data, bytes);
+  if (index < 0) return KILN_INVALID_ARGUMENT;
+  return data != nullptr ? static_cast<Model*>(model)->writeState(index, data) : KILN_OK;
 }
 
 }  // namespace kn

@@ -24,6 +24,7 @@ constexpr int kAddressSpaceLimit = 9;
 constexpr int kPageSizeSetting = 30;
 constexpr int kMonotonicClock = 1;
 constexpr int kAdviseHugePages = 14;
+constexpr int kBindNowAndNeverUnload = 0x1002;
 
 int allocateAligned(void** memory, Size alignment, Size bytes) asm("posix_memalign");
 void release(void* memory) asm("free");
@@ -36,5 +37,9 @@ int getAffinity(int process, Size bytes, u64* mask) asm("sched_getaffinity");
 int getTime(int clock, Time* time) asm("clock_gettime");
 long setting(int name) asm("sysconf");
 long long parseInteger(const char* text, char** end, int base) asm("strtoll");
+void* openLibrary(const char* name, int flags) asm("dlopen");
+void* findSymbol(void* library, const char* name) asm("dlsym");
+int closeLibrary(void* library) asm("dlclose");
+const char* loaderError() asm("dlerror");
 
 }  // namespace kn::libc

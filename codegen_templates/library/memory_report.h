@@ -17,6 +17,28 @@ static inline i64 totalOf(const Planner& plan, const Slot* bytes, int count) {
   return total;
 }
 
+static inline void reportDevices(const kiln_descriptor& descriptor, const Planner& plan,
+                                 kiln_memory_report& report) {
+  const EntryDetails& details = plan.details();
+  report.device_count = details.deviceCount;
+  for (int i = 0; i < details.deviceCount; ++i)
+    report.devices[i] = {.name = deviceName(descriptor, i), .workspace_bytes = plan.workspaceBytes(i)};
+  const auto add = [](i64& total, i64 bytes) { total = addSizes(total, bytes); };
+  for (int i = 0; i < descriptor.state_count; ++i)
+    add(report.devices[deviceOf(descriptor, descriptor.states[i])].state_bytes, descriptor.states[i].bytes);
+  if (detailsOf(descriptor).gpuCount == 0) {
+    report.devices[0].input_bytes = report.input_bytes;
+    report.devices[0].output_bytes = report.output_bytes;
+    return;
+  }
+  for (int i = 0; i < details.uploadCount; ++i) {
+    const Upload& upload = details.uploads[i];
+    add(report.devices[upload.device].input_bytes, plan[details.argumentBytes[upload.argument]]);
+  }
+  for (int i = 0; i < plan.entry().result_count; ++i)
+    add(report.devices[details.resultDevices[i]].output_bytes, plan[details.resultBytes[i]]);
+}
+
 static inline void reportPlan(const Planner& plan, kiln_memory_report& report) {
   const kiln_entry& entry = plan.entry();
   const EntryDetails& details = plan.details();
@@ -27,27 +49,33 @@ static inline void reportPlan(const Planner& plan, kiln_memory_report& report) {
   for (int i = 0; report.loops != nullptr && i < entry.loop_count; ++i) report.loops[i] = plan.reportOn(i);
   for (int i = 0; report.buffers != nullptr && i < entry.buffer_count; ++i) {
     const BufferDetails& buffer = details.buffers[i];
-    report.buffers[i] = {buffer.source, buffer.name, buffer.dtype, buffer.rank, {}, plan[buffer.bytes]};
+    report.buffers[i] = {buffer.source,      buffer.name,  buffer.dtype, buffer.rank, {},
+                         plan[buffer.bytes], buffer.device};
     for (int axis = 0; axis < buffer.rank; ++axis) report.buffers[i].shape[axis] = plan[buffer.shape[axis]];
   }
 }
 
-static inline kiln_status planAndReport(Planner& plan, const Settings& settings, kiln_memory_report& report) {
-  plan.planWithin(0, 1);
-  report.min_workspace_bytes = plan.workspaceBytes();
-  report.budget_bytes = budgetOf(settings, 0);
-  const bool fits = plan.planWithin(report.budget_bytes, settings.threads);
+static inline kiln_status planAndReport(const kiln_descriptor& descriptor, Planner& plan,
+                                        const Settings& settings, kiln_memory_report& report) {
+  plan.planWithin(Budget(0), 1);
+  report.min_workspace_bytes = plan.largestWorkspace();
+  const bool isUnlimited = detailsOf(descriptor).gpuCount > 0 && settings.budget == kFollowMachine;
+  report.budget_bytes = isUnlimited ? kTooLarge : budgetOf(settings, 0);
+  const Budget budget(report.budget_bytes);
+  const bool fits = plan.planWithin(budget, settings.threads);
   reportPlan(plan, report);
+  reportDevices(descriptor, plan, report);
   const kiln_status status = checkSizes(plan, report.message);
   if (status != KILN_OK || fits) return status;
-  explainOverBudget(Text(report.message), plan, report.budget_bytes, settings);
+  explainOverBudget(Text(report.message), descriptor, plan, budget, settings);
   return KILN_OUT_OF_MEMORY;
 }
 
-static inline kiln_status fillReport(const kiln_entry& entry, const kiln_options* options, const i64* dims,
+static inline kiln_status fillReport(const kiln_descriptor& descriptor, const kiln_entry& entry,
+                                     const kiln_options* options, const i64* dims,
                                      kiln_memory_report& report) {
   Settings settings{};
-  if (const char* fault = readOptions(options, settings)) {
+  if (const char* fault = readOptions(descriptor, options, settings)) {
     Text(report.message) << fault;
     return KILN_INVALID_ARGUMENT;
   }
@@ -59,7 +87,7 @@ static inline kiln_status fillReport(const kiln_entry& entry, const kiln_options
   }
   Planner plan(entry, static_cast<i64*>(slots));
   plan.setDims(dims);
-  const kiln_status status = planAndReport(plan, settings, report);
+  const kiln_status status = planAndReport(descriptor, plan, settings, report);
   libc::release(slots);
   return status;
 }
@@ -74,7 +102,7 @@ static inline kiln_status planMemory(const kiln_descriptor* descriptor, const ki
   whole.buffers = report->buffers;
   whole.loops = report->loops;
   whole.state_bytes = detailsOf(*descriptor).stateBytes;
-  const kiln_status status = fillReport(*entry, options, dims, whole);
+  const kiln_status status = fillReport(*descriptor, *entry, options, dims, whole);
   copyCommonFields(*report, whole);
   return status;
 }

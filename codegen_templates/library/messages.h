@@ -27,7 +27,7 @@ static inline void describeBuffer(Text& text, const Planner& plan, const BufferD
   text << (*buffer.name != '\0' ? "] " : "]") << buffer.name;
 }
 
-static inline void listLargestBuffers(Text& text, const Planner& plan) {
+static inline void listLargestBuffers(Text& text, const Planner& plan, int device) {
   const BufferDetails* buffers = plan.details().buffers;
   const auto precedes = [&](int a, int b) {
     return plan[buffers[a].bytes] != plan[buffers[b].bytes] ? plan[buffers[a].bytes] > plan[buffers[b].bytes]
@@ -36,6 +36,7 @@ static inline void listLargestBuffers(Text& text, const Planner& plan) {
   for (int listed = 0, previous = -1; listed < kBuffersListed; ++listed) {
     int next = -1;
     for (int i = 0; i < plan.entry().buffer_count; ++i) {
+      if (buffers[i].device != device) continue;
       if ((previous < 0 || precedes(previous, i)) && (next < 0 || precedes(i, next))) next = i;
     }
     if (next < 0 || plan[buffers[next].bytes] == 0) return;
@@ -46,28 +47,31 @@ static inline void listLargestBuffers(Text& text, const Planner& plan) {
 }
 
 /// The largest size of one dim that fits with the others as they are, or 0. It spoils the plan.
-static inline i64 largestFittingDim(Planner& plan, int dim, i64 budget) {
+static inline i64 largestFittingDim(Planner& plan, int dim, const Budget& budget) {
   const i64 given = plan[dim];
   i64 fitting = 0;
   for (i64 tooLarge = given; tooLarge - fitting > 1;) {
     const i64 size = fitting + (tooLarge - fitting) / 2;
     plan.setDim(dim, size);
     plan.planTightly();
-    (plan.workspaceBytes() <= budget ? fitting : tooLarge) = size;
+    (plan.fits(budget) ? fitting : tooLarge) = size;
   }
   plan.setDim(dim, given);
   return fitting;
 }
 
 /// For the smallest plan, which it spoils.
-[[gnu::cold]] static inline void explainOverBudget(Text text, Planner& plan, i64 budget,
+[[gnu::cold]] static inline void explainOverBudget(Text text, const kiln_descriptor& descriptor,
+                                                   Planner& plan, const Budget& budget,
                                                    const Settings& settings) {
-  nameCall(text << "out of memory: ", plan) << " needs a workspace of " << Bytes{plan.workspaceBytes()};
-  if (plan.workspaceBytes() == kTooLarge) text << " (its size overflows)";
-  text << ", but " << Bytes{budget} << " are available ";
+  const int device = plan.deviceOver(budget);
+  nameCall(text << "out of memory: ", plan) << " needs a workspace of " << Bytes{plan.workspaceBytes(device)};
+  if (plan.details().deviceCount > 1) text << " on `" << deviceName(descriptor, device) << '`';
+  if (plan.workspaceBytes(device) == kTooLarge) text << " (its size overflows)";
+  text << ", but " << Bytes{budget.bytes[device]} << " are available ";
   text << (settings.budget == kFollowMachine ? "(three quarters of the free memory)"
                                              : "within the memory budget");
-  listLargestBuffers(text, plan);
+  listLargestBuffers(text, plan, device);
   const char* lead = "\nIt would fit with ";
   for (int dim = 0; dim < plan.entry().dim_count; ++dim) {
     const i64 size = plan.entry().dims[dim].fixed < 0 ? largestFittingDim(plan, dim, budget) : 0;
@@ -75,13 +79,6 @@ static inline i64 largestFittingDim(Planner& plan, int dim, i64 budget) {
     text << lead << plan.entry().dims[dim].name << '=' << size;
     lead = ", or with ";
   }
-}
-
-[[gnu::cold]] static inline void explainRefusedAllocation(Text text, const Planner& plan, i64 budget) {
-  nameCall(text << "out of memory: the allocator refused ", plan)
-      << " its workspace of " << Bytes{plan.workspaceBytes()} << ", though " << Bytes{budget}
-      << " seemed available";
-  listLargestBuffers(text, plan);
 }
 
 [[gnu::cold]] static inline void explainFailure(Text text, const kiln_entry& entry, const Failure& failure) {

@@ -13,6 +13,15 @@ constexpr i64 kFullAllowance = i64{16} << 20U;
 /// Smaller chunks than this cost more time than replaying a loop does.
 constexpr i64 kLeanAllowance = i64{256} << 10U;
 
+/// The most that each device's workspace may take.
+struct Budget {
+  explicit Budget(i64 each) {
+    for (i64& limit : bytes) limit = each;
+  }
+
+  i64 bytes[KILN_MAX_DEVICES];
+};
+
 namespace {
 
 class Planner {
@@ -24,6 +33,23 @@ class Planner {
   const EntryDetails& details() const { return details_; }
   i64 operator[](Slot slot) const { return slots_[slot]; }
   i64 workspaceBytes() const { return slots_[details_.workspaceBytes]; }
+  i64 workspaceBytes(int device) const { return slots_[details_.arenaBytes[device]]; }
+
+  i64 largestWorkspace() const {
+    i64 largest = 0;
+    for (int device = 0; device < details_.deviceCount; ++device)
+      largest = maximum(largest, workspaceBytes(device));
+    return largest;
+  }
+
+  /// The first device whose workspace does not fit, or -1.
+  int deviceOver(const Budget& budget) const {
+    for (int device = 0; device < details_.deviceCount; ++device) {
+      if (workspaceBytes(device) > budget.bytes[device] || workspaceBytes(device) == kTooLarge) return device;
+    }
+    return -1;
+  }
+  bool fits(const Budget& budget) const { return deviceOver(budget) < 0; }
 
   /// Computes the sizes that need nothing else, which are in the entry's `slot_count` slots.
   void setDims(const i64* dims) {
@@ -44,16 +70,16 @@ class Planner {
 
   /// Makes the fastest plan that fits and returns true, or else makes the smallest. Threads get what memory
   /// is left over, unless that leaves half of them idle and replaying once would not.
-  bool planWithin(i64 budget, int threads) {
+  bool planWithin(const Budget& budget, int threads) {
     if (!descendTo(budget)) {
-      descendTo(leastBytes_);
+      descendTo(Budget(leastBytes_));
       return false;
     }
     int fitting = 1;
     for (int tooMany = threads + 1; tooMany - fitting > 1;) {
       const int workers = (fitting + tooMany) / 2;
       setWorkers(workers);
-      (workspaceBytes() <= budget ? fitting : tooMany) = workers;
+      (fits(budget) ? fitting : tooMany) = workers;
     }
     if (2 * fitting <= threads && replayingOnceFits(budget, threads)) return true;
     setWorkers(fitting);
@@ -75,29 +101,29 @@ class Planner {
  private:
   /// Tries plans from the fastest to the smallest. They do not depend on the budget, so the least of them is
   /// exactly the least budget that works.
-  bool descendTo(i64 budget) {
+  bool descendTo(const Budget& budget) {
     leastBytes_ = kTooLarge;
-    const auto fits = [&](i64 tapeAllowance, i64 chunkAllowance) {
+    const auto fitsWith = [&](i64 tapeAllowance, i64 chunkAllowance) {
       evaluate(tapeAllowance, chunkAllowance, 1);
-      leastBytes_ = minimum(leastBytes_, workspaceBytes());
-      return workspaceBytes() <= budget && workspaceBytes() != kTooLarge;
+      leastBytes_ = minimum(leastBytes_, largestWorkspace());
+      return fits(budget);
     };
     for (i64 chunk = kFullAllowance; chunk >= kLeanAllowance; chunk /= 2) {
-      if (fits(kTooLarge, chunk)) return true;
+      if (fitsWith(kTooLarge, chunk)) return true;
     }
     for (i64 allowance = maximum(largestTape(), kLeanAllowance); allowance > 0;) {
       allowance -= allowance / 8 + 1;
-      if (fits(allowance, minimum(allowance / 2 + 1, kFullAllowance))) return true;
+      if (fitsWith(allowance, minimum(allowance / 2 + 1, kFullAllowance))) return true;
     }
     return false;
   }
 
   /// Where each worker has a tape of its own. If it does not fit, the plan is left as it was.
-  bool replayingOnceFits(i64 budget, int threads) {
+  bool replayingOnceFits(const Budget& budget, int threads) {
     if (tapeAllowance_ != kTooLarge || largestTape() <= kLeanAllowance) return false;
     const i64 chunkAllowance = slots_[details_.allowance];
     evaluate(largestTape() / 2, chunkAllowance, threads);
-    if (workspaceBytes() <= budget) return true;
+    if (fits(budget)) return true;
     evaluate(kTooLarge, chunkAllowance, 1);
     return false;
   }

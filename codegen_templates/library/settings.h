@@ -1,20 +1,24 @@
 #pragma once
 
 #include "codegen_templates/library/machine.h"
-#include "runtime/include/kiln/abi.h"
+#include "codegen_templates/library/tables.h"
 
 namespace kn {
 
 /// A caller's options, checked and with the defaults filled in.
 struct Settings {
-  i64 budget;  ///< kFollowMachine if none was given.
-  int threads;
+  i64 budget;   ///< kFollowMachine if none was given.
+  int threads;  ///< On a GPU, the blocks that share a parallel tile.
   u64 seed;
+  const char* devices;  ///< Lasts only while the model is being opened.
+  bool synchronize;
   kiln_allocator allocator;
   u8* ownWorkspace;
 };
 
 constexpr i64 kFollowMachine = -1;
+/// It is fixed, so that a plan can be made without asking a GPU.
+constexpr int kGpuWorkers = 128;
 
 static inline void* allocateFromHeap(void* /*context*/, size_t bytes, size_t alignment) {
   constexpr size_t kWorthHugePages = size_t{4} << 20U;
@@ -37,7 +41,7 @@ static inline void copyCommonFields(Struct& to, const Struct& from) {
   to.size = size;
 }
 
-static inline const char* faultIn(const kiln_options& options) {
+static inline const char* faultIn(const kiln_options& options, bool isForGpu) {
   if (options.threads < 0) return "`threads` is negative";
   if ((options.allocator.allocate == nullptr) != (options.allocator.release == nullptr)) {
     return "an allocator needs both `allocate` and `release`";
@@ -46,11 +50,14 @@ static inline const char* faultIn(const kiln_options& options) {
     return "`workspace` is not aligned to KILN_ALIGNMENT";
   }
   if (options.workspace == nullptr && options.workspace_bytes != 0) return "`workspace` is null";
+  if (options.workspace != nullptr && isForGpu) return "a CUDA build cannot use the caller's `workspace`";
   return nullptr;
 }
 
 /// Returns what is wrong with the options, or null.
-static inline const char* readOptions(const kiln_options* given, Settings& settings) {
+static inline const char* readOptions(const kiln_descriptor& descriptor, const kiln_options* given,
+                                      Settings& settings) {
+  const bool isForGpu = detailsOf(descriptor).gpuCount > 0;
   kiln_options options{};
   options.size = sizeof options;
   if (given != nullptr) {
@@ -63,14 +70,16 @@ static inline const char* readOptions(const kiln_options* given, Settings& setti
     const i64 own = asSize(options.workspace_bytes);
     settings.budget = settings.budget == kFollowMachine ? own : minimum(settings.budget, own);
   }
-  settings.threads =
-      static_cast<int>(minimum(options.threads > 0 ? options.threads : machine::usableCpus(), kMaxWorkers));
+  const i64 threads = options.threads > 0 ? options.threads : machine::usableCpus();
+  settings.threads = isForGpu ? kGpuWorkers : static_cast<int>(minimum(threads, kMaxWorkers));
   settings.seed = options.seed;
+  settings.devices = options.devices;
+  settings.synchronize = options.synchronize != 0;
   settings.allocator = options.allocator.allocate != nullptr
                            ? options.allocator
                            : kiln_allocator{allocateFromHeap, releaseToHeap, nullptr};
   settings.ownWorkspace = static_cast<u8*>(options.workspace);
-  return faultIn(options);
+  return faultIn(options, isForGpu);
 }
 
 /// Without a budget, a workspace may take three quarters of what is available, counting the one it replaces.

@@ -2,16 +2,16 @@
 
 #include "codegen_templates/library/calling.h"
 #include "codegen_templates/library/memory_report.h"
-#include "codegen_templates/thread_pool_impl.h"
 
-// The shell: the part of a built library that is the same for every model. It is one translation unit, which
-// is compiled when Kiln is built.
+// The shell: the part of a built library that is the same for every model. Each target has one translation
+// unit that includes this and defines `kShell`, and which is compiled when Kiln is built.
 
 namespace kn {
 
 /// A failed `open` has no instance to hold its message. This is the shell's only variable.
 static Message openFailure;
 
+template <class Model>
 static kiln_status openModel(const kiln_descriptor* descriptor, const kiln_options* options,
                              kiln_model** model) {
   if (descriptor == nullptr || model == nullptr) {
@@ -19,23 +19,24 @@ static kiln_status openModel(const kiln_descriptor* descriptor, const kiln_optio
     return KILN_INVALID_ARGUMENT;
   }
   *model = nullptr;
-  return openInstance(*descriptor, options, *model, openFailure);
+  return openInstance<Model>(*descriptor, options, *model, openFailure);
 }
 
 static const char* lastError(const kiln_model* model) {
   return model != nullptr ? model->message : openFailure;
 }
 
-const kiln_functions kShell = {
+template <class Model>
+constexpr kiln_functions kShellFor = {
     .size = sizeof(kiln_functions),
-    .open = openModel,
-    .close = closeInstance,
+    .open = openModel<Model>,
+    .close = closeInstance<Model>,
     .error = lastError,
-    .call = callEntry,
-    .workspace_size = workspaceSize,
-    .release_workspace = releaseWorkspace,
-    .read_state = readState,
-    .write_state = writeState,
+    .call = callEntry<Model>,
+    .workspace_size = workspaceSize<Model>,
+    .release_workspace = releaseWorkspace<Model>,
+    .read_state = readState<Model>,
+    .write_state = writeState<Model>,
     .profile = setProfiling,
     .stats = readStats,
     .evaluate_sizes = evaluateSizes,
@@ -52,15 +53,16 @@ const kiln_descriptor* chooseDescriptor(const kiln_descriptor* const* descriptor
 kiln_status callByNumber(kiln_model* model, int entry, const i64* dims, const void* const* arguments,
                          void* const* results) {
   if (model == nullptr) return KILN_INVALID_ARGUMENT;
-  return callEntry(model, model->descriptor->entries + entry, dims, arguments, results);
+  return kShell.call(model, model->descriptor->entries + entry, dims, arguments, results);
 }
 
 kiln_status workspaceSizeByName(kiln_model* model, const char* entry, const i64* dims, i64* bytes) {
   for (int i = 0; model != nullptr && entry != nullptr && i < model->descriptor->entry_count; ++i) {
     const kiln_entry& candidate = model->descriptor->entries[i];
-    if (__builtin_strcmp(candidate.name, entry) == 0) return workspaceSize(model, &candidate, dims, bytes);
+    if (__builtin_strcmp(candidate.name, entry) == 0)
+      return kShell.workspace_size(model, &candidate, dims, bytes);
   }
-  return workspaceSize(model, nullptr, dims, bytes);
+  return kShell.workspace_size(model, nullptr, dims, bytes);
 }
 
 void Call::fail(i32 site, i64 a, i64 b, i64 c) {

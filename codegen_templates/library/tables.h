@@ -18,6 +18,14 @@ struct BufferDetails {
   Slot shape[KILN_MAX_RANK];
   Slot bytes;  ///< Of all its copies.
   Slot offset;
+  i32 arena;
+  i32 device;
+};
+
+/// A copy of an argument on a GPU.
+struct Upload {
+  i32 argument;
+  i32 device;
 };
 
 /// A loop that a derivative runs back through.
@@ -50,9 +58,11 @@ struct EntryDetails {
   Slot workSlotCount;  ///< The slots of the whole program. The last are computed only for statistics.
   Slot workers;
   Slot allowance;
-  Slot workspaceBytes;
+  Slot workspaceBytes;  ///< Of all devices together.
+  i32 deviceCount;      ///< 1 on a CPU. The first arenas are the devices' workspaces.
   i32 arenaCount;
   i32 failureCount;
+  i32 uploadCount;
   const SizeStep* program;
   const Slot* argumentBytes;
   const Slot* resultBytes;
@@ -61,6 +71,8 @@ struct EntryDetails {
   const TapeDetails* tapes;
   const FailureDetails* failures;
   const WorkDetails* work;  ///< One for each kernel.
+  const Upload* uploads;
+  const i32* resultDevices;  ///< Null on a CPU.
 };
 
 enum class Fill : i32 { Repeat, Normal, Uniform, Seed };
@@ -75,6 +87,7 @@ struct InitialValue {
 
 struct ModelDetails {
   i32 cpuLevel;
+  i32 gpuCount;  ///< The devices that need a GPU: 0 in a CPU build, and otherwise at least 1.
   i64 stateBytes;
   const InitialValue* initialValues;  ///< One for each state tensor.
   const u8* patterns;
@@ -86,6 +99,18 @@ KN_INLINE const EntryDetails& detailsOf(const kiln_entry& entry) {
 
 KN_INLINE const ModelDetails& detailsOf(const kiln_descriptor& descriptor) {
   return *static_cast<const ModelDetails*>(descriptor.details);
+}
+
+/// Which of the model's memories holds a param or a state.
+KN_INLINE int deviceOf(const kiln_descriptor& descriptor, const kiln_state& state) {
+  int device = static_cast<int>(maximum(detailsOf(descriptor).gpuCount - 1, 0));
+  while (device > 0 && __builtin_strcmp(descriptor.devices[device], state.device) != 0) --device;
+  return device;
+}
+
+KN_INLINE const char* deviceName(const kiln_descriptor& descriptor, int device) {
+  const bool isDeclared = detailsOf(descriptor).gpuCount > 0 && descriptor.device_count > 0;
+  return isDeclared ? descriptor.devices[device] : descriptor.target;
 }
 
 /// The shell's side of a descriptor.

@@ -19,6 +19,12 @@ class Text {
     *last_ = *next_ = '\0';
   }
 
+  /// Adds to what the buffer holds.
+  template <i64 kSize>
+  static Text atEndOf(char (&buffer)[kSize]) {
+    return {buffer + __builtin_strlen(buffer), buffer + kSize - 1};
+  }
+
   Text& operator<<(char character) {
     if (next_ != last_) *next_++ = character;
     *next_ = '\0';
@@ -51,6 +57,8 @@ class Text {
   }
 
  private:
+  Text(char* next, char* last) : next_(next), last_(last) {}
+
   char* next_;
   char* last_;
 };

@@ -35,13 +35,16 @@ bool isInfix(const Expr& expr) {
 
 }  // namespace
 
-std::string FunctionPrinter::parameters(const Captures& captures) {
+std::string FunctionPrinter::parameters(const Captures& captures, bool isOnGpu) {
   std::vector<std::string> list;
-  if (captures.frame) list.emplace_back("const Frame& frame");
+  if (captures.frame) list.emplace_back(isOnGpu ? "KernelFrame frame" : "const Frame& frame");
   for (const auto& [buffer, writes] : captures.buffers) {
     const std::string type = typeName(buffer->dtype);
     if (buffer->place == Place::Scalar) {
       list.push_back(fmt::format("{}{} {}", type, writes ? "& __restrict" : "", nameOf(buffer)));
+    } else if (writes && isOnGpu) {
+      // `__restrict` would let its loads and stores move across barriers.
+      list.push_back(fmt::format("{}* {}", type, nameOf(buffer)));
     } else {
       list.push_back(fmt::format("{}{}* __restrict {}", writes ? "" : "const ", type, nameOf(buffer)));
     }
@@ -53,12 +56,12 @@ std::string FunctionPrinter::parameters(const Captures& captures) {
   return fmt::format("{}", fmt::join(list, ", "));
 }
 
-std::string FunctionPrinter::arguments(const Captures& captures) {
+std::vector<std::string> FunctionPrinter::arguments(const Captures& captures, const std::string& frame) {
   std::vector<std::string> list;
-  if (captures.frame) list.emplace_back("frame");
+  if (captures.frame) list.push_back(frame);
   for (const Captures::BufferUse& use : captures.buffers) list.push_back(nameOf(use.buffer));
   for (const ir::Size::AtomPtr& atom : captures.sizes) list.push_back(nameOf(atom));
-  return fmt::format("{}", fmt::join(list, ", "));
+  return list;
 }
 
 void FunctionPrinter::line(const std::string& text) {
@@ -105,6 +108,8 @@ void FunctionPrinter::print(const Allocate& allocate) {
     case Place::State: return fromFrame("state");
     case Place::Workspace: return fromFrame("buffer");
     case Place::Scalar: return line(fmt::format("{} {};", type, nameOf(&buffer)));
+    case Place::Shared:
+      return line(fmt::format("__shared__ {} {}[{}];", type, nameOf(&buffer), buffer.capacity));
     default: break;
   }
   // Whole vectors are loaded from padded rows, so the padding must hold something.
@@ -133,11 +138,12 @@ void FunctionPrinter::print(const For& loop) {
   const std::string& counter = nameOf(loop.symbol);
   const std::string begin = spell(loop.begin);
   const std::string end = spell(loop.end);
+  const std::string step = spell(loop.step);
   line(loop.kind == For::Kind::Unrolled ? "KN_UNROLLED" : "KN_ROLLED");
   if (loop.kind == For::Kind::Descending) {
     line(fmt::format("for (i64 {0} = {1} - 1; {0} >= {2}; --{0}) {{", counter, end, begin));
   } else {
-    const std::string advance = loop.step == 1 ? "++" + counter : fmt::format("{} += {}", counter, loop.step);
+    const std::string advance = loop.step == 1 ? "++" + counter : fmt::format("{} += {}", counter, step);
     line(fmt::format("for (i64 {0} = {1}; {0} < {2}; {3}) {{", counter, begin, end, advance));
   }
   indented(loop.body);
@@ -156,13 +162,21 @@ void FunctionPrinter::print(Jump jump) { line(jump == Jump::Break ? "break;" : "
 
 void FunctionPrinter::print(const Launch& launch) {
   const Kernel& kernel = kernelFor_(launch);
-  const std::string run = fmt::format("{}({});", kernel.symbol, arguments(kernel.captures));
+  const std::string run =
+      fmt::format("{}({});", kernel.symbol, fmt::join(arguments(kernel.captures, "frame"), ", "));
   const std::string statement = std::visit(
       Overloaded{[&](std::monostate) { return run; },
                  [&](const SharedRange& range) {
                    return fmt::format("parallelRange(team(frame), {}, {}, {}, [&](i64 {}, i64 {}) {{ {} }});",
                                       spell(range.extent), range.grain, spell(range.cyclesPerItem),
                                       nameOf(range.begin), nameOf(range.end), run);
+                 },
+                 [&](const Grid& grid) {
+                   std::vector<std::string> list =
+                       arguments(kernel.captures, fmt::format("frameOn(frame, {})", grid.device));
+                   list.insert(list.begin(), fmt::format("Grid{{{}, {}, {}}}", grid.device,
+                                                         spell(grid.blocks), grid.threads));
+                   return fmt::format("launch(frame, {}, {});", kernel.symbol, fmt::join(list, ", "));
                  },
                  [&](const SharedTasks& tasks) {
                    return fmt::format(

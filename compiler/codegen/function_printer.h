@@ -12,7 +12,7 @@
 
 namespace kiln::codegen {
 
-/// Spells one function of the loop IR as C++.
+/// Spells one function of the loop IR as C++, or as CUDA C++.
 class FunctionPrinter {
  public:
   struct Kernel {
@@ -25,7 +25,7 @@ class FunctionPrinter {
   FunctionPrinter(KernelFor kernelFor, bool userNames, Citations citations = Citations::Comments)
       : kernelFor_(std::move(kernelFor)), userNames_(userNames), citations_(citations) {}
 
-  std::string parameters(const Captures& captures);
+  std::string parameters(const Captures& captures, bool isOnGpu);
   void print(const schedule::Block& block);
   /// The statements printed, after the constants that they use.
   std::string text() const { return constants_ + text_; }
@@ -48,7 +48,7 @@ class FunctionPrinter {
   std::string spell(const ir::Size& size);
   const std::string& nameOf(const ir::Size::AtomPtr& atom);
   std::string spell(const schedule::Apply& apply);
-  std::string arguments(const Captures& captures);
+  std::vector<std::string> arguments(const Captures& captures, const std::string& frame);
 
   const std::string& nameOf(const schedule::Buffer* buffer);
   const std::string& nameOf(const schedule::Variable* variable);

@@ -18,12 +18,16 @@ struct Function {
   std::string comment;
   std::string signature;
   std::string body;
+
+  std::string text() const { return fmt::format("\n{}{} {{\n{}}}\n", comment, signature, body); }
 };
 
 class ProgramPrinter {
  public:
-  ProgramPrinter(std::string prefix, Citations citations)
-      : prefix_(std::move(prefix)), citations_(citations) {}
+  ProgramPrinter(const Program& program, std::string prefix, Citations citations)
+      : isForGpus_(program.isForGpus), prefix_(std::move(prefix)), citations_(citations) {
+    for (size_t i = 0; i < program.entries.size(); ++i) addEntry(program.entries[i], i);
+  }
 
   void addEntry(const Entry& entry, int index) {
     Block symbols;
@@ -57,19 +61,31 @@ class ProgramPrinter {
       loads[unitOf[function]] += size;
     }
 
-    std::vector<std::string> texts(count, "#include \"codegen_templates/kernel.h\"\n\nusing namespace kn;\n");
+    std::vector<std::string> texts(count, preamble());
     for (size_t i = 0; i < functions_.size(); ++i) {
-      const Function& function = functions_[i];
-      for (size_t unit = 0; unit < count; ++unit) {
-        texts[unit] += unit == unitOf[i] ? fmt::format("\n{}{} {{\n{}}}\n", function.comment,
-                                                       function.signature, function.body)
-                                         : fmt::format("\n{};\n", function.signature);
-      }
+      for (size_t unit = 0; unit < count; ++unit)
+        texts[unit] +=
+            unit == unitOf[i] ? functions_[i].text() : fmt::format("\n{};\n", functions_[i].signature);
     }
     return texts;
   }
 
+  /// Inside the namespace, Kiln's functions hide those of CUDA that have the same name and another meaning.
+  CudaSource cudaSource() const {
+    return {fmt::format("#include \"codegen_templates/cuda/device/kernel.h\"\n\nnamespace kn {{\n{}\n}}  // "
+                        "namespace kn\n",
+                        gpuFunctions_),
+            gpuSymbols_};
+  }
+
  private:
+  std::string preamble() const {
+    std::string text = fmt::format("#include \"codegen_templates/{}\"\n\nusing namespace kn;\n",
+                                   isForGpus_ ? "cuda/host/entry.h" : "kernel.h");
+    if (!gpuSymbols_.empty()) text += fmt::format("\nenum {{\n  {}\n}};\n", fmt::join(gpuSymbols_, ",\n  "));
+    return text;
+  }
+
   FunctionPrinter newPrinter(bool userNames) {
     return {[this](const Launch& launch) -> const auto& { return kernelFor(launch); }, userNames, citations_};
   }
@@ -81,8 +97,10 @@ class ProgramPrinter {
 
   Function define(const Launch& launch, const FunctionPrinter::Kernel& kernel, bool userNames) {
     FunctionPrinter printer = newPrinter(userNames);
+    const auto* grid = std::get_if<Grid>(&launch.sharing);
     std::string signature =
-        fmt::format("KN_KERNEL void {}({})", kernel.symbol, printer.parameters(kernel.captures));
+        fmt::format("KN_KERNEL{} void {}({})", grid ? fmt::format("({})", grid->threads) : "", kernel.symbol,
+                    printer.parameters(kernel.captures, grid != nullptr));
     printer.print(launch.body);
     return {headingFor(launch.origin), std::move(signature), printer.text()};
   }
@@ -98,13 +116,21 @@ class ProgramPrinter {
     const bool isFirst = symbol.empty();
     if (isFirst) symbol = prefix_ + kernelName(launch);
     kernel.symbol = symbol;
-    if (isFirst) functions_.push_back(define(launch, kernel, true));
+    if (isFirst && std::holds_alternative<Grid>(launch.sharing)) {
+      gpuFunctions_ += define(launch, kernel, true).text();
+      gpuSymbols_.push_back(symbol);
+    } else if (isFirst) {
+      functions_.push_back(define(launch, kernel, true));
+    }
     return kernel;
   }
 
+  bool isForGpus_;
   std::string prefix_;
   Citations citations_;
   std::vector<Function> functions_;  // Each after those that it calls.
+  std::string gpuFunctions_;
+  std::vector<std::string> gpuSymbols_;
   std::unordered_map<const Launch*, FunctionPrinter::Kernel> kernels_;
   std::unordered_map<std::string, std::string> symbolsByText_;
 };
@@ -117,9 +143,11 @@ std::string kernelName(const Launch& launch) {
 
 std::vector<std::string> printKernels(const Program& program, const std::string& prefix, int maxUnits,
                                       Citations citations) {
-  ProgramPrinter printer(prefix, citations);
-  for (size_t i = 0; i < program.entries.size(); ++i) printer.addEntry(program.entries[i], i);
-  return printer.units(maxUnits);
+  return ProgramPrinter(program, prefix, citations).units(maxUnits);
+}
+
+CudaSource printCudaKernels(const Program& program, const std::string& prefix, Citations citations) {
+  return ProgramPrinter(program, prefix, citations).cudaSource();
 }
 
 }  // namespace kiln::codegen

@@ -18,4 +18,13 @@ std::string kernelName(const schedule::Launch& launch);
 std::vector<std::string> printKernels(const schedule::Program& program, const std::string& prefix,
                                       int maxUnits, Citations citations = Citations::Comments);
 
+struct CudaSource {
+  std::string text;
+  std::vector<std::string> kernels;  // Their symbols, by the numbers that the host launches them with.
+};
+
+/// The kernels that a program's entries launch on GPUs.
+CudaSource printCudaKernels(const schedule::Program& program, const std::string& prefix,
+                            Citations citations = Citations::Comments);
+
 }  // namespace kiln::codegen

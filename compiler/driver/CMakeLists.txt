@@ -1,11 +1,13 @@
 # The passes alone, for those who interpret their result and need no LLVM.
-kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_passes kiln_loops)
+kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_passes kiln_loops kiln_schedule)
 
 kiln_add_library(driver
   SOURCES
     compile.cpp
     excerpt.cpp
+    gpu_images.cpp
     library_name.cpp
     library_writer.cpp
+    target.cpp
     variant.cpp
   DEPENDS kiln_frontend kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report)

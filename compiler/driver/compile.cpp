@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/driver/excerpt.h"
+#include "compiler/driver/gpu_images.h"
 #include "compiler/driver/library_writer.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/driver/variant.h"
@@ -51,18 +52,26 @@ std::string inspectIr(const ModelSource& source, const CompileOptions& options,
     throw OptionError("there is no pass `{}`; the passes are {}", afterPass, fmt::join(names, ", "));
   }
   ir::Module module = load(source, options);
-  if (afterPass != kFrontendStage) driver::runPipeline(module, {options.optimize, options.verify, afterPass});
+  if (afterPass != kFrontendStage)
+    driver::runPipeline(
+        module, {options.optimize, options.verify, afterPass, {}, driver::Target(options).isForGpus()});
   return ir::toString(module);
 }
 
 std::string inspectCode(const ModelSource& source, const CompileOptions& options,
                         const InspectOptions& what) {
-  const toolchain::InstructionSet instructions = toolchain::instructionSetsFor(options.cpu).front();
+  const driver::Target target(options);
   ir::Module module = load(source, options);
-  driver::runPipeline(module, {options.optimize, options.verify});
-  const toolchain::Unit unit = driver::Variant(module, instructions, options.optimize).kernels(1).at(0);
+  driver::runPipeline(
+      module,
+      {.optimize = options.optimize, .verifyEachPass = options.verify, .isForGpus = target.isForGpus()});
+  const driver::Variant variant(module, target.instructionSets.front(), options.optimize, target.isForGpus());
+  if (what.form == Form::Ptx) return driver::annotatedPtx(variant, target);
+  const toolchain::Unit unit = variant.kernels(1).at(0);
   const auto product = what.form == Form::Llvm ? toolchain::Product::LlvmIr : toolchain::Product::Assembly;
-  const std::string text = what.form == Form::Cpp ? unit.text : compile(unit, product);
+  const std::string text = what.form == Form::Cuda  ? variant.gpuKernels().text
+                           : what.form == Form::Cpp ? unit.text
+                                                    : compile(unit, product);
   return what.kernel.empty() ? text : driver::excerptKernel(text, what.kernel);
 }
 
@@ -96,17 +105,16 @@ std::vector<std::string_view> passNames() {
 }
 
 struct CompiledModel::Parts {
-  Parts(const ModelSource& source, const CompileOptions& options) {
-    const std::vector<toolchain::InstructionSet> instructionSets = toolchain::instructionSetsFor(options.cpu);
+  Parts(const ModelSource& source, const CompileOptions& options) : target(options) {
     module = load(source, options);
     files = filesOf(module);
     clock.finish(kFrontendStage);
-    driver::runPipeline(module,
-                        {.optimize = options.optimize,
-                         .verifyEachPass = options.verify,
-                         .afterEachPass = [&](const driver::Pass& pass) { clock.finish(pass.name); }});
-    for (const auto& instructions : instructionSets)
-      variants.emplace_back(module, instructions, options.optimize);
+    driver::runPipeline(module, {.optimize = options.optimize,
+                                 .verifyEachPass = options.verify,
+                                 .afterEachPass = [&](const driver::Pass& pass) { clock.finish(pass.name); },
+                                 .isForGpus = target.isForGpus()});
+    for (const auto& instructions : target.instructionSets)
+      variants.emplace_back(module, instructions, options.optimize, target.isForGpus());
     clock.finish("schedule");
     description.emplace(variantForHost().describe(module, "", {}));
     clock.finish("plan");
@@ -120,6 +128,7 @@ struct CompiledModel::Parts {
     });
   }
 
+  driver::Target target;
   driver::StageClock clock;
   ir::Module module;
   std::vector<std::string> files;
@@ -142,8 +151,9 @@ const std::vector<StageTime>& CompiledModel::times() const { return parts_->cloc
 
 void CompiledModel::writeLibrary(const std::string& path, const LibraryOptions& options) {
   parts_->clock.restart();
-  runOnLargeStack(
-      [&] { driver::writeLibrary(parts_->module, parts_->variants, path, options, parts_->clock); });
+  runOnLargeStack([&] {
+    driver::writeLibrary(parts_->module, parts_->target, parts_->variants, path, options, parts_->clock);
+  });
 }
 
 ToolchainInfo toolchainInfo() {

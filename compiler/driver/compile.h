@@ -28,7 +28,7 @@ struct CheckedModel {
 /// Parses and checks a model.
 CheckedModel check(const ModelSource& source, const CompileOptions& options = {});
 
-enum class Form { Ir, Cpp, Llvm, Assembly };
+enum class Form { Ir, Cpp, Llvm, Assembly, Cuda, Ptx };
 
 struct InspectOptions {
   Form form = Form::Ir;

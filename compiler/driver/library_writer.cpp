@@ -7,6 +7,7 @@
 
 #include "compiler/codegen/interface/c_api.h"
 #include "compiler/codegen/interface/descriptor.h"
+#include "compiler/driver/gpu_images.h"
 #include "compiler/driver/library_name.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/files.h"
@@ -14,8 +15,8 @@
 
 namespace kiln::driver {
 
-void writeLibrary(const ir::Module& module, const std::vector<Variant>& variants, const std::string& path,
-                  const LibraryOptions& options, StageClock& clock) {
+void writeLibrary(const ir::Module& module, const Target& target, const std::vector<Variant>& variants,
+                  const std::string& path, const LibraryOptions& options, StageClock& clock) {
   const std::string name = libraryName(path, options);
   if (options.writeHeader && std::filesystem::path(path) == headerPath(path, options)) {
     throw OptionError("the library and its header would both be {}", path);
@@ -40,14 +41,24 @@ void writeLibrary(const ir::Module& module, const std::vector<Variant>& variants
                    .optimization = 0});
   clock.finish("print");
 
+  std::deque<toolchain::MemoryFile> images;
+  if (target.isForGpus()) {
+    units.push_back(GpuImages(variants.front(), target, codegen::Citations::Comments)
+                        .unit([&](const std::string&, std::string_view contents) {
+                          return images.emplace_back(contents).path();
+                        }));
+    clock.finish("nvrtc");
+  }
+
   const std::vector<std::string> objects = toolchain::compileAll(units);
   clock.finish("clang");
 
+  const std::string_view shell = target.isForGpus() ? toolchain::kCudaShell : toolchain::kCpuShell;
   toolchain::PendingFile library(path);
   if (path.ends_with(".a")) {
-    toolchain::linkStaticLibrary(objects, architecture, library.path());
+    toolchain::linkStaticLibrary(objects, architecture, shell, library.path());
   } else {
-    toolchain::linkSharedLibrary(objects, architecture, std::filesystem::path(path).filename(),
+    toolchain::linkSharedLibrary(objects, architecture, shell, std::filesystem::path(path).filename(),
                                  library.path());
   }
   if (options.writeHeader) {

@@ -4,6 +4,7 @@
 #include "compiler/ir/verifier.h"
 #include "compiler/loops/batch_steps.h"
 #include "compiler/loops/checkpoint.h"
+#include "compiler/loops/convolve_by_products.h"
 #include "compiler/loops/pack_operands.h"
 #include "compiler/loops/parallel_steps.h"
 #include "compiler/loops/tile_rows.h"
@@ -18,12 +19,15 @@
 #include "compiler/passes/save_intermediates.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/stabilize.h"
+#include "compiler/schedule/cuda/transfers.h"
 #include "compiler/support/diagnostic.h"
+#include "compiler/support/overloaded.h"
 
 namespace kiln::driver {
 namespace {
 
 constexpr bool kOptional = true;
+constexpr bool kNeeded = false;
 
 constexpr Pass kPipeline[] = {
     {"stabilize", passes::stabilize},
@@ -39,18 +43,21 @@ constexpr Pass kPipeline[] = {
     {"simplify-hoisted", passes::simplify, kOptional},
     {"save-intermediates", passes::saveIntermediates, kOptional},
     {"contract", passes::contract, kOptional},
-    {"tile-rows", loops::tileRows, kOptional},
+    {"tile-rows", loops::tileRows, kOptional, Targets::Cpu},
     {"checkpoint", loops::checkpointLoops},
     {"simplify-checkpointed", passes::simplify, kOptional},
-    {"tile-loop-rows", loops::tileLoopRows, kOptional},
+    {"tile-loop-rows", loops::tileLoopRows, kOptional, Targets::Cpu},
     {"parallelize-steps", loops::parallelizeSteps, kOptional},
-    {"batch-steps", loops::batchSteps, kOptional},
+    {"batch-steps", loops::batchSteps, kOptional, Targets::Cpu},
+    {"batch-many-steps", loops::batchManySteps, kOptional, Targets::Cuda},
+    {"convolve-by-products", loops::convolveByProducts, kNeeded, Targets::Cuda},
     {"simplify-batched", passes::simplify, kOptional},
     {"expand-small", passes::expandSmall, kOptional},
-    {"pack-operands", loops::packOperands, kOptional},
+    {"pack-operands", loops::packOperands, kOptional, Targets::Cpu},
     {"simplify-expanded", passes::simplify, kOptional},
     {"hoist-expanded", passes::hoistInvariants, kOptional},
     {"contract-accumulations", passes::contractAccumulations, kOptional},
+    {"insert-transfers", schedule::insertTransfers, kNeeded, Targets::Cuda},
 };
 
 void verify(const ir::Module& module, std::string_view lastStage) try {
@@ -59,8 +66,10 @@ void verify(const ir::Module& module, std::string_view lastStage) try {
   throw InternalError("the IR is invalid after {}: {}", lastStage, error.what());
 }
 
-void run(const Pass& pass, ir::Function& function) try {
-  pass.run(function);
+void run(const Pass& pass, const ir::Module& module, ir::Function& function) try {
+  std::visit(Overloaded{[&](Pass::OfFunction run) { run(function); },
+                        [&](Pass::InModule run) { run(module, function); }},
+             pass.run);
 } catch (const ir::SizeOverflow& overflow) {
   throw Diagnostic(function.span, "in `{}`, {}", function.name, overflow.what());
 }
@@ -72,8 +81,9 @@ std::span<const Pass> pipeline() { return kPipeline; }
 void runPipeline(ir::Module& module, const PipelineOptions& options) {
   if (options.verifyEachPass) verify(module, "the frontend");
   for (const Pass& pass : kPipeline) {
-    if (options.optimize || !pass.optional) {
-      for (ir::Function& function : module.functions) run(pass, function);
+    const bool suitsTarget = pass.targets != (options.isForGpus ? Targets::Cpu : Targets::Cuda);
+    if (suitsTarget && (options.optimize || !pass.optional)) {
+      for (ir::Function& function : module.functions) run(pass, module, function);
       if (options.verifyEachPass) verify(module, fmt::format("the pass `{}`", pass.name));
       if (options.afterEachPass) options.afterEachPass(pass);
     }

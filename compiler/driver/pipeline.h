@@ -3,15 +3,22 @@
 #include <functional>
 #include <span>
 #include <string_view>
+#include <variant>
 
 #include "compiler/ir/module.h"
 
 namespace kiln::driver {
 
+enum class Targets : uint8_t { All, Cpu, Cuda };
+
 struct Pass {
+  using OfFunction = void (*)(ir::Function& function);
+  using InModule = void (*)(const ir::Module& module, ir::Function& function);
+
   std::string_view name;  // No two rows share one.
-  void (*run)(ir::Function& function);
+  std::variant<OfFunction, InModule> run;
   bool optional = false;  // Only an optimisation, which `-O0` skips.
+  Targets targets = Targets::All;
 };
 
 /// The passes between the frontend and scheduling, in order.
@@ -22,6 +29,7 @@ struct PipelineOptions {
   bool verifyEachPass = false;  // The final IR is always verified.
   std::string_view lastPass;    // By default, the pipeline's last.
   std::function<void(const Pass&)> afterEachPass;
+  bool isForGpus = false;
 };
 
 void runPipeline(ir::Module& module, const PipelineOptions& options = {});

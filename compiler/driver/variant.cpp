@@ -10,19 +10,24 @@
 
 namespace kiln::driver {
 
-Variant::Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize)
+Variant::Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize,
+                 bool isForGpus)
     : instructions_(std::move(instructions)),
-      program_(schedule::lower(module, {.vectorBytes = instructions_.vectorBytes(), .optimize = optimize})) {}
+      program_(schedule::lower(
+          module,
+          {.vectorBytes = instructions_.vectorBytes(), .isForGpus = isForGpus, .optimize = optimize})) {}
 
 report::Description Variant::describe(const ir::Module& module, const std::string& name,
                                       const std::map<std::string, std::string_view>& weights) const {
   std::vector<const schedule::EntryLayout*> layouts;
   layouts.reserve(program_.entries.size());
   for (const schedule::Entry& entry : program_.entries) layouts.push_back(&entry.layout);
-  return {module, layouts, {name, instructions_.name(), instructions_.level, weights}};
+  return {module, layouts, {name, instructions_.name(), instructions_.level, weights, program_.isForGpus}};
 }
 
-std::string Variant::symbolPrefix() const { return fmt::format("v{}_", instructions_.level); }
+std::string Variant::symbolPrefix() const {
+  return program_.isForGpus ? "" : fmt::format("v{}_", instructions_.level);
+}
 
 std::vector<toolchain::Unit> Variant::kernels(int maxUnits, codegen::Citations citations) const {
   // Scheduling for one processor gains kernels nothing, and takes Clang time quadratic in their length.
@@ -33,6 +38,10 @@ std::vector<toolchain::Unit> Variant::kernels(int maxUnits, codegen::Citations c
     units.push_back({fmt::format("kernels_{}", units.size()), std::move(text), untuned});
   }
   return units;
+}
+
+codegen::CudaSource Variant::gpuKernels(codegen::Citations citations) const {
+  return codegen::printCudaKernels(program_, symbolPrefix(), citations);
 }
 
 std::vector<toolchain::Unit> Variant::routines() const {

@@ -4,17 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "compiler/codegen/citations.h"
+#include "compiler/codegen/kernels.h"
+#include "compiler/driver/target.h"
 #include "compiler/report/description.h"
 #include "compiler/schedule/program.h"
 #include "compiler/toolchain/clang.h"
 
 namespace kiln::driver {
 
-/// A model scheduled for one instruction set.
+/// A model scheduled for one instruction set, or for GPUs with that on their host.
 class Variant {
  public:
-  Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize);
+  Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize, bool isForGpus);
   Variant(const Variant&) = delete;  // A program points into itself.
   Variant(Variant&&) = default;
 
@@ -26,9 +27,11 @@ class Variant {
   /// The model's own code, cut into at most that many units.
   std::vector<toolchain::Unit> kernels(int maxUnits,
                                        codegen::Citations citations = codegen::Citations::Comments) const;
+  codegen::CudaSource gpuKernels(codegen::Citations citations = codegen::Citations::Comments) const;
   /// The routines that the kernels call.
   std::vector<toolchain::Unit> routines() const;
   std::vector<std::string> entrySymbols() const;
+  const schedule::Program& program() const { return program_; }
 
  private:
   std::string symbolPrefix() const;

@@ -3,6 +3,7 @@ kiln_add_library(loops
     accumulators.cpp
     batch_steps.cpp
     checkpoint.cpp
+    convolve_by_products.cpp
     costs.cpp
     loop_parts.cpp
     loop_splits.cpp

@@ -10,8 +10,13 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t kChunkBytes = 512 << 10;
-constexpr int64_t kMostSteps = 256;
+struct ChunkLimits {
+  int64_t bytes;
+  int64_t steps;
+};
+
+constexpr ChunkLimits kCacheChunk = {512 << 10, 256};
+constexpr ChunkLimits kLongChunk = {16 << 20, 1 << 24};
 constexpr int64_t kFewestSteps = 8;
 
 Size bytesPerStep(const Loop& loop, const StepPlan& plan) {
@@ -105,13 +110,14 @@ void buildChunk(TileBuilder& chunks, const Loop& whole, const StepPlan& plan) {
   for (const Output& output : loop.outputs) chunks.addOutput(batch.batched(output.part), 0);
 }
 
-std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBounds& bounds) {
+std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBounds& bounds,
+                                ChunkLimits limits) {
   if (loop.mayBreak() || provablyAtMost(loop.capacity, kFewestSteps - 1)) return std::nullopt;
   const StepPlan plan = planSteps(loop);
   if (plan.isEmpty()) return std::nullopt;
 
-  const Size fitting = floorDiv(allowed(kChunkBytes), maximum(bounds.atMost(bytesPerStep(loop, plan)), 1));
-  TileBuilder chunks(builder, loop.capacity, maximum(minimum(fitting, kMostSteps), 1), builder.sizeValue(0),
+  const Size fitting = floorDiv(allowed(limits.bytes), maximum(bounds.atMost(bytesPerStep(loop, plan)), 1));
+  TileBuilder chunks(builder, loop.capacity, maximum(minimum(fitting, limits.steps), 1), builder.sizeValue(0),
                      loop.count);
   chunks.tile().form.reverse = loop.reverse;
   buildChunk(chunks, loop, plan);
@@ -119,13 +125,17 @@ std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBo
   return Values{loop.count} + each(done.carries, &Carry::final) + each(done.outputs, &Output::whole);
 }
 
-}  // namespace
-
-void batchSteps(Function& function) {
+void batchLoops(Function& function, ChunkLimits limits) {
   const TileBounds bounds(function);
   rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) {
-    return node.op == Op::Loop ? batchLoop(builder, Loop::of(node), bounds) : std::nullopt;
+    return node.op == Op::Loop ? batchLoop(builder, Loop::of(node), bounds, limits) : std::nullopt;
   });
 }
+
+}  // namespace
+
+void batchSteps(Function& function) { batchLoops(function, kCacheChunk); }
+
+void batchManySteps(Function& function) { batchLoops(function, kLongChunk); }
 
 }  // namespace kiln::loops

@@ -10,4 +10,7 @@ namespace kiln::loops {
 /// and the budget.
 void batchSteps(ir::Function& function);
 
+/// The same with chunks as long as the budget allows, for a GPU, where each costs launches.
+void batchManySteps(ir::Function& function);
+
 }  // namespace kiln::loops

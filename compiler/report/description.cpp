@@ -108,6 +108,7 @@ Description::Description(const ir::Module& module, const std::vector<const sched
   checkWeights(states, facts);
   std::string patterns;
   kn::ModelDetails details = {.cpuLevel = facts.cpuLevel,
+                              .gpuCount = facts.isForGpus ? std::max<int>(devices.size(), 1) : 0,
                               .initialValues = storage_.array(initialValuesOf(module, facts, patterns))};
   for (const kiln_state& state : states) details.stateBytes = kn::addSizes(details.stateBytes, state.bytes);
   patterns_ = storage_.object(std::move(patterns));
@@ -117,7 +118,7 @@ Description::Description(const ir::Module& module, const std::vector<const sched
       storage_.object(kiln_descriptor{.abi_version = KILN_ABI_VERSION,
                                       .size = sizeof(kiln_descriptor),
                                       .name = storage_.text(facts.name),
-                                      .target = "cpu",
+                                      .target = facts.isForGpus ? "cuda" : "cpu",
                                       .cpu = storage_.text(facts.cpu),
                                       .kiln_version = KILN_VERSION,
                                       .entry_count = static_cast<int32_t>(entries.size()),

@@ -44,6 +44,7 @@ class EntryDescriber {
     entry_.loop_count = function_.tapes.size();
     details_.tapes = table(function_.tapes, [&](const ir::Tape& tape) { return describeTape(tape); });
     describeWorkspace();
+    describeCopies();
     describeKernels();
     details_.program = storage_.array(sizes_.program());
     details_.failureCount = layout_.failureSites.size();
@@ -142,13 +143,27 @@ class EntryDescriber {
       kn::BufferDetails& row = buffers.emplace_back(describeBuffer(buffer));
       row.bytes = placement.totalBytes[buffers.size() - 1];
       row.offset = placement.offsets[buffers.size() - 1];
+      row.arena = buffer.arena;
+      row.device = layout_.workspace.deviceOf(buffer.arena);
     }
     entry_.buffer_count = buffers.size();
     details_.buffers = storage_.array(std::move(buffers));
     details_.arenaCount = placement.arenaBytes.size();
     details_.arenaBytes = storage_.array(placement.arenaBytes);
+    details_.deviceCount = layout_.workspace.deviceCount();
     details_.workspaceBytes = placement.arenaBytes.front();
+    for (int device = 1; device < details_.deviceCount; ++device)
+      details_.workspaceBytes =
+          sizes_.apply(kn::SizeOp::Add, details_.workspaceBytes, placement.arenaBytes[device]);
     details_.planSlotCount = sizes_.slotCount();
+  }
+
+  void describeCopies() {
+    details_.uploadCount = layout_.uploads.size();
+    details_.uploads = table(layout_.uploads, [](const schedule::Upload& upload) {
+      return kn::Upload{upload.argument, upload.device};
+    });
+    details_.resultDevices = layout_.resultDevices.empty() ? nullptr : storage_.array(layout_.resultDevices);
   }
 
   /// Work that has no bound before the call runs counts as none.

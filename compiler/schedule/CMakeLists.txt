@@ -1,8 +1,16 @@
 kiln_add_library(schedule
   SOURCES
-    cpu_axes.cpp
-    cpu_body.cpp
-    cpu_loops.cpp
+    cpu/cpu_axes.cpp
+    cpu/cpu_emitter.cpp
+    cpu/cpu_loops.cpp
+    cuda/blas.cpp
+    cuda/cuda_emitter.cpp
+    cuda/gpu_axes.cpp
+    cuda/gpu_loops.cpp
+    cuda/homes.cpp
+    cuda/kernel_group.cpp
+    cuda/residency.cpp
+    cuda/transfers.cpp
     emitter.cpp
     fusion.cpp
     lifetimes.cpp
@@ -14,7 +22,9 @@ kiln_add_library(schedule
     lower_sweeps.cpp
     storage.cpp
     sweep.cpp
+    sweep_axes.cpp
+    sweep_body.cpp
     view.cpp
-  DEPENDS kiln_ir)
+  DEPENDS kiln_ir kiln_loops)
 
 add_subdirectory(placement)

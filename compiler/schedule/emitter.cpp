@@ -5,7 +5,7 @@
 
 #include "compiler/ir/estimate.h"
 #include "compiler/ir/walk.h"
-#include "compiler/schedule/cpu_loops.h"
+#include "compiler/schedule/cpu/cpu_loops.h"
 #include "compiler/schedule/size_classes.h"
 
 namespace kiln::schedule {
@@ -14,44 +14,12 @@ namespace {
 using ir::Size;
 using Place = Buffer::Place;
 
-/// The caller's thread may have a small stack. Once an entry has this much on it, it uses the workspace.
-constexpr int64_t kMaxStackBytes = 96 << 10;
-/// Inside a loop, a sweep of no more positions is not worth a call.
-constexpr int64_t kMaxInlinePositions = 2048;
-/// Clang's time grows faster than the length of a function, so past this much code sweeps become kernels.
-constexpr int kMaxInlineCode = 1500;
-constexpr int kMaxInlineCodeInLoop = 8000;
-constexpr int kCallSize = 2;
-
 constexpr double kTypicalAllowance = 1 << 20;
 
 bool isUndefined(const ir::Value* value) {
   while (value->producer && ir::kindOf(value->producer->op) == ir::OpKind::View)
     value = value->producer->operand(0);
   return value->producerIf(ir::Op::Undefined) != nullptr;
-}
-
-Size bytesMoved(Sweep& sweep) {
-  Size bytes;
-  for (const Sweep::Access* access : sweep.accesses()) {
-    if (!access->view.buffer || access->view.buffer->isOnStack()) continue;
-    Size touched = ir::bytesOf(access->view.buffer->dtype);
-    for (size_t axis = 0; axis < sweep.extents.size(); ++axis) {
-      if (access->extraOffset || access->view.address.strides[axis] != 0) touched *= sweep.extents[axis];
-    }
-    bytes += touched;
-  }
-  return bytes;
-}
-
-Size flopsOf(const Sweep& sweep) {
-  const auto isFlop = [](const Sweep::Term& term) {
-    return !term.operands.empty() && ir::isFloat(term.dtype);
-  };
-  const auto reduces = [](const Sweep::Output& output) { return output.combiner.has_value(); };
-  return ir::elementCount(sweep.extents) *
-         (std::count_if(sweep.terms.begin(), sweep.terms.end(), isFlop) +
-          std::count_if(sweep.outputs.begin(), sweep.outputs.end(), reduces));
 }
 
 }  // namespace
@@ -64,16 +32,23 @@ Emitter::Emitter(Entry& entry, const LowerOptions& options)
                [this](const ir::Value* value) { return positionOf(value); },
                [this](ir::Value* value) { return inMemory(value); }} {}
 
+void Emitter::receiveArgument(int index, const std::string& name, const ir::Value* value) {
+  setStorage(value, declare(Place::Argument, index, name, value));
+}
+
 void Emitter::emit(Statement statement) {
+  if (!std::holds_alternative<Allocate>(statement)) flush();
   if (!statement.origin.span.file) statement.origin = context_.origin;
   context_.block->push_back(std::move(statement));
 }
 
 Block Emitter::nested(const Action& action) {
+  flush();
   Block block;
   const Context outer = context_;
   context_.block = &block;
   action();
+  flush();
   context_ = outer;
   return block;
 }
@@ -89,17 +64,16 @@ void Emitter::repeat(const Size& count, bool reverse, const std::function<void(c
 }
 
 void Emitter::launch(std::string name, decltype(Launch::sharing) sharing, const Action& action) {
+  flush();
   EntryLayout& layout = entry_.layout;
   const size_t failureSites = layout.failureSites.size();
   const size_t profileSites = layout.profileSites.size();
   Launch kernel{std::move(name), context_.origin, std::move(sharing)};
   Work outerWork = std::exchange(work_, {});
-  const int outerCode = std::exchange(inlineCode_, 0);
   kernel.body = nested([&] {
     context_.repeats = 1;
     action();
   });
-  inlineCode_ = outerCode;
   kernel.work = std::exchange(work_, std::move(outerWork));
 
   // Only the innermost kernels are timed, so that no time is counted twice.
@@ -107,46 +81,24 @@ void Emitter::launch(std::string name, decltype(Launch::sharing) sharing, const 
     kernel.profileSite = profileSites;
     layout.profileSites.push_back({kernel.name, kernel.origin, kernel.work.flops, kernel.work.bytes});
   }
+  const bool isAwaited = !std::holds_alternative<Grid>(kernel.sharing);
   emit(std::move(kernel));
-  if (layout.failureSites.size() > failureSites) emit(If{call("failed", {Frame{}}), {Jump::Return}});
+  if (isAwaited && layout.failureSites.size() > failureSites) leaveIfFailed();
 }
 
-void Emitter::emitSweep(Sweep sweep, const std::string& name) {
-  if (sweep.outputs.empty()) return;
-  const CpuAxes axes =
-      chooseCpuAxes(sweep, options_.vectorBytes, [this](const Size& size) { return estimate(size); });
-  for (const int term : axes.staged) {
-    View& view = sweep.terms[term].access.view;
-    view = staged(view, sweep.extents, *axes.vector);
-  }
-  CpuLoops loops = emitCpuLoops(sweep, axes, entry_.declarations);
-  const auto append = [&] {
-    noteWork({flopsOf(sweep), bytesMoved(sweep), sweep.operations()});
-    for (Statement& statement : loops.body) emit(std::move(statement));
-  };
-  if (loops.range) {
-    // The code that shares the work is then part of the kernel, which is emitted once however often it runs.
-    return launch(name, {}, [&] { emit(Launch{name, context_.origin, *loops.range, {}, nested(append)}); });
-  }
-  const bool isSmall = axes.unrolled || (context_.inLoop && hasAtMost(sweep.extents, kMaxInlinePositions));
-  const bool hasRoom = inlineCode_ < (context_.inLoop ? kMaxInlineCodeInLoop : kMaxInlineCode);
-  if (!isSmall || (!hasRoom && axes.codeSize > kCallSize)) return launch(name, {}, append);
-  inlineCode_ += axes.codeSize;
-  append();
+void Emitter::emitSerially(Sweep sweep) {
+  const CpuAxes axes = chooseSerialAxes(sweep, estimator());
+  noteWork(sweep.work());
+  for (Statement& statement : emitCpuLoops(sweep, axes, entry_.declarations).body) emit(std::move(statement));
 }
 
-/// A copy of what a view touches, dense along one axis.
-View Emitter::staged(const View& view, const ir::Shape& extents, int innermost) {
-  ir::Axes axes = ir::otherAxes({innermost}, extents.size());
-  std::erase_if(axes, [&](int axis) { return view.address.strides[axis] == 0; });
-  axes.push_back(innermost);
-  const ir::Shape shape = ir::sizesAt(extents, axes);
-  const View dense = allocateDense({view.buffer->dtype, shape}, "transposed");
-  copy({view.buffer, {view.address.offset, ir::sizesAt(view.address.strides, axes)}}, shape, dense);
-
-  View spread{dense.buffer, {0, std::vector<Size>(extents.size())}};
-  for (size_t i = 0; i < axes.size(); ++i) spread.address.strides[axes[i]] = dense.address.strides[i];
-  return spread;
+void Emitter::emitEither(Expr condition, const Action& then, const Action& otherwise) {
+  If choice{std::move(condition)};
+  const auto before = storage_;
+  choice.then = nested(then);
+  storage_ = before;
+  choice.otherwise = nested(otherwise);
+  emit(std::move(choice));
 }
 
 void Emitter::failIf(Expr condition, const ir::Message& message, std::vector<Expr> details) {
@@ -157,9 +109,8 @@ void Emitter::failIf(Expr condition, const ir::Message& message, std::vector<Exp
 }
 
 void Emitter::noteWork(const Work& work) {
-  work_.flops += upperBound(work.flops * context_.repeats);
-  work_.bytes += upperBound(work.bytes * context_.repeats);
-  work_.operations.insert(work_.operations.end(), work.operations.begin(), work.operations.end());
+  work_ +=
+      {upperBound(work.flops * context_.repeats), upperBound(work.bytes * context_.repeats), work.operations};
 }
 
 Size Emitter::upperBound(const Size& size) const {
@@ -176,47 +127,49 @@ double Emitter::estimate(const Size& size) const {
   });
 }
 
-View Emitter::allocate(const ir::Type& type, const std::string& name) {
-  return allocate(type, name, fitsRegisters(type.shape));
+Estimate Emitter::estimator() const {
+  return [this](const Size& size) { return estimate(size); };
 }
 
-View Emitter::allocateDense(const ir::Type& type, const std::string& name) {
-  return allocate(type, name, false);
+View Emitter::declare(Place place, int index, const std::string& name, const ir::Value* value) {
+  const Buffer* buffer = entry_.declarations.add(Buffer{place, value->dtype(), name, index, homeOf(value)});
+  emit(Allocate{buffer});
+  return View::dense(buffer, value->shape());
 }
 
-View Emitter::allocate(const ir::Type& type, const std::string& name, bool padRows) {
-  const int elementBytes = ir::bytesOf(type.dtype);
-  const bool isScalar = ir::elementCount(type.shape) == 1;
-  if (!isScalar && (stackBytes_ >= kMaxStackBytes || !hasAtMost(type.shape, kMaxLocalBytes / elementBytes))) {
-    return View::dense(allocateInWorkspace(type, name), type.shape);
-  }
-  Buffer buffer{isScalar ? Place::Scalar : Place::Local, type.dtype, name};
+View Emitter::allocateLocal(Place place, const ir::Type& type, const std::string& name, int64_t rowPitch) {
+  Buffer buffer{place, type.dtype, name};
   buffer.capacity = std::max<int64_t>(ir::elementCount(type.shape).constantTerm(), 1);
-  std::optional<Size> pitch;
-  if (padRows && buffer.capacity > 1) {
-    const auto row =
-        std::find_if(type.shape.rbegin(), type.shape.rend(), [](const Size& size) { return size != 1; });
-    buffer.rowLength = row->constantTerm();
-    const int lanes = lanesForRow(buffer.rowLength);
-    buffer.rowPitch = (buffer.rowLength + lanes - 1) / lanes * lanes;
-    buffer.capacity = buffer.capacity / buffer.rowLength * buffer.rowPitch;
-    pitch = buffer.rowPitch;
+  if (rowPitch > 0) {
+    buffer.rowLength = rowLengthOf(type.shape);
+    buffer.rowPitch = rowPitch;
+    buffer.capacity = buffer.capacity / buffer.rowLength * rowPitch;
   }
-  stackBytes_ += isScalar ? 0 : buffer.capacity * elementBytes;
   const Buffer* added = entry_.declarations.add(std::move(buffer));
   emit(Allocate{added});
-  return View::dense(added, type.shape, pitch);
+  return View::dense(added, type.shape, rowPitch > 0 ? std::optional<Size>(rowPitch) : std::nullopt);
 }
 
 const Buffer* Emitter::allocateInWorkspace(const ir::Type& type, const std::string& name) {
   std::vector<WorkspaceBuffer>& buffers = entry_.layout.workspace.buffers;
-  const Buffer* buffer =
-      entry_.declarations.add(Buffer{Place::Workspace, type.dtype, name, static_cast<int>(buffers.size())});
+  const Buffer* buffer = entry_.declarations.add(
+      Buffer{Place::Workspace, type.dtype, name, static_cast<int>(buffers.size()), device()});
   WorkspaceBuffer& planned =
-      buffers.emplace_back(WorkspaceBuffer{type, name, context_.origin, context_.arena});
+      buffers.emplace_back(WorkspaceBuffer{type, name, context_.origin, context_.arena.value_or(device())});
   for (Size& size : planned.type.shape) size = upperBound(size);
   emit(Allocate{buffer});
   return buffer;
+}
+
+Expr Emitter::scratch(const Size& bytes) {
+  return Pointer{allocateInWorkspace({ir::DType::U8, {bytes}}, "scratch"), 0, true};
+}
+
+int Emitter::addArena(const Size& copies) {
+  std::vector<Arena>& arenas = entry_.layout.workspace.arenas;
+  const Buffer* holder = holders_[arenas.size()] = allocateInWorkspace({ir::DType::U8, {0}}, "workers");
+  arenas.push_back({context_.arena.value_or(device()), copies, {}, context_.origin, holder->index});
+  return arenas.size() - 1;
 }
 
 std::optional<View> Emitter::storageOf(const ir::Value* value) const {
@@ -259,7 +212,11 @@ View Emitter::inDenseMemory(ir::Value* value) {
 Expr Emitter::scalarOf(ir::Value* value) {
   if (const ir::Literal* literal = ir::uniformConstant(value)) return literal->reshaped({});
   if (const auto position = positionOf(value)) return *position;
-  return inMemory(value).element();
+  if (const auto view = viewOf(value)) return read(*view);
+  // It is a formula of positions, which whoever asks can work out.
+  const View scalar = allocateLocal(Place::Scalar, value->type, value->name);
+  emitSerially(copying(value, scalar));
+  return scalar.element();
 }
 
 Size Emitter::sizeOf(ir::Value* value) {
@@ -269,12 +226,15 @@ Size Emitter::sizeOf(ir::Value* value) {
   return Size::symbol(symbol);
 }
 
-void Emitter::copy(ir::Value* value, const View& to) {
-  if (isUndefined(value) || viewOf(value) == to) return;
+Sweep Emitter::copying(ir::Value* value, const View& to) {
   SweepBuilder builder(value->shape(), sources_);
   const int term = builder.read(value);
   builder.sweep().outputs.push_back({{to}, term});
-  emitSweep(std::move(builder.sweep()), "copy");
+  return std::move(builder.sweep());
+}
+
+void Emitter::copy(ir::Value* value, const View& to) {
+  if (!isUndefined(value) && viewOf(value) != to) emitSweep(copying(value, to), "copy");
 }
 
 void Emitter::copy(const View& from, const ir::Shape& shape, const View& to) {
@@ -289,6 +249,11 @@ void Emitter::fillWithZeros(const View& view, const ir::Shape& shape) {
   const ir::DType dtype = view.buffer->dtype;
   const Sweep::Term zero{.kind = Sweep::Term::Kind::Constant, .dtype = dtype, .constant = ir::Literal(dtype)};
   emitSweep({.extents = shape, .terms = {zero}, .outputs = {{{view}, 0}}}, "zeros");
+}
+
+void Emitter::assign(const View& scalar, const Size& size) {
+  const Sweep::Term position{Sweep::Term::Kind::Position, ir::DType::I64, {{nullptr, {size}}}};
+  emitSweep({.terms = {position}, .outputs = {{{scalar}, 0}}}, "count");
 }
 
 }  // namespace kiln::schedule

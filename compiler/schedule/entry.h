@@ -21,11 +21,19 @@ struct ProfileSite {
   ir::Size bytes;
 };
 
+/// A copy of an argument on a GPU.
+struct Upload {
+  int argument;
+  int device;
+};
+
 /// What the shell of a library, and reports, need to know of a scheduled function.
 struct EntryLayout {
   Workspace workspace;
   std::vector<FailureSite> failureSites;  // As numbered by `call.fail`.
   std::vector<ProfileSite> profileSites;  // As numbered by the timers.
+  std::vector<Upload> uploads;            // The call holds them after the arguments themselves.
+  std::vector<int> resultDevices;         // Empty on a CPU.
 };
 
 }  // namespace kiln::schedule

@@ -26,6 +26,13 @@ std::string typeName(ir::DType dtype, int lanes) {
   return lanes == 1 ? element : "Vec<" + element + ", " + std::to_string(lanes) + ">";
 }
 
+Work& Work::operator+=(const Work& other) {
+  flops += other.flops;
+  bytes += other.bytes;
+  operations.insert(operations.end(), other.operations.begin(), other.operations.end());
+  return *this;
+}
+
 void forEachLeaf(const Statement& statement, const std::function<void(const Expr&)>& visit) {
   const auto each = [&](const auto&... exprs) { (visitLeaves(exprs, visit), ...); };
   const auto ofSharing =
@@ -33,12 +40,12 @@ void forEachLeaf(const Statement& statement, const std::function<void(const Expr
                  [&](const SharedTasks& tasks) {
                    each(Frame{}, tasks.count, tasks.workersPerTask, Pointer{tasks.holder, 0});
                  },
-                 [](std::monostate) {}};
+                 [&](const Grid& grid) { each(Frame{}, grid.blocks); }, [](std::monostate) {}};
   std::visit(Overloaded{[&](const Allocate& allocate) {
                           if (!allocate.buffer->isOnStack()) each(Frame{});
                         },
                         [&](const Assign& assign) { each(assign.target, assign.value); },
-                        [&](const For& loop) { each(loop.begin, loop.end); },
+                        [&](const For& loop) { each(loop.begin, loop.end, loop.step); },
                         [&](const If& branch) { each(branch.condition); },
                         [&](const Launch& launch) {
                           if (launch.profileSite) each(Frame{});

@@ -22,17 +22,22 @@ struct Buffer {
     Constant,
     Local,   // An array on the stack, which the C++ compiler keeps in registers where it can.
     Scalar,  // A plain variable.
+    Shared,  // An array that the threads of a GPU's block have in common.
   };
   Place place;
   ir::DType dtype;
   std::string name;
-  int index = 0;                        // Among the arguments, results, stored tensors or workspace buffers.
-  int64_t capacity = 0;                 // The elements of a `Local`.
+  int index = 0;  // Among the arguments, results, stored tensors or workspace buffers.
+  int device = 0;
+  int64_t capacity = 0;                 // The elements of a `Local` or a `Shared`.
   int64_t rowLength = 0;                // Where a `Local` pads its rows to whole vectors: their true length,
   int64_t rowPitch = 0;                 // and their distance.
   std::optional<ir::Literal> contents;  // Of a `Constant`.
 
-  bool isOnStack() const { return place == Place::Local || place == Place::Scalar; }
+  /// Whether the function that uses it declares it too.
+  bool isOnStack() const { return place == Place::Local || place == Place::Scalar || place == Place::Shared; }
+  /// In a CUDA build.
+  bool isInGpuMemory() const { return !isOnStack() && place != Place::Constant; }
 };
 
 /// A scalar or vector type, as `codegen_templates` spell it.
@@ -82,6 +87,10 @@ inline Expr call(std::string function, std::vector<Expr> operands) {
 inline Expr infix(Expr left, std::string symbol, Expr right) {
   return Apply{std::move(symbol), {std::move(left), std::move(right)}, Apply::Form::Infix};
 }
+inline Expr aggregate(std::string type, std::vector<Expr> fields) {
+  return Apply{std::move(type), std::move(fields), Apply::Form::Aggregate};
+}
+inline Expr flag(bool value) { return ir::Literal::ofInteger(ir::DType::Bool, value ? 1 : 0); }
 
 struct Statement;
 using Block = std::vector<Statement>;
@@ -118,7 +127,7 @@ struct For {
   std::string symbol;
   ir::Size begin;
   ir::Size end;
-  int64_t step = 1;
+  ir::Size step = 1;
   Kind kind = Kind::Ascending;
   Block body;
 };
@@ -149,18 +158,27 @@ struct SharedTasks {
   const Buffer* holder;
 };
 
+/// The body is a GPU's kernel, and every thread of these blocks runs it.
+struct Grid {
+  int device;
+  ir::Size blocks;  // The kernel also does all its work with fewer.
+  int threads;
+};
+
 /// What one run of a kernel does, without the kernels that it runs in turn.
 struct Work {
   ir::Size flops;
   ir::Size bytes;
   std::vector<const ir::Node*> operations;
+
+  Work& operator+=(const Work& other);
 };
 
 /// Runs a kernel: a block that becomes a function of the buffers and symbols that it uses.
 struct Launch {
   std::string name;
   ir::Origin origin;
-  std::variant<std::monostate, SharedRange, SharedTasks> sharing;
+  std::variant<std::monostate, SharedRange, SharedTasks, Grid> sharing;
   std::optional<int> profileSite;
   Block body;
   Work work;

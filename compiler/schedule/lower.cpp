@@ -1,5 +1,7 @@
 #include "compiler/schedule/lower.h"
 
+#include "compiler/schedule/cpu/cpu_emitter.h"
+#include "compiler/schedule/cuda/cuda_emitter.h"
 #include "compiler/schedule/lifetimes.h"
 #include "compiler/schedule/lower_region.h"
 
@@ -8,39 +10,33 @@ namespace {
 
 using Place = Buffer::Place;
 
-void lowerFunction(const ir::Module& module, const ir::Function& function, const LowerOptions& options,
-                   Entry& entry) {
+void lowerFunction(const ir::Module& module, const ir::Function& function, Emitter&& emitter) {
+  Entry& entry = emitter.entry();
   entry.name = function.name;
   entry.symbols = function.symbols();
-  Emitter emitter(entry, options);
   entry.origin.span = function.span;
   emitter.context().origin = entry.origin;
-  const auto declare = [&](Place place, int index, const std::string& name, const ir::Value* value) {
-    const Buffer* buffer = entry.declarations.add(Buffer{place, value->dtype(), name, index});
-    emitter.emit(Allocate{buffer});
-    return View::dense(buffer, value->shape());
-  };
 
   const ir::Region& body = *function.body;
-  for (size_t i = 0; i < function.arguments.size(); ++i) {
-    emitter.setStorage(body.parameters[i],
-                       declare(Place::Argument, i, function.arguments[i].name, body.parameters[i]));
-  }
+  for (size_t i = 0; i < function.arguments.size(); ++i)
+    emitter.receiveArgument(i, function.arguments[i].name, body.parameters[i]);
   std::unordered_map<int, View> stored;
   for (size_t i = 0; i < function.reads.size(); ++i) {
     const int tensor = function.reads[i];
     const ir::Value* value = body.parameters[function.arguments.size() + i];
-    emitter.setStorage(value,
-                       stored[tensor] = declare(Place::State, tensor, module.stored[tensor].name, value));
+    emitter.setStorage(
+        value, stored[tensor] = emitter.declare(Place::State, tensor, module.stored[tensor].name, value));
   }
   std::vector<Destination> destinations;
   destinations.reserve(body.results.size());
   for (size_t i = 0; i < function.results.size(); ++i) {
-    destinations.push_back({declare(Place::Result, i, function.results[i].name, body.results[i]), true});
+    destinations.push_back(
+        {emitter.declare(Place::Result, i, function.results[i].name, body.results[i]), true});
   }
   for (const int tensor : function.writes) destinations.push_back({stored.at(tensor)});
 
   lowerRegion(emitter, body, destinations);
+  emitter.flush();
   entry.work = emitter.work();
   assignLifetimes(entry.body, entry.layout.workspace);
 }
@@ -55,9 +51,12 @@ void numberKernels(Block& block, int& count) {
 }  // namespace
 
 Program lower(const ir::Module& module, const LowerOptions& options) {
-  Program program;
-  for (const ir::Function& function : module.functions)
-    lowerFunction(module, function, options, program.entries.emplace_back());
+  Program program{.isForGpus = options.isForGpus};
+  for (const ir::Function& function : module.functions) {
+    Entry& entry = program.entries.emplace_back();
+    options.isForGpus ? lowerFunction(module, function, CudaEmitter(entry, options, module, function))
+                      : lowerFunction(module, function, CpuEmitter(entry, options));
+  }
   int kernelCount = 0;
   for (Entry& entry : program.entries) numberKernels(entry.body, kernelCount);
   return program;

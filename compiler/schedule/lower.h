@@ -7,10 +7,11 @@ namespace kiln::schedule {
 
 struct LowerOptions {
   int vectorBytes = 32;
+  bool isForGpus = false;
   bool optimize = true;  // Otherwise every operation is a kernel of its own.
 };
 
-/// Fuses, gives every tensor a buffer, and turns operations into loops for a CPU. Derivatives must have been
+/// Fuses, gives every tensor a buffer, and turns operations into loops. Derivatives must have been
 /// expanded and composites decomposed.
 Program lower(const ir::Module& module, const LowerOptions& options);
 

@@ -32,7 +32,7 @@ class ResultPlaces {
   /// Over the initial value, if only this carry reads it.
   View forCarry(const ir::Carry& carry) {
     const auto initial = emitter_.storageOf(carry.initial);
-    if (initial && reads_[initial->buffer] == 1 && !fitsRegisters(carry.initial->shape())) {
+    if (initial && reads_[initial->buffer] == 1 && !emitter_.keepsInRegisters(carry.initial->shape())) {
       if (const auto view = storage_.takeOver(carry.final, carry.initial)) return *view;
     }
     return apart(carry.final);
@@ -41,7 +41,7 @@ class ResultPlaces {
   /// A branch sees for itself when it may overwrite what it reads.
   View forBranches(const Value* result, const ir::Values& updated) {
     for (const Value* old : updated) {
-      if (fitsRegisters(result->shape())) break;
+      if (emitter_.keepsInRegisters(result->shape())) break;
       if (const auto view = storage_.takeOver(result, old)) return *view;
     }
     const auto isSafe = [&](const View& view) {
@@ -75,9 +75,9 @@ void zeroRange(Emitter& emitter, const View& view, const ir::Shape& shape, int a
 class LoopLowering {
  public:
   LoopLowering(Emitter& emitter, Storage& storage, const ir::Node& node)
-      : emitter_(emitter), loop_(ir::Loop::of(node)) {
+      : emitter_(emitter), node_(node), loop_(ir::Loop::of(node)) {
     ResultPlaces places(emitter, storage, node);
-    stepsRun_ = places.apart(loop_.stepsRun);
+    if (loop_.mayBreak()) stepsRun_ = places.apart(loop_.stepsRun);
     for (const ir::Carry& carry : loop_.carries) finals_.push_back(places.forCarry(carry));
     for (const ir::Output& output : loop_.outputs) stacks_.push_back(places.apart(output.whole));
   }
@@ -89,11 +89,8 @@ class LoopLowering {
     }
     for (const ir::Sequence& sequence : loop_.sequences)
       sequences_.push_back(emitter_.inMemory(sequence.whole));
-    if (emitter_.context().inLoop) {
-      emitSteps(finals_);
-    } else {
-      emitter_.launch(kernelName(), {}, [&] { emitKernel(); });
-    }
+    emitter_.emitLoop(node_, kernelName(),
+                      [&](bool isKernel) { isKernel ? emitKernel() : emitSteps(finals_); });
     if (!loop_.mayBreak()) emitter_.setPosition(loop_.stepsRun, count_);
     if (!loop_.runsToCapacity()) zeroUnwrittenRows();
   }
@@ -124,7 +121,7 @@ class LoopLowering {
       emitter_.copy(loop_.carries[i].initial, carries[i]);
       emitter_.setStorage(loop_.carries[i].current, carries[i]);
     }
-    emitter_.emit(Assign{stepsRun_.element(), count_});
+    if (loop_.mayBreak()) emitter_.assign(stepsRun_, count_);
     emitter_.repeat(count_, loop_.reverse, [&](const Size& index) { emitStep(index, carries); });
   }
 
@@ -146,8 +143,12 @@ class LoopLowering {
     lowerRegion(emitter_, body, destinations);
 
     if (!loop_.mayBreak()) return;
-    emitter_.emit(If{infix(destinations.back().view.element(), "==", 0),
-                     {Assign{stepsRun_.element(), loop_.reverse ? count_ - index : index + 1}, Jump::Break}});
+    If last{infix(emitter_.read(destinations.back().view), "==", 0)};
+    last.then = emitter_.nested([&] {
+      emitter_.assign(stepsRun_, loop_.reverse ? count_ - index : index + 1);
+      emitter_.emit(Jump::Break);
+    });
+    emitter_.emit(std::move(last));
   }
 
   void zeroUnwrittenRows() {
@@ -160,9 +161,10 @@ class LoopLowering {
   }
 
   Emitter& emitter_;
+  const ir::Node& node_;
   ir::Loop loop_;
   Size count_;
-  View stepsRun_;
+  View stepsRun_;  // If it may break.
   std::vector<View> finals_;
   std::vector<View> stacks_;
   std::vector<View> sequences_;
@@ -171,7 +173,7 @@ class LoopLowering {
 class TileLowering {
  public:
   TileLowering(Emitter& emitter, Storage& storage, const ir::Node& node)
-      : emitter_(emitter), tile_(ir::Tile::of(node)), form_(tile_.form) {
+      : emitter_(emitter), node_(node), tile_(ir::Tile::of(node)), form_(tile_.form) {
     ResultPlaces places(emitter, storage, node);
     for (const ir::Carry& carry : tile_.carries) carries_.push_back(places.forCarry(carry));
     for (const ir::Output& output : tile_.outputs) wholes_.push_back(places.apart(output.whole));
@@ -184,16 +186,14 @@ class TileLowering {
     }
     begin_ = emitter_.sizeOf(tile_.begin);
     end_ = emitter_.sizeOf(tile_.end);
-    mostTiles_ = emitter_.upperBound(ir::ceilDiv(form_.extent, form_.size));
-    const Size count = bind("tiles", ir::maximum(ir::ceilDiv(end_ - begin_, form_.size), 0), mostTiles_);
+    const Size mostTiles = emitter_.upperBound(ir::ceilDiv(form_.extent, form_.size));
+    const Size count = bind("tiles", ir::maximum(ir::ceilDiv(end_ - begin_, form_.size), 0), mostTiles);
     emitter_.limitSymbol(form_.start, form_.extent);
     emitter_.limitSymbol(form_.length, ir::minimum(form_.size, form_.extent));
 
-    if (form_.parallel) {
-      emitParallel(count);
-    } else {
-      emitter_.repeat(count, form_.reverse, [&](const Size& index) { emitTile(index); });
-    }
+    const auto emitOne = [&](const Size& index) { emitTile(index); };
+    form_.parallel ? emitter_.emitTasks(node_, {count, mostTiles, emitOne})
+                   : emitter_.repeat(count, form_.reverse, emitOne);
     for (size_t i = 0; i < wholes_.size() && !tile_.coversExtent(); ++i) {
       const ir::Shape& shape = tile_.outputs[i].whole->shape();
       const int axis = form_.outputAxes[i].value_or(0);
@@ -207,23 +207,6 @@ class TileLowering {
     emitter_.emit(Bind{symbol, size});
     emitter_.limitSymbol(symbol, limit);
     return Size::symbol(symbol);
-  }
-
-  void emitParallel(const Size& count) {
-    const Emitter::Context outer = emitter_.context();
-    std::vector<Arena>& arenas = emitter_.entry().layout.workspace.arenas;
-    const Buffer* holder = emitter_.allocateInWorkspace({ir::DType::U8, {0}}, "workers");
-    arenas.push_back({outer.arena, ir::minimum(outer.workers, mostTiles_), {}, outer.origin, holder->index});
-    // A lone tile has the whole team.
-    const Size workersPerTile = ir::maximum(outer.workers * ir::minimum(2 - mostTiles_, 1), 1);
-    const SharedTasks tasks{emitter_.entry().declarations.newSymbol("tile"), count, workersPerTile,
-                            static_cast<int>(arenas.size()) - 1, holder};
-    emitter_.launch("tiles", tasks, [&] {
-      emitter_.context().arena = tasks.arena;
-      emitter_.context().workers = workersPerTile;
-      emitter_.context().repeats = count;
-      emitTile(Size::symbol(tasks.task));
-    });
   }
 
   void emitTile(const Size& index) {
@@ -244,11 +227,11 @@ class TileLowering {
   }
 
   Emitter& emitter_;
+  const ir::Node& node_;
   ir::Tile tile_;
   const ir::TileForm& form_;
   Size begin_;
   Size end_;
-  Size mostTiles_;
   std::vector<View> carries_;
   std::vector<View> wholes_;
 };

@@ -29,6 +29,7 @@ void lowerStep(Emitter& emitter, Storage& storage, const Step& step) {
   const ir::Node& node = *step.nodes.back();
   emitter.context().origin = node.origin;
   if (step.isSweep) return lowerFusedSweep(emitter, storage, step);
+  if (emitter.lowerOwnOperation(storage, node)) return;
   switch (node.op) {
     case Op::Reshape: return lowerReshape(emitter, storage, node);
     case Op::Concat: return lowerConcat(emitter, storage, node);
@@ -37,7 +38,7 @@ void lowerStep(Emitter& emitter, Storage& storage, const Step& step) {
     case Op::If: return lowerIf(emitter, storage, node);
     case Op::Loop: return lowerLoop(emitter, storage, node);
     case Op::Tile: return lowerTile(emitter, storage, node);
-    case Op::Check: return emitCheck(emitter, node);
+    case Op::Check: return emitter.emitCheck([&] { emitCheck(emitter, node); });
     case Op::Tally:
       return emitter.emit(Evaluate{
           call("tally", {Frame{}, node.get<ir::TapeId>().index, emitter.scalarOf(node.operand(0))})});
@@ -55,7 +56,8 @@ void deliver(Emitter& emitter, const ir::Values& values, const std::vector<View>
   std::vector<std::optional<View>> aside(values.size());
   for (size_t i = 0; i < values.size(); ++i) {
     if (!views[i] || views[i] == places[i] || !written.contains(views[i]->buffer)) continue;
-    aside[i] = emitter.allocate(values[i]->type, values[i]->name);
+    aside[i] = emitter.onDevice(places[i].buffer->device,
+                                [&] { return emitter.allocate(values[i]->type, values[i]->name); });
     emitter.copy(values[i], *aside[i]);
   }
   for (size_t i = 0; i < values.size(); ++i) {
@@ -84,14 +86,19 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
 
   const FusedRegion fused = fuse(region, late, emitter.options().optimize);
   Storage storage(emitter, region, fused, destinations);
-  for (size_t step = 0; step < fused.steps.size(); ++step) {
-    // A failed call must leave the state as it was.
-    for (size_t i = 0; (step == 0 || step == fused.firstSafeStep) && i < destinations.size(); ++i) {
-      const Buffer* buffer = destinations[i].view.buffer;
-      if (buffer->place == Buffer::Place::State) storage.setWritable(buffer, step == fused.firstSafeStep);
+  // A failed call must leave the state as it was.
+  const auto letStateBeWritten = [&](bool isAllowed) {
+    for (const Destination& destination : destinations) {
+      if (destination.view.buffer->place != Buffer::Place::State) continue;
+      storage.setWritable(destination.view.buffer, isAllowed);
+      if (isAllowed) emitter.beforeWritingState();
     }
+  };
+  letStateBeWritten(fused.firstSafeStep == 0);
+  for (size_t step = 0; step < fused.steps.size(); ++step) {
     storage.setStep(step);
     lowerStep(emitter, storage, fused.steps[step]);
+    if (step + 1 == fused.firstSafeStep) letStateBeWritten(true);
   }
   emitter.context().origin = origin;
   deliver(emitter, late, latePlaces);

@@ -4,7 +4,13 @@
 
 namespace kiln::schedule {
 
-/// Lowers a node to a call of a hand-tuned routine of `codegen_templates`.
+/// For an operation that is a function of `codegen_templates`.
 void lowerRoutine(Emitter& emitter, Storage& storage, const ir::Node& node);
+
+/// The operation, and the user's name for what it makes.
+std::string kernelNameOf(const ir::Node& node);
+/// Of a node that reads its operands and writes its result once.
+Work routineWork(const ir::Node& node, const ir::Size& flops);
+Work productWork(const ir::Node& product);
 
 }  // namespace kiln::schedule

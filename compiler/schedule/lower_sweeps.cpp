@@ -127,6 +127,7 @@ void lowerWrite(Emitter& emitter, Storage& storage, const ir::Node& node) {
   }
   builder.sweep().outputs.push_back({target, term, std::nullopt, &node});
   builder.sweep().ordered = !indices.empty() && indices[0]->rank() > 0;
+  if (builder.sweep().ordered) builder.sweep().collidingAxes = builder.collidingAxes(indices);
   emitter.emitSweep(std::move(builder.sweep()), std::string(ir::infoOf(node.op).name));
 }
 

@@ -24,6 +24,7 @@ struct Entry {
   std::vector<std::string> symbols;  // As in `ir::Function::symbols`.
   EntryLayout layout;
   std::set<RoutineFamily> routines;
+  bool usesBlas = false;
   Declarations declarations;
   Block body;
   ir::Origin origin;
@@ -32,6 +33,7 @@ struct Entry {
 
 struct Program {
   std::deque<Entry> entries;  // One for each function.
+  bool isForGpus = false;
 };
 
 }  // namespace kiln::schedule

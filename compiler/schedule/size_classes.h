@@ -23,6 +23,12 @@ inline bool hasAtMost(const ir::Shape& shape, int64_t elements) {
 
 inline bool fitsRegisters(const ir::Shape& shape) { return hasAtMost(shape, kMaxRegisterElements); }
 
+/// The last size of a constant shape that is not 1.
+inline int64_t rowLengthOf(const ir::Shape& shape) {
+  const auto row = std::find_if(shape.rbegin(), shape.rend(), [](const ir::Size& size) { return size != 1; });
+  return row == shape.rend() ? 1 : row->constantTerm();
+}
+
 /// The width of the vectors that hold a row of a tensor in registers.
 inline int lanesForRow(int64_t length) {
   constexpr int64_t kMaxLanes = 16;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/ir/control_flow.h"
-#include "compiler/schedule/size_classes.h"
 
 namespace kiln::schedule {
 namespace {
@@ -73,7 +72,7 @@ void Storage::setWritable(const Buffer* buffer, bool writable) {
 View Storage::place(const Value* value, const Needs& needs, const std::vector<View>& spare) {
   if (const auto view = reserved(value)) return *view;
   // Registers need no saving, and a value that went straight to memory would be read back from there.
-  if (!fitsRegisters(value->shape())) {
+  if (!emitter_.keepsInRegisters(value->shape())) {
     const auto isUsable = [&](const View& view) {
       return needs.accepts(view) && (!needs.dense || view.isDense(value->shape()));
     };
@@ -84,8 +83,10 @@ View Storage::place(const Value* value, const Needs& needs, const std::vector<Vi
       if (fits && canWrite(view, needs)) return settle(value, view);
     }
   }
-  const View view = needs.dense ? emitter_.allocateDense(value->type, value->name)
-                                : emitter_.allocate(value->type, value->name);
+  const View view = emitter_.onDevice(emitter_.homeOf(value), [&] {
+    return needs.dense ? emitter_.allocateDense(value->type, value->name)
+                       : emitter_.allocate(value->type, value->name);
+  });
   writable_.insert(view.buffer);
   temporaries_.insert(view.buffer);
   return settle(value, view);

@@ -23,17 +23,24 @@ std::vector<Sweep::Access*> Sweep::accesses() {
   return all;
 }
 
-std::vector<const ir::Node*> Sweep::operations() const {
-  std::vector<const ir::Node*> nodes;
+Work Sweep::work() const {
+  Work work;
   std::unordered_set<const ir::Node*> seen = {nullptr};
-  const auto addNodesOf = [&](const auto& items) {
-    for (const auto& item : items) {
-      if (seen.insert(item.node).second) nodes.push_back(item.node);
+  const auto add = [&](const auto& item, bool isFlop) {
+    if (seen.insert(item.node).second) work.operations.push_back(item.node);
+    work.flops += isFlop ? 1 : 0;
+    const View& view = item.access.view;
+    if (!view.buffer || view.buffer->isOnStack()) return;
+    Size touched = ir::bytesOf(view.buffer->dtype);
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      if (item.access.extraOffset || view.address.strides[axis] != 0) touched *= extents[axis];
     }
+    work.bytes += touched;
   };
-  addNodesOf(terms);
-  addNodesOf(outputs);
-  return nodes;
+  for (const Term& term : terms) add(term, !term.operands.empty() && ir::isFloat(term.dtype));
+  for (const Output& output : outputs) add(output, output.combiner.has_value());
+  work.flops *= ir::elementCount(extents);
+  return work;
 }
 
 int Sweep::cost() const {
@@ -130,7 +137,7 @@ int SweepBuilder::elementwise(const ir::Node& node, const IndexMap& at) {
   return apply(node.op, node.result()->dtype(), std::move(operands));
 }
 
-/// Sees through sums, so that an index such as `start + arange(n)` gives plain loads.
+/// Sees through sums and constant factors, so that an index such as `start + arange(n)` gives plain loads.
 std::optional<Affine> SweepBuilder::asAffine(int term) const {
   constexpr int64_t kSafeFromOverflow = int64_t{1} << 31;
   const Sweep::Term& it = sweep_.terms[term];
@@ -139,6 +146,16 @@ std::optional<Affine> SweepBuilder::asAffine(int term) const {
     const int64_t number = it.constant->integerAt(0);
     if (number < -kSafeFromOverflow || number > kSafeFromOverflow) return std::nullopt;
     return Affine{number, std::vector<Size>(rank())};
+  }
+  if (it.kind == Kind::Apply && it.op == Op::Mul) {
+    const int constant = sweep_.terms[it.operands[0]].kind == Kind::Constant ? 0 : 1;
+    const auto factor = asAffine(it.operands[constant]);
+    const bool scalesPosition = factor && sweep_.terms[it.operands[constant]].kind == Kind::Constant &&
+                                sweep_.terms[it.operands[1 - constant]].kind == Kind::Position;
+    if (!scalesPosition) return std::nullopt;
+    Affine product{0, std::vector<Size>(rank())};
+    product.addMultiple(*asAffine(it.operands[1 - constant]), factor->offset);
+    return product;
   }
   if (it.kind != Kind::Apply || (it.op != Op::Add && it.op != Op::Sub)) return std::nullopt;
   auto sum = asAffine(it.operands[0]);
@@ -157,6 +174,17 @@ bool SweepBuilder::provablyWithin(const Affine& index, const Size& size) const {
     (*stride < 0 ? low : high) += (sweep_.extents[axis] - 1) * *stride;
   }
   return ir::provablyAtMost(0, low) && ir::provablyAtMost(high, size - 1);
+}
+
+ir::Axes SweepBuilder::collidingAxes(const ir::Values& indices) {
+  ir::Axes axes = ir::axisRange(0, indices[0]->rank());
+  for (ir::Value* index : indices) {
+    const auto affine = asAffine(read(index));
+    if (!affine || std::count(affine->strides.begin(), affine->strides.end(), 0) != rank() - 1) continue;
+    std::erase_if(axes,
+                  [&](int axis) { return affine->strides[axis].isConstant() && affine->strides[axis] != 0; });
+  }
+  return axes;
 }
 
 Sweep::Access SweepBuilder::pick(const View& base, const ir::Shape& shape, const ir::Values& indices,

@@ -41,14 +41,15 @@ struct Sweep {
 
   ir::Shape extents;
   ir::Axes reducedAxes;
-  bool ordered = false;  // Positions may write the same element, so they run in row-major order.
+  bool ordered = false;    // Positions may write the same element, so they run in row-major order.
+  ir::Axes collidingAxes;  // Such positions differ only along these.
   std::vector<Term> terms;
   std::vector<Output> outputs;
 
   /// Those of positions, loads and outputs.
   std::vector<Access*> accesses();
-  /// The nodes that were fused into it, once each.
-  std::vector<const ir::Node*> operations() const;
+  /// With the nodes that were fused into it, once each.
+  Work work() const;
   /// Of one position, roughly in additions.
   int cost() const;
   /// Whether it reads the buffer of `view` only as `view` itself, so that it can write there as it goes.
@@ -75,6 +76,8 @@ class SweepBuilder {
   Sweep::Access pick(const View& base, const ir::Shape& shape, const ir::Values& indices) {
     return pick(base, shape, indices, identityMap(sweep_.extents));
   }
+  /// The axes along which a `Scatter` with these indices may come to the same element twice.
+  ir::Axes collidingAxes(const ir::Values& indices);
 
   Sweep& sweep() { return sweep_; }
 

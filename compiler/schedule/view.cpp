@@ -76,8 +76,7 @@ bool isAffineView(const ir::Node& node) {
     return std::all_of(groups.begin(), groups.end(),
                        [](const AxisGroup& group) { return group.from.size() == 1; });
   }
-  const ir::OpKind kind = ir::kindOf(node.op);
-  return kind == ir::OpKind::View || (kind == ir::OpKind::Identity && node.op != ir::Op::Pack);
+  return ir::kindOf(node.op) == ir::OpKind::View;
 }
 
 IndexMap operandIndices(const ir::Node& view, const IndexMap& indices, int rank) {
@@ -136,6 +135,11 @@ View View::row(const Size& position) const {
   return {
       buffer,
       {address.offset + position * address.strides[0], {address.strides.begin() + 1, address.strides.end()}}};
+}
+
+Expr View::matrix(bool writes) const {
+  return aggregate(std::string(writes ? "Matrix<" : "Matrix<const ") + typeName(buffer->dtype) + ">",
+                   {pointer(writes), address.strides.end()[-2], writes ? 1 : address.strides.back()});
 }
 
 std::optional<View> View::reshaped(const Shape& from, const Shape& to) const {

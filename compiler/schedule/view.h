@@ -48,6 +48,8 @@ struct View {
 
   Pointer pointer(bool writes = false) const { return {buffer, address.offset, writes}; }
   Element element() const { return {buffer, address.offset}; }
+  /// The last two axes, as a `kn::Matrix`.
+  Expr matrix(bool writes = false) const;
 
   bool operator==(const View&) const = default;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -26,9 +27,9 @@ struct WorkspaceBuffer {
   Lifetime lifetime;
 };
 
-/// Arena 0 is the workspace. Each other holds the buffers of one worker of a parallel tile, with offsets from
-/// its own start, and `copies` of it lie side by side as one more buffer of its parent, which has a lower
-/// number.
+/// The arenas without a parent come first, and are the workspaces of the devices; a CPU has one. Each other
+/// holds the buffers of one worker of a parallel tile, with offsets from its own start, and `copies` of it
+/// lie side by side as one more buffer of its parent, which has a lower number.
 struct Arena {
   int parent = -1;
   ir::Size copies = 1;
@@ -40,6 +41,11 @@ struct Arena {
 struct Workspace {
   std::vector<WorkspaceBuffer> buffers;
   std::vector<Arena> arenas = {Arena{}};
+
+  int deviceCount() const {
+    return std::count_if(arenas.begin(), arenas.end(), [](const Arena& arena) { return arena.parent < 0; });
+  }
+  int deviceOf(int arena) const { return arenas[arena].parent < 0 ? arena : deviceOf(arenas[arena].parent); }
 };
 
 }  // namespace kiln::schedule

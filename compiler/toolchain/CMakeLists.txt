@@ -47,8 +47,8 @@ macro(kiln_prebuild files)
                      VERBATIM)
 endmacro()
 
-kiln_prebuild("x86_64/shell.o;x86_64/libm.so.6;x86_64/libc.so.6" x86-64)
-kiln_prebuild("aarch64/shell.o;aarch64/libm.so.6;aarch64/libc.so.6" aarch64)
+kiln_prebuild("x86_64/cpu_shell.o;x86_64/cuda_shell.o;x86_64/libm.so.6;x86_64/libc.so.6" x86-64)
+kiln_prebuild("aarch64/cpu_shell.o;aarch64/cuda_shell.o;aarch64/libm.so.6;aarch64/libc.so.6" aarch64)
 
 # Routines are compiled ahead for this machine's level; a package for others should list more. A model for any
 # other level builds too, but compiles them each time.

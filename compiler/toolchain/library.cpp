@@ -32,16 +32,16 @@ std::vector<std::string> compileAll(std::span<const Unit> units) {
 }
 
 void linkSharedLibrary(std::span<const std::string> objects, Architecture architecture,
-                       const std::string& soname, const std::string& path) {
+                       std::string_view shell, const std::string& soname, const std::string& path) {
   // Binding now keeps the loader's work out of the first call.
   link({"-shared", "-soname=" + soname, "-zdefs", "-znow", "-znoexecstack", "-Bsymbolic", "--as-needed",
         "--gc-sections", "--eh-frame-hdr"},
-       withPrebuilt(objects, architecture, {"shell.o", "libm.so.6", "libc.so.6"}), path);
+       withPrebuilt(objects, architecture, {shell, "libm.so.6", "libc.so.6"}), path);
 }
 
 void linkStaticLibrary(std::span<const std::string> objects, Architecture architecture,
-                       const std::string& path) {
-  link({"--relocatable", "--force-group-allocation"}, withPrebuilt(objects, architecture, {"shell.o"}), path);
+                       std::string_view shell, const std::string& path) {
+  link({"--relocatable", "--force-group-allocation"}, withPrebuilt(objects, architecture, {shell}), path);
   replaceObjectByArchive(path);
 }
 

@@ -10,16 +10,19 @@
 
 namespace kiln::toolchain {
 
+inline constexpr std::string_view kCpuShell = "cpu_shell.o";
+inline constexpr std::string_view kCudaShell = "cuda_shell.o";
+
 /// The units' objects, compiled side by side unless Kiln has them ready. The slowest should come first.
 std::vector<std::string> compileAll(std::span<const Unit> units);
 
-/// Links objects with the shell into a library that needs only glibc.
+/// Links objects with a shell into a library that needs only glibc.
 void linkSharedLibrary(std::span<const std::string> objects, Architecture architecture,
-                       const std::string& soname, const std::string& path);
+                       std::string_view shell, const std::string& soname, const std::string& path);
 
 /// The same as an archive. Only the exported symbols are global, so any number of models link into one
 /// program.
 void linkStaticLibrary(std::span<const std::string> objects, Architecture architecture,
-                       const std::string& path);
+                       std::string_view shell, const std::string& path);
 
 }  // namespace kiln::toolchain

@@ -1,6 +1,6 @@
 // Runs while Kiln is being built, and makes the files that are the same for every model.
 //
-//   kiln_prebuild FOLDER CPU                the shell of a library, and stand-ins for glibc
+//   kiln_prebuild FOLDER CPU                the shells of a library, and stand-ins for glibc
 //   kiln_prebuild FOLDER CPU FAMILY DTYPE   one family of routines
 
 #include <fmt/core.h>
@@ -27,7 +27,8 @@ struct Symbols {
 
 constexpr Symbols kLibc[] = {
     {"", "",
-     "bcmp close free getpid getrlimit malloc madvise memchr memcmp memmove memset mmap munmap open "
+     "bcmp close dlclose dlerror dlopen dlsym free getpid getrlimit malloc madvise memchr memcmp memmove "
+     "memset mmap munmap open "
      "posix_memalign pthread_create pthread_join pthread_sigmask read sched_yield sigfillset snprintf strchr "
      "strcmp strlen strncmp strrchr strstr strtoll syscall sysconf vsnprintf"},
     {"2.3.4", "", "sched_getaffinity"},
@@ -75,9 +76,12 @@ void writeStandIn(const std::filesystem::path& path, std::span<const Symbols> ta
 void prebuildShell(const std::filesystem::path& root, Architecture architecture) {
   const std::filesystem::path folder = root / nameOf(architecture);
   std::filesystem::create_directories(folder);
-  // The shell uses the oldest instructions, so that it can tell any CPU what it lacks.
-  const Unit shell = {"shell", "#include \"codegen_templates/library/shell.h\"\n", {architecture}};
-  PendingFile(folder / "shell.o", compile(shell)).commit();
+  // A shell uses the oldest instructions, so that it can tell any CPU what it lacks.
+  for (const auto& [name, header] :
+       {std::pair{"cpu_shell", "library/cpu_shell.h"}, {"cuda_shell", "cuda/host/shell.h"}}) {
+    const Unit shell = {name, fmt::format("#include \"codegen_templates/{}\"\n", header), {architecture}};
+    PendingFile(folder / (shell.name + ".o"), compile(shell)).commit();
+  }
   writeStandIn(folder / "libc.so.6", kLibc, architecture);
   writeStandIn(folder / "libm.so.6", kLibm, architecture);
 }

@@ -134,7 +134,7 @@ std::string Model::memory(std::string_view name, const DimSizes& dims, const Mem
   kiln_options settings = toAbi(parts_->options);
   if (options.memoryBudget != 0) settings.memory_budget = options.memoryBudget;
   const MemoryForecast forecast(model, entry, settings, bindSizes(model, entry, dims), options.maximize);
-  return toJson(model, entry, forecast).text();
+  return toJson(entry, forecast).text();
 }
 
 }  // namespace kiln

@@ -9,26 +9,17 @@
 namespace kiln::runtime {
 namespace {
 
-Json& setSizes(Json& object, const MemoryPlan& plan) {
-  return object.set("state_bytes", plan.report.state_bytes)
-      .set("input_bytes", plan.report.input_bytes)
-      .set("output_bytes", plan.report.output_bytes)
-      .set("workspace_bytes", plan.report.workspace_bytes)
-      .set("min_workspace_bytes", plan.report.min_workspace_bytes)
-      .set("total_bytes", plan.totalBytes())
-      .set("budget_bytes", plan.report.budget_bytes);
+/// Of a whole report, or of one device's part.
+template <class Report>
+Json& setSizes(Json& object, const Report& report) {
+  return object.set("state_bytes", report.state_bytes)
+      .set("input_bytes", report.input_bytes)
+      .set("output_bytes", report.output_bytes)
+      .set("workspace_bytes", report.workspace_bytes)
+      .set("total_bytes", totalBytesOf(report));
 }
 
 }  // namespace
-
-int64_t MemoryPlan::totalBytes() const {
-  int64_t total = 0;
-  for (const int64_t part :
-       {report.state_bytes, report.input_bytes, report.output_bytes, report.workspace_bytes}) {
-    if (__builtin_add_overflow(total, part, &total)) return INT64_MAX;
-  }
-  return total;
-}
 
 MemoryPlan planMemory(const kiln_descriptor& model, const kiln_entry& entry, const kiln_options& options,
                       const Dims& dims) {
@@ -64,6 +55,9 @@ MemoryForecast::MemoryForecast(const kiln_descriptor& model, const kiln_entry& e
     dims = binder.finish();
   } else {
     const size_t dim = findDim(entry, maximized);
+    if (options.memory_budget == 0 && std::string_view(model.target) == "cuda")
+      throw Error(Fault::Usage, "reports ask no GPU, so finding the largest {} needs a memory budget",
+                  maximized);
     if (binder.sizeOfDim(dim))
       throw Error(Fault::Usage, "the largest {} cannot be sought: its size is already fixed", maximized);
     binder.bindDim(dim, 1, "the search for its largest size");
@@ -95,7 +89,7 @@ Json toJson(std::span<const kiln_loop_report> loops) {
   return all;
 }
 
-Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryForecast& forecast) {
+Json toJson(const kiln_entry& entry, const MemoryForecast& forecast) {
   const auto& [dims, largest, plan] = forecast;
   Json sizes = Json::object();
   for (size_t i = 0; i < dims.size(); ++i) sizes.set(entry.dims[i].name, dims[i]);
@@ -106,18 +100,24 @@ Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryF
                      .set("dtype", nameOf(toDType(buffer.dtype)))
                      .set("shape", shapeOf(buffer))
                      .set("name", buffer.name)
-                     .set("source", buffer.source));
+                     .set("source", buffer.source)
+                     .set("device", plan.report.devices[buffer.device].name));
   }
-  // In a CPU build, all of a model's device names stand for the one CPU.
-  Json device = Json::object().set("name", model.target);
+  Json devices = Json::array();
+  for (const kiln_device_report& device : plan.devices()) {
+    Json object = Json::object().set("name", device.name);
+    devices.push(setSizes(object, device));
+  }
   Json report =
       Json::object().set("entry", entry.name).set("dims", sizes).set("fits", plan.status == KILN_OK);
   if (largest) report.set("max", *largest);
-  return setSizes(report, plan)
+  return setSizes(report, plan.report)
+      .set("min_workspace_bytes", plan.report.min_workspace_bytes)
+      .set("budget_bytes", plan.report.budget_bytes)
       .set("threads", plan.report.threads)
       .set("buffers", buffers)
       .set("loops", toJson(plan.loops))
-      .set("devices", Json::array().push(setSizes(device, plan)));
+      .set("devices", devices);
 }
 
 }  // namespace kiln::runtime

@@ -5,6 +5,17 @@
 
 namespace kiln::runtime {
 
+/// The state, inputs, outputs and workspace of a report, or of one device in it; INT64_MAX if that overflows.
+template <class Report>
+int64_t totalBytesOf(const Report& report) {
+  int64_t total = 0;
+  for (const int64_t part :
+       {report.state_bytes, report.input_bytes, report.output_bytes, report.workspace_bytes}) {
+    if (__builtin_add_overflow(total, part, &total)) return INT64_MAX;
+  }
+  return total;
+}
+
 /// What a call would need. Planning takes no instance, and allocates none of it.
 struct MemoryPlan {
   kiln_status status;  ///< Of the call. With KILN_OUT_OF_MEMORY, the rest describes the smallest plan.
@@ -12,8 +23,10 @@ struct MemoryPlan {
   std::vector<kiln_buffer_report> buffers;  ///< Largest first.
   std::vector<kiln_loop_report> loops;
 
-  /// State, inputs, outputs and workspace together; INT64_MAX if that overflows.
-  int64_t totalBytes() const;
+  int64_t totalBytes() const { return totalBytesOf(report); }
+  std::span<const kiln_device_report> devices() const {
+    return {report.devices, report.devices + report.device_count};
+  }
 };
 
 MemoryPlan planMemory(const kiln_descriptor& model, const kiln_entry& entry, const kiln_options& options,
@@ -39,6 +52,6 @@ inline Shape shapeOf(const kiln_buffer_report& buffer) { return {buffer.shape, b
 const char* nameOf(kiln_schedule schedule);
 
 Json toJson(std::span<const kiln_loop_report> loops);
-Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryForecast& forecast);
+Json toJson(const kiln_entry& entry, const MemoryForecast& forecast);
 
 }  // namespace kiln::runtime

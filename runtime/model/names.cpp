@@ -60,7 +60,7 @@ void checkDeviceNames(const kiln_descriptor& model, const std::string& bindings)
   const std::vector<std::string> declared(model.devices, model.devices + model.device_count);
   for (const std::string& word : splitCells(bindings, ',')) {
     const auto isBound = [&](const std::string& name) { return word.starts_with(name + '='); };
-    if (std::ranges::none_of(declared, isBound)) {
+    if (!word.starts_with("cuda:") && std::ranges::none_of(declared, isBound)) {
       throw Error(Fault::Usage, "a device is bound as NAME=DEVICE, not {}; the model's devices are {}",
                   quote(word), listNames(declared));
     }

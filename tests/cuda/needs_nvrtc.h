@@ -7,16 +7,19 @@
 
 namespace kiln {
 
+/// Marks the running test as skipped where NVRTC is absent.
+inline void skipWithoutNvrtc() {
+  try {
+    toolchain::nvrtcInfo();
+  } catch (const DeviceError& error) {
+    GTEST_SKIP() << error.what();
+  }
+}
+
 /// A test that is reported as skipped where NVRTC is absent.
 class NeedsNvrtc : public testing::Test {
  protected:
-  void SetUp() override {
-    try {
-      toolchain::nvrtcInfo();
-    } catch (const DeviceError& error) {
-      GTEST_SKIP() << error.what();
-    }
-  }
+  void SetUp() override { skipWithoutNvrtc(); }
 };
 
 }  // namespace kiln

@@ -1,14 +1,16 @@
 #include "compiler/driver/compile.h"
 #include "runtime/error.h"
 #include "runtime/model/arguments.h"
+#include "tests/cuda/standin_options.h"
 #include "tests/programs/models.h"
 #include "tests/support/scratch_folder.h"
 
 namespace kiln::programs {
 namespace {
 
-runtime::Library buildLibrary(const ProgramFile& program, bool optimize, const std::string& path) {
-  CompiledModel({program.path}, {.dims = program.dims, .optimize = optimize}).writeLibrary(path);
+runtime::Library buildLibrary(const ProgramFile& program, const CompileOptions& options,
+                              const std::string& path) {
+  CompiledModel({program.path}, options).writeLibrary(path);
   return runtime::Library(path);
 }
 
@@ -27,8 +29,8 @@ Numbers toNumbers(const runtime::Tensor& tensor) {
 
 class BuiltModel : public Model {
  public:
-  BuiltModel(const ProgramFile& program, bool optimize)
-      : instance_(buildLibrary(program, optimize, folder_ / "libprogram.so")) {}
+  BuiltModel(const ProgramFile& program, const CompileOptions& options)
+      : instance_(buildLibrary(program, options, folder_ / "libprogram.so")) {}
 
   Outcome call(const std::string& name, const Words& words) override {
     const std::span<const kiln_entry> entries = runtime::entriesOf(instance_.descriptor());
@@ -55,7 +57,11 @@ class BuiltModel : public Model {
 }  // namespace
 
 std::unique_ptr<Model> build(const ProgramFile& program, bool optimize) {
-  return std::make_unique<BuiltModel>(program, optimize);
+  return std::make_unique<BuiltModel>(program, CompileOptions{.dims = program.dims, .optimize = optimize});
+}
+
+std::unique_ptr<Model> buildForGpus(const ProgramFile& program, bool optimize) {
+  return std::make_unique<BuiltModel>(program, forStandIn({.dims = program.dims, .optimize = optimize}));
 }
 
 }  // namespace kiln::programs

@@ -5,6 +5,7 @@
 
 #include "compiler/frontend/frontend.h"
 #include "compiler/support/diagnostic.h"
+#include "tests/cuda/needs_nvrtc.h"
 #include "tests/programs/models.h"
 
 namespace kiln::programs {
@@ -55,7 +56,7 @@ class Program : public testing::TestWithParam<std::string> {
     ASSERT_FALSE(program.expectations.empty());
     const std::unique_ptr<Model> model = open(program, optimize);
     for (const Expectation& expectation : program.expectations) {
-      if (expectation.nativeOnly && (open == interpret || !optimize)) continue;
+      if (expectation.nativeOnly && (open != build || !optimize)) continue;
       const testing::ScopedTrace trace(program.path.c_str(), expectation.line, expectation.entry);
       expectOutcome(program, expectation, model->call(expectation.entry, expectation.arguments));
     }
@@ -66,6 +67,11 @@ TEST_P(Program, Interpreted) { run(interpret, true); }
 TEST_P(Program, InterpretedUnoptimized) { run(interpret, false); }
 TEST_P(Program, Built) { run(build, true); }
 TEST_P(Program, BuiltUnoptimized) { run(build, false); }
+
+TEST_P(Program, BuiltForGpus) {
+  skipWithoutNvrtc();
+  if (!IsSkipped()) run(buildForGpus, true);
+}
 
 class Errors : public testing::TestWithParam<std::string> {};
 

@@ -3,6 +3,8 @@
 
 #include <filesystem>
 
+#include "tests/cuda/needs_nvrtc.h"
+#include "tests/cuda/standin_options.h"
 #include "tests/library/built_model.h"
 #include "tests/passes/program.h"
 #include "tests/support/file_contents.h"
@@ -52,6 +54,7 @@ void expectInterpretedResults(const std::string& name, const CompileOptions& opt
           testing::differences(testing::numbersIn(found[i]), testing::numbersIn(expected[i]), tolerance);
       EXPECT_EQ(faults.substr(0, 200), "") << reference.function().results[i].name << " at N = " << size;
     }
+    if (options.target == "cuda") continue;
     EXPECT_TRUE(callBuilt(shared, size, arguments, expected) == found)
         << "threads changed bits at N = " << size;
   }
@@ -60,6 +63,11 @@ void expectInterpretedResults(const std::string& name, const CompileOptions& opt
 class Compiled : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(Compiled, MatchesTheInterpreter) { expectInterpretedResults(GetParam(), {}); }
+
+TEST_P(Compiled, MatchesOnGpus) {
+  skipWithoutNvrtc();
+  if (!IsSkipped()) expectInterpretedResults(GetParam(), forStandIn());
+}
 
 #ifdef __x86_64__
 TEST_P(Compiled, MatchesWithNarrowVectors) { expectInterpretedResults(GetParam(), {.cpu = "x86-64-v2"}); }

@@ -29,7 +29,7 @@ class Toolchain : public testing::Test {
  protected:
   std::string link(const std::string& object) {
     std::string path = folder_ / ("lib" + std::to_string(links_++) + ".so");
-    linkSharedLibrary({&object, 1}, native().architecture, "libtest.so", path);
+    linkSharedLibrary({&object, 1}, native().architecture, kCpuShell, "libtest.so", path);
     return path;
   }
 

@@ -7,15 +7,14 @@
 namespace kiln::cli {
 namespace {
 
-constexpr std::pair<std::string_view, Form> kForms[] = {
-    {"ir", Form::Ir}, {"cpp", Form::Cpp}, {"llvm", Form::Llvm}, {"asm", Form::Assembly}};
+constexpr std::pair<std::string_view, Form> kForms[] = {{"ir", Form::Ir},     {"cpp", Form::Cpp},
+                                                        {"llvm", Form::Llvm}, {"asm", Form::Assembly},
+                                                        {"cuda", Form::Cuda}, {"ptx", Form::Ptx}};
 
 Form readForm(const std::string& name) {
   for (const auto& [spelling, form] : kForms) {
     if (spelling == name) return form;
   }
-  if (name == "cuda" || name == "ptx")
-    throw Error(Fault::Device, "--emit {}: this Kiln has no CUDA back end", name);
   throw Error(Fault::Usage, "--emit takes ir, cpp, llvm or asm, not {}", quote(name));
 }
 
@@ -31,7 +30,9 @@ int inspectModel(const CommandLine& line) {
   const std::string form = line.text("emit", "ir");
   const InspectOptions what{
       .form = readForm(form), .afterPass = line.text("after"), .kernel = line.text("kernel")};
-  const std::string text = inspect(modelSource(line), compileOptions(line), what);
+  CompileOptions options = compileOptions(line);
+  if (what.form == Form::Cuda || what.form == Form::Ptx) options.target = "cuda";
+  const std::string text = inspect(modelSource(line), options, what);
   if (line.has("output")) {
     AtomicFile file(line.text("output"));
     file.write(text);

@@ -22,6 +22,17 @@ void printBuffers(std::span<const kiln_buffer_report> buffers) {
   table.print();
 }
 
+void printDevices(std::span<const kiln_device_report> devices) {
+  Table table("<>>>>>", {"Device", "Params and state", "Inputs", "Outputs", "Workspace", "Total"});
+  for (const kiln_device_report& device : devices) {
+    table.add({device.name, formatBytes(device.state_bytes), formatBytes(device.input_bytes),
+               formatBytes(device.output_bytes), formatBytes(device.workspace_bytes),
+               formatBytes(totalBytesOf(device))});
+  }
+  fmt::print("\n");
+  table.print();
+}
+
 void printText(const kiln_entry& entry, const Dims& dims, const MemoryPlan& plan) {
   std::vector<std::string> sizes;
   sizes.reserve(dims.size());
@@ -37,9 +48,10 @@ void printText(const kiln_entry& entry, const Dims& dims, const MemoryPlan& plan
   add("Workspace", report.workspace_bytes);
   add("Total", plan.totalBytes());
   table.add({});
-  add("Workspace budget", report.budget_bytes);
+  if (report.budget_bytes != INT64_MAX) add("Workspace budget", report.budget_bytes);
   add("Least budget that works", report.min_workspace_bytes);
   table.print();
+  if (plan.devices().size() > 1) printDevices(plan.devices());
   if (!plan.buffers.empty()) printBuffers(plan.buffers);
   printLoops(plan.loops);
 }
@@ -58,7 +70,7 @@ int printMemory(const CommandLine& line) {
   const int status = fails ? static_cast<int>(Fault::Memory) : 0;
 
   if (line.has("json")) {
-    Json report = toJson(model.descriptor(), entry, forecast);
+    Json report = toJson(entry, forecast);
     if (fails) report.set("error", message).set("status", status);
     report.print();
   } else {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/cache/temporary_library.h"
+#include "runtime/files/csv_records.h"
 #include "runtime/files/tensor_file.h"
 #include "runtime/model/weights.h"
 #include "runtime/text.h"
@@ -22,12 +23,13 @@ kiln_options instanceOptions(const CommandLine& line) {
   options.threads = static_cast<int32_t>(line.integer("threads", 1, kMostThreads).value_or(0));
   options.seed = line.integer("seed", 0).value_or(0);
   if (line.has("devices")) options.devices = line.options.at("devices").front().c_str();
+  options.synchronize = line.has("sync-launches") ? 1 : 0;
   return options;
 }
 
 void rejectCompileOptions(const CommandLine& line, const std::string& library) {
   if (line.has("define")) throw Error(Fault::Usage, "{} is already built, so -D cannot change it", library);
-  for (const char* option : {"include", "optimize", "cpu"}) {
+  for (const char* option : {"include", "optimize", "cpu", "cuda-arch", "tf32"}) {
     if (line.has(option))
       printWarning(fmt::format("{} is already built, so --{} has no effect", library, option));
   }
@@ -49,18 +51,13 @@ ModelSource modelSource(const CommandLine& line) {
   return {path};
 }
 
-void requireCpuTarget(const CommandLine& line) {
-  const std::string target = line.text("target", "cpu");
-  if (target == "cuda") throw Error(Fault::Device, "this Kiln has no CUDA back end; use --target cpu");
-  if (target != "cpu") throw Error(Fault::Usage, "--target takes cpu or cuda, not {}", quote(target));
-  if (line.has("cuda-arch")) throw Error(Fault::Usage, "--cuda-arch needs --target cuda");
-}
-
 CompileOptions compileOptions(const CommandLine& line) {
-  requireCpuTarget(line);
   CompileOptions options{.includeDirectories = line.all("include"),
                          .cpu = line.text("cpu", "native"),
                          .optimize = line.integer("optimize", 0, 3) != 0};
+  options.target = line.text("target", "cpu");
+  if (line.has("cuda-arch")) options.cudaArchitectures = splitCells(line.text("cuda-arch"), ',');
+  options.allowTf32 = line.has("tf32");
   for (const auto& [name, value] : line.assignments("define")) options.defines[name] = value;
   for (const auto& [name, value] : line.assignments("dim"))
     options.dims[name] = parseInteger(value, "--dim " + name, 0);
@@ -73,6 +70,8 @@ Model::Model(const CommandLine& line, Purpose purpose)
   if (isLibrary(path_)) {
     rejectCompileOptions(line, path_);
     library_.emplace(path_);
+    if (line.has("target") && options.target != descriptor().target)
+      throw Error(Fault::Usage, "{} is already built, for the target {}", path_, descriptor().target);
   } else if (purpose == Purpose::Call) {
     library_.emplace(cache::TemporaryLibrary(ModelSource{path_}, options).path());
   } else {

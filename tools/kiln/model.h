@@ -15,9 +15,6 @@ const std::string& modelPath(const CommandLine& line, bool allowMore = false);
 /// The MODEL operand of a command that has no use for a built library.
 ModelSource modelSource(const CommandLine& line);
 
-/// Throws a device error unless the target is the CPU.
-void requireCpuTarget(const CommandLine& line);
-
 CompileOptions compileOptions(const CommandLine& line);
 
 /// The model that a command line names: a source, which this compiles, or a built library.

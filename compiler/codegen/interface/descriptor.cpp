@@ -6,33 +6,10 @@
 #include <span>
 
 #include "codegen_templates/library/tables.h"
+#include "compiler/codegen/interface/literals.h"
 
 namespace kiln::codegen {
 namespace {
-
-constexpr const char* kPreamble = R"text(#include "codegen_templates/library/tables.h"
-
-asm(R"asm(
-  .pushsection .rodata.kiln_patterns, "a"
-  .hidden kiln_patterns
-  .globl kiln_patterns
-kiln_patterns:
-  .incbin {}
-  .popsection
-)asm");
-extern "C" KN_SHARED const kn::u8 kiln_patterns[];
-
-)text";
-
-/// A string literal, for C++ or the assembler.
-std::string quoted(std::string_view text) {
-  std::string literal = "\"";
-  for (const unsigned char character : text) {
-    const bool isPlain = character >= ' ' && character <= '~' && character != '"' && character != '\\';
-    literal += isPlain ? std::string(1, character) : fmt::format("\\{:03o}", character);
-  }
-  return literal + '"';
-}
 
 /// Text that is already C++.
 struct Code {
@@ -80,7 +57,7 @@ class TablePrinter {
   }
 
   static std::string spell(const Code& code) { return code.text; }
-  static std::string spell(const char* text) { return text != nullptr ? quoted(text) : "nullptr"; }
+  static std::string spell(const char* text) { return text != nullptr ? stringLiteral(text) : "nullptr"; }
   static std::string spell(std::signed_integral auto number) { return fmt::to_string(number); }
   static std::string spell(std::unsigned_integral auto number) { return fmt::format("{}U", number); }
   static std::string spell(kiln_dtype dtype) { return enumerator("kiln_dtype", dtype).text; }
@@ -114,7 +91,7 @@ class TablePrinter {
 
   std::string spell(const kn::BufferDetails& buffer) {
     return braces(buffer.source, buffer.name, buffer.dtype, buffer.rank, list(buffer.shape, buffer.rank),
-                  buffer.bytes, buffer.offset);
+                  buffer.bytes, buffer.offset, buffer.arena, buffer.device);
   }
 
   std::string spell(const kn::TapeDetails& tape) {
@@ -122,6 +99,7 @@ class TablePrinter {
                   tape.pinnedSegment, tape.pinnedSnapshots);
   }
 
+  std::string spell(const kn::Upload& upload) { return braces(upload.argument, upload.device); }
   std::string spell(const kn::WorkDetails& work) { return braces(work.flops, work.bytes); }
 
   std::string spell(const kn::FailureDetails& failure) {
@@ -138,7 +116,8 @@ class TablePrinter {
     const Code row = {
         braces(Code{variant_->entrySymbols[&entry - variant_->descriptor->entries]}, details.symbolCount,
                details.planSlotCount, details.workSlotCount, details.workers, details.allowance,
-               details.workspaceBytes, details.arenaCount, details.failureCount,
+               details.workspaceBytes, details.deviceCount, details.arenaCount, details.failureCount,
+               details.uploadCount,
                table("kn::SizeStep", details.program, details.workSlotCount - details.symbolCount),
                table("kn::Slot", details.argumentBytes, entry.argument_count),
                table("kn::Slot", details.resultBytes, entry.result_count),
@@ -146,7 +125,9 @@ class TablePrinter {
                table("kn::BufferDetails", details.buffers, entry.buffer_count),
                table("kn::TapeDetails", details.tapes, entry.loop_count),
                table("kn::FailureDetails", details.failures, details.failureCount),
-               table("kn::WorkDetails", details.work, entry.kernel_count))};
+               table("kn::WorkDetails", details.work, entry.kernel_count),
+               table("kn::Upload", details.uploads, details.uploadCount),
+               table("kn::i32", details.resultDevices, entry.result_count))};
     return table("kn::EntryDetails", &row, 1);
   }
 
@@ -162,7 +143,7 @@ class TablePrinter {
 
   Code detailsOf(const kiln_descriptor& model) {
     const kn::ModelDetails& details = kn::detailsOf(model);
-    const Code row = {braces(details.cpuLevel, details.stateBytes,
+    const Code row = {braces(details.cpuLevel, details.gpuCount, details.stateBytes,
                              table("kn::InitialValue", details.initialValues, model.state_count),
                              Code{"kiln_patterns"})};
     return table("kn::ModelDetails", &row, 1);
@@ -186,7 +167,8 @@ class TablePrinter {
 }  // namespace
 
 std::string printDescriptors(const std::vector<Variant>& variants, const std::string& patternsPath) {
-  std::string out = fmt::format(kPreamble, quoted(patternsPath));
+  std::string out =
+      "#include \"codegen_templates/library/tables.h\"\n\n" + includedFile("kiln_patterns", patternsPath);
   for (const Variant& variant : variants) {
     for (const std::string& symbol : variant.entrySymbols)
       out += fmt::format("KN_SHARED void {}(kn::Call&);\n", symbol);

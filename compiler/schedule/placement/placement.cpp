@@ -62,9 +62,10 @@ Slot placeArena(const std::vector<Tenant>& tenants, SizeCompiler& sizes, std::ve
 }
 
 /// How many of each arena there are in the whole workspace.
-std::vector<Slot> countCopies(const std::vector<Arena>& arenas, SizeCompiler& sizes) {
-  std::vector<Slot> copies = {sizes.constant(1)};
-  for (size_t i = 1; i < arenas.size(); ++i) {
+std::vector<Slot> countCopies(const Workspace& workspace, SizeCompiler& sizes) {
+  std::vector<Slot> copies(workspace.deviceCount(), sizes.constant(1));
+  const std::vector<Arena>& arenas = workspace.arenas;
+  for (size_t i = copies.size(); i < arenas.size(); ++i) {
     copies.push_back(sizes.apply(SizeOp::Multiply, copies[arenas[i].parent], sizes.extent(arenas[i].copies)));
   }
   return copies;
@@ -74,7 +75,7 @@ std::vector<Slot> countCopies(const std::vector<Arena>& arenas, SizeCompiler& si
 
 Placement placeBuffers(const Workspace& workspace, SizeCompiler& sizes) {
   const std::vector<Arena>& arenas = workspace.arenas;
-  const std::vector<Slot> copies = countCopies(arenas, sizes);
+  const std::vector<Slot> copies = countCopies(workspace, sizes);
   const Slot zero = sizes.constant(0);
   const Slot alignment = sizes.constant(kWorkspaceAlignment);
   const int bufferCount = workspace.buffers.size();
@@ -82,7 +83,7 @@ Placement placeBuffers(const Workspace& workspace, SizeCompiler& sizes) {
                          std::vector(arenas.size(), zero)};
 
   std::vector<bool> isHolder(bufferCount);
-  for (size_t i = 1; i < arenas.size(); ++i) isHolder[arenas[i].holder] = true;
+  for (size_t i = workspace.deviceCount(); i < arenas.size(); ++i) isHolder[arenas[i].holder] = true;
   std::vector<std::vector<Tenant>> tenants(arenas.size());
   for (int i = 0; i < bufferCount; ++i) {
     if (isHolder[i]) continue;
@@ -94,7 +95,7 @@ Placement placeBuffers(const Workspace& workspace, SizeCompiler& sizes) {
 
   for (int i = arenas.size() - 1; i >= 0; --i) {
     placement.arenaBytes[i] = placeArena(tenants[i], sizes, placement.offsets);
-    if (i == 0) break;
+    if (arenas[i].parent < 0) continue;
     const Slot bytes = sizes.apply(SizeOp::Multiply, placement.arenaBytes[i], sizes.extent(arenas[i].copies));
     tenants[arenas[i].parent].push_back({arenas[i].holder, arenas[i].lifetime, bytes});
   }

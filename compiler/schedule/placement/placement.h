@@ -11,7 +11,7 @@ namespace kiln::schedule {
 struct Placement {
   std::vector<Slot> offsets;     // Of each buffer, in its arena.
   std::vector<Slot> totalBytes;  // Of each buffer's copies together.
-  std::vector<Slot> arenaBytes;  // Of one copy of each arena. The first is the whole workspace.
+  std::vector<Slot> arenaBytes;  // Of one copy of each arena.
 };
 
 /// Fixes an order in which each buffer starts at the highest end of the earlier ones that it conflicts with.

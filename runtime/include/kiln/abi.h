@@ -22,6 +22,7 @@ extern "C" {
 #define KILN_ABI_VERSION 1
 #define KILN_DESCRIPTOR_SUFFIX "_kiln_descriptor"
 #define KILN_MAX_RANK 8
+#define KILN_MAX_DEVICES 32    /* That a model built for CUDA may declare. */
 #define KILN_ALIGNMENT 64      /* Of a workspace. Arguments need only their element's alignment. */
 #define KILN_MESSAGE_SIZE 4096 /* No message is longer, its final zero included. */
 
@@ -41,7 +42,8 @@ typedef enum kiln_dtype { KILN_BOOL, KILN_U8, KILN_I32, KILN_I64, KILN_F32, KILN
 /* An instance: params, state, a workspace and threads. One thread at a time may use it. */
 typedef struct kiln_model kiln_model;
 
-/* Is asked once for the instance and its state, and then only for workspaces. */
+/* Is asked once for the instance and its state, and then only for workspaces. It gives host memory, so a CUDA
+ * build asks only for the instance. */
 typedef struct kiln_allocator {
   void* (*allocate)(void* context, size_t bytes, size_t alignment); /* Null if it cannot. */
   void (*release)(void* context, void* memory, size_t bytes);
@@ -58,6 +60,7 @@ typedef struct kiln_options {
   kiln_allocator allocator;
   void* workspace; /* The caller's own, aligned to KILN_ALIGNMENT. Its size is then the most a call uses. */
   size_t workspace_bytes;
+  int32_t synchronize; /* Waits for each GPU kernel, so that a fault names its kernel and line. */
 } kiln_options;
 
 /* ---- What a model holds ---- */
@@ -153,8 +156,18 @@ typedef struct kiln_buffer_report {
   kiln_dtype dtype;
   int32_t rank;
   int64_t shape[KILN_MAX_RANK];
-  int64_t bytes; /* Of all its copies, if each thread has one. */
+  int64_t bytes;  /* Of all its copies, if each thread has one. */
+  int32_t device; /* Its place in the report's devices. */
 } kiln_buffer_report;
+
+/* What one memory holds: the host's in a CPU build, and otherwise each declared device's. */
+typedef struct kiln_device_report {
+  const char* name; /* "left"; or the target, if that is all there is. */
+  int64_t state_bytes;
+  int64_t input_bytes;
+  int64_t output_bytes;
+  int64_t workspace_bytes;
+} kiln_device_report;
 
 /* A count too large for 64 bits reads INT64_MAX. */
 typedef struct kiln_memory_report {
@@ -164,11 +177,13 @@ typedef struct kiln_memory_report {
   int64_t state_bytes;         /* Params and state together. */
   int64_t input_bytes;
   int64_t output_bytes;
-  int64_t workspace_bytes;
+  int64_t workspace_bytes;     /* Of all devices together. */
   int64_t min_workspace_bytes; /* The least budget that works. */
-  int64_t budget_bytes;        /* The budget in force: the one given, or the default. */
+  int64_t budget_bytes;        /* The one given, or the default. No GPU is asked, so theirs is INT64_MAX. */
   int32_t threads;
   char message[KILN_MESSAGE_SIZE]; /* Why the call would fail, or "". */
+  int32_t device_count;
+  kiln_device_report devices[KILN_MAX_DEVICES];
 } kiln_memory_report;
 
 typedef struct kiln_kernel_time {
@@ -240,7 +255,7 @@ typedef struct kiln_descriptor {
   uint32_t abi_version; /* KILN_ABI_VERSION. Read nothing else if it differs. */
   size_t size;
   const char* name;   /* The prefix of the library's symbols. */
-  const char* target; /* "cpu" */
+  const char* target; /* "cpu" or "cuda" */
   const char* cpu;    /* "x86-64-v3" */
   const char* kiln_version;
   int32_t entry_count, state_count, layer_count, device_count;

@@ -1,4 +1,4 @@
-#include "compiler/schedule/cpu_body.h"
+#include "compiler/schedule/sweep_body.h"
 
 #include <fmt/core.h>
 
@@ -72,6 +72,11 @@ Expr combine(ir::Combiner combiner, DType dtype, Expr a, Expr b) {
   return spell(kOps[static_cast<int>(combiner)], dtype, {std::move(a), std::move(b)});
 }
 
+const char* reductionName(ir::Combiner combiner) {
+  constexpr std::array kNames = {"reduceSum", "reduceProduct", "reduceMax", "reduceMin"};
+  return kNames[static_cast<int>(combiner)];
+}
+
 Expr cast(Expr value, DType dtype) {
   return call(fmt::format("cast<{}>", typeName(dtype)), {std::move(value)});
 }
@@ -80,48 +85,53 @@ Expr splat(Expr value, int lanes) {
   return lanes == 1 ? value : call(fmt::format("splat<{}>", lanes), {std::move(value)});
 }
 
-CpuBody::CpuBody(const Sweep& sweep, const CpuAxes& axes, std::vector<Size> position,
-                 std::optional<Size> count, Declarations& declarations, Block& block)
+SweepBody::SweepBody(const Sweep& sweep, std::vector<Size> position, Declarations& declarations, Block& block,
+                     VectorAxis axes, std::optional<Size> count)
     : sweep_(sweep),
-      axes_(axes),
+      axes_(std::move(axes)),
       position_(std::move(position)),
       count_(std::move(count)),
       declarations_(declarations),
-      block_(block),
+      block_(&block),
+      isRead_(termsRead(sweep)),
       dearFunctions_(std::count_if(sweep.terms.begin(), sweep.terms.end(),
                                    [](const Sweep::Term& term) { return isDearFunction(term.op); })) {}
 
-void CpuBody::emit(const std::vector<const Variable*>& accumulators) {
-  const std::vector<bool> isRead = termsRead(sweep_);
-  for (size_t i = 0; i < sweep_.terms.size(); ++i) {
+Expr SweepBody::computeUpTo(int last) {
+  for (int i = terms_.size(); i <= last; ++i) {
     const Sweep::Term& term = sweep_.terms[i];
     Expr value = evaluate(i);
     const bool isStored =
         std::any_of(sweep_.outputs.begin(), sweep_.outputs.end(),
                     [&](const Sweep::Output& output) { return output.term == i && !output.combiner; });
     const bool needsName = isStored ? sweep_.outputs.size() > 1 : !std::holds_alternative<Element>(value);
-    if (isRead[i] && needsName && term.kind != Kind::Constant) {
+    if (isRead_[i] && needsName && term.kind != Kind::Constant) {
       const Variable* variable =
           declarations_.add(Variable{term.name, term.dtype, varies(i) ? axes_.lanes : 1});
-      block_.emplace_back(Define{variable, std::exchange(value, variable)}).origin = originOf(term.node);
+      block_->emplace_back(Define{variable, std::exchange(value, variable)}).origin = originOf(term.node);
     }
     terms_.push_back(std::move(value));
   }
+  return terms_[last];
+}
+
+void SweepBody::emit(const std::vector<const Variable*>& accumulators) {
+  computeUpTo(sweep_.terms.size() - 1);
   for (size_t i = 0; i < sweep_.outputs.size(); ++i) {
     const Sweep::Output& output = sweep_.outputs[i];
     if (!output.combiner) continue;
-    block_.emplace_back(Assign{accumulators[i], accumulated(accumulators[i], output)}).origin =
+    block_->emplace_back(Assign{accumulators[i], accumulated(accumulators[i], output)}).origin =
         originOf(output.node);
   }
   // Stores come last, since they may overwrite what the terms read.
   for (const Sweep::Output& output : sweep_.outputs) {
     if (output.combiner) continue;
     store(output.access, vectorOf(output.term));
-    block_.back().origin = originOf(output.node ? output.node : sweep_.terms[output.term].node);
+    block_->back().origin = originOf(output.node ? output.node : sweep_.terms[output.term].node);
   }
 }
 
-Expr CpuBody::evaluate(int index) {
+Expr SweepBody::evaluate(int index) {
   const Sweep::Term& term = sweep_.terms[index];
   switch (term.kind) {
     case Kind::Constant: return *term.constant;
@@ -133,7 +143,7 @@ Expr CpuBody::evaluate(int index) {
   return varies(index) ? call(withLanes("ramp"), {first, strideOf(term.access)}) : first;
 }
 
-Expr CpuBody::applied(Op op, DType dtype, const std::vector<int>& operands, bool varying) const {
+Expr SweepBody::applied(Op op, DType dtype, const std::vector<int>& operands, bool varying) const {
   std::vector<Expr> spelled;
   spelled.reserve(operands.size());
   for (const int operand : operands) {
@@ -145,14 +155,14 @@ Expr CpuBody::applied(Op op, DType dtype, const std::vector<int>& operands, bool
   return call(fmt::format("outOfLine<{}<{}>>", ir::infoOf(op).name, type), std::move(spelled));
 }
 
-Expr CpuBody::loadScalar(const Sweep::Access& access) const {
+Expr SweepBody::loadScalar(const Sweep::Access& access) const {
   const Size offset = access.view.address.at(position_);
   if (!access.isIndirect()) return Element{access.view.buffer, offset};
   return call("gather", {Pointer{access.view.buffer, offset},
                          access.extraOffset ? terms_[*access.extraOffset] : 0, terms_[*access.valid]});
 }
 
-Expr CpuBody::loadVector(const Sweep::Access& access) const {
+Expr SweepBody::loadVector(const Sweep::Access& access) const {
   if (varies(access.extraOffset) || varies(access.valid)) return gatherVector(access);
   const Expr pointer = pointerTo(access, false);
   const Size stride = strideOf(access);
@@ -168,7 +178,7 @@ Expr CpuBody::loadVector(const Sweep::Access& access) const {
                      : call(withLanes("loadStrided"), {pointer, stride, count});
 }
 
-Expr CpuBody::gatherVector(const Sweep::Access& access) const {
+Expr SweepBody::gatherVector(const Sweep::Access& access) const {
   Expr offsets = call(withLanes("ramp"), {0, strideOf(access)});
   if (access.extraOffset) offsets = infix(std::move(offsets), "+", terms_[*access.extraOffset]);
   Expr valid = vectorOf(*access.valid);
@@ -177,7 +187,7 @@ Expr CpuBody::gatherVector(const Sweep::Access& access) const {
                          std::move(valid)});
 }
 
-void CpuBody::store(const Sweep::Access& access, Expr value) {
+void SweepBody::store(const Sweep::Access& access, Expr value) {
   const Size stride = strideOf(access);
   const Expr pointer = pointerTo(access, true);
   const Size count = count_.value_or(axes_.lanes);
@@ -192,11 +202,13 @@ void CpuBody::store(const Sweep::Access& access, Expr value) {
     if (stride == 1) return Evaluate{call("storeFirst", {pointer, value, count})};
     return Evaluate{call("storeStrided", {pointer, stride, value, count})};
   };
-  block_.push_back(access.valid ? If{terms_[*access.valid], {write()}} : write());
+  block_->push_back(access.valid ? If{terms_[*access.valid], {write()}} : write());
 }
 
-Expr CpuBody::accumulated(const Variable* accumulator, const Sweep::Output& output) const {
+Expr SweepBody::accumulated(const Variable* accumulator, const Sweep::Output& output) const {
   const Sweep::Term& term = sweep_.terms[output.term];
+  if (accumulator->dtype != term.dtype)
+    return infix(accumulator, "+", cast(vectorOf(output.term), accumulator->dtype));
   Expr next = sumsProducts(sweep_, output)
                   ? call("fma", {vectorOf(term.operands[0]), vectorOf(term.operands[1]), accumulator})
                   : combine(*output.combiner, term.dtype, accumulator, vectorOf(output.term));
@@ -204,21 +216,21 @@ Expr CpuBody::accumulated(const Variable* accumulator, const Sweep::Output& outp
   return hasSpareLanes ? call("keepFirst", {std::move(next), *count_, accumulator}) : next;
 }
 
-Expr CpuBody::pointerTo(const Sweep::Access& access, bool writes) const {
+Expr SweepBody::pointerTo(const Sweep::Access& access, bool writes) const {
   const Expr pointer = Pointer{access.view.buffer, access.view.address.at(position_), writes};
   return access.extraOffset ? infix(pointer, "+", terms_[*access.extraOffset]) : pointer;
 }
 
-Expr CpuBody::vectorOf(int term) const {
+Expr SweepBody::vectorOf(int term) const {
   return varies(term) ? terms_[term] : splat(terms_[term], axes_.lanes);
 }
 
-Size CpuBody::strideOf(const Sweep::Access& access) const {
+Size SweepBody::strideOf(const Sweep::Access& access) const {
   return axes_.vector ? access.view.address.strides[*axes_.vector] : 0;
 }
 
 /// Whether all lanes lie side by side in the buffer, if only in the padding of a row.
-bool CpuBody::coversWholeVector(const Sweep::Access& access) const {
+bool SweepBody::coversWholeVector(const Sweep::Access& access) const {
   if (strideOf(access) != 1) return false;
   const Buffer& buffer = *access.view.buffer;
   return !count_ || (sweep_.extents[*axes_.vector] == buffer.rowLength &&
@@ -226,13 +238,13 @@ bool CpuBody::coversWholeVector(const Sweep::Access& access) const {
 }
 
 /// A masked access would keep a local array out of registers, and stall the next load from it.
-std::optional<int64_t> CpuBody::laneByLaneCount(const Sweep::Access& access) const {
+std::optional<int64_t> SweepBody::laneByLaneCount(const Sweep::Access& access) const {
   const bool isLocal = access.view.buffer->isOnStack() && axes_.unrolled;
   if (!isLocal && (strideOf(access) == 1 || !count_)) return std::nullopt;
   return count_.value_or(axes_.lanes).asConstant();
 }
 
-std::string CpuBody::withLanes(std::string_view function) const {
+std::string SweepBody::withLanes(std::string_view function) const {
   return fmt::format("{}<{}>", function, axes_.lanes);
 }
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "compiler/schedule/cpu_axes.h"
+#include "compiler/schedule/cpu/cpu_axes.h"
 
 namespace kiln::schedule {
 

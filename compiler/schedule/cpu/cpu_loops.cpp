@@ -1,12 +1,11 @@
-#include "compiler/schedule/cpu_loops.h"
+#include "compiler/schedule/cpu/cpu_loops.h"
 
 #include <algorithm>
-#include <array>
 #include <span>
 #include <utility>
 
-#include "compiler/schedule/cpu_body.h"
 #include "compiler/schedule/size_classes.h"
+#include "compiler/schedule/sweep_body.h"
 
 namespace kiln::schedule {
 namespace {
@@ -57,7 +56,7 @@ class LoopWriter {
   using Inner = std::function<void()>;
   using Accumulators = std::vector<const Variable*>;  // One place for each output.
 
-  CpuBody body() { return {sweep_, axes_, position_, count_, declarations_, *block_}; }
+  SweepBody body() { return {sweep_, position_, declarations_, *block_, axes_, count_}; }
   int64_t stepOf(int axis) const { return axis == axes_.vector ? axes_.lanes : 1; }
 
   ir::Axes vectorLast(ir::Axes axes) const {
@@ -145,13 +144,11 @@ class LoopWriter {
     const ir::Axes reduced = vectorLast(sweep_.reducedAxes);
     nest(std::span(reduced).first(reduced.size() - 1), [&] { reduceInnermost(reduced.back(), totals); });
 
-    constexpr std::array kAcrossLanes = {"reduceSum", "reduceProduct", "reduceMax", "reduceMin"};
     for (size_t i = 0; i < totals.size(); ++i) {
       const Sweep::Output& output = sweep_.outputs[i];
       if (!output.combiner) continue;
       Expr total = totals[i];
-      if (reduced.back() == axes_.vector)
-        total = call(kAcrossLanes[static_cast<int>(*output.combiner)], {total});
+      if (reduced.back() == axes_.vector) total = call(reductionName(*output.combiner), {total});
       body().store(output.access, totals[i]->dtype == dtypeOf(output) ? total : cast(total, dtypeOf(output)));
     }
   }
@@ -195,7 +192,7 @@ CpuLoops emitCpuLoops(const Sweep& sweep, const CpuAxes& axes, Declarations& dec
   if (axes.shared) loops.range = sharedRange(sweep, axes, declarations);
   loops.body = LoopWriter(sweep, axes, declarations, loops.range).write();
   if (axes.mayBeShort) {
-    const CpuAxes scalar{.shared = axes.shared, .varying = std::vector<bool>(sweep.terms.size())};
+    const CpuAxes scalar{{}, axes.shared};
     If choice{infix(sweep.extents[*axes.vector], "<", kShortRow),
               LoopWriter(sweep, scalar, declarations, loops.range).write(), std::move(loops.body)};
     loops.body = {std::move(choice)};

@@ -1,0 +1,54 @@
+#pragma once
+
+// What Clang and NVRTC each take for granted, in the other's terms. NVRTC can then compile the templates that
+// a CPU shares with a GPU, and Clang can lint the GPU's own.
+
+#ifdef __CUDACC_RTC__
+
+#define __INT64_TYPE__ long long
+#define __INT32_TYPE__ int
+#define __UINT64_TYPE__ unsigned long long
+#define __UINT32_TYPE__ unsigned
+#define __UINT8_TYPE__ unsigned char
+#define __INT64_MAX__ 0x7fffffffffffffffLL
+
+#define __builtin_inf() __builtin_bit_cast(double, 0x7ff0000000000000LL)
+#define __builtin_inff() __builtin_bit_cast(float, 0x7f800000)
+#define __builtin_nan(text) __builtin_bit_cast(double, 0x7ff8000000000000LL)
+#define __builtin_nanf(text) __builtin_bit_cast(float, 0x7fc00000)
+#define __builtin_constant_p(x) false
+#define __builtin_ctzll(x) (__ffsll(x) - 1)
+#define __builtin_ceil ::ceil
+#define __builtin_copysign ::copysign
+#define __builtin_floor ::floor
+#define __builtin_fmod ::fmod
+#define __builtin_log ::log
+#define __builtin_pow ::pow
+#define __builtin_rint ::rint
+#define __builtin_tan ::tan
+#define __builtin_elementwise_abs ::fabs
+#define __builtin_elementwise_ceil ::ceil
+#define __builtin_elementwise_copysign ::copysign
+#define __builtin_elementwise_floor ::floor
+#define __builtin_elementwise_fma ::fma
+#define __builtin_elementwise_rint ::rint
+#define __builtin_elementwise_sqrt ::sqrt
+
+#else
+
+#define __noinline__ [[gnu::noinline]]
+#define __shared__ static
+
+struct Dimensions {
+  unsigned x;
+};
+extern const Dimensions threadIdx, blockIdx, gridDim;
+
+void __syncthreads();
+template <class T>
+T __shfl_xor_sync(unsigned lanes, T value, int distance);
+unsigned long long atomicAdd(unsigned long long* place, unsigned long long value);
+unsigned long long atomicCAS(unsigned long long* place, unsigned long long expected,
+                             unsigned long long value);
+
+#endif

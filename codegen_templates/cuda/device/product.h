@@ -1,0 +1,40 @@
+#pragma once
+
+#include "codegen_templates/cuda/device/threads.h"
+#include "codegen_templates/matrix.h"
+
+namespace kn {
+namespace tiles {
+
+/// Neighbouring threads read along whichever axis is dense. What lies outside the matrix is zero.
+template <class T, class Tile>
+KN_INLINE void stage(Tile& tile, Matrix<const T> matrix, i64 rows, i64 columns) {
+  const int slow = threadIdx.x / kProductTile;
+  const int fast = threadIdx.x % kProductTile;
+  const int row = matrix.rowStride == 1 ? fast : slow;
+  const int column = matrix.rowStride == 1 ? slow : fast;
+  tile[row][column] = row < rows && column < columns ? matrix(row, column) : T{0};
+}
+
+}  // namespace tiles
+
+/// This thread's element of the first tile of a[m, k] b[k, n]. Every thread of the block must reach it.
+template <class T>
+KN_INLINE T productElement(i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b) {
+  // The spare column spreads a tile's columns over the banks.
+  __shared__ T left[kProductTile][kProductTile + 1];
+  __shared__ T right[kProductTile][kProductTile + 1];
+  T sum = 0;
+  for (i64 start = 0; start < k; start += kProductTile) {
+    tiles::stage(left, a.from(0, start), m, k - start);
+    tiles::stage(right, b.from(start, 0), k - start, n);
+    barrier();
+    KN_UNROLLED
+    for (int i = 0; i < kProductTile; ++i)
+      sum = fma(left[threadIdx.x / kProductTile][i], right[i][threadIdx.x % kProductTile], sum);
+    barrier();
+  }
+  return sum;
+}
+
+}  // namespace kn

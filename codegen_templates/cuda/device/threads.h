@@ -1,0 +1,70 @@
+#pragma once
+
+#include "codegen_templates/cuda/device/builtins.h"
+#include "codegen_templates/cuda/kernel_frame.h"
+#include "codegen_templates/elementwise.h"
+
+// Who a thread is, and how threads combine their values.
+
+namespace kn {
+
+KN_INLINE i64 threadIndex() { return threadIdx.x; }
+KN_INLINE i64 blockIndex() { return blockIdx.x; }
+KN_INLINE i64 blockCount() { return gridDim.x; }
+
+/// Every thread of the block must reach it. Each then sees what the others wrote before it.
+KN_INLINE void barrier() { __syncthreads(); }
+
+/// The blocks that share a routine's work.
+struct Team {
+  i64 block;
+  i64 blocks;
+
+  i64 thread() const { return block * kBlockThreads + threadIndex(); }
+  i64 threads() const { return blocks * kBlockThreads; }
+};
+
+KN_INLINE Team wholeGrid() { return {blockIndex(), blockCount()}; }
+KN_INLINE Team ownBlock() { return {0, 1}; }
+
+/// Gives each thread the combination of its group of `kWidth` neighbours: part of a warp, or the block. Every
+/// thread of the block must reach it.
+template <int kWidth, class T, class Combine>
+KN_INLINE T combineAcross(T value, Combine combine) {
+  constexpr unsigned kAllLanes = 0xffffffffU;
+  KN_UNROLLED
+  for (int distance = (kWidth < kWarpThreads ? kWidth : kWarpThreads) / 2; distance > 0; distance /= 2)
+    value = combine(value, static_cast<T>(__shfl_xor_sync(kAllLanes, +value, distance)));
+  if constexpr (kWidth > kWarpThreads) {
+    static_assert(kWidth == kBlockThreads);
+    constexpr int kWarps = kBlockThreads / kWarpThreads;
+    __shared__ T ofWarps[kWarps];
+    if (threadIndex() % kWarpThreads == 0) ofWarps[threadIndex() / kWarpThreads] = value;
+    barrier();
+    value = combineAcross<kWarps>(ofWarps[threadIndex() % kWarps], combine);
+    barrier();
+  }
+  return value;
+}
+
+template <int kWidth, class T>
+KN_INLINE T reduceSum(T value) {
+  return combineAcross<kWidth>(value, [](T a, T b) { return add(a, b); });
+}
+
+template <int kWidth, class T>
+KN_INLINE T reduceProduct(T value) {
+  return combineAcross<kWidth>(value, [](T a, T b) { return mul(a, b); });
+}
+
+template <int kWidth, class T>
+KN_INLINE T reduceMax(T value) {
+  return combineAcross<kWidth>(value, [](T a, T b) { return maximum<T>(a, b); });
+}
+
+template <int kWidth, class T>
+KN_INLINE T reduceMin(T value) {
+  return combineAcross<kWidth>(value, [](T a, T b) { return minimum<T>(a, b); });
+}
+
+}  // namespace kn

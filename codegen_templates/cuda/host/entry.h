@@ -1,0 +1,69 @@
+#pragma once
+
+// Everything that the host code of a CUDA model's entries uses.
+
+#include "codegen_templates/checkpoint_schedule.h"
+#include "codegen_templates/cuda/host/gpu_call.h"
+#include "codegen_templates/frame.h"
+#include "codegen_templates/math.h"
+#include "codegen_templates/vector.h"
+
+namespace kn {
+
+KN_INLINE GpuCall& gpus(const Frame& frame) { return static_cast<GpuCall&>(frame.call); }
+
+/// The arguments must have exactly the types of the kernel's parameters.
+template <class... Arguments>
+KN_INLINE void launch(const Frame& frame, int kernel, Grid grid, Arguments... arguments) {
+  void* pointers[] = {&arguments..., nullptr};
+  gpus(frame).launch(kernel, grid, pointers);
+}
+
+KN_INLINE KernelFrame frameOn(const Frame& frame, int device) { return gpus(frame).frameOn(device); }
+
+KN_INLINE void multiply(const Frame& frame, int device, const BlasProduct& product) {
+  gpus(frame).multiply(device, product);
+}
+
+template <class T>
+KN_INLINE void transfer(const Frame& frame, int toDevice, T* to, int fromDevice, const T* from, i64 count) {
+  gpus(frame).transfer(toDevice, to, fromDevice, from, count * sizeof(T));
+}
+
+/// What it reads means nothing if the call has failed.
+template <class T>
+KN_INLINE T fetch(const Frame& frame, int device, const T* from) {
+  T value{};
+  gpus(frame).fetch(&value, device, from, sizeof value);
+  return value;
+}
+
+/// Whether all checks so far have passed, so that the state may be written.
+KN_INLINE bool mayCommit(const Frame& frame) {
+  gpus(frame).awaitChecks();
+  return gpus(frame).writesState = !failed(frame);
+}
+
+namespace {
+
+/// Waits for the work that is queued during its lifetime, if that is being timed or debugged.
+class Timer {
+ public:
+  [[gnu::always_inline]] Timer(const Frame& frame, int kernel) : frame_(frame), kernel_(kernel) {
+    if (frame_.times != nullptr) frame_.times[kernel_].nanoseconds -= nanosecondsNow();
+  }
+  [[gnu::always_inline]] ~Timer() {
+    if (gpus(frame_).synchronizes) gpus(frame_).awaitKernel(kernel_);
+  }
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+
+ private:
+  const Frame& frame_;
+  int kernel_;
+};
+
+}  // namespace
+}  // namespace kn
+
+#define KN_KERNEL [[gnu::noinline]] KN_SHARED

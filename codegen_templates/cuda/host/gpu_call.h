@@ -1,0 +1,67 @@
+#pragma once
+
+#include "codegen_templates/cuda/kernel_frame.h"
+#include "codegen_templates/library/call.h"
+
+// What the CUDA shell does for the host code of an entry. Work is queued on the device's stream. Once the
+// driver has refused something, the call counts as failed and these do nothing.
+
+namespace kn {
+
+/// The model's kernels.
+struct GpuCode {
+  const char* architectures;  ///< "sm_80, sm_90"
+  i32 imageCount;
+  const void* const* images;  ///< Cubins, the newest first, and then PTX.
+  i32 kernelCount;
+  const char* const* kernels;
+  bool usesBlas;
+  bool allowsTf32;
+};
+
+KN_SHARED extern const GpuCode kGpuCode;
+
+struct Grid {
+  int device;
+  i64 blocks;  ///< As many as would have work. Kernels make do with fewer.
+  int threads;
+};
+
+/// Row-major matrices, `batchStride` elements apart.
+struct BlasOperand {
+  const void* data;
+  bool isTransposed;
+  i64 rowStride;  ///< As stored.
+  i64 batchStride;
+};
+
+/// c[batch, m, n] = a[batch, m, k] b[batch, k, n]
+struct BlasProduct {
+  int elementBytes;
+  i64 batch, m, n, k;
+  BlasOperand a, b, c;
+};
+
+/// Its arguments are the host's, followed by their copies on the devices. Its other pointers are the
+/// devices'.
+struct GpuCall : Call {
+  KN_SHARED void launch(int kernel, Grid grid, void** arguments);
+  KN_SHARED void multiply(int device, const BlasProduct& product);
+  /// Follows all earlier work of both devices, and precedes all later work.
+  KN_SHARED void transfer(int toDevice, void* to, int fromDevice, const void* from, i64 bytes);
+  /// Waits for the device.
+  KN_SHARED void fetch(void* to, int device, const void* from, i64 bytes);
+  /// For a kernel that is about to be launched.
+  KN_SHARED KernelFrame frameOn(int device);
+
+  /// Waits for the kernels that may have failed a check, and fails the call if one did.
+  KN_SHARED void awaitChecks();
+  /// Waits for all devices, and blames one of the entry's kernels for any fault.
+  KN_SHARED void awaitKernel(int site);
+
+  bool synchronizes;
+  bool writesState;  ///< From here on, an error of the driver leaves the state undefined.
+  kiln_model* model;
+};
+
+}  // namespace kn

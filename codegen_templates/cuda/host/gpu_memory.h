@@ -1,0 +1,234 @@
+#pragma once
+
+#include "codegen_templates/cuda/host/binding.h"
+#include "codegen_templates/cuda/host/control_block.h"
+#include "codegen_templates/cuda/host/gpu.h"
+#include "codegen_templates/library/initial_values.h"
+#include "codegen_templates/library/instance.h"
+
+namespace kn::cuda {
+
+KN_INLINE i64 endAfter(i64 start, i64 bytes) {
+  return applySizeOp(SizeOp::RoundUp, addSizes(start, bytes), KILN_ALIGNMENT);
+}
+
+/// Lays out one device's copies of arguments and results from `start`, and returns their end. `visit` gets
+/// the number of an upload, or that of a result plus the uploads, and its offset.
+template <class Visit>
+KN_INLINE i64 layOutCopies(const Planner& plan, int device, i64 start, Visit visit) {
+  const EntryDetails& details = plan.details();
+  for (int i = 0; i < details.uploadCount + plan.entry().result_count; ++i) {
+    const int result = i - details.uploadCount;
+    if ((result < 0 ? details.uploads[i].device : details.resultDevices[result]) != device) continue;
+    visit(i, start);
+    const Slot bytes =
+        result < 0 ? details.argumentBytes[details.uploads[i].argument] : details.resultBytes[result];
+    start = endAfter(start, plan[bytes]);
+  }
+  return start;
+}
+
+KN_INLINE i64 copiedBytes(const Planner& plan, int device) {
+  return layOutCopies(plan, device, 0, [](int, i64) {});
+}
+
+namespace {
+
+/// The half of an instance that owns GPUs and their memory. See CpuModel for what its functions are to do.
+class GpuMemory : public kiln_model {
+ public:
+  kiln_status open() {
+    i64 ordinals[KILN_MAX_DEVICES];
+    driver_.reportTo(message);
+    readBindings(driver_, *descriptor, settings.devices, ordinals);
+    driver_.load();
+    completeBindings(driver_, *descriptor, ordinals);
+    if (kGpuCode.usesBlas) driver_.loadBlas();
+    return useDriver([&] {
+      for (int i = 0; i < gpuCount(); ++i) gpus_[i].open(ordinals[i]);
+      for (int i = 0; i < gpuCount(); ++i) {
+        for (int other = 0; other < gpuCount(); ++other) gpus_[i].tryPeerAccess(gpus_[other]);
+        allocateState(i);
+      }
+      for (int i = 0; i < descriptor->state_count && driver_.isOk(); ++i) initialize(i);
+    });
+  }
+
+  void close() {
+    cleanUp([](Gpu& gpu) { gpu.close(); });
+    driver_.unload();
+  }
+
+  kiln_status readState(int index, void* data) {
+    return useDriver([&] {
+      gpuOf(index).download(data, state[index], descriptor->states[index].bytes);
+      gpuOf(index).finish();
+    });
+  }
+
+  kiln_status writeState(int index, const void* data) {
+    return useDriver([&] { store(index, data); });
+  }
+
+  bool hasRoomFor(const Planner& plan) const {
+    for (int i = 0; i < gpuCount(); ++i) {
+      if (bytesFor(plan, i) > gpus_[i].heldBytes) return false;
+    }
+    return settings.budget == kFollowMachine || plan.largestWorkspace() <= settings.budget;
+  }
+
+  /// By default, three quarters of what the arguments and results leave. Devices on one GPU share that.
+  kiln_status findBudget(const Planner& plan, Budget& budget) {
+    budget = Budget(settings.budget);
+    if (settings.budget != kFollowMachine) return KILN_OK;
+    return useDriver([&] {
+      for (int i = 0; i < gpuCount(); ++i) {
+        i64 available = gpus_[i].freeBytes();
+        i64 sharers = 0;
+        for (int other = 0; other < gpuCount(); ++other) {
+          if (gpus_[other].context != gpus_[i].context) continue;
+          available = addSizes(available + gpus_[other].heldBytes, -copiedBytes(plan, other));
+          sharers += other == i || plan.workspaceBytes(other) > 0 ? 1 : 0;
+        }
+        budget.bytes[i] = maximum(available, 0) / maximum(sharers, 1) / 4 * 3;
+      }
+    });
+  }
+
+  kiln_status makeRoomFor(const Planner& plan) {
+    return useDriver([&] {
+      for (int i = 0; i < gpuCount(); ++i) {
+        // One on the same GPU may hold what this one needs.
+        if (bytesFor(plan, i) > gpus_[i].heldBytes || isShared(i)) gpus_[i].releaseWorkspace();
+      }
+      for (int i = 0; i < gpuCount() && driver_.isOk(); ++i) {
+        if (bytesFor(plan, i) > gpus_[i].heldBytes) allocateWorkspace(plan, i);
+      }
+    });
+  }
+
+  void releaseWorkspace() {
+    cleanUp([](Gpu& gpu) { gpu.releaseWorkspace(); });
+  }
+
+ protected:
+  static void takeGpus(Carver& carver, const kiln_descriptor& descriptor, GpuMemory* model) {
+    Gpu* gpus = carver.takeZeroed<Gpu>(detailsOf(descriptor).gpuCount);
+    for (int i = 0; i < detailsOf(descriptor).gpuCount; ++i) {
+      auto* kernels = carver.take<Function>(kGpuCode.kernelCount);
+      if (model != nullptr) gpus[i] = {&model->driver_, kernels};
+    }
+    if (model != nullptr) model->gpus_ = gpus;
+  }
+
+  int gpuCount() const { return detailsOf(*descriptor).gpuCount; }
+
+  /// Runs `work`, and leaves the caller's context current and, after an error, the devices idle.
+  template <class Work>
+  kiln_status useDriver(Work work) {
+    if (isBroken_) {
+      Text(message) << "a GPU of this model has failed; close the model, and open it again";
+      return KILN_DEVICE_ERROR;
+    }
+    Context callers = nullptr;
+    driver_(driver_.cuCtxGetCurrent, &callers);
+    if (driver_.isOk()) {
+      work();
+      for (int i = 0; !driver_.isOk() && i < gpuCount(); ++i)
+        isBroken_ = (gpus_[i].stream != nullptr && !gpus_[i].drain()) || isBroken_;
+      Driver::anyway(driver_.cuCtxSetCurrent, callers);
+    }
+    const kiln_status status = driver_.takeStatus();
+    return isBroken_ ? KILN_DEVICE_ERROR : status;
+  }
+
+  Driver driver_;
+  Gpu* gpus_;
+  bool isBroken_;  // The state may be lost.
+
+ private:
+  template <class Work>
+  void cleanUp(Work work) {
+    Context callers = nullptr;
+    if (gpus_[0].context == nullptr) return;
+    Driver::anyway(driver_.cuCtxGetCurrent, &callers);
+    for (int i = 0; i < gpuCount(); ++i) work(gpus_[i]);
+    Driver::anyway(driver_.cuCtxSetCurrent, callers);
+  }
+
+  const Gpu& gpuOf(int tensor) const { return gpus_[deviceOf(*descriptor, descriptor->states[tensor])]; }
+
+  bool isShared(int device) const {
+    for (int other = 0; other < gpuCount(); ++other) {
+      if (other != device && gpus_[other].context == gpus_[device].context) return true;
+    }
+    return false;
+  }
+
+  static i64 bytesFor(const Planner& plan, int device) {
+    return addSizes(plan.workspaceBytes(device), copiedBytes(plan, device));
+  }
+
+  /// Finishes a message about a refused allocation.
+  void addFreeBytes(Text& text, int device, i64 free) const {
+    text << " on `" << deviceName(*descriptor, device) << "`, but " << Bytes{free} << " are free there";
+  }
+
+  void allocateWorkspace(const Planner& plan, int device) {
+    Gpu& gpu = gpus_[device];
+    gpu.workspace = gpu.allocate(bytesFor(plan, device));
+    if (gpu.workspace != nullptr) gpu.heldBytes = bytesFor(plan, device);
+    if (gpu.workspace != nullptr || !driver_.isOk()) return;
+    const i64 free = gpu.freeBytes();
+    Text text = driver_.fail(KILN_OUT_OF_MEMORY);
+    nameCall(text << "out of memory: ", plan)
+        << " needs " << Bytes{bytesFor(plan, device)} << " for its workspace, arguments and results";
+    addFreeBytes(text, device, free);
+    listLargestBuffers(text, plan, device);
+  }
+
+  /// With a null start, it only measures.
+  i64 layOutState(int device, u8* start) {
+    i64 end = endAfter(0, ControlBlock::mostWords(*descriptor) * sizeof(i64));
+    for (int i = 0; i < descriptor->state_count; ++i) {
+      if (deviceOf(*descriptor, descriptor->states[i]) != device) continue;
+      if (start != nullptr) state[i] = start + end;
+      end = endAfter(end, descriptor->states[i].bytes);
+    }
+    return end;
+  }
+
+  void allocateState(int device) {
+    Gpu& gpu = gpus_[device];
+    const i64 bytes = layOutState(device, nullptr);
+    gpu.lasting = gpu.allocate(bytes);
+    layOutState(device, gpu.lasting);
+    if (gpu.lasting != nullptr || !driver_.isOk()) return;
+    const i64 free = gpu.freeBytes();
+    Text text = driver_.fail(KILN_OUT_OF_MEMORY);
+    addFreeBytes(text << "out of memory: the model's params and state need " << Bytes{bytes}, device, free);
+  }
+
+  void store(int tensor, const void* data) {
+    gpuOf(tensor).upload(state[tensor], data, descriptor->states[tensor].bytes);
+    gpuOf(tensor).finish();
+  }
+
+  /// On the host, so that a seed gives the same numbers as in a CPU build.
+  void initialize(int tensor) {
+    const i64 bytes = descriptor->states[tensor].bytes;
+    void* data = allocateFromHeap(nullptr, maximum(bytes, 1), KILN_ALIGNMENT);
+    if (data == nullptr) {
+      driver_.fail(KILN_OUT_OF_MEMORY) << "out of memory: the host lacks " << Bytes{bytes}
+                                       << " in which to fill `" << descriptor->states[tensor].name << '`';
+      return;
+    }
+    const FlushToZero mode;
+    initializeState(*descriptor, tensor, settings.seed, data);
+    store(tensor, data);
+    libc::release(data);
+  }
+};
+
+}  // namespace
+}  // namespace kn::cuda

@@ -1,0 +1,209 @@
+#pragma once
+
+#include "codegen_templates/cuda/host/gpu_memory.h"
+
+namespace kn::cuda {
+namespace {
+
+/// An instance on GPUs: the half that runs entries.
+class GpuModel : public GpuMemory {
+ public:
+  static void takeOwnParts(Carver& carver, const kiln_descriptor& descriptor, GpuModel* model) {
+    takeGpus(carver, descriptor, model);
+    i64 mostPorts = 0;
+    for (int i = 0; i < descriptor.entry_count; ++i) {
+      const kiln_entry& entry = descriptor.entries[i];
+      mostPorts =
+          maximum(mostPorts, entry.argument_count + detailsOf(entry).uploadCount + entry.result_count);
+    }
+    auto* ports = carver.take<void*>(mostPorts);
+    auto* control = carver.takeZeroed<i64>(ControlBlock::mostWords(descriptor));
+    auto* returned = carver.take<i64>(ControlBlock::mostWords(descriptor));
+    if (model == nullptr) return;
+    model->ports_ = ports;
+    model->control_ = control;
+    model->returned_ = returned;
+  }
+
+  kiln_status run(const Planner& plan, Call& onHost) {
+    return useDriver([&] {
+      entry_ = &plan.entry();
+      GpuCall call = {onHost, settings.synchronize || isProfiling, false, this};
+      hasControl_ = hasUnreadChecks_ = 0;
+      isBlamed_ = false;
+      placeWorkspace(plan, call);
+      placePorts(plan, call);
+      for (int i = 0; call.synchronizes && i < gpuCount(); ++i) gpus_[i].finish();
+      if (driver_.isOk()) plan.details().run(call);
+      finishCall(plan, call, onHost.results);
+      onHost.hasFailed = call.hasFailed;
+      onHost.failure = call.failure;
+    });
+  }
+
+  void launch(GpuCall& call, int kernel, Grid grid, void** arguments) {
+    constexpr i64 kMostBlocks = i64{1} << 16U;
+    const Gpu& gpu = gpus_[grid.device];
+    if (grid.blocks <= 0) return;
+    gpu.enter();
+    driver_(driver_.cuLaunchKernel, gpu.kernels[kernel], minimum(grid.blocks, kMostBlocks), 1, 1,
+            grid.threads, 1, 1, 0, gpu.stream, arguments, nullptr);
+    noteError(call);
+  }
+
+  /// cuBLAS is column-major, so it is asked for the transpose: b' a'.
+  template <class T, class Gemm>
+  void multiply(GpuCall& call, int device, const Gemm& gemm, const BlasProduct& product) {
+    const auto& [bytes, batch, m, n, k, a, b, c] = product;
+    if (batch <= 0 || m <= 0 || n <= 0) return;
+    const auto form = [](const BlasOperand& x) { return x.isTransposed ? kBlasTransposed : kBlasAsStored; };
+    const auto data = [](const BlasOperand& x) { return static_cast<T*>(const_cast<void*>(x.data)); };
+    const T one = 1;
+    const T zero = 0;
+    gpus_[device].enter();
+    driver_(gemm, gpus_[device].blas, form(b), form(a), n, m, k, &one, data(b), maximum(b.rowStride, 1),
+            b.batchStride, data(a), maximum(a.rowStride, 1), a.batchStride, &zero, data(c), c.rowStride,
+            c.batchStride, batch);
+    noteError(call);
+  }
+
+  void multiply(GpuCall& call, int device, const BlasProduct& product) {
+    product.elementBytes == sizeof(f32)
+        ? multiply<f32>(call, device, driver_.cublasSgemmStridedBatched_64, product)
+        : multiply<f64>(call, device, driver_.cublasDgemmStridedBatched_64, product);
+  }
+
+  /// The source must be ready before the copy, and may be overwritten as soon as it ends.
+  void transfer(GpuCall& call, int toDevice, void* to, int fromDevice, const void* from, i64 bytes) {
+    if (bytes <= 0) return;
+    const Gpu& target = gpus_[toDevice];
+    const Gpu& source = gpus_[fromDevice];
+    target.follow(source);
+    if (source.context == target.context) {
+      driver_(driver_.cuMemcpyDtoDAsync_v2, addressOf(to), addressOf(from), bytes, target.stream);
+    } else {
+      driver_(driver_.cuMemcpyPeerAsync, addressOf(to), target.context, addressOf(from), source.context,
+              bytes, target.stream);
+    }
+    source.follow(target);
+    noteError(call);
+  }
+
+  void fetch(GpuCall& call, void* to, int device, const void* from, i64 bytes) {
+    gpus_[device].download(to, from, bytes);
+    gpus_[device].finish();
+    awaitChecks(call);
+  }
+
+  KernelFrame frameOn(GpuCall& call, int device) {
+    const ControlBlock block(*entry_);
+    auto* words = reinterpret_cast<i64*>(gpus_[device].lasting);
+    if (!has(hasControl_, device)) gpus_[device].upload(words, control_, block.bytes());
+    hasControl_ |= 1U << device;
+    hasUnreadChecks_ |= 1U << device;
+    return {call.workspace, block.offsets(words), block.arenaBytes(words), ControlBlock::failure(words),
+            ControlBlock::tallies(words)};
+  }
+
+  /// A check on a device came before any that the host has failed, since the host stops at once.
+  void awaitChecks(GpuCall& call) {
+    i64 firstSite = kTooLarge;
+    for (int device = 0; device < gpuCount(); ++device) {
+      if (!has(hasUnreadChecks_, device) || !readControl(device)) continue;
+      const KernelFailure& failure = *ControlBlock::failure(returned_);
+      if (failure.siteAfter == 0 || failure.siteAfter > firstSite) continue;
+      firstSite = failure.siteAfter;
+      call.hasFailed = true;
+      call.failure = {static_cast<i32>(firstSite - 1),
+                      {failure.values[0], failure.values[1], failure.values[2]}};
+    }
+    hasUnreadChecks_ = 0;
+    noteError(call);
+  }
+
+  void awaitKernel(GpuCall& call, int site) {
+    for (int i = 0; i < gpuCount(); ++i) gpus_[i].finish();
+    if (call.kernelTimes != nullptr) {
+      call.kernelTimes[site].nanoseconds += nanosecondsNow();
+      ++call.kernelTimes[site].runs;
+    }
+    if (driver_.isOk() || isBlamed_) return;
+    isBlamed_ = true;
+    const kiln_kernel& kernel = entry_->kernels[site];
+    driver_.addToMessage() << '\n' << kernel.source << ": in the kernel `" << kernel.name << '`';
+    noteError(call);
+  }
+
+ private:
+  static bool has(u32 devices, int device) { return (devices >> device & 1U) != 0; }
+
+  void noteError(GpuCall& call) const { call.hasFailed = call.hasFailed || !driver_.isOk(); }
+
+  /// All GPUs share one address space, so one table of offsets from one base serves for all.
+  void placeWorkspace(const Planner& plan, GpuCall& call) {
+    const ControlBlock block(*entry_);
+    const EntryDetails& details = plan.details();
+    __builtin_memset(control_, 0, block.writtenBytes());
+    call.workspace = gpus_[0].lasting;
+    for (int i = 0; i < entry_->buffer_count; ++i) {
+      const int arena = details.buffers[i].arena;
+      const Address start =
+          arena < gpuCount() ? addressOf(gpus_[arena].workspace) - addressOf(call.workspace) : 0;
+      block.offsets(control_)[i] = static_cast<i64>(start + call.offsets[i]);
+    }
+    for (int i = 0; i < details.arenaCount; ++i) block.arenaBytes(control_)[i] = call.arenaBytes[i];
+    call.offsets = block.offsets(control_);
+  }
+
+  void placePorts(const Planner& plan, GpuCall& call) {
+    const EntryDetails& details = plan.details();
+    void** copies = ports_ + entry_->argument_count;
+    for (int i = 0; i < entry_->argument_count; ++i) ports_[i] = const_cast<void*>(call.arguments[i]);
+    for (int device = 0; device < gpuCount(); ++device) {
+      layOutCopies(plan, device, plan.workspaceBytes(device),
+                   [&](int copy, i64 offset) { copies[copy] = gpus_[device].workspace + offset; });
+    }
+    for (int i = 0; i < details.uploadCount; ++i) {
+      const auto [argument, device] = details.uploads[i];
+      gpus_[device].upload(copies[i], ports_[argument], plan[details.argumentBytes[argument]]);
+    }
+    call.arguments = ports_;
+    call.results = copies + details.uploadCount;
+  }
+
+  bool readControl(int device) {
+    gpus_[device].download(returned_, gpus_[device].lasting, ControlBlock(*entry_).writtenBytes());
+    gpus_[device].finish();
+    return driver_.isOk();
+  }
+
+  void finishCall(const Planner& plan, GpuCall& call, void* const* results) {
+    awaitChecks(call);
+    for (int device = 0; device < gpuCount() && entry_->loop_count > 0; ++device) {
+      if (!has(hasControl_, device) || !readControl(device)) continue;
+      for (int i = 0; i < entry_->loop_count; ++i) call.tally(i, ControlBlock::tallies(returned_)[i]);
+    }
+    const EntryDetails& details = plan.details();
+    for (int i = 0; i < entry_->result_count && !call.hasFailed; ++i)
+      gpus_[details.resultDevices[i]].download(results[i], call.results[i], plan[details.resultBytes[i]]);
+    for (int i = 0; i < gpuCount(); ++i) gpus_[i].finish();
+    if (driver_.isOk()) return;
+    isBroken_ = call.writesState;
+    if (isBlamed_) return;
+    driver_.addToMessage() << ", in `" << entry_->name << '`';
+    if (call.synchronizes) return;
+    driver_.addToMessage() << ". Kernels run on their own time, so an earlier one may be at fault: "
+                              "`--sync-launches`, or the option `synchronize`, finds its line";
+  }
+
+  void** ports_;   // The call's arguments on the host, then their copies, then the results' places.
+  i64* control_;   // The control block as it goes to a device,
+  i64* returned_;  // and as it comes back.
+  const kiln_entry* entry_;
+  u32 hasControl_;  // A bit for each device.
+  u32 hasUnreadChecks_;
+  bool isBlamed_;
+};
+
+}  // namespace
+}  // namespace kn::cuda

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "codegen_templates/types.h"
+
+namespace kn {
+
+/// Strides count elements, and may be zero or negative.
+template <class T>
+struct Matrix {
+  T* data;
+  i64 rowStride;
+  i64 columnStride;
+
+  [[gnu::always_inline]] T& operator()(i64 row, i64 column) const {
+    return data[row * rowStride + column * columnStride];
+  }
+  /// The part that starts at an element.
+  [[gnu::always_inline]] Matrix from(i64 row, i64 column) const {
+    return {data + (row * rowStride + column * columnStride), rowStride, columnStride};
+  }
+  [[gnu::always_inline]] Matrix transposed() const { return {data, columnStride, rowStride}; }
+  [[gnu::always_inline]] operator Matrix<const T>() const { return {data, rowStride, columnStride}; }
+};
+
+}  // namespace kn

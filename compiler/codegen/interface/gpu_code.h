@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace kiln::codegen {
+
+/// As `kn::GpuCode`, with each image in a file.
+struct GpuCode {
+  std::vector<std::string> architectures;
+  std::vector<std::string> imagePaths;
+  std::vector<std::string> kernels;
+  bool usesBlas = false;
+  bool allowsTf32 = false;
+};
+
+/// C++ that defines `kn::kGpuCode`.
+std::string printGpuCode(const GpuCode& code);
+
+}  // namespace kiln::codegen

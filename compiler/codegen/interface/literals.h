@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace kiln::codegen {
+
+/// For C++ or the assembler.
+std::string stringLiteral(std::string_view text);
+
+/// Defines an aligned array of bytes that holds a file, and a zero after it.
+std::string includedFile(std::string_view symbol, std::string_view path);
+
+}  // namespace kiln::codegen

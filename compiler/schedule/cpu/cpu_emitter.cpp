@@ -1,0 +1,176 @@
+#include "compiler/schedule/cpu/cpu_emitter.h"
+
+#include <utility>
+
+#include "codegen_templates/scratch_sizes.h"
+#include "compiler/schedule/cpu/cpu_loops.h"
+#include "compiler/schedule/lower_routines.h"
+#include "compiler/schedule/size_classes.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Size;
+
+/// The caller's thread may have a small stack. Once an entry has this much on it, it uses the workspace.
+constexpr int64_t kMaxStackBytes = 96 << 10;
+/// Inside a loop, a sweep of no more positions is not worth a call.
+constexpr int64_t kMaxInlinePositions = 2048;
+/// Clang's time grows faster than the length of a function, so past this much code sweeps become kernels.
+constexpr int kMaxInlineCode = 1500;
+constexpr int kMaxInlineCodeInLoop = 8000;
+constexpr int kCallSize = 2;
+
+Expr team() { return call("team", {Frame{}}); }
+
+/// Loops over the batch axes of some views, until only matrices are left.
+void forEachMatrix(Emitter& emitter, const ir::Shape& shape, std::vector<View> views,
+                   const std::function<void(const std::vector<View>&)>& body) {
+  const size_t rank = views[0].address.strides.size();
+  if (rank == 2) return body(views);
+  emitter.repeat(shape[shape.size() - rank], false, [&](const Size& index) {
+    for (View& view : views) view = view.row(index);
+    forEachMatrix(emitter, shape, views, body);
+  });
+}
+
+}  // namespace
+
+bool CpuEmitter::keepsInRegisters(const ir::Shape& shape) const { return fitsRegisters(shape); }
+
+View CpuEmitter::allocateStorage(const ir::Type& type, const std::string& name, bool dense) {
+  if (ir::elementCount(type.shape) == 1) return allocateLocal(Buffer::Place::Scalar, type, name);
+  const int elementBytes = ir::bytesOf(type.dtype);
+  if (stackBytes_ >= kMaxStackBytes || !hasAtMost(type.shape, kMaxLocalBytes / elementBytes))
+    return View::dense(allocateInWorkspace(type, name), type.shape);
+  const bool padsRows = !dense && fitsRegisters(type.shape) && !hasAtMost(type.shape, 1);
+  const int64_t row = rowLengthOf(type.shape);
+  View view =
+      allocateLocal(Buffer::Place::Local, type, name, padsRows ? kn::roundUp(row, lanesForRow(row)) : 0);
+  stackBytes_ += view.buffer->capacity * elementBytes;
+  return view;
+}
+
+void CpuEmitter::launchWithOwnCode(const std::string& name, decltype(Launch::sharing) sharing,
+                                   const Action& action) {
+  const int outerCode = std::exchange(inlineCode_, 0);
+  launch(name, std::move(sharing), action);
+  inlineCode_ = outerCode;
+}
+
+void CpuEmitter::emitSweep(Sweep sweep, const std::string& name) {
+  if (sweep.outputs.empty()) return;
+  const CpuAxes axes = chooseCpuAxes(sweep, options().vectorBytes, estimator());
+  for (const int term : axes.staged) {
+    View& view = sweep.terms[term].access.view;
+    view = staged(view, sweep.extents, *axes.vector);
+  }
+  CpuLoops loops = emitCpuLoops(sweep, axes, entry().declarations);
+  const auto append = [&] {
+    noteWork(sweep.work());
+    for (Statement& statement : loops.body) emit(std::move(statement));
+  };
+  if (loops.range) {
+    // The code that shares the work is then part of the kernel, which is emitted once however often it runs.
+    return launch(name, {}, [&] { emit(Launch{name, context().origin, *loops.range, {}, nested(append)}); });
+  }
+  const bool isSmall = axes.unrolled || (context().inLoop && hasAtMost(sweep.extents, kMaxInlinePositions));
+  const bool hasRoom = inlineCode_ < (context().inLoop ? kMaxInlineCodeInLoop : kMaxInlineCode);
+  if (!isSmall || (!hasRoom && axes.codeSize > kCallSize)) return launch(name, {}, append);
+  inlineCode_ += axes.codeSize;
+  append();
+}
+
+/// A copy of what a view touches, dense along one axis.
+View CpuEmitter::staged(const View& view, const ir::Shape& extents, int innermost) {
+  ir::Axes axes = ir::otherAxes({innermost}, extents.size());
+  std::erase_if(axes, [&](int axis) { return view.address.strides[axis] == 0; });
+  axes.push_back(innermost);
+  const ir::Shape shape = ir::sizesAt(extents, axes);
+  const View dense = allocateDense({view.buffer->dtype, shape}, "transposed");
+  copy({view.buffer, {view.address.offset, ir::sizesAt(view.address.strides, axes)}}, shape, dense);
+
+  View spread{dense.buffer, {0, std::vector<Size>(extents.size())}};
+  for (size_t i = 0; i < axes.size(); ++i) spread.address.strides[axes[i]] = dense.address.strides[i];
+  return spread;
+}
+
+void CpuEmitter::emitRoutine(Routine routine) {
+  if (routine.family) entry().routines.insert(*routine.family);
+  routine.arguments.insert(routine.arguments.begin(), team());
+  if (routine.cpuScratch) routine.arguments.push_back(scratch(*routine.cpuScratch));
+  launch(routine.name, {}, [&] {
+    noteWork(routine.work);
+    emit(Evaluate{call(routine.function, std::move(routine.arguments))});
+  });
+}
+
+bool CpuEmitter::lowerOwnOperation(Storage& storage, const ir::Node& node) {
+  if (node.op != ir::Op::Matmul && node.op != ir::Op::Pack) return false;
+  entry().routines.insert({"matmul", node.result()->dtype()});
+  node.op == ir::Op::Matmul ? lowerProduct(storage, node) : lowerPack(node);
+  return true;
+}
+
+void CpuEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
+  const ir::Shape& shape = node.result()->shape();
+  const Size& m = shape.end()[-2];
+  const Size& n = shape.back();
+  const Size& k = node.operand(0)->shape().back();
+  const auto packed = packed_.find(node.operand(1));
+  const bool isPacked = packed != packed_.end();
+
+  std::vector<View> views = {inMemory(node.operand(0))};
+  if (!isPacked) views.push_back(inMemory(node.operand(1)));
+  const auto hasDenseRows = [&](const View& view) { return n == 1 || view.address.strides.back() == 1; };
+  views.push_back(storage.place(node.result(), {.accepts = hasDenseRows}));
+  const Size scratchBytes =
+      kn::matmulScratchBytes(m, n, k, context().workers, ir::bytesOf(node.result()->dtype()));
+  const auto space = isPacked ? std::nullopt : std::optional(scratch(scratchBytes));
+
+  launch(kernelNameOf(node), {}, [&] {
+    noteWork(productWork(node));
+    forEachMatrix(*this, shape, views, [&](const std::vector<View>& matrices) {
+      const Expr right = isPacked ? Pointer{packed->second, 0} : matrices[1].matrix();
+      std::vector<Expr> arguments = {
+          team(), m, n, k, matrices[0].matrix(), right, matrices.back().matrix(true), flag(false)};
+      if (space) arguments.push_back(*space);
+      emit(Evaluate{call(isPacked ? "matmulPacked" : "matmul", std::move(arguments))});
+    });
+  });
+}
+
+void CpuEmitter::lowerPack(const ir::Node& node) {
+  const ir::Type& type = node.result()->type;
+  const View source = inMemory(node.operand(0));
+  const int elementBytes = ir::bytesOf(type.dtype);
+  const Size elements =
+      ir::floorDiv(kn::packedRightBytes(type.shape[0], type.shape[1], elementBytes), elementBytes);
+  const Buffer* buffer = packed_[node.result()] = allocateInWorkspace({type.dtype, {elements}}, "packed");
+  launch(kernelNameOf(node), {}, [&] {
+    noteWork(routineWork(node, 0));
+    emit(Evaluate{
+        call("packRight", {type.shape[0], type.shape[1], source.matrix(), Pointer{buffer, 0, true}})});
+  });
+}
+
+void CpuEmitter::emitLoop(const ir::Node& /*loop*/, const std::string& name,
+                          const std::function<void(bool)>& steps) {
+  context().inLoop ? steps(false) : launchWithOwnCode(name, {}, [&] { steps(true); });
+}
+
+void CpuEmitter::emitTasks(const ir::Node& /*tile*/, const Tasks& tasks) {
+  const int arena = addArena(ir::minimum(context().workers, tasks.most));
+  // A lone tile has the whole team.
+  const Size workersPerTile = ir::maximum(context().workers * ir::minimum(2 - tasks.most, 1), 1);
+  const SharedTasks sharing{entry().declarations.newSymbol("tile"), tasks.count, workersPerTile, arena,
+                            holderOf(arena)};
+  launchWithOwnCode("tiles", sharing, [&] {
+    context().arena = arena;
+    context().workers = workersPerTile;
+    context().repeats = tasks.count;
+    tasks.emit(Size::symbol(sharing.task));
+  });
+}
+
+}  // namespace kiln::schedule

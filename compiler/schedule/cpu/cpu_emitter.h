@@ -1,0 +1,36 @@
+#pragma once
+
+#include "compiler/schedule/emitter.h"
+
+namespace kiln::schedule {
+
+/// Writes an entry as vector loops, which threads share where that pays.
+class CpuEmitter final : public Emitter {
+ public:
+  using Emitter::Emitter;
+
+  bool keepsInRegisters(const ir::Shape& shape) const override;
+
+  void emitSweep(Sweep sweep, const std::string& name) override;
+  void emitRoutine(Routine routine) override;
+  bool lowerOwnOperation(Storage& storage, const ir::Node& node) override;
+  void emitLoop(const ir::Node& loop, const std::string& name,
+                const std::function<void(bool)>& steps) override;
+  void emitTasks(const ir::Node& tile, const Tasks& tasks) override;
+
+ private:
+  View allocateStorage(const ir::Type& type, const std::string& name, bool dense) override;
+
+  /// For a kernel that sweeps may be written into.
+  void launchWithOwnCode(const std::string& name, decltype(Launch::sharing) sharing, const Action& action);
+  View staged(const View& view, const ir::Shape& extents, int innermost);
+  void lowerProduct(Storage& storage, const ir::Node& node);
+  void lowerPack(const ir::Node& node);
+
+  /// A `Pack`'s result is kept apart, since it cannot be read as a tensor.
+  std::unordered_map<const ir::Value*, const Buffer*> packed_;
+  int64_t stackBytes_ = 0;
+  int inlineCode_ = 0;  // In the function being written.
+};
+
+}  // namespace kiln::schedule

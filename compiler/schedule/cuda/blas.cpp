@@ -1,0 +1,111 @@
+#include "compiler/schedule/cuda/blas.h"
+
+#include <array>
+
+#include "compiler/schedule/lower_routines.h"
+#include "compiler/schedule/size_classes.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Size;
+
+constexpr int64_t kMostSmallTerms = 1 << 20;
+/// A product whose smaller operand is no larger than this is bound by memory, however long the other is.
+constexpr int64_t kMostThinElements = 1024;
+
+/// How cuBLAS can see the matrices of a view.
+struct BlasLayout {
+  bool isTransposed;
+  Size rowStride;
+};
+
+std::optional<BlasLayout> blasLayoutOf(const View& view, const ir::Shape& shape) {
+  if (!view.buffer->isInGpuMemory()) return std::nullopt;
+  const std::vector<Size>& strides = view.address.strides;
+  const int rank = shape.size();
+  const auto ascends = [](const Size& stride) { return ir::provablyAtMost(0, stride); };
+  if (!std::all_of(strides.begin(), strides.end(), ascends)) return std::nullopt;
+  for (const bool isTransposed : {false, true}) {
+    const int dense = rank - (isTransposed ? 2 : 1);
+    const int other = rank - (isTransposed ? 1 : 2);
+    if (strides[dense] != 1 && shape[dense] != 1) continue;
+    if (shape[other] == 1) return BlasLayout{isTransposed, shape[dense]};
+    if (ir::provablyAtMost(shape[dense], strides[other])) return BlasLayout{isTransposed, strides[other]};
+  }
+  return std::nullopt;
+}
+
+View readableByBlas(Emitter& emitter, ir::Value* value) {
+  if (const auto view = emitter.viewOf(value); view && blasLayoutOf(*view, value->shape())) return *view;
+  View copy = emitter.allocateDense(value->type, value->name);
+  emitter.copy(value, copy);
+  return copy;
+}
+
+struct BlasOperand {
+  View view;
+  BlasLayout layout;
+  ir::Shape shape;
+};
+
+BlasOperand blasOperand(View view, const ir::Value* value) {
+  // What is not readable as it lies has been made dense, even where that cannot be proved.
+  const BlasLayout layout =
+      blasLayoutOf(view, value->shape()).value_or(BlasLayout{false, value->shape().back()});
+  return {std::move(view), layout, value->shape()};
+}
+
+/// cuBLAS has one batch axis. Others are merged with it where the strides allow, and are otherwise loops.
+void callBlas(Emitter& emitter, std::array<BlasOperand, 3> operands) {
+  const ir::Shape shape = operands[2].shape;
+  const Size batch = ir::elementCount({shape.begin(), shape.end() - 2});
+  std::vector<Expr> fields = {ir::bytesOf(operands[2].view.buffer->dtype), batch, shape.end()[-2],
+                              shape.back(), operands[0].shape.back()};
+  for (const auto& [view, layout, own] : operands) {
+    const View batches{view.buffer, {0, {view.address.strides.begin(), view.address.strides.end() - 2}}};
+    const auto merged = batches.reshaped({own.begin(), own.end() - 2}, {batch});
+    if (!merged) {
+      return emitter.repeat(shape[0], false, [&](const Size& index) {
+        for (BlasOperand& operand : operands) {
+          operand.view = operand.view.row(index);
+          operand.shape.erase(operand.shape.begin());
+        }
+        callBlas(emitter, operands);
+      });
+    }
+    fields.push_back(
+        aggregate("BlasOperand", {view.pointer(&view == &operands[2].view), flag(layout.isTransposed),
+                                  layout.rowStride, merged->address.strides[0]}));
+  }
+  emitter.emit(Evaluate{call(
+      "multiply", {Frame{}, operands[2].view.buffer->device, aggregate("BlasProduct", std::move(fields))})});
+}
+
+}  // namespace
+
+bool paysToCallBlas(const ir::Node& product) {
+  const ir::Shape& left = product.operand(0)->shape();
+  const Size& columns = product.result()->shape().back();
+  return !hasAtMost({left.end()[-2], left.back(), columns}, kMostSmallTerms) &&
+         !hasAtMost({left.back(), columns}, kMostThinElements) &&
+         !hasAtMost({left.end()[-2], left.back()}, kMostThinElements);
+}
+
+void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& product) {
+  const ir::Value* result = product.result();
+  const auto isWritable = [&](const View& view) {
+    const auto layout = blasLayoutOf(view, result->shape());
+    return layout && !layout->isTransposed;
+  };
+  const std::array operands = {blasOperand(readableByBlas(emitter, product.operand(0)), product.operand(0)),
+                               blasOperand(readableByBlas(emitter, product.operand(1)), product.operand(1)),
+                               blasOperand(storage.place(result, {.accepts = isWritable}), result)};
+  emitter.entry().usesBlas = true;
+  emitter.launch(kernelNameOf(product), {}, [&] {
+    emitter.noteWork(productWork(product));
+    callBlas(emitter, operands);
+  });
+}
+
+}  // namespace kiln::schedule

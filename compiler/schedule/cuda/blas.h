@@ -1,0 +1,13 @@
+#pragma once
+
+#include "compiler/schedule/storage.h"
+
+namespace kiln::schedule {
+
+/// Whether cuBLAS would beat a generated kernel, which can take its elementwise readers in, at a `Matmul`.
+bool paysToCallBlas(const ir::Node& product);
+
+/// Emits host code that calls cuBLAS, after copying the operands that it cannot read where they lie.
+void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& product);
+
+}  // namespace kiln::schedule

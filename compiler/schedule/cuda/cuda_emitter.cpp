@@ -1,0 +1,260 @@
+#include "compiler/schedule/cuda/cuda_emitter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "codegen_templates/cuda/kernel_frame.h"
+#include "compiler/schedule/cuda/blas.h"
+#include "compiler/schedule/cuda/residency.h"
+#include "compiler/schedule/lower_routines.h"
+#include "compiler/schedule/size_classes.h"
+#include "compiler/support/diagnostic.h"
+#include "runtime/include/kiln/abi.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Size;
+
+/// Of the 48 KiB that any GPU gives a block. Reductions and products declare a little of their own.
+constexpr int64_t kMostSharedBytes = 32 << 10;
+/// What spills from a thread's registers is reserved for every thread that the GPU could run.
+constexpr int64_t kMostThreadBytes = 8 << 10;
+constexpr int64_t kMostRoutineBlocks = 4096;
+
+}  // namespace
+
+CudaEmitter::CudaEmitter(Entry& entry, const LowerOptions& options, const ir::Module& module,
+                         const ir::Function& function)
+    : Emitter(entry, options), function_(function), homes_(module, function) {
+  if (module.devices.size() > KILN_MAX_DEVICES)
+    throw Diagnostic(function.span, "a model for CUDA may declare at most {} devices", KILN_MAX_DEVICES);
+  entry.layout.workspace.arenas.resize(std::max<size_t>(module.devices.size(), 1));
+  for (size_t i = 0; i < function.results.size(); ++i)
+    entry.layout.resultDevices.push_back(homes_.deviceOr(function.body->results[i], 0));
+}
+
+/// A scalar reaches kernels as a parameter. Anything else is read only by a `Transfer`.
+void CudaEmitter::receiveArgument(int index, const std::string& name, const ir::Value* value) {
+  if (value->rank() > 0) return;
+  const View scalar = allocateLocal(Buffer::Place::Scalar, value->type, name);
+  emit(Assign{scalar.element(), declare(Buffer::Place::Argument, index, name, value).element()});
+  setStorage(value, scalar);
+}
+
+int CudaEmitter::homeOf(const ir::Value* value) const { return homes_.deviceOr(value, device()); }
+
+bool CudaEmitter::keepsInRegisters(const ir::Shape& shape) const {
+  return level_ == Level::Thread && fitsRegisters(shape);
+}
+
+View CudaEmitter::allocateStorage(const ir::Type& type, const std::string& name, bool /*dense*/) {
+  if (level_ == Level::Thread && ir::elementCount(type.shape) == 1)
+    return allocateLocal(Buffer::Place::Scalar, type, name);
+  const int64_t room = (level_ == Level::Block ? kMostSharedBytes : kMostThreadBytes) - localBytes_;
+  if (level_ == Level::Host || !hasAtMost(type.shape, room / 2 / ir::bytesOf(type.dtype)) || room <= 0)
+    return View::dense(allocateInWorkspace(type, name), type.shape);
+  localBytes_ += kn::roundUp(std::max<int64_t>(type.bytes().constantTerm(), 1), sizeof(double));
+  return allocateLocal(level_ == Level::Block ? Buffer::Place::Shared : Buffer::Place::Local, type, name);
+}
+
+Expr CudaEmitter::read(const View& scalar) {
+  const Buffer& buffer = *scalar.buffer;
+  if (level_ == Level::Thread || (!buffer.isInGpuMemory() && buffer.place != Buffer::Place::Shared))
+    return scalar.element();
+  const Variable* value = entry().declarations.add(Variable{buffer.name, buffer.dtype});
+  if (level_ == Level::Host) {
+    emit(Define{value, call("fetch", {Frame{}, buffer.device, scalar.pointer()})});
+    leaveIfFailed();
+  } else {
+    emit(Define{value, scalar.element()});
+    emit(barrier());  // Before any thread goes on to overwrite it.
+  }
+  return value;
+}
+
+void CudaEmitter::emitSweep(Sweep sweep, const std::string& name) {
+  if (sweep.outputs.empty()) return;
+  if (level_ == Level::Thread) return emitSerially(std::move(sweep));
+  if (queued_ && queued_->takeEpilogue(sweep)) return;
+  const GpuAxes axes = chooseGpuAxes(sweep, level_ == Level::Host, estimator());
+  if (level_ == Level::Block)
+    return emitInBlock(emitGpuLoops(sweep, axes, threads_, entry().declarations), sweep.work());
+  const bool hasParts = axes.kind == GpuAxes::Kind::Rows && axes.parts != 1;
+  hasParts ? queueInParts(name, std::move(sweep), axes) : queue(name, std::move(sweep), axes);
+}
+
+void CudaEmitter::emitInBlock(GpuLoops loops, const Work& work) {
+  noteWork(work);
+  for (Statement& statement : loops.body) emit(std::move(statement));
+  emit(barrier());
+}
+
+void CudaEmitter::queue(const std::string& name, Sweep sweep, const GpuAxes& axes) {
+  if (queued_ && options().optimize && queued_->take(name, sweep, axes)) return;
+  flush();
+  queued_.emplace(name, std::move(sweep), axes);
+  queuedOrigin_ = context().origin;
+}
+
+/// One kernel finds the totals of the parts of each row, and another combines them.
+void CudaEmitter::queueInParts(const std::string& name, Sweep sweep, const GpuAxes& axes) {
+  const ir::Axes kept = ir::otherAxes(sweep.reducedAxes, sweep.extents.size());
+  Sweep combining{.extents = keptExtents(sweep), .reducedAxes = {static_cast<int>(kept.size())}};
+  combining.extents.push_back(axes.parts);
+  for (Sweep::Output& output : sweep.outputs) {
+    if (!output.combiner) continue;
+    View& view = output.access.view;
+    const View partials = allocateDense({totalDType(sweep, output, axes), combining.extents}, "partials");
+    View total{view.buffer, {view.address.offset, ir::sizesAt(view.address.strides, kept)}};
+    total.address.strides.emplace_back(0);
+    combining.outputs.push_back({{total}, static_cast<int>(combining.terms.size()), output.combiner});
+    combining.terms.push_back({Sweep::Term::Kind::Load, partials.buffer->dtype, {partials}});
+
+    view = {partials.buffer, {0, std::vector<Size>(sweep.extents.size())}};
+    for (size_t i = 0; i < kept.size(); ++i) view.address.strides[kept[i]] = partials.address.strides[i];
+  }
+  queue(name, std::move(sweep), axes);
+  const GpuAxes combiningAxes = chooseGpuAxes(combining, false, estimator());
+  queue(name, std::move(combining), combiningAxes);
+}
+
+void CudaEmitter::flush() {
+  if (!queued_) return;
+  const KernelGroup group = *std::exchange(queued_, std::nullopt);
+  const ir::Origin origin = std::exchange(context().origin, queuedOrigin_);
+  const Threads threads = newThreads(!group.needsLoneBlock());
+  GpuLoops loops = group.loops(threads, entry().declarations);
+  launchKernel(group.name(), {group.device(), loops.blocks, kn::kBlockThreads}, threads, [&] {
+    noteWork(group.work());
+    for (Statement& statement : loops.body) emit(std::move(statement));
+  });
+  context().origin = origin;
+}
+
+Threads CudaEmitter::newThreads(bool hasGrid) {
+  const auto symbol = [&](const char* name) { return Size::symbol(entry().declarations.newSymbol(name)); };
+  return hasGrid ? Threads{symbol("thread"), symbol("block"), symbol("blocks")} : Threads{symbol("thread")};
+}
+
+void CudaEmitter::launchKernel(const std::string& name, Grid grid, const Threads& threads,
+                               const Action& body) {
+  const Level level = grid.threads == 1 ? Level::Thread : Level::Block;
+  launch(name, std::move(grid), [&] {
+    for (const auto& [size, function] : {std::pair{threads.thread, "threadIndex"},
+                                         {threads.block, "blockIndex"},
+                                         {threads.blocks, "blockCount"}}) {
+      if (const std::string* symbol = size.asSymbol()) emit(Bind{*symbol, call(function, {})});
+    }
+    level_ = level;
+    threads_ = {threads.thread};
+    localBytes_ = 0;
+    body();
+    level_ = Level::Host;
+  });
+}
+
+void CudaEmitter::emitRoutine(Routine routine) {
+  routine.arguments.insert(routine.arguments.begin(),
+                           call(level_ == Level::Host ? "wholeGrid" : "ownBlock", {}));
+  if (routine.gpuScratch) routine.arguments.push_back(scratch(*routine.gpuScratch));
+  GpuLoops loops{{Evaluate{call(routine.function, std::move(routine.arguments))}}};
+  if (level_ == Level::Block) return emitInBlock(std::move(loops), routine.work);
+  launchKernel(routine.name,
+               {device(), ir::minimum(routine.gpuBlocks, kMostRoutineBlocks), kn::kBlockThreads}, {}, [&] {
+                 noteWork(routine.work);
+                 emit(std::move(loops.body[0]));
+               });
+}
+
+bool CudaEmitter::lowerOwnOperation(Storage& storage, const ir::Node& node) {
+  if (node.op == ir::Op::Matmul) lowerProduct(storage, node);
+  if (node.op == ir::Op::Transfer) lowerTransfer(storage, node);
+  return node.op == ir::Op::Matmul || node.op == ir::Op::Transfer;
+}
+
+void CudaEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
+  if (level_ == Level::Host && paysToCallBlas(node)) return lowerBlasProduct(*this, storage, node);
+  Product product{inMemory(node.operand(0)),        inMemory(node.operand(1)),
+                  storage.place(node.result(), {}), node.result()->shape(),
+                  node.operand(0)->shape().back(),  &node};
+  if (level_ == Level::Block)
+    return emitInBlock(emitProductLoops(product, nullptr, threads_, entry().declarations), productWork(node));
+  flush();
+  queued_.emplace(kernelNameOf(node), std::move(product));
+  queuedOrigin_ = node.origin;
+}
+
+void CudaEmitter::lowerTransfer(Storage& storage, const ir::Node& node) {
+  ir::Value* value = node.operand(0);
+  const int source = homes_.of(value);
+  if (source == Homes::kHost) {
+    const ir::Values& parameters = function_.body->parameters;
+    const int argument = std::find(parameters.begin(), parameters.end(), value) - parameters.begin();
+    std::vector<Upload>& uploads = entry().layout.uploads;
+    storage.settle(node.result(),
+                   declare(Buffer::Place::Argument, function_.arguments.size() + uploads.size(),
+                           function_.arguments[argument].name, node.result()));
+    uploads.push_back({argument, device()});
+    return;
+  }
+  const View to = storage.place(node.result(), {.dense = true});
+  if (const auto view = viewOf(value); !view || !view->buffer->isInGpuMemory()) return copy(value, to);
+  const View from = onDevice(source, [&] { return inDenseMemory(value); });
+  launch(kernelNameOf(node), {}, [&] {
+    noteWork({0, 2 * value->type.bytes(), {&node}});
+    emit(Evaluate{call("transfer", {Frame{}, device(), to.pointer(true), source, from.pointer(),
+                                    ir::elementCount(value->shape())})});
+  });
+}
+
+void CudaEmitter::chooseResidency(const ir::Node& control, const std::function<void(int)>& resident,
+                                  const Action& onHost) {
+  const auto residency = level_ == Level::Host ? residencyOf(control, homes_) : std::nullopt;
+  if (!residency) return onHost();
+  const Action inKernel = [&] { resident(residency->needsOneThread ? 1 : kn::kBlockThreads); };
+  if (ir::provablyAtMost(0, residency->margin)) return inKernel();
+  emitEither(infix(residency->margin, ">=", 0), inKernel, onHost);
+}
+
+void CudaEmitter::emitLoop(const ir::Node& loop, const std::string& name,
+                           const std::function<void(bool)>& steps) {
+  const auto resident = [&](int threads) {
+    launchKernel(name, {device(), 1, threads}, threads == 1 ? Threads{} : newThreads(false),
+                 [&] { steps(true); });
+  };
+  chooseResidency(loop, resident, [&] { steps(false); });
+}
+
+/// Each block is a worker.
+void CudaEmitter::emitTasks(const ir::Node& tile, const Tasks& tasks) {
+  const auto resident = [&](int threads) {
+    const int arena = addArena(ir::minimum(context().workers, tasks.most));
+    const Pointer copies{holderOf(arena), 0, true};
+    Threads blocks = newThreads(true);
+    if (threads == 1) blocks.thread = 0;
+    launchKernel("tiles", {device(), ir::minimum(context().workers, tasks.count), threads}, blocks, [&] {
+      emit(Evaluate{call("enterArena", {Frame{}, copies, arena})});
+      For loop{entry().declarations.newSymbol("tile"), blocks.block, tasks.count, blocks.blocks};
+      loop.body = nested([&] {
+        context().arena = arena;
+        context().repeats = tasks.count;
+        tasks.emit(Size::symbol(loop.symbol));
+      });
+      emit(std::move(loop));
+    });
+  };
+  chooseResidency(tile, resident, [&] { repeat(tasks.count, false, tasks.emit); });
+}
+
+/// The host does not wait to hear how it went.
+void CudaEmitter::emitCheck(const Action& check) {
+  level_ == Level::Host ? launchKernel("check", {device(), 1, 1}, {}, check) : check();
+}
+
+void CudaEmitter::beforeWritingState() {
+  if (!std::exchange(writesState_, true))
+    emit(If{infix(call("mayCommit", {Frame{}}), "==", 0), {Jump::Return}});
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "compiler/schedule/cuda/homes.h"
+#include "compiler/schedule/cuda/kernel_group.h"
+#include "compiler/schedule/emitter.h"
+
+namespace kiln::schedule {
+
+/// Writes an entry as host code that launches kernels. Every tensor is in a GPU's memory, and the host
+/// fetches only the scalars that decide its control flow. The function must have been through
+/// `insertTransfers`.
+class CudaEmitter final : public Emitter {
+ public:
+  CudaEmitter(Entry& entry, const LowerOptions& options, const ir::Module& module,
+              const ir::Function& function);
+
+  void receiveArgument(int index, const std::string& name, const ir::Value* value) override;
+  int homeOf(const ir::Value* value) const override;
+  bool keepsInRegisters(const ir::Shape& shape) const override;
+  Expr read(const View& scalar) override;
+
+  void emitSweep(Sweep sweep, const std::string& name) override;
+  void emitRoutine(Routine routine) override;
+  bool lowerOwnOperation(Storage& storage, const ir::Node& node) override;
+  void emitLoop(const ir::Node& loop, const std::string& name,
+                const std::function<void(bool)>& steps) override;
+  void emitTasks(const ir::Node& tile, const Tasks& tasks) override;
+  void emitCheck(const Action& check) override;
+  void beforeWritingState() override;
+  void flush() override;
+
+ private:
+  /// Who runs the statements being written.
+  enum class Level : uint8_t {
+    Host,
+    Block,   // All the threads of one block, which share each sweep and then meet at a barrier.
+    Thread,  // One thread, as a CPU would.
+  };
+
+  View allocateStorage(const ir::Type& type, const std::string& name, bool dense) override;
+
+  Threads newThreads(bool hasGrid);
+  /// Launches what `body` emits, at the given level.
+  void launchKernel(const std::string& name, Grid grid, const Threads& threads, const Action& body);
+  /// Emits `resident` if the control node fits in a kernel and `onHost` if not, or both if only the call can
+  /// tell.
+  void chooseResidency(const ir::Node& control, const std::function<void(int threads)>& resident,
+                       const Action& onHost);
+  void emitInBlock(GpuLoops loops, const Work& work);
+  void queue(const std::string& name, Sweep sweep, const GpuAxes& axes);
+  void queueInParts(const std::string& name, Sweep sweep, const GpuAxes& axes);
+
+  void lowerProduct(Storage& storage, const ir::Node& node);
+  void lowerTransfer(Storage& storage, const ir::Node& node);
+
+  const ir::Function& function_;
+  const Homes homes_;
+  Level level_ = Level::Host;
+  Threads threads_;         // At the level of a block.
+  int64_t localBytes_ = 0;  // In the kernel being written: of shared memory, or of its one thread's own.
+  bool writesState_ = false;
+  /// The next launch, which is held back while more work might join it.
+  std::optional<KernelGroup> queued_;
+  ir::Origin queuedOrigin_;
+};
+
+}  // namespace kiln::schedule

@@ -1,0 +1,76 @@
+#include "compiler/schedule/cuda/residency.h"
+
+#include <algorithm>
+#include <array>
+
+#include "compiler/ir/estimate.h"
+#include "compiler/ir/walk.h"
+#include "compiler/loops/costs.h"
+#include "compiler/schedule/fusion.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Op;
+using ir::Size;
+
+// Work is counted in additions. These follow from a launch costing a few microseconds, and are not tuned.
+constexpr int64_t kMostThreadWork = 2048;
+constexpr int64_t kMostBlockWork = 1 << 17;
+constexpr int64_t kMostTaskWork = 1 << 22;
+constexpr int64_t kWorkPerLaunch = 1 << 12;
+/// A kernel has 4 KiB of parameters, and NVRTC's time grows faster than a kernel's length.
+constexpr size_t kMostInputs = 160;
+constexpr int kMostOperations = 4000;
+
+struct Contents {
+  int operations = 0;
+  bool hasRoutine = false;
+  bool leavesDevice = false;
+};
+
+bool isRoutine(Op op) {
+  constexpr std::array kSwept = {Op::Concat,  Op::Update, Op::Gather,
+                                 Op::Scatter, Op::Reduce, Op::SnapshotDistance};
+  return ir::kindOf(op) == ir::OpKind::Structured && std::count(kSwept.begin(), kSwept.end(), op) == 0;
+}
+
+/// Of running each operation once.
+Size workInside(const ir::Node& control, int device, Contents& contents) {
+  Size work;
+  for (const ir::Region* region : control.regions) {
+    for (const ir::Node* node : region->nodes) {
+      if (isFree(*node) || node->op == Op::Require) continue;
+      work += node->regions.empty() ? loops::workOf(*node) : workInside(*node, device, contents);
+      ++contents.operations;
+      contents.hasRoutine |= isRoutine(node->op);
+      contents.leavesDevice |= node->op == Op::Transfer || node->origin.device != device;
+    }
+  }
+  const auto* tile = std::get_if<ir::TileForm>(&control.attribute);
+  if (!tile) return work;
+  return ir::substitute(ir::substitute(work, tile->length, ir::minimum(tile->size, tile->extent)),
+                        tile->start, 0);
+}
+
+}  // namespace
+
+std::optional<Residency> residencyOf(const ir::Node& control, const Homes& homes) {
+  const int device = control.origin.device;
+  Contents contents;
+  const Size work = workInside(control, device, contents);
+  ir::Values ports = ir::inputsOf(control);
+  ports.insert(ports.end(), control.results.begin(), control.results.end());
+  std::erase_if(ports, [](ir::Value* value) { return rootOf(value) == nullptr; });
+  const auto isElsewhere = [&](const ir::Value* value) { return homes.deviceOr(value, device) != device; };
+  if (contents.leavesDevice || contents.operations > kMostOperations || ports.size() > kMostInputs ||
+      std::any_of(ports.begin(), ports.end(), isElsewhere)) {
+    return std::nullopt;
+  }
+  const int64_t most =
+      (control.op == Op::Tile ? kMostTaskWork : kMostBlockWork) + kWorkPerLaunch * contents.operations;
+  if (ir::estimate(work, [](const std::string&) { return 1; }) > most) return std::nullopt;
+  return Residency{!contents.hasRoutine && ir::provablyAtMost(work, kMostThreadWork), most - work};
+}
+
+}  // namespace kiln::schedule

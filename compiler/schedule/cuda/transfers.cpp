@@ -1,0 +1,123 @@
+#include "compiler/schedule/cuda/transfers.h"
+
+#include <map>
+#include <utility>
+
+#include "compiler/ir/control_flow.h"
+#include "compiler/schedule/cuda/homes.h"
+#include "compiler/schedule/fusion.h"
+#include "compiler/schedule/view.h"
+
+namespace kiln::schedule {
+namespace {
+
+class TransferInserter {
+ public:
+  TransferInserter(const ir::Module& module, ir::Function& function)
+      : module_(module), function_(function), homes_(module, function) {}
+
+  void run() {
+    ir::Region& body = *function_.body;
+    visit(body);
+    const size_t results = function_.results.size();
+    for (size_t i = 0; i < body.results.size(); ++i) {
+      bring(body.results[i], i < results ? homes_.deviceOr(body.results[i], 0)
+                                         : module_.stored[function_.writes[i - results]].origin.device);
+    }
+    body.nodes.insert(body.nodes.begin(), uploads_.nodes.begin(), uploads_.nodes.end());
+  }
+
+ private:
+  /// Rebuilds the list of nodes, so that a copy which is appended to it lands just before the node at hand.
+  void visit(ir::Region& region) {
+    for (const ir::Value* parameter : region.parameters) regions_[parameter] = &region;
+    for (ir::Node* node : std::exchange(region.nodes, {})) {
+      if (node->op == ir::Op::Loop) {
+        visitLoop(*node);
+      } else if (node->op == ir::Op::Tile) {
+        visitTile(*node);
+      } else if (!isFree(*node)) {
+        visitPlain(*node);
+      }
+      region.nodes.push_back(node);
+      for (const ir::Value* result : node->results) regions_[result] = &region;
+    }
+  }
+
+  void visitPlain(ir::Node& node) {
+    for (ir::Value*& operand : node.operands) bring(operand, node.origin.device);
+    for (ir::Region* branch : node.regions) {
+      visit(*branch);
+      for (size_t i = 0; i < node.results.size(); ++i) bring(branch->results[i], homes_.of(node.result(i)));
+    }
+  }
+
+  void visitLoop(ir::Node& node) {
+    ir::Loop loop = ir::Loop::of(node);
+    bring(loop.count, node.origin.device);
+    for (ir::Sequence& sequence : loop.sequences) bring(sequence.whole, homes_.of(sequence.element));
+    visitRepeated(loop);
+    bring(loop.proceed, node.origin.device);
+    loop.storeIn(node, function_.graph);
+  }
+
+  void visitTile(ir::Node& node) {
+    ir::Tile tile = ir::Tile::of(node);
+    bring(tile.begin, node.origin.device);
+    bring(tile.end, node.origin.device);
+    visitRepeated(tile);
+    tile.storeIn(node, function_.graph);
+  }
+
+  template <class Control>
+  void visitRepeated(Control& control) {
+    visit(*control.body);
+    for (ir::Carry& carry : control.carries) {
+      bring(carry.initial, homes_.of(carry.final));
+      bring(carry.next, homes_.of(carry.final));
+    }
+    for (ir::Output& output : control.outputs) bring(output.part, homes_.of(output.whole));
+  }
+
+  void bring(ir::Value*& value, int device) {
+    const int home = homes_.of(value);
+    if (home == device || home == Homes::kAnywhere) return;
+    ir::Value*& copy = copies_[{value, device}];
+    if (!copy) copy = copyOf(value, device);
+    value = copy;
+  }
+
+  /// Of the views, only a slice of a device's tensor is worth copying rather than making again.
+  ir::Value* copyOf(ir::Value* value, int device) {
+    const ir::Node* producer = value->producer;
+    const bool isOnHost = homes_.of(value) == Homes::kHost;
+    ir::Origin origin = producer ? producer->origin : ir::Origin{function_.span};
+    origin.device = device;
+    ir::Builder builder(function_.graph, isOnHost && !producer ? &uploads_ : regions_.at(value), origin);
+    ir::Value* copy = nullptr;
+    if (producer && isAffineView(*producer) && (isOnHost || producer->op != ir::Op::Slice)) {
+      ir::Value* operand = producer->operand(0);
+      bring(operand, device);
+      copy = builder.add(producer->op, {operand}, producer->attribute);
+    } else {
+      copy = builder.add(ir::Op::Transfer, {value});
+    }
+    copy->name = value->name;
+    return copy;
+  }
+
+  const ir::Module& module_;
+  ir::Function& function_;
+  const Homes homes_;
+  ir::Region uploads_;
+  std::unordered_map<const ir::Value*, ir::Region*> regions_;  // Where each value is defined.
+  std::map<std::pair<const ir::Value*, int>, ir::Value*> copies_;
+};
+
+}  // namespace
+
+void insertTransfers(const ir::Module& module, ir::Function& function) {
+  TransferInserter(module, function).run();
+}
+
+}  // namespace kiln::schedule
