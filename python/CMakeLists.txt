@@ -14,6 +14,9 @@ target_link_libraries(kiln_python PRIVATE kiln_compiler_api kiln_runtime_api Pyt
 # Other modules in the process bring their own LLVM, protobuf and fmt, and must not meet this one's symbols.
 kiln_export_only(kiln_python PyInit__native)
 
+# An RPATH for the build would make a conda Python load the system's older libstdc++, and then fail to import PyTorch.
+set_target_properties(kiln_python PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+
 # With the sources linked beside the module, this folder is a place to import the package from.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/kiln")
 set_target_properties(kiln_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "$<1:${package}>")

@@ -40,7 +40,7 @@ ir::Module load(const ModelSource& source, const CompileOptions& options) {
 std::vector<std::string> filesOf(const ir::Module& module) {
   std::vector<std::string> files;
   for (const auto& source : module.sources) {
-    if (!source->name().starts_with('<')) files.push_back(source->name());
+    if (source->name() != "<prelude>") files.push_back(source->name());
   }
   return files;
 }

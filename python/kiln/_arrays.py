@@ -25,8 +25,8 @@ def densify(value: Any, name: str) -> Any:
 
 
 def _to_numpy(value: Any) -> Any:
-    if hasattr(value, "detach"):  # PyTorch hands over no tensor that has a gradient.
-        value = value.detach()
+    if hasattr(value, "detach"):  # PyTorch gives NumPy no tensor that has a gradient, or is bfloat16.
+        value = value.detach().float() if str(value.dtype) == "torch.bfloat16" else value.detach()
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
     return np.asarray(value)

@@ -139,6 +139,47 @@ def test_an_entry_may_have_the_name_of_a_method() -> None:
     assert kiln.Model.summary(model)["parameters"] == 0
 
 
+def onnx_scale(k: float) -> bytes:
+    """A file that computes `out:0` = k * `input.1`, and `7` = -`input.1`."""
+
+    def message(*fields: tuple[int, bytes | int]) -> bytes:  # Protobuf, for short fields only.
+        return b"".join(
+            bytes([number << 3, value])
+            if isinstance(value, int)
+            else bytes([number << 3 | 2, len(value)]) + value
+            for number, value in fields
+        )
+
+    def scalar(name: bytes) -> bytes:
+        return message((1, name), (2, message((1, message((1, 1), (2, b""))))))
+
+    graph = message(
+        (1, message((1, b"input.1"), (1, b"k"), (2, b"out:0"), (4, b"Mul"))),
+        (1, message((1, b"input.1"), (2, b"7"), (4, b"Neg"))),
+        (5, message((2, 1), (8, b"k"), (9, np.float32(k).tobytes()))),
+        (11, scalar(b"input.1")),
+        (12, scalar(b"out:0")),
+        (12, scalar(b"7")),
+    )
+    return message((1, 8), (7, graph), (8, message((2, 17))))
+
+
+def test_onnx_names_are_spelled_for_python_and_new_weights_are_seen(tmp_path: Path) -> None:
+    path = tmp_path / "scale.onnx"
+    for k in (2, 3):
+        path.write_bytes(onnx_scale(k))
+        forward = kiln.compile(path).forward
+        assert forward(5) == forward(input_1=5) == forward(**{"input.1": 5}) == (5 * k, -5)
+    assert forward(5)._fields == ("out_0", "_1")
+
+
+def test_any_file_name_is_watched_by_the_cache(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.chdir(tmp_path)
+    for k in (2, 3):
+        Path("<odd>.kiln").write_text(f"export fn f() -> (y) {{ return {k} }}")
+        assert kiln.compile("<odd>.kiln").f() == k
+
+
 def test_the_scipy_sample_finds_the_truth(samples: Path) -> None:
     script = runpy.run_path(str(samples / "scipy_fit/fit.py"))
     assert script["fit"].success
