@@ -21,7 +21,6 @@ using Blas = struct OpaqueBlas*;
 constexpr Result kOutOfMemory = 2;
 constexpr Result kNoDevice = 100;
 constexpr Result kNoBinaryForGpu = 209;
-constexpr Result kPeerAccessAlreadyEnabled = 704;
 constexpr Result kBlasAllocationFailed = 3;
 
 constexpr int kComputeCapabilityMajor = 75;

@@ -120,7 +120,7 @@ struct Gpu {
   void loadModule(i64 ordinal) {
     Driver& api = *driver;
     Result result = kNoBinaryForGpu;
-    for (int i = 0; i < kGpuCode.imageCount && result == kNoBinaryForGpu; ++i)
+    for (int i = 0; i < kGpuCode.imageCount && result != 0 && result != kOutOfMemory; ++i)
       result = api.ask(api.cuModuleLoadData, &module, kGpuCode.images[i]);
     if (result == 0) return;
     module = nullptr;
