@@ -1,7 +1,7 @@
 # kiln_add_model(<target> SOURCE <file> [SHARED | STATIC]
 #                [DEFINES NAME=VALUE...] [DIMS NAME=N...] [INCLUDE_DIRECTORIES <folder>...]
 #                [WEIGHTS <file> [PARTIAL_WEIGHTS]]
-#                [TARGET cpu|cuda] [CPU <name>] [CUDA_ARCHITECTURES <name>...]
+#                [TARGET cpu|cuda] [CPU <name>] [CUDA_ARCHITECTURES <name>...] [TF32]
 #                [OPTIONS <option of `kiln build`>...])
 #
 # Makes an ordinary library target from a model. What links to it can include <target>.h.
@@ -10,7 +10,7 @@ cmake_policy(PUSH)
 cmake_policy(VERSION 3.21...3.25)
 
 function(kiln_add_model target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;STATIC;PARTIAL_WEIGHTS" "SOURCE;WEIGHTS;TARGET;CPU"
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;STATIC;PARTIAL_WEIGHTS;TF32" "SOURCE;WEIGHTS;TARGET;CPU"
                         "DEFINES;DIMS;INCLUDE_DIRECTORIES;CUDA_ARCHITECTURES;OPTIONS")
   _kiln_check_arguments()
   _kiln_find_compiler(compiler)
@@ -110,9 +110,13 @@ function(_kiln_build_options options_result inputs_result)
     list(APPEND options "--target=${arg_TARGET}")
   endif()
   if(DEFINED arg_CUDA_ARCHITECTURES)
-    list(TRANSFORM arg_CUDA_ARCHITECTURES REPLACE "^([0-9])" "sm_\\1") # As CMAKE_CUDA_ARCHITECTURES has them.
+    # Plain numbers, as in CMAKE_CUDA_ARCHITECTURES.
+    list(TRANSFORM arg_CUDA_ARCHITECTURES PREPEND sm_ REGEX "^[0-9]")
     list(JOIN arg_CUDA_ARCHITECTURES "," architectures)
     list(APPEND options "--cuda-arch=${architectures}")
+  endif()
+  if(arg_TF32)
+    list(APPEND options --tf32)
   endif()
   if(DEFINED arg_CPU)
     list(APPEND options "--cpu=${arg_CPU}")

@@ -6,6 +6,7 @@
 #include "compiler/cache/store.h"
 #include "compiler/driver/compile.h"
 #include "compiler/toolchain/digest.h"
+#include "compiler/toolchain/nvrtc.h"
 
 namespace kiln::cache {
 namespace {
@@ -27,6 +28,7 @@ std::optional<std::string> keyOf(const ModelSource& source, std::span<const std:
   const ToolchainInfo toolchain = toolchainInfo();
   toolchain::Digest digest;
   digest.add(buildId()).add(toolchain.llvmVersion).add(toolchain.cpu).add(spell(options));
+  if (options.target == "cuda") digest.add(toolchain::nvrtcInfo().version);
   digest.add(source.path).add(source.text.value_or(""));
   for (const std::string& file : files) {
     if (source.text && file == source.path) continue;

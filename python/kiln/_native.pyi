@@ -6,7 +6,9 @@ version: str
 
 @final
 class OpenOptions:
-    def __init__(self, memory_budget: int, threads: int, seed: int, devices: str) -> None: ...
+    def __init__(
+        self, memory_budget: int, threads: int, seed: int, devices: str, synchronize: bool
+    ) -> None: ...
 
 @final
 class Entry:
@@ -40,5 +42,6 @@ def compile(
     optimize: bool,
     target: str,
     cuda_architectures: Sequence[str],
+    tf32: bool,
     open: OpenOptions,
 ) -> Instance: ...

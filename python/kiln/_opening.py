@@ -19,12 +19,14 @@ def compile(
     target: str = "cpu",
     cpu: str = "native",
     cuda_architectures: Sequence[str] = (),
+    tf32: bool = False,
     optimize: bool = True,
     weights: FilePath | None = None,
     memory_budget: float | str | None = None,
     threads: int | None = None,
     seed: int = 0,
     devices: Mapping[str, str] | str | None = None,
+    synchronize: bool = False,
 ) -> Model:
     """Compiles a model in this process, or takes it from the cache, and opens it.
 
@@ -50,7 +52,8 @@ def compile(
         cuda_architectures=cuda_architectures.split(",")
         if isinstance(cuda_architectures, str)
         else list(cuda_architectures),
-        open=open_options(memory_budget, threads, seed, devices),
+        tf32=bool(tf32),
+        open=open_options(memory_budget, threads, seed, devices, synchronize),
     )
     return _with_weights(Model(instance), weights)
 
@@ -63,14 +66,16 @@ def load(
     threads: int | None = None,
     seed: int = 0,
     devices: Mapping[str, str] | str | None = None,
+    synchronize: bool = False,
 ) -> Model:
     """Opens a library that Kiln has built.
 
     `memory_budget` caps the workspace, in bytes or as in "512MiB". `threads` counts the caller's own. `seed`
     fixes initial values and the random stream. `devices` binds names, as in {"left": "cuda:0"}.
+    `synchronize` waits for each GPU kernel, so that a fault names its line.
     """
     os.stat(library)
-    instance = _native.load(library, open_options(memory_budget, threads, seed, devices))
+    instance = _native.load(library, open_options(memory_budget, threads, seed, devices, synchronize))
     return _with_weights(Model(instance), weights)
 
 

@@ -48,7 +48,11 @@ def constant_text(value: object) -> str:
 
 
 def open_options(
-    memory_budget: float | str | None, threads: int | None, seed: int, devices: Mapping[str, str] | str | None
+    memory_budget: float | str | None,
+    threads: int | None,
+    seed: int,
+    devices: Mapping[str, str] | str | None,
+    synchronize: bool,
 ) -> _native.OpenOptions:
     if isinstance(devices, Mapping):
         devices = ",".join(f"{name}={device}" for name, device in devices.items())
@@ -57,4 +61,5 @@ def open_options(
         threads=0 if threads is None else whole_number(threads, "threads", 1, _MOST_THREADS),
         seed=whole_number(seed, "seed", most=2**64 - 1),
         devices=devices or "",
+        synchronize=bool(synchronize),
     )

@@ -31,8 +31,8 @@ void translateException(const std::exception_ptr& thrown, void* /*payload*/) try
 
 void bindOptions(nb::module_& module) {
   nb::class_<OpenOptions>(module, "OpenOptions")
-      .def(nb::init<uint64_t, int, uint64_t, std::string>(), "memory_budget"_a, "threads"_a, "seed"_a,
-           "devices"_a);
+      .def(nb::init<uint64_t, int, uint64_t, std::string, bool>(), "memory_budget"_a, "threads"_a, "seed"_a,
+           "devices"_a, "synchronize"_a);
   module.def("parse_size", runtime::parseSize);
 }
 
@@ -40,7 +40,7 @@ std::shared_ptr<SharedModel> compileModel(const Path& path, std::optional<std::s
                                           std::map<std::string, std::string> defines, DimSizes dims,
                                           const std::vector<Path>& includeDirectories, std::string cpu,
                                           bool optimize, std::string target,
-                                          std::vector<std::string> cudaArchitectures,
+                                          std::vector<std::string> cudaArchitectures, bool allowTf32,
                                           const OpenOptions& open) {
   const CompileOptions options{.defines = std::move(defines),
                                .dims = std::move(dims),
@@ -48,7 +48,8 @@ std::shared_ptr<SharedModel> compileModel(const Path& path, std::optional<std::s
                                .cpu = std::move(cpu),
                                .optimize = optimize,
                                .target = std::move(target),
-                               .cudaArchitectures = std::move(cudaArchitectures)};
+                               .cudaArchitectures = std::move(cudaArchitectures),
+                               .allowTf32 = allowTf32};
   return std::make_shared<SharedModel>(compile({path, std::move(text)}, options, open));
 }
 
@@ -120,8 +121,8 @@ NB_MODULE(_native, module) {
   module.attr("version") = KILN_VERSION;
   module.def("load", loadModel, WithoutGil());
   module.def("compile", compileModel, "path"_a, "text"_a.none(), "defines"_a, "dims"_a,
-             "include_directories"_a, "cpu"_a, "optimize"_a, "target"_a, "cuda_architectures"_a, "open"_a,
-             WithoutGil());
+             "include_directories"_a, "cpu"_a, "optimize"_a, "target"_a, "cuda_architectures"_a, "tf32"_a,
+             "open"_a, WithoutGil());
 }
 
 }  // namespace kiln::python

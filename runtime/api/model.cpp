@@ -61,7 +61,8 @@ kiln_options toAbi(const OpenOptions& options) {
           .memory_budget = options.memoryBudget,
           .threads = options.threads,
           .seed = options.seed,
-          .devices = options.devices.empty() ? nullptr : options.devices.c_str()};
+          .devices = options.devices.empty() ? nullptr : options.devices.c_str(),
+          .synchronize = options.synchronize};
 }
 
 }  // namespace

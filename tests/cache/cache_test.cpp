@@ -82,7 +82,8 @@ TEST_F(Cache, EachOptionAndTheTextChangeTheKey) {
                                        {.cpu = "portable"},
                                        {.optimize = false},
                                        {.verify = true},
-                                       {.target = "cuda"},
+                                       {.target = "another"},
+                                       {.allowTf32 = true},
                                        {.cudaArchitectures = {"sm_90"}}};
   std::set<std::string> keys = {keyOf({"m", "other"}, {}, {}).value(), keyOf({"n", "text"}, {}, {}).value()};
   for (const CompileOptions& options : variations) keys.insert(keyOf({"m", "text"}, {}, options).value());

@@ -1,4 +1,6 @@
+import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -18,3 +20,12 @@ def build_folder() -> Path:
 @pytest.fixture(scope="session")
 def samples() -> Path:
     return Path(__file__).parents[2] / "samples"
+
+
+@pytest.fixture(scope="session")
+def on_gpus(build_folder: Path) -> dict[str, str]:
+    """The environment in which a process finds the stand-in for NVIDIA's driver."""
+    doctor = json.loads(subprocess.check_output([build_folder / "bin/kiln", "doctor", "--json"]))
+    if "cuda" not in doctor["targets"]:
+        pytest.skip("needs NVRTC")
+    return {"LD_LIBRARY_PATH": str(build_folder / "tests/standin")}

@@ -105,6 +105,14 @@ def test_a_project_installs_its_models_and_embeds_the_compiler(tmp_path: Path, p
     assert "= 10" in run(prefix / "bin/kiln", "run", library, "x=[5]")
 
 
+def test_a_model_is_built_for_gpus(tmp_path: Path, prefix: Path, on_gpus: dict[str, str]) -> None:
+    project = Project(tmp_path, prefix, "Ninja")
+    project.configure("-DSCALE_OPTIONS=TARGET;cuda;CUDA_ARCHITECTURES;80;compute_80;TF32")
+    project.build()
+    assert '"name":"cuda"' in run(prefix / "bin/kiln", "memory", project.tree / "libscale.so", "--json")
+    assert run(project.tree / "app", **on_gpus) == "10 110\n"
+
+
 def test_the_runtime_needs_no_llvm(prefix: Path) -> None:
     assert "LLVM" not in run("ldd", next(prefix.rglob("libkiln_runtime.so")))
 

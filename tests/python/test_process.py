@@ -85,6 +85,17 @@ def test_a_process_that_cannot_fork_compiles(tmp_path: Path) -> None:
     assert subprocess.check_output([sys.executable, script], cwd=tmp_path, env=environment) == b"6.0\n"
 
 
+def test_a_model_is_compiled_for_gpus(on_gpus: dict[str, str]) -> None:
+    script = f"""
+import kiln
+model = kiln.compile({TEXT!r}, target="cuda", cuda_architectures=["compute_80"], tf32=True, synchronize=True)
+print(model.total([1, 2]), model.state["calls"], model.memory("total", N=2)["devices"][0]["name"])
+"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | on_gpus) == b"3.0 1 cuda\n"
+    )
+
+
 def test_the_module_exports_only_its_entry_point() -> None:
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", "-j", kiln._native.__file__], text=True)
     assert symbols.split() == ["PyInit__native"]

@@ -26,7 +26,8 @@ struct OpenOptions {
   uint64_t memoryBudget = 0;
   int threads = 0;
   uint64_t seed = 0;
-  std::string devices;  ///< "left=cuda:0,right=cuda:1".
+  std::string devices;       ///< "left=cuda:0,right=cuda:1".
+  bool synchronize = false;  ///< Waits for each GPU kernel, so that a fault names its kernel and line.
 };
 
 /// An argument or a dim of a call. One of another dtype converts if that is exact, or from float to float.

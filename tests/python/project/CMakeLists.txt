@@ -14,7 +14,8 @@ else()
 endif()
 
 set(OFFSET 100 CACHE STRING "A const of the model")
-kiln_add_model(scale SOURCE model.kiln INCLUDE_DIRECTORIES imports WEIGHTS weights.npz DIMS N=1)
+kiln_add_model(scale SOURCE model.kiln INCLUDE_DIRECTORIES imports WEIGHTS weights.npz DIMS N=1
+               ${SCALE_OPTIONS})
 kiln_add_model(library-2 SOURCE model.kiln INCLUDE_DIRECTORIES imports DEFINES offset=${OFFSET} STATIC)
 set_target_properties(scale PROPERTIES VERSION 1.2 SOVERSION 1)
 
