@@ -8,6 +8,7 @@
 #include <string>
 #include <type_traits>
 
+#include "codegen_templates/cuda/driver_api.h"
 #include "compiler/toolchain/nvrtc_library.h"
 #include "tests/cuda/standin/api.h"
 
@@ -45,9 +46,31 @@ void expectSameFunction(const char* name, OwnResult (*)(Own...), Result (*)(Offi
 }
 
 #define EXPECT_DECLARED_AS(name, Type) expectSameFunction(#name, Type{}, decltype(&::name){});
-#define EXPECT_FUNCTION(name, ...) \
+#define EXPANDED_TEXT(name) #name
+// The headers redefine a name whose symbol is obsolete, such as cuMemAlloc.
+#define EXPECT_FUNCTION(name, ...)          \
+  EXPECT_STREQ(#name, EXPANDED_TEXT(name)); \
   expectSameFunction(#name, std::add_pointer_t<int(__VA_ARGS__)>{}, decltype(&::name){});
 #define EXPECT_CONSTANT(name, official, ...) EXPECT_EQ(static_cast<int>(name), static_cast<int>(official));
+
+TEST(CudaDeclarations, ALibrarysMatchTheToolkits) {
+  using namespace kn;
+  using namespace kn::cuda;
+  KN_CUDA_DRIVER_FUNCTIONS(EXPECT_FUNCTION)
+  KN_CUBLAS_FUNCTIONS(EXPECT_FUNCTION)
+  EXPECT_CONSTANT(kOutOfMemory, CUDA_ERROR_OUT_OF_MEMORY)
+  EXPECT_CONSTANT(kNoDevice, CUDA_ERROR_NO_DEVICE)
+  EXPECT_CONSTANT(kNoBinaryForGpu, CUDA_ERROR_NO_BINARY_FOR_GPU)
+  EXPECT_CONSTANT(kBlasAllocationFailed, CUBLAS_STATUS_ALLOC_FAILED)
+  EXPECT_CONSTANT(kComputeCapabilityMajor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+  EXPECT_CONSTANT(kComputeCapabilityMinor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+  EXPECT_CONSTANT(kStreamNonBlocking, CU_STREAM_NON_BLOCKING)
+  EXPECT_CONSTANT(kEventWithoutTiming, CU_EVENT_DISABLE_TIMING)
+  EXPECT_CONSTANT(kBlasAsStored, CUBLAS_OP_N)
+  EXPECT_CONSTANT(kBlasTransposed, CUBLAS_OP_T)
+  EXPECT_CONSTANT(kBlasDefaultMath, CUBLAS_DEFAULT_MATH)
+  EXPECT_CONSTANT(kBlasTf32Math, CUBLAS_TF32_TENSOR_OP_MATH)
+}
 
 TEST(CudaDeclarations, TheStandinsMatchTheToolkits) {
   using namespace standin;

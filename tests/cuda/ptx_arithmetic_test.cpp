@@ -205,6 +205,8 @@ TEST_F(PtxArithmetic, IntrinsicsAndConversions) {
       *out++ = __float2uint_rn(-third * 9);
       *out++ = __float2int_rz(nan);
       *out++ = __float2ll_rz(nan);
+      *out++ = __dp4a(int(x), 0x01ff0002, 1000);
+      *out++ = __dp2a_hi(unsigned(x), 0x0201ffffu, 0u);
       for (float value : {third, third * 3e5f, third * -1e-6f}) {
         unsigned short half, brain;
         asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half) : "f"(value));
@@ -215,9 +217,28 @@ TEST_F(PtxArithmetic, IntrinsicsAndConversions) {
         *out++ = __float_as_uint(value);
       }
     })");
-  const std::vector<int64_t> expected = {
-      20,        27,     5,      0x0f7b3d51, 0x12de00f0, -344,   1,          INT32_MAX, 0,      0,
-      INT64_MIN, 0x3555, 0x3eab, 0x3eaaa000, 0x7c00,     0x47c3, 0x7f800000, 0x8006,    0xb4b3, 0xb4c00000};
+  const std::vector<int64_t> expected = {20,
+                                         27,
+                                         5,
+                                         0x0f7b3d51,
+                                         0x12de00f0,
+                                         -344,  // Bits.
+                                         1,
+                                         INT32_MAX,
+                                         0,
+                                         0,
+                                         INT64_MIN,  // Rounding and clamping.
+                                         1000 - 16 * 2 + 68 - 118,
+                                         0xdef0 + 2 * 0x8abc,  // Dot products.
+                                         0x3555,
+                                         0x3eab,
+                                         0x3eaaa000,
+                                         0x7c00,
+                                         0x47c3,
+                                         0x7f800000,
+                                         0x8006,
+                                         0xb4b3,
+                                         0xb4c00000};
   const Address out = allocate(expected.size() * 8);
   launch("intrinsics", {}, int64_t{0x128abcdef0}, 1.0F / 3, NAN, out);
   EXPECT_EQ(download<int64_t>(out, expected.size()), expected);

@@ -65,6 +65,30 @@ void emitSum(Statement& statement, Type type, Register a, Register b, Assembler&
   if (givesCarry) out.move(out.carry(), nextCarry);
 }
 
+/// Adds up the products of the bytes or halves of `a` with as many bytes of `b`.
+template <class Part, class Byte>
+Handler dotHandler() {
+  return lanewise([](uint32_t a, uint32_t b, uint32_t sum) {
+    for (size_t i = 0; i < 4 / sizeof(Part); ++i) {
+      sum += static_cast<Part>(a >> i * 8 * sizeof(Part)) * static_cast<Byte>(b >> i * 8);
+    }
+    return sum;
+  });
+}
+
+void emitDot(Statement& statement, Type left, Assembler& out) {
+  const bool hasSignedBytes = statement.takeType().isSigned();
+  const auto make = [&]<class Part>(Part) {
+    return hasSignedBytes ? dotHandler<Part, int8_t>() : dotHandler<Part, uint8_t>();
+  };
+  const Handler handler = statement.opcode == "dp4a" ? (left.isSigned() ? make(int8_t{}) : make(uint8_t{}))
+                                                     : (left.isSigned() ? make(int16_t{}) : make(uint16_t{}));
+  Register bytes = statement[2];
+  if (statement.takeAny({"lo", "hi"}) == "hi")
+    bytes = out.compute(lanewise([](uint32_t b) { return b >> 16; }), {bytes});
+  out.emit(handler, statement[0], {statement[1], bytes, statement[3]});
+}
+
 }  // namespace
 
 bool translateInteger(Statement& statement, Type type, Assembler& out) {
@@ -80,6 +104,10 @@ bool translateInteger(Statement& statement, Type type, Assembler& out) {
     } else {
       emitSum(statement, type, out.compute(product, {statement[1], statement[2]}), statement[3], out);
     }
+    return true;
+  }
+  if (opcode == "dp2a" || opcode == "dp4a") {
+    emitDot(statement, type, out);
     return true;
   }
   const Handler handler = forInteger(type, [&]<class T>(T) { return integerHandler<T>(opcode); });
