@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/function_table.h"
 #include "codegen_templates/math_kernels.h"
 
 // The IR's transcendental operations, on scalars or vectors of f32 or f64, with the same bits for both. They
@@ -140,34 +141,23 @@ KN_INLINE V pow(V x, V y) {
 
 // The rest go lane by lane, in f64.
 
-template <class V>
-KN_INLINE V arcsin(V x) {
-  return eachLane([](f64 a) { return __builtin_asin(a); }, x);
-}
+#define KN_BY_VECTOR(name, function)
+#define KN_BY_LANE(name, function) \
+  template <class V> \
+  KN_INLINE V name(V x) { \
+    return eachLane([](f64 a) { return __builtin_##function(a); }, x); \
+  }
+#define KN_FROM_TABLE(op, name, function, cost, form) KN_BY_##form(name, function)
 
-template <class V>
-KN_INLINE V arccos(V x) {
-  return eachLane([](f64 a) { return __builtin_acos(a); }, x);
-}
+KN_FUNCTION_TABLE(KN_FROM_TABLE)
 
-template <class V>
-KN_INLINE V arctan(V x) {
-  return eachLane([](f64 a) { return __builtin_atan(a); }, x);
-}
+#undef KN_FROM_TABLE
+#undef KN_BY_LANE
+#undef KN_BY_VECTOR
 
 template <class V>
 KN_INLINE V arctan2(V y, V x) {
   return eachLane([](f64 a, f64 b) { return __builtin_atan2(a, b); }, y, x);
-}
-
-template <class V>
-KN_INLINE V sinh(V x) {
-  return eachLane([](f64 a) { return __builtin_sinh(a); }, x);
-}
-
-template <class V>
-KN_INLINE V cosh(V x) {
-  return eachLane([](f64 a) { return __builtin_cosh(a); }, x);
 }
 
 template <class V>

@@ -43,21 +43,9 @@ double applyToFloats(Op op, double a, double b, double c) {
     case Op::Ceil: return std::ceil(a);
     case Op::Round: return std::nearbyint(a);
     case Op::Sqrt: return std::sqrt(a);
-    case Op::Exp: return std::exp(a);
-    case Op::Expm1: return std::expm1(a);
-    case Op::Log: return std::log(a);
-    case Op::Log1p: return std::log1p(a);
-    case Op::Sin: return std::sin(a);
-    case Op::Cos: return std::cos(a);
-    case Op::Tan: return std::tan(a);
-    case Op::Arcsin: return std::asin(a);
-    case Op::Arccos: return std::acos(a);
-    case Op::Arctan: return std::atan(a);
-    case Op::Sinh: return std::sinh(a);
-    case Op::Cosh: return std::cosh(a);
-    case Op::Tanh: return std::tanh(a);
-    case Op::Erf: return std::erf(a);
-    case Op::Erfc: return std::erfc(a);
+#define KN_MEANING_OF(op, name, inC, ...) case Op::op: return std::inC(a);
+    KN_FUNCTION_TABLE(KN_MEANING_OF)
+#undef KN_MEANING_OF
     case Op::Lgamma: return logGamma(a);
     case Op::Sigmoid: return a < 0 ? std::exp(a) / (1 + std::exp(a)) : 1 / (1 + std::exp(-a));
     case Op::Softplus: return std::max(a, 0.0) + std::log1p(std::exp(-std::abs(a)));

@@ -8,6 +8,9 @@ namespace {
 using enum OpKind;
 using enum Domain;
 
+#define KN_ROW_OF(op, name, function, cost, ...) {Op::op, #name, Elementwise, 1, Floats, cost},
+
+// clang-format off
 constexpr OpInfo kOps[] = {
     {Op::Constant, "constant", Source, 0},
     {Op::SizeValue, "sizeValue", Source, 0},
@@ -21,21 +24,7 @@ constexpr OpInfo kOps[] = {
     {Op::Ceil, "ceil", Elementwise, 1, Floats},
     {Op::Round, "round", Elementwise, 1, Floats},
     {Op::Sqrt, "sqrt", Elementwise, 1, Floats, 8},
-    {Op::Exp, "exp", Elementwise, 1, Floats, 16},
-    {Op::Expm1, "expm1", Elementwise, 1, Floats, 16},
-    {Op::Log, "log", Elementwise, 1, Floats, 24},
-    {Op::Log1p, "log1p", Elementwise, 1, Floats, 24},
-    {Op::Sin, "sin", Elementwise, 1, Floats, 24},
-    {Op::Cos, "cos", Elementwise, 1, Floats, 24},
-    {Op::Tan, "tan", Elementwise, 1, Floats, 200},
-    {Op::Arcsin, "arcsin", Elementwise, 1, Floats, 200},
-    {Op::Arccos, "arccos", Elementwise, 1, Floats, 200},
-    {Op::Arctan, "arctan", Elementwise, 1, Floats, 200},
-    {Op::Sinh, "sinh", Elementwise, 1, Floats, 200},
-    {Op::Cosh, "cosh", Elementwise, 1, Floats, 200},
-    {Op::Tanh, "tanh", Elementwise, 1, Floats, 24},
-    {Op::Erf, "erf", Elementwise, 1, Floats, 40},
-    {Op::Erfc, "erfc", Elementwise, 1, Floats, 40},
+    KN_FUNCTION_TABLE(KN_ROW_OF)
     {Op::Lgamma, "lgamma", Elementwise, 1, Floats, 200},
     {Op::Sigmoid, "sigmoid", Elementwise, 1, Floats, 24},
     {Op::Softplus, "softplus", Elementwise, 1, Floats, 40},
@@ -100,6 +89,9 @@ constexpr OpInfo kOps[] = {
     {Op::Tally, "tally", Effect, 1},
     {Op::SnapshotDistance, "snapshotDistance", Structured, 2, Bits},
 };
+// clang-format on
+
+#undef KN_ROW_OF
 
 constexpr bool rowsFollowTheEnum() {
   for (size_t row = 0; row < std::size(kOps); ++row) {

@@ -3,7 +3,11 @@
 #include <cstdint>
 #include <string_view>
 
+#include "codegen_templates/function_table.h"
+
 namespace kiln::ir {
+
+#define KN_OP_OF(op, ...) op,
 
 /// The primitives. All but the effects are pure and total, given the `Require`s of their regions.
 /// A name after a colon is the operation's attribute, from attributes.h.
@@ -22,21 +26,7 @@ enum class Op : uint8_t {
   Ceil,
   Round,
   Sqrt,
-  Exp,
-  Expm1,
-  Log,
-  Log1p,
-  Sin,
-  Cos,
-  Tan,
-  Arcsin,
-  Arccos,
-  Arctan,
-  Sinh,
-  Cosh,
-  Tanh,
-  Erf,
-  Erfc,
+  KN_FUNCTION_TABLE(KN_OP_OF)  // Exp, Log, Sin and their like.
   Lgamma,
   Sigmoid,
   Softplus,
@@ -124,6 +114,8 @@ enum class Op : uint8_t {
   SnapshotDistance,  // (segments, slots) -> i64: how far a binomial schedule advances before its next
                      // snapshot
 };
+
+#undef KN_OP_OF
 
 enum class OpKind : uint8_t { Source, Elementwise, View, Identity, Structured, Composite, Control, Effect };
 

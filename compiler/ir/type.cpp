@@ -26,6 +26,15 @@ Size elementCount(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), Size(1), std::multiplies<>());
 }
 
+bool hasAtMost(const Shape& shape, int64_t elements) {
+  double count = 1;
+  for (const Size& size : shape) {
+    if (!size.isConstant() || size.constantTerm() < 0) return false;
+    count *= static_cast<double>(size.constantTerm());
+  }
+  return count <= static_cast<double>(elements);
+}
+
 std::string toString(const Shape& shape) {
   std::string text;
   for (const Size& size : shape) text += (text.empty() ? "" : ", ") + size.str();
@@ -47,6 +56,12 @@ Axes otherAxes(const Axes& axes, int rank) {
   Axes others = axisRange(0, rank);
   for (const int axis : axes) std::erase(others, axis);
   return others;
+}
+
+Axes longAxes(const Shape& shape) {
+  Axes axes = axisRange(0, shape.size());
+  std::erase_if(axes, [&](int axis) { return shape[axis] == 1; });
+  return axes;
 }
 
 Axes inverted(const Axes& permutation) {

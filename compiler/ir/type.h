@@ -24,6 +24,8 @@ using Shape = std::vector<Size>;
 using Axes = std::vector<int>;
 
 Size elementCount(const Shape& shape);
+/// Whether the shape is constant and has at most this many elements.
+bool hasAtMost(const Shape& shape, int64_t elements);
 /// `[B, 10]`.
 std::string toString(const Shape& shape);
 /// The shape with one more axis in front.
@@ -32,6 +34,8 @@ Shape withLeading(const Size& size, Shape shape);
 Axes axisRange(int first, int end);
 /// The axes below `rank` that are not in `axes`.
 Axes otherAxes(const Axes& axes, int rank);
+/// The axes whose size is not the constant 1.
+Axes longAxes(const Shape& shape);
 /// The permutation that undoes this one.
 Axes inverted(const Axes& permutation);
 /// The sizes at those axes.

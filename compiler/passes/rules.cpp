@@ -13,22 +13,6 @@ void applyRule(Graph& graph, Region& region, const Rule& rule) {
   });
 }
 
-bool hasAtMost(const Shape& shape, int64_t elements) {
-  int64_t count = 1;
-  for (const Size& size : shape) {
-    if (!size.isConstant() || size.constantTerm() < 0 || size.constantTerm() > elements) return false;
-    count *= size.constantTerm();
-    if (count > elements) return false;
-  }
-  return true;
-}
-
-Axes longAxes(const Shape& shape) {
-  Axes axes = axisRange(0, shape.size());
-  std::erase_if(axes, [&](int axis) { return shape[axis] == 1; });
-  return axes;
-}
-
 Value* rebuild(Builder& builder, const Node& node, Values operands) {
   return builder.add(node.op, std::move(operands), node.attribute);
 }

@@ -13,11 +13,7 @@ using Rule = std::function<ir::Value*(ir::Builder&, const ir::Node&)>;
 /// Offers each node with one result to `rule`, as `ir::rewriteNodes` does.
 void applyRule(ir::Graph& graph, ir::Region& region, const Rule& rule);
 
-/// Whether the shape is constant and has at most this many elements.
-bool hasAtMost(const ir::Shape& shape, int64_t elements);
-
-/// The axes whose size is not the constant 1.
-ir::Axes longAxes(const ir::Shape& shape);
+/// Without the sizes that are the constant 1.
 inline ir::Shape squeezed(const ir::Shape& shape) { return ir::sizesAt(shape, longAxes(shape)); }
 
 /// The same operation on other operands.

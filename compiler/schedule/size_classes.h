@@ -16,11 +16,6 @@ inline constexpr int64_t kMaxLocalBytes = 2048;
 /// Shorter rows are quicker as scalars.
 inline constexpr int64_t kMinVectorRow = 3;
 
-inline bool hasAtMost(const ir::Shape& shape, int64_t elements) {
-  return std::all_of(shape.begin(), shape.end(), [](const ir::Size& size) { return size.isConstant(); }) &&
-         ir::provablyAtMost(ir::elementCount(shape), elements);
-}
-
 inline bool fitsRegisters(const ir::Shape& shape) { return hasAtMost(shape, kMaxRegisterElements); }
 
 /// The last size of a constant shape that is not 1.

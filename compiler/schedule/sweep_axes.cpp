@@ -44,9 +44,7 @@ bool isReduced(const Sweep& sweep, int axis) {
 }
 
 void normalizeAxes(Sweep& sweep, const Estimate& estimate) {
-  Axes axes = ir::axisRange(0, sweep.extents.size());
-  std::erase_if(axes, [&](int axis) { return sweep.extents[axis] == 1; });
-  keepAxes(sweep, axes);
+  keepAxes(sweep, ir::longAxes(sweep.extents));
   if (!sweep.ordered) sortAxes(sweep, estimate);
 
   for (int inner = sweep.extents.size() - 1; inner > 0; --inner) {

@@ -15,12 +15,6 @@ struct AxisGroup {
   Axes to;
 };
 
-Axes longAxes(const Shape& shape) {
-  Axes axes = ir::axisRange(0, shape.size());
-  std::erase_if(axes, [&](int axis) { return shape[axis] == 1; });
-  return axes;
-}
-
 std::vector<AxisGroup> groupAxes(const Shape& from, const Shape& to) {
   const Axes fromAxes = longAxes(from);
   const Axes toAxes = longAxes(to);

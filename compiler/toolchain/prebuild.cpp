@@ -10,6 +10,7 @@
 #include <span>
 #include <sstream>
 
+#include "codegen_templates/function_table.h"
 #include "compiler/toolchain/clang.h"
 #include "compiler/toolchain/files.h"
 #include "compiler/toolchain/lld.h"
@@ -36,13 +37,15 @@ constexpr Symbols kLibc[] = {
     {"2.17", "", "clock_gettime"},
 };
 
+#define KN_LIBM_NAME_LANE(function) #function " "
+#define KN_LIBM_NAME_VECTOR(function)
+#define KN_LIBM_NAME(op, name, function, cost, form) KN_LIBM_NAME_##form(function)
+
 constexpr Symbols kLibm[] = {
+    {"", "", KN_FUNCTION_TABLE(KN_LIBM_NAME)},
     {"", "",
-     "acos acosf asin asinf atan atan2 atan2f atanf ceil ceilf cos cosf cosh coshf erf erfc erfcf erff expm1 "
-     "expm1f floor floorf fma fmaf fmax fmaxf fmin fminf fmod fmodf ldexp ldexpf lgamma_r lgammaf_r log10 "
-     "log10f log1p log1pf nearbyint nearbyintf rint rintf round roundf sin sincos sincosf sinf sinh sinhf "
-     "sqrt "
-     "sqrtf tan tanf tanh tanhf trunc truncf"},
+     "atan2 ceil ceilf cos exp10 floor floorf fma fmaf fmax fmaxf fmin fminf fmod fmodf ldexp ldexpf lgamma_r nearbyint "
+     "nearbyintf rint rintf round roundf sin sincos sqrt sqrtf tan trunc truncf"},
     {"2.25", "2.25", "roundeven roundevenf"},
     {"2.27", "2.27", "exp2f expf log2f logf powf"},
     {"2.29", "2.29", "exp exp2 log log2 pow"},

@@ -2,6 +2,7 @@
 
 #include "codegen_templates/cuda/device/builtins.h"
 #include "codegen_templates/elementwise.h"
+#include "codegen_templates/function_table.h"
 
 // The IR's transcendental operations, from CUDA's own library.
 
@@ -19,25 +20,14 @@ namespace kn {
   T name(T x, Rest... y);
 #endif
 
-KN_FROM_CUDA(exp, exp)
-KN_FROM_CUDA(expm1, expm1)
-KN_FROM_CUDA(log, log)
-KN_FROM_CUDA(log1p, log1p)
-KN_FROM_CUDA(sin, sin)
-KN_FROM_CUDA(cos, cos)
-KN_FROM_CUDA(tan, tan)
-KN_FROM_CUDA(arcsin, asin)
-KN_FROM_CUDA(arccos, acos)
-KN_FROM_CUDA(arctan, atan)
+#define KN_FROM_TABLE(op, name, function, ...) KN_FROM_CUDA(name, function)
+
+KN_FUNCTION_TABLE(KN_FROM_TABLE)
 KN_FROM_CUDA(arctan2, atan2)
-KN_FROM_CUDA(sinh, sinh)
-KN_FROM_CUDA(cosh, cosh)
-KN_FROM_CUDA(tanh, tanh)
-KN_FROM_CUDA(erf, erf)
-KN_FROM_CUDA(erfc, erfc)
 KN_FROM_CUDA(lgamma, lgamma)
 KN_FROM_CUDA(floatPower, pow)
 
+#undef KN_FROM_TABLE
 #undef KN_FROM_CUDA
 
 template <class T>

@@ -234,6 +234,12 @@ Value params(Call call) {
   return makeList(call.b, std::move(found));
 }
 
+std::vector<Builtin> tabulatedBuiltins() {
+#define KN_BUILTIN_OF(op, name, ...) {#name "(x)", unary<Op::op>},
+  return {KN_FUNCTION_TABLE(KN_BUILTIN_OF)};
+#undef KN_BUILTIN_OF
+}
+
 std::vector<Builtin> elementwiseBuiltins() {
   return {
       {"abs(x)", unary<Op::Abs>},
@@ -244,23 +250,8 @@ std::vector<Builtin> elementwiseBuiltins() {
       {"sqrt(x)", unary<Op::Sqrt>},
       {"rsqrt(x)", unary<np::rsqrt>},
       {"square(x)", unary<np::square>},
-      {"exp(x)", unary<Op::Exp>},
-      {"expm1(x)", unary<Op::Expm1>},
-      {"log(x)", unary<Op::Log>},
-      {"log1p(x)", unary<Op::Log1p>},
       {"log2(x)", unary<np::log2>},
       {"log10(x)", unary<np::log10>},
-      {"sin(x)", unary<Op::Sin>},
-      {"cos(x)", unary<Op::Cos>},
-      {"tan(x)", unary<Op::Tan>},
-      {"arcsin(x)", unary<Op::Arcsin>},
-      {"arccos(x)", unary<Op::Arccos>},
-      {"arctan(x)", unary<Op::Arctan>},
-      {"sinh(x)", unary<Op::Sinh>},
-      {"cosh(x)", unary<Op::Cosh>},
-      {"tanh(x)", unary<Op::Tanh>},
-      {"erf(x)", unary<Op::Erf>},
-      {"erfc(x)", unary<Op::Erfc>},
       {"lgamma(x)", unary<Op::Lgamma>},
       {"digamma(x)", unary<np::digamma>},
       {"sigmoid(x)", unary<Op::Sigmoid>},
@@ -377,7 +368,7 @@ std::vector<Builtin> gradientBuiltins() {
 const std::vector<Builtin>& builtins() {
   static const std::vector<Builtin> kTable = [] {
     std::vector<Builtin> table;
-    for (const auto group : {makingBuiltins, elementwiseBuiltins, reducingBuiltins, shapingBuiltins,
+    for (const auto group : {makingBuiltins, tabulatedBuiltins, elementwiseBuiltins, reducingBuiltins, shapingBuiltins,
                              productAndNetworkBuiltins, gradientBuiltins})
       for (Builtin& builtin : group()) table.push_back(std::move(builtin));
     return table;

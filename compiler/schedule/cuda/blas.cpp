@@ -87,9 +87,9 @@ void callBlas(Emitter& emitter, std::array<BlasOperand, 3> operands) {
 bool paysToCallBlas(const ir::Node& product) {
   const ir::Shape& left = product.operand(0)->shape();
   const Size& columns = product.result()->shape().back();
-  return !hasAtMost({left.end()[-2], left.back(), columns}, kMostSmallTerms) &&
-         !hasAtMost({left.back(), columns}, kMostThinElements) &&
-         !hasAtMost({left.end()[-2], left.back()}, kMostThinElements);
+  return !ir::hasAtMost({left.end()[-2], left.back(), columns}, kMostSmallTerms) &&
+         !ir::hasAtMost({left.back(), columns}, kMostThinElements) &&
+         !ir::hasAtMost({left.end()[-2], left.back()}, kMostThinElements);
 }
 
 void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& product) {

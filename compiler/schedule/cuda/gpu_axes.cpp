@@ -36,7 +36,7 @@ bool paysToPack(const Sweep& sweep) {
            (!movesDensely(term.access) && term.access.view.address.strides.back() != 0);
   };
   return !hasAtMost(sweep.extents, kn::kBlockThreads * kn::kPackLanes) &&
-         !hasAtMost({sweep.extents.back()}, kn::kPackLanes - 1) &&
+         !ir::hasAtMost({sweep.extents.back()}, kn::kPackLanes - 1) &&
          std::all_of(sweep.outputs.begin(), sweep.outputs.end(), isDense) &&
          std::none_of(sweep.terms.begin(), sweep.terms.end(), isScattered);
 }
