@@ -142,9 +142,9 @@ KN_INLINE V pow(V x, V y) {
 // The rest go lane by lane, in f64.
 
 #define KN_BY_VECTOR(name, function)
-#define KN_BY_LANE(name, function) \
-  template <class V> \
-  KN_INLINE V name(V x) { \
+#define KN_BY_LANE(name, function)                                     \
+  template <class V>                                                   \
+  KN_INLINE V name(V x) {                                              \
     return eachLane([](f64 a) { return __builtin_##function(a); }, x); \
   }
 #define KN_FROM_TABLE(op, name, function, cost, form) KN_BY_##form(name, function)

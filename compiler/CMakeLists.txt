@@ -1,9 +1,10 @@
-# In pipeline order: a stage includes only those above it.
+# In pipeline order: a stage includes only those above it, and a test says so.
 add_subdirectory(support)
 add_subdirectory(ir)
 add_subdirectory(interpreter)
+add_subdirectory(numpy)
+add_subdirectory(onnx)
 add_subdirectory(frontend)
-add_subdirectory(onnx)  # It stands between frontend/numpy and the rest of frontend.
 add_subdirectory(autodiff)
 add_subdirectory(passes)
 add_subdirectory(loops)

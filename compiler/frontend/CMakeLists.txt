@@ -1,24 +1,6 @@
 find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 
-kiln_add_library(numpy
-  SOURCES
-    numpy/array.cpp
-    numpy/builder.cpp
-    numpy/constant_folder.cpp
-    numpy/einsum.cpp
-    numpy/elementwise.cpp
-    numpy/indexing.cpp
-    numpy/linear_algebra.cpp
-    numpy/making.cpp
-    numpy/networks.cpp
-    numpy/promotion.cpp
-    numpy/random.cpp
-    numpy/reductions.cpp
-    numpy/shaping.cpp
-    numpy/sizes.cpp
-  DEPENDS kiln_interpreter kiln_ir)
-
 kiln_add_library(frontend
   SOURCES
     evaluator/arguments.cpp

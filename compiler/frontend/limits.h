@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "compiler/numpy/limits.h"
+
 // These turn a program that would exhaust the stack, memory or patience into a located error.
 // docs/language.md lists them.
 namespace kiln::frontend {
@@ -14,13 +16,7 @@ constexpr int kMaxSyntaxDepth = 256;
 /// The same once calls and consts are expanded, with one more level for each of those.
 constexpr int kMaxExpansionDepth = 1024;
 
-/// Run-time loops and branches inside one another, once calls are expanded.
-constexpr int kMaxRegionDepth = 128;
-
 /// The items of a list, with those of the lists inside it.
 constexpr int64_t kMaxListLength = 1'000'000;
-
-/// The expressions evaluated, list items made and operations emitted for one exported function.
-constexpr int64_t kMaxExpansionSteps = 4'000'000;
 
 }  // namespace kiln::frontend

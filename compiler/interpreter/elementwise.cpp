@@ -43,8 +43,9 @@ double applyToFloats(Op op, double a, double b, double c) {
     case Op::Ceil: return std::ceil(a);
     case Op::Round: return std::nearbyint(a);
     case Op::Sqrt: return std::sqrt(a);
-#define KN_MEANING_OF(op, name, inC, ...) case Op::op: return std::inC(a);
-    KN_FUNCTION_TABLE(KN_MEANING_OF)
+#define KN_MEANING_OF(op, name, inC, ...) \
+  case Op::op: return std::inC(a);
+      KN_FUNCTION_TABLE(KN_MEANING_OF)
 #undef KN_MEANING_OF
     case Op::Lgamma: return logGamma(a);
     case Op::Sigmoid: return a < 0 ? std::exp(a) / (1 + std::exp(a)) : 1 / (1 + std::exp(-a));

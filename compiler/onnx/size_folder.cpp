@@ -4,8 +4,8 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "compiler/frontend/numpy/sizes.h"
 #include "compiler/interpreter/evaluate.h"
+#include "compiler/numpy/sizes.h"
 
 namespace kiln::onnx {
 namespace {

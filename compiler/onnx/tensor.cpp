@@ -1,11 +1,11 @@
 #include "compiler/onnx/tensor.h"
 
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/linear_algebra.h"
-#include "compiler/frontend/numpy/making.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/reductions.h"
-#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/linear_algebra.h"
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/reductions.h"
+#include "compiler/numpy/shaping.h"
 
 namespace kiln::onnx {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/numpy/indexing.h"
+#include "compiler/numpy/indexing.h"
 
 namespace kiln::onnx {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/frontend/limits.h"
-#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/numpy/limits.h"
+#include "compiler/numpy/promotion.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/params.h"
@@ -107,16 +107,16 @@ bool Translation::attempt(const std::function<void()>& build) {
 }
 
 Translation::Bindings Translation::runGraph(const Graph& graph, Scope scope, const Bindings& inputs) {
-  if (scope.depth > frontend::kMaxRegionDepth)
+  if (scope.depth > numpy::kMaxRegionDepth)
     throw PastLimit{b_.error("graphs and functions are nested too deeply: the limit is {} levels",
-                             frontend::kMaxRegionDepth)};
+                             numpy::kMaxRegionDepth)};
   const Setting<Scope*> inside(scope_, &scope);
   for (const Initializer& initializer : graph.initializers) scope.names[initializer.name] = &initializer;
   for (size_t i = 0; i < graph.inputs.size(); ++i)
     scope.names[graph.inputs[i].name] = i < inputs.size() ? inputs[i] : LeftOut();
   for (const Node& node : graph.nodes) {
     const Setting<Span> here(b_.origin.span, model_.spanOf(node));
-    if (++nodesRun_ > kMaxNodesRun || b_.graph().valueCount() > frontend::kMaxExpansionSteps)
+    if (++nodesRun_ > kMaxNodesRun || b_.graph().valueCount() > numpy::kMaxExpansionSteps)
       throw PastLimit{
           b_.error("the model is too large once functions and loops are expanded: the limit is {} nodes",
                    kMaxNodesRun)};

@@ -9,8 +9,8 @@
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/operators.h"
 #include "compiler/frontend/evaluator/stored.h"
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::frontend {
 namespace {

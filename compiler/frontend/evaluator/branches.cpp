@@ -3,7 +3,7 @@
 #include <array>
 
 #include "compiler/frontend/evaluator/names.h"
-#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::frontend {
 namespace {

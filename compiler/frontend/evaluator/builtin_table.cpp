@@ -7,14 +7,14 @@
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/optimizers.h"
 #include "compiler/frontend/evaluator/stored.h"
-#include "compiler/frontend/numpy/einsum.h"
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/linear_algebra.h"
-#include "compiler/frontend/numpy/networks.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/random.h"
-#include "compiler/frontend/numpy/reductions.h"
-#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/numpy/einsum.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/linear_algebra.h"
+#include "compiler/numpy/networks.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/random.h"
+#include "compiler/numpy/reductions.h"
+#include "compiler/numpy/shaping.h"
 
 namespace kiln::frontend {
 namespace {
@@ -368,8 +368,8 @@ std::vector<Builtin> gradientBuiltins() {
 const std::vector<Builtin>& builtins() {
   static const std::vector<Builtin> kTable = [] {
     std::vector<Builtin> table;
-    for (const auto group : {makingBuiltins, tabulatedBuiltins, elementwiseBuiltins, reducingBuiltins, shapingBuiltins,
-                             productAndNetworkBuiltins, gradientBuiltins})
+    for (const auto group : {makingBuiltins, tabulatedBuiltins, elementwiseBuiltins, reducingBuiltins,
+                             shapingBuiltins, productAndNetworkBuiltins, gradientBuiltins})
       for (Builtin& builtin : group()) table.push_back(std::move(builtin));
     return table;
   }();

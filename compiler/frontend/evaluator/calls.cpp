@@ -10,7 +10,7 @@
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/statements.h"
-#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::frontend {
 namespace {

@@ -1,7 +1,7 @@
 #include "compiler/frontend/evaluator/carries.h"
 
 #include "compiler/frontend/evaluator/assignments.h"
-#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::frontend {
 namespace {

@@ -25,10 +25,10 @@ void Context::spend(int64_t count) {
   if (depth > kMaxExpansionDepth)
     throw b.error("this is nested too deeply once calls and consts are expanded: the limit is {} levels",
                   kMaxExpansionDepth);
-  if (steps + function.graph.valueCount() > kMaxExpansionSteps)
+  if (steps + function.graph.valueCount() > numpy::kMaxExpansionSteps)
     throw b
         .error("the program is too large once calls and lists are expanded: the limit is {} steps",
-               kMaxExpansionSteps)
+               numpy::kMaxExpansionSteps)
         .note(
             {},
             "each call is expanded in place; a `for` over `range` repeats work without growing the program");
@@ -45,8 +45,9 @@ Scope runInScope(Context& c, const std::function<void()>& body) {
 
 Effects runInRegion(Context& c, ir::Region* region, const std::function<void()>& body) {
   const Setting<int> deeper(c.regionDepth, c.regionDepth + 1);
-  if (c.regionDepth > kMaxRegionDepth)
-    throw c.b.error("loops and branches are nested too deeply: the limit is {} levels", kMaxRegionDepth);
+  if (c.regionDepth > numpy::kMaxRegionDepth)
+    throw c.b.error("loops and branches are nested too deeply: the limit is {} levels",
+                    numpy::kMaxRegionDepth);
   const numpy::Builder::InRegion inside(c.b, region);
   c.stored.enterRegion();
   Scope names = runInScope(c, body);

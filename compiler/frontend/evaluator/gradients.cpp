@@ -4,10 +4,10 @@
 
 #include "compiler/frontend/evaluator/dependence.h"
 #include "compiler/frontend/evaluator/operands.h"
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/shaping.h"
 #include "compiler/ir/control_flow.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/shaping.h"
 
 namespace kiln::frontend {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "compiler/frontend/evaluator/expressions.h"
 #include "compiler/frontend/evaluator/members.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/sizes.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/sizes.h"
 
 namespace kiln::frontend {
 

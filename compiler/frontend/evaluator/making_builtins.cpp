@@ -3,9 +3,9 @@
 #include "compiler/frontend/evaluator/members.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/stored.h"
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/random.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/random.h"
 
 namespace kiln::frontend {
 namespace {

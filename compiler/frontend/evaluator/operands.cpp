@@ -1,7 +1,7 @@
 #include "compiler/frontend/evaluator/operands.h"
 
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/shaping.h"
 
 namespace kiln::frontend {
 namespace {

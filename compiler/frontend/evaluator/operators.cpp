@@ -1,8 +1,8 @@
 #include "compiler/frontend/evaluator/operators.h"
 
 #include "compiler/frontend/evaluator/operands.h"
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/linear_algebra.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/linear_algebra.h"
 
 namespace kiln::frontend {
 namespace {

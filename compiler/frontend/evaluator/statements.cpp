@@ -6,7 +6,7 @@
 #include "compiler/frontend/evaluator/loops.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/optimizers.h"
-#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/numpy/reductions.h"
 
 namespace kiln::frontend {
 namespace {

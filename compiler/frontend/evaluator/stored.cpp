@@ -7,10 +7,10 @@
 #include "compiler/frontend/evaluator/expressions.h"
 #include "compiler/frontend/evaluator/loops.h"
 #include "compiler/frontend/evaluator/operands.h"
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/random.h"
 #include "compiler/ir/walk.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/random.h"
 
 namespace kiln::frontend {
 namespace {

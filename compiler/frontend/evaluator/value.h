@@ -5,9 +5,9 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/frontend/numpy/indexing.h"
-#include "compiler/frontend/numpy/making.h"
 #include "compiler/frontend/syntax/ast.h"
+#include "compiler/numpy/indexing.h"
+#include "compiler/numpy/making.h"
 
 namespace kiln::frontend {
 

@@ -1,6 +1,6 @@
 #include "compiler/onnx/operators/activations.h"
 
-#include "compiler/frontend/numpy/elementwise.h"
+#include "compiler/numpy/elementwise.h"
 
 namespace kiln::onnx {
 namespace {

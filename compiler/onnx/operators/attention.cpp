@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/numpy/reductions.h"
 #include "compiler/onnx/operators/shaping.h"
 #include "compiler/onnx/operators/table.h"
 

@@ -1,8 +1,8 @@
 #include "compiler/onnx/operators/classical.h"
 
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/reductions.h"
-#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/reductions.h"
+#include "compiler/numpy/shaping.h"
 
 namespace kiln::onnx {
 namespace {

@@ -1,5 +1,5 @@
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/shaping.h"
 #include "compiler/onnx/operators/scan.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_folder.h"

@@ -1,11 +1,11 @@
-#include "compiler/frontend/numpy/elementwise.h"
+#include "compiler/numpy/elementwise.h"
 
 #include <algorithm>
 #include <limits>
 #include <numbers>
 
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/sizes.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/sizes.h"
 #include "compiler/onnx/operators/activations.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_folder.h"

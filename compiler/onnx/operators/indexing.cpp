@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "compiler/frontend/numpy/making.h"
-#include "compiler/frontend/numpy/sizes.h"
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/sizes.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_folder.h"
 

@@ -1,9 +1,9 @@
-#include "compiler/frontend/numpy/making.h"
+#include "compiler/numpy/making.h"
 
 #include <algorithm>
 
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/shaping.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_folder.h"
 

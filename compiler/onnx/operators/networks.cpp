@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "compiler/frontend/numpy/einsum.h"
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/linear_algebra.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/numpy/einsum.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/linear_algebra.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/reductions.h"
 #include "compiler/onnx/operators/table.h"
 
 namespace kiln::onnx {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "compiler/frontend/numpy/making.h"
-#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/shaping.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/activations.h"
 #include "compiler/onnx/operators/scan.h"

@@ -1,9 +1,9 @@
-#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/numpy/reductions.h"
 
 #include <algorithm>
 
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/making.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/making.h"
 #include "compiler/onnx/operators/shaping.h"
 #include "compiler/onnx/operators/table.h"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "compiler/frontend/numpy/making.h"
+#include "compiler/numpy/making.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_folder.h"
 

@@ -1,7 +1,7 @@
 #include "compiler/onnx/operators/scan.h"
 
-#include "compiler/frontend/numpy/promotion.h"
 #include "compiler/ir/control_flow.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::onnx {
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "compiler/frontend/numpy/making.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/reductions.h"
-#include "compiler/frontend/numpy/sizes.h"
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/reductions.h"
+#include "compiler/numpy/sizes.h"
 #include "compiler/onnx/operators/table.h"
 
 namespace kiln::onnx {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/numpy/shaping.h"
+#include "compiler/numpy/shaping.h"
 #include "compiler/onnx/tensor.h"
 
 namespace kiln::onnx {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/making.h"
-#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/reductions.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/classical.h"
 #include "compiler/onnx/operators/scan.h"

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "compiler/frontend/numpy/making.h"
-#include "compiler/frontend/numpy/networks.h"
-#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/networks.h"
+#include "compiler/numpy/reductions.h"
 #include "compiler/onnx/operators/shaping.h"
 #include "compiler/onnx/operators/table.h"
 

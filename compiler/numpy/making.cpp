@@ -1,10 +1,10 @@
-#include "compiler/frontend/numpy/making.h"
+#include "compiler/numpy/making.h"
 
 #include <cmath>
 
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/sizes.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/sizes.h"
 
 namespace kiln::numpy {
 

@@ -1,10 +1,10 @@
-#include "compiler/frontend/numpy/networks.h"
+#include "compiler/numpy/networks.h"
 
 #include <algorithm>
 
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/reductions.h"
 
 namespace kiln::numpy {
 namespace {

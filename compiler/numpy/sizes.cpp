@@ -1,4 +1,4 @@
-#include "compiler/frontend/numpy/sizes.h"
+#include "compiler/numpy/sizes.h"
 
 #include <algorithm>
 #include <cmath>

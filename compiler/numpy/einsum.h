@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "compiler/frontend/numpy/builder.h"
+#include "compiler/numpy/builder.h"
 
 namespace kiln::numpy {
 

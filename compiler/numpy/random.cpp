@@ -1,10 +1,10 @@
-#include "compiler/frontend/numpy/random.h"
+#include "compiler/numpy/random.h"
 
 #include <cmath>
 #include <numbers>
 
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::numpy {
 

@@ -1,4 +1,4 @@
-#include "compiler/frontend/numpy/array.h"
+#include "compiler/numpy/array.h"
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/numpy/builder.h"
+#include "compiler/numpy/builder.h"
 
 /// PyTorch's convolution and pooling, on [batch, channel, space…] with 1 to 3 space axes.
 namespace kiln::numpy {

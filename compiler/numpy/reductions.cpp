@@ -1,8 +1,8 @@
-#include "compiler/frontend/numpy/reductions.h"
+#include "compiler/numpy/reductions.h"
 
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/indexing.h"
-#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/indexing.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::numpy {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/numpy/builder.h"
+#include "compiler/numpy/builder.h"
 
 /// All but `outer` are batched over leading axes, which broadcast.
 namespace kiln::numpy {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/numpy/builder.h"
+#include "compiler/numpy/builder.h"
 
 namespace kiln::numpy {
 

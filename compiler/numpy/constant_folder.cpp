@@ -1,4 +1,4 @@
-#include "compiler/frontend/numpy/constant_folder.h"
+#include "compiler/numpy/constant_folder.h"
 
 #include <algorithm>
 

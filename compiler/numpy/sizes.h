@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "compiler/frontend/numpy/array.h"
+#include "compiler/numpy/array.h"
 
 namespace kiln::numpy {
 

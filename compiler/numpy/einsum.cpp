@@ -1,10 +1,10 @@
-#include "compiler/frontend/numpy/einsum.h"
+#include "compiler/numpy/einsum.h"
 
 #include <algorithm>
 
-#include "compiler/frontend/numpy/indexing.h"
-#include "compiler/frontend/numpy/making.h"
-#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/numpy/indexing.h"
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::numpy {
 namespace {

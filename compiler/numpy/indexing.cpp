@@ -1,11 +1,11 @@
-#include "compiler/frontend/numpy/indexing.h"
+#include "compiler/numpy/indexing.h"
 
 #include <algorithm>
 
-#include "compiler/frontend/numpy/elementwise.h"
-#include "compiler/frontend/numpy/making.h"
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/sizes.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/sizes.h"
 
 namespace kiln::numpy {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/numpy/builder.h"
+#include "compiler/numpy/builder.h"
 
 /// How operands come to have one dtype and one shape.
 namespace kiln::numpy {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "compiler/frontend/numpy/array.h"
-#include "compiler/frontend/numpy/constant_folder.h"
 #include "compiler/ir/builder.h"
+#include "compiler/numpy/array.h"
+#include "compiler/numpy/constant_folder.h"
 #include "compiler/support/diagnostic.h"
 
 namespace kiln::numpy {

@@ -1,4 +1,4 @@
-#include "compiler/frontend/numpy/builder.h"
+#include "compiler/numpy/builder.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,13 +1,13 @@
-#include "compiler/frontend/numpy/elementwise.h"
+#include "compiler/numpy/elementwise.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numbers>
 
-#include "compiler/frontend/numpy/promotion.h"
-#include "compiler/frontend/numpy/sizes.h"
 #include "compiler/interpreter/evaluate.h"
+#include "compiler/numpy/promotion.h"
+#include "compiler/numpy/sizes.h"
 
 namespace kiln::numpy {
 namespace {

@@ -1,8 +1,8 @@
-#include "compiler/frontend/numpy/promotion.h"
+#include "compiler/numpy/promotion.h"
 
 #include <algorithm>
 
-#include "compiler/frontend/numpy/sizes.h"
+#include "compiler/numpy/sizes.h"
 
 namespace kiln::numpy {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/numpy/builder.h"
+#include "compiler/numpy/builder.h"
 
 /// Each number is a function of an i64 key and its own position, so that neither threads nor replays change
 /// it.
