@@ -16,3 +16,7 @@ kiln_add_pytest(Docs.CommandsAndLinks test_docs.py)
 if(KILN_INSTALL)
   kiln_add_pytest(Installed.CMakePackage test_cmake_package.py)
 endif()
+
+# The tests build this in a project of its own. Here it only gives editors and the linter its compile command.
+add_executable(embedder EXCLUDE_FROM_ALL project/embedder.cpp)
+target_link_libraries(embedder PRIVATE Kiln::compiler)

@@ -4,8 +4,9 @@ project(Consumer LANGUAGES C CXX)
 
 if(KILN_GIT_URL)
   include(FetchContent)
+  # The folders and the launcher are only for ccache; see tools/check-packages.
   FetchContent_Declare(kiln GIT_REPOSITORY "${KILN_GIT_URL}" GIT_TAG HEAD SOURCE_DIR "${KILN_FOLDER}"
-                       BINARY_DIR "${KILN_FOLDER}/build")
+                       BINARY_DIR "${KILN_FOLDER}/build" PATCH_COMMAND "${CMAKE_COMMAND}" -E make_directory build)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${KILN_LAUNCHER})
   FetchContent_MakeAvailable(kiln)
   unset(CMAKE_CXX_COMPILER_LAUNCHER)
