@@ -22,7 +22,7 @@ kiln_add_library(program_checking
     checking/finite_differences.cpp
     checking/trial.cpp
     shrink.cpp
-  DEPENDS kiln_program_writing kiln_driver kiln_runtime)
+  DEPENDS kiln_program_writing kiln_driver kiln_runtime kiln_standin)
 
 add_executable(kiln_generator main.cpp)
 kiln_configure_target(kiln_generator)

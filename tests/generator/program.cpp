@@ -61,7 +61,7 @@ std::string toString(const Dims& dims) {
 }
 
 std::string modelText(std::span<const Program> programs) {
-  std::string declarations = fmt::format("dim {}\n", fmt::join(kDimNames, ", ")), entries;
+  std::string declarations = fmt::format("dim {}\ndevice left, right\n", fmt::join(kDimNames, ", ")), entries;
   std::set<std::string> declared;
   for (const Program& program : programs) {
     const std::string entry = entryText(program);

@@ -6,6 +6,9 @@
 #include "compiler/driver/compile.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/frontend.h"
+#include "compiler/support/device_error.h"
+#include "compiler/toolchain/nvrtc.h"
+#include "tests/cuda/standin_options.h"
 #include "tests/generator/checking/built_code.h"
 #include "tests/generator/checking/finite_differences.h"
 #include "tests/support/scratch_folder.h"
@@ -65,7 +68,15 @@ constexpr Configuration kConfigurations[] = {
     {"cpu-narrow", 32,
      [](const Batch& batch, Counts& counts) { checkBuild(batch, {.cpu = "x86-64-v2"}, counts); }},
 #endif
+    {"cuda", 16, [](const Batch& batch, Counts& counts) { checkBuild(batch, forStandIn(), counts); }},
 };
+
+bool hasNvrtc() try {
+  toolchain::nvrtcInfo();
+  return true;
+} catch (const DeviceError&) {
+  return false;
+}
 
 }  // namespace
 
@@ -78,7 +89,9 @@ Batch::Batch(std::span<const Program> programs)
   }
 }
 
-std::span<const Configuration> configurations() { return kConfigurations; }
+std::span<const Configuration> configurations() {
+  return std::span(kConfigurations).first(std::size(kConfigurations) - (hasNvrtc() ? 0 : 1));
+}
 
 Configuration configurationNamed(std::string_view name) {
   for (const Configuration& configuration : kConfigurations)

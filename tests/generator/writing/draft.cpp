@@ -96,7 +96,8 @@ Variable Draft::addArgument(const Type& type) {
 Variable Draft::addStored(const Type& type) {
   const bool isParam = isFloat(type.dtype) && percent(60);
   const std::string name = newGlobalName(isParam ? "w" : "s");
-  program.declarations[name] = fmt::format("{} {}: {}", isParam ? "param" : "state", name, type.str());
+  program.declarations[name] = fmt::format("{} {}: {}{}", isParam ? "param" : "state", name, type.str(),
+                                           names_ % 3 == 0 ? " on right" : "");
   return globals.emplace_back(Variable{name, type, isParam ? Variable::Kind::Param : Variable::Kind::State});
 }
 
