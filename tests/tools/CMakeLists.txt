@@ -9,6 +9,7 @@ add_dependencies(kiln_command_fixture kiln)
 kiln_add_test(tools
   SOURCES
     command_test.cpp
+    compatibility_test.cpp
     samples_test.cpp
     train_test.cpp
   DEPENDS kiln_command_fixture kiln_runtime)
