@@ -5,6 +5,7 @@ option(KILN_FUZZ "Instrument Kiln for libFuzzer, and build the fuzzers" OFF)
 
 if(KILN_SANITIZERS)
   add_compile_options(-fsanitize=${KILN_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_definitions(KILN_SANITIZERS="${KILN_SANITIZERS}")
   add_link_options(-fsanitize=${KILN_SANITIZERS})
 endif()
 if(KILN_FUZZ)

@@ -113,6 +113,9 @@ std::vector<std::string> compilerFlags(const Unit& unit) {
   words.emplace_back(instructions.architecture == Architecture::AArch64 ? "-mno-outline-atomics"
                                                                         : "-mprefer-vector-width=512");
   words.insert(words.end(), std::begin(kFlags), std::end(kFlags));
+#ifdef KILN_SANITIZERS
+  words.insert(words.end(), {"-fsanitize=" KILN_SANITIZERS, "-fno-sanitize-recover=all"});
+#endif
   // Every debugger and profiler in use reads version 4.
   if (unit.debugInfo) words.insert(words.end(), {"-gdwarf-4", "-gno-inline-line-tables"});
   return words;

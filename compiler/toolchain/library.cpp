@@ -11,6 +11,12 @@
 namespace kiln::toolchain {
 namespace {
 
+#ifdef KILN_SANITIZERS
+constexpr const char* kUndefinedSymbols = "-zundefs";  // The host holds the sanitizers' runtime.
+#else
+constexpr const char* kUndefinedSymbols = "-zdefs";
+#endif
+
 std::vector<std::string_view> withPrebuilt(std::span<const std::string> objects, Architecture architecture,
                                            std::initializer_list<std::string_view> names) {
   std::vector<std::string_view> inputs(objects.begin(), objects.end());
@@ -34,8 +40,8 @@ std::vector<std::string> compileAll(std::span<const Unit> units) {
 void linkSharedLibrary(std::span<const std::string> objects, Architecture architecture,
                        std::string_view shell, const std::string& soname, const std::string& path) {
   // Binding now keeps the loader's work out of the first call.
-  link({"-shared", "-soname=" + soname, "-zdefs", "-znow", "-znoexecstack", "-Bsymbolic", "--as-needed",
-        "--gc-sections", "--eh-frame-hdr"},
+  link({"-shared", "-soname=" + soname, kUndefinedSymbols, "-znow", "-znoexecstack", "-Bsymbolic",
+        "--as-needed", "--gc-sections", "--eh-frame-hdr"},
        withPrebuilt(objects, architecture, {shell, "libm.so.6", "libc.so.6"}), path);
 }
 

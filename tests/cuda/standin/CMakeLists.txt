@@ -10,6 +10,11 @@ function(add_standin_library name version)
                         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/standin" UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(standin_${name} PRIVATE -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing
                                                  -fno-semantic-interposition $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+  # It stands in for hardware, and seeks races and overruns by itself.
+  if(KILN_SANITIZERS)
+    target_compile_options(standin_${name} PRIVATE -fno-sanitize=all)
+    target_link_options(standin_${name} PRIVATE -fno-sanitize=all)
+  endif()
   if(processors MATCHES " avx2" AND processors MATCHES " fma ")
     target_compile_options(standin_${name} PRIVATE -mavx2 -mfma)
   endif()
