@@ -2,6 +2,7 @@
 
 #include "codegen_templates/conv.h"
 #include "codegen_templates/conv_patches.h"
+#include "codegen_templates/conv_winograd.h"
 #include "codegen_templates/matmul.h"
 
 #define KN_INSTANTIATE_CONV(T)          \
@@ -19,6 +20,9 @@ using patches::Pixels;
 constexpr i64 kBlockPixels = 256;
 /// In little memory, a block has fewer pixels rather than fewer rows than about this.
 constexpr i64 kFewBlockRows = 32;
+/// Output channels are multiplied a band at a time, so that workers can share a small image and change no
+/// bit.
+constexpr i64 kBandOutputs = 128;
 /// A depthwise block is read only once, so it should not outgrow the first-level cache.
 constexpr i64 kDepthwiseBytes = 24 << 10;
 
@@ -41,9 +45,6 @@ struct Plan {
   i64 workerBytes;
   i64 packingBytes;
 };
-
-/// The size of equal parts of `extent` that are no larger than `limit`, or than 1.
-KN_INLINE i64 evenPart(i64 extent, i64 limit) { return ceilDiv(extent, ceilDiv(extent, maximum(limit, 1))); }
 
 KN_INLINE i64 filterSize(const WindowGeometry& g) {
   return g.outputChannels * (g.inputChannels / g.groups) * tapCount(g);
@@ -73,8 +74,8 @@ KN_INLINE bool isEmpty(const WindowGeometry& g) {
   plan.columnBlocks = ceilDiv(g.width.output, plan.columnsPerBlock);
   plan.rowBlocks = ceilDiv(g.height.output, plan.rowsPerBlock);
   plan.pixelBlocks = g.depth.output * plan.rowBlocks * plan.columnBlocks;
-  // The spare line takes what `unfold` overruns, and an odd number of lines spreads the rows over the cache.
-  plan.rowStride = ((ceilDiv(plan.rowsPerBlock * plan.columnsPerBlock, line) + 1) | 1) * line;
+  // The spare line takes what `unfold` overruns.
+  plan.rowStride = oddLines(plan.rowsPerBlock * plan.columnsPerBlock + line, elementBytes);
 
   i64 rows = room / plan.rowStride;
   if (plan.isDepthwise)
@@ -102,10 +103,6 @@ struct Step {
   bool isFirst;  ///< No earlier block adds to the same outputs.
   void* packing;
 };
-
-KN_INLINE Interval blockOf(i64 index, i64 size, i64 extent) {
-  return {index * size, minimum((index + 1) * size, extent)};
-}
 
 /// Visits the blocks for some channels at some pixels: just one, unless the filter has very many taps.
 template <class T, class Visit>
@@ -170,18 +167,25 @@ KN_INLINE void spreadToTaps(const Step<T>& step, const T* filter, const T* dy, i
   }
 }
 
+/// For the output channels in some bands.
 template <class T>
-KN_INLINE void forwardStep(const Plan& plan, const Step<T>& step, const T* x, const T* filter, T* y) {
+KN_INLINE void forwardStep(const Plan& plan, const Step<T>& step, Interval bands, const T* x, const T* filter,
+                           T* y) {
   patches::unfold(plan.g, x + step.input, step.block);
   if (plan.isDepthwise) return weighTaps(step, filter + step.filter, y + step.output, outputPixels(plan.g));
-  const Product<T> product = {plan.outputs,
-                              step.pixels,
-                              step.rows,
-                              {filter + step.filter, plan.patch, 1},
-                              {step.block.data, plan.rowStride, 1},
-                              {y + step.output, outputPixels(plan.g), 1},
-                              step.isFirst ? Write::Set : Write::Add};
-  multiply(Team{}, product, step.packing, plan.packingBytes);
+  KN_ROLLED
+  for (i64 band = bands.begin; band < bands.end; ++band) {
+    const Interval outputs = blockOf(band, kBandOutputs, plan.outputs);
+    const Product<T> product = {
+        lengthOf(outputs),
+        step.pixels,
+        step.rows,
+        {filter + step.filter + outputs.begin * plan.patch, plan.patch, 1},
+        {step.block.data, plan.rowStride, 1},
+        {y + step.output + outputs.begin * outputPixels(plan.g), outputPixels(plan.g), 1},
+        step.isFirst ? Write::Set : Write::Add};
+    multiply(Team{}, product, step.packing, plan.packingBytes);
+  }
 }
 
 template <class T>
@@ -269,13 +273,21 @@ void conv(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y,
           void* scratch) {
   using namespace convolution;
   if (isEmpty(g)) return fillWithZeros(y, g.batch * g.outputChannels * outputPixels(g));
-  const Plan plan = makePlan(g, sizeof(T), allowance, scratch);
-  parallelFor(teamOf(team, plan), g.batch * plan.bundles * plan.pixelBlocks, [&](i64 task, int worker) {
-    const i64 slab = task / plan.pixelBlocks;
+  if (winograd::suits(g) && scratch::winogradWorkerBytes(g.inputChannels, sizeof(T)) <= allowance)
+    return winograd::convolve(teamFor(team, g.batch * outputPixels(g), filterSize(g) / 16), g, x, filter, y,
+                              scratch);
+  const Plan plan = makePlan(g, sizeof(T), minimum(allowance, kConvAllowance), scratch);
+  team = teamOf(team, plan);
+  const i64 blocks = g.batch * plan.bundles * plan.pixelBlocks;
+  const i64 bands = plan.isDepthwise ? 1 : ceilDiv(plan.outputs, kBandOutputs),
+            shares = sharesFor(team.workers, blocks, bands);
+  parallelFor(team, blocks * shares, [&](i64 task, int worker) {
+    const i64 block = task / shares, slab = block / plan.pixelBlocks;
+    const Interval own = shareOf(task % shares, shares, bands);
     KN_ROLLED
     for (i64 channelBlock = 0; channelBlock < plan.channelBlocks; ++channelBlock) {
-      forEachStep<T>(plan, slab / plan.bundles, slab % plan.bundles, channelBlock, task % plan.pixelBlocks,
-                     worker, [&](const Step<T>& step) { forwardStep(plan, step, x, filter, y); });
+      forEachStep<T>(plan, slab / plan.bundles, slab % plan.bundles, channelBlock, block % plan.pixelBlocks,
+                     worker, [&](const Step<T>& step) { forwardStep(plan, step, own, x, filter, y); });
     }
   });
 }

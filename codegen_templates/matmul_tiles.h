@@ -45,6 +45,7 @@ struct Strip {
   Panels<T> b;
   Matrix<T> c;
   Write write;
+  i64 ahead;  ///< How far past an element of `b` lies the one that is fetched meanwhile.
 };
 
 template <int kVectors>
@@ -59,6 +60,7 @@ template <class T, int kRows, int kVectors>
 static void multiplyTiles(const Strip<T>& strip, i64 first, i64 end) {
   constexpr int N = kLanes<T>;
   using V = Vec<T, N>;
+  const i64 ahead = strip.ahead;
   const T* rows[kRows];
   KN_UNROLLED
   for (int row = 0; row < kRows; ++row) {
@@ -77,7 +79,7 @@ static void multiplyTiles(const Strip<T>& strip, i64 first, i64 end) {
     i64 remaining = strip.depth;
     KN_ROLLED
     do {
-      if constexpr (kRows >= 4) prefetch<kVectors>(b.data + kPrefetchRows * b.rowStride);
+      if constexpr (kRows >= 4) prefetch<kVectors>(b.data + ahead);
       KN_UNROLLED
       for (int i = 0; i < kRows * kVectors; ++i) {
         sums[i] = fma(V(rows[i / kVectors][column]), load<N>(vectorAt(b, i % kVectors)), sums[i]);
@@ -187,10 +189,19 @@ template <class T>
 [[gnu::noinline]] static void multiplyBlock(const Product<T>& p, Panels<T> b) {
   alignas(kCacheLine) T stripBuffer[8 * kMaxDepth];
   const bool packsStrips = p.a.rowStride == 1 && p.a.columnStride > 16 && p.k > 16 && p.n > kPanelWidth<T>;
+  // A wide matrix that is read where it lies may be in main memory, which a few rows are too short to wait
+  // for. So the first strip fetches a whole panel ahead.
+  const bool hasLongRows = b.rowStride * static_cast<i64>(sizeof(T)) > 1280;
   const i64 whole = p.n % kLanes<T> == 0 ? p.n : p.n / kPanelWidth<T> * kPanelWidth<T>;
   KN_ROLLED
   for (i64 row = 0; row < p.m;) {
-    Strip<T> strip = {stripRows(p.m - row), p.k, p.a.from(row, 0), b, p.c.from(row, 0), p.write};
+    Strip<T> strip = {stripRows(p.m - row),
+                      p.k,
+                      p.a.from(row, 0),
+                      b,
+                      p.c.from(row, 0),
+                      p.write,
+                      row == 0 && hasLongRows ? kPanelWidth<T> : kPrefetchRows * b.rowStride};
     if (packsStrips) strip.a = packStrip(strip, p.m - row, stripBuffer);
     multiplyVectors(strip, whole / kLanes<T>);
     if (whole < p.n) multiplyRaggedPanel(strip, whole, p.n - whole);

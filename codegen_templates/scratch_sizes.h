@@ -28,6 +28,15 @@ constexpr i64 kMinConvAllowance = 16 << 10;
 /// A small filter's gradient is summed in parts, which together may take one more allowance.
 constexpr i64 kMaxFilterParts = 16;
 
+/// Winograd's convolution takes a block of tiles, of so many points each, through some filters at a time.
+constexpr i64 kWinogradPoints = 16;
+constexpr i64 kWinogradBlockTiles = 128;
+constexpr i64 kMinWinogradBlockTiles = 64;  ///< A whole number of panels, on any target.
+constexpr i64 kWinogradFilters = 12;
+/// With fewer channels, the transforms cost more than they save.
+constexpr i64 kMinWinogradChannels = 32;
+constexpr i64 kMaxWinogradChannels = 4096;  ///< More would fit no allowance.
+
 namespace scratch {
 
 template <class Int>
@@ -81,6 +90,24 @@ KN_INLINE Int convWorkerBytes(const Int& filterSize, const Int& pixels, i64 elem
                  floorDiv(maximum(allowance, Int(kMinConvAllowance)), Int(1024)) * Int(1024));
 }
 
+/// Transformed filters, and then room for their products or for the taps of one.
+KN_INLINE i64 winogradFilterBytes(i64 channels, i64 elementBytes) {
+  const i64 row = roundUp(channels * elementBytes, kMaxPanelBytes) + kCacheLine;
+  return kWinogradPoints * ((kWinogradFilters + 1) * row +
+                            kWinogradFilters * (kWinogradBlockTiles * elementBytes + kCacheLine));
+}
+
+/// Transformed inputs. The filters are transformed again each time that this is refilled.
+KN_INLINE i64 winogradInputBytes(i64 channels, i64 elementBytes) {
+  return maximum(kWinogradPoints * kMinWinogradBlockTiles * channels * elementBytes, 1 << 20);
+}
+
+/// Spare lines set the points apart.
+KN_INLINE i64 winogradWorkerBytes(i64 channels, i64 elementBytes) {
+  return winogradFilterBytes(channels, elementBytes) + winogradInputBytes(channels, elementBytes) +
+         kWinogradPoints * kCacheLine;
+}
+
 }  // namespace scratch
 
 template <class Int>
@@ -103,6 +130,16 @@ template <class Int>
 KN_INLINE Int convScratchBytes(const Int& filterSize, const Int& pixels, const Int& workers, i64 elementBytes,
                                const Int& allowance) {
   return workers * scratch::convWorkerBytes(filterSize, pixels, elementBytes, allowance);
+}
+
+/// For `conv` with an allowance above the usual, which it uses for Winograd's method if that fits.
+template <class Int>
+KN_INLINE Int convWinogradScratchBytes(const Int& filterSize, const Int& pixels, i64 channels,
+                                       const Int& workers, i64 elementBytes, const Int& allowance) {
+  const i64 worker = scratch::winogradWorkerBytes(channels, elementBytes);
+  return maximum(scratch::atMost(floorDiv(allowance, Int(worker)), 1) * workers * Int(worker),
+                 convScratchBytes(filterSize, pixels, workers, elementBytes,
+                                  scratch::atMost(allowance, kConvAllowance)));
 }
 
 template <class Int>

@@ -21,6 +21,17 @@ Size countBetween(const Shape& shape, int first, int end) {
 
 const Size& rowsOf(const Value* matrices) { return matrices->shape()[matrices->rank() - 2]; }
 
+/// The input channels of a convolution that is worth the scratch for Winograd's method.
+std::optional<int64_t> winogradChannels(const ir::Node& node) {
+  const auto& form = node.get<ir::Convolution>();
+  const std::vector<int64_t> ones{1, 1};
+  const std::optional<int64_t> channels = node.operand(0)->shape()[1].asConstant();
+  const bool suits = node.op == Op::Conv && form.kernel == Shape{3, 3} && form.strides == ones &&
+                     form.dilation == ones && form.groups == 1 && channels >= kn::kMinWinogradChannels &&
+                     channels <= kn::kMaxWinogradChannels;
+  return suits ? channels : std::nullopt;
+}
+
 class RoutineCall {
  public:
   RoutineCall(Emitter& emitter, Storage& storage, const ir::Node& node)
@@ -135,10 +146,14 @@ class RoutineCall {
     const Size pixels = countBetween(y, 2, y.size());
 
     // Under a tight budget it works in smaller blocks.
-    const Size allowance = ir::minimum(Size::symbol(ir::kAllowanceSymbol), kn::kConvAllowance);
+    const std::optional<int64_t> channels = winogradChannels(node_);
+    const Size planned = Size::symbol(ir::kAllowanceSymbol),
+               allowance = channels ? planned : ir::minimum(planned, kn::kConvAllowance);
     const Size bytes =
         findsFilter
             ? kn::convFilterGradientScratchBytes(filterSize, pixels, workers_, elementBytes_, allowance)
+        : channels
+            ? kn::convWinogradScratchBytes(filterSize, pixels, *channels, workers_, elementBytes_, allowance)
             : kn::convScratchBytes(filterSize, pixels, workers_, elementBytes_, allowance);
     launch(2 * x[0] * pixels * filterSize,
            {.arguments = {geometry(x, y), denseInput(0), denseInput(1), denseOutput(), allowance},

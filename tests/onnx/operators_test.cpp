@@ -145,6 +145,14 @@ TEST(Dims, WindowsFollowThem) {
       {floats({1, 1, 2}, {1, 3}), floats({1, 1, 2}, {1, 2.5}), floats({1, 1, 7}, {0, 1, 2, 2, 4, 3, 6})});
 }
 
+TEST(Dims, AConvolutionOfManyChannelsIsRight) {
+  const ModelSource model = modelOf(
+      17, "g (float[N,32,H,W] x, float[32,32,3,3] w) => (float y) { y = Conv<pads = [1, 1, 1, 1]>(x, w) }");
+  const Literals arguments{floats({2, 32, 7, 6}, {1, -2, 3, 0, 5}),
+                           floats({32, 32, 3, 3}, {2, -1, 0, 1, 3, -2, 1})};
+  EXPECT_EQ(runCompiled(model, {}, arguments), runInterpreted(model, {}, arguments));
+}
+
 TEST(Dims, ADilatedWindowIsNoBlock) {
   expectResults(modelOf(19,
                         "g (float[1,1,5] x) => (float y) { y = AveragePool<kernel_shape = [2], strides = "

@@ -75,9 +75,12 @@ struct Tensors {
 template <class T>
 void convolve(Team team, const WindowGeometry& g, i64 allowance, const Tensors<T>& from,
               const Tensors<T>& to) {
+  const Fenced<u8> forward(convWinogradScratchBytes<i64>(from.filter.size(), outputPixels(g), g.inputChannels,
+                                                         team.workers, sizeof(T), allowance));
+  conv(team, g, from.x.data(), from.filter.data(), to.y.data(), allowance, forward.data());
+  allowance = minimum(allowance, kConvAllowance);
   const Fenced<u8> scratch(
       convScratchBytes<i64>(from.filter.size(), outputPixels(g), team.workers, sizeof(T), allowance));
-  conv(team, g, from.x.data(), from.filter.data(), to.y.data(), allowance, scratch.data());
   convInputGradient(team, g, from.y.data(), from.filter.data(), to.x.data(), allowance, scratch.data());
   const Fenced<u8> more(convFilterGradientScratchBytes<i64>(from.filter.size(), outputPixels(g), team.workers,
                                                             sizeof(T), allowance));
@@ -131,6 +134,19 @@ TEMPLATE_TEST(Conv, RandomGeometries) {
     ASSERT_TRUE(convolvesRightly<f32>(g, allowance, workers) && convolvesRightly<f64>(g, allowance, workers))
         << i;
   }
+}
+
+TEMPLATE_TEST(Conv, WinogradsMethodAndSharedBands) {
+  Workers workers;
+  const WindowGeometry cases[] = {{1, 32, 33, 1, {}, axisOf(7, 3, 1, 1), axisOf(7, 3, 1, 1)},
+                                  {5, 37, 32, 1, {}, axisOf(8, 3), axisOf(6, 3, 1, 2)},
+                                  {1, 33, 32, 1, {}, axisOf(9, 3, 1, 1), axisOf(71, 3)},
+                                  {1, 260, 32, 1, {}, axisOf(1, 3, 1, 1), axisOf(40, 3, 1, 1)},
+                                  {1, 4, 300, 1, {}, axisOf(9, 3, 2, 1), axisOf(9, 3, 2, 1)}};
+  constexpr i64 kAmple = 16 << 20;
+  for (const WindowGeometry& g : cases)
+    EXPECT_TRUE(convolvesRightly<f32>(g, kAmple, workers) && convolvesRightly<f64>(g, kAmple, workers))
+        << &g - cases;
 }
 
 TEMPLATE_TEST(Conv, ManyChannelsOrTaps) {
