@@ -1,5 +1,7 @@
 #include "compiler/report/description.h"
 
+#include <utility>
+
 #include "codegen_templates/library/memory_report.h"
 #include "compiler/report/entry_description.h"
 #include "compiler/support/diagnostic.h"
@@ -61,13 +63,18 @@ void checkWeights(const std::vector<kiln_state>& states, const BuildFacts& facts
   }
 }
 
-kn::InitialValue repeating(std::string_view pattern, std::string& patterns) {
-  patterns += pattern;
-  return {kn::Fill::Repeat, static_cast<int64_t>(patterns.size() - pattern.size()),
-          static_cast<int64_t>(pattern.size())};
+struct Patterns {
+  std::vector<std::string_view> pieces;
+  int64_t bytes = 0;
+};
+
+kn::InitialValue repeating(std::string_view pattern, Patterns& patterns) {
+  patterns.pieces.push_back(pattern);
+  return {kn::Fill::Repeat, std::exchange(patterns.bytes, patterns.bytes + std::ssize(pattern)),
+          std::ssize(pattern)};
 }
 
-kn::InitialValue initialValueOf(const ir::Initializer& initializer, std::string& patterns) {
+kn::InitialValue initialValueOf(const ir::Initializer& initializer, Patterns& patterns) {
   using Kind = ir::Initializer::Kind;
   if (initializer.kind == Kind::Repeat) {
     const auto bytes = initializer.pattern.bytes();
@@ -80,7 +87,7 @@ kn::InitialValue initialValueOf(const ir::Initializer& initializer, std::string&
 }
 
 std::vector<kn::InitialValue> initialValuesOf(const ir::Module& module, const BuildFacts& facts,
-                                              std::string& patterns) {
+                                              Patterns& patterns) {
   std::vector<kn::InitialValue> values;
   for (const ir::StoredTensor& tensor : module.stored) {
     const auto baked = facts.weights.find(tensor.name);
@@ -106,13 +113,12 @@ Description::Description(const ir::Module& module, const std::vector<const sched
 
   const std::vector<kiln_state> states = describeStates(module, storage_);
   checkWeights(states, facts);
-  std::string patterns;
+  Patterns patterns;
   kn::ModelDetails details = {.cpuLevel = facts.cpuLevel,
                               .gpuCount = facts.isForGpus ? std::max<int>(devices.size(), 1) : 0,
                               .initialValues = storage_.array(initialValuesOf(module, facts, patterns))};
   for (const kiln_state& state : states) details.stateBytes = kn::addSizes(details.stateBytes, state.bytes);
-  patterns_ = storage_.object(std::move(patterns));
-  details.patterns = reinterpret_cast<const kn::u8*>(patterns_->data());
+  patterns_ = std::move(patterns.pieces);
 
   descriptor_ =
       storage_.object(kiln_descriptor{.abi_version = KILN_ABI_VERSION,

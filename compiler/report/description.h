@@ -32,12 +32,12 @@ class Description {
 
   const kiln_descriptor& descriptor() const { return *descriptor_; }
 
-  /// The bytes from which state is filled.
-  std::string_view patterns() const { return *patterns_; }
+  /// The bytes from which state is filled, in pieces that still lie in the module and the weights.
+  const std::vector<std::string_view>& patterns() const { return patterns_; }
 
  private:
   Storage storage_;
-  const std::string* patterns_;
+  std::vector<std::string_view> patterns_;
   const kiln_descriptor* descriptor_;
 };
 

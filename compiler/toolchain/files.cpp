@@ -30,11 +30,14 @@ int writeAll(int descriptor, std::string_view bytes) {
 
 }  // namespace
 
-MemoryFile::MemoryFile(std::string_view contents) : descriptor_(memfd_create("kiln", MFD_CLOEXEC)) {
+MemoryFile::MemoryFile(std::span<const std::string_view> pieces)
+    : descriptor_(memfd_create("kiln", MFD_CLOEXEC)) {
   if (descriptor_ < 0) failToWrite("a file in memory", errno);
-  if (const int error = writeAll(descriptor_, contents)) {
-    close(descriptor_);
-    failToWrite("a file in memory", error);
+  for (const std::string_view piece : pieces) {
+    if (const int error = writeAll(descriptor_, piece)) {
+      close(descriptor_);
+      failToWrite("a file in memory", error);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -10,7 +11,8 @@ namespace kiln::toolchain {
 /// Bytes in memory that have a path, for the parts of LLVM that read only real files.
 class MemoryFile {
  public:
-  explicit MemoryFile(std::string_view contents);
+  explicit MemoryFile(std::string_view contents) : MemoryFile(std::span(&contents, 1)) {}
+  explicit MemoryFile(std::span<const std::string_view> pieces);
   MemoryFile(const MemoryFile&) = delete;
   MemoryFile& operator=(const MemoryFile&) = delete;
   ~MemoryFile();

@@ -57,20 +57,36 @@ def torch_exports() -> Iterator[Export]:
     torch.manual_seed(0)
     lstm = nn.LSTM(8, 16, 2, batch_first=True, bidirectional=True)
     block = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True, activation="gelu")
-    text = {"words": nn.Embedding(50, 32), "places": nn.Embedding(64, 32), "norm": nn.LayerNorm(32), "qkv": nn.Linear(32, 96)}
-    image = {"down": nn.Conv2d(3, 8, 3, padding=1), "norm": nn.GroupNorm(2, 8), "up": nn.ConvTranspose2d(8, 4, 2, 2)}
+    text = {
+        "words": nn.Embedding(50, 32),
+        "places": nn.Embedding(64, 32),
+        "norm": nn.LayerNorm(32),
+        "qkv": nn.Linear(32, 96),
+    }
+    image = {
+        "down": nn.Conv2d(3, 8, 3, padding=1),
+        "norm": nn.GroupNorm(2, 8),
+        "up": nn.ConvTranspose2d(8, 4, 2, 2),
+    }
     batch, sequences = {0: "batch"}, {0: "batch", 1: "steps"}
     # The last item lists opsets for the newer exporter.
     models = {
         "mobilenet": (torchvision.models.mobilenet_v3_small(), torch.randn(2, 3, 96, 96), batch, [20]),
         "lstm": (module_of(lambda m, x: m.rnn(x)[0][:, -1], rnn=lstm), torch.randn(2, 5, 8), sequences, [20]),
-        "gru": (module_of(lambda m, x: m.rnn(x)[0], rnn=nn.GRU(8, 16)), torch.randn(5, 2, 8), {1: "batch"}, [20]),
+        "gru": (
+            module_of(lambda m, x: m.rnn(x)[0], rnn=nn.GRU(8, 16)),
+            torch.randn(5, 2, 8),
+            {1: "batch"},
+            [20],
+        ),
         "encoder": (nn.TransformerEncoder(block, 2, None, False), torch.randn(2, 5, 32), sequences, [20, 23]),
         "decoder": (module_of(decoder, **text), torch.randint(50, (2, 5)), sequences, [20, 23]),
         "unet": (module_of(unet, **image), torch.randn(2, 3, 16, 12), batch | {2: "h", 3: "w"}, [20, 23]),
     }
     for name, (model, x, axes, opsets) in models.items():
-        styles: dict[str, dict[str, object]] = {"TorchScript": {"dynamo": False, "input_names": ["x.1"], "dynamic_axes": {"x.1": axes}}}
+        styles: dict[str, dict[str, object]] = {
+            "TorchScript": {"dynamo": False, "input_names": ["x.1"], "dynamic_axes": {"x.1": axes}}
+        }
         for opset in opsets:
             styles[f"opset {opset}"] = {"dynamic_shapes": (axes,), "opset_version": opset, "verbose": False}
         for style, options in styles.items():
