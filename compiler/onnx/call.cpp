@@ -37,6 +37,11 @@ std::string Call::describeInput(int place) const {
   return fmt::format("the input `{}`", printable(node_.inputs[place]));
 }
 
+Diagnostic Call::dependsOnData(int place) const {
+  return b.error("{} must be known while compiling, from constants and dims, but depends on data",
+                 describeInput(place));
+}
+
 template <class T>
 T Call::only(std::vector<T> items, std::string_view what) const {
   if (items.size() != 1) throw b.error("{} must hold one value, but holds {}", what, items.size());
@@ -74,7 +79,7 @@ Arrays Call::inputsFrom(int first) {
 
 Shape Call::sizesAt(int place) {
   if (std::optional<Shape> sizes = foldSizes(b, (*this)[place])) return *sizes;
-  throw dependsOnData(b, node_.inputs[place]);
+  throw dependsOnData(place);
 }
 
 Size Call::sizeAt(int place) {
@@ -95,7 +100,7 @@ int64_t Call::integerAt(int place) {
 
 Numbers Call::numbersAt(int place) {
   if (const std::optional<ir::Literal> literal = b.constantOf((*this)[place])) return numbersOf(*literal);
-  throw dependsOnData(b, node_.inputs[place]);
+  throw dependsOnData(place);
 }
 
 double Call::numberAt(int place) {
@@ -191,11 +196,6 @@ void Call::refuseUnread() const {
   for (int place = 0; place < inputCount(); ++place)
     if (inputs_[place] && !inputsRead_.contains(place))
       throw b.error("Kiln has no {} with an input number {}", node_.op, place + 1);
-}
-
-Diagnostic dependsOnData(const numpy::Builder& b, const std::string& input) {
-  return b.error("the input `{}` must be known while compiling, from constants and dims, but depends on data",
-                 printable(input));
 }
 
 Numbers numbersOf(const ir::Literal& literal) {

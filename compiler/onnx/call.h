@@ -85,6 +85,7 @@ class Call {
   template <class T>
   T only(std::vector<T> items, std::string_view what) const;
   std::string describeInput(int place) const;
+  Diagnostic dependsOnData(int place) const;
 
   const Node& node_;
   Attributes attributes_;
@@ -92,9 +93,6 @@ class Call {
   std::set<std::string, std::less<>> attributesRead_;
   std::set<int> inputsRead_;
 };
-
-/// The error for an input that decides a shape, but that only a call would know.
-Diagnostic dependsOnData(const numpy::Builder& b, const std::string& input);
 
 Numbers numbersOf(const ir::Literal& literal);
 

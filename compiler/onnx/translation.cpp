@@ -10,7 +10,6 @@
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/params.h"
-#include "compiler/onnx/size_folder.h"
 #include "compiler/support/setting.h"
 
 namespace kiln::onnx {
@@ -43,6 +42,14 @@ std::string nameFromContents(const ir::Literal& contents) {
   return fmt::format("constant.{:016x}", hash(bytes) ^ hash(contents.type().str()));
 }
 
+/// What can be said of a node that lacks some inputs, because the nodes that make them are faulty.
+void findOwnFaults(Call& call, const Operator& known) {
+  for (const std::string_view name : {"to", "dtype"})
+    if (call.has(name)) call.toDType(call.integer(name));
+  for (const int place : known.staticInputs)
+    if (call.has(place) && !call.b.constantOf(call[place])) call.sizesAt(place);
+}
+
 }  // namespace
 
 Translation::Translation(numpy::Builder& b, const Model& model, Host host)
@@ -54,7 +61,7 @@ Arrays Translation::run(const std::vector<std::optional<Array>>& inputs) {
   const Setting<bool> checkedAtCalls(b_.equatesSizes, true);
   Bindings given;
   for (const std::optional<Array>& input : inputs)
-    given.push_back(input ? Binding(finished(*input, input->dtype())) : Faulty());
+    given.push_back(input ? Binding(finished(*input, input->dtype())) : &model_.graph.inputs[given.size()]);
   Arrays outputs;
   try {
     for (const Binding& output : runGraph(model_.graph, {nullptr, &model_.opsets, nullptr, 0}, given))
@@ -163,16 +170,12 @@ Translation::Bindings Translation::runOperator(const Node& node, const Bindings&
     const bool isThere = !std::holds_alternative<Faulty>(input) && !std::holds_alternative<LeftOut>(input);
     values.push_back(isThere ? std::optional(valueOf(input)) : std::nullopt);
   }
-  if (isFaulty) {
-    for (const int place : known->staticInputs)
-      if (place < std::ssize(values) && values[place] && !b_.constantOf(*values[place]) &&
-          !foldSizes(b_, *values[place]))
-        throw dependsOnData(b_, node.inputs[place]);
-    throw Abandoned();
-  }
-
   const bool takesDoubles = !values.empty() && values.front() && values.front()->dtype() == DType::F64;
   Call call(*this, node, opsetOf(node), attributesOf(node), std::move(values));
+  if (isFaulty) {
+    findOwnFaults(call, *known);
+    throw Abandoned();
+  }
   Bindings results;
   for (const Array& result : known->translate(call))
     results.emplace_back(finished(result, takesDoubles ? DType::F64 : DType::F32));
@@ -211,6 +214,8 @@ Translation::Binding Translation::lookUp(const std::string& name) const {
 Array Translation::valueOf(const Binding& binding) {
   if (std::holds_alternative<Faulty>(binding)) throw Abandoned();
   if (std::holds_alternative<LeftOut>(binding)) throw b_.error("an output of a graph has no value");
+  if (const auto* input = std::get_if<const Input*>(&binding))
+    throw b_.error("this needs the input `{}`, which Kiln cannot take", printable((*input)->name));
   if (const auto* array = std::get_if<Array>(&binding)) return *array;
   const Initializer& initializer = *std::get<const Initializer*>(binding);
   const std::optional<ir::Literal>& contents = initializer.value.contents;

@@ -40,7 +40,8 @@ class Translation {
  private:
   struct LeftOut {};
   struct Faulty {};
-  using Binding = std::variant<Faulty, LeftOut, Array, const Initializer*>;
+  /// An `Input` is one that was refused.
+  using Binding = std::variant<Faulty, LeftOut, Array, const Initializer*, const Input*>;
   using Bindings = std::vector<Binding>;
 
   struct Scope {

@@ -43,6 +43,13 @@ TEST_F(OnnxCommand, ReportsSeeItsParamsAndDims) {
   EXPECT_EQ(succeed("kiln memory m.onnx --dim N=1000 --json").number("/output_bytes"), 8000);
 }
 
+TEST_F(OnnxCommand, AReportMayNeedADimFixed) {
+  write("m.onnx",
+        serialize(10, "g (float[N] x) => (float y) <float[1] scales = {0.7}> { y = Resize(x, scales) }"));
+  expectFailure("kiln memory m.onnx", 1, "`--dim NAME=N` fixes a dim");
+  EXPECT_EQ(succeed("kiln memory m.onnx --dim N=10 --json").number("/output_bytes"), 7 * 4);
+}
+
 TEST_F(OnnxCommand, ADamagedFileIsTheModelsFault) {
   write("cut.onnx", read("m.onnx").substr(0, 40));
   expectFailure("kiln build cut.onnx", 1, "cut.onnx is not an ONNX model");

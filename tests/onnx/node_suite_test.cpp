@@ -1,5 +1,6 @@
 // ONNX's own tests of single operators, from Debian's libonnx-testdata.
 
+#include <cstdlib>
 #include <filesystem>
 #include <set>
 
@@ -71,9 +72,9 @@ class NodeSuite : public testing::Test {
   }
 
   /// Takes every `stride`th case, and prints those that are refused.
-  int countPassing(Runner run, int stride) const {
+  int countPassing(const std::string& suite, Runner run, int stride = 1) const {
     int passing = 0, place = 0;
-    for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(folder_), {})) {
+    for (const fs::path& folder : std::set<fs::path>(fs::directory_iterator(folder_ / suite), {})) {
       if (place++ % stride != 0) continue;
       const bool passed = passes(folder, run);
       passing += passed;
@@ -83,16 +84,26 @@ class NodeSuite : public testing::Test {
     return passing;
   }
 
-  fs::path folder_ = fs::path(KILN_ONNX_TEST_DATA) / "node";
+  /// The variable names the cases of another release.
+  const char* chosen_ = std::getenv("KILN_ONNX_TEST_DATA");
+  fs::path folder_ = chosen_ ? chosen_ : KILN_ONNX_TEST_DATA;
 };
 
-TEST_F(NodeSuite, EachCaseIsRightOrRefused) { EXPECT_GE(countPassing(runInterpreted, 1), kPassingCases); }
+TEST_F(NodeSuite, EachCaseIsRightOrRefused) {
+  EXPECT_GE(countPassing("node", runInterpreted), kPassingCases);
+}
 
-TEST_F(NodeSuite, ASampleIsRightWhenCompiled) { EXPECT_GE(countPassing(runCompiled, 23), 25); }
+TEST_F(NodeSuite, PyTorchsOldExportsAreRightOrRefused) {
+  EXPECT_GE(
+      countPassing("pytorch-converted", runInterpreted) + countPassing("pytorch-operator", runInterpreted),
+      90);
+}
+
+TEST_F(NodeSuite, ASampleIsRightWhenCompiled) { EXPECT_GE(countPassing("node", runCompiled, 23), 25); }
 
 // It takes minutes; docs/onnx.md says how to run it.
 TEST_F(NodeSuite, DISABLED_EachCaseIsRightWhenCompiled) {
-  EXPECT_GE(countPassing(runCompiled, 1), kPassingCases);
+  EXPECT_GE(countPassing("node", runCompiled), kPassingCases);
 }
 
 TEST(OperatorTable, IsDocumented) {

@@ -265,7 +265,7 @@ TEST(Refusals, ListEveryNodeAtFaultAndNoOther) {
   const std::string refusal = refusalOf(modelOf(17, R"(g (float[N] x, int64[2] shape, bool c) => (float sum) {
     found = NonZero(x)
     innocent = Neg(found)
-    half = Cast<to = 10>(x)
+    half = Cast<to = 10>(innocent)
     shaped = Reshape(x, shape)
     reshaped = Reshape(shaped, shape)
     sum = If(c) <then_branch = a () => (float t) { inner = Mystery(x) t = Neg(inner) }, else_branch = b () => (float e) { e = Enigma(x) }> })"));
@@ -274,7 +274,12 @@ TEST(Refusals, ListEveryNodeAtFaultAndNoOther) {
                     HasSubstr("found: NonZero(x)"), HasSubstr("no type float16"), HasSubstr("half: Cast"),
                     HasSubstr("`shape` must be known while compiling"), HasSubstr("| shaped: Reshape"),
                     HasSubstr("| reshaped: Reshape"), HasSubstr("inner: Mystery"), HasSubstr("e: Enigma"),
-                    Not(HasSubstr("innocent"))));
+                    Not(HasSubstr("innocent: Neg"))));
+}
+
+TEST(Refusals, NameTheNodesThatReadAnInputOfAnUnknownType) {
+  EXPECT_THAT(refusalOf(modelOf(17, "g (float16[2] x) => (float16 y) { y = Relu(x) }")),
+              AllOf(HasSubstr("the input `x` is float16"), HasSubstr("y: Relu(x)")));
 }
 
 TEST(Refusals, ADefineFixesAnInput) {

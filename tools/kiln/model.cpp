@@ -35,6 +35,16 @@ void rejectCompileOptions(const CommandLine& line, const std::string& library) {
   }
 }
 
+/// A report leaves the dims open, unless the model is an ONNX one that compiles only with them fixed.
+CompiledModel compileForReports(const ModelSource& source, const CompileOptions& options) try {
+  CompileOptions open = options;
+  open.dims.clear();
+  return CompiledModel(source, open);
+} catch (const Diagnostic&) {
+  if (options.dims.empty()) throw;
+  return CompiledModel(source, options);
+}
+
 }  // namespace
 
 const std::string& modelPath(const CommandLine& line, bool allowMore) {
@@ -75,8 +85,7 @@ Model::Model(const CommandLine& line, Purpose purpose)
   } else if (purpose == Purpose::Call) {
     library_.emplace(cache::TemporaryLibrary(ModelSource{path_}, options).path());
   } else {
-    options.dims.clear();
-    compiled_.emplace(ModelSource{path_}, options);
+    compiled_ = compileForReports({path_}, options);
   }
   for (const Assignment& dim : line.assignments("dim")) checkDimName(descriptor(), dim.name);
   checkDeviceNames(descriptor(), line.text("devices"));
