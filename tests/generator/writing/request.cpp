@@ -6,7 +6,7 @@ namespace kiln::generator {
 namespace {
 
 constexpr int kFormAttempts = 12;
-constexpr size_t kUsualGlobals = 5;
+constexpr size_t kUsualGlobals = 10;
 
 /// Any float variable as any shape: axes of equal size are kept, and the others averaged or added.
 Code adapted(const Variable& variable, const Shape& shape) {
@@ -50,7 +50,7 @@ Code leaf(Draft& draft, const Type& type) {
     return isFloat(type.dtype) && v.type.dtype == type.dtype &&
            (isCrowded || v.kind == Variable::Kind::Local);
   });
-  if (other && draft.percent(isCrowded ? 70 : 35)) return adapted(read(*other), type.shape);
+  if (other && draft.percent(isCrowded ? 60 : 35)) return adapted(read(*other), type.shape);
   const bool canBeStored = std::all_of(type.shape.begin(), type.shape.end(), std::mem_fn(&Size::isConstant));
   return (canBeStored && draft.percent(25) ? draft.addStored(type) : draft.addArgument(type)).name;
 }

@@ -181,7 +181,7 @@ std::vector<Variable> chooseCarries(Draft& draft, Code& block, int64_t steps) {
 
 /// `i, x in range(N), xs`. The variables are for the caller to bring into scope.
 Code loopHeader(Draft& draft, const Size& steps, const Type& likelyRow, std::vector<Variable>& variables) {
-  const std::string index = draft.newName("i");
+  const std::string index = draft.newName("step");
   Code names = index;
   Code sequences = draft.percent(85) ? Code("range($)", {steps}) : Code("range($ - 1, -1, -1)", {steps});
   for (int count = draft.among({0, 1, 1, 2}); count > 0; --count) {
