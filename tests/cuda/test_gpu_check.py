@@ -35,7 +35,14 @@ def packed(tmp_path_factory: pytest.TempPathFactory) -> Path:
     if "cuda" not in json.loads(subprocess.check_output([KILN, "doctor", "--json"]))["targets"]:
         pytest.skip("needs NVRTC")
     folder = tmp_path_factory.mktemp("gpu_check") / "packed"
-    options = [f"--kiln={KILN}", "--cuda-arch=compute_80", "--scale=0.02", "--cases", "elementwise", "two_devices"]
+    options = [
+        f"--kiln={KILN}",
+        "--cuda-arch=compute_80",
+        "--scale=0.02",
+        "--cases",
+        "elementwise",
+        "two_devices",
+    ]
     done = run(REPOSITORY / "tools/gpu_check/pack.py", folder, *options)
     assert done.returncode == 0, done.stderr
     return folder
