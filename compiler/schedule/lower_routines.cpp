@@ -80,11 +80,12 @@ class RoutineCall {
     const Shape& shape = first_->shape();
     const Size outer = countBetween(shape, 0, axis);
     const Size inner = countBetween(shape, axis + 1, shape.size());
-    const bool isShort = ir::provablyAtMost(shape[axis], kn::kBlockThreads);
+    const bool sums = combiner == ir::Combiner::Sum;
+    const bool mayCutLines = sums && !ir::provablyAtMost(shape[axis], kn::kBlockThreads);
     launch(ir::elementCount(shape),
-           {.function = combiner == ir::Combiner::Sum ? "cumulativeSum" : "cumulativeProduct",
+           {.function = sums ? "cumulativeSum" : "cumulativeProduct",
             .arguments = {outer, shape[axis], inner, flag(reverse), denseInput(0), denseOutput()},
-            .gpuBlocks = ir::ceilDiv(outer * inner, isShort ? kn::kBlockThreads : 1)});
+            .gpuBlocks = ir::ceilDiv(outer * inner, mayCutLines ? 1 : kn::kBlockThreads)});
   }
 
   void argsort() {

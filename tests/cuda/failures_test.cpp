@@ -47,6 +47,22 @@ TEST_F(GpuFailures, ACheckInsideAKernelsLoopEndsIt) {
   EXPECT_THAT(model.error(), testing::AllOf(HasSubstr("model.kiln:4:"), HasSubstr("too far")));
 }
 
+TEST_F(GpuFailures, AFailedCheckKeepsAnEndlessLoopFromStarting) {
+  const Model model(buildForGpus(R"(export fn f(goal: i64, dim N) -> (y: f32) {
+      assert goal >= 0, "out of reach"
+      y = 0.0
+      for i in range(N) {
+        y = y * 0.5 + 1
+        break if i == goal
+      }
+      return y
+    })"));
+  EXPECT_EQ(call(model, int64_t{1} << 40, -1), KILN_CHECK_FAILED);
+  EXPECT_THAT(model.error(), HasSubstr("out of reach"));
+  EXPECT_EQ(call(model, int64_t{1} << 40, 1), KILN_OK);
+  EXPECT_EQ(y_, 1.5F);
+}
+
 TEST_F(GpuFailures, RunningOutOfMemoryLeavesTheModelUsable) {
   configure([](kiln_standin_config& config) { config.memory_bytes = 4 << 20; });
   const runtime::Library library = buildForGpus(kCounter);

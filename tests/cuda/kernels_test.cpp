@@ -83,6 +83,11 @@ TEST_F(GpuKernels, ASmallProductTakesItsEpilogueAndALargeOneGoesToBlas) {
   EXPECT_EQ(counters().products, 1);
 }
 
+TEST_F(GpuKernels, AProductOfNoTermsIsZeroWithoutBlas) {
+  launchesOf("dim B\nexport fn f(x: f32[2, B, 40]) -> (y) { return x.mT @ x }", 0, 0, 2 * 1600);
+  EXPECT_EQ(counters().products, 0);
+}
+
 TEST_F(GpuKernels, ElementwiseKernelsMoveFourElementsAtATime) {
   constexpr const char* kText = "dim N\nexport fn f(x: f32[N]) -> (y) { return x[1:] * x[:-1] + 1 }";
   EXPECT_EQ(launchesOf(kText, 1003, 1003, 1002), 1);
@@ -119,6 +124,22 @@ TEST_F(GpuKernels, RepeatedIndicesAreWrittenInOrder) {
   std::vector<float> found(6);
   ASSERT_EQ(model.call({3000}, {at.data(), parts.data()}, {found.data(), found.data() + 3}), KILN_OK);
   EXPECT_EQ(found, expected);
+}
+
+TEST_F(GpuKernels, AScatterFillsAWindowThatRunsBackwards) {
+  launchesOf(R"(dim N
+    export fn f(x: f32[N]) -> (y) {
+      y = cumsum(x[:9], 0)
+      bins = zeros([7], f32)
+      bins[arange(N) * arange(N) % 7] += x
+      y[7:0:-1] = bins
+      return y
+    })",
+             301, 301, 9);
+}
+
+TEST_F(GpuKernels, ARunningProductStaysAtZero) {
+  launchesOf("dim N\nexport fn f(x: f32[N]) -> (y) { return cumprod((x + 1) * 1e20, 0) }", 1000, 1000, 1000);
 }
 
 TEST_F(GpuKernels, TheRandomStreamIsTheCpus) {

@@ -17,30 +17,42 @@ KN_INLINE Total along(Total total, const T* x, T* y, i64 step, i64 begin, i64 en
   return total;
 }
 
-/// Many or short lines get a thread each. Otherwise a block cuts a line into pieces, and runs over each
-/// twice.
+struct Lines {
+  i64 outer, n, inner;
+  bool reverse;
+
+  i64 count() const { return outer * inner; }
+  i64 step() const { return reverse ? -inner : inner; }
+  i64 startOf(i64 line) const { return (line / inner * n + (reverse ? n - 1 : 0)) * inner + line % inner; }
+};
+
 template <class Total, class T, class Combine>
-static void scan(Team team, i64 outer, i64 n, i64 inner, bool reverse, const T* x, T* y, Total identity,
-                 Combine combine) {
-  const i64 step = reverse ? -inner : inner;
-  const auto startOf = [=](i64 line) {
-    return (line / inner * n + (reverse ? n - 1 : 0)) * inner + line % inner;
-  };
-  if (n <= kBlockThreads || inner >= kBlockThreads) {
-    for (i64 line = team.thread(); line < outer * inner; line += team.threads())
-      along(identity, x + startOf(line), y + startOf(line), step, 0, n, combine);
-    return;
-  }
+static void byThreads(Team team, Lines lines, const T* x, T* y, Total identity, Combine combine) {
+  for (i64 line = team.thread(); line < lines.count(); line += team.threads())
+    along(identity, x + lines.startOf(line), y + lines.startOf(line), lines.step(), 0, lines.n, combine);
+}
+
+/// A block cuts a line into pieces, and runs over each twice.
+template <class Total, class T, class Combine>
+static void byBlocks(Team team, Lines lines, const T* x, T* y, Total identity, Combine combine) {
   __shared__ Total pieces[kBlockThreads];
-  const i64 begin = threadIndex() * ceilDiv(n, kBlockThreads);
-  const i64 end = minimum(begin + ceilDiv(n, kBlockThreads), n);
-  for (i64 line = team.block; line < outer * inner; line += team.blocks) {
-    pieces[threadIndex()] = along<Total, T>(identity, x + startOf(line), nullptr, step, begin, end, combine);
+  const i64 begin = threadIndex() * ceilDiv(lines.n, kBlockThreads);
+  const i64 end = minimum(begin + ceilDiv(lines.n, kBlockThreads), lines.n);
+  for (i64 line = team.block; line < lines.count(); line += team.blocks) {
+    const i64 start = lines.startOf(line);
+    pieces[threadIndex()] = along<Total, T>(identity, x + start, nullptr, lines.step(), begin, end, combine);
     barrier();
     const Total before = along<Total, Total>(identity, pieces, nullptr, 1, 0, threadIndex(), combine);
     barrier();
-    along(before, x + startOf(line), y + startOf(line), step, begin, end, combine);
+    along(before, x + start, y + start, lines.step(), begin, end, combine);
   }
+}
+
+template <class Total, class T>
+KN_INLINE void sum(Team team, Lines lines, const T* x, T* y, Total zero) {
+  const auto combine = [](Total a, Total b) { return add(a, b); };
+  const bool areShortOrMany = lines.n <= kBlockThreads || lines.inner >= kBlockThreads;
+  areShortOrMany ? byThreads(team, lines, x, y, zero, combine) : byBlocks(team, lines, x, y, zero, combine);
 }
 
 }  // namespace running
@@ -48,17 +60,17 @@ static void scan(Team team, i64 outer, i64 n, i64 inner, bool reverse, const T* 
 /// Floats are summed in f64.
 template <class T>
 KN_INLINE void cumulativeSum(Team team, i64 outer, i64 n, i64 inner, bool reverse, const T* x, T* y) {
-  const auto combine = [](auto a, auto b) { return add(a, b); };
   if constexpr (kIsFloat<T>) {
-    running::scan(team, outer, n, inner, reverse, x, y, -0.0, combine);
+    running::sum(team, {outer, n, inner, reverse}, x, y, -0.0);
   } else {
-    running::scan(team, outer, n, inner, reverse, x, y, T{0}, combine);
+    running::sum(team, {outer, n, inner, reverse}, x, y, T{0});
   }
 }
 
+/// A line is never cut: the product of a piece may overflow where no running product does.
 template <class T>
 KN_INLINE void cumulativeProduct(Team team, i64 outer, i64 n, i64 inner, bool reverse, const T* x, T* y) {
-  running::scan(team, outer, n, inner, reverse, x, y, T{1}, [](T a, T b) { return mul(a, b); });
+  running::byThreads(team, {outer, n, inner, reverse}, x, y, T{1}, [](T a, T b) { return mul(a, b); });
 }
 
 }  // namespace kn

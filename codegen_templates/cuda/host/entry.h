@@ -38,9 +38,11 @@ KN_INLINE T fetch(const Frame& frame, int device, const T* from) {
   return value;
 }
 
+KN_INLINE void awaitChecks(const Frame& frame) { gpus(frame).awaitChecks(); }
+
 /// Whether all checks so far have passed, so that the state may be written.
 KN_INLINE bool mayCommit(const Frame& frame) {
-  gpus(frame).awaitChecks();
+  awaitChecks(frame);
   return gpus(frame).writesState = !failed(frame);
 }
 

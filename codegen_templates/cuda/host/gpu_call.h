@@ -35,7 +35,7 @@ struct BlasOperand {
   i64 batchStride;
 };
 
-/// c[batch, m, n] = a[batch, m, k] b[batch, k, n]
+/// c[batch, m, n] = a[batch, m, k] b[batch, k, n], where k > 0.
 struct BlasProduct {
   int elementBytes;
   i64 batch, m, n, k;

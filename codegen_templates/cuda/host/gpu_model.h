@@ -61,9 +61,8 @@ class GpuModel : public GpuMemory {
     const T one = 1;
     const T zero = 0;
     gpus_[device].enter();
-    driver_(gemm, gpus_[device].blas, form(b), form(a), n, m, k, &one, data(b), maximum(b.rowStride, 1),
-            b.batchStride, data(a), maximum(a.rowStride, 1), a.batchStride, &zero, data(c), c.rowStride,
-            c.batchStride, batch);
+    driver_(gemm, gpus_[device].blas, form(b), form(a), n, m, k, &one, data(b), b.rowStride, b.batchStride,
+            data(a), a.rowStride, a.batchStride, &zero, data(c), c.rowStride, c.batchStride, batch);
     noteError(call);
   }
 

@@ -102,10 +102,17 @@ void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& produc
                                blasOperand(readableByBlas(emitter, product.operand(1)), product.operand(1)),
                                blasOperand(storage.place(result, {.accepts = isWritable}), result)};
   emitter.entry().usesBlas = true;
-  emitter.launch(kernelNameOf(product), {}, [&] {
-    emitter.noteWork(productWork(product));
-    callBlas(emitter, operands);
-  });
+  const auto multiply = [&] {
+    emitter.launch(kernelNameOf(product), {}, [&] {
+      emitter.noteWork(productWork(product));
+      callBlas(emitter, operands);
+    });
+  };
+  const Size& depth = product.operand(0)->shape().back();
+  if (ir::provablyAtMost(1, depth)) return multiply();
+  // Given no terms to add, some of cuBLAS's kernels leave the result as it was.
+  const auto clear = [&] { emitter.fillWithZeros(operands[2].view, result->shape()); };
+  emitter.emit(If{infix(depth, ">", 0), emitter.nested(multiply), emitter.nested(clear)});
 }
 
 }  // namespace kiln::schedule

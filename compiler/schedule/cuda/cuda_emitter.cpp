@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "codegen_templates/cuda/kernel_frame.h"
+#include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
 #include "compiler/schedule/cuda/blas.h"
 #include "compiler/schedule/cuda/residency.h"
 #include "compiler/schedule/lower_routines.h"
@@ -21,6 +23,20 @@ constexpr int64_t kMostSharedBytes = 32 << 10;
 /// What spills from a thread's registers is reserved for every thread that the GPU could run.
 constexpr int64_t kMostThreadBytes = 8 << 10;
 constexpr int64_t kMostRoutineBlocks = 4096;
+
+/// Whether data decides for how long a loop or a tile runs, or any inside it.
+bool lastsAsDataSays(const ir::Node& control) {
+  bool found = false;
+  const auto visit = [&](const ir::Node& node) {
+    if (node.op == ir::Op::Tile) found |= !ir::knownSize(ir::Tile::of(node).end);
+    if (node.op != ir::Op::Loop) return;
+    const ir::Loop loop = ir::Loop::of(node);
+    found |= loop.mayBreak() || !ir::knownSize(loop.count);
+  };
+  visit(control);
+  ir::forEachNode(*control.regions[0], visit);
+  return found;
+}
 
 }  // namespace
 
@@ -212,7 +228,14 @@ void CudaEmitter::chooseResidency(const ir::Node& control, const std::function<v
                                   const Action& onHost) {
   const auto residency = level_ == Level::Host ? residencyOf(control, homes_) : std::nullopt;
   if (!residency) return onHost();
-  const Action inKernel = [&] { resident(residency->needsOneThread ? 1 : kn::kBlockThreads); };
+  const Action inKernel = [&] {
+    // Kernels go on after a failed check, and this one might never end on such data.
+    if (lastsAsDataSays(control)) {
+      emit(Evaluate{call("awaitChecks", {Frame{}})});
+      leaveIfFailed();
+    }
+    resident(residency->needsOneThread ? 1 : kn::kBlockThreads);
+  };
   if (ir::provablyAtMost(0, residency->margin)) return inKernel();
   emitEither(infix(residency->margin, ">=", 0), inKernel, onHost);
 }

@@ -70,8 +70,10 @@ class GpuLoopWriter {
         forEachReduced(sweep, keptPosition(sweep, ownerAndRow[1]), 0, 1, [&](const Position& at) {
           SweepBody position = body(sweep, at);
           if (owners == 1) return position.emit({});
-          const Expr offset = position.computeUpTo(*sweep.outputs[0].access.extraOffset);
-          when(infix(infix(offset, "%", owners), "==", ownerAndRow[0]), [&] {
+          // The offset is negative in a window that runs backwards.
+          const Expr distance =
+              call("abs<i64>", {position.computeUpTo(*sweep.outputs[0].access.extraOffset)});
+          when(infix(infix(distance, "%", owners), "==", ownerAndRow[0]), [&] {
             position.continueIn(*block_);
             position.emit({});
           });

@@ -127,7 +127,8 @@ int multiply(std::string_view function, BlasHandle handle, int operationA, int o
     }
     if (m == 0 || n == 0 || batches == 0) return kSuccess;
     require(batches == 1 || std::abs(strideC) >= (ldc == m ? m * n : m), "the results of a batch overlap");
-    require(k == 0 || (!product.c.overlaps(product.a) && !product.c.overlaps(product.b)),
+    require(k > 0, "the sums have no terms, so cuBLAS may leave the result unwritten");
+    require(!product.c.overlaps(product.a) && !product.c.overlaps(product.b),
             "the result overlaps an operand");
     machine.enqueue(blas.stream, std::string(function),
                     [product, &memory = machine.memory] { product.run(memory); });
