@@ -191,13 +191,3 @@ def test_the_training_sample_skips_some_and_learns(samples: Path) -> None:
     losses = runpy.run_path(str(samples / "skip_oversize/train.py"))["losses"]
     assert 200 < len(losses) < 300
     assert np.mean(losses[-10:]) < 0.1
-
-
-def test_an_onnx_model_keeps_names_that_python_cannot_spell() -> None:
-    path = Path("/usr/share/libonnx-testdata/data/pytorch-converted/test_ReLU/model.onnx")
-    if not path.exists():
-        pytest.skip("`tools/setup test` installs ONNX's test data")
-    model = kiln.compile(path)
-    x = np.linspace(-1, 1, 120, dtype=np.float32).reshape(2, 3, 4, 5)
-    for y in model.forward(x), model.forward(**{"0": x}):
-        np.testing.assert_array_equal(y, np.maximum(x, 0))

@@ -55,6 +55,10 @@ def unet(model: Any, x: Any) -> Any:
 
 def torch_exports() -> Iterator[Export]:
     torch.manual_seed(0)
+    mobilenet = torchvision.models.mobilenet_v3_small()
+    torch.optim.swa_utils.update_bn(
+        [torch.randn(8, 3, 96, 96)], mobilenet
+    )  # Or its outputs are all but zero.
     lstm = nn.LSTM(8, 16, 2, batch_first=True, bidirectional=True)
     block = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True, activation="gelu")
     text = {
@@ -71,7 +75,7 @@ def torch_exports() -> Iterator[Export]:
     batch, sequences = {0: "batch"}, {0: "batch", 1: "steps"}
     # The last item lists opsets for the newer exporter.
     models = {
-        "mobilenet": (torchvision.models.mobilenet_v3_small(), torch.randn(2, 3, 96, 96), batch, [20]),
+        "mobilenet": (mobilenet, torch.randn(2, 3, 96, 96), batch, [20]),
         "lstm": (module_of(lambda m, x: m.rnn(x)[0][:, -1], rnn=lstm), torch.randn(2, 5, 8), sequences, [20]),
         "gru": (
             module_of(lambda m, x: m.rnn(x)[0], rnn=nn.GRU(8, 16)),

@@ -27,7 +27,7 @@ def minilm() -> Path:
 
 
 def resnet() -> Path:
-    """It has its initial weights, which take as long as trained ones."""
+    """Its weights are random, and its biases too, since the exporter drops those that are zero."""
     path = MODELS / "resnet18.onnx"
     if not path.exists():
         import torch
@@ -36,6 +36,9 @@ def resnet() -> Path:
         torch.manual_seed(0)
         MODELS.mkdir(parents=True, exist_ok=True)
         model, example = torchvision.models.resnet18().eval(), torch.zeros(2, 3, 224, 224)
+        for name, param in model.named_parameters():
+            if name.endswith("bias"):
+                torch.nn.init.normal_(param, std=0.1)
         torch.onnx.export(model, (example,), path, dynamic_shapes=({0: "batch"},), verbose=False)
     return path
 
