@@ -15,11 +15,7 @@ void expandGradients(Function& function) {
     Value* y = node.operands.empty() ? nullptr : node.operand(0);
     if (node.op == Op::Vjp) {
       const Values xs(node.operands.begin() + 2, node.operands.end());
-      Values gradients = reverseDerivative(builder, Activity(xs, y, order), node.operand(1));
-      for (size_t i = 0; i < gradients.size(); ++i) {
-        if (!node.result(i)->name.empty()) gradients[i]->name = node.result(i)->name;
-      }
-      return gradients;
+      return reverseDerivative(builder, Activity(xs, y, order), node.operand(1));
     }
     if (node.op == Op::Jvp) {
       return Values{forwardDerivative(builder, Activity({node.operand(1)}, y, order), node.operand(2))};

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 namespace kiln::codegen {
-namespace {
 
 std::string excerptOf(const Span& span) {
   constexpr size_t kMaxShown = 100;
@@ -16,8 +15,6 @@ std::string excerptOf(const Span& span) {
   while (length > 0 && countCharacters(text.substr(length, 1)) == 0) --length;
   return fmt::format("{} ...", text.substr(0, length));
 }
-
-}  // namespace
 
 std::string commentFor(const ir::Origin& origin, bool withText) {
   if (!origin.span.file) return "";

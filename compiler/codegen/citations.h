@@ -14,6 +14,9 @@ enum class Citations : uint8_t {
   Directives,  // Comments, and a `#line` before every line: for debuggers, profilers and the report.
 };
 
+/// The start of the line on which a span begins, without its indentation.
+std::string excerptOf(const Span& span);
+
 /// `// model.kiln:12: y = exp(x)`, or without the source's text; "" for nowhere.
 std::string commentFor(const ir::Origin& origin, bool withText = true);
 

@@ -28,6 +28,19 @@ std::string spellNumber(const ir::Literal& literal, int64_t index) {
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") + suffix;
 }
 
+/// `start.3` is a start, and `kiln.workers` the workers.
+std::string_view hintFor(std::string_view symbol) {
+  const size_t dot = symbol.find('.');
+  return symbol.starts_with("kiln.") ? symbol.substr(dot + 1) : symbol.substr(0, dot);
+}
+
+bool isOneWord(const ir::Size& size) {
+  if (size.isConstant()) return true;
+  const ir::Size::Term& first = size.terms()[0];
+  return size.constantTerm() == 0 && size.terms().size() == 1 && first.coefficient == 1 &&
+         first.factors.size() == 1;
+}
+
 bool isInfix(const Expr& expr) {
   const auto* apply = std::get_if<Apply>(&expr);
   return apply && apply->form == Apply::Form::Infix;
@@ -65,8 +78,7 @@ std::vector<std::string> FunctionPrinter::arguments(const Captures& captures, co
 }
 
 void FunctionPrinter::line(const std::string& text) {
-  if (citations_ == Citations::Directives) text_ += directiveFor(origin_);
-  text_.append(2 * depth_, ' ').append(text).push_back('\n');
+  text_.append(directive()).append(2 * depth_, ' ').append(text).push_back('\n');
 }
 
 void FunctionPrinter::print(const Block& block) {
@@ -77,6 +89,13 @@ void FunctionPrinter::print(const Block& block) {
     std::visit([&](const auto& it) { print(it); }, statement.alternatives());
   }
   origin_ = outer;
+}
+
+std::string FunctionPrinter::heading(const ir::Origin& origin) {
+  if (!origin.span.file) return "";
+  origin_ = origin;
+  cited_.insert(lastCited_ = commentFor(origin, false));
+  return directive() + commentFor(origin) + "\n" + directive();
 }
 
 /// A comment marks each change of source line, and quotes the line the first time.
@@ -246,7 +265,7 @@ std::string FunctionPrinter::spell(const Apply& apply) {
   std::vector<std::string> operands;
   for (const Expr& operand : apply.operands) {
     const auto* size = std::get_if<ir::Size>(&operand);
-    const bool isSum = size && !size->isConstant() && !size->asSymbol();
+    const bool isSum = size && !isOneWord(*size);
     const bool isGrouped = apply.form == Apply::Form::Infix && (isSum || isInfix(operand));
     operands.push_back(isGrouped ? "(" + spell(operand) + ")" : spell(operand));
   }
@@ -278,7 +297,7 @@ const std::string& FunctionPrinter::nameOf(const Variable* variable) {
 
 const std::string& FunctionPrinter::nameOf(const std::string& symbol) {
   std::string& name = symbolNames_[symbol];
-  return name.empty() ? name = newName(symbol.substr(0, symbol.find('.'))) : name;
+  return name.empty() ? name = newName(hintFor(symbol)) : name;
 }
 
 std::string FunctionPrinter::newName(std::string_view hint) {

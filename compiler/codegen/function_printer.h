@@ -25,10 +25,13 @@ class FunctionPrinter {
   FunctionPrinter(KernelFor kernelFor, bool userNames, Citations citations = Citations::Comments)
       : kernelFor_(std::move(kernelFor)), userNames_(userNames), citations_(citations) {}
 
+  /// The lines above the function.
+  std::string heading(const ir::Origin& origin);
   std::string parameters(const Captures& captures, bool isOnGpu);
   void print(const schedule::Block& block);
+  void line(const std::string& text);
   /// The statements printed, after the constants that they use.
-  std::string text() const { return constants_ + text_; }
+  std::string text() const { return constants_ + text_ + directive(); }
 
  private:
   void print(const schedule::Allocate& allocate);
@@ -40,7 +43,7 @@ class FunctionPrinter {
   void print(const schedule::If& branch);
   void print(schedule::Jump jump);
   void print(const schedule::Launch& launch);
-  void line(const std::string& text);
+  std::string directive() const { return citations_ == Citations::Directives ? directiveFor(origin_) : ""; }
   void cite(const ir::Origin& origin);
   void indented(const schedule::Block& block);
 

@@ -29,6 +29,12 @@ class ProgramPrinter {
     for (size_t i = 0; i < program.entries.size(); ++i) addEntry(program.entries[i], i);
   }
 
+  std::unordered_map<const Launch*, std::string> symbols() const {
+    std::unordered_map<const Launch*, std::string> all;
+    for (const auto& [launch, kernel] : kernels_) all[launch] = kernel.symbol;
+    return all;
+  }
+
   void addEntry(const Entry& entry, int index) {
     Block symbols;
     for (size_t i = 0; i < entry.symbols.size(); ++i) {
@@ -36,11 +42,13 @@ class ProgramPrinter {
           .origin = entry.origin;
     }
     FunctionPrinter printer = newPrinter(true);
+    std::string heading = printer.heading(entry.origin);
+    printer.line("const Frame frame(call);");
     printer.print(symbols);
     printer.print(entry.body);
-    functions_.push_back({headingFor(entry.origin),
+    functions_.push_back({std::move(heading),
                           fmt::format("KN_SHARED void {}entry_{}(Call& call)", prefix_, index),
-                          "  const Frame frame(call);\n" + printer.text()});
+                          printer.text()});
   }
 
   std::vector<std::string> units(int maxUnits) const {
@@ -90,19 +98,15 @@ class ProgramPrinter {
     return {[this](const Launch& launch) -> const auto& { return kernelFor(launch); }, userNames, citations_};
   }
 
-  std::string headingFor(const ir::Origin& origin) const {
-    if (!origin.span.file) return "";
-    return commentFor(origin) + "\n" + (citations_ == Citations::Directives ? directiveFor(origin) : "");
-  }
-
   Function define(const Launch& launch, const FunctionPrinter::Kernel& kernel, bool userNames) {
     FunctionPrinter printer = newPrinter(userNames);
     const auto* grid = std::get_if<Grid>(&launch.sharing);
+    std::string heading = printer.heading(launch.origin);
     std::string signature =
         fmt::format("KN_KERNEL{} void {}({})", grid ? fmt::format("({})", grid->threads) : "", kernel.symbol,
                     printer.parameters(kernel.captures, grid != nullptr));
     printer.print(launch.body);
-    return {headingFor(launch.origin), std::move(signature), printer.text()};
+    return {std::move(heading), std::move(signature), printer.text()};
   }
 
   /// Kernels that differ only in their names are one function, unless directives tell them apart.
@@ -139,6 +143,11 @@ class ProgramPrinter {
 
 std::string kernelName(const Launch& launch) {
   return fmt::format("kernel_{}_{}", launch.number, identifierFrom(launch.name, "sweep"));
+}
+
+std::unordered_map<const Launch*, std::string> kernelFunctions(const Program& program,
+                                                               const std::string& prefix) {
+  return ProgramPrinter(program, prefix, Citations::Comments).symbols();
 }
 
 std::vector<std::string> printKernels(const Program& program, const std::string& prefix, int maxUnits,

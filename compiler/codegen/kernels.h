@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/codegen/citations.h"
@@ -11,6 +12,10 @@ namespace kiln::codegen {
 /// `kernel_3_h`: no other kernel of the program has it. Its function's symbol ends in it, unless an earlier
 /// kernel has the same code.
 std::string kernelName(const schedule::Launch& launch);
+
+/// The symbol of the function that each kernel runs.
+std::unordered_map<const schedule::Launch*, std::string> kernelFunctions(const schedule::Program& program,
+                                                                         const std::string& prefix);
 
 /// C++ for a program's entries and kernels, as at most `maxUnits` translation units, the largest first. Entry
 /// i is `void <prefix>entry_<i>(kn::Call&)`, and every other symbol starts with the prefix too. The routines

@@ -18,6 +18,7 @@
 #include "compiler/passes/last_rows.h"
 #include "compiler/passes/save_intermediates.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/spread_names.h"
 #include "compiler/passes/stabilize.h"
 #include "compiler/schedule/cuda/transfers.h"
 #include "compiler/support/diagnostic.h"
@@ -58,6 +59,7 @@ constexpr Pass kPipeline[] = {
     {"hoist-expanded", passes::hoistInvariants, kOptional},
     {"contract-accumulations", passes::contractAccumulations, kOptional},
     {"insert-transfers", schedule::insertTransfers, kNeeded, Targets::Cuda},
+    {"spread-names", passes::spreadNames},
 };
 
 void verify(const ir::Module& module, std::string_view lastStage) try {

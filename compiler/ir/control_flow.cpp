@@ -66,7 +66,9 @@ View appendTo(Builder& outer, Op op, View view) {
 }
 
 Value* newCarry(Graph& graph, std::vector<Carry>& carries, Value* initial) {
-  return carries.emplace_back(Carry{initial, graph.newValue(initial->type, initial->name)}).current;
+  // Equal constants are merged, so the name of one may be that of another carry.
+  const std::string name = uniformConstant(initial) ? "" : initial->name;
+  return carries.emplace_back(Carry{initial, graph.newValue(initial->type, name)}).current;
 }
 
 }  // namespace

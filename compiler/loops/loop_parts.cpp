@@ -48,6 +48,8 @@ Loop copySteps(Builder& builder, const Loop& loop, const Size& start, const Size
   cloner.map(loop.index, copy.body().add(Op::Add, {builder.sizeValue(start), copy.loop().index}));
   cloner.map(each(loop.carries, &Carry::current), addCarries(copy, initial));
   for (const auto& [whole, element] : loop.sequences) cloner.map(element, copy.addSequence(whole));
+  for (Value* parameter : each(loop.carries, &Carry::current) + each(loop.sequences, &Sequence::element))
+    cloner[parameter]->name = parameter->name;
   for (const Node* node : loop.body->nodes) cloner.clone(copy.body(), *node);
   setNext(copy.loop().carries, cloner[each(loop.carries, &Carry::next)]);
   for (const Output& output : loop.outputs) copy.addOutput(cloner[output.part]);

@@ -7,10 +7,10 @@ namespace {
 
 using namespace ir;
 
-Value* roomFor(Builder& builder, const Size& rows, const Value* row) {
+Value* roomFor(Builder& builder, const Size& rows, const Value* row, const std::string& role) {
   Value* room =
       builder.broadcast(builder.add(Op::Undefined, {}, row->dtype()), withLeading(rows, row->shape()));
-  room->name = row->name;
+  room->name = row->name.empty() ? role : row->name + "_" + role;
   return room;
 }
 
@@ -22,10 +22,10 @@ Value* setRow(Builder& builder, Value* table, Value* row, Value* value) {
 
 Recording::Recording(Builder& builder, Size segment, Size slots, const Values& parts, const Values& carries)
     : segment_(std::move(segment)), slots_(std::move(slots)) {
-  for (const Value* part : parts) tapes_.push_back(roomFor(builder, segment_, part));
-  for (const Value* carry : carries) snapshots_.push_back(roomFor(builder, slots_, carry));
+  for (const Value* part : parts) tapes_.push_back(roomFor(builder, segment_, part, "tape"));
+  for (const Value* carry : carries) snapshots_.push_back(roomFor(builder, slots_, carry, "snapshots"));
   depth_ = due_ = held_ = builder.sizeValue(0);
-  positions_ = roomFor(builder, slots_, depth_);
+  positions_ = roomFor(builder, slots_, depth_, "snapshot_steps");
 }
 
 Values Recording::values() const { return tapes_ + snapshots_ + Values{positions_, depth_, due_, held_}; }
@@ -63,6 +63,10 @@ void Recording::offerSnapshot(Builder& builder, const Values& carries, Value* po
   passed.region()->results = {due_};
   due_ = builder.branch(isDue, taken.region(), passed.region())->result();
   depth_ = builder.add(Op::Add, {depth_, builder.cast(isDue, DType::I64)});
+  isDue->name = "snapshot_is_due";
+  slot->name = "slot";
+  due_->name = "next_snapshot";
+  depth_->name = "snapshots_held";
 }
 
 void Recording::writeSegment(Builder& builder, const Values& stacks, Value* start) {

@@ -19,6 +19,7 @@ kiln_add_library(passes
     simplify/control.cpp
     simplify/structured.cpp
     simplify/views.cpp
+    spread_names.cpp
     stabilize.cpp
     uses.cpp
     value_table.cpp

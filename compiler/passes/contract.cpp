@@ -137,6 +137,8 @@ Value* fuse(Builder& builder, const Node& sum, Survey& survey) {
   const bool firstIsLater = survey.delay(sum.operand(0)) > survey.delay(sum.operand(1));
   const int side = !isFusable(1) || (isFusable(0) && firstIsLater) ? 0 : 1;
   const Node& product = *sum.operand(side)->producer;
+  // A sum of cotangents belongs to no one line.
+  if (sum.origin.derivative) builder.origin.span = product.origin.span;
   Expr a(builder, product.operand(0));
   Expr b(builder, product.operand(1));
   Expr addend(builder, sum.operand(1 - side));

@@ -105,7 +105,8 @@ Expr SweepBody::computeUpTo(int last) {
         std::any_of(sweep_.outputs.begin(), sweep_.outputs.end(),
                     [&](const Sweep::Output& output) { return output.term == i && !output.combiner; });
     const bool needsName = isStored ? sweep_.outputs.size() > 1 : !std::holds_alternative<Element>(value);
-    if (isRead_[i] && needsName && term.kind != Kind::Constant) {
+    const auto* size = std::get_if<Size>(&value);
+    if (isRead_[i] && needsName && term.kind != Kind::Constant && !(size && size->asSymbol())) {
       const Variable* variable =
           declarations_.add(Variable{term.name, term.dtype, varies(i) ? axes_.lanes : 1});
       block_->emplace_back(Define{variable, std::exchange(value, variable)}).origin = originOf(term.node);

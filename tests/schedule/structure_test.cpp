@@ -97,16 +97,16 @@ TEST(Printer, KernelsThatDifferOnlyInNamesAreOneFunction) {
 
 TEST(Printer, VariablesHaveTheUsersNamesWhereCppAllows) {
   const Scheduled f(R"(export fn f(signal: f32[N], double: f32[N]) -> (y, g) {
-    load = tanh(signal) * double
-    y = sum(load * load)
+    fma = tanh(signal) * double
+    y = sum(fma * fma)
     return y, grad(y, signal)
   })");
   EXPECT_THAT(f.code(), HasSubstr("__restrict signal,"));
   EXPECT_THAT(f.code(), HasSubstr("__restrict double_1,"));
-  EXPECT_THAT(f.code(), HasSubstr(" d_load = "));
-  EXPECT_THAT(f.code(), HasSubstr("kn::load"));
-  EXPECT_THAT(f.code(), HasSubstr("// test.kiln:3: load = tanh(signal) * double\n"));
-  EXPECT_THAT(f.code(), HasSubstr("// test.kiln:3: load = tanh(signal) * double  (derivative)\n"));
+  EXPECT_THAT(f.code(), HasSubstr(" d_fma = "));
+  EXPECT_THAT(f.code(), HasSubstr("kn::fma"));
+  EXPECT_THAT(f.code(), HasSubstr("// test.kiln:3: fma = tanh(signal) * double\n"));
+  EXPECT_THAT(f.code(), HasSubstr("// test.kiln:3: fma = tanh(signal) * double  (derivative)\n"));
 }
 
 TEST(Printer, SourceTextCannotExtendItsComment) {
