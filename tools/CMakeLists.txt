@@ -6,13 +6,18 @@ kiln_add_library(commands
     kiln/build.cpp
     kiln/call_line.cpp
     kiln/check.cpp
+    kiln/colour.cpp
     kiln/command_line.cpp
     kiln/cuda_survey.cpp
     kiln/doctor.cpp
     kiln/inspect.cpp
+    kiln/inspected_call.cpp
+    kiln/kernel_listing.cpp
     kiln/memory.cpp
     kiln/model.cpp
+    kiln/numerical_checks.cpp
     kiln/output.cpp
+    kiln/page_data.cpp
     kiln/run.cpp
     kiln/summary.cpp
     kiln/train.cpp

@@ -14,10 +14,11 @@ namespace {
 /// The strings in a range are quoted and escaped, so different options never read the same.
 std::string spell(const CompileOptions& options) {
   // A binding must name every field, so a new one does not compile until it is here.
-  const auto& [defines, dims, includeDirectories, cpu, optimize, verify, target, cudaArchitectures,
-               allowTf32] = options;
-  return fmt::format("{}", std::tie(defines, dims, includeDirectories, cpu, optimize, verify, target,
-                                    cudaArchitectures, allowTf32));
+  const auto& [defines, dims, includeDirectories, cpu, optimize, verify, target, cudaArchitectures, allowTf32,
+               check] = options;
+  return fmt::format("{}",
+                     std::forward_as_tuple(defines, dims, includeDirectories, cpu, optimize, verify, target,
+                                           cudaArchitectures, allowTf32, static_cast<int>(check)));
 }
 
 }  // namespace

@@ -9,5 +9,10 @@ kiln_add_library(driver
     library_name.cpp
     library_writer.cpp
     target.cpp
+    inspection.cpp
+    library_name.cpp
+    library_writer.cpp
+    saved_sources.cpp
     variant.cpp
-  DEPENDS kiln_frontend kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report)
+  DEPENDS kiln_frontend kiln_checks kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report
+          kiln_anatomy)

@@ -14,6 +14,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compiler/checks/gradient_table.h"
 #include "compiler/include/kiln/compile_options.h"
 #include "compiler/support/diagnostic.h"
 #include "runtime/include/kiln/abi.h"
@@ -27,6 +28,10 @@ struct CheckedModel {
 
 /// Parses and checks a model.
 CheckedModel check(const ModelSource& source, const CompileOptions& options = {});
+
+/// The rows of the table that an entry gives with Check::Gradients.
+std::vector<checks::CheckedGradient> checkedGradients(const ModelSource& source,
+                                                      const CompileOptions& options, int entry);
 
 enum class Form { Ir, Cpp, Llvm, Assembly, Cuda, Ptx };
 
@@ -47,7 +52,9 @@ struct LibraryOptions {
   std::string name;
   /// Initial values to bake in, by dotted name: a tensor's whole bytes, in its own dtype.
   std::map<std::string, std::string_view> weights;
-  bool writeHeader = true;  ///< Writes `rnn.h` beside `librnn.so`.
+  bool writeHeader = true;   ///< Writes `rnn.h` beside `librnn.so`.
+  bool debugInfo = false;    ///< Lets debuggers and profilers name the model's lines.
+  std::string sourceFolder;  ///< If it is given, the library's sources are saved there.
 };
 
 struct StageTime {

@@ -40,7 +40,8 @@ toolchain::Unit GpuImages::unit(const FileStore& store) const {
       .kernels = source_.kernels,
       .usesBlas = std::ranges::any_of(variant_.program().entries, &schedule::Entry::usesBlas),
       .allowsTf32 = target_.allowsTf32};
-  for (const auto& [name, contents] : images_) code.imagePaths.push_back(store(name, contents));
+  for (const auto& [name, contents] : images_)
+    code.imagePaths.push_back(store(name, std::vector<std::string_view>{contents}));
   return {.name = "images",
           .text = printGpuCode(code),
           .instructions = variant_.instructions(),

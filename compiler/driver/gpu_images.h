@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -8,8 +9,9 @@
 
 namespace kiln::driver {
 
-/// Stores a file of the given name and contents, and gives its path.
-using FileStore = std::function<std::string(const std::string& name, std::string_view contents)>;
+/// Stores a file of the given name, made of the pieces, and gives its path.
+using FileStore =
+    std::function<std::string(const std::string& name, std::span<const std::string_view> pieces)>;
 
 /// A model's kernels as NVRTC compiled them: a cubin for each `sm_` architecture, and PTX for any newer GPU.
 class GpuImages {

@@ -9,9 +9,11 @@
 #include "compiler/codegen/interface/descriptor.h"
 #include "compiler/driver/gpu_images.h"
 #include "compiler/driver/library_name.h"
+#include "compiler/driver/saved_sources.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/files.h"
 #include "compiler/toolchain/library.h"
+#include "compiler/toolchain/routines.h"
 
 namespace kiln::driver {
 
@@ -22,6 +24,7 @@ void writeLibrary(const ir::Module& module, const Target& target, const std::vec
     throw OptionError("the library and its header would both be {}", path);
   }
   const int cpus = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  const auto citations = options.debugInfo ? codegen::Citations::Directives : codegen::Citations::Comments;
   std::deque<report::Description> descriptions;
   std::vector<codegen::Variant> tables;
   std::vector<toolchain::Unit> units;
@@ -29,26 +32,44 @@ void writeLibrary(const ir::Module& module, const Target& target, const std::vec
     const report::Description& description =
         descriptions.emplace_back(variant.describe(module, name, options.weights));
     tables.push_back({&description.descriptor(), variant.entrySymbols()});
-    for (toolchain::Unit& unit : variant.kernels(cpus)) units.push_back(std::move(unit));
+    for (toolchain::Unit& unit : variant.kernels(cpus, citations)) units.push_back(std::move(unit));
     for (toolchain::Unit& unit : variant.routines()) units.push_back(std::move(unit));
   }
   const kiln_descriptor& model = descriptions.front().descriptor();
   const toolchain::Architecture architecture = variants.front().instructions().architecture;
-  const toolchain::MemoryFile patterns(descriptions.front().patterns());
-  units.push_back({.name = "interface",
-                   .text = codegen::printDescriptors(tables, patterns.path()) + codegen::printExports(model),
-                   .instructions = {architecture},
-                   .optimization = 0});
   clock.finish("print");
-
-  std::deque<toolchain::MemoryFile> images;
+  std::optional<GpuImages> images;
   if (target.isForGpus()) {
-    units.push_back(GpuImages(variants.front(), target, codegen::Citations::Comments)
-                        .unit([&](const std::string&, std::string_view contents) {
-                          return images.emplace_back(contents).path();
-                        }));
+    images.emplace(variants.front(), target, citations);
     clock.finish("nvrtc");
   }
+
+  // The last units take bytes from files, which are either saved or in memory.
+  const auto withEmbedding = [&](std::vector<toolchain::Unit> all, const FileStore& store) {
+    const std::string patterns = store("initial_values.bin", descriptions.front().patterns());
+    all.push_back({.name = "interface",
+                   .text = codegen::printDescriptors(tables, patterns) + codegen::printExports(model),
+                   .instructions = {architecture},
+                   .optimization = 0});
+    if (images) all.push_back(images->unit(store));
+    return all;
+  };
+  std::optional<SavedSources> saved;
+  if (!options.sourceFolder.empty()) {
+    saved.emplace(options.sourceFolder);
+    const auto save = [&](const std::string& file, std::span<const std::string_view> pieces) {
+      std::string contents;
+      for (const std::string_view piece : pieces) contents += piece;
+      return saved->addFile(file, contents);
+    };
+    for (const toolchain::Unit& unit : withEmbedding(units, save)) saved->addUnit(unit);
+    saved->addUnit(toolchain::shellUnit(architecture, target.isForGpus()));
+    if (images) saved->addCode("kernels.cu", images->source());
+  }
+  std::deque<toolchain::MemoryFile> files;
+  units = withEmbedding(std::move(units), [&](const std::string&, std::span<const std::string_view> pieces) {
+    return files.emplace_back(pieces).path();
+  });
 
   const std::vector<std::string> objects = toolchain::compileAll(units);
   clock.finish("clang");
@@ -65,6 +86,7 @@ void writeLibrary(const ir::Module& module, const Target& target, const std::vec
     const auto abi = toolchain::findFile(toolchain::embeddedHeaders(), "runtime/include/kiln/abi.h");
     toolchain::PendingFile(headerPath(path, options), codegen::printHeader(model, abi.value())).commit();
   }
+  if (saved) saved->commit("lib" + name + ".so");
   library.commit();
   clock.finish("link");
 }

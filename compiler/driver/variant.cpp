@@ -36,6 +36,7 @@ std::vector<toolchain::Unit> Variant::kernels(int maxUnits, codegen::Citations c
   std::vector<toolchain::Unit> units;
   for (std::string& text : codegen::printKernels(program_, symbolPrefix(), maxUnits, citations)) {
     units.push_back({fmt::format("kernels_{}", units.size()), std::move(text), untuned});
+    units.back().debugInfo = citations == codegen::Citations::Directives;
   }
   return units;
 }

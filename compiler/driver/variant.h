@@ -31,11 +31,10 @@ class Variant {
   /// The routines that the kernels call.
   std::vector<toolchain::Unit> routines() const;
   std::vector<std::string> entrySymbols() const;
+  std::string symbolPrefix() const;
   const schedule::Program& program() const { return program_; }
 
  private:
-  std::string symbolPrefix() const;
-
   toolchain::InstructionSet instructions_;
   schedule::Program program_;
 };

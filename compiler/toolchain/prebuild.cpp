@@ -80,10 +80,8 @@ void writeStandIn(const std::filesystem::path& path, std::span<const Symbols> ta
 void prebuildShell(const std::filesystem::path& root, Architecture architecture) {
   const std::filesystem::path folder = root / nameOf(architecture);
   std::filesystem::create_directories(folder);
-  // A shell uses the oldest instructions, so that it can tell any CPU what it lacks.
-  for (const auto& [name, header] :
-       {std::pair{"cpu_shell", "library/cpu_shell.h"}, {"cuda_shell", "cuda/host/shell.h"}}) {
-    const Unit shell = {name, fmt::format("#include \"codegen_templates/{}\"\n", header), {architecture}};
+  for (const bool isForGpus : {false, true}) {
+    const Unit shell = shellUnit(architecture, isForGpus);
     PendingFile(folder / (shell.name + ".o"), compile(shell)).commit();
   }
   writeStandIn(folder / "libc.so.6", kLibc, architecture);

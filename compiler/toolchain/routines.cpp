@@ -13,6 +13,14 @@ Unit routineUnit(std::string_view family, std::string_view dtype, const Instruct
       instructions};
 }
 
+Unit shellUnit(Architecture architecture, bool isForGpus) {
+  // A shell uses the oldest instructions, so that it can tell any CPU what it lacks.
+  return {isForGpus ? "cuda_shell" : "cpu_shell",
+          fmt::format("#include \"codegen_templates/{}\"\n",
+                      isForGpus ? "cuda/host/shell.h" : "library/cpu_shell.h"),
+          {architecture}};
+}
+
 std::string prebuiltPath(const Unit& unit) {
   return fmt::format("{}/{}.o", unit.instructions.name(), unit.name);
 }

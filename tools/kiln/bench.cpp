@@ -1,3 +1,5 @@
+#include "tools/kiln/bench.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -24,6 +26,7 @@ struct Timing {
 
 struct KernelTime {
   const kiln_kernel* kernel;
+  int index;       ///< Among the entry's.
   double seconds;  ///< For each call, as are the rest.
   double runs;
   double flops;
@@ -81,7 +84,7 @@ std::vector<KernelTime> profile(double seconds, Instance& instance, const kiln_e
     if (time.runs == 0) continue;
     const kiln_kernel_work work = stats.work != nullptr ? stats.work[i] : kiln_kernel_work{};
     const double runs = static_cast<double>(time.runs) / calls;
-    times.push_back({&entry.kernels[i], static_cast<double>(time.nanoseconds) * 1e-9 / calls, runs,
+    times.push_back({&entry.kernels[i], i, static_cast<double>(time.nanoseconds) * 1e-9 / calls, runs,
                      runs * static_cast<double>(work.flops), runs * static_cast<double>(work.bytes)});
   }
   std::ranges::sort(times, std::greater(), &KernelTime::seconds);
@@ -122,6 +125,7 @@ Json profileToJson(std::span<const KernelTime> times) {
   for (const KernelTime& time : times) {
     kernels.push(Json::object()
                      .set("name", time.kernel->name)
+                     .set("index", time.index)
                      .set("source", time.kernel->source)
                      .set("runs", time.runs)
                      .set("seconds", time.seconds)
@@ -133,34 +137,51 @@ Json profileToJson(std::span<const KernelTime> times) {
   return kernels;
 }
 
+struct Measurement {
+  Timing timing;
+  std::optional<std::vector<KernelTime>> kernels;
+
+  Json toJson() const {
+    Json report = Json::object();
+    report.set("median_seconds", timing.median).set("min_seconds", timing.least).set("calls", timing.calls);
+    if (kernels) report.set("kernels", profileToJson(*kernels));
+    return report;
+  }
+};
+
+Measurement measureCalls(const Model& model, const kiln_entry& entry, Inputs inputs, double seconds,
+                         bool profiles) {
+  Instance instance = model.open();
+  Call call = instance.prepare(entry, std::move(inputs));
+  Measurement measured{measure(seconds, instance, call)};
+  if (profiles)
+    fitInto(measured.timing.median, measured.kernels.emplace(profile(seconds, instance, entry, call)));
+  return measured;
+}
+
 int bench(const CommandLine& line) {
   const double seconds = readSeconds(line);
   const CallLine callLine = readCallLine(line);
   const Model model(line, Model::Purpose::Call);
   const kiln_entry& entry = model.entry(callLine.entry);
-  Inputs inputs = gatherArguments(line, model, callLine).read();
-  Instance instance = model.open();
-  Call call = instance.prepare(entry, std::move(inputs));
-
-  const Timing timing = measure(seconds, instance, call);
-  const bool profiles = line.has("profile");
-  std::vector<KernelTime> kernels =
-      profiles ? profile(seconds, instance, entry, call) : std::vector<KernelTime>();
-  fitInto(timing.median, kernels);
+  const Measurement measured =
+      measureCalls(model, entry, gatherArguments(line, model, callLine).read(), seconds, line.has("profile"));
   if (line.has("json")) {
-    Json report = Json::object();
-    report.set("median_seconds", timing.median).set("min_seconds", timing.least).set("calls", timing.calls);
-    if (profiles) report.set("kernels", profileToJson(kernels));
-    report.print();
+    measured.toJson().print();
   } else {
+    const Timing& timing = measured.timing;
     fmt::print("{}: median {}, fastest {}, over {} calls\n", entry.name, formatSeconds(timing.median),
                formatSeconds(timing.least), formatCount(timing.calls));
-    if (profiles) printProfile(kernels);
+    if (measured.kernels) printProfile(*measured.kernels);
   }
   return 0;
 }
 
 }  // namespace
+
+Json profileAsJson(const Model& model, const kiln_entry& entry, Inputs inputs, double seconds) {
+  return measureCalls(model, entry, std::move(inputs), seconds, true).toJson();
+}
 
 Command benchCommand() {
   return {"bench",

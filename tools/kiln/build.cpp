@@ -35,7 +35,8 @@ int build(const CommandLine& line) {
   CompiledModel model(source, options);
 
   const std::vector<NamedTensor> weights = readWeightsOption(line, model.descriptor());
-  LibraryOptions library{.name = line.text("name")};
+  LibraryOptions library{
+      .name = line.text("name"), .debugInfo = line.has("debug"), .sourceFolder = line.text("save-source")};
   for (const auto& [name, tensor] : weights) {
     library.weights[name] = {tensor.elements<char>().data(), tensor.bytes().size()};
   }
@@ -75,7 +76,9 @@ Command buildCommand() {
            {"name", "NAME", "the prefix of its symbols (default: from the library's name)"},
            {"weights", "FILE", "bake these in as the initial values"},
            kPartialWeightsOption,
-           {"depfile", "FILE", "list the files that were read, for Make or Ninja"}},
+           {"depfile", "FILE", "list the files that were read, for Make or Ninja"},
+           {"debug,g", nullptr, "let debuggers and profilers name the model's lines"},
+           {"save-source", "DIR", "save the library's C++ there, with its headers and a Makefile"}},
           build};
 }
 

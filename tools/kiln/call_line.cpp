@@ -52,7 +52,12 @@ CallLine readCallLine(const CommandLine& line) {
 }
 
 Arguments gatherArguments(const CommandLine& line, const Model& model, const CallLine& call) {
-  Arguments arguments(model.descriptor(), model.entry(call.entry));
+  return gatherArguments(line, model.descriptor(), model.entry(call.entry), call);
+}
+
+Arguments gatherArguments(const CommandLine& line, const kiln_descriptor& model, const kiln_entry& entry,
+                          const CallLine& call) {
+  Arguments arguments(model, entry);
   for (const auto& [name, value] : call.values) arguments.assign(name, value, printWarning);
   for (const auto& [name, value] : line.assignments("dim")) {
     if (indexOf(dimsOf(arguments.entry()), name) && arguments.wants(name))

@@ -20,6 +20,8 @@ CallLine readCallLine(const CommandLine& line);
 
 /// The entry's arguments, from NAME=VALUE, `--dim` and an archive of inputs.
 Arguments gatherArguments(const CommandLine& line, const Model& model, const CallLine& call);
+Arguments gatherArguments(const CommandLine& line, const kiln_descriptor& model, const kiln_entry& entry,
+                          const CallLine& call);
 
 /// The path of `--save-weights`, or "". It is tried at once, so that no work is lost to a slip in it.
 std::string savePath(const CommandLine& line);

@@ -1,48 +1,97 @@
+#include <filesystem>
+
+#include "compiler/report/page.h"
 #include "runtime/files/atomic_file.h"
 #include "runtime/text.h"
 #include "tools/kiln/commands.h"
-#include "tools/kiln/model.h"
+#include "tools/kiln/kernel_listing.h"
 #include "tools/kiln/output.h"
+#include "tools/kiln/page_data.h"
 
 namespace kiln::cli {
 namespace {
 
-constexpr std::pair<std::string_view, Form> kForms[] = {{"ir", Form::Ir},     {"cpp", Form::Cpp},
-                                                        {"llvm", Form::Llvm}, {"asm", Form::Assembly},
-                                                        {"cuda", Form::Cuda}, {"ptx", Form::Ptx}};
+struct TextForm {
+  std::string_view name;
+  Form form;
+  std::string_view comment;  ///< What starts one.
+};
 
-Form readForm(const std::string& name) {
-  for (const auto& [spelling, form] : kForms) {
-    if (spelling == name) return form;
+constexpr TextForm kForms[] = {{"ir", Form::Ir, "#"},      {"cpp", Form::Cpp, "//"},
+                               {"llvm", Form::Llvm, ";"},  {"asm", Form::Assembly, "# "},
+                               {"cuda", Form::Cuda, "//"}, {"ptx", Form::Ptx, "//"}};
+
+const TextForm& readForm(const std::string& name) {
+  for (const TextForm& form : kForms) {
+    if (form.name == name) return form;
   }
-  throw Error(Fault::Usage, "--emit takes ir, cpp, llvm or asm, not {}", quote(name));
+  throw Error(Fault::Usage, "--emit takes ir, cpp, cuda, llvm, asm, ptx, kernels or html, not {}",
+              quote(name));
+}
+
+void listPasses(const CommandLine& line) {
+  Json json = Json::object().set("passes", passNames());
+  Table table("<");
+  if (line.operands.empty()) {
+    for (const std::string_view name : passNames()) table.add({std::string(name)});
+  } else {
+    const Inspection inspection(modelSource(line), compileOptions(line));
+    json.set("stages", toJson(inspection.passes()));
+    table = Table("<>>", {"Pass", "Time", "Operations after"});
+    for (const auto& [name, seconds, operations] : inspection.passes())
+      table.add({name, formatSeconds(seconds), formatCount(operations)});
+  }
+  line.has("json") ? json.print() : table.print();
+}
+
+void refuse(const CommandLine& line, const std::string& option) {
+  if (line.has(option))
+    throw Error(Fault::Usage, "--{} does not go with --emit {}", option, line.text("emit", "ir"));
+}
+
+/// Gives the text, and adds to `json` what has more structure.
+std::string render(const CommandLine& line, const std::string& emit, const Painter& paint, Json& json) {
+  if (emit != "kernels" && emit != "html") {
+    const TextForm& form = readForm(emit);
+    refuse(line, "inputs");
+    CompileOptions options = compileOptions(line);
+    if (form.form == Form::Cuda || form.form == Form::Ptx) options.target = "cuda";
+    return paint.code(
+        inspect(modelSource(line), options, {form.form, line.text("after"), line.text("kernel")}),
+        form.comment);
+  }
+  refuse(line, "after");
+  if (emit == "html") refuse(line, "kernel");
+  const Inspection inspection(modelSource(line, true), compileOptions(line));
+  if (emit == "html") return report::renderPage(pageData(line, inspection).text());
+  const std::vector<InspectedCall> calls = inspectCalls(line, inspection);
+  json.set("kernels", kernelsToJson(calls, line.text("kernel")));
+  return formatKernels(calls, line.text("kernel"), paint);
 }
 
 int inspectModel(const CommandLine& line) {
   if (line.has("list-passes")) {
-    if (line.has("json")) {
-      Json::object().set("passes", passNames()).print();
-    } else {
-      for (const std::string_view name : passNames()) fmt::print("{}\n", name);
-    }
+    listPasses(line);
     return 0;
   }
-  const std::string form = line.text("emit", "ir");
-  const InspectOptions what{
-      .form = readForm(form), .afterPass = line.text("after"), .kernel = line.text("kernel")};
-  CompileOptions options = compileOptions(line);
-  if (what.form == Form::Cuda || what.form == Form::Ptx) options.target = "cuda";
-  const std::string text = inspect(modelSource(line), options, what);
+  const std::string output = line.text("output");
   if (line.has("output")) {
-    AtomicFile file(line.text("output"));
+    std::error_code absent;
+    if (std::filesystem::equivalent(modelPath(line, true), output, absent))
+      throw Error(Fault::Usage, "-o would overwrite {}", output);
+    AtomicFile::checkWritable(output);
+  }
+  const std::string emit = line.text("emit", output.ends_with(".html") ? "html" : "ir");
+  const bool isPrinted = !line.has("output") && !line.has("json");
+  Json json = Json::object().set("emit", emit);
+  const std::string text = render(line, emit, isPrinted ? Painter(stdout) : Painter(), json);
+  if (line.has("output")) {
+    AtomicFile file(output);
     file.write(text);
     file.commit();
   }
-  if (line.has("json")) {
-    Json::object().set("emit", form).set("text", text).print();
-  } else if (!line.has("output")) {
-    fmt::print("{}", text);
-  }
+  if (line.has("json")) json.set("text", text).print();
+  if (isPrinted) fmt::print("{}", text);
   return 0;
 }
 
@@ -50,13 +99,17 @@ int inspectModel(const CommandLine& line) {
 
 Command inspectCommand() {
   return {"inspect",
-          "MODEL",
+          "MODEL [ENTRY] [x=x.npy T=500 ...]",
           "Show what the compiler makes of a model",
-          {{"emit", "ir|cpp|llvm|asm", "the form to show (default: ir)"},
+          {{"emit", "ir|cpp|cuda|llvm|asm|ptx|kernels|html", "the form to show (default: ir)"},
            {"after", "PASS", "show the IR as this pass leaves it"},
-           {"list-passes", nullptr, "name the passes, in order"},
+           {"list-passes", nullptr, "name the passes in order; with a model, time them"},
            {"kernel", "NAME", "show only this kernel"},
-           {"output,o", "FILE", "write to a file"}},
+           {"output,o", "FILE", "write to a file"},
+           kInputsOption,
+           kWeightsOption,
+           kPartialWeightsOption,
+           kSeedOption},
           inspectModel};
 }
 

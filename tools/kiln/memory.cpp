@@ -14,6 +14,7 @@ constexpr size_t kMostBuffersShown = 10;
 void printBuffers(std::span<const kiln_buffer_report> buffers) {
   Table table("><<<", {"Largest buffers", "Type", "Holds", "Source"});
   for (const kiln_buffer_report& buffer : buffers.first(std::min(buffers.size(), kMostBuffersShown))) {
+    if (buffer.bytes == 0) break;
     table.add({formatBytes(buffer.bytes),
                fmt::format("{}{}", nameOf(toDType(buffer.dtype)), formatShape(shapeOf(buffer))), buffer.name,
                buffer.source});
@@ -52,7 +53,7 @@ void printText(const kiln_entry& entry, const Dims& dims, const MemoryPlan& plan
   add("Least budget that works", report.min_workspace_bytes);
   table.print();
   if (plan.devices().size() > 1) printDevices(plan.devices());
-  if (!plan.buffers.empty()) printBuffers(plan.buffers);
+  if (report.workspace_bytes > 0) printBuffers(plan.buffers);
   printLoops(plan.loops);
 }
 

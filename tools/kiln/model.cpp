@@ -14,19 +14,6 @@ namespace {
 
 constexpr int kMostThreads = 4096;
 
-kiln_options instanceOptions(const CommandLine& line) {
-  kiln_options options{.size = sizeof options};
-  // To the library a budget of 0 means the default, which is not what someone who types it asks for.
-  if (line.has("memory-budget")) {
-    options.memory_budget = std::max<uint64_t>(1, parseSize(line.text("memory-budget"), "--memory-budget"));
-  }
-  options.threads = static_cast<int32_t>(line.integer("threads", 1, kMostThreads).value_or(0));
-  options.seed = line.integer("seed", 0).value_or(0);
-  if (line.has("devices")) options.devices = line.options.at("devices").front().c_str();
-  options.synchronize = line.has("sync-launches") ? 1 : 0;
-  return options;
-}
-
 void rejectCompileOptions(const CommandLine& line, const std::string& library) {
   if (line.has("define")) throw Error(Fault::Usage, "{} is already built, so -D cannot change it", library);
   for (const char* option : {"include", "optimize", "cpu", "cuda-arch", "tf32"}) {
@@ -54,8 +41,8 @@ const std::string& modelPath(const CommandLine& line, bool allowMore) {
   return line.operands[0];
 }
 
-ModelSource modelSource(const CommandLine& line) {
-  const std::string& path = modelPath(line);
+ModelSource modelSource(const CommandLine& line, bool allowMore) {
+  const std::string& path = modelPath(line, allowMore);
   if (isLibrary(path))
     throw Error(Fault::Usage, "{} is a built library, and this command needs its source", path);
   return {path};
@@ -74,10 +61,26 @@ CompileOptions compileOptions(const CommandLine& line) {
   return options;
 }
 
-Model::Model(const CommandLine& line, Purpose purpose)
+kiln_options instanceOptions(const CommandLine& line) {
+  kiln_options options{.size = sizeof options};
+  // To the library a budget of 0 means the default, which is not what someone who types it asks for.
+  if (line.has("memory-budget")) {
+    options.memory_budget = std::max<uint64_t>(1, parseSize(line.text("memory-budget"), "--memory-budget"));
+  }
+  options.threads = static_cast<int32_t>(line.integer("threads", 1, kMostThreads).value_or(0));
+  options.seed = line.integer("seed", 0).value_or(0);
+  if (line.has("devices")) options.devices = line.options.at("devices").front().c_str();
+  options.synchronize = line.has("sync-launches") ? 1 : 0;
+  return options;
+}
+
+Model::Model(const CommandLine& line, Purpose purpose, Check check)
     : line_(line), path_(modelPath(line, true)), options_(instanceOptions(line)) {
   CompileOptions options = compileOptions(line);
+  options.check = check;
   if (isLibrary(path_)) {
+    if (check != Check::None)
+      throw Error(Fault::Usage, "{} is a built library, and a check needs its source", path_);
     rejectCompileOptions(line, path_);
     library_.emplace(path_);
     if (line.has("target") && options.target != descriptor().target)

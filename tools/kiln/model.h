@@ -13,9 +13,12 @@ namespace kiln::cli {
 const std::string& modelPath(const CommandLine& line, bool allowMore = false);
 
 /// The MODEL operand of a command that has no use for a built library.
-ModelSource modelSource(const CommandLine& line);
+ModelSource modelSource(const CommandLine& line, bool allowMore = false);
 
 CompileOptions compileOptions(const CommandLine& line);
+
+/// From `--memory-budget`, `--threads`, `--devices` and `--seed`.
+kiln_options instanceOptions(const CommandLine& line);
 
 /// The model that a command line names: a source, which this compiles, or a built library.
 class Model {
@@ -23,7 +26,7 @@ class Model {
   /// Reports take `--dim` as the size to report on. Other commands also specialise the code for it.
   enum class Purpose { Report, Call };
 
-  Model(const CommandLine& line, Purpose purpose);
+  Model(const CommandLine& line, Purpose purpose, Check check = Check::None);
 
   const std::string& path() const { return path_; }
   const kiln_descriptor& descriptor() const {
@@ -33,7 +36,6 @@ class Model {
   /// The entry of this name or, for "", the only one.
   const kiln_entry& entry(const std::string& name) const { return findEntry(descriptor(), name, path_); }
 
-  /// From `--memory-budget`, `--threads`, `--devices` and `--seed`.
   const kiln_options& options() const { return options_; }
 
   /// Makes an instance, with the values of `--weights`. Only for Purpose::Call.

@@ -8,6 +8,7 @@
 
 #include "compiler/support/source.h"
 #include "runtime/text.h"
+#include "tools/kiln/colour.h"
 
 namespace kiln::cli {
 namespace {
@@ -16,7 +17,9 @@ constexpr int64_t kMostShownWhole = 1000;
 constexpr int64_t kShownAtEachEnd = 3;
 
 /// Unlike fmt::print it cannot throw, and there would be nowhere to report that.
-void printToStandardError(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
+void printToStandardError(const std::string& line) {
+  std::fprintf(stderr, "%s\n", Painter(stderr).diagnostic(line).c_str());
+}
 
 /// In these two, `index` counts the parts of the tensor that start at `axis`.
 std::string formatPart(const Tensor& tensor, size_t axis, int64_t index) {
@@ -81,19 +84,25 @@ Table::Table(std::string_view alignments, std::vector<std::string> heading)
 }
 
 void Table::print() const {
+  const Painter paint(stdout);
   std::vector<int> widths(alignments_.size());
   for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], countCharacters(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], widthOf(row[i]));
   }
   for (const auto& row : rows_) {
     std::vector<std::string> cells;
     for (size_t i = 0; i < row.size(); ++i) {
-      const std::string padding(widths[i] - countCharacters(row[i]), ' ');
+      const std::string padding(widths[i] - widthOf(row[i]), ' ');
       cells.push_back(alignments_[i] == '<' ? row[i] + padding : padding + row[i]);
     }
     const std::string line = join(cells, "  ");
-    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
-    if (hasHeading_ && &row == rows_.data()) fmt::print("{}\n", std::string(countCharacters(line), '-'));
+    const std::string trimmed = line.substr(0, line.find_last_not_of(' ') + 1);
+    if (hasHeading_ && &row == rows_.data()) {
+      fmt::print("{}\n{}\n", paint(Style::Strong, trimmed),
+                 paint(Style::Faint, std::string(countCharacters(line), '-')));
+    } else {
+      fmt::print("{}\n", trimmed);
+    }
   }
 }
 

@@ -2,7 +2,9 @@
 #include "runtime/model/weights.h"
 #include "runtime/text.h"
 #include "tools/kiln/call_line.h"
+#include "tools/kiln/colour.h"
 #include "tools/kiln/commands.h"
+#include "tools/kiln/numerical_checks.h"
 #include "tools/kiln/output.h"
 #include "tools/kiln/stopwatch.h"
 
@@ -25,10 +27,11 @@ Stats runOnce(Instance& instance, const kiln_entry& entry, Call& call) {
 }
 
 void printResultsAsText(const CommandLine& line, const Call& call, const Stats& stats) {
+  const Painter paint(stdout);
   if (!line.has("output")) {
     for (const auto& [name, tensor] : call.results()) {
-      fmt::print("{}: {} ={}{}\n", name, tensor.formatType(), tensor.shape().size() > 1 ? '\n' : ' ',
-                 formatTensor(tensor));
+      fmt::print("{}: {} ={}{}\n", paint(Style::Strong, name), paint(Style::Number, tensor.formatType()),
+                 tensor.shape().size() > 1 ? '\n' : ' ', formatTensor(tensor));
     }
   }
   if (!line.has("stats")) return;
@@ -37,8 +40,7 @@ void printResultsAsText(const CommandLine& line, const Call& call, const Stats& 
   printLoops(stats.loops);
 }
 
-void printResultsAsJson(const CommandLine& line, const Call& call, const Stats& stats) {
-  Json report = Json::object();
+void printResultsAsJson(const CommandLine& line, const Call& call, const Stats& stats, Json& report) {
   if (line.has("output")) {
     report.set("output", line.text("output"));
   } else {
@@ -55,7 +57,22 @@ void printResultsAsJson(const CommandLine& line, const Call& call, const Stats& 
   report.print();
 }
 
+/// Prints the comparison or adds it to `report`, and gives whether the gradients agree.
+bool compareGradients(const CommandLine& line, const kiln_entry& entry, const Inputs& inputs, Json& report) {
+  const GradientComparison comparison(line, entry, inputs);
+  const std::string fault = comparison.fault();
+  report.set("gradient_checks", comparison.toJson());
+  if (!line.has("json")) comparison.print();
+  if (fault.empty()) return true;
+  if (line.has("json")) report.set("error", fault).set("status", static_cast<int>(Fault::Input)).print();
+  flushOutput();
+  printError(fault);
+  return false;
+}
+
 int run(const CommandLine& line) {
+  if (line.has("allow-inf") && !line.has("check-nan"))
+    throw Error(Fault::Usage, "--allow-inf needs --check-nan");
   const CallLine callLine = readCallLine(line);
   const std::string weightsPath = savePath(line);
   const Model model(line, Model::Purpose::Call);
@@ -69,15 +86,21 @@ int run(const CommandLine& line) {
   const Dims dims = arguments.dims();
   Instance instance = model.open();
   instance.checkPlan(entry, dims);  // Before the arguments are read, which may take long.
-  Call call = instance.prepare(entry, arguments.read());
+  const Inputs inputs = arguments.read();
+  Json report = Json::object();
+  if (line.has("check-nan")) checkNans(line, entry, inputs);
+  if (line.has("check-grad") && !compareGradients(line, entry, inputs, report))
+    return static_cast<int>(Fault::Input);
+  Call call = instance.prepare(entry, inputs);
   const Stats stats = runOnce(instance, entry, call);
+  if (line.has("check-nan")) checkResultsForNans(entry, inputs, call, instance);
 
   // No file takes its place until everything else has succeeded.
   std::optional<AtomicFile> results;
   std::optional<AtomicFile> weights;
   if (line.has("output")) writeTensors(results.emplace(line.text("output")), call.results());
   if (!weightsPath.empty()) writeSafetensors(weights.emplace(weightsPath), copyWeights(instance));
-  (line.has("json") ? printResultsAsJson : printResultsAsText)(line, call, stats);
+  line.has("json") ? printResultsAsJson(line, call, stats, report) : printResultsAsText(line, call, stats);
   flushOutput();
   if (results) results->commit();
   if (weights) weights->commit();
@@ -96,7 +119,10 @@ Command runCommand() {
            kPartialWeightsOption,
            {"save-weights", "FILE", "save params and state after the call, as safetensors"},
            kSeedOption,
-           {"stats", nullptr, "report the time, the workspace and each loop's schedule"}},
+           {"stats", nullptr, "report the time, the workspace and each loop's schedule"},
+           {"check-nan", nullptr, "stop at the first NaN or infinity, and name its line and step"},
+           {"allow-inf", nullptr, "with --check-nan, stop only at a NaN"},
+           {"check-grad", nullptr, "compare each gradient with finite differences"}},
           run};
 }
 

@@ -13,6 +13,14 @@ struct ModelSource {
   std::optional<std::string> text;  ///< Stands in for the file's contents.
 };
 
+/// Code that is added to a model to find numerical faults.
+enum class Check : uint8_t {
+  None,
+  Nans,               ///< A call fails at the first operation that gives one.
+  NansAndInfinities,  ///< Or that makes an infinity of finite numbers.
+  Gradients,  ///< Each entry gives only a table that compares its derivatives with finite differences.
+};
+
 struct CompileOptions {
   std::map<std::string, std::string> defines;  ///< `-D H=256`: overrides consts.
   std::map<std::string, int64_t> dims;         ///< `--dim B=32`: specialises the code for one size.
@@ -23,6 +31,7 @@ struct CompileOptions {
   std::string target = "cpu";  ///< "cpu" or "cuda".
   std::vector<std::string> cudaArchitectures;  ///< By default "sm_80" and "sm_90".
   bool allowTf32 = false;  ///< Lets cuBLAS round the operands of `f32` products to 10 bits.
+  Check check = Check::None;
 };
 
 }  // namespace kiln

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/driver/compile.h"
+#include "compiler/ir/module.h"
+#include "compiler/support/threads.h"
+
+// What every use of the compiler starts with.
+
+namespace kiln::driver {
+
+inline constexpr std::string_view kFrontendStage = "frontend";
+
+/// Every stage runs in here, so the depth of a model's nesting is never limited by the caller's stack.
+template <class Work>
+auto onLargeStack(const std::string& path, Work work) {
+  std::optional<decltype(work())> result;
+  try {
+    runOnLargeStack([&] { result.emplace(work()); });
+  } catch (const ir::SizeOverflow& overflow) {
+    throw Diagnostic({}, "in {}, {}", path, overflow.what());
+  }
+  return std::move(*result);
+}
+
+ir::Module load(const ModelSource& source, const CompileOptions& options);
+
+inline bool isPrelude(const SourceFile& file) { return file.name() == "<prelude>"; }
+
+}  // namespace kiln::driver

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <list>
+#include <string>
+#include <vector>
+
+#include "compiler/toolchain/clang.h"
+#include "compiler/toolchain/files.h"
+
+namespace kiln::driver {
+
+/// A library's sources in a folder, with the headers that they include and a Makefile. They need nothing
+/// else. No file takes its place before `commit`.
+class SavedSources {
+ public:
+  explicit SavedSources(const std::string& folder);
+
+  /// Gives its path.
+  std::string addFile(const std::string& name, std::string_view contents);
+  void addCode(const std::string& name, const std::string& code);
+  void addUnit(const toolchain::Unit& unit);
+  void commit(const std::string& library);
+
+ private:
+  void addSource(const std::string& name, const std::string& text);
+
+  std::string folder_;
+  std::list<toolchain::PendingFile> files_;
+  std::vector<std::string> headers_;
+  std::vector<std::string> objects_;
+  std::string rules_;
+};
+
+}  // namespace kiln::driver
