@@ -20,6 +20,12 @@ set(documents_folder "${CMAKE_INSTALL_DATAROOTDIR}/doc/kiln")
 install(FILES README.md DESTINATION "${documents_folder}")
 install(DIRECTORY docs samples DESTINATION "${documents_folder}" PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 
+if(KILN_BUILD_COMPILER)
+  install(FILES tools/editors/completion.bash RENAME kiln
+          DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/bash-completion/completions")
+  install(DIRECTORY tools/editors DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/kiln" FILES_MATCHING PATTERN *.json)
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_NAME kiln)
