@@ -60,10 +60,10 @@ class Emitter {
                         const std::function<void(bool)>& steps) = 0;
   virtual void emitTasks(const ir::Node& tile, const Tasks& tasks) = 0;
   virtual void emitCheck(const Action& check) { check(); }
-  /// No check follows this.
-  virtual void beforeWritingState() {}
   /// Emits the work that it has held back.
   virtual void flush() {}
+  /// The entry has no more statements.
+  virtual void finish() {}
 
   // ---- Statements ----
 

@@ -36,7 +36,7 @@ void lowerFunction(const ir::Module& module, const ir::Function& function, Emitt
   for (const int tensor : function.writes) destinations.push_back({stored.at(tensor)});
 
   lowerRegion(emitter, body, destinations);
-  emitter.flush();
+  emitter.finish();
   entry.work = emitter.work();
   assignLifetimes(entry.body, entry.layout.workspace);
 }

@@ -91,7 +91,6 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
     for (const Destination& destination : destinations) {
       if (destination.view.buffer->place != Buffer::Place::State) continue;
       storage.setWritable(destination.view.buffer, isAllowed);
-      if (isAllowed) emitter.beforeWritingState();
     }
   };
   letStateBeWritten(fused.firstSafeStep == 0);

@@ -79,6 +79,24 @@ TEST_F(GpuFailures, RunningOutOfMemoryLeavesTheModelUsable) {
   }
 }
 
+TEST_F(GpuFailures, BlasMayRunOutOfMemoryBeforeTheStateIsWritten) {
+  const Model model(buildForGpus(R"(state total: f32
+    export fn f(at: i64, dim N) -> (y) {
+      a = ones([N, N], f32) * at
+      update total += sum(a @ a)
+      return total
+    })"));
+  configure([](kiln_standin_config& config) {
+    constexpr int kAllocationFailed = 3;
+    config.fail_function = "cublasSgemmStridedBatched_64";
+    config.fail_call = 1;
+    config.fail_status = kAllocationFailed;
+  });
+  EXPECT_EQ(call(model, 2, 1), KILN_OUT_OF_MEMORY);
+  EXPECT_EQ(call(model, 2, 1), KILN_OK);
+  EXPECT_EQ(y_, 8);
+}
+
 TEST_F(GpuFailures, StateThatDoesNotFitFailsToOpen) {
   configure([](kiln_standin_config& config) { config.memory_bytes = 1 << 20; });
   const Model model(buildForGpus("state s: f32[1000000]\nexport fn f() -> (y) { return s[0] }"));

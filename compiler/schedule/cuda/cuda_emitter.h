@@ -26,8 +26,8 @@ class CudaEmitter final : public Emitter {
                 const std::function<void(bool)>& steps) override;
   void emitTasks(const ir::Node& tile, const Tasks& tasks) override;
   void emitCheck(const Action& check) override;
-  void beforeWritingState() override;
   void flush() override;
+  void finish() override;
 
  private:
   /// Who runs the statements being written.
@@ -58,7 +58,6 @@ class CudaEmitter final : public Emitter {
   Level level_ = Level::Host;
   Threads threads_;         // At the level of a block.
   int64_t localBytes_ = 0;  // In the kernel being written: of shared memory, or of its one thread's own.
-  bool writesState_ = false;
   /// The next launch, which is held back while more work might join it.
   std::optional<KernelGroup> queued_;
   ir::Origin queuedOrigin_;
