@@ -7,6 +7,8 @@ import shutil
 import pytest
 from conftest import Shell
 
+needs_clang = pytest.mark.skipif(not shutil.which("clang++-19"), reason="generated code is for Clang")
+
 WAVE = """dim N
 export fn wave(phase: f64[N]) -> (energy: f64) {
   height = sin(phase) * 3
@@ -84,13 +86,12 @@ def test_names_that_cpp_uses_still_compile(shell: Shell) -> None:
     assert shell.json("kiln run libm.so 'x=[0]'")["results"]["g"] == [3 ** len(names)]
 
 
+@needs_clang
 def test_saved_sources_build_the_library_without_kiln(shell: Shell) -> None:
     shell.write("m.kiln", "param scale: f64[2] = [3, 4]\n" + WAVE.replace("* 3", "* scale[1]"))
     shell.run(
-        "kiln build m.kiln --save-source saved/here; $CXX -std=c++20 -fsyntax-only saved/here/kernels_0.cpp"
+        "kiln build m.kiln --save-source saved/here; clang++-19 -std=c++20 -fsyntax-only saved/here/kernels_0.cpp"
     )
-    if not shutil.which("clang++-19"):
-        pytest.skip("the Makefile has Clang's options")
     shell.run("make -C saved/here CXXFLAGS=-O0")
     assert ctypes.CDLL(str(shell.folder / "saved/here/libm.so")).m_wave
     energies = [
@@ -127,6 +128,7 @@ def test_a_cuda_build_is_listed_and_shown_without_a_gpu(shell: Shell) -> None:
     assert '"title":"CUDA"' in page and name in page
 
 
+@needs_clang
 def test_a_cuda_build_saves_its_kernels_and_shows_their_ptx(shell: Shell) -> None:
     shell.write("m.kiln", WAVE)
     if "cannot load" in shell.out("kiln doctor | grep NVRTC"):
@@ -134,6 +136,17 @@ def test_a_cuda_build_saves_its_kernels_and_shows_their_ptx(shell: Shell) -> Non
     shell.run("kiln build m.kiln --target cuda --cuda-arch sm_80 -g --save-source saved")
     assert "sin(" in (shell.folder / "saved/kernels.cu").read_text()
     assert '"m.kiln"' in (shell.folder / "saved/kernels.ptx").read_text().replace(f"{shell.folder}/", "")
-    shell.run("$CXX -std=c++20 -c saved/images.cpp saved/kernels_0.cpp")
+    shell.run("clang++-19 -std=c++20 -c saved/images.cpp saved/kernels_0.cpp")
     ptx = shell.out("kiln inspect m.kiln --emit ptx --cuda-arch sm_80 --kernel kernel_1")
     assert ptx.startswith(".visible .entry kernel_1_") and ptx.count(".entry") == 1 and ptx.endswith("}\n")
+
+
+def test_the_memory_report_names_tapes_and_lists_no_empty_buffer(shell: Shell) -> None:
+    report = shell.out("kiln memory rnn.kiln T=100000 B=1 -D H=512 --memory-budget 32MiB")
+    assert " h_tape " in report and " h_snapshots " in report
+    shell.write(
+        "m.kiln",
+        "dim T\nexport fn f(x: f64, dim T) -> (g) { y = x; for i in range(T) { y = sin(y) }; return grad(y, x) }",
+    )
+    largest = shell.out("kiln memory m.kiln T=1000").split("Largest buffers")[1]
+    assert "y_tape" in largest and " 0 B " not in largest
