@@ -6,13 +6,11 @@ kiln_add_library(driver
     compile.cpp
     excerpt.cpp
     gpu_images.cpp
-    library_name.cpp
-    library_writer.cpp
-    target.cpp
     inspection.cpp
     library_name.cpp
     library_writer.cpp
     saved_sources.cpp
+    target.cpp
     variant.cpp
   DEPENDS kiln_frontend kiln_checks kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report
           kiln_anatomy)
