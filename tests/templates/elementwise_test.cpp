@@ -1,4 +1,5 @@
 #include "codegen_templates/math.h"
+#include "codegen_templates/vector.h"
 #include "tests/templates/support.h"
 
 namespace kn::test {
