@@ -87,10 +87,10 @@ TEST_F(GpuFailures, BlasMayRunOutOfMemoryBeforeTheStateIsWritten) {
       return total
     })"));
   configure([](kiln_standin_config& config) {
-    constexpr int kAllocationFailed = 3;
+    constexpr int kOutOfMemory = 2;
     config.fail_function = "cublasSgemmStridedBatched_64";
     config.fail_call = 1;
-    config.fail_status = kAllocationFailed;
+    config.fail_status = kOutOfMemory;
   });
   EXPECT_EQ(call(model, 2, 1), KILN_OUT_OF_MEMORY);
   EXPECT_EQ(call(model, 2, 1), KILN_OK);

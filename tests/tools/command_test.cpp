@@ -117,10 +117,15 @@ TEST_F(Command, FailuresHaveTheirStatusAndNameTheirCause) {
            {"run libm.so --memory-budget lots", 2, "takes a size"},
            {"build m.kiln -o m.kiln", 2, "would overwrite"},
            {"run libm.so pair a=[1] b=[1] c=[1,2] M=1e15", 3, "out of memory"},
-           {"build m.kiln --target cuda", 4, "no CUDA back end"},
+           {"build m.kiln --target gpu", 2, "`cpu` or `cuda`"},
+           {"build m.kiln --cuda-arch sm_80", 2, "need the target `cuda`"},
+           {"build m.kiln --target cuda --cuda-arch 80", 2, "write one as `sm_80`"},
+           {"memory m.kiln scale --target cuda --max N", 2, "needs a memory budget"},
+           {"run libm.so scale x=x.csv --target cuda", 2, "for the target cpu"},
        }) {
     expectFailure("kiln " + words, status, message);
   }
+  expectFailure("KILN_NVRTC=/nowhere kiln build m.kiln --target cuda", 4, "cannot load NVRTC");
   succeed("kiln run libm.so scale x=x.csv --weights w.safetensors --partial-weights");
   EXPECT_EQ(run("kiln run libm.so scale --json").number("/status"), 2);
 }
