@@ -19,11 +19,12 @@ namespace kiln::toolchain {
 namespace {
 
 /// While it lives, a fatal error returns to the caller of LLD instead of ending the process. Afterwards the
-/// host has back the signal handlers that LLD replaced.
+/// host has back the signal handlers and the signal stack that LLD replaced.
 class HostProtection {
  public:
   HostProtection() {
     for (int signal = 1; signal < kSignals; ++signal) sigaction(signal, nullptr, &handlers_[signal]);
+    sigaltstack(nullptr, &stack_);
     llvm::CrashRecoveryContext::Enable();
   }
   HostProtection(const HostProtection&) = delete;
@@ -31,6 +32,7 @@ class HostProtection {
 
   ~HostProtection() {
     llvm::CrashRecoveryContext::Disable();
+    sigaltstack(&stack_, nullptr);
     for (int signal = 1; signal < kSignals; ++signal) {
       struct sigaction current{};
       sigaction(signal, nullptr, &current);
@@ -41,6 +43,7 @@ class HostProtection {
  private:
   static constexpr int kSignals = 32;
   std::array<struct sigaction, kSignals> handlers_{};
+  stack_t stack_{};
 };
 
 }  // namespace

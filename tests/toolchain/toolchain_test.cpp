@@ -74,6 +74,14 @@ TEST_F(Toolchain, KeepsTheHostsSignalHandlers) {
   for (const int number : {SIGINT, SIGSEGV, SIGUSR1}) EXPECT_EQ(std::signal(number, SIG_DFL), handler);
 }
 
+TEST_F(Toolchain, KeepsTheHostsSignalStack) {
+  stack_t before{}, after{};
+  sigaltstack(nullptr, &before);
+  link(objectOf("int answer() { return 0; }"));
+  sigaltstack(nullptr, &after);
+  EXPECT_EQ(after.ss_sp, before.ss_sp);
+}
+
 TEST_F(Toolchain, FreesWhatItAllocates) {
   const auto heapAfterBuilds = [&](int builds) {
     for (int i = 0; i < builds; ++i) link(objectOf("int answer() { return 0; }"));
