@@ -16,6 +16,7 @@ namespace kiln {
 namespace {
 
 /// What the calling convention makes of a type.
+// NOLINTBEGIN(bugprone-sizeof-expression): the size of a pointer is meant.
 template <class T>
 std::string shapeOf() {
   if constexpr (std::is_void_v<T> || !requires { sizeof(T); }) {
@@ -24,6 +25,7 @@ std::string shapeOf() {
     return (std::is_floating_point_v<T> ? "f" : "i") + std::to_string(sizeof(T) * 8);
   }
 }
+// NOLINTEND(bugprone-sizeof-expression)
 
 /// A pointer may stand for a handle or a device's address; but two pointers must point at the same shape.
 template <class Own, class Official>
@@ -45,6 +47,7 @@ void expectSameFunction(const char* name, OwnResult (*)(Own...), Result (*)(Offi
   (expectSameParameter<Own, Official>(), ...);
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define EXPECT_DECLARED_AS(name, Type) expectSameFunction(#name, Type{}, decltype(&::name){});
 #define EXPANDED_TEXT(name) #name
 // The headers redefine a name whose symbol is obsolete, such as cuMemAlloc.

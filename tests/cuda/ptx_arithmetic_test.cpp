@@ -156,7 +156,7 @@ class PtxArithmetic : public StandinFixture {
                                    -Limits::infinity(),
                                    Limits::quiet_NaN()};
     const auto isSame = [](T actual, T expected) {
-      return actual == expected || (actual != actual && expected != expected);
+      return actual == expected || (std::isnan(actual) && std::isnan(expected));
     };
     compare(kFloats, "exactFloats", exactFloats<T>, inputs, isSame);
     // NVIDIA documents errors of up to 6 units in the last place for these.

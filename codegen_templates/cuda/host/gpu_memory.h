@@ -127,7 +127,8 @@ class GpuMemory : public kiln_model {
   template <class Work>
   kiln_status useDriver(Work work) {
     if (isBroken_) {
-      Text(message) << "a GPU of this model has failed; close the model and open it again, in a new process if need be";
+      Text(message)
+          << "a GPU of this model has failed; close the model and open it again, in a new process if need be";
       return KILN_DEVICE_ERROR;
     }
     Context callers = nullptr;

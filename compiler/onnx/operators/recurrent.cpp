@@ -125,7 +125,8 @@ Results recurrentLayer(Call& n, const CellKind& kind) {
   const int directions = way == "bidirectional" ? 2 : 1;
   const Tensor x = timeFirst(n.withRank(0, 3));
   const Size width = n.has("hidden_size") ? n.integer("hidden_size") : n.withRank(kStateWeights, 3).extent(2);
-  const Size columns = width * kind.gates, batch = x.extent(1);
+  const Size columns = width * kind.gates;
+  const Size& batch = x.extent(1);
   const auto orZeros = [&](int place, const Shape& shape) {
     return n.has(place) ? (place >= kInitialStates ? timeFirst(n[place]) : n[place]).fitted(shape)
                         : n(zeros(n.b, shape, x.kind()));

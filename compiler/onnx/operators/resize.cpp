@@ -35,7 +35,7 @@ class Resizer {
   }
 
   Tensor resize(const Tensor& x, const ResizedAxis& to) const {
-    const Size size = x.extent(to.axis);
+    const Size& size = x.extent(to.axis);
     if (to.length == size && to.scale.value_or(1) == 1) return x;
     n_.b.requireShape({to.length});
     n_.b.require(size - 1, "an empty axis cannot be resized");

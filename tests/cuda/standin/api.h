@@ -126,6 +126,7 @@ using Address = uint64_t;
 enum Status : int { KILN_STANDIN_STATUSES(KILN_STANDIN_STATUS) };
 #undef KILN_STANDIN_STATUS
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define KILN_STANDIN_CONSTANT(name, official, value) constexpr int name = (value);
 KILN_STANDIN_CONSTANTS(KILN_STANDIN_CONSTANT)
 #undef KILN_STANDIN_CONSTANT

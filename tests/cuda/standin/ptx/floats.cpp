@@ -16,7 +16,7 @@ const Instruction* setRounding(const Instruction* instruction, Warp&, Word*) {
 /// A number is preferred to NaN, and -0 is less than 0.
 template <class T>
 T lesserOf(T a, T b) {
-  return a < b || b != b || (a == b && std::signbit(a)) ? a : b;
+  return a < b || std::isnan(b) || (a == b && std::signbit(a)) ? a : b;
 }
 
 template <class T>
