@@ -7,19 +7,19 @@
 #include <vector>
 
 #include "compiler/toolchain/digest.h"
-#include "compiler/toolchain/files.h"
+#include "runtime/files/atomic_file.h"
 #include "runtime/text.h"
 
 namespace kiln::cache {
 namespace {
 
 namespace fs = std::filesystem;
+using runtime::AtomicFile;
 using toolchain::Digest;
 
 constexpr uint64_t kDefaultCapacity = uint64_t{512} << 20;
 constexpr std::string_view kExtension = ".kiln-cache";
-/// What PendingFile calls a file until it is whole. One that is this old was left by a killed process.
-constexpr std::string_view kDraftPrefix = ".kiln-";
+/// A draft that is this old was left by a killed process.
 constexpr std::chrono::minutes kDraftLifetime(10);
 
 std::string variable(const char* name) {
@@ -65,9 +65,9 @@ void Store::add(const std::string& key, std::string_view value) const try {
   if (Digest::kLength + value.size() > capacity_) return;
   // What is kept here is run, so others must not be able to write it.
   if (fs::create_directories(folder_)) fs::permissions(folder_, fs::perms::owner_all);
-  toolchain::PendingFile((folder_ / key).concat(kExtension), checksumOf(key, value).append(value)).commit();
+  runtime::replaceFile((folder_ / key).concat(kExtension), checksumOf(key, value).append(value));
   trim();
-} catch (const std::system_error&) {
+} catch (const std::runtime_error&) {
   return;  // The value is made again next time.
 }
 
@@ -86,7 +86,7 @@ void Store::trim() const {
     if (gone) continue;
     if (file.path().extension() == kExtension) {
       values.push_back({used, bytes, file.path()});
-    } else if (file.path().filename().string().starts_with(kDraftPrefix) && used < abandoned) {
+    } else if (file.path().filename().string().starts_with(AtomicFile::kDraftPrefix) && used < abandoned) {
       fs::remove(file.path(), gone);
     }
   }

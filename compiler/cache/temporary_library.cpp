@@ -2,12 +2,13 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <filesystem>
 
 #include "compiler/cache/key.h"
 #include "compiler/cache/store.h"
 #include "compiler/driver/compile.h"
-#include "compiler/toolchain/files.h"
 #include "runtime/error.h"
+#include "runtime/files/atomic_file.h"
 #include "runtime/text.h"
 
 namespace kiln::cache {
@@ -20,9 +21,14 @@ std::optional<std::string> currentKey(const ModelSource& source, const CompileOp
   return keyOf(source, check(source, options).files, options);
 }
 
+std::string scratchParent() {
+  const char* chosen = std::getenv("TMPDIR");
+  return chosen && *chosen ? chosen : "/tmp";
+}
+
 }  // namespace
 
-TemporaryLibrary::Folder::Folder() : path(std::filesystem::temp_directory_path() / "kiln-XXXXXX") {
+TemporaryLibrary::Folder::Folder() : path(scratchParent() + "/kiln-XXXXXX") {
   if (!mkdtemp(path.data()))
     throw runtime::badInput(path, "cannot make a folder: {}; set TMPDIR", runtime::systemMessage(errno));
 }
@@ -36,7 +42,7 @@ TemporaryLibrary::TemporaryLibrary(const ModelSource& source, const CompileOptio
   const std::optional<Store> store = Store::fromEnvironment();
   const std::optional<std::string> key = store ? currentKey(source, options) : std::nullopt;
   if (const std::optional<std::string> library = key ? store->find(*key) : std::nullopt) {
-    toolchain::PendingFile(path(), *library).commit();
+    runtime::replaceFile(path(), *library);
     return;
   }
   CompiledModel model(source, options);

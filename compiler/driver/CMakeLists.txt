@@ -13,4 +13,4 @@ kiln_add_library(driver
     target.cpp
     variant.cpp
   DEPENDS kiln_frontend kiln_checks kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report
-          kiln_anatomy)
+          kiln_anatomy kiln_runtime)

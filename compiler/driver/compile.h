@@ -3,8 +3,9 @@
 // The compiler, as the command and the public API use it. Any number of threads may use it at once, and it
 // starts no process.
 //
-// Its functions throw Diagnostic for a fault in the model, OptionError for a bad option, std::system_error
-// for a file that cannot be written, and InternalError for a fault in Kiln.
+// Its functions throw Diagnostic for a fault in the model, OptionError for a bad option, Exception for a
+// file that cannot be written, std::system_error if the system refuses a resource, and InternalError for a
+// fault in Kiln.
 
 #include <cstdint>
 #include <map>

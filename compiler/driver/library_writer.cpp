@@ -11,9 +11,10 @@
 #include "compiler/driver/library_name.h"
 #include "compiler/driver/saved_sources.h"
 #include "compiler/toolchain/embedded.h"
-#include "compiler/toolchain/files.h"
 #include "compiler/toolchain/library.h"
+#include "compiler/toolchain/memory_file.h"
 #include "compiler/toolchain/routines.h"
+#include "runtime/files/atomic_file.h"
 
 namespace kiln::driver {
 
@@ -75,19 +76,19 @@ void writeLibrary(const ir::Module& module, const Target& target, const std::vec
   clock.finish("clang");
 
   const std::string_view shell = target.isForGpus() ? toolchain::kCudaShell : toolchain::kCpuShell;
-  toolchain::PendingFile library(path);
+  runtime::AtomicFile library(path);
   if (path.ends_with(".a")) {
-    toolchain::linkStaticLibrary(objects, architecture, shell, library.path());
+    toolchain::linkStaticLibrary(objects, architecture, shell, library.draftPath());
   } else {
     toolchain::linkSharedLibrary(objects, architecture, shell, std::filesystem::path(path).filename(),
-                                 library.path());
+                                 library.draftPath());
   }
   if (options.writeHeader) {
     const auto abi = toolchain::findFile(toolchain::embeddedHeaders(), "runtime/include/kiln/abi.h");
-    toolchain::PendingFile(headerPath(path, options), codegen::printHeader(model, abi.value())).commit();
+    runtime::replaceFile(headerPath(path, options), codegen::printHeader(model, abi.value()));
   }
   if (saved) saved->commit("lib" + name + ".so");
-  library.commit();
+  library.commitUnflushed();
   clock.finish("link");
 }
 

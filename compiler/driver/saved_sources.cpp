@@ -19,8 +19,9 @@ std::string SavedSources::addFile(const std::string& name, std::string_view cont
   const fs::path path = fs::path(folder_) / name;
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
-  if (error) throw std::system_error(error, "cannot make the folder " + path.parent_path().string());
-  files_.emplace_back(path, contents);
+  if (error)
+    throw runtime::badInput(path.parent_path().string(), "cannot make the folder: {}", error.message());
+  files_.emplace_back(path).write(contents);
   return path;
 }
 
@@ -63,7 +64,7 @@ void SavedSources::commit(const std::string& library) {
                                   "CXX = clang++-19\n\n"
                                   "{}: {}\n\t$(CXX) -shared -pthread -Wl,--as-needed $(LDFLAGS) $^ -o $@\n{}",
                                   library, fmt::join(objects_, " "), rules_));
-  for (toolchain::PendingFile& file : files_) file.commit();
+  for (runtime::AtomicFile& file : files_) file.commitUnflushed();
 }
 
 }  // namespace kiln::driver

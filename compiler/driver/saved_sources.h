@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/toolchain/clang.h"
-#include "compiler/toolchain/files.h"
+#include "runtime/files/atomic_file.h"
 
 namespace kiln::driver {
 
@@ -25,7 +25,7 @@ class SavedSources {
   void addSource(const std::string& name, const std::string& text);
 
   std::string folder_;
-  std::list<toolchain::PendingFile> files_;
+  std::list<runtime::AtomicFile> files_;
   std::vector<std::string> headers_;
   std::vector<std::string> objects_;
   std::string rules_;

@@ -15,9 +15,9 @@ kiln_add_library(llvm
     archive.cpp
     clang.cpp
     cpu.cpp
-    files.cpp
     formatter.cpp
     lld.cpp
+    memory_file.cpp
     routines.cpp
   DEPENDS kiln_support)
 target_include_directories(kiln_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${CLANG_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})

@@ -51,10 +51,6 @@ std::string InstructionSet::name() const {
 
 int InstructionSet::vectorBytes() const { return level == kAvx512Level ? 64 : level == kAvx2Level ? 32 : 16; }
 
-int InstructionSet::vectorRegisters() const {
-  return architecture == Architecture::AArch64 || level == kAvx512Level ? 32 : 16;
-}
-
 std::vector<InstructionSet> instructionSetsFor(std::string_view name) {
   const bool followsHost = name == "native" || name == "portable";
   if (name == "aarch64" || name == "armv8-a" || (followsHost && kHostArchitecture == Architecture::AArch64)) {

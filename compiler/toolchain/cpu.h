@@ -20,7 +20,6 @@ struct InstructionSet {
   /// As `-march` spells it.
   std::string name() const;
   int vectorBytes() const;
-  int vectorRegisters() const;
 };
 
 /// The instruction sets that `--cpu NAME` stands for, best first. Throws OptionError for an unknown name.

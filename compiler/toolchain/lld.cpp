@@ -10,8 +10,8 @@
 #include <mutex>
 
 #include "compiler/support/diagnostic.h"
-#include "compiler/toolchain/files.h"
 #include "compiler/toolchain/llvm_lock.h"
+#include "compiler/toolchain/memory_file.h"
 
 LLD_HAS_DRIVER(elf)
 

@@ -6,14 +6,15 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <span>
 #include <sstream>
 
 #include "codegen_templates/function_table.h"
 #include "compiler/toolchain/clang.h"
-#include "compiler/toolchain/files.h"
 #include "compiler/toolchain/lld.h"
+#include "compiler/toolchain/memory_file.h"
 #include "compiler/toolchain/routines.h"
 
 namespace kiln::toolchain {
@@ -77,21 +78,21 @@ void writeStandIn(const std::filesystem::path& path, std::span<const Symbols> ta
   link({"-shared", "-soname", path.filename(), "--version-script", scriptFile.path()}, {object}, path);
 }
 
+void writeObject(const std::filesystem::path& path, const Unit& unit) {
+  const std::string object = compile(unit);
+  std::filesystem::create_directories(path.parent_path());
+  if (!(std::ofstream(path, std::ios::binary) << object << std::flush))
+    throw std::runtime_error("cannot write " + path.string());
+}
+
 void prebuildShell(const std::filesystem::path& root, Architecture architecture) {
   const std::filesystem::path folder = root / nameOf(architecture);
-  std::filesystem::create_directories(folder);
   for (const bool isForGpus : {false, true}) {
     const Unit shell = shellUnit(architecture, isForGpus);
-    PendingFile(folder / (shell.name + ".o"), compile(shell)).commit();
+    writeObject(folder / (shell.name + ".o"), shell);
   }
   writeStandIn(folder / "libc.so.6", kLibc, architecture);
   writeStandIn(folder / "libm.so.6", kLibm, architecture);
-}
-
-void prebuildRoutines(const std::filesystem::path& root, const Unit& unit) {
-  const std::filesystem::path path = root / prebuiltPath(unit);
-  std::filesystem::create_directories(path.parent_path());
-  PendingFile(path, compile(unit)).commit();
 }
 
 void prebuild(std::span<char*> words) {
@@ -101,7 +102,8 @@ void prebuild(std::span<char*> words) {
   if (words.size() == 2) {
     prebuildShell(words[0], instructions.architecture);
   } else {
-    prebuildRoutines(words[0], routineUnit(words[2], words[3], instructions));
+    const Unit routines = routineUnit(words[2], words[3], instructions);
+    writeObject(std::filesystem::path(words[0]) / prebuiltPath(routines), routines);
   }
 }
 

@@ -11,6 +11,9 @@ namespace kiln::runtime {
 /// Until `commit`, and if that is never called, whatever is at `path` stays as it was.
 class AtomicFile {
  public:
+  /// What the name of every draft starts with.
+  static constexpr std::string_view kDraftPrefix = ".kiln-";
+
   explicit AtomicFile(std::string path);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
@@ -25,7 +28,10 @@ class AtomicFile {
 
   void write(std::span<const std::byte> bytes) { draft_.write(bytes, path_); }
   void write(std::string_view text) { write(asBytes(text)); }
+  /// Waits until the contents are on the disk, so that even a power cut leaves one version whole.
   void commit();
+  /// For what can be made again.
+  void commitUnflushed();
 
  private:
   std::string path_;
@@ -33,5 +39,8 @@ class AtomicFile {
   std::string draftPath_;
   Descriptor draft_;
 };
+
+/// Writes a whole file that can be made again.
+void replaceFile(const std::string& path, std::string_view contents);
 
 }  // namespace kiln::runtime

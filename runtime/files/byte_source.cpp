@@ -132,7 +132,7 @@ void Spool::spill() {
   if (!file_) {
     std::string path = folder + "/kiln-XXXXXX";
     file_ = Descriptor(mkostemp(path.data(), O_CLOEXEC));
-    if (!file_) throw badInput(place, "cannot write: {}", systemMessage(errno));
+    if (!file_) throw cannotWrite(place);
     unlink(path.c_str());
   }
   file_.write(pending_, place);

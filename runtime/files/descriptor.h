@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "runtime/error.h"
+
 namespace kiln::runtime {
 
 /// Owns a file descriptor.
@@ -27,6 +29,9 @@ class Descriptor {
  private:
   int number_;
 };
+
+/// For a system call that has just failed, and left the reason in `errno`.
+Error cannotWrite(std::string_view name);
 
 inline std::span<const std::byte> asBytes(std::string_view text) { return std::as_bytes(std::span(text)); }
 

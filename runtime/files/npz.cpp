@@ -170,7 +170,7 @@ void writeNpz(AtomicFile& file, std::span<const NamedTensor> tensors) {
   }
   std::vector<std::string> headers(tensors.size());  // libzip reads them only when it closes the archive.
   ZipHandle zip(zip_open(file.draftPath().c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr), zip_discard);
-  if (!zip) throw badInput(file.path(), "cannot write: {}", systemMessage(errno));
+  if (!zip) throw cannotWrite(file.path());
   const auto failure = [&] { return badInput(file.path(), "cannot write: {}", zip_strerror(zip.get())); };
   for (size_t i = 0; i < tensors.size(); ++i) {
     headers[i] = npyHeader(tensors[i].tensor);

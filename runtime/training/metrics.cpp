@@ -84,12 +84,10 @@ void MetricsLog::addRow(int64_t step, int64_t epoch, size_t firstColumn,
 
 void MetricsLog::open() {
   file_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  if (!file_) throw badInput(path_, "cannot write: {}", systemMessage(errno));
+  if (!file_) throw cannotWrite(path_);
   const off_t found = lseek(file_.number(), 0, SEEK_END);
   if (found < length_) length_ = 0;  // This is not the log that the save went with.
-  if (found > length_ && ftruncate(file_.number(), length_) != 0) {
-    throw badInput(path_, "cannot write: {}", systemMessage(errno));
-  }
+  if (found > length_ && ftruncate(file_.number(), length_) != 0) throw cannotWrite(path_);
   if (length_ == 0) write(fmt::format("step,epoch{}{}\n", columns_.empty() ? "" : ",", join(columns_, ",")));
 }
 

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "runtime/include/kiln/exception.h"
 #include "tests/library/built_model.h"
 #include "tests/library/system_call_filter.h"
 #include "tests/support/file_contents.h"
@@ -61,7 +62,7 @@ TEST(Compiler, AFailedBuildLeavesTheOldFiles) {
   const ScratchFolder folder;
   writeContents(folder / "libm.so", "old");
   std::filesystem::create_directory(folder / "m.h");
-  EXPECT_THROW(build(kSum, folder / "libm.so"), std::system_error);
+  EXPECT_THROW(build(kSum, folder / "libm.so"), Exception);
   EXPECT_EQ(readContents(folder / "libm.so"), "old");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / ""), {}), 2);
 }

@@ -3,12 +3,9 @@
 #include <malloc.h>
 
 #include <csignal>
-#include <filesystem>
-#include <fstream>
 
 #include "compiler/support/diagnostic.h"
 #include "compiler/toolchain/clang.h"
-#include "compiler/toolchain/files.h"
 #include "compiler/toolchain/library.h"
 #include "tests/support/scratch_folder.h"
 
@@ -112,23 +109,6 @@ TEST(Cpu, NamesStandForLevels) {
                                                        {"znver3", "x86-64-v3"},    {"aarch64", "armv8-a"}};
   for (const auto& [name, level] : cases) EXPECT_EQ(instructionSetsFor(name).front().name(), level);
   EXPECT_THROW(instructionSetsFor("i386"), OptionError);
-}
-
-TEST(PendingFile, ReplacesItsDestinationOnlyWhenCommitted) {
-  const ScratchFolder folder;
-  const auto contents = [&] {
-    std::string word;
-    std::ifstream(folder / "file") >> word;
-    return word;
-  };
-  PendingFile(folder / "file", "old").commit();
-  {
-    const PendingFile abandoned(folder / "file", "new");
-  }
-  EXPECT_EQ(contents(), "old");
-  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / ""), {}), 1);
-  EXPECT_THROW(PendingFile(folder / "absent/file"), std::system_error);
-  EXPECT_THROW(PendingFile(folder / ""), std::system_error);
 }
 
 }  // namespace

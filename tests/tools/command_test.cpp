@@ -87,6 +87,12 @@ TEST_F(Command, BuildBakesWeightsAndListsItsSources) {
   EXPECT_EQ(succeed("kiln check libbaked.so").out, succeed("kiln check m.kiln").out);
 }
 
+TEST_F(Command, BuildWritesThroughLinks) {
+  succeed("mkdir real; touch real/libm.so real/m.h; ln -s real/libm.so real/m.h .; kiln build m.kiln");
+  EXPECT_THAT(read("real/m.h"), HasSubstr("m_scale("));
+  EXPECT_THAT(succeed("kiln check real/libm.so").out, HasSubstr("scale("));
+}
+
 TEST_F(Command, FailuresHaveTheirStatusAndNameTheirCause) {
   write("broken.kiln", "export fn f( {");
   write("w.safetensors", std::string("\2\0\0\0\0\0\0\0{}", 10));
@@ -125,6 +131,7 @@ TEST_F(Command, FailuresHaveTheirStatusAndNameTheirCause) {
        }) {
     expectFailure("kiln " + words, status, message);
   }
+  expectFailure("TMPDIR=absent kiln run m.kiln scale x=x.csv", 1, "cannot make a folder");
   expectFailure("KILN_NVRTC=/nowhere kiln build m.kiln --target cuda", 4, "cannot load NVRTC");
   succeed("kiln run libm.so scale x=x.csv --weights w.safetensors --partial-weights");
   EXPECT_EQ(run("kiln run libm.so scale --json").number("/status"), 2);
