@@ -11,7 +11,7 @@ class InputError(Error, ValueError):
     """The model or the data is wrong, or an `assert` in the call failed."""
 
 
-class OutOfRangeError(Error, IndexError):
+class OutOfRangeError(InputError, IndexError):
     """An index, a slice or a window in the call did not fit its axis."""
 
 
@@ -29,7 +29,8 @@ class DeviceError(Error, RuntimeError):
 
 _BY_FAULT = {1: InputError, 2: UsageError, 3: OutOfMemoryError, 4: DeviceError}
 
-# The C ABI has one status for all failed checks. A diagnostic of the compiler ends with its caret instead.
+# The C ABI has one status for all failed checks, so only the message tells these from an `assert`. A diagnostic
+# of the compiler ends with its caret instead.
 _FAILED_INDEXING = re.compile(r"(is out of range for|does not fit) an axis of size \d+\Z")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from . import _native
 from ._model import Model
-from ._settings import FilePath, constant_text, dim_sizes, open_options
+from ._settings import FilePath, constant_text, dim_sizes, folder_list, name_list, open_options
 
 _NAME_OF_TEXT = "<string>"
 
@@ -41,21 +41,15 @@ def compile(
         text=text,
         defines={name: constant_text(value) for name, value in (defines or {}).items()},
         dims=dim_sizes(dims or {}),
-        include_directories=(
-            [include_directories]
-            if isinstance(include_directories, str | os.PathLike)
-            else list(include_directories)
-        ),
+        include_directories=folder_list(include_directories),
         cpu=cpu,
         optimize=bool(optimize),
         target=target,
-        cuda_architectures=cuda_architectures.split(",")
-        if isinstance(cuda_architectures, str)
-        else list(cuda_architectures),
+        cuda_architectures=name_list(cuda_architectures),
         tf32=bool(tf32),
         open=open_options(memory_budget, threads, seed, devices, synchronize),
     )
-    return _with_weights(Model(instance), weights)
+    return _model_of(instance, weights)
 
 
 def load(
@@ -76,14 +70,15 @@ def load(
     """
     os.stat(library)
     instance = _native.load(library, open_options(memory_budget, threads, seed, devices, synchronize))
-    return _with_weights(Model(instance), weights)
+    return _model_of(instance, weights)
 
 
 def _is_text(source: str) -> bool:
     return ("\n" in source or "export fn" in source) and not os.path.exists(source)
 
 
-def _with_weights(model: Model, weights: FilePath | None) -> Model:
+def _model_of(instance: _native.Instance, weights: FilePath | None) -> Model:
+    model = Model(instance)
     if weights is not None:
         Model.load_weights(model, weights)  # An entry may hide the method.
     return model

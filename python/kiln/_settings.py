@@ -2,7 +2,7 @@
 
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -35,6 +35,15 @@ def budget_bytes(budget: float | str | None) -> int:
 
 def dim_sizes(dims: Mapping[str, int]) -> dict[str, int]:
     return {name: whole_number(size, name) for name, size in dims.items()}
+
+
+def folder_list(folders: Sequence[FilePath] | FilePath) -> list[FilePath]:
+    return [folders] if isinstance(folders, str | os.PathLike) else list(folders)
+
+
+def name_list(names: Sequence[str]) -> list[str]:
+    """One string is split at its commas, as the command splits it."""
+    return names.split(",") if isinstance(names, str) else list(names)
 
 
 def constant_text(value: object) -> str:

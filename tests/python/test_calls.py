@@ -25,6 +25,7 @@ export fn pick(x: f64[N], i: i64) -> (y) {
   return x[i]
 }
 export fn window(x: f64[N], i: i64) -> (y) { return dynamic_slice(x, i, 2) }
+export fn head(x: f64[N]) -> (y) { return x[:3] }
 export fn cube(dim T) -> (y) {
   update calls += 1
   a = random_uniform([T, T])
@@ -119,6 +120,8 @@ def test_results_and_entries_outlive_the_model() -> None:
         (lambda m: m.ramp(0, -1, 0), ValueError, "cannot be -1"),
         (lambda m: m.pick([1.0, 2.0], 1), ValueError, r"<string>:\d+: one is not allowed"),
         (lambda m: m.pick([1.0, 2.0], 2), IndexError, "index 2 is out of range"),
+        (lambda m: m.pick([1.0, 2.0], 2), kiln.InputError, "index 2 is out of range"),
+        (lambda m: m.head([1.0, 2.0]), IndexError, "the slice"),
         (lambda m: m.window([1.0, 2.0], 1), IndexError, "a window of 2 from 1"),
         (lambda m: m.cube(5000), MemoryError, "within the memory budget"),
         (lambda m: m.ramp(0, 2**62, 0), MemoryError, "overflows"),
