@@ -12,7 +12,8 @@ if(KILN_BUILD_COMPILER)
 endif()
 install(EXPORT KilnTargets NAMESPACE Kiln:: DESTINATION "${package_folder}")
 
-write_basic_package_version_file(KilnConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+# Interfaces only grow, so a project that asks for one version builds with any later one.
+write_basic_package_version_file(KilnConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/KilnConfig.cmake cmake/KilnAddModel.cmake "${PROJECT_BINARY_DIR}/KilnConfigVersion.cmake"
         DESTINATION "${package_folder}")
 
