@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "runtime/error.h"
@@ -19,6 +20,8 @@ constexpr size_t kLeastChecked = size_t{64} << 20;
 
 size_t checkedByteCount(DType dtype, const Shape& shape) {
   if (const auto bytes = byteCount(shape, sizeOf(dtype))) return *bytes;
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
+    throw Error(Fault::Usage, "a tensor cannot have the shape {}", formatShape(shape));
   throw Error(Fault::Memory, "{}{} is too large: its size in bytes overflows", nameOf(dtype),
               formatShape(shape));
 }
@@ -80,6 +83,14 @@ Shape positionOf(int64_t place, const Shape& shape, bool columnMajor) {
   return position;
 }
 
+std::optional<int64_t> firstNan(const Tensor& tensor) {
+  return visitDType(tensor.dtype(), [&]<class T>(T) {
+    const std::span<T> elements = tensor.elements<T>();
+    const auto found = std::ranges::find_if(elements, [](T element) { return std::isnan(element); });
+    return found == elements.end() ? std::nullopt : std::optional<int64_t>(found - elements.begin());
+  });
+}
+
 Tensor::Tensor(DType dtype, Shape shape) : Tensor(dtype, std::move(shape), nullptr) {
   if (byteSize_ <= kLargestSmall) {
     data_ = allocateSmall(byteSize_);
@@ -99,8 +110,6 @@ Tensor::Tensor(DType dtype, Shape shape, std::shared_ptr<std::byte> data)
       data_(std::move(data)) {}
 
 Tensor Tensor::view(DType dtype, const void* elements, Shape shape) {
-  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }))
-    throw Error(Fault::Usage, "a tensor cannot have the shape {}", formatShape(shape));
   auto* first = static_cast<std::byte*>(const_cast<void*>(elements));
   return {dtype, std::move(shape), std::shared_ptr<std::byte>(std::shared_ptr<void>(), first)};
 }

@@ -34,6 +34,9 @@ std::optional<int64_t> byteCount(std::span<const int64_t> shape, size_t elementS
 /// The indices of the element that is stored at this place.
 Shape positionOf(int64_t place, const Shape& shape, bool columnMajor = false);
 
+/// The place of the first element that is a NaN.
+std::optional<int64_t> firstNan(const Tensor& tensor);
+
 struct NamedTensor {
   std::string name;
   Tensor tensor;

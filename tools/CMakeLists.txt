@@ -17,6 +17,7 @@ kiln_add_library(commands
     kiln/model.cpp
     kiln/numerical_checks.cpp
     kiln/output.cpp
+    kiln/overwriting.cpp
     kiln/page_data.cpp
     kiln/run.cpp
     kiln/summary.cpp

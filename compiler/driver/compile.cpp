@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 #include "compiler/checks/gradient_check.h"
 #include "compiler/checks/nan_check.h"
@@ -34,6 +35,7 @@ ir::Module driver::load(const ModelSource& source, const CompileOptions& options
 }
 
 CheckedModel check(const ModelSource& source, const CompileOptions& options) {
+  std::ignore = driver::Target(options);  // It refuses the options that a build would.
   return driver::onLargeStack(source.path, [&] {
     const ir::Module module = driver::load(source, options);
     CheckedModel model = {.files = filesOf(module)};

@@ -33,9 +33,9 @@ Inputs gatherInputs(const kiln_descriptor& model, const kiln_entry& entry, std::
     const Parameter parameter = findParameter(entry, name);
     if (parameter.isDim) {
       requireOneNumber(name, value.shape(), entry.dims[parameter.index]);
-      binder.bindDim(parameter.index, viewAs(KILN_I64, value, name).as<int64_t>()[0], std::string(name));
+      binder.bindDim(parameter.index, viewAs(KILN_I64, value, name).as<int64_t>()[0], name);
     } else {
-      binder.bindArgument(parameter.index, value.shape(), std::string(name));
+      binder.bindArgument(parameter.index, value.shape(), name);
     }
   }
   Inputs inputs;
@@ -135,7 +135,7 @@ std::string Model::memory(std::string_view name, const DimSizes& dims, const Mem
   kiln_options settings = toAbi(parts_->options);
   if (options.memoryBudget != 0) settings.memory_budget = options.memoryBudget;
   const MemoryForecast forecast(model, entry, settings, bindSizes(model, entry, dims), options.maximize);
-  return toJson(entry, forecast).text();
+  return toJson(model, entry, forecast).text();
 }
 
 }  // namespace kiln

@@ -72,8 +72,9 @@ OpenFile openFile(const std::string& path) {
   return file;
 }
 
-/// Splits "FILE:SELECTION" after the longest name that exists, since a file's own name may hold colons.
-std::pair<std::string, std::string> splitSelection(const std::string& location) {
+}  // namespace
+
+Location splitLocation(const std::string& location) {
   for (size_t end = location.size(); end != std::string::npos && end > 0;
        end = location.rfind(':', end - 1)) {
     std::string path = location.substr(0, end);
@@ -82,10 +83,8 @@ std::pair<std::string, std::string> splitSelection(const std::string& location) 
   return {location, ""};
 }
 
-}  // namespace
-
 StoredArray openArray(const std::string& location, const ArrayRequest& request, const Warn& warn) {
-  const auto [path, selection] = splitSelection(location);
+  const auto [path, selection] = splitLocation(location);
   const OpenFile file = openFile(path);
   if (file.isArchive()) {
     const Archive archive = file.archive();

@@ -13,6 +13,14 @@ struct ArrayRequest {
   size_t rank;
 };
 
+struct Location {
+  std::string path;
+  std::string selection;  ///< A key or some columns; or "".
+};
+
+/// Splits "FILE:SELECTION" after the longest name that exists, since a file's own name may hold colons.
+Location splitLocation(const std::string& location);
+
 /// Opens `FILE`, `ARCHIVE:KEY` or `TABLE:COLUMN,COLUMN` in any format that Kiln reads, gzipped or not.
 StoredArray openArray(const std::string& location, const ArrayRequest& request, const Warn& warn);
 

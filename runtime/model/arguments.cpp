@@ -1,11 +1,32 @@
 #include "runtime/model/arguments.h"
 
+#include <unistd.h>
+
 #include "runtime/error.h"
 #include "runtime/files/literal.h"
+#include "runtime/files/number.h"
 #include "runtime/model/names.h"
 #include "runtime/text.h"
 
 namespace kiln::runtime {
+namespace {
+
+/// "1,2,3", "(1, 2)", or the "[1," that a shell leaves of a list with spaces.
+bool isMistypedList(const std::string& value) {
+  const bool startsAsList = value.starts_with('[') || value.starts_with('(') ||
+                            isNumber(std::string_view(value).substr(0, value.find_first_of(", ")));
+  return startsAsList && access(splitLocation(value).path.c_str(), F_OK) != 0;
+}
+
+StoredArray openValue(const std::string& value, const ArrayRequest& request, const Warn& warn) {
+  const std::string origin = quote(request.name + "=" + value);
+  if (isLiteral(value)) return parseLiteral(origin, value, request.dtype);
+  if (isMistypedList(value))
+    throw badInput(origin, "this is no number, list or file; write a list as '{}=[1, 2.5]'", request.name);
+  return openArray(value, request, warn);
+}
+
+}  // namespace
 
 Arguments::Arguments(const kiln_descriptor& model, const kiln_entry& entry)
     : entry_(&entry), namedDims_(model, entry), dimGiven_(entry.dim_count), arrays_(entry.argument_count) {}
@@ -23,13 +44,17 @@ void Arguments::assign(const std::string& name, const std::string& value, const 
 
   const ArrayRequest request{name, isDim ? DType::I64 : toDType(entry_->arguments[index].dtype),
                              isDim ? 0 : axesOf(entry_->arguments[index]).size()};
-  StoredArray array = isLiteral(value) ? parseLiteral(quote(name + "=" + value), value, request.dtype)
-                                       : openArray(value, request, warn);
+  StoredArray array = openValue(value, request, warn);
   if (isDim) {
-    giveDim(index, array);
+    readDim(index, array);
   } else {
     arrays_[index] = std::move(array);
   }
+}
+
+void Arguments::giveDim(size_t dim, int64_t size, const std::string& origin) {
+  namedDims_.bindDim(dim, size, origin);
+  dimGiven_[dim] = true;
 }
 
 std::vector<std::string> Arguments::fillFrom(const Archive& archive) {
@@ -40,7 +65,7 @@ std::vector<std::string> Arguments::fillFrom(const Archive& archive) {
     if (argument) {
       if (wants(key)) arrays_[*argument] = archive.open(key);
     } else if (dim && entry_->dims[*dim].position >= 0) {
-      if (wants(key)) giveDim(*dim, archive.open(key));
+      if (wants(key)) readDim(*dim, archive.open(key));
     } else {
       spare.push_back(key);
     }
@@ -92,11 +117,9 @@ Inputs Arguments::read() const {
   return inputs;
 }
 
-void Arguments::giveDim(size_t dim, const StoredArray& size) {
+void Arguments::readDim(size_t dim, const StoredArray& size) {
   requireOneNumber(size.name(), size.shape(), entry_->dims[dim]);
-  const int64_t value = size.read(DType::I64).elements<int64_t>()[0];
-  namedDims_.bindDim(dim, value, size.name());
-  dimGiven_[dim] = true;
+  giveDim(dim, size.read(DType::I64).elements<int64_t>()[0], size.name());
 }
 
 }  // namespace kiln::runtime

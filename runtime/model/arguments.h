@@ -17,6 +17,8 @@ class Arguments {
 
   /// Gives an argument or a dim as a number, a list in brackets, or a location for `openArray`.
   void assign(const std::string& name, const std::string& value, const Warn& warn);
+  /// Whatever else gives this dim must agree.
+  void giveDim(size_t dim, int64_t size, const std::string& origin);
   /// Takes what is still wanted from an archive, and returns the keys that mean nothing to the entry.
   std::vector<std::string> fillFrom(const Archive& archive);
 
@@ -32,7 +34,7 @@ class Arguments {
   Inputs read() const;
 
  private:
-  void giveDim(size_t dim, const StoredArray& size);
+  void readDim(size_t dim, const StoredArray& size);
 
   const kiln_entry* entry_;
   DimBinder namedDims_;  // Knows only the dims that were given by name.

@@ -1,5 +1,6 @@
 #include "runtime/model/library.h"
 
+#include <ar.h>
 #include <dlfcn.h>
 #include <elf.h>
 #include <sys/stat.h>
@@ -79,8 +80,9 @@ Library::Library(const std::string& path) {
 bool isLibrary(const std::string& path) {
   if (path.ends_with(".so")) return true;
   struct stat status{};
-  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-         openBytes(path)->peek(0, SELFMAG) == ELFMAG;
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+  const std::string start = openBytes(path)->peek(0, SARMAG);
+  return start.starts_with(ELFMAG) || start == ARMAG;
 }
 
 }  // namespace kiln::runtime

@@ -19,7 +19,7 @@ class Library {
   const kiln_descriptor* descriptor_;
 };
 
-/// Whether `path` is named like a shared library, or is one.
+/// Whether `path` is named like a shared library, or is a library of either kind.
 bool isLibrary(const std::string& path);
 
 }  // namespace kiln::runtime

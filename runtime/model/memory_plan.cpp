@@ -55,7 +55,7 @@ MemoryForecast::MemoryForecast(const kiln_descriptor& model, const kiln_entry& e
     dims = binder.finish();
   } else {
     const size_t dim = findDim(entry, maximized);
-    if (options.memory_budget == 0 && std::string_view(model.target) == "cuda")
+    if (options.memory_budget == 0 && isForGpus(model))
       throw Error(Fault::Usage, "reports ask no GPU, so finding the largest {} needs a memory budget",
                   maximized);
     if (binder.sizeOfDim(dim))
@@ -89,7 +89,7 @@ Json toJson(std::span<const kiln_loop_report> loops) {
   return all;
 }
 
-Json toJson(const kiln_entry& entry, const MemoryForecast& forecast) {
+Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryForecast& forecast) {
   const auto& [dims, largest, plan] = forecast;
   Json sizes = Json::object();
   for (size_t i = 0; i < dims.size(); ++i) sizes.set(entry.dims[i].name, dims[i]);
@@ -111,10 +111,10 @@ Json toJson(const kiln_entry& entry, const MemoryForecast& forecast) {
   Json report =
       Json::object().set("entry", entry.name).set("dims", sizes).set("fits", plan.status == KILN_OK);
   if (largest) report.set("max", *largest);
+  if (const auto threads = cpuThreads(model, plan.report.threads)) report.set("threads", *threads);
   return setSizes(report, plan.report)
       .set("min_workspace_bytes", plan.report.min_workspace_bytes)
       .set("budget_bytes", plan.report.budget_bytes)
-      .set("threads", plan.report.threads)
       .set("buffers", buffers)
       .set("loops", toJson(plan.loops))
       .set("devices", devices);

@@ -48,10 +48,15 @@ struct MemoryForecast {
   MemoryPlan plan;
 };
 
+/// The `threads` of a report, if they are the CPU's. For GPUs that field counts blocks, which no option sets.
+inline std::optional<int> cpuThreads(const kiln_descriptor& model, int threads) {
+  return isForGpus(model) ? std::nullopt : std::optional(threads);
+}
+
 inline Shape shapeOf(const kiln_buffer_report& buffer) { return {buffer.shape, buffer.shape + buffer.rank}; }
 const char* nameOf(kiln_schedule schedule);
 
 Json toJson(std::span<const kiln_loop_report> loops);
-Json toJson(const kiln_entry& entry, const MemoryForecast& forecast);
+Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryForecast& forecast);
 
 }  // namespace kiln::runtime

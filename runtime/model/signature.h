@@ -13,6 +13,8 @@ namespace kiln::runtime {
 
 inline DType toDType(kiln_dtype dtype) { return static_cast<DType>(dtype); }
 
+inline bool isForGpus(const kiln_descriptor& model) { return std::string_view(model.target) == "cuda"; }
+
 inline std::span<const kiln_entry> entriesOf(const kiln_descriptor& model) {
   return {model.entries, static_cast<size_t>(model.entry_count)};
 }

@@ -2,9 +2,7 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
-#include <cmath>
 
 #include "runtime/error.h"
 #include "runtime/files/safetensors.h"
@@ -17,12 +15,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kSaveInterval = std::chrono::minutes(1);
-
-bool holdsNan(const Tensor& tensor) {
-  return visitDType(tensor.dtype(), [&]<class T>(T) {
-    return std::ranges::any_of(tensor.elements<T>(), [](T element) { return std::isnan(element); });
-  });
-}
 
 class Trainer {
  public:
@@ -100,7 +92,7 @@ class Trainer {
   void record(const Outcome& outcome, const std::string& batchName) {
     ++progress_.step;
     if (log_) log_->addStep(progress_.step, progress_.epoch + 1, outcome.metrics);
-    if (loss_ && holdsNan(outcome.metrics[*loss_].tensor)) {
+    if (loss_ && firstNan(outcome.metrics[*loss_].tensor)) {
       throw Error(Fault::Input, "`{}` became NaN at step {}, on {}{}", outcome.metrics[*loss_].name,
                   progress_.step, batchName, lastSave());
     }
@@ -147,7 +139,7 @@ class Trainer {
     const std::vector<NamedTensor> weights = copyWeights(instance_);
     // A step can have a good loss and still spoil the params, which only the next loss would show.
     for (size_t i = 0; i < weights.size(); ++i) {
-      if (instance_.descriptor().states[i].trainable && holdsNan(weights[i].tensor)) {
+      if (instance_.descriptor().states[i].trainable && firstNan(weights[i].tensor)) {
         throw Error(Fault::Input, "`{}` became NaN by step {}{}", weights[i].name, progress_.step,
                     lastSave());
       }

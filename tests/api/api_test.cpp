@@ -64,6 +64,18 @@ TEST_F(Api, CompilesAStringAndCallsByName) {
   EXPECT_THAT(valuesOf<int64_t>(moved.call("count", {{"T", 2}, {"first", 7}})[0]), ElementsAre(7, 8));
 }
 
+TEST_F(Api, AnArgumentKeepsItsName) {
+  std::string name = "x";
+  const std::vector<Argument> arguments = {{name, x_}};
+  name = "z";
+  EXPECT_EQ(open().call("scale", arguments)[1].as<float>()[0], 20);
+}
+
+TEST_F(Api, ANegativeSizeIsWrongUsage) {
+  EXPECT_THAT(([] { Tensor(DType::F32, {2, -1}); }), fails(Fault::Usage, "the shape [2, -1]"));
+  EXPECT_THAT([&] { Tensor::view(elements_, {-1}); }, fails(Fault::Usage, "the shape [-1]"));
+}
+
 TEST_F(Api, AFailedCallSaysWhyAndChangesNothing) {
   Model model = open({.memoryBudget = 1 << 20});
   EXPECT_THAT([&] { model.call("absent"); }, fails(Fault::Usage, "name one of `scale`, `count`"));

@@ -87,6 +87,21 @@ TEST_F(Command, BuildBakesWeightsAndListsItsSources) {
   EXPECT_EQ(succeed("kiln check libbaked.so").out, succeed("kiln check m.kiln").out);
 }
 
+TEST_F(Command, AFileMayBeNamedLikeAList) {
+  EXPECT_EQ(succeed("cp x.csv 1,2; kiln run m.kiln scale x=1,2 --json").number("/results/total"), 24);
+}
+
+TEST_F(Command, BuildWarnsOfOptionsThatOnlyOpeningTakes) {
+  EXPECT_THAT(succeed("kiln build m.kiln --memory-budget 1g").err,
+              HasSubstr("--memory-budget has no effect"));
+}
+
+TEST_F(Command, OnlyACpuReportCountsThreads) {
+  const std::string command = "kiln memory m.kiln scale N=1 --threads 1 --json";
+  EXPECT_EQ(succeed(command).number("/threads"), 1);
+  EXPECT_THAT(succeed(command + " --target cuda").out, testing::Not(HasSubstr("threads")));
+}
+
 TEST_F(Command, BuildWritesThroughLinks) {
   succeed("mkdir real; touch real/libm.so real/m.h; ln -s real/libm.so real/m.h .; kiln build m.kiln");
   EXPECT_THAT(read("real/m.h"), HasSubstr("m_scale("));
@@ -96,13 +111,18 @@ TEST_F(Command, BuildWritesThroughLinks) {
 TEST_F(Command, FailuresHaveTheirStatusAndNameTheirCause) {
   write("broken.kiln", "export fn f( {");
   write("w.safetensors", std::string("\2\0\0\0\0\0\0\0{}", 10));
-  succeed("kiln build m.kiln; head -c 5000 libm.so > cut.so");
+  succeed("kiln build m.kiln; kiln build m.kiln -o libm.a; head -c 5000 libm.so > cut.so");
   for (const auto& [words, status, message] :
        std::initializer_list<std::tuple<std::string, int, const char*>>{
            {"check broken.kiln", 1, "broken.kiln:1:"},
            {"run cut.so", 1, "cut.so: cut short"},
            {"run libm.so scale x=x.csv by=0", 1, "no zeros, please"},
            {"run libm.so scale x=absent.npy", 1, "absent.npy: cannot open"},
+           {"run libm.so scale x=1,2", 1, "write a list as 'x=["},
+           {"run libm.so scale x=[1,2", 1, "`x=[1,2`: this is no number, list or file"},
+           {"run libm.so scale 'x=(1, 2)'", 1, "write a list as 'x=["},
+           {"run libm.a", 1, "libm.a: this is not a shared library"},
+           {"memory libm.so scale N=7 --dim N=5", 1, "here N is 5, but in `N=7` N is 7"},
            {"run libm.so scale x=[[1,2,3],[4,5,6]]", 1,
             "its shape is [2, 3], but `x` is f32[N, 2]; is it transposed?"},
            {"run libm.so pair a=[1] b=[1,2] c=[1,2] M=1", 1, "here N is 2, but in `a=[1]` N is 1"},
@@ -121,7 +141,15 @@ TEST_F(Command, FailuresHaveTheirStatusAndNameTheirCause) {
            {"run libm.so scale x=x.csv -o out.npy", 2, "use .npz"},
            {"run libm.so scale x=x.csv -D K=3", 2, "already built"},
            {"run libm.so --memory-budget lots", 2, "takes a size"},
-           {"build m.kiln -o m.kiln", 2, "would overwrite"},
+           {"build m.kiln -o m.kiln", 2, "--output would overwrite m.kiln"},
+           {"build m.kiln --depfile ./m.kiln", 2, "--depfile would overwrite m.kiln"},
+           {"inspect m.kiln -o m.kiln", 2, "would overwrite"},
+           {"run libm.so scale x=x.csv --save-weights libm.so", 2, "would overwrite libm.so"},
+           {"run libm.so scale x=x.csv -o a.safetensors --save-weights ./a.safetensors", 2,
+            "would overwrite"},
+           {"run libm.so scale x=x.csv --save-weights ''", 2, "--save-weights is empty"},
+           {"build m.kiln scale", 2, "unexpected `scale`"},
+           {"check m.kiln --cpu z80", 2, "unknown CPU"},
            {"run libm.so pair a=[1] b=[1] c=[1,2] M=1e15", 3, "out of memory"},
            {"build m.kiln --target gpu", 2, "`cpu` or `cuda`"},
            {"build m.kiln --cuda-arch sm_80", 2, "need the target `cuda`"},

@@ -85,6 +85,19 @@ TEST_F(Train, BatchesAreCutAlongTheirDim) {
   expectFailure("kiln train libtally.so x=digits.csv --resume", 2, "--resume needs --save-weights");
 }
 
+TEST_F(Train, TheLogNeverReplacesWhatTheRunReads) {
+  write("named.csv", "a\n1\n2\n");
+  succeed("kiln build line.kiln; kiln run libline.so train x=x.csv --save-weights w.safetensors");
+  for (const std::string options :
+       {"--log x.csv", "--log libline.so", "--weights w.safetensors --log w.safetensors",
+        "--save-weights new --log new", "--validate error --validate-on x=named.csv:a --log named.csv"}) {
+    expectFailure("kiln train libline.so train x=x.csv " + options, 2, "--log would overwrite");
+  }
+  const std::string again = "--weights w.safetensors --save-weights w.safetensors --log /dev/stdout | cat";
+  EXPECT_THAT(succeed("cat x.csv | kiln train libline.so train x=/dev/stdin " + again).out,
+              testing::AllOf(HasSubstr("step,epoch,loss"), HasSubstr("saved w.safetensors")));
+}
+
 TEST_F(Train, ValidationIsWeightedByExamplesAndChangesNothing) {
   succeed("kiln build tally.kiln");
   const std::string validated = "--batch B=2 --epochs 2 --validate tally --validate-on x=[[7,8,9]] ";

@@ -4,6 +4,7 @@
 #include "tools/kiln/commands.h"
 #include "tools/kiln/model.h"
 #include "tools/kiln/output.h"
+#include "tools/kiln/overwriting.h"
 
 namespace kiln::cli {
 namespace {
@@ -27,7 +28,10 @@ std::string dependencyRule(const std::string& target, std::span<const std::strin
 }
 
 int build(const CommandLine& line) {
+  line.limitOperands(1);
   const ModelSource source = modelSource(line);
+  warnOfIdleOptions(line, {"memory-budget", "threads", "devices", "sync-launches"},
+                    "whoever opens the library chooses that");
   const std::string output =
       line.text("output", "lib" + std::filesystem::path(source.path).stem().string() + ".so");
   const CompileOptions options = compileOptions(line);
@@ -42,16 +46,12 @@ int build(const CommandLine& line) {
   }
   std::vector<std::string> sources = model.files();
   if (line.has("weights")) sources.push_back(line.text("weights"));
-  for (const std::string& path : sources) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(path, output, absent))
-      throw Error(Fault::Usage, "-o would overwrite {}", path);
-  }
+  refuseOverwriting(line, {"output", "depfile"}, sources);
 
   std::optional<AtomicFile> depfile;
   if (line.has("depfile")) depfile.emplace(line.text("depfile")).write(dependencyRule(output, sources));
   model.writeLibrary(output, library);
-  if (depfile) depfile->commit();
+  if (depfile) depfile->commitUnflushed();
 
   if (line.has("json")) {
     Json times = Json::object();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "runtime/files/literal.h"
 #include "runtime/model/weights.h"
 #include "runtime/text.h"
 #include "tools/kiln/output.h"
@@ -24,6 +25,10 @@ std::optional<Assignment> splitArgument(const std::string& word) {
   return Assignment{word.substr(0, equals), word.substr(equals + 1)};
 }
 
+Error unexpectedWord(const std::string& word) {
+  return {Fault::Usage, "unexpected {}; arguments are written NAME=VALUE", quote(word)};
+}
+
 }  // namespace
 
 void CallLine::add(const std::string& word) {
@@ -32,8 +37,17 @@ void CallLine::add(const std::string& word) {
   } else if (inputs.empty()) {
     inputs = word;
   } else {
-    throw Error(Fault::Usage, "unexpected {}; arguments are written NAME=VALUE", quote(word));
+    throw unexpectedWord(word);
   }
+}
+
+std::vector<std::string> CallLine::files() const {
+  std::vector<std::string> paths;
+  if (!inputs.empty()) paths.push_back(inputs);
+  for (const Assignment& argument : values) {
+    if (!isLiteral(argument.value)) paths.push_back(splitLocation(argument.value).path);
+  }
+  return paths;
 }
 
 CallLine readCallLine(const CommandLine& line) {
@@ -45,7 +59,7 @@ CallLine readCallLine(const CommandLine& line) {
     } else if (splitArgument(word) || isFolder(word)) {
       call.add(word);
     } else {
-      throw Error(Fault::Usage, "unexpected {}; arguments are written NAME=VALUE", quote(word));
+      throw unexpectedWord(word);
     }
   }
   return call;
@@ -59,14 +73,13 @@ Arguments gatherArguments(const CommandLine& line, const kiln_descriptor& model,
                           const CallLine& call) {
   Arguments arguments(model, entry);
   for (const auto& [name, value] : call.values) arguments.assign(name, value, printWarning);
-  for (const auto& [name, value] : line.assignments("dim")) {
-    if (indexOf(dimsOf(arguments.entry()), name) && arguments.wants(name))
-      arguments.assign(name, value, printWarning);
+  for (const auto& [name, size] : compileOptions(line).dims) {
+    if (const auto dim = indexOf(dimsOf(entry), name))
+      arguments.giveDim(*dim, size, fmt::format("`--dim {}={}`", name, size));
   }
   if (call.inputs.empty()) return arguments;
   if (const std::vector<std::string> spare = arguments.fillFrom(openArchive(call.inputs)); !spare.empty()) {
-    printWarning(
-        fmt::format("{}: `{}` has no use for {}", call.inputs, arguments.entry().name, listNames(spare)));
+    printWarning(fmt::format("{}: `{}` has no use for {}", call.inputs, entry.name, listNames(spare)));
   }
   return arguments;
 }

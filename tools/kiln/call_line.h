@@ -13,6 +13,8 @@ struct CallLine {
 
   /// Adds a NAME=VALUE, or else takes the word as `inputs`.
   void add(const std::string& word);
+  /// Those that the arguments are read from.
+  std::vector<std::string> files() const;
 };
 
 /// Reads the operands after MODEL, and `--inputs`.

@@ -14,6 +14,7 @@ std::vector<std::string> signaturesOf(const CommandLine& line) {
 }
 
 int checkModel(const CommandLine& line) {
+  line.limitOperands(1);
   const std::vector<std::string> signatures = signaturesOf(line);
   if (line.has("json")) {
     Json::object().set("signatures", signatures).print();

@@ -85,6 +85,10 @@ std::vector<Assignment> CommandLine::assignments(const std::string& option) cons
   return found;
 }
 
+void CommandLine::limitOperands(size_t most) const {
+  if (operands.size() > most) throw Error(Fault::Usage, "unexpected {}", quote(operands[most]));
+}
+
 CommandLine parseCommandLine(const Command& command, const std::vector<std::string>& words) {
   const po::options_description description = describeAll(command);
   const int style = po::command_line_style::default_style & ~po::command_line_style::allow_guessing;
@@ -98,6 +102,9 @@ CommandLine parseCommandLine(const Command& command, const std::vector<std::stri
   for (const po::option& option : parsed) {
     const std::string& key = option.string_key;
     if (line.has(key) && !mayRepeat(command, key)) throw Error(Fault::Usage, "--{} is given twice", key);
+    // As from a shell variable that is not set. A run must not end without saving for that.
+    if (!key.empty() && option.value == std::vector<std::string>{""})
+      throw Error(Fault::Usage, "the value of --{} is empty", key);
     std::vector<std::string>& values = key.empty() ? line.operands : line.options[key];
     values.insert(values.end(), option.value.begin(), option.value.end());
   }

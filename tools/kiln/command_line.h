@@ -36,6 +36,7 @@ struct CommandLine {
   std::string text(const std::string& option, const std::string& otherwise = "") const;
   std::optional<int64_t> integer(const std::string& option, int64_t least, int64_t most = INT64_MAX) const;
   std::vector<Assignment> assignments(const std::string& option) const;
+  void limitOperands(size_t most) const;
 };
 
 /// A subcommand. It returns its exit status, or throws.

@@ -53,7 +53,7 @@ void addCuda(Table& table, const CudaSurvey& cuda) {
 }
 
 int doctor(const CommandLine& line) {
-  if (!line.operands.empty()) throw Error(Fault::Usage, "unexpected {}", quote(line.operands[0]));
+  line.limitOperands(0);
   const ToolchainInfo info = toolchainInfo();
   const CudaSurvey cuda = surveyCuda();
   std::vector<std::string> targets = {"cpu"};

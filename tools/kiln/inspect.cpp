@@ -1,11 +1,10 @@
-#include <filesystem>
-
 #include "compiler/report/page.h"
 #include "runtime/files/atomic_file.h"
 #include "runtime/text.h"
 #include "tools/kiln/commands.h"
 #include "tools/kiln/kernel_listing.h"
 #include "tools/kiln/output.h"
+#include "tools/kiln/overwriting.h"
 #include "tools/kiln/page_data.h"
 
 namespace kiln::cli {
@@ -30,6 +29,7 @@ const TextForm& readForm(const std::string& name) {
 }
 
 void listPasses(const CommandLine& line) {
+  line.limitOperands(1);
   Json json = Json::object().set("passes", passNames());
   Table table("<");
   if (line.operands.empty()) {
@@ -53,6 +53,7 @@ void refuse(const CommandLine& line, const std::string& option) {
 std::string render(const CommandLine& line, const std::string& emit, const Painter& paint, Json& json) {
   if (emit != "kernels" && emit != "html") {
     const TextForm& form = readForm(emit);
+    line.limitOperands(1);
     refuse(line, "inputs");
     CompileOptions options = compileOptions(line);
     if (form.form == Form::Cuda || form.form == Form::Ptx) options.target = "cuda";
@@ -62,7 +63,7 @@ std::string render(const CommandLine& line, const std::string& emit, const Paint
   }
   refuse(line, "after");
   if (emit == "html") refuse(line, "kernel");
-  const Inspection inspection(modelSource(line, true), compileOptions(line));
+  const Inspection inspection(modelSource(line), compileOptions(line));
   if (emit == "html") return report::renderPage(pageData(line, inspection).text());
   const std::vector<InspectedCall> calls = inspectCalls(line, inspection);
   json.set("kernels", kernelsToJson(calls, line.text("kernel")));
@@ -75,21 +76,13 @@ int inspectModel(const CommandLine& line) {
     return 0;
   }
   const std::string output = line.text("output");
-  if (line.has("output")) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(modelPath(line, true), output, absent))
-      throw Error(Fault::Usage, "-o would overwrite {}", output);
-    AtomicFile::checkWritable(output);
-  }
+  refuseOverwriting(line, {"output"}, {modelPath(line)});
+  if (line.has("output")) AtomicFile::checkWritable(output);
   const std::string emit = line.text("emit", output.ends_with(".html") ? "html" : "ir");
   const bool isPrinted = !line.has("output") && !line.has("json");
   Json json = Json::object().set("emit", emit);
   const std::string text = render(line, emit, isPrinted ? Painter(stdout) : Painter(), json);
-  if (line.has("output")) {
-    AtomicFile file(output);
-    file.write(text);
-    file.commit();
-  }
+  if (line.has("output")) replaceFile(output, text);
   if (line.has("json")) json.set("text", text).print();
   if (isPrinted) fmt::print("{}", text);
   return 0;

@@ -27,7 +27,7 @@ std::vector<InspectedCall> inspectCalls(const CommandLine& line, const Inspectio
   const CallLine given = readCallLine(line);
   std::span<const kiln_entry> entries = entriesOf(inspection.descriptor());
   if (line.operands.size() > 1 || line.has("inputs"))
-    entries = {&findEntry(inspection.descriptor(), given.entry, modelPath(line, true)), 1};
+    entries = {&findEntry(inspection.descriptor(), given.entry, modelPath(line)), 1};
   std::vector<InspectedCall> calls;
   for (const kiln_entry& entry : entries) calls.push_back(inspectCall(line, inspection, entry, given));
   return calls;

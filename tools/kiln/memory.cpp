@@ -71,7 +71,7 @@ int printMemory(const CommandLine& line) {
   const int status = fails ? static_cast<int>(Fault::Memory) : 0;
 
   if (line.has("json")) {
-    Json report = toJson(entry, forecast);
+    Json report = toJson(model.descriptor(), entry, forecast);
     if (fails) report.set("error", message).set("status", status);
     report.print();
   } else {

@@ -14,14 +14,6 @@ namespace {
 
 constexpr int kMostThreads = 4096;
 
-void rejectCompileOptions(const CommandLine& line, const std::string& library) {
-  if (line.has("define")) throw Error(Fault::Usage, "{} is already built, so -D cannot change it", library);
-  for (const char* option : {"include", "optimize", "cpu", "cuda-arch", "tf32"}) {
-    if (line.has(option))
-      printWarning(fmt::format("{} is already built, so --{} has no effect", library, option));
-  }
-}
-
 /// A report leaves the dims open, unless the model is an ONNX one that compiles only with them fixed.
 CompiledModel compileForReports(const ModelSource& source, const CompileOptions& options) try {
   CompileOptions open = options;
@@ -34,15 +26,13 @@ CompiledModel compileForReports(const ModelSource& source, const CompileOptions&
 
 }  // namespace
 
-const std::string& modelPath(const CommandLine& line, bool allowMore) {
+const std::string& modelPath(const CommandLine& line) {
   if (line.operands.empty()) throw Error(Fault::Usage, "name a model, such as model.kiln");
-  if (!allowMore && line.operands.size() > 1)
-    throw Error(Fault::Usage, "unexpected {}", quote(line.operands[1]));
   return line.operands[0];
 }
 
-ModelSource modelSource(const CommandLine& line, bool allowMore) {
-  const std::string& path = modelPath(line, allowMore);
+ModelSource modelSource(const CommandLine& line) {
+  const std::string& path = modelPath(line);
   if (isLibrary(path))
     throw Error(Fault::Usage, "{} is a built library, and this command needs its source", path);
   return {path};
@@ -61,6 +51,13 @@ CompileOptions compileOptions(const CommandLine& line) {
   return options;
 }
 
+void warnOfIdleOptions(const CommandLine& line, std::initializer_list<const char*> options,
+                       std::string_view reason) {
+  for (const char* option : options) {
+    if (line.has(option)) printWarning(fmt::format("--{} has no effect: {}", option, reason));
+  }
+}
+
 kiln_options instanceOptions(const CommandLine& line) {
   kiln_options options{.size = sizeof options};
   // To the library a budget of 0 means the default, which is not what someone who types it asks for.
@@ -75,13 +72,14 @@ kiln_options instanceOptions(const CommandLine& line) {
 }
 
 Model::Model(const CommandLine& line, Purpose purpose, Check check)
-    : line_(line), path_(modelPath(line, true)), options_(instanceOptions(line)) {
+    : line_(line), path_(modelPath(line)), options_(instanceOptions(line)) {
   CompileOptions options = compileOptions(line);
   options.check = check;
   if (isLibrary(path_)) {
     if (check != Check::None)
       throw Error(Fault::Usage, "{} is a built library, and a check needs its source", path_);
-    rejectCompileOptions(line, path_);
+    if (line.has("define")) throw Error(Fault::Usage, "{} is already built, so -D cannot change it", path_);
+    warnOfIdleOptions(line, {"include", "optimize", "cpu", "cuda-arch", "tf32"}, path_ + " is already built");
     library_.emplace(path_);
     if (line.has("target") && options.target != descriptor().target)
       throw Error(Fault::Usage, "{} is already built, for the target {}", path_, descriptor().target);

@@ -9,13 +9,17 @@
 
 namespace kiln::cli {
 
-/// The MODEL operand, which must be the only one unless `allowMore` is set.
-const std::string& modelPath(const CommandLine& line, bool allowMore = false);
+/// The MODEL operand.
+const std::string& modelPath(const CommandLine& line);
 
 /// The MODEL operand of a command that has no use for a built library.
-ModelSource modelSource(const CommandLine& line, bool allowMore = false);
+ModelSource modelSource(const CommandLine& line);
 
 CompileOptions compileOptions(const CommandLine& line);
+
+/// Warns of each of these options that is given.
+void warnOfIdleOptions(const CommandLine& line, std::initializer_list<const char*> options,
+                       std::string_view reason);
 
 /// From `--memory-budget`, `--threads`, `--devices` and `--seed`.
 kiln_options instanceOptions(const CommandLine& line);
@@ -28,7 +32,6 @@ class Model {
 
   Model(const CommandLine& line, Purpose purpose, Check check = Check::None);
 
-  const std::string& path() const { return path_; }
   const kiln_descriptor& descriptor() const {
     return library_ ? library_->descriptor() : compiled_->descriptor();
   }

@@ -1,6 +1,5 @@
 #include "tools/kiln/numerical_checks.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "runtime/text.h"
@@ -12,16 +11,10 @@ namespace {
 
 /// "`x[731, 2]`" for the first NaN, or "".
 std::string firstNanIn(const std::string& name, const Tensor& tensor) {
-  for (int64_t i = 0; isFloat(tensor.dtype()) && i < tensor.size(); ++i) {
-    if (!std::isnan(tensor.toDouble(i))) continue;
-    Shape index = tensor.shape();
-    for (int64_t axis = std::ssize(index) - 1, rest = i; axis >= 0; --axis) {
-      index[axis] = rest % tensor.shape()[axis];
-      rest /= tensor.shape()[axis];
-    }
-    return fmt::format("`{}{}`", name, index.empty() ? "" : formatShape(index));
-  }
-  return "";
+  const std::optional<int64_t> place = firstNan(tensor);
+  if (!place) return "";
+  return fmt::format("`{}{}`", name,
+                     tensor.shape().empty() ? "" : formatShape(positionOf(*place, tensor.shape())));
 }
 
 std::string notesOnGivenNans(const kiln_entry& entry, const Inputs& inputs, Instance& instance) {
@@ -68,7 +61,7 @@ GradientComparison::GradientComparison(const CommandLine& line, const kiln_entry
   const Model model(line, Model::Purpose::Call, Check::Gradients);
   const kiln_entry& checking = model.entry(entry.name);
   const std::vector<checks::CheckedGradient> gradients =
-      checkedGradients(modelSource(line, true), compileOptions(line), &checking - model.descriptor().entries);
+      checkedGradients(modelSource(line), compileOptions(line), &checking - model.descriptor().entries);
   if (gradients.empty()) throw Error(Fault::Usage, "--check-grad: `{}` takes no derivative", entry.name);
   Instance instance = model.open();
   Call call = instance.prepare(checking, inputs);

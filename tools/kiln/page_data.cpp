@@ -156,7 +156,7 @@ Json callToJson(const CommandLine& line, const kiln_descriptor& model, const Ins
   Summary summary(model);
   summary.addOutputs(model, entry, call.arguments.bind());
   Json devices = Json::array();
-  for (int i = 0; i < call.plan.report.device_count; ++i) devices.push(call.plan.report.devices[i].name);
+  for (const kiln_device_report& device : call.plan.devices()) devices.push(device.name);
   Json dims = Json::array();
   for (size_t i = 0; i < call.dims.size(); ++i)
     dims.push(Json::object()
@@ -187,9 +187,9 @@ Json pageData(const CommandLine& line, const Inspection& inspection) {
   for (const InspectedCall& call : inspectCalls(line, inspection))
     entries.push(callToJson(line, model, call, number));
   return Json::object()
-      .set("model", modelPath(line, true))
+      .set("model", modelPath(line))
       .set("version", model.kiln_version)
-      .set("target", std::string_view(model.target) == "cpu" ? model.cpu : model.target)
+      .set("target", isForGpus(model) ? model.target : model.cpu)
       .set("sources", listingsToJson(sources, number))
       .set("stages", listingsToJson(inspection.stages(), number))
       .set("products", listingsToJson(inspection.products(), number))

@@ -6,6 +6,7 @@
 #include "tools/kiln/commands.h"
 #include "tools/kiln/numerical_checks.h"
 #include "tools/kiln/output.h"
+#include "tools/kiln/overwriting.h"
 #include "tools/kiln/stopwatch.h"
 
 namespace kiln::cli {
@@ -14,7 +15,7 @@ namespace {
 struct Stats {
   double seconds;
   int64_t workspaceBytes;
-  int threads;
+  std::optional<int> threads;
   std::vector<kiln_loop_report> loops;
 };
 
@@ -23,7 +24,10 @@ Stats runOnce(Instance& instance, const kiln_entry& entry, Call& call) {
   instance.run(call);
   const double seconds = watch.seconds();
   const kiln_stats stats = instance.stats();
-  return {seconds, stats.workspace_bytes, stats.threads, {stats.loops, stats.loops + entry.loop_count}};
+  return {seconds,
+          stats.workspace_bytes,
+          cpuThreads(instance.descriptor(), stats.threads),
+          {stats.loops, stats.loops + entry.loop_count}};
 }
 
 void printResultsAsText(const CommandLine& line, const Call& call, const Stats& stats) {
@@ -35,8 +39,8 @@ void printResultsAsText(const CommandLine& line, const Call& call, const Stats& 
     }
   }
   if (!line.has("stats")) return;
-  fmt::print("time {}, workspace {}, threads {}\n", formatSeconds(stats.seconds),
-             formatBytes(stats.workspaceBytes), stats.threads);
+  fmt::print("time {}, workspace {}{}\n", formatSeconds(stats.seconds), formatBytes(stats.workspaceBytes),
+             stats.threads ? fmt::format(", threads {}", *stats.threads) : "");
   printLoops(stats.loops);
 }
 
@@ -51,8 +55,8 @@ void printResultsAsJson(const CommandLine& line, const Call& call, const Stats& 
   if (line.has("stats")) {
     report.set("seconds", stats.seconds)
         .set("workspace_bytes", stats.workspaceBytes)
-        .set("threads", stats.threads)
         .set("loops", toJson(stats.loops));
+    if (stats.threads) report.set("threads", *stats.threads);
   }
   report.print();
 }
@@ -74,6 +78,7 @@ int run(const CommandLine& line) {
   if (line.has("allow-inf") && !line.has("check-nan"))
     throw Error(Fault::Usage, "--allow-inf needs --check-nan");
   const CallLine callLine = readCallLine(line);
+  refuseOverwriting(line, {"output", "save-weights"}, {modelPath(line)});
   const std::string weightsPath = savePath(line);
   const Model model(line, Model::Purpose::Call);
   const Arguments arguments = gatherArguments(line, model, callLine);

@@ -18,7 +18,7 @@ enum class Check : uint8_t {
   None,
   Nans,               ///< A call fails at the first operation that gives one.
   NansAndInfinities,  ///< Or that makes an infinity of finite numbers.
-  Gradients,  ///< Each entry gives only a table that compares its derivatives with finite differences.
+  Gradients,  ///< For `kiln run --check-grad`: each entry gives only a table, whose layout may change.
 };
 
 struct CompileOptions {

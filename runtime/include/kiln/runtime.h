@@ -44,7 +44,7 @@ struct Argument {
   Argument(std::string_view key, const std::vector<T>& elements)
       : name(key), value(Tensor::view(elements.data(), {std::ssize(elements)})) {}
 
-  std::string_view name;
+  std::string name;
   Tensor value;
 };
 

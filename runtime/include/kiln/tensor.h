@@ -64,6 +64,7 @@ class Tensor {
     return {reinterpret_cast<T*>(data_.get()), byteSize_ / sizeof(T)};
   }
 
+  /// Here and below, `index` counts elements in row-major order and must be less than `size()`.
   double toDouble(int64_t index) const;
   /// The shortest text that reads back as the same element.
   std::string formatElement(int64_t index) const;
