@@ -7,8 +7,10 @@
  * through which a host can do everything without that header. A host that knows only the file takes the
  * shortest of its dynamic symbols that end in KILN_DESCRIPTOR_SUFFIX.
  *
- * A struct that begins with `size` may gain fields at its end: whoever fills it in sets `size` to its own
- * `sizeof`, and absent fields count as zero. Any other change raises KILN_ABI_VERSION. */
+ * A struct that has a `size` may gain fields beyond its present `sizeof`, never in its padding: whoever fills
+ * it in sets `size` to its own `sizeof`, and absent fields count as zero. The others never change. More about
+ * an entry, a buffer or a loop would come as another array beside theirs, from a struct that has a `size`.
+ * Any other change raises KILN_ABI_VERSION. */
 #ifndef KILN_ABI_H
 #define KILN_ABI_H
 
@@ -180,7 +182,7 @@ typedef struct kiln_memory_report {
   int64_t workspace_bytes;     /* Of all devices together. */
   int64_t min_workspace_bytes; /* The least budget that works. */
   int64_t budget_bytes;        /* The one given, or the default. No GPU is asked, so theirs is INT64_MAX. */
-  int32_t threads;
+  int32_t threads;             /* For CUDA, the blocks that share a parallel tile. */
   char message[KILN_MESSAGE_SIZE]; /* Why the call would fail, or "". */
   int32_t device_count;
   kiln_device_report devices[KILN_MAX_DEVICES];
@@ -202,7 +204,7 @@ typedef struct kiln_stats {
   size_t size;             /* In: sizeof(kiln_stats) */
   const kiln_entry* entry; /* Null, with all else zero, if the last call did not get as far as running. */
   int64_t workspace_bytes;
-  int32_t threads;
+  int32_t threads;                 /* As in a memory report. */
   const kiln_loop_report* loops;   /* The entry's `loop_count`; `forward_steps` is counted while running. */
   const kiln_kernel_time* kernels; /* The entry's `kernel_count`, summed over its profiled calls. */
   const kiln_kernel_work* work;    /* One for each kernel, at this call's dims. */
