@@ -106,9 +106,10 @@ class Chooser {
     return count;
   }
 
+  /// A scatter reads back what it has written, which a copy made beforehand would miss.
   bool isWorthStaging(const Sweep::Access& access) const {
-    const auto isIt = [&](const Sweep::Output& output) { return &output.access == &access; };
-    return !access.isIndirect() && std::none_of(sweep_.outputs.begin(), sweep_.outputs.end(), isIt) &&
+    const auto writesIt = [&](const Sweep::Output& output) { return output.access.view == access.view; };
+    return !access.isIndirect() && std::none_of(sweep_.outputs.begin(), sweep_.outputs.end(), writesIt) &&
            bodies({}, nullptr) >= kMinStagedReuse * bodies({}, &access);
   }
 
