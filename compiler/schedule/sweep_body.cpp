@@ -141,7 +141,9 @@ Expr SweepBody::evaluate(int index) {
     case Kind::Position: break;
   }
   const Size first = term.access.view.address.at(position_);
-  return varies(index) ? call(withLanes("ramp"), {first, strideOf(term.access)}) : first;
+  if (varies(index)) return call(withLanes("ramp"), {first, strideOf(term.access)});
+  // A constant size is spelled as an `int`, from which a template would deduce the wrong type.
+  return first.isConstant() ? Expr(ir::Literal::ofInteger(DType::I64, first.constantTerm())) : first;
 }
 
 Expr SweepBody::applied(Op op, DType dtype, const std::vector<int>& operands, bool varying) const {
