@@ -2,7 +2,6 @@ kiln_add_library(schedule
   SOURCES
     cpu/cpu_axes.cpp
     cpu/cpu_emitter.cpp
-    cpu/cpu_loops.cpp
     cuda/blas.cpp
     cuda/cuda_emitter.cpp
     cuda/gpu_axes.cpp
@@ -15,6 +14,7 @@ kiln_add_library(schedule
     fusion.cpp
     lifetimes.cpp
     loop_ir.cpp
+    loop_nest.cpp
     lower.cpp
     lower_control.cpp
     lower_region.cpp

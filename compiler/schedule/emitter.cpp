@@ -5,7 +5,7 @@
 
 #include "compiler/ir/estimate.h"
 #include "compiler/ir/walk.h"
-#include "compiler/schedule/cpu/cpu_loops.h"
+#include "compiler/schedule/loop_nest.h"
 #include "compiler/schedule/size_classes.h"
 
 namespace kiln::schedule {
@@ -87,9 +87,10 @@ void Emitter::launch(std::string name, decltype(Launch::sharing) sharing, const 
 }
 
 void Emitter::emitSerially(Sweep sweep) {
-  const CpuAxes axes = chooseSerialAxes(sweep, estimator());
+  normalizeAxes(sweep, estimator());
+  const NestAxes axes{{.unrolled = hasAtMost(sweep.extents, kMaxUnrolledPositions)}};
   noteWork(sweep.work());
-  for (Statement& statement : emitCpuLoops(sweep, axes, entry_.declarations).body) emit(std::move(statement));
+  for (Statement& statement : emitLoopNest(sweep, axes, entry_.declarations).body) emit(std::move(statement));
 }
 
 void Emitter::emitEither(Expr condition, const Action& then, const Action& otherwise) {

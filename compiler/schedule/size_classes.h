@@ -13,6 +13,8 @@ namespace kiln::schedule {
 inline constexpr int64_t kMaxRegisterElements = 64;
 /// One with at most this many bytes may lie on the stack.
 inline constexpr int64_t kMaxLocalBytes = 2048;
+/// A sweep of no more positions may become straight-line code, which can keep its tensors in registers.
+inline constexpr int64_t kMaxUnrolledPositions = 1024;
 /// Shorter rows are quicker as scalars.
 inline constexpr int64_t kMinVectorRow = 3;
 

@@ -12,7 +12,6 @@ using ir::Axes;
 using ir::Size;
 using Kind = Sweep::Term::Kind;
 
-constexpr int64_t kMaxUnrolledPositions = 1024;
 constexpr double kMaxUnrolledCost = 800;
 /// Less work than this, in additions, is never worth a thread.
 constexpr int64_t kMinSharedWork = 1 << 16;
@@ -79,7 +78,7 @@ class Chooser {
 
  private:
   CpuAxes along(std::optional<int> axis) const {
-    CpuAxes axes{{.vector = axis, .varying = termsVaryingAlong(sweep_, axis)}};
+    CpuAxes axes{{{.vector = axis, .varying = termsVaryingAlong(sweep_, axis)}}};
     if (!axis) return axes;
     const auto length = sweep_.extents[*axis].asConstant();
     const bool inRegisters = length && *length <= kMaxRegisterElements && small_;
@@ -172,11 +171,6 @@ class Chooser {
 CpuAxes chooseCpuAxes(Sweep& sweep, int vectorBytes, const Estimate& estimate) {
   normalizeAxes(sweep, estimate);
   return Chooser(sweep, vectorBytes, estimate).choose();
-}
-
-CpuAxes chooseSerialAxes(Sweep& sweep, const Estimate& estimate) {
-  normalizeAxes(sweep, estimate);
-  return {{.unrolled = hasAtMost(sweep.extents, kMaxUnrolledPositions)}};
 }
 
 }  // namespace kiln::schedule

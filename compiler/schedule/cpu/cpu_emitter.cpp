@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "codegen_templates/scratch_sizes.h"
-#include "compiler/schedule/cpu/cpu_loops.h"
+#include "compiler/schedule/cpu/cpu_axes.h"
 #include "compiler/schedule/lower_routines.h"
 #include "compiler/schedule/size_classes.h"
 
@@ -65,7 +65,7 @@ void CpuEmitter::emitSweep(Sweep sweep, const std::string& name) {
     View& view = sweep.terms[term].access.view;
     view = staged(view, sweep.extents, *axes.vector);
   }
-  CpuLoops loops = emitCpuLoops(sweep, axes, entry().declarations);
+  LoopNest loops = emitLoopNest(sweep, axes, entry().declarations);
   const auto append = [&] {
     noteWork(sweep.work());
     for (Statement& statement : loops.body) emit(std::move(statement));

@@ -1,11 +1,8 @@
-#include "compiler/schedule/cpu/cpu_loops.h"
+#include "compiler/schedule/loop_nest.h"
 
 #include <algorithm>
 #include <span>
 #include <utility>
-
-#include "compiler/schedule/size_classes.h"
-#include "compiler/schedule/sweep_body.h"
 
 namespace kiln::schedule {
 namespace {
@@ -25,7 +22,7 @@ constexpr int64_t kMinSharedElements = 64;
 /// Shorter rows are reduced sooner one element at a time than across the lanes of a vector.
 constexpr int64_t kShortRow = 12;
 
-SharedRange sharedRange(const Sweep& sweep, const CpuAxes& axes, Declarations& declarations) {
+SharedRange sharedRange(const Sweep& sweep, const NestAxes& axes, Declarations& declarations) {
   const int axis = *axes.shared;
   const Size others =
       ir::elementCount(ir::sizesAt(sweep.extents, ir::otherAxes({axis}, sweep.extents.size())));
@@ -36,7 +33,7 @@ SharedRange sharedRange(const Sweep& sweep, const CpuAxes& axes, Declarations& d
 
 class LoopWriter {
  public:
-  LoopWriter(const Sweep& sweep, const CpuAxes& axes, Declarations& declarations,
+  LoopWriter(const Sweep& sweep, const NestAxes& axes, Declarations& declarations,
              const std::optional<SharedRange>& range)
       : sweep_(sweep),
         axes_(axes),
@@ -177,7 +174,7 @@ class LoopWriter {
   }
 
   const Sweep& sweep_;
-  const CpuAxes& axes_;
+  const NestAxes& axes_;
   Declarations& declarations_;
   const std::optional<SharedRange>& range_;
   Block* block_ = nullptr;
@@ -187,12 +184,12 @@ class LoopWriter {
 
 }  // namespace
 
-CpuLoops emitCpuLoops(const Sweep& sweep, const CpuAxes& axes, Declarations& declarations) {
-  CpuLoops loops;
+LoopNest emitLoopNest(const Sweep& sweep, const NestAxes& axes, Declarations& declarations) {
+  LoopNest loops;
   if (axes.shared) loops.range = sharedRange(sweep, axes, declarations);
   loops.body = LoopWriter(sweep, axes, declarations, loops.range).write();
   if (axes.mayBeShort) {
-    const CpuAxes scalar{{}, axes.shared};
+    const NestAxes scalar{{}, axes.shared};
     If choice{infix(sweep.extents[*axes.vector], "<", kShortRow),
               LoopWriter(sweep, scalar, declarations, loops.range).write(), std::move(loops.body)};
     loops.body = {std::move(choice)};

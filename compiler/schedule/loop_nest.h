@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/schedule/sweep_body.h"
+
+/// A sweep as one thread runs it: a thread of a CPU, or the only one of a GPU's kernel.
+namespace kiln::schedule {
+
+struct NestAxes : VectorAxis {
+  std::optional<int> shared;  // Between threads.
+  bool mayBeShort = false;  // The vector axis is reduced many times over, and only the call knows its length.
+};
+
+struct LoopNest {
+  Block body;
+  std::optional<SharedRange> range;  // If threads share the work, the part that `body` does.
+};
+
+/// Kept axes are outside, and reduced axes inside with their totals in registers.
+LoopNest emitLoopNest(const Sweep& sweep, const NestAxes& axes, Declarations& declarations);
+
+}  // namespace kiln::schedule
