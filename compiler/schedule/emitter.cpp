@@ -42,6 +42,18 @@ void Emitter::emit(Statement statement) {
   context_.block->push_back(std::move(statement));
 }
 
+void Emitter::emitWork(Block statements, const Work& work) {
+  noteWork(work);
+  for (Statement& statement : statements) emit(std::move(statement));
+}
+
+Size Emitter::bind(const std::string& hint, Expr value, const std::optional<Size>& limit) {
+  const std::string symbol = entry_.declarations.newSymbol(hint);
+  emit(Bind{symbol, std::move(value)});
+  if (limit) limitSymbol(symbol, *limit);
+  return Size::symbol(symbol);
+}
+
 Block Emitter::nested(const Action& action) {
   flush();
   Block block;
@@ -89,8 +101,7 @@ void Emitter::launch(std::string name, decltype(Launch::sharing) sharing, const 
 void Emitter::emitSerially(Sweep sweep) {
   normalizeAxes(sweep, estimator());
   const NestAxes axes{{.unrolled = hasAtMost(sweep.extents, kMaxUnrolledPositions)}};
-  noteWork(sweep.work());
-  for (Statement& statement : emitLoopNest(sweep, axes, entry_.declarations).body) emit(std::move(statement));
+  emitWork(emitLoopNest(sweep, axes, entry_.declarations).body, sweep.work());
 }
 
 void Emitter::emitEither(Expr condition, const Action& then, const Action& otherwise) {
@@ -166,11 +177,12 @@ Expr Emitter::scratch(const Size& bytes) {
   return Pointer{allocateInWorkspace({ir::DType::U8, {bytes}}, "scratch"), 0, true};
 }
 
-int Emitter::addArena(const Size& copies) {
+Emitter::WorkerArena Emitter::addArena(const Tasks& tasks) {
   std::vector<Arena>& arenas = entry_.layout.workspace.arenas;
-  const Buffer* holder = holders_[arenas.size()] = allocateInWorkspace({ir::DType::U8, {0}}, "workers");
+  const Buffer* holder = allocateInWorkspace({ir::DType::U8, {0}}, "workers");
+  const Size copies = ir::minimum(context_.workers, tasks.most);
   arenas.push_back({context_.arena.value_or(device()), copies, {}, context_.origin, holder->index});
-  return arenas.size() - 1;
+  return {static_cast<int>(arenas.size()) - 1, holder};
 }
 
 std::optional<View> Emitter::storageOf(const ir::Value* value) const {
@@ -222,9 +234,7 @@ Expr Emitter::scalarOf(ir::Value* value) {
 
 Size Emitter::sizeOf(ir::Value* value) {
   if (const auto position = positionOf(value)) return ir::maximum(*position, 0);
-  const std::string symbol = entry_.declarations.newSymbol("count");
-  emit(Bind{symbol, call("maximum", {scalarOf(value), 0})});
-  return Size::symbol(symbol);
+  return bind("count", call("maximum", {scalarOf(value), 0}));
 }
 
 Sweep Emitter::copying(ir::Value* value, const View& to) {

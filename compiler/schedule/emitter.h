@@ -54,7 +54,7 @@ class Emitter {
   virtual void emitSweep(Sweep sweep, const std::string& name) = 0;
   virtual void emitRoutine(Routine routine) = 0;
   /// Lowers an operation that the target has its own way with, or returns false.
-  virtual bool lowerOwnOperation(Storage& /*storage*/, const ir::Node& /*node*/) { return false; }
+  virtual bool lowerOwnOperation(Storage& storage, const ir::Node& node) = 0;
   /// `steps` emits the whole loop, and is told whether that is all of a kernel.
   virtual void emitLoop(const ir::Node& loop, const std::string& name,
                         const std::function<void(bool)>& steps) = 0;
@@ -72,6 +72,10 @@ class Emitter {
   Context& context() { return context_; }
 
   void emit(Statement statement);
+  /// Emits statements, and notes the work that they do.
+  void emitWork(Block statements, const Work& work);
+  /// Gives a value a new symbol. It needs a limit if a buffer's size may depend on it.
+  ir::Size bind(const std::string& hint, Expr value, const std::optional<ir::Size>& limit = {});
   /// What `action` emits. Its changes to the context end with it.
   Block nested(const Action& action);
   /// Emits a loop over [0, count).
@@ -135,14 +139,18 @@ class Emitter {
   void assign(const View& scalar, const ir::Size& size);
 
  protected:
+  struct WorkerArena {
+    int number;
+    const Buffer* holder;
+  };
+
   virtual View allocateStorage(const ir::Type& type, const std::string& name, bool dense) = 0;
 
   /// Of constant shape. A `rowPitch` pads the rows.
   View allocateLocal(Buffer::Place place, const ir::Type& type, const std::string& name,
                      int64_t rowPitch = 0);
-  /// Gives each of some workers its own buffers, for as long as the arena's holder is in use.
-  int addArena(const ir::Size& copies);
-  const Buffer* holderOf(int arena) const { return holders_.at(arena); }
+  /// Gives each worker of the tasks its own buffers, for as long as the arena's holder is in use.
+  WorkerArena addArena(const Tasks& tasks);
   /// In place, as plain loops.
   void emitSerially(Sweep sweep);
   /// Emits the same values in two ways, for the call to choose between.
@@ -162,7 +170,6 @@ class Emitter {
   std::unordered_map<const ir::Value*, View> storage_;
   std::unordered_map<const ir::Value*, ir::Size> positions_;
   std::map<std::string, ir::Size> limits_;
-  std::map<int, const Buffer*> holders_;
   Work work_;
 };
 

@@ -65,10 +65,8 @@ Value* beforeWrites(Value* value) {
 /// Zeroes the positions [begin, end) along an axis.
 void zeroRange(Emitter& emitter, const View& view, const ir::Shape& shape, int axis, const Size& begin,
                const Size& end) {
-  const std::string symbol = emitter.entry().declarations.newSymbol("rest");
-  emitter.emit(Bind{symbol, ir::maximum(end - begin, 0)});
-  emitter.limitSymbol(symbol, shape[axis]);
-  const ir::Window window = ir::Window::along(shape, axis, begin, Size::symbol(symbol));
+  const Size length = emitter.bind("rest", ir::maximum(end - begin, 0), shape[axis]);
+  const ir::Window window = ir::Window::along(shape, axis, begin, length);
   emitter.fillWithZeros(view.windowed(window), window.shape);
 }
 
@@ -187,7 +185,8 @@ class TileLowering {
     begin_ = emitter_.sizeOf(tile_.begin);
     end_ = emitter_.sizeOf(tile_.end);
     const Size mostTiles = emitter_.upperBound(ir::ceilDiv(form_.extent, form_.size));
-    const Size count = bind("tiles", ir::maximum(ir::ceilDiv(end_ - begin_, form_.size), 0), mostTiles);
+    const Size count =
+        emitter_.bind("tiles", ir::maximum(ir::ceilDiv(end_ - begin_, form_.size), 0), mostTiles);
     emitter_.limitSymbol(form_.start, form_.extent);
     emitter_.limitSymbol(form_.length, ir::minimum(form_.size, form_.extent));
 
@@ -202,13 +201,6 @@ class TileLowering {
   }
 
  private:
-  Size bind(const std::string& hint, const Size& size, const Size& limit) {
-    const std::string symbol = emitter_.entry().declarations.newSymbol(hint);
-    emitter_.emit(Bind{symbol, size});
-    emitter_.limitSymbol(symbol, limit);
-    return Size::symbol(symbol);
-  }
-
   void emitTile(const Size& index) {
     emitter_.emit(Bind{form_.start, begin_ + index * form_.size});
     emitter_.emit(Bind{form_.length, ir::minimum(form_.size, end_ - tile_.start())});

@@ -148,8 +148,8 @@ class RoutineCall {
 
     // Under a tight budget it works in smaller blocks.
     const std::optional<int64_t> channels = winogradChannels(node_);
-    const Size planned = Size::symbol(ir::kAllowanceSymbol),
-               allowance = channels ? planned : ir::minimum(planned, kn::kConvAllowance);
+    const Size planned = Size::symbol(ir::kAllowanceSymbol);
+    const Size allowance = channels ? planned : ir::minimum(planned, kn::kConvAllowance);
     const Size bytes =
         findsFilter
             ? kn::convFilterGradientScratchBytes(filterSize, pixels, workers_, elementBytes_, allowance)
@@ -170,10 +170,9 @@ class RoutineCall {
   }
 
   void snapshotDistance() {
-    const std::string symbol = emitter_.entry().declarations.newSymbol("distance");
-    emitter_.emit(
-        Bind{symbol, call(name(), {emitter_.scalarOf(first_), emitter_.scalarOf(node_.operand(1))})});
-    emitter_.assign(storage_.place(node_.result(), {}), Size::symbol(symbol));
+    const Size distance = emitter_.bind(
+        "distance", call(name(), {emitter_.scalarOf(first_), emitter_.scalarOf(node_.operand(1))}));
+    emitter_.assign(storage_.place(node_.result(), {}), distance);
   }
 
   Emitter& emitter_;

@@ -56,6 +56,7 @@ int readApartFromBase(Emitter& emitter, SweepBuilder& builder, Value* part, cons
 }  // namespace
 
 void lowerFusedSweep(Emitter& emitter, Storage& storage, const Step& step) {
+  if (step.outputs.empty()) return;
   SweepBuilder builder(step.domain, emitter.sources());
   Sweep& sweep = builder.sweep();
   sweep.reducedAxes = step.reducedAxes;

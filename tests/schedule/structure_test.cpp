@@ -56,6 +56,14 @@ TEST(Fusion, OverlappingSlicesOfAValueAreComputedOnce) {
               ElementsAre("f32[N]"));
 }
 
+TEST(Fusion, AnUnoptimizedProductOnAGpuTakesNoEpilogue) {
+  ir::Module module =
+      frontend::loadText("test.kiln", "export fn f(x: f32[20, 20]) -> (y) { return tanh(x @ x) }");
+  driver::runPipeline(module, {.optimize = false, .isForGpus = true});
+  const schedule::Program program = schedule::lower(module, {.isForGpus = true, .optimize = false});
+  EXPECT_EQ(program.entries[0].layout.profileSites.size(), 2);
+}
+
 TEST(Storage, PartsAreMadeInsideTheirConcatenation) {
   const Scheduled f("export fn f(x: f32[N]) -> (y) { return concatenate([exp(x), sin(x)]) }");
   EXPECT_EQ(f.kernelCount(), 1);

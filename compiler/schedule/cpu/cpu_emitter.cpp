@@ -59,17 +59,13 @@ void CpuEmitter::launchWithOwnCode(const std::string& name, decltype(Launch::sha
 }
 
 void CpuEmitter::emitSweep(Sweep sweep, const std::string& name) {
-  if (sweep.outputs.empty()) return;
   const CpuAxes axes = chooseCpuAxes(sweep, options().vectorBytes, estimator());
   for (const int term : axes.staged) {
     View& view = sweep.terms[term].access.view;
     view = staged(view, sweep.extents, *axes.vector);
   }
   LoopNest loops = emitLoopNest(sweep, axes, entry().declarations);
-  const auto append = [&] {
-    noteWork(sweep.work());
-    for (Statement& statement : loops.body) emit(std::move(statement));
-  };
+  const auto append = [&] { emitWork(std::move(loops.body), sweep.work()); };
   if (loops.range) {
     // The code that shares the work is then part of the kernel, which is emitted once however often it runs.
     return launch(name, {}, [&] { emit(Launch{name, context().origin, *loops.range, {}, nested(append)}); });
@@ -99,10 +95,8 @@ void CpuEmitter::emitRoutine(Routine routine) {
   if (routine.family) entry().routines.insert(*routine.family);
   routine.arguments.insert(routine.arguments.begin(), team());
   if (routine.cpuScratch) routine.arguments.push_back(scratch(*routine.cpuScratch));
-  launch(routine.name, {}, [&] {
-    noteWork(routine.work);
-    emit(Evaluate{call(routine.function, std::move(routine.arguments))});
-  });
+  launch(routine.name, {},
+         [&] { emitWork({Evaluate{call(routine.function, std::move(routine.arguments))}}, routine.work); });
 }
 
 bool CpuEmitter::lowerOwnOperation(Storage& storage, const ir::Node& node) {
@@ -160,13 +154,13 @@ void CpuEmitter::emitLoop(const ir::Node& /*loop*/, const std::string& name,
 }
 
 void CpuEmitter::emitTasks(const ir::Node& /*tile*/, const Tasks& tasks) {
-  const int arena = addArena(ir::minimum(context().workers, tasks.most));
+  const WorkerArena arena = addArena(tasks);
   // A lone tile has the whole team.
   const Size workersPerTile = ir::maximum(context().workers * ir::minimum(2 - tasks.most, 1), 1);
-  const SharedTasks sharing{entry().declarations.newSymbol("tile"), tasks.count, workersPerTile, arena,
-                            holderOf(arena)};
+  const SharedTasks sharing{entry().declarations.newSymbol("tile"), tasks.count, workersPerTile, arena.number,
+                            arena.holder};
   launchWithOwnCode("tiles", sharing, [&] {
-    context().arena = arena;
+    context().arena = arena.number;
     context().workers = workersPerTile;
     context().repeats = tasks.count;
     tasks.emit(Size::symbol(sharing.task));

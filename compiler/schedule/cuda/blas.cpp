@@ -1,9 +1,9 @@
 #include "compiler/schedule/cuda/blas.h"
 
+#include <algorithm>
 #include <array>
 
 #include "compiler/schedule/lower_routines.h"
-#include "compiler/schedule/size_classes.h"
 
 namespace kiln::schedule {
 namespace {

@@ -103,24 +103,23 @@ Expr CudaEmitter::read(const View& scalar) {
 }
 
 void CudaEmitter::emitSweep(Sweep sweep, const std::string& name) {
-  if (sweep.outputs.empty()) return;
   if (level_ == Level::Thread) return emitSerially(std::move(sweep));
+  if (!options().optimize) flush();
   if (queued_ && queued_->takeEpilogue(sweep)) return;
   const GpuAxes axes = chooseGpuAxes(sweep, level_ == Level::Host, estimator());
   if (level_ == Level::Block)
-    return emitInBlock(emitGpuLoops(sweep, axes, threads_, entry().declarations), sweep.work());
+    return emitInBlock(emitGpuLoops(sweep, axes, threads_, entry().declarations).body, sweep.work());
   const bool hasParts = axes.kind == GpuAxes::Kind::Rows && axes.parts != 1;
   hasParts ? queueInParts(name, std::move(sweep), axes) : queue(name, std::move(sweep), axes);
 }
 
-void CudaEmitter::emitInBlock(GpuLoops loops, const Work& work) {
-  noteWork(work);
-  for (Statement& statement : loops.body) emit(std::move(statement));
+void CudaEmitter::emitInBlock(Block statements, const Work& work) {
+  emitWork(std::move(statements), work);
   emit(barrier());
 }
 
 void CudaEmitter::queue(const std::string& name, Sweep sweep, const GpuAxes& axes) {
-  if (queued_ && options().optimize && queued_->take(name, sweep, axes)) return;
+  if (queued_ && queued_->take(name, sweep, axes)) return;
   flush();
   queued_.emplace(name, std::move(sweep), axes);
   queuedOrigin_ = context().origin;
@@ -154,10 +153,8 @@ void CudaEmitter::flush() {
   const ir::Origin origin = std::exchange(context().origin, queuedOrigin_);
   const Threads threads = newThreads(!group.needsLoneBlock());
   GpuLoops loops = group.loops(threads, entry().declarations);
-  launchKernel(group.name(), {group.device(), loops.blocks, kn::kBlockThreads}, threads, [&] {
-    noteWork(group.work());
-    for (Statement& statement : loops.body) emit(std::move(statement));
-  });
+  launchKernel(group.name(), {group.device(), loops.blocks, kn::kBlockThreads}, threads,
+               [&] { emitWork(std::move(loops.body), group.work()); });
   context().origin = origin;
 }
 
@@ -187,13 +184,10 @@ void CudaEmitter::emitRoutine(Routine routine) {
   routine.arguments.insert(routine.arguments.begin(),
                            call(level_ == Level::Host ? "wholeGrid" : "ownBlock", {}));
   if (routine.gpuScratch) routine.arguments.push_back(scratch(*routine.gpuScratch));
-  GpuLoops loops{{Evaluate{call(routine.function, std::move(routine.arguments))}}};
-  if (level_ == Level::Block) return emitInBlock(std::move(loops), routine.work);
-  launchKernel(routine.name,
-               {device(), ir::minimum(routine.gpuBlocks, kMostRoutineBlocks), kn::kBlockThreads}, {}, [&] {
-                 noteWork(routine.work);
-                 emit(std::move(loops.body[0]));
-               });
+  const Block body = {Evaluate{call(routine.function, std::move(routine.arguments))}};
+  if (level_ == Level::Block) return emitInBlock(body, routine.work);
+  const Grid grid{device(), ir::minimum(routine.gpuBlocks, kMostRoutineBlocks), kn::kBlockThreads};
+  launchKernel(routine.name, grid, {}, [&] { emitWork(body, routine.work); });
 }
 
 bool CudaEmitter::lowerOwnOperation(Storage& storage, const ir::Node& node) {
@@ -208,7 +202,8 @@ void CudaEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
                   storage.place(node.result(), {}), node.result()->shape(),
                   node.operand(0)->shape().back(),  &node};
   if (level_ == Level::Block)
-    return emitInBlock(emitProductLoops(product, nullptr, threads_, entry().declarations), productWork(node));
+    return emitInBlock(emitProductLoops(product, nullptr, threads_, entry().declarations).body,
+                       productWork(node));
   flush();
   queued_.emplace(kernelNameOf(node), std::move(product));
   queuedOrigin_ = node.origin;
@@ -265,15 +260,14 @@ void CudaEmitter::emitLoop(const ir::Node& loop, const std::string& name,
 /// Each block is a worker.
 void CudaEmitter::emitTasks(const ir::Node& tile, const Tasks& tasks) {
   const auto resident = [&](int threads) {
-    const int arena = addArena(ir::minimum(context().workers, tasks.most));
-    const Pointer copies{holderOf(arena), 0, true};
+    const WorkerArena arena = addArena(tasks);
     Threads blocks = newThreads(true);
     if (threads == 1) blocks.thread = 0;
     launchKernel("tiles", {device(), ir::minimum(context().workers, tasks.count), threads}, blocks, [&] {
-      emit(Evaluate{call("enterArena", {Frame{}, copies, arena})});
+      emit(Evaluate{call("enterArena", {Frame{}, Pointer{arena.holder, 0, true}, arena.number})});
       For loop{entry().declarations.newSymbol("tile"), blocks.block, tasks.count, blocks.blocks};
       loop.body = nested([&] {
-        context().arena = arena;
+        context().arena = arena.number;
         context().repeats = tasks.count;
         tasks.emit(Size::symbol(loop.symbol));
       });

@@ -40,13 +40,13 @@ class CudaEmitter final : public Emitter {
   View allocateStorage(const ir::Type& type, const std::string& name, bool dense) override;
 
   Threads newThreads(bool hasGrid);
-  /// Launches what `body` emits, at the given level.
+  /// Launches what `body` emits, at the level that the threads of `grid` make.
   void launchKernel(const std::string& name, Grid grid, const Threads& threads, const Action& body);
   /// Emits `resident` if the control node fits in a kernel and `onHost` if not, or both if only the call can
   /// tell.
   void chooseResidency(const ir::Node& control, const std::function<void(int threads)>& resident,
                        const Action& onHost);
-  void emitInBlock(GpuLoops loops, const Work& work);
+  void emitInBlock(Block statements, const Work& work);
   void queue(const std::string& name, Sweep sweep, const GpuAxes& axes);
   void queueInParts(const std::string& name, Sweep sweep, const GpuAxes& axes);
 

@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "codegen_templates/cuda/kernel_frame.h"
-#include "compiler/schedule/size_classes.h"
 
 namespace kiln::schedule {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "codegen_templates/cuda/kernel_frame.h"
 #include "compiler/schedule/lower_routines.h"
-#include "compiler/schedule/size_classes.h"
 
 namespace kiln::schedule {
 namespace {
