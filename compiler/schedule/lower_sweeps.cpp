@@ -98,12 +98,8 @@ void lowerReshape(Emitter& emitter, Storage& storage, const ir::Node& node) {
 
 void lowerConcat(Emitter& emitter, Storage& storage, const ir::Node& node) {
   const View whole = storage.place(node.result(), {});
-  const int axis = node.get<ir::Along>().axis;
-  ir::Size start;
-  for (Value* part : node.operands) {
-    emitter.copy(part, whole.windowed(ir::Window::along(part->shape(), axis, start, part->shape()[axis])));
-    start += part->shape()[axis];
-  }
+  const std::vector<ir::Window> windows = windowsOfParts(node);
+  for (size_t i = 0; i < windows.size(); ++i) emitter.copy(node.operand(i), whole.windowed(windows[i]));
 }
 
 void lowerWrite(Emitter& emitter, Storage& storage, const ir::Node& node) {

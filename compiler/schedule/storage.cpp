@@ -25,15 +25,18 @@ const Value* successorOf(const Value* value, const ir::Node& reader) {
   return nullptr;
 }
 
-ir::Window windowInConcat(const ir::Node& concat, const Value* part) {
-  const int axis = concat.get<ir::Along>().axis;
-  ir::Size start;
-  for (auto operand = concat.operands.begin(); *operand != part; ++operand)
-    start += (*operand)->shape()[axis];
-  return ir::Window::along(part->shape(), axis, start, part->shape()[axis]);
-}
-
 }  // namespace
+
+std::vector<ir::Window> windowsOfParts(const ir::Node& concat) {
+  const int axis = concat.get<ir::Along>().axis;
+  std::vector<ir::Window> windows;
+  ir::Size start;
+  for (const Value* part : concat.operands) {
+    windows.push_back(ir::Window::along(part->shape(), axis, start, part->shape()[axis]));
+    start += part->shape()[axis];
+  }
+  return windows;
+}
 
 Storage::Storage(Emitter& emitter, const ir::Region& region, const FusedRegion& fused,
                  const std::vector<Destination>& destinations)
@@ -59,6 +62,9 @@ void Storage::noteWishes(const ir::Node& node) {
     for (const ir::Carry& carry : carriesOf(node)) wanted.push_back(carry.initial);
   }
   for (const Value* value : wanted) wantedBy_[value] = &node;
+  if (node.op != Op::Concat) return;
+  std::vector<ir::Window> windows = windowsOfParts(node);
+  for (size_t i = 0; i < windows.size(); ++i) windows_[node.operand(i)] = std::move(windows[i]);
 }
 
 void Storage::setWritable(const Buffer* buffer, bool writable) {
@@ -108,7 +114,7 @@ std::optional<View> Storage::wishedPlace(const Value* value, const Needs& needs)
   const auto wanted = wantedBy_.find(value);
   if (wanted == wantedBy_.end() || destinations_.contains(value)) return destinationOf(value, needs);
   const ir::Node& reader = *wanted->second;
-  if (reader.op == Op::Concat) return place(reader.result(), {}).windowed(windowInConcat(reader, value));
+  if (reader.op == Op::Concat) return place(reader.result(), {}).windowed(windows_.at(value));
   if (reader.op == Op::Reshape) {
     const auto view = wishedPlace(reader.result(), {});
     return view ? view->reshaped(reader.result()->shape(), value->shape()) : std::nullopt;

@@ -15,6 +15,9 @@ struct Destination {
   bool isFresh = false;  // Nothing that the region reads is there.
 };
 
+/// Where each operand of a `Concat` lies in its result.
+std::vector<ir::Window> windowsOfParts(const ir::Node& concat);
+
 /// Chooses where the values of one region lie, so that little is copied: a value is made where it will be
 /// wanted (a result's destination, its part of a concatenation), or over a value that is no longer needed.
 class Storage {
@@ -63,6 +66,8 @@ class Storage {
   std::unordered_map<const Buffer*, std::vector<const ir::Value*>> residents_;
   std::unordered_map<const ir::Value*, View> destinations_;
   std::unordered_map<const ir::Value*, const ir::Node*> wantedBy_;
+  std::unordered_map<const ir::Value*, ir::Window>
+      windows_;  // Of each part in the last `Concat` that has it.
 };
 
 }  // namespace kiln::schedule
