@@ -52,11 +52,11 @@ struct Tenant {
 
 /// Returns the arena's size.
 Slot placeArena(const std::vector<Tenant>& tenants, SizeCompiler& sizes, std::vector<Slot>& offsets) {
-  std::vector<Block> blocks;
-  blocks.reserve(tenants.size());
-  for (const Tenant& tenant : tenants) blocks.push_back({tenant.lifetime, sizes.typicalValue(tenant.bytes)});
+  std::vector<Slab> slabs;
+  slabs.reserve(tenants.size());
+  for (const Tenant& tenant : tenants) slabs.push_back({tenant.lifetime, sizes.typicalValue(tenant.bytes)});
   Skyline skyline(sizes);
-  for (const int i : stackingOrder(blocks))
+  for (const int i : stackingOrder(slabs))
     offsets[tenants[i].buffer] = skyline.drop(tenants[i].lifetime, tenants[i].bytes);
   return skyline.top();
 }

@@ -10,7 +10,7 @@
 #include "codegen_templates/library/size_program.h"
 
 // The best-fit heuristic for strip packing (Burke, Kendall and Whitwell, 2004), with time across and
-// addresses upwards: put the most pressing block that fits on the lowest ledge, and give up a ledge that
+// addresses upwards: put the most pressing slab that fits on the lowest ledge, and give up a ledge that
 // nothing fits.
 
 namespace kiln::schedule {
@@ -18,10 +18,10 @@ namespace {
 
 constexpr int kNone = std::numeric_limits<int>::max();
 
-/// The blocks not yet placed, known by their rank: a segment tree over them in order of birth.
-class WaitingBlocks {
+/// The slabs not yet placed, known by their rank: a segment tree over them in order of birth.
+class WaitingSlabs {
  public:
-  explicit WaitingBlocks(const std::vector<Lifetime>& byRank)
+  explicit WaitingSlabs(const std::vector<Lifetime>& byRank)
       : leafCount_(std::bit_ceil(byRank.size())), nodes_(2 * leafCount_), leafOf_(byRank.size()) {
     std::vector<int> ranks(byRank.size());
     std::iota(ranks.begin(), ranks.end(), 0);
@@ -124,20 +124,19 @@ struct Pile {
 };
 
 template <class Urgency>
-Pile pileUp(const std::vector<Block>& blocks, Urgency urgency) {
-  std::vector<int> byRank(blocks.size());
+Pile pileUp(const std::vector<Slab>& slabs, Urgency urgency) {
+  std::vector<int> byRank(slabs.size());
   std::iota(byRank.begin(), byRank.end(), 0);
-  std::sort(byRank.begin(), byRank.end(), [&](int a, int b) {
-    return std::pair(urgency(blocks[b]), a) < std::pair(urgency(blocks[a]), b);
-  });
+  std::sort(byRank.begin(), byRank.end(),
+            [&](int a, int b) { return std::pair(urgency(slabs[b]), a) < std::pair(urgency(slabs[a]), b); });
   std::vector<Lifetime> lifetimes;
-  lifetimes.reserve(blocks.size());
-  for (const int block : byRank) lifetimes.push_back(blocks[block].lifetime);
+  lifetimes.reserve(slabs.size());
+  for (const int slab : byRank) lifetimes.push_back(slabs[slab].lifetime);
 
-  WaitingBlocks waiting(lifetimes);
+  WaitingSlabs waiting(lifetimes);
   Outline outline;
   std::vector<int> order;
-  while (order.size() < blocks.size()) {
+  while (order.size() < slabs.size()) {
     const int rank = waiting.bestWithin(outline.lowestLedge());
     if (rank == kNone) {
       outline.abandonLowestLedge();
@@ -145,22 +144,20 @@ Pile pileUp(const std::vector<Block>& blocks, Urgency urgency) {
     }
     waiting.remove(rank);
     order.push_back(byRank[rank]);
-    outline.raise(lifetimes[rank], kn::addSizes(outline.lowestHeight(), blocks[order.back()].bytes));
+    outline.raise(lifetimes[rank], kn::addSizes(outline.lowestHeight(), slabs[order.back()].bytes));
   }
   return {std::move(order), outline.greatestHeight()};
 }
 
-int lengthOf(const Block& block) { return block.lifetime.last - block.lifetime.first; }
+int lengthOf(const Slab& slab) { return slab.lifetime.last - slab.lifetime.first; }
 
 }  // namespace
 
-std::vector<int> stackingOrder(const std::vector<Block>& blocks) {
+std::vector<int> stackingOrder(const std::vector<Slab>& slabs) {
   // Longest first wins ties: it nests lifetimes like a stack, which is right whatever the sizes turn out to
   // be.
-  const Pile longest =
-      pileUp(blocks, [](const Block& block) { return std::pair(lengthOf(block), block.bytes); });
-  const Pile largest =
-      pileUp(blocks, [](const Block& block) { return std::pair(block.bytes, lengthOf(block)); });
+  const Pile longest = pileUp(slabs, [](const Slab& slab) { return std::pair(lengthOf(slab), slab.bytes); });
+  const Pile largest = pileUp(slabs, [](const Slab& slab) { return std::pair(slab.bytes, lengthOf(slab)); });
   return largest.height < longest.height - longest.height / 32 ? largest.order : longest.order;
 }
 

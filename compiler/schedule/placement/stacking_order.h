@@ -7,13 +7,13 @@
 
 namespace kiln::schedule {
 
-struct Block {
+struct Slab {
   Lifetime lifetime;
   int64_t bytes;
 };
 
-/// An order in which to drop the blocks, each coming to rest on the earlier ones that it conflicts with, so
+/// An order in which to drop the slabs, each coming to rest on the earlier ones that it conflicts with, so
 /// that the pile stays low.
-std::vector<int> stackingOrder(const std::vector<Block>& blocks);
+std::vector<int> stackingOrder(const std::vector<Slab>& slabs);
 
 }  // namespace kiln::schedule
