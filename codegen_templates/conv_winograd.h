@@ -189,7 +189,7 @@ template <class T>
     for (i64 point = 0; point < kWinogradPoints; ++point, points += plan.pointStride) {
       matmulPacked<T>(Team{}, rows, roundUp(countOf(tiles), kLanes<T>), channels,
                       {filters + point * pitch, kWinogradPoints * pitch, 1}, points,
-                      {products + point * kProductPitch<T>, kWinogradPoints * kProductPitch<T>, 1}, false);
+                      {products + point * kProductPitch<T>, kWinogradPoints * kProductPitch<T>, 1});
     }
     const i64 firstPlane = block / plan.blocksPerImage * g.outputChannels + outputs.begin;
     KN_ROLLED

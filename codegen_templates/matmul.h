@@ -4,7 +4,7 @@
 #include "codegen_templates/scratch_sizes.h"
 #include "codegen_templates/thread_pool.h"
 
-// Matrix products of any numeric dtype. One translation unit includes matmul_impl.h and says
+// Matrix products of floats. One translation unit includes matmul_impl.h and says
 // `KN_INSTANTIATE_MATMUL(T);`.
 
 namespace kn {
@@ -29,7 +29,7 @@ inline namespace KN_TARGET {
 /// Takes `matmulScratchBytes` of scratch.
 template <class T>
 KN_SHARED void matmul(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
-                      bool accumulate, void* scratch);
+                      void* scratch);
 
 /// For the routines built on products. Each worker has `packingBytes` of scratch: kMaxPanelBytes at least.
 template <class T>
@@ -40,8 +40,7 @@ template <class T>
 KN_SHARED void packRight(i64 k, i64 n, Matrix<const T> b, T* packed);
 
 template <class T>
-KN_SHARED void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c,
-                            bool accumulate);
+KN_SHARED void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c);
 
 }  // namespace KN_TARGET
 }  // namespace kn

@@ -204,6 +204,7 @@ KN_INLINE bool finishedEmpty(const Product<T>& p) {
 }
 
 /// A tiny result has too few tiles to share, so the workers share k. Its long sums gain accuracy too.
+/// Only for `Write::Set`.
 template <class T>
 KN_INLINE void multiplyInRuns(Team team, const Product<T>& p, i64 runs, u8* scratch, i64 packingBytes) {
   const i64 pitch = scratch::partialProductBytes(p.m, p.n, sizeof(T)) / sizeof(T);
@@ -212,7 +213,6 @@ KN_INLINE void multiplyInRuns(Team team, const Product<T>& p, i64 runs, u8* scra
     const i64 first = p.k * run / runs;
     Product<T> part = partOf(p, 0, p.n, first, p.k * (run + 1) / runs - first);
     part.c = {partials + run * pitch, p.n, 1};
-    part.write = Write::Set;
     multiply(Team{}, part, scratch + worker * packingBytes, packingBytes);
   });
   KN_ROLLED
@@ -220,8 +220,7 @@ KN_INLINE void multiplyInRuns(Team team, const Product<T>& p, i64 runs, u8* scra
     T sum = 0;
     KN_ROLLED
     for (i64 run = 0; run < runs; ++run) sum += partials[run * pitch + i];
-    T& element = p.c(i / p.n, i % p.n);
-    element = p.write == Write::Set ? sum : element + sum;
+    p.c(i / p.n, i % p.n) = sum;
   }
 }
 
@@ -249,8 +248,8 @@ template <class T>
 
 template <class T>
 void matmul(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
-            bool accumulate, void* scratch) {
-  const Product<T> p = {m, n, k, a, b, c, accumulate ? Write::Add : Write::Set};
+            void* scratch) {
+  const Product<T> p = {m, n, k, a, b, c, Write::Set};
   const i64 packingBytes = scratch::packingBytes(m, n, k, sizeof(T));
   const i64 runs = scratch::partialProducts(k);
   if (runs > 1 && m * n * static_cast<i64>(sizeof(T)) <= kMaxPartialProductBytes) {
@@ -266,10 +265,9 @@ void packRight(i64 k, i64 n, Matrix<const T> b, T* packed) {
 }
 
 template <class T>
-void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c,
-                  bool accumulate) {
+void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c) {
   using namespace product;
-  const Product<T> p = {m, n, k, a, {packed, 0, 0}, c, accumulate ? Write::Add : Write::Set};
+  const Product<T> p = {m, n, k, a, {packed, 0, 0}, c, Write::Set};
   if (finishedEmpty(p)) return;
   team = teamOf(team, p);
   // One step of a loop is often a single block, and too short to bear any planning.

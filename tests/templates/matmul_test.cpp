@@ -29,17 +29,16 @@ struct Case {
   i64 m, n, k;
   Layout a = Layout::Rows;
   Layout b = Layout::Rows;
-  bool accumulate = false;
 };
 
 template <class T>
 void multiplyBothWays(Team team, const Case& c, Matrix<const T> a, Matrix<const T> b, T* plain,
                       T* fromPacked) {
   const Fenced<u8> scratch(matmulScratchBytes<i64>(c.m, c.n, c.k, team.workers, sizeof(T)));
-  matmul<T>(team, c.m, c.n, c.k, a, b, {plain, c.n + 1, 1}, c.accumulate, scratch.data());
+  matmul<T>(team, c.m, c.n, c.k, a, b, {plain, c.n + 1, 1}, scratch.data());
   const Fenced<T> packed(packedRightBytes(c.k, c.n, sizeof(T)) / sizeof(T));
   packRight(c.k, c.n, b, packed.data());
-  matmulPacked<T>(team, c.m, c.n, c.k, a, packed.data(), {fromPacked, c.n + 1, 1}, c.accumulate);
+  matmulPacked<T>(team, c.m, c.n, c.k, a, packed.data(), {fromPacked, c.n + 1, 1});
 }
 
 template <class T>
@@ -55,7 +54,7 @@ void check(const Case& c, Workers& workers) {
   for (const Fenced<T>& result : found) std::copy(expected.begin(), expected.end(), result.begin());
   for (i64 i = 0; i < c.m; ++i) {
     for (i64 j = 0; j < c.n; ++j) {
-      T sum = c.accumulate ? expected[i * (c.n + 1) + j] : 0;
+      T sum = 0;
       for (i64 k = 0; k < c.k; ++k) sum += a.matrix(i, k) * b.matrix(k, j);
       expected[i * (c.n + 1) + j] = sum;
     }
@@ -79,10 +78,9 @@ TEMPLATE_TEST(Matmul, SmallSizesInEveryLayout) {
   const auto size = [&] { return random.between(0, 1 << random.between(1, 7)); };
   const auto layout = [&] { return Layout(random.between(0, random.between(1, 4))); };
   for (int i = 0; i < 400 && !HasFailure(); ++i) {
-    const Case c = {size(), size(), size(), layout(), layout(), i % 2 == 0};
+    const Case c = {size(), size(), size(), layout(), layout()};
     check<f32>(c, workers);
     check<f64>(c, workers);
-    if (i % 8 == 0) check<i32>(c, workers);
   }
 }
 
@@ -92,7 +90,7 @@ TEMPLATE_TEST(Matmul, SizesOfSeveralBlocks) {
                              {900, 2, 300},  {5, 7, 20000},  {1, 1, 9000},   {30, 128, 600}};
   for (Case c : kCases) {
     for (int variant = 0; variant < 4; ++variant) {
-      c = {c.m, c.n, c.k, Layout(variant % 2), Layout(variant / 2), variant == 1};
+      c = {c.m, c.n, c.k, Layout(variant % 2), Layout(variant / 2)};
       check<f32>(c, workers);
       check<f64>(c, workers);
     }
@@ -104,7 +102,7 @@ TEMPLATE_TEST(Matmul, LongSumsStayAccurate) {
   const std::vector<f32> terms(kTerms, 0.1F);
   const Fenced<u8> scratch(matmulScratchBytes<i64>(1, 1, kTerms, 1, sizeof(f32)));
   f32 sum = 0;
-  matmul<f32>(Team{}, 1, 1, kTerms, {terms.data(), kTerms, 1}, {terms.data(), 1, 1}, {&sum, 1, 1}, false,
+  matmul<f32>(Team{}, 1, 1, kTerms, {terms.data(), kTerms, 1}, {terms.data(), 1, 1}, {&sum, 1, 1},
               scratch.data());
   EXPECT_NEAR(sum / (kTerms * 0.01), 1, 5e-6);
 }

@@ -127,7 +127,7 @@ void CpuEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
     forEachMatrix(*this, shape, views, [&](const std::vector<View>& matrices) {
       const Expr right = isPacked ? Pointer{packed->second, 0} : matrices[1].matrix();
       std::vector<Expr> arguments = {
-          team(), m, n, k, matrices[0].matrix(), right, matrices.back().matrix(true), flag(false)};
+          team(), m, n, k, matrices[0].matrix(), right, matrices.back().matrix(true)};
       if (space) arguments.push_back(*space);
       emit(Evaluate{call(isPacked ? "matmulPacked" : "matmul", std::move(arguments))});
     });
