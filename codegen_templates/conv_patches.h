@@ -7,33 +7,6 @@
 // A convolution is a product of its filter with the patch matrix, which has a row for each channel and tap,
 // and a column for each output pixel. That is never made whole: these functions move one block of it.
 
-namespace kn {
-
-/// The size of equal parts of `extent` that are no larger than `limit`, or than 1.
-KN_INLINE i64 evenPart(i64 extent, i64 limit) { return ceilDiv(extent, ceilDiv(extent, maximum(limit, 1))); }
-
-KN_INLINE Interval blockOf(i64 index, i64 size, i64 extent) {
-  return {index * size, minimum((index + 1) * size, extent)};
-}
-
-/// One of `count` nearly equal parts of `extent`.
-KN_INLINE Interval shareOf(i64 index, i64 count, i64 extent) {
-  return {extent * index / count, extent * (index + 1) / count};
-}
-
-/// Into how many shares, up to `most`, to cut each of some tasks that are fewer than the workers.
-KN_INLINE i64 sharesFor(i64 workers, i64 tasks, i64 most) {
-  return minimum(maximum(workers / tasks, 1), most);
-}
-
-/// Room for `count` elements, in an odd number of cache lines, which spreads such rows over the cache.
-KN_INLINE i64 oddLines(i64 count, i64 elementBytes) {
-  const i64 line = kCacheLine / elementBytes;
-  return (ceilDiv(count, line) | 1) * line;
-}
-
-}  // namespace kn
-
 namespace kn::patches {
 
 /// Consecutive output pixels: whole rows of one layer, or part of one row.
@@ -53,7 +26,6 @@ struct Block {
   i64 rowStride;
 };
 
-KN_INLINE i64 lengthOf(Interval interval) { return interval.end - interval.begin; }
 KN_INLINE i64 countOf(const Pixels& pixels) { return lengthOf(pixels.rows) * lengthOf(pixels.columns); }
 
 KN_INLINE i64 firstOf(const WindowGeometry& g, const Pixels& pixels) {

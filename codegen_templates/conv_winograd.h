@@ -14,7 +14,6 @@
 namespace kn::winograd {
 
 using patches::countOf;
-using patches::lengthOf;
 using patches::Pixels;
 
 constexpr int kSide = 4;

@@ -37,6 +37,12 @@ constexpr i64 kWinogradFilters = 12;
 constexpr i64 kMinWinogradChannels = 32;
 constexpr i64 kMaxWinogradChannels = 4096;  ///< More would fit no allowance.
 
+/// Room for `count` elements, in an odd number of cache lines, which spreads such rows over the cache.
+KN_INLINE i64 oddLines(i64 count, i64 elementBytes) {
+  const i64 line = kCacheLine / elementBytes;
+  return (ceilDiv(count, line) | 1) * line;
+}
+
 namespace scratch {
 
 template <class Int>

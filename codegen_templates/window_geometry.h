@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/types.h"
+#include "codegen_templates/interval.h"
 
 namespace kn {
 
@@ -31,20 +31,5 @@ KN_INLINE i64 outputPixels(const WindowGeometry& g) {
   return g.depth.output * g.height.output * g.width.output;
 }
 KN_INLINE i64 tapCount(const WindowGeometry& g) { return g.depth.kernel * g.height.kernel * g.width.kernel; }
-
-struct Interval {
-  i64 begin;
-  i64 end;
-};
-
-/// The i within `limits` for which first + i * step lies in [0, size). It stays within `limits` even if
-/// empty.
-KN_INLINE Interval stepsInside(i64 first, i64 step, i64 size, Interval limits) {
-  const auto stepsToReach = [=](i64 distance) {
-    return step == 1 || distance <= 0 ? distance : ceilDiv(distance, step);
-  };
-  const i64 begin = minimum(maximum(stepsToReach(-first), limits.begin), limits.end);
-  return {begin, maximum(minimum(stepsToReach(size - first), limits.end), begin)};
-}
 
 }  // namespace kn
