@@ -223,4 +223,17 @@ KN_INLINE void store(T* p, T x) {
   *p = x;
 }
 
+/// Calls one shared copy of a dear function.
+template <auto kFunction, class V>
+__attribute__((noinline)) static V outOfLine(V x) {
+  return kFunction(x);
+}
+
+/// Each reduction, and the operation by which it combines a vector's lanes or a block's threads.
+#define KN_REDUCTIONS(ROW) \
+  ROW(reduceSum, add)      \
+  ROW(reduceProduct, mul)  \
+  ROW(reduceMax, maximum)  \
+  ROW(reduceMin, minimum)
+
 }  // namespace kn

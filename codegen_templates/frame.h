@@ -57,3 +57,6 @@ KN_INLINE void forEachTile(const Frame& outer, i64 tiles, i64 workersPerTile, u8
 }
 
 }  // namespace kn
+
+/// A kernel that runs on the host. Inlining these into each other would only lengthen the build.
+#define KN_KERNEL [[gnu::noinline]] KN_SHARED

@@ -11,17 +11,12 @@
 #include "codegen_templates/matmul.h"
 #include "codegen_templates/pool.h"
 #include "codegen_templates/sort.h"
-#include "codegen_templates/timer.h"
+#include "codegen_templates/stopwatch.h"
 #include "codegen_templates/vector.h"
 
 namespace kn {
 
-template <auto kFunction, class V>
-[[gnu::noinline]] static V outOfLine(V x) {
-  return kFunction(x);
-}
+/// On a CPU, a kernel has finished when it returns.
+using Timer = Stopwatch;
 
 }  // namespace kn
-
-/// Inlining kernels into each other would only lengthen the build.
-#define KN_KERNEL [[gnu::noinline]] KN_SHARED

@@ -237,12 +237,12 @@ KN_INLINE void storeStrided(T* p, i64 stride, Vec<T, N> v, i64 count) {
   }
 }
 
-/// p[offset], or zero where not `valid`.
 template <int N>
 KN_INLINE Vec<i64, N> hash(Vec<i64, N> key, Vec<i64, N> counter) {
   return convert<i64>(special::hashBits(convert<u64>(key), convert<u64>(counter)));
 }
 
+/// p[offset], or zero where not `valid`.
 template <class T, int N>
 KN_INLINE Vec<T, N> gather(const T* p, Vec<i64, N> offsets, Vec<u8, N> valid) {
   // Redirecting the invalid lanes needs no branch, and plain loads beat AMD's gather instruction.
@@ -269,24 +269,12 @@ KN_INLINE T reduceLanes(Vec<T, N> v, Combine combine) {
   }
 }
 
-template <class T, int N>
-KN_INLINE T reduceSum(Vec<T, N> v) {
-  return reduceLanes(v, [](auto a, auto b) { return add(a, b); });
-}
-
-template <class T, int N>
-KN_INLINE T reduceProduct(Vec<T, N> v) {
-  return reduceLanes(v, [](auto a, auto b) { return mul(a, b); });
-}
-
-template <class T, int N>
-KN_INLINE T reduceMax(Vec<T, N> v) {
-  return reduceLanes(v, [](auto a, auto b) { return maximum(a, b); });
-}
-
-template <class T, int N>
-KN_INLINE T reduceMin(Vec<T, N> v) {
-  return reduceLanes(v, [](auto a, auto b) { return minimum(a, b); });
-}
+#define KN_REDUCE_LANES(name, operation)                                   \
+  template <class T, int N>                                                \
+  KN_INLINE T name(Vec<T, N> v) {                                          \
+    return reduceLanes(v, [](auto a, auto b) { return operation(a, b); }); \
+  }
+KN_REDUCTIONS(KN_REDUCE_LANES)
+#undef KN_REDUCE_LANES
 
 }  // namespace kn

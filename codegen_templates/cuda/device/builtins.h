@@ -36,7 +36,6 @@
 
 #else
 
-#define __noinline__ [[gnu::noinline]]
 #define __shared__ static
 
 struct Dimensions {

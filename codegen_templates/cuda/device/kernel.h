@@ -32,11 +32,6 @@ KN_INLINE void enterArena(KernelFrame& frame, u8* copies, int arena) {
   frame.workspace = copies + blockIndex() * frame.arenaBytes[arena];
 }
 
-template <auto kFunction, class T>
-__noinline__ static T outOfLine(T x) {
-  return kFunction(x);
-}
-
 }  // namespace kn
 
 #define KN_KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)

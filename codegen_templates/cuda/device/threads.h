@@ -47,24 +47,12 @@ KN_INLINE T combineAcross(T value, Combine combine) {
   return value;
 }
 
-template <int kWidth, class T>
-KN_INLINE T reduceSum(T value) {
-  return combineAcross<kWidth>(value, [](T a, T b) { return add(a, b); });
-}
-
-template <int kWidth, class T>
-KN_INLINE T reduceProduct(T value) {
-  return combineAcross<kWidth>(value, [](T a, T b) { return mul(a, b); });
-}
-
-template <int kWidth, class T>
-KN_INLINE T reduceMax(T value) {
-  return combineAcross<kWidth>(value, [](T a, T b) { return maximum<T>(a, b); });
-}
-
-template <int kWidth, class T>
-KN_INLINE T reduceMin(T value) {
-  return combineAcross<kWidth>(value, [](T a, T b) { return minimum<T>(a, b); });
-}
+#define KN_REDUCE_THREADS(name, operation)                                         \
+  template <int kWidth, class T>                                                   \
+  KN_INLINE T name(T value) {                                                      \
+    return combineAcross<kWidth>(value, [](T a, T b) { return operation(a, b); }); \
+  }
+KN_REDUCTIONS(KN_REDUCE_THREADS)
+#undef KN_REDUCE_THREADS
 
 }  // namespace kn

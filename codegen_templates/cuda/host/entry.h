@@ -6,6 +6,7 @@
 #include "codegen_templates/cuda/host/gpu_call.h"
 #include "codegen_templates/frame.h"
 #include "codegen_templates/math.h"
+#include "codegen_templates/stopwatch.h"
 #include "codegen_templates/vector.h"
 
 namespace kn {
@@ -51,21 +52,17 @@ namespace {
 /// Waits for the work that is queued during its lifetime, if that is being timed or debugged.
 class Timer {
  public:
-  [[gnu::always_inline]] Timer(const Frame& frame, int kernel) : frame_(frame), kernel_(kernel) {
-    if (frame_.times != nullptr) frame_.times[kernel_].nanoseconds -= nanosecondsNow();
-  }
+  [[gnu::always_inline]] Timer(const Frame& frame, int kernel)
+      : stopwatch_(frame, kernel), frame_(frame), kernel_(kernel) {}
   [[gnu::always_inline]] ~Timer() {
     if (gpus(frame_).synchronizes) gpus(frame_).awaitKernel(kernel_);
   }
-  Timer(const Timer&) = delete;
-  Timer& operator=(const Timer&) = delete;
 
  private:
+  Stopwatch stopwatch_;  // It stops after the wait.
   const Frame& frame_;
   int kernel_;
 };
 
 }  // namespace
 }  // namespace kn
-
-#define KN_KERNEL [[gnu::noinline]] KN_SHARED

@@ -122,10 +122,6 @@ class GpuModel : public GpuMemory {
 
   void awaitKernel(GpuCall& call, int site) {
     for (int i = 0; i < gpuCount(); ++i) gpus_[i].finish();
-    if (call.kernelTimes != nullptr) {
-      call.kernelTimes[site].nanoseconds += nanosecondsNow();
-      ++call.kernelTimes[site].runs;
-    }
     if (driver_.isOk() || isBlamed_) return;
     isBlamed_ = true;
     const kiln_kernel& kernel = entry_->kernels[site];
