@@ -31,7 +31,24 @@ Code adapted(const Variable& variable, const Shape& shape) {
   return kept.size() == shape.size() ? code : Code("broadcast_to(reshape($, $), $)", {code, withOnes, shape});
 }
 
+/// Positions below `limit` that follow one axis of the shape, or none. The compiler sees through these, and
+/// makes addresses of them.
+Code regularPositions(Draft& draft, const Size& limit, const Shape& shape) {
+  const int axis = draft.below(shape.size());
+  const Size& n = shape[axis];
+  if (draft.least(limit - n) < 0 || draft.percent(15))
+    return {"broadcast_to(arange($)[$], $)", {limit, draft.among({":1", "-1:", "0", "-1"}), shape}};
+  const Code run =
+      draft.among<Code>({Code("arange($)", {n}), Code("arange($)", {n}), Code("arange($)[::-1]", {n}),
+                         Code("(arange($) // 2)", {n}), Code("(arange($) - $)", {n, n}),
+                         Code("(arange($) + $)", {n, limit - n})});
+  if (shape.size() == 1) return run;
+  return {"broadcast_to(reshape($, $), $)", {run, replacing(Shape(shape.size(), 1), axis, {n}), shape}};
+}
+
 Code constant(Draft& draft, const Type& type) {
+  if (!type.shape.empty() && type.dtype == DType::I64 && draft.percent(50))
+    return regularPositions(draft, type.shape.back() + 1, type.shape);
   if (!type.shape.empty() && type.dtype != DType::Bool && draft.percent(40))
     return {"broadcast_to($(arange($) % 5), $)", {type.dtype, type.shape.back(), type.shape}};
   return {"$($)", {type.dtype, Code("full($, $)", {type.shape, draft.among({0, 1, 1, 2})})}};
@@ -69,6 +86,7 @@ Code expression(Draft& draft, const Type& type, int depth) {
 }
 
 Code indices(Draft& draft, const Size& axis, const Shape& shape, int depth) {
+  if (!shape.empty() && draft.percent(35)) return regularPositions(draft, axis, shape);
   const Code any = expression(draft, {draft.percent(85) ? DType::I64 : DType::I32, shape}, depth - 1);
   return draft.percent(80) ? Code("$ % $", {any, axis}) : Code("$ % $ - $", {any, axis, axis});
 }

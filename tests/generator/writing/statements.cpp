@@ -53,6 +53,16 @@ void definition(Draft& draft, Code& block) {
   define(draft, block, type, expression(draft, type, draft.between(1, 3)));
 }
 
+/// Two neighbouring axes, indexed by a matrix and by something that broadcasts to it.
+std::pair<Code, Shape> scatteredPart(Draft& draft, const Shape& shape, int axis) {
+  const Shape part = replacing(shape, axis + 1, {});
+  const Size rows = draft.sizeBeside(part);
+  const Shape second = draft.percent(50) ? Shape{} : Shape{shape[axis]};
+  return {Code("[$$, $]", {skippingTo(axis), indices(draft, shape[axis], {rows, shape[axis]}, 1),
+                           indices(draft, shape[axis + 1], second, 1)}),
+          inserting(part, axis, {rows})};
+}
+
 /// A part of a variable, as its subscript and its shape.
 std::pair<Code, Shape> partOf(Draft& draft, const Shape& shape) {
   const int axis = draft.below(shape.size());
@@ -62,13 +72,17 @@ std::pair<Code, Shape> partOf(Draft& draft, const Shape& shape) {
   };
   if (draft.least(n) == 0) return draft.percent(50) ? part("::-1", {n}) : part("::2", {ceilDiv(n, 2)});
   const Size count = draft.sizeBeside(replacing(shape, axis, {}));
-  switch (draft.below(9)) {
+  switch (draft.below(10)) {
     case 0: return part("1:", {n - 1});
     case 1: return part(":-1", {n - 1});
     case 2: return part("::2", {ceilDiv(n, 2)});
     case 3: return part(-draft.below(2), {});
     case 4:
     case 5: return part(indices(draft, n, {count}, 1), {count});
+    case 6:
+      if (axis + 1 < shape.size() && draft.least(shape[axis + 1]) > 0)
+        return scatteredPart(draft, shape, axis);
+      [[fallthrough]];
     default: return part(indices(draft, n, {}, 1), {});
   }
 }
