@@ -13,8 +13,6 @@ using namespace ir;
 
 namespace {
 
-using ValueSet = std::unordered_set<const Value*>;
-
 std::vector<Node*> nodesBetween(const Values& xs, Value* y, const ProgramOrder& order) {
   const int start = order.firstPlaceOf(xs);
   struct Visit {
@@ -23,7 +21,7 @@ std::vector<Node*> nodesBetween(const Values& xs, Value* y, const ProgramOrder& 
     size_t next = 0;
   };
   std::vector<Visit> stack;
-  std::unordered_set<const Node*> seen;
+  NodeSet seen;
   const auto enter = [&](const Value* value) {
     if (!value->producer || order.isBefore(value, start)) return;
     if (seen.insert(value->producer).second) stack.push_back({value->producer, inputsOf(*value->producer)});
@@ -37,7 +35,7 @@ std::vector<Node*> nodesBetween(const Values& xs, Value* y, const ProgramOrder& 
       enter(top.inputs[top.next++]);
       continue;
     }
-    if (std::any_of(top.inputs.begin(), top.inputs.end(), [&](Value* v) { return dependent.contains(v); })) {
+    if (anyIn(top.inputs, dependent)) {
       nodes.push_back(top.node);
       dependent.insert(top.node->results.begin(), top.node->results.end());
     }
@@ -153,9 +151,7 @@ Activity::Activity(Values xs, Value* y, const ProgramOrder& order)
   std::erase_if(active_, [&](const Value* value) { return !useful.contains(value); });
 }
 
-bool Activity::isActive(const Node& node) const {
-  return std::any_of(node.results.begin(), node.results.end(), [&](Value* v) { return isActive(v); });
-}
+bool Activity::isActive(const Node& node) const { return anyIn(node.results, active_); }
 
 Values Activity::activeCaptures(const Node& node) const {
   Values captures;

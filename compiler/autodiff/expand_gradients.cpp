@@ -3,6 +3,7 @@
 #include "compiler/autodiff/forward_mode.h"
 #include "compiler/autodiff/reverse_mode.h"
 #include "compiler/ir/rewrite.h"
+#include "compiler/ir/walk.h"
 
 namespace kiln::autodiff {
 
@@ -11,16 +12,11 @@ using namespace ir;
 void expandGradients(Function& function) {
   const ProgramOrder order(function);
   rewriteNodes(function.graph, *function.body, [&](Builder& builder, Node& node) -> std::optional<Values> {
+    if (node.op != Op::Vjp && node.op != Op::Jvp) return std::nullopt;
     builder.origin.derivative = true;
-    Value* y = node.operands.empty() ? nullptr : node.operand(0);
-    if (node.op == Op::Vjp) {
-      const Values xs(node.operands.begin() + 2, node.operands.end());
-      return reverseDerivative(builder, Activity(xs, y, order), node.operand(1));
-    }
-    if (node.op == Op::Jvp) {
-      return Values{forwardDerivative(builder, Activity({node.operand(1)}, y, order), node.operand(2))};
-    }
-    return std::nullopt;
+    const Activity activity(variablesOf(node), node.operand(0), order);
+    if (node.op == Op::Vjp) return reverseDerivative(builder, activity, node.operand(1));
+    return Values{forwardDerivative(builder, activity, node.operand(2))};
   });
 }
 

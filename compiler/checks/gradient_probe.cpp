@@ -6,6 +6,7 @@
 #include "compiler/autodiff/recompute.h"
 #include "compiler/checks/gradient_table.h"
 #include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
 
 namespace kiln::checks {
 
@@ -52,11 +53,6 @@ Expr scatteredNumbers(const Expr& indices) {
   const Expr bits = apply(Op::Hash, {1, indices});
   const Expr size = 0.5 + toFloat(bits & 0xFFFF) / 0x10000;
   return where(equal(bits & 0x10000, 0), size, -size);
-}
-
-Values variablesOf(const Node& request) {
-  if (request.op == Op::Jvp) return {request.operand(1)};
-  return {request.operands.begin() + 2, request.operands.end()};
 }
 
 }  // namespace

@@ -1,12 +1,11 @@
 #include "compiler/ir/walk.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace kiln::ir {
 namespace {
 
-void collectCaptures(const Region& region, std::unordered_set<const Value*>& known, Values& captures) {
+void collectCaptures(const Region& region, ValueSet& known, Values& captures) {
   const auto use = [&](const Values& values) {
     for (Value* value : values) {
       if (known.insert(value).second) captures.push_back(value);
@@ -58,6 +57,10 @@ bool anyInnerNode(const Node& node, bool (*holds)(const Node&)) {
 
 }  // namespace
 
+bool anyIn(const Values& values, const ValueSet& set) {
+  return std::any_of(values.begin(), values.end(), [&](const Value* value) { return set.contains(value); });
+}
+
 void forEachNode(const Region& region, const std::function<void(Node&)>& visit) {
   for (Node* node : region.nodes) {
     visit(*node);
@@ -66,7 +69,7 @@ void forEachNode(const Region& region, const std::function<void(Node&)>& visit) 
 }
 
 Values capturesOf(const Region& region) {
-  std::unordered_set<const Value*> known;
+  ValueSet known;
   Values captures;
   collectCaptures(region, known, captures);
   return captures;
@@ -74,9 +77,14 @@ Values capturesOf(const Region& region) {
 
 Values inputsOf(const Node& node) {
   Values inputs = node.operands;
-  std::unordered_set<const Value*> known;
+  ValueSet known;
   for (const Region* region : node.regions) collectCaptures(*region, known, inputs);
   return inputs;
+}
+
+Values variablesOf(const Node& node) {
+  if (node.op == Op::Vjp) return {node.operands.begin() + 2, node.operands.end()};
+  return node.op == Op::Jvp ? Values{node.operand(1)} : Values{};
 }
 
 bool hasEffect(const Node& node) {
@@ -95,9 +103,20 @@ bool reliesOnRequirements(const Node& node) {
   return makesDoubtfulSize(node) || anyInnerNode(node, reliesOnRequirements);
 }
 
-const Literal* uniformConstant(const Value* value) {
+bool statesOnlyConstantSizes(const Node& node) {
+  Attribute attribute = node.attribute;
+  bool constant = true;
+  forEachSize(attribute, [&](const Size& size) { constant = constant && size.isConstant(); });
+  return constant;
+}
+
+const Value* behindViews(const Value* value) {
   while (value->producer && kindOf(value->producer->op) == OpKind::View) value = value->producer->operand(0);
-  const Node* constant = value->producerIf(Op::Constant);
+  return value;
+}
+
+const Literal* uniformConstant(const Value* value) {
+  const Node* constant = behindViews(value)->producerIf(Op::Constant);
   return constant && constant->get<Literal>().size() == 1 ? &constant->get<Literal>() : nullptr;
 }
 

@@ -2,10 +2,16 @@
 
 #include <functional>
 #include <optional>
+#include <unordered_set>
 
 #include "compiler/ir/graph.h"
 
 namespace kiln::ir {
+
+using ValueSet = std::unordered_set<const Value*>;
+using NodeSet = std::unordered_set<const Node*>;
+
+bool anyIn(const Values& values, const ValueSet& set);
 
 /// Visits each node of a region and of the regions inside it, a node before its regions.
 void forEachNode(const Region& region, const std::function<void(Node&)>& visit);
@@ -14,6 +20,8 @@ void forEachNode(const Region& region, const std::function<void(Node&)>& visit);
 Values capturesOf(const Region& region);
 /// A node's operands, then the captures of its regions.
 Values inputsOf(const Node& node);
+/// What a `Vjp` or a `Jvp` differentiates by. Other nodes have nothing.
+Values variablesOf(const Node& node);
 
 /// Whether the node is an effect or holds one.
 bool hasEffect(const Node& node);
@@ -22,6 +30,11 @@ bool hasEffect(const Node& node);
 /// a window might not fit. If its region has any, such a node must not move out.
 bool reliesOnRequirements(const Node& node);
 
+/// Whether the node's attribute is free of symbols.
+bool statesOnlyConstantSizes(const Node& node);
+
+/// The value that a chain of views starts from, or `value` if it is no view.
+const Value* behindViews(const Value* value);
 /// The value of every element, if `value` is a scalar constant or a view of one.
 const Literal* uniformConstant(const Value* value);
 bool isUniformly(const Value* value, double number);

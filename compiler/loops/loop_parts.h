@@ -1,21 +1,15 @@
 #pragma once
 
-#include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
+#include <vector>
 
 #include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
 
 /// Taking loops apart and putting pieces of them together.
 namespace kiln::loops {
 
-using ValueSet = std::unordered_set<const ir::Value*>;
-using NodeSet = std::unordered_set<const ir::Node*>;
-
-inline bool anyIn(const ir::Values& values, const ValueSet& set) {
-  return std::any_of(values.begin(), values.end(),
-                     [&](const ir::Value* value) { return set.contains(value); });
-}
+using ir::NodeSet;
+using ir::ValueSet;
 
 inline bool isView(const ir::Node& node) { return ir::kindOf(node.op) == ir::OpKind::View; }
 

@@ -26,11 +26,7 @@ bool paysToPack(const Value* matrix) {
 
 /// Whether a view inside a region could as well be taken outside it.
 bool canLeave(const Node& view) {
-  if (view.op == Op::Transpose) return true;
-  bool isConstant = true;
-  Attribute attribute = view.attribute;
-  forEachSize(attribute, [&](const Size& size) { isConstant &= size.isConstant(); });
-  return isView(view) && isConstant && !reliesOnRequirements(view);
+  return view.op == Op::Transpose || (statesOnlyConstantSizes(view) && !reliesOnRequirements(view));
 }
 
 void packCaptures(Builder& outside, const Region& body) {

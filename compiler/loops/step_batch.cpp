@@ -48,9 +48,8 @@ Attribute batchedAttribute(const Node& node, const Size& steps) {
 /// Whether each step pays for the whole of a table anyway. If not, a copy of it for each step would cost far
 /// more than the few elements that a step touches.
 bool isMadeAnew(const Value* table) {
-  while (table->producer && isView(*table->producer)) table = table->producer->operand(0);
-  return table->producer && table->producer->regions.empty() && table->producer->op != Op::Update &&
-         table->producer->op != Op::Scatter;
+  const Node* maker = behindViews(table)->producer;
+  return maker && maker->regions.empty() && maker->op != Op::Update && maker->op != Op::Scatter;
 }
 
 }  // namespace

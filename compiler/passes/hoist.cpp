@@ -1,7 +1,6 @@
 #include "compiler/passes/hoist.h"
 
 #include <algorithm>
-#include <unordered_set>
 #include <utility>
 
 #include "compiler/ir/walk.h"
@@ -72,19 +71,18 @@ class Hoister {
     return kindOf(node.op) != OpKind::Source && kindOf(node.op) != OpKind::View && !isVirtual(node);
   }
 
-  std::unordered_set<const Node*> findInvariants(const Node& owner) const {
+  NodeSet findInvariants(const Node& owner) const {
     const Region& body = *owner.regions[0];
     const bool hasRequirements =
         std::any_of(body.nodes.begin(), body.nodes.end(), [](Node* node) { return node->op == Op::Require; });
-    std::unordered_set<const Value*> varying(body.parameters.begin(), body.parameters.end());
+    ValueSet varying(body.parameters.begin(), body.parameters.end());
     const auto mayMove = [&](Node& node) {
-      const Values inputs = inputsOf(node);
-      return std::none_of(inputs.begin(), inputs.end(), [&](Value* v) { return varying.contains(v); }) &&
-             !hasEffect(node) && (!hasRequirements || !reliesOnRequirements(node)) &&
+      return !anyIn(inputsOf(node), varying) && !hasEffect(node) &&
+             (!hasRequirements || !reliesOnRequirements(node)) &&
              (owner.op != Op::Tile || !mentionsTile(node, owner.get<TileForm>())) &&
              (!beforeDerivatives_ || keepsZeroCotangents(node));
     };
-    std::unordered_set<const Node*> invariants;
+    NodeSet invariants;
     for (Node* node : body.nodes) {
       if (mayMove(*node)) {
         invariants.insert(node);
@@ -98,8 +96,8 @@ class Hoister {
   /// What costs nothing in the body moves only if other work needs it outside.
   void hoistFrom(const Node& owner, std::vector<Node*>& outside) const {
     Region& body = *owner.regions[0];
-    const std::unordered_set<const Node*> invariants = findInvariants(owner);
-    std::unordered_set<const Node*> moving;
+    const NodeSet invariants = findInvariants(owner);
+    NodeSet moving;
     // The cotangent of a view that is gathered from must be summed outside, or each step would pay for all of
     // it.
     forEachNode(body, [&](const Node& node) {
@@ -117,7 +115,7 @@ class Hoister {
   }
 
   bool beforeDerivatives_;
-  std::unordered_set<const Value*> virtual_;
+  ValueSet virtual_;
 };
 
 }  // namespace

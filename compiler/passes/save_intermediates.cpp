@@ -53,7 +53,7 @@ std::unordered_map<const Value*, Carry> tapesOf(const Loop& loop) {
 
 /// The loop whose steps `reverse` goes back through, reading a tape of its carries; or null.
 Node* loopReversedBy(const Loop& reverse) {
-  std::unordered_set<const Node*> tried;
+  NodeSet tried;
   for (const Sequence& sequence : reverse.sequences) {
     Node* writer = sequence.whole->producerIf(Op::Loop);
     if (!writer || !tried.insert(writer).second) continue;
@@ -81,7 +81,7 @@ void equateParameters(const Loop& forward, const Loop& reverse, Numbering& numbe
 
 /// Whether the value is an extreme that its derivative looks for again among the elements.
 bool isSoughtExtreme(const Value* value, const Uses& uses) {
-  while (value->producer && kindOf(value->producer->op) == OpKind::View) value = value->producer->operand(0);
+  value = behindViews(value);
   if (!value->producerIf(Op::Reduce)) return false;
   for (std::vector<const Value*> views{value}; !views.empty();) {
     const Value* view = views.back();
@@ -161,7 +161,7 @@ class LoopPair {
 
   void findNeeds() {
     const Uses uses(*reverse_.body);
-    const std::unordered_set<const Node*> repeated(step_.nodes.begin(), step_.nodes.end());
+    const NodeSet repeated(step_.nodes.begin(), step_.nodes.end());
     const auto note = [&](Value* value) {
       const std::vector<Node*>& users = uses.of(value);
       if (!std::all_of(users.begin(), users.end(), [&](Node* user) { return repeated.contains(user); })) {

@@ -1,7 +1,5 @@
 #include "compiler/passes/stabilize.h"
 
-#include <unordered_set>
-
 #include "compiler/ir/expr.h"
 #include "compiler/ir/walk.h"
 #include "compiler/passes/rules.h"
@@ -12,13 +10,10 @@ using namespace ir;
 
 namespace {
 
-using ValueSet = std::unordered_set<const Value*>;
-
 ValueSet variablesDifferentiatedBy(const Region& body) {
   ValueSet variables;
   forEachNode(body, [&](const Node& node) {
-    if (node.op == Op::Vjp) variables.insert(node.operands.begin() + 2, node.operands.end());
-    if (node.op == Op::Jvp) variables.insert(node.operand(1));
+    for (const Value* variable : variablesOf(node)) variables.insert(variable);
   });
   return variables;
 }

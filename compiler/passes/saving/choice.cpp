@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/walk.h"
 #include "compiler/passes/saving/costs.h"
 #include "compiler/passes/saving/minimum_cut.h"
 
@@ -71,8 +72,7 @@ class Network {
 
   void addNode(const Node& node) {
     const int work = addWork(costToCompute(node), node.operands);
-    if (std::any_of(node.operands.begin(), node.operands.end(),
-                    [&](Value* v) { return carried_.contains(v); })) {
+    if (anyIn(node.operands, carried_)) {
       carried_.insert(node.results.begin(), node.results.end());
     }
     for (Value* result : node.results) {
@@ -109,7 +109,7 @@ class Network {
   const Recomputation& step_;
   double storagePrice_;
   std::set<std::string> symbols_;
-  std::unordered_set<const Value*> carried_;  // What depends on a carry.
+  ValueSet carried_;  // What depends on a carry.
   MinimumCut cut_;
   std::unordered_map<const Value*, int> vertices_;
   std::vector<std::pair<Value*, int>> makers_;

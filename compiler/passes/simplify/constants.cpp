@@ -27,13 +27,6 @@ Literal firstElement(const Literal& literal) {
   return first;
 }
 
-bool hasOnlyConstantSizes(const Node& node) {
-  Attribute attribute = node.attribute;
-  bool constant = true;
-  forEachSize(attribute, [&](const Size& size) { constant = constant && size.isConstant(); });
-  return constant;
-}
-
 /// Positions and broadcasts stay as they are, but count as known to the operations that use them.
 bool isKnown(const Value* value) {
   const Node* node = value->producer;
@@ -85,7 +78,7 @@ Value* foldConstants(Builder& builder, const Node& node) {
   if (std::find(type.shape.begin(), type.shape.end(), Size(0)) != type.shape.end())
     return builder.zeros(type);
   if (!hasAtMost(type.shape, kMostFoldedElements) ||
-      !std::all_of(node.operands.begin(), node.operands.end(), isKnown) || !hasOnlyConstantSizes(node) ||
+      !std::all_of(node.operands.begin(), node.operands.end(), isKnown) || !statesOnlyConstantSizes(node) ||
       reliesOnRequirements(node)) {
     return nullptr;
   }
