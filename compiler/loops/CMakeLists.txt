@@ -1,6 +1,5 @@
 kiln_add_library(loops
   SOURCES
-    accumulators.cpp
     batch_steps.cpp
     checkpoint.cpp
     convolve_by_products.cpp
@@ -18,4 +17,4 @@ kiln_add_library(loops
     step_plan.cpp
     tapes.cpp
     tile_rows.cpp
-  DEPENDS kiln_ir)
+  DEPENDS kiln_passes)

@@ -1,9 +1,9 @@
 #include "compiler/loops/convolve_by_products.h"
 
 #include "compiler/ir/expr.h"
-#include "compiler/ir/rewrite.h"
 #include "compiler/loops/costs.h"
 #include "compiler/loops/loop_parts.h"
+#include "compiler/passes/rules.h"
 
 namespace kiln::loops {
 namespace {
@@ -185,17 +185,14 @@ class ConvolutionRewriter {
 
 void convolveByProducts(Function& function) {
   const TileBounds bounds(function);
-  rewriteNodes(function.graph, *function.body,
-               [&](Builder& builder, const Node& node) -> std::optional<Values> {
-                 switch (node.op) {
-                   case Op::Conv: return Values{ConvolutionRewriter(builder, node, bounds).forward()};
-                   case Op::ConvInputGradient:
-                     return Values{ConvolutionRewriter(builder, node, bounds).inputGradient()};
-                   case Op::ConvFilterGradient:
-                     return Values{ConvolutionRewriter(builder, node, bounds).filterGradient()};
-                   default: return std::nullopt;
-                 }
-               });
+  passes::applyRule(function.graph, *function.body, [&](Builder& builder, const Node& node) -> Value* {
+    switch (node.op) {
+      case Op::Conv: return ConvolutionRewriter(builder, node, bounds).forward();
+      case Op::ConvInputGradient: return ConvolutionRewriter(builder, node, bounds).inputGradient();
+      case Op::ConvFilterGradient: return ConvolutionRewriter(builder, node, bounds).filterGradient();
+      default: return nullptr;
+    }
+  });
 }
 
 }  // namespace kiln::loops

@@ -1,19 +1,10 @@
 #include "compiler/loops/loop_parts.h"
 
 #include "compiler/ir/clone.h"
-#include "compiler/ir/walk.h"
 
 namespace kiln::loops {
 
 using namespace ir;
-
-UseCounts countUses(const Region& region) {
-  UseCounts uses;
-  for (const Node* node : region.nodes)
-    for (const Value* input : inputsOf(*node)) ++uses[input];
-  for (const Value* result : region.results) ++uses[result];
-  return uses;
-}
 
 void setNext(std::vector<Carry>& carries, const Values& next) {
   for (size_t i = 0; i < carries.size(); ++i) carries[i].next = next.at(i);

@@ -13,10 +13,6 @@ using ir::ValueSet;
 
 inline bool isView(const ir::Node& node) { return ir::kindOf(node.op) == ir::OpKind::View; }
 
-/// How often each value is among the inputs of a region's nodes, or among its results.
-using UseCounts = std::unordered_map<const ir::Value*, int>;
-UseCounts countUses(const ir::Region& region);
-
 /// One field of each item: `each(loop.carries, &Carry::final)`.
 template <class Item>
 ir::Values each(const std::vector<Item>& items, ir::Value* Item::* field) {

@@ -1,9 +1,11 @@
 #include "compiler/loops/loop_splits.h"
 
+#include <algorithm>
 #include <set>
 
 #include "compiler/ir/walk.h"
-#include "compiler/loops/accumulators.h"
+#include "compiler/loops/loop_parts.h"
+#include "compiler/passes/accumulators.h"
 
 namespace kiln::loops {
 namespace {
@@ -158,7 +160,7 @@ class Flood {
 
   std::optional<Split> outerSplit() {
     if (anyIn(loop_.body->results, forChecks_)) return std::nullopt;
-    const Accumulators accumulators = Accumulators::of(loop_);
+    const auto accumulators = passes::Accumulators::of(loop_);
     Split split{extent_, {Share{}}, {Share{}}};
     for (const Carry& carry : loop_.carries) {
       const Share share = shareOf(carry.current);

@@ -1,8 +1,9 @@
 #include "compiler/loops/parallel_steps.h"
 
 #include "compiler/ir/rewrite.h"
-#include "compiler/loops/accumulators.h"
 #include "compiler/loops/costs.h"
+#include "compiler/loops/loop_parts.h"
+#include "compiler/passes/accumulators.h"
 
 namespace kiln::loops {
 namespace {
@@ -16,7 +17,7 @@ Size carriedBytes(const Loop& loop) { return bytesOf(each(loop.carries, &Carry::
 
 bool paysInParallel(const Node& node, bool isRepeated) {
   const Loop loop = Loop::of(node);
-  if (loop.mayBreak() || Accumulators::of(loop).currents.size() < loop.carries.size()) return false;
+  if (loop.mayBreak() || passes::Accumulators::of(loop).currents.size() < loop.carries.size()) return false;
   const Size work = workOf(node);
   const bool mayBeLong = !work.isConstant() && !isRepeated;
   return typical(carriedBytes(loop)) <= kLargestSumBytes && (mayBeLong || typical(work) >= 2 * kThreadWork);

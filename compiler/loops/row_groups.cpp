@@ -1,10 +1,12 @@
 #include "compiler/loops/row_groups.h"
 
+#include <algorithm>
 #include <deque>
 #include <map>
 
 #include "compiler/ir/walk.h"
 #include "compiler/loops/row_costs.h"
+#include "compiler/passes/uses.h"
 
 namespace kiln::loops {
 namespace {
@@ -31,7 +33,7 @@ class Grouper {
       : grouping_(grouping),
         tapes_(tapes),
         bounds_(bounds),
-        uses_(countUses(region)),
+        uses_(region, passes::Uses::Depth::Outermost),
         pending_(region.nodes.begin(), region.nodes.end()) {
     for (Node* node : region.nodes) ranks_.emplace(node, ranks_.size());
   }
@@ -146,7 +148,7 @@ class Grouper {
   }
 
   bool escapes(const Value* value, Candidate& candidate) {
-    return uses_[value] > candidate.reads[value].size();
+    return uses_.of(value).size() > candidate.reads[value].size();
   }
 
   void offerProducer(Candidate& candidate, Node* node) {
@@ -194,7 +196,7 @@ class Grouper {
   Grouping grouping_;
   const ValueSet& tapes_;
   const TileBounds& bounds_;
-  UseCounts uses_;
+  passes::Uses uses_;
   std::deque<NodeOrGroup> pending_;
   std::unordered_map<const Node*, int> ranks_;
   std::unordered_map<const Node*, std::vector<Split>> splits_;

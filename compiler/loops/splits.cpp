@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "compiler/loops/loop_splits.h"
+#include "compiler/passes/rules.h"
 
 namespace kiln::loops {
 namespace {
@@ -21,10 +22,6 @@ std::optional<int> axisBeforeReshape(const Shape& from, const Shape& to, int axi
   for (int i = 0; i < from.size(); ++i)
     if (from[i] == to[axis] && elementCount(sizesAt(from, axisRange(0, i))) == outer) return i;
   return std::nullopt;
-}
-
-bool spans(const Window& window, const Value* x, int axis) {
-  return window.starts[axis] == 0 && window.steps[axis] == 1 && window.shape[axis] == x->shape()[axis];
 }
 
 /// Whether each element of `index` is its own position along `axis`.
@@ -87,8 +84,8 @@ class Splitter {
     const int rank = node_.result()->rank();
     switch (node_.op) {
       case Op::Iota: return true;
-      case Op::Slice: return spans(node_.get<Window>(), node_.operand(0), axis);
-      case Op::Update: return spans(node_.get<WindowWrite>().window, node_.operand(0), axis);
+      case Op::Slice: return passes::spans(node_.get<Window>(), node_.operand(0)->shape(), axis);
+      case Op::Update: return passes::spans(node_.get<WindowWrite>().window, node_.operand(0)->shape(), axis);
       case Op::Concat: return axis != node_.get<Along>().axis;
       case Op::Cumulative: return axis != node_.get<Accumulation>().axis;
       case Op::Argsort: return axis < rank - 1;

@@ -34,8 +34,8 @@ struct Split {
   ir::Size extent;
   std::vector<Share> inputs;  // As in `ir::inputsOf`.
   std::vector<Share> results;
-  int localIndex =
-      -1;  // The operand, if any, that indexes the cut axis, and so counts from the piece's start.
+  /// The operand, if any, that indexes the cut axis, and so counts from the piece's start.
+  int localIndex = -1;
   /// For a loop, how its body's nodes are cut. The others are copied as they are.
   std::shared_ptr<const std::unordered_map<const ir::Node*, Split>> body;
 };

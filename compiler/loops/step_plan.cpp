@@ -1,8 +1,11 @@
 #include "compiler/loops/step_plan.h"
 
+#include <algorithm>
+
 #include "compiler/ir/walk.h"
 #include "compiler/loops/costs.h"
 #include "compiler/loops/step_batch.h"
+#include "compiler/passes/uses.h"
 
 namespace kiln::loops {
 namespace {
@@ -26,11 +29,6 @@ bool isShort(const Node& node) {
                           (node.op != Op::Reduce || typicalCount(node.operand(0)) <= kShortLength));
 }
 
-bool fillsNoVector(const Node& node) {
-  return isDear(node) && infoOf(node.op).cost < kLibraryCallCost &&
-         typicalCount(node.result()) < kVectorLength;
-}
-
 /// Whether a product gains from more of the axis of size `rows`, for each of which it goes through all of
 /// `matrix`.
 bool wantsMoreRows(const Size& rows, const Value* matrix) {
@@ -40,8 +38,8 @@ bool wantsMoreRows(const Size& rows, const Value* matrix) {
 
 class Planner {
  public:
-  explicit Planner(const Loop& loop) : loop_(loop), uses_(countUses(*loop.body)) {
-    plan_.accumulators = Accumulators::of(loop);
+  explicit Planner(const Loop& loop) : loop_(loop), uses_(*loop.body) {
+    plan_.accumulators = passes::Accumulators::of(loop);
     findVarying();
     findAtHand();
   }
@@ -71,7 +69,10 @@ class Planner {
     return plan_.varying.contains(product.operand(0)) && plan_.varying.contains(product.operand(1)) &&
            wantsMoreRows(product.operand(0)->shape().back(), product.result());
   }
-  bool isScalarWork(const Node& node) const { return fillsNoVector(node); }
+  bool isScalarWork(const Node& node) const {
+    return isDear(node) && infoOf(node.op).cost < kLibraryCallCost &&
+           typicalCount(node.result()) < kVectorLength;
+  }
   bool isBatchable(const Node& node) const {
     return node.op == Op::Matmul ? isProduct(node) : canBatch(node, plan_.varying);
   }
@@ -122,7 +123,7 @@ class Planner {
                             node->op == Op::Transpose || node->op == Op::Reshape;
       const bool isSummable =
           node->op == Op::Matmul ? sumsOverSteps(*node) : isLinear && anyIn(node->operands, sumsOfProducts);
-      if (isSummable && uses_[node->result()] == 1) sumsOfProducts.insert(node->result());
+      if (isSummable && uses_.soleUser(node->result())) sumsOfProducts.insert(node->result());
     }
     ValueSet terms;
     for (const auto& [node, increment] : plan_.accumulators.increments) terms.insert(increment.term);
@@ -179,7 +180,7 @@ class Planner {
     ValueSet dear;
     for (const Node* node : nodes_) {
       const auto isMerged = [&](const Value* operand) {
-        return dear.contains(operand) && uses_[operand] == 1;
+        return dear.contains(operand) && uses_.soleUser(operand);
       };
       const bool merges = isCheap(*node) && node->operands.size() > 1 &&
                           !plan_.moved.contains(node->result()) &&
@@ -227,7 +228,7 @@ class Planner {
   }
 
   const Loop& loop_;
-  UseCounts uses_;
+  passes::Uses uses_;
   ValueSet atHand_;                 // The parameters that are known for all steps before the loop runs.
   std::vector<const Node*> nodes_;  // Those that vary, less the increments of accumulators.
   StepPlan plan_;

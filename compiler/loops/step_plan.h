@@ -1,13 +1,14 @@
 #pragma once
 
-#include "compiler/loops/accumulators.h"
+#include "compiler/loops/loop_parts.h"
+#include "compiler/passes/accumulators.h"
 
 namespace kiln::loops {
 
 /// Which nodes of a loop's body run for a whole chunk of steps at once. A cheap node may run there and in the
 /// loop too, rather than be passed between them.
 struct StepPlan {
-  Accumulators accumulators;
+  passes::Accumulators accumulators;
   ValueSet varying;  // What changes from step to step.
   NodeSet invariant;
   NodeSet before;      // Batched before the loop.

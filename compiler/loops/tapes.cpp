@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/ir/walk.h"
+#include "compiler/passes/uses.h"
 
 namespace kiln::loops {
 namespace {
@@ -28,11 +28,12 @@ bool retraces(const Loop& reader, const Loop& writer) {
 
 class Surveyor {
  public:
-  explicit Surveyor(const Function& function) : uses_(function.graph.valueCount()) { visit({function.body}); }
+  explicit Surveyor(const Function& function) : uses_(*function.body) { visit({function.body}); }
 
   TapeSurvey finish() && {
     for (const Node* node : loops_) noteReads(*node);
-    std::erase_if(survey_.replayable, [&](const Value* stack) { return uses_[stack->id] > 0; });
+    std::erase_if(survey_.replayable,
+                  [&](const Value* stack) { return retracings_[stack] < uses_.of(stack).size(); });
     for (const Node* node : loops_) keepOneWriter(Loop::of(*node));
     std::copy_if(loops_.begin(), loops_.end(), std::back_inserter(survey_.differentiated),
                  [&](const Node* node) { return isDifferentiated(*node); });
@@ -42,7 +43,6 @@ class Surveyor {
  private:
   void visit(const LoopPlace& place) {
     for (const Node* node : place.region->nodes) {
-      for (const Value* operand : node->operands) ++uses_[operand->id];
       if (node->op == Op::Loop) survey_.places[loops_.emplace_back(node)] = place;
       for (const Region* region : node->regions) {
         LoopPlace inner{region, place.offset};
@@ -50,7 +50,6 @@ class Surveyor {
         visit(inner);
       }
     }
-    for (const Value* result : place.region->results) ++uses_[result->id];
   }
 
   void noteReads(const Node& node) {
@@ -64,7 +63,7 @@ class Surveyor {
       survey_.stacks.insert(sequence.whole);
       if (!retraces(reader, Loop::of(*writer))) continue;
       survey_.replayable.insert(sequence.whole);
-      --uses_[sequence.whole->id];
+      ++retracings_[sequence.whole];
     }
   }
 
@@ -85,8 +84,9 @@ class Surveyor {
 
   TapeSurvey survey_;
   std::vector<const Node*> loops_;
-  std::vector<int> uses_;           // By value; those that a replay can serve are taken off.
-  std::set<SourcePlace> reversed_;  // Of the loops that a derivative runs back through.
+  passes::Uses uses_;
+  std::unordered_map<const Value*, size_t> retracings_;  // The uses of each stack that a replay can serve.
+  std::set<SourcePlace> reversed_;                       // Of the loops that a derivative runs back through.
 };
 
 }  // namespace

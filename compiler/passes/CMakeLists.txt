@@ -1,5 +1,6 @@
 kiln_add_library(passes
   SOURCES
+    accumulators.cpp
     arrange_products.cpp
     contract.cpp
     dead_code.cpp

@@ -37,7 +37,7 @@ Value* arrange(Builder& builder, const Node& node, const Uses& uses) {
   if (node.op == Op::Matmul) return foldSharedOperand(builder, node);
   const Node* product = node.operands.size() == 1 ? node.operand(0)->producerIf(Op::Matmul) : nullptr;
   if (!product || !uses.soleUser(product->result())) return nullptr;
-  if (isMatrixTranspose(node)) {
+  if (untransposed(node.result())) {
     Value* left = builder.matrixTranspose(product->operand(1));
     return builder.add(Op::Matmul, {left, builder.matrixTranspose(product->operand(0))});
   }

@@ -1,10 +1,10 @@
 #include "compiler/passes/contract.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/expr.h"
+#include "compiler/passes/accumulators.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/rules.h"
 #include "compiler/passes/uses.h"
@@ -66,20 +66,13 @@ class Survey {
   }
 
   void startLoop(const Loop& loop) {
-    for (const Carry& carry : loop.carries) {
-      delays_[carry.current] = 1;
-      std::vector<const Node*> chain;
-      const Value* total = carry.current;
-      while (total != carry.next && isFloatSum(uses_.soleUser(total))) {
-        total = chain.emplace_back(uses_.soleUser(total))->result();
-      }
-      if (total == carry.next && uses_.of(total).size() == 1)
-        accumulations_.insert(chain.begin(), chain.end());
-    }
+    for (const Carry& carry : loop.carries) delays_[carry.current] = 1;
+    const Accumulators accumulators = Accumulators::of(loop);
+    for (const auto& [node, increment] : accumulators.increments) accumulations_.insert(node);
   }
 
   Uses uses_;
-  std::unordered_set<const Node*> accumulations_;
+  NodeSet accumulations_;
   std::unordered_map<const Node*, const Region*> regions_;
   std::unordered_map<const Value*, int64_t> delays_;
 };

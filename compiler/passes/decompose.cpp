@@ -34,12 +34,12 @@ Values withRowIndices(Builder& builder, Values operands, Value* rows) {
 /// A transposed system, which is what a gradient solves, uses the factors of the original.
 Expr solve(Value* a, const Expr& b) {
   Builder& builder = b.builder();
-  const bool isTransposed = a->producer && isMatrixTranspose(*a->producer);
-  const Node* lu = builder.addNode(Op::Lu, {isTransposed ? a->producer->operand(0) : a});
+  Value* original = untransposed(a);
+  const Node* lu = builder.addNode(Op::Lu, {original ? original : a});
   const Expr upper = b.with(lu->result(0));
   const Expr lower = where(onDiagonal(upper), 1, upper);
   Value* rows = lu->result(1);
-  if (!isTransposed) {
+  if (!original) {
     const Expr permuted = b.with(builder.add(Op::Gather, withRowIndices(builder, {b.value()}, rows)));
     return solveTriangular(upper, solveTriangular(lower, permuted, Triangle::Lower), Triangle::Upper);
   }

@@ -129,8 +129,6 @@ bool hasOrderAtMost(const Value* matrix, int64_t limit) {
   return matrix->shape().back() != 0 && hasAtMost({matrix->shape().back()}, limit);
 }
 
-bool isTransposed(const Value* matrix) { return matrix->producer && isMatrixTranspose(*matrix->producer); }
-
 /// Elementwise, so that a large result need never be stored.
 Value* sumOfOuterProducts(const Expr& a, const Expr& b) {
   const int rowAxis = a->rank() - 2;
@@ -154,8 +152,8 @@ std::optional<Values> product(Builder& builder, Value* a, Value* b) {
   if (const Node* pack = b->producerIf(Op::Pack)) b = pack->operand(0);
   if (isShallow) return Values{sumOfOuterProducts({builder, a}, {builder, b})};
   InnerAxis place = InnerAxis::Between;
-  if (sizes[2] == 1 && (isSmall || isTransposed(a))) place = InnerAxis::First;
-  if (sizes[0] == 1 && !isSmall && isTransposed(b)) place = InnerAxis::Last;
+  if (sizes[2] == 1 && (isSmall || untransposed(a))) place = InnerAxis::First;
+  if (sizes[0] == 1 && !isSmall && untransposed(b)) place = InnerAxis::Last;
   return Values{sumOfProducts(builder, a, b, place)};
 }
 

@@ -28,11 +28,12 @@ bool spans(const Window& window, const Shape& shape, int axis) {
          (window.steps[axis] == 1 || shape[axis] == 1);
 }
 
-bool isMatrixTranspose(const Node& node) {
-  if (node.op != Op::Transpose || node.result()->rank() < 2) return false;
-  Axes swapped = axisRange(0, node.result()->rank());
+Value* untransposed(const Value* x) {
+  const Node* transpose = x->producerIf(Op::Transpose);
+  if (!transpose || x->rank() < 2) return nullptr;
+  Axes swapped = axisRange(0, x->rank());
   std::swap(swapped.end()[-1], swapped.end()[-2]);
-  return node.get<Axes>() == swapped;
+  return transpose->get<Axes>() == swapped ? transpose->operand(0) : nullptr;
 }
 
 Value* sumOfProducts(Builder& builder, Value* a, Value* b, InnerAxis place) {

@@ -24,8 +24,8 @@ ir::Value* rebuildOn(ir::Builder& builder, const ir::Node& node, ir::Value* firs
 /// Whether the window leaves an axis of `shape` as it is.
 bool spans(const ir::Window& window, const ir::Shape& shape, int axis);
 
-/// Whether the node swaps the last two axes and no others.
-bool isMatrixTranspose(const ir::Node& node);
+/// What `x` transposes, if it swaps the last two axes and no others; or null.
+ir::Value* untransposed(const ir::Value* x);
 
 /// Where the summed axis stands among a product's rows and columns.
 enum class InnerAxis : uint8_t { First, Between, Last };

@@ -1,10 +1,10 @@
 #include "compiler/passes/uses.h"
 
+#include "compiler/ir/walk.h"
+
 namespace kiln::passes {
 
 using namespace ir;
-
-Uses::Uses(const Region& region) { addRegion(region); }
 
 const std::vector<Node*>& Uses::of(const Value* value) const {
   const auto found = users_.find(value);
@@ -16,10 +16,14 @@ Node* Uses::soleUser(const Value* value) const {
   return users.size() == 1 ? users.front() : nullptr;
 }
 
-void Uses::addRegion(const Region& region) {
+void Uses::addRegion(const Region& region, Depth depth) {
   for (Node* node : region.nodes) {
+    if (depth == Depth::Outermost) {
+      for (const Value* input : inputsOf(*node)) users_[input].push_back(node);
+      continue;
+    }
     for (const Value* operand : node->operands) users_[operand].push_back(node);
-    for (const Region* inner : node->regions) addRegion(*inner);
+    for (const Region* inner : node->regions) addRegion(*inner, depth);
   }
   for (const Value* result : region.results) users_[result].push_back(nullptr);
 }

@@ -10,7 +10,10 @@ namespace kiln::passes {
 /// Who reads each value, as of when this was made.
 class Uses {
  public:
-  explicit Uses(const ir::Region& region);
+  /// Who counts as the reader of a value inside a node's regions: each inner node, or the outer one, once.
+  enum class Depth : uint8_t { Innermost, Outermost };
+
+  explicit Uses(const ir::Region& region, Depth depth = Depth::Innermost) { addRegion(region, depth); }
 
   /// One item for each use: the node, or null where the value is a region's result.
   const std::vector<ir::Node*>& of(const ir::Value* value) const;
@@ -18,7 +21,7 @@ class Uses {
   ir::Node* soleUser(const ir::Value* value) const;
 
  private:
-  void addRegion(const ir::Region& region);
+  void addRegion(const ir::Region& region, Depth depth);
 
   std::unordered_map<const ir::Value*, std::vector<ir::Node*>> users_;
   std::vector<ir::Node*> none_;

@@ -2,9 +2,10 @@
 
 #include <unordered_map>
 
-#include "compiler/loops/loop_parts.h"
+#include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
 
-namespace kiln::loops {
+namespace kiln::passes {
 
 /// One addition to a carry, or subtraction from it.
 struct Increment {
@@ -15,10 +16,10 @@ struct Increment {
 /// The carries of a loop that are only added to, and that nothing else in the loop reads. Their terms may be
 /// summed in any order.
 struct Accumulators {
-  ValueSet currents;
+  ir::ValueSet currents;
   std::unordered_map<const ir::Node*, Increment> increments;
 
   static Accumulators of(const ir::Loop& loop);
 };
 
-}  // namespace kiln::loops
+}  // namespace kiln::passes
