@@ -75,15 +75,14 @@ Linear angle(const Expr& own, const Expr& other, const Linear& d) {
   return d.times(other / where(equal(radiusSquare, 0), 1, radiusSquare));
 }
 
-/// For y = f(a, b), or a * b + c.
+/// For y = f(a, b).
 Linear binary(Op op, const Expr& a, const Expr& b, const Expr& y, bool byFirst, const Linear& d) {
   const Expr& own = byFirst ? a : b;
   const Expr& other = byFirst ? b : a;
   switch (op) {
     case Op::Add: return d;
     case Op::Sub: return byFirst ? d : -d;
-    case Op::Mul:
-    case Op::Fma: return d.times(other);
+    case Op::Mul: return d.times(other);
     case Op::Div: return byFirst ? d.over(b) : -d.over(b).times(y);
     case Op::Mod: return byFirst ? d : -d.times(apply(Op::FloorDiv, {a, b}));
     case Op::Pow: return power(a, b, y, byFirst, d);
@@ -103,7 +102,6 @@ Linear scaleByPartial(const Node& node, int operand, const Linear& d) {
   const Expr y = first.with(node.result());
   if (node.op == Op::Select) return (operand == 1 ? d.onlyWhere(first) : d.exceptWhere(first)).shielded();
   if (node.operands.size() == 1) return unary(node.op, first, y, d);
-  if (operand == 2) return d;
   return binary(node.op, first, first.with(node.operand(1)), y, operand == 0, d);
 }
 

@@ -70,11 +70,6 @@ Contribution pullRearrangement(Builder& builder, const Node& node, Value* cotang
       // A window as large as its tensor can only flip axes, which undoes itself.
       if (cotangent->shape() == x->shape()) return {builder.slice(cotangent, node.get<Window>())};
       return {cotangent, node.get<Window>()};
-    case Op::Transfer: {
-      Builder atSource = builder;
-      if (x->producer) atSource.origin.device = x->producer->origin.device;
-      return {atSource.add(Op::Transfer, {cotangent})};
-    }
     default: return {cotangent};
   }
 }

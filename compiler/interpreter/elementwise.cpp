@@ -81,21 +81,16 @@ int64_t integerPower(int64_t base, int64_t exponent) {
   return result;
 }
 
-int64_t applyToIntegers(Op op, int64_t a, int64_t b, int64_t c) {
+int64_t applyToIntegers(Op op, int64_t a, int64_t b) {
   const WideInteger x = a;
   const WideInteger y = b;
   switch (op) {
     case Op::Neg: return -x;
     case Op::Abs: return a < 0 ? -x : x;
     case Op::Sign: return (a > 0) - (a < 0);
-    case Op::Floor:
-    case Op::Ceil:
-    case Op::Round: return a;
     case Op::Add: return x + y;
     case Op::Sub: return x - y;
-    case Op::Mul:
-    case Op::GuardedMul: return x * y;
-    case Op::Fma: return x * y + c;
+    case Op::Mul: return x * y;
     case Op::FloorDiv: return kn::floorDiv(a, b);
     case Op::Mod: return b == 0 ? 0 : x - y * kn::floorDiv(a, b);
     case Op::Pow: return integerPower(a, b);
@@ -128,7 +123,7 @@ Literal mapElements(Op op, ir::DType dtype, const Literals& operands) {
       result.setFloat(i, op == Op::Cast ? x : applyToFloats(op, x, b.floatAt(i), c.floatAt(i)));
     } else {
       const int64_t x = a.integerAt(i);
-      result.setInteger(i, op == Op::Cast ? x : applyToIntegers(op, x, b.integerAt(i), c.integerAt(i)));
+      result.setInteger(i, op == Op::Cast ? x : applyToIntegers(op, x, b.integerAt(i)));
     }
   }
   return result;

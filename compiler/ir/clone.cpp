@@ -25,11 +25,6 @@ Size Cloner::replaced(const Size& size) const {
   });
 }
 
-Type Cloner::replaced(Type type) const {
-  for (Size& size : type.shape) size = replaced(size);
-  return type;
-}
-
 Node* Cloner::clone(Builder& builder, const Node& node) {
   Graph& graph = builder.graph();
   Attribute attribute = node.attribute;
@@ -37,7 +32,7 @@ Node* Cloner::clone(Builder& builder, const Node& node) {
   if (auto* form = std::get_if<TileForm>(&attribute)) {
     for (std::string* symbol : {&form->start, &form->length}) {
       std::string fresh = graph.newSymbol(symbol->substr(0, symbol->find('.')));
-      mapSymbol(*symbol, Size::symbol(fresh));
+      symbols_[*symbol] = Size::symbol(fresh);
       *symbol = std::move(fresh);
     }
   }
@@ -52,17 +47,15 @@ Node* Cloner::clone(Builder& builder, const Node& node) {
   return copy;
 }
 
-Values Cloner::inlineRegion(Builder& builder, const Region& region) {
-  for (const Node* node : region.nodes) clone(builder, *node);
-  return (*this)[region.results];
-}
-
 Region* Cloner::cloneRegion(Graph& graph, const Region& region) {
   Builder builder(graph, graph.newRegion());
   for (const Value* parameter : region.parameters) {
-    map(parameter, builder.addParameter(replaced(parameter->type), parameter->name));
+    Type type = parameter->type;
+    for (Size& size : type.shape) size = replaced(size);
+    map(parameter, builder.addParameter(std::move(type), parameter->name));
   }
-  builder.region()->results = inlineRegion(builder, region);
+  for (const Node* node : region.nodes) clone(builder, *node);
+  builder.region()->results = (*this)[region.results];
   return builder.region();
 }
 

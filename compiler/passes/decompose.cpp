@@ -61,8 +61,7 @@ Expr determinant(Op op, const Expr& a) {
 Value* primitiveForm(Builder& builder, const Node& node) {
   switch (node.op) {
     case Op::Variable:
-    case Op::StopGradient:
-    case Op::Transfer: return node.operand(0);
+    case Op::StopGradient: return node.operand(0);
     case Op::LogSumExp:
     case Op::Softmax:
     case Op::LogSoftmax:

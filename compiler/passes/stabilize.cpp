@@ -18,7 +18,7 @@ ValueSet variablesDifferentiatedBy(const Region& body) {
   return variables;
 }
 
-bool picksElements(Op op) { return kindOf(op) == OpKind::View || op == Op::Gather || op == Op::Transfer; }
+bool picksElements(Op op) { return kindOf(op) == OpKind::View || op == Op::Gather; }
 
 /// A value as a formula sees it: through the views and gathers that lie in between. These commute with
 /// elementwise operations, so they can be applied to the operands instead.

@@ -54,10 +54,14 @@ TEST_F(RunningSum, GainsAnOutputAndKeepsItsResults) {
   EXPECT_EQ(loop.outputs[0].whole->type, xs->type);
 }
 
-TEST_F(RunningSum, ACloneReplacesSymbols) {
-  Cloner cloner;
-  cloner.mapSymbol("T", 7);
-  EXPECT_EQ(Loop::of(*cloner.cloneRegion(function.graph, *function.body)->nodes.back()).capacity, 7);
+TEST_F(RunningSum, ACopiedTileHasSymbolsOfItsOwn) {
+  TileBuilder tiles(build, Size::symbol("T"), 4);
+  tiles.addOutput(tiles.body().slice(xs, 0, tiles.tile().start(), tiles.tile().length()), 0);
+  const Tile original = tiles.finish();
+  const Tile copy = Tile::of(*Cloner().clone(build, *original.outputs[0].whole->producer));
+  verify(function);
+  EXPECT_NE(copy.length(), original.length());
+  EXPECT_EQ(copy.outputs[0].part->shape(), Shape{copy.length()});
 }
 
 TEST_F(RunningSum, ARewriteReachesIntoLoops) {
