@@ -1,5 +1,6 @@
 #include "compiler/passes/arrange_products.h"
 
+#include "compiler/passes/homes.h"
 #include "compiler/passes/rules.h"
 #include "compiler/passes/uses.h"
 
@@ -33,25 +34,29 @@ Value* foldSummedBatch(Builder& builder, const Node& product) {
   return builder.add(Op::Matmul, {builder.matrixTranspose(left), asRows(builder, product.operand(1))});
 }
 
-Value* arrange(Builder& builder, const Node& node, const Uses& uses) {
+Value* transposedProduct(Builder& builder, const Node& product) {
+  Value* left = builder.matrixTranspose(product.operand(1));
+  return builder.add(Op::Matmul, {left, builder.matrixTranspose(product.operand(0))});
+}
+
+Value* arrange(Builder& builder, const Node& node, const Uses& uses, const Homes& homes) {
   if (node.op == Op::Matmul) return foldSharedOperand(builder, node);
   const Node* product = node.operands.size() == 1 ? node.operand(0)->producerIf(Op::Matmul) : nullptr;
   if (!product || !uses.soleUser(product->result())) return nullptr;
-  if (untransposed(node.result())) {
-    Value* left = builder.matrixTranspose(product->operand(1));
-    return builder.add(Op::Matmul, {left, builder.matrixTranspose(product->operand(0))});
-  }
+  Builder beside = homes.beside(*product, builder);
+  if (untransposed(node.result())) return transposedProduct(beside, *product);
   const Reduction overBatch{Combiner::Sum, axisRange(0, product->result()->rank() - 2)};
-  return node.op == Op::Reduce && node.get<Reduction>() == overBatch ? foldSummedBatch(builder, *product)
-                                                                     : nullptr;
+  const bool sumsBatch = node.op == Op::Reduce && node.get<Reduction>() == overBatch;
+  return sumsBatch ? foldSummedBatch(beside, *product) : nullptr;
 }
 
 }  // namespace
 
 void arrangeProducts(Function& function) {
   const Uses uses(*function.body);
+  const Homes homes(*function.body);
   applyRule(function.graph, *function.body,
-            [&](Builder& builder, const Node& node) { return arrange(builder, node, uses); });
+            [&](Builder& builder, const Node& node) { return arrange(builder, node, uses, homes); });
 }
 
 }  // namespace kiln::passes

@@ -6,6 +6,7 @@
 #include "compiler/ir/expr.h"
 #include "compiler/passes/accumulators.h"
 #include "compiler/passes/dead_code.h"
+#include "compiler/passes/homes.h"
 #include "compiler/passes/rules.h"
 #include "compiler/passes/uses.h"
 
@@ -27,7 +28,7 @@ struct Addend {
 /// What the choices depend on, as of when this was made.
 class Survey {
  public:
-  explicit Survey(const Region& body) : uses_(body) { visit(body); }
+  explicit Survey(Region& body) : uses_(body), homes_(body) { visit(body); }
 
   /// Whether the node adds to a carry that nothing else reads.
   bool accumulates(const Node& node) const { return accumulations_.contains(&node); }
@@ -35,7 +36,7 @@ class Survey {
   /// Whether `user` is alone in reading the value, and stands beside its producer.
   bool owns(const Node& user, const Value* value) const {
     return uses_.soleUser(value) == &user && value->producer &&
-           regions_.at(value->producer) == regions_.at(&user);
+           homes_.of(*value->producer) == homes_.of(user);
   }
 
   const Node* soleUser(const Value* value) const { return uses_.soleUser(value); }
@@ -55,7 +56,6 @@ class Survey {
  private:
   void visit(const Region& region) {
     for (const Node* node : region.nodes) {
-      regions_[node] = &region;
       if (node->op == Op::Loop) startLoop(Loop::of(*node));
       for (const Region* inner : node->regions) visit(*inner);
       int64_t latest = 0;
@@ -72,8 +72,8 @@ class Survey {
   }
 
   Uses uses_;
+  Homes homes_;
   NodeSet accumulations_;
-  std::unordered_map<const Node*, const Region*> regions_;
   std::unordered_map<const Value*, int64_t> delays_;
 };
 

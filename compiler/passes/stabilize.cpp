@@ -2,6 +2,7 @@
 
 #include "compiler/ir/expr.h"
 #include "compiler/ir/walk.h"
+#include "compiler/passes/homes.h"
 #include "compiler/passes/rules.h"
 
 namespace kiln::passes {
@@ -95,7 +96,7 @@ Value* logOnePlus(Builder& builder, const Seen& x) {
   return nullptr;
 }
 
-Value* logarithm(Builder& builder, const Seen& x, const ValueSet& barriers) {
+Value* logarithm(Builder& builder, const Seen& x, const ValueSet& barriers, const Homes& homes) {
   if (const auto small = x.addedTo(1)) {
     Value* softplus = logOnePlus(builder, *small);
     return softplus ? softplus : apply(Op::Log1p, {small->build(builder)}).value();
@@ -108,13 +109,15 @@ Value* logarithm(Builder& builder, const Seen& x, const ValueSet& barriers) {
   }
   if (const auto softmax = x.from(Op::Softmax)) {
     const Node& node = softmax->node();
-    return softmax->pickFrom(builder, builder.add(Op::LogSoftmax, node.operands, node.attribute)).value();
+    Builder beside = homes.beside(node, builder);
+    return softmax->pickFrom(builder, beside.add(Op::LogSoftmax, node.operands, node.attribute)).value();
   }
   if (const auto total = x.from(Op::Reduce)) {
     const auto& [combiner, axes] = total->node().get<Reduction>();
     const auto exponent = Seen(total->node().operand(0), barriers).argumentOf(Op::Exp);
     if (combiner != Combiner::Sum || !exponent) return nullptr;
-    return total->pickFrom(builder, builder.add(Op::LogSumExp, {exponent->build(builder).value()}, axes))
+    Builder beside = homes.beside(total->node(), builder);
+    return total->pickFrom(builder, beside.add(Op::LogSumExp, {exponent->build(beside).value()}, axes))
         .value();
   }
   return nullptr;
@@ -132,10 +135,10 @@ Value* logistic(Builder& builder, const Seen& denominator) {
   return exponent ? apply(Op::Sigmoid, {-exponent->build(builder)}).value() : nullptr;
 }
 
-Value* stableForm(Builder& builder, const Node& node, const ValueSet& barriers) {
+Value* stableForm(Builder& builder, const Node& node, const ValueSet& barriers, const Homes& homes) {
   const auto operand = [&](int index) { return Seen(node.operand(index), barriers); };
   switch (node.op) {
-    case Op::Log: return logarithm(builder, operand(0), barriers);
+    case Op::Log: return logarithm(builder, operand(0), barriers, homes);
     case Op::Log1p: return logOnePlus(builder, operand(0));
     case Op::Sub: return operand(1).is(1) ? expMinusOne(builder, operand(0)) : nullptr;
     case Op::Add:
@@ -150,10 +153,11 @@ Value* stableForm(Builder& builder, const Node& node, const ValueSet& barriers) 
 
 void stabilize(Function& function) {
   ValueSet barriers = variablesDifferentiatedBy(*function.body);
+  const Homes homes(*function.body);
   applyRule(function.graph, *function.body, [&](Builder& builder, const Node& node) -> Value* {
     const bool isBarrier = barriers.contains(node.result());
     if (node.op == Op::Variable) return isBarrier ? nullptr : node.operand(0);
-    Value* stable = stableForm(builder, node, barriers);
+    Value* stable = stableForm(builder, node, barriers, homes);
     if (stable && isBarrier) barriers.insert(stable);
     return stable;
   });

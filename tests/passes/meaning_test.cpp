@@ -54,6 +54,9 @@ constexpr Case kCases[] = {
     {"indexed_sequence", "h = w[0]; for t in range(N) { h = sin(h * x[t] + x[t - 1]) }; y = grad(sum(h), x)"},
     {"invariants",
      "y = w[0]; for r in x { y = y @ exp(w.T) / 9 + r * sum(x[1:]); if r[0] > 0.5 { y += x[N - 1] } }"},
+    {"rewrites_across_a_branch",
+     "p = softmax(x @ w); m = w @ w; y = w; for i in k { if i > 0 { y = y * log(p[0, i]) + m.T } }\n"
+     "y = grad(sum(y), w)"},
     {"scalar_branches",
      "y = 0.0; for r in x { v = r[0]; if v > 0.5 { y += v } else { y *= v }; break if y > 1.5 }"},
     {"saved_gates",

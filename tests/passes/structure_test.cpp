@@ -159,6 +159,17 @@ TEST(ArrangeProducts, ComputesATransposedResultDirectly) {
   EXPECT_EQ(ir.body().results[0]->producer->op, Op::Matmul);
 }
 
+TEST(Rewrites, DoNotDrawWorkIntoABranchOfALoop) {
+  for (const char* statements :
+       {"p = a @ a; y = a; for k in ks { if k > 0 { y += p.T } }",
+        "p = stack([a, a * a]) @ stack([-a, a]); y = a; for k in ks { if k > 0 { y += sum(p, 0) } }",
+        "p = softmax(a); y = 0.0; for k in ks { break if k < 0; y += log(p[k, 0]) }",
+        "p = sum(exp(a), 0); y = 0.0; for k in ks { break if k < 0; y += log(p[k]) }"}) {
+    const Shaped ir("a: f64[B, B], ks: i64[T]", statements);
+    EXPECT_EQ(count(ir.forward(), Op::Matmul) + count(ir.forward(), Op::Exp), 0) << statements;
+  }
+}
+
 TEST(Contract, LeavesOneFusedOperationOnTheCarriedChain) {
   const Shaped ir("xs: f64[T], a: f64",
                   "v, s = a, a; for x in xs { v = a * v + x * x; s += x * a }; y = v + s");

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/ir/builder.h"
+
+namespace kiln::passes {
+
+/// The region that each node stands in, as of when this was made.
+class Homes {
+ public:
+  explicit Homes(ir::Region& region) { addRegion(region); }
+
+  ir::Region* of(const ir::Node& node) const { return regions_.at(&node); }
+
+  /// For a rewrite that redoes the work of an earlier node. It builds in that node's region, since a branch
+  /// inside a loop would repeat the work at each step, and nothing is hoisted out of a branch.
+  ir::Builder beside(const ir::Node& node, const ir::Builder& builder) const {
+    return {builder.graph(), of(node), builder.origin};
+  }
+
+ private:
+  void addRegion(ir::Region& region) {
+    for (const ir::Node* node : region.nodes) {
+      regions_[node] = &region;
+      for (ir::Region* inner : node->regions) addRegion(*inner);
+    }
+  }
+
+  std::unordered_map<const ir::Node*, ir::Region*> regions_;
+};
+
+}  // namespace kiln::passes
