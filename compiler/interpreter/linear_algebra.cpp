@@ -36,6 +36,7 @@ Matrix cholesky(Matrix a) {
     for (int64_t j = 0; j <= i; ++j) {
       WideFloat rest = a(i, j);
       for (int64_t k = 0; k < j; ++k) rest -= a(i, k) * a(j, k);
+      if (i == j && rest == 0) rest = NAN;  // The matrix is singular, and no division may follow to show it.
       a(i, j) = i == j ? std::sqrt(rest) : rest / a(j, j);
     }
     for (int64_t j = i + 1; j < a.rows; ++j) a(i, j) = 0;

@@ -77,7 +77,7 @@ void normalizeExponentials(Literal& result, ir::Op op, const Literal& x, const i
   forEachLane(x.shape(), axes, [&](const Index& places, int64_t lane) {
     WideFloat shift = -INFINITY;
     for (int64_t place : places) shift = combine<WideFloat>(Combiner::Max, shift, x.floatAt(place));
-    if (!std::isfinite(shift)) shift = 0;
+    if (op == ir::Op::LogSumExp && std::isinf(shift)) return setWide(result, lane, shift);
     WideFloat total = 0;
     for (int64_t place : places) total += std::exp(x.floatAt(place) - shift);
     if (op == ir::Op::LogSumExp) return setWide(result, lane, shift + std::log(total));

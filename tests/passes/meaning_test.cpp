@@ -99,8 +99,10 @@ INSTANTIATE_TEST_SUITE_P(Passes, Meaning, ::testing::ValuesIn(kCases),
 TEST(MeaningOf, NanAndInfinityIsKept) {
   using Limits = std::numeric_limits<double>;
   const Numbers special{Limits::quiet_NaN(), Limits::infinity(), -Limits::infinity(), 0.0, -0.0};
-  for (const char* statements : {"y = x * 0", "y = x - x", "y = x / x", "y = 1 / (x + 0)", "y = 1 / (0 - x)",
-                                 "y = x ** 0", "y = x ** -3", "y = grad(sum(x * x * 0), x)"}) {
+  for (const char* statements :
+       {"y = x * 0", "y = x - x", "y = x / x", "y = 1 / (x + 0)", "y = 1 / (0 - x)", "y = x ** 0",
+        "y = x ** -3", "y = grad(sum(x * x * 0), x)", "y = softmax(x, 0)", "y = log_softmax(x, 0)",
+        "y = logsumexp(x, 0)", "y = cholesky(f64(w[:2, :2] > 0))"}) {
     SCOPED_TRACE(statements);
     expectEveryPassKeepsTheResults({"", statements}, 2, special);
   }
