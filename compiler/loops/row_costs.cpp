@@ -1,5 +1,6 @@
 #include "compiler/loops/row_costs.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/ir/walk.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "compiler/ir/clone.h"
 #include "compiler/loops/loop_parts.h"
 

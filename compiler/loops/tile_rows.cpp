@@ -1,5 +1,7 @@
 #include "compiler/loops/tile_rows.h"
 
+#include <algorithm>
+
 #include "compiler/loops/costs.h"
 #include "compiler/loops/row_copier.h"
 #include "compiler/loops/row_costs.h"

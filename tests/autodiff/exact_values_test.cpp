@@ -121,8 +121,8 @@ TEST_P(ExactValues, AreRightWithAndWithoutOptimisation) {
   for (const bool optimize : {false, true}) {
     Program program(
         fmt::format("export fn f(x: f64[{}]) -> (y) {{\n{}\nreturn y\n}}", test.x.size(), test.statements));
-    const auto results =
-        program.compile({.optimize = optimize}).run({literalOf({ir::DType::F64, {test.x.size()}}, test.x)});
+    const auto results = program.compile({.optimize = optimize})
+                             .run({literalOf({ir::DType::F64, {std::ssize(test.x)}}, test.x)});
     EXPECT_EQ(differences(results[0], test.y, 1e-13), "") << (optimize ? "optimised" : "not optimised");
   }
 }

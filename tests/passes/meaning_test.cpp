@@ -81,8 +81,8 @@ void expectEveryPassKeepsTheResults(const Case& test, int64_t dims, const Number
   std::vector<Numbers> expected;
   program.compile({.afterEachPass = [&](const driver::Pass& pass) {
     if (pass.name == "autodiff") expected = program.run(arguments);
-    if (!expected.empty())
-      EXPECT_EQ(differences(program.run(arguments)[0], expected[0], 1e-12), "") << "after " << pass.name;
+    if (expected.empty()) return;
+    EXPECT_EQ(differences(program.run(arguments)[0], expected[0], 1e-12), "") << "after " << pass.name;
   }});
   EXPECT_FALSE(expected.empty());
 }
