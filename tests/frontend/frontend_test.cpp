@@ -123,6 +123,18 @@ TEST(Options, AFixedDimStaysInTheSignature) {
   EXPECT_THAT(errorOf(text, {.fixedDims = {{"B", int64_t{1} << 40}}}), ContainsRegex("m.kiln:2:.*too large"));
 }
 
+TEST(Module, TakesNoDimFromAHelperThatADeclarationCalls) {
+  const ir::Module module = loadText("m.kiln", R"(
+    dim N, M
+    fn total(x: f64[N]) { return sum(x) }
+    const three = total(ones([3]))
+    export fn plain(x: f64) { }
+    export fn ordered(a: f32[M], b: f32[N]) { })");
+  EXPECT_THAT(module.functions[0].dims, testing::IsEmpty());
+  EXPECT_THAT(module.functions[1].dims,
+              ElementsAre(testing::Field(&ir::Dim::name, "M"), testing::Field(&ir::Dim::name, "N")));
+}
+
 TEST(Module, RecordsLayersTensorsAndDevices) {
   const ir::Module module = loadText("m.kiln", R"(
     device left, right

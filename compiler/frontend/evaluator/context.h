@@ -28,7 +28,7 @@ struct Context {
   std::deque<Namespace> instances;
   Frame* frame = nullptr;
 
-  std::vector<std::string_view> dimsUsed;  // In order of first use.
+  std::vector<std::string_view> dimsUsed;  // By the entry itself, in order of first use.
   LoopTrial* loop = nullptr;               // The innermost run-time loop.
   std::optional<Array> callKey;            // From which this call's random numbers derive.
   int64_t randomSites = 0;

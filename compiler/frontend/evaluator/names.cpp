@@ -47,7 +47,9 @@ Diagnostic unknownName(Context& c, const std::string& name) {
 
 Value valueOfDim(Context& c, std::string_view name) {
   if (const auto found = c.frame->dims.find(name); found != c.frame->dims.end()) {
-    if (std::find(c.dimsUsed.begin(), c.dimsUsed.end(), name) == c.dimsUsed.end()) c.dimsUsed.push_back(name);
+    // A helper may bind the same name to another size, even while a declaration is evaluated.
+    const bool inEntry = !c.frame->caller;
+    if (inEntry && std::ranges::count(c.dimsUsed, name) == 0) c.dimsUsed.push_back(name);
     return Array::ofSize(found->second);
   }
   if (c.frame->isConstant)
