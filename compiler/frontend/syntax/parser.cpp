@@ -116,6 +116,10 @@ class Parser {
     ast::Name name = tokens_.expectName("a layer");
     DistinctNames names;
     ast::Layer layer{parameters(names), {}};
+    for (const ast::Parameter& parameter : layer.parameters)
+      if (parameter.isDim)
+        throw Diagnostic(parameter.name.span, "a layer's arguments are constants, so `{}` cannot be a dim",
+                         parameter.name.text);
     tokens_.statementsInBraces([&](Span open) {
       refuseMistakenStart(tokens_);
       for (const std::string_view word : {"export", "layer", "optimizer", "dim", "import"})
