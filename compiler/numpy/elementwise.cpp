@@ -84,8 +84,9 @@ Array apply(Builder& b, Op op, const Array& x) {
     if (op == Op::Neg) throw b.error("a bool has no negative: write `~x`, or cast it with `i32(x)`");
     return x;
   }
-  if (x.size() && op == Op::Neg) return subtract(b, integer(0), x);
-  if (x.size() && op == Op::Abs) return apply(b, Op::Maximum, x, apply(b, Op::Neg, x));
+  const bool isFormula = x.size() && !x.size()->isConstant();
+  if (isFormula && op == Op::Neg) return subtract(b, integer(0), x);
+  if (isFormula && op == Op::Abs) return apply(b, Op::Maximum, x, apply(b, Op::Neg, x));
   return applyConverted(b, op, {x});
 }
 

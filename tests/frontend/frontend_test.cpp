@@ -80,6 +80,12 @@ TEST(Source, EveryTruncationIsAcceptedOrLocated) {
     EXPECT_THAT(errorOf(text.substr(0, length)), ContainsRegex("m.kiln:[0-9]|^accepted"));
 }
 
+TEST(Source, AFloatOutOfRangeIsZeroOrInfiniteHoweverItIsWritten) {
+  const std::string zeros(400, '0');
+  EXPECT_EQ(resultOf(entryWith("return 0." + zeros + "1"), 0), 0);
+  EXPECT_EQ(resultOf(entryWith("return 1" + zeros + "e-1 == inf"), 0), 1);
+}
+
 TEST(Source, AFileThatCannotBeReadIsNamed) {
   const ScratchFolder folder;
   for (const std::string& path : {folder / "missing.kiln", folder / "."})

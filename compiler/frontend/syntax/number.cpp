@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <limits>
+#include <sstream>
 #include <string>
 
 #include "compiler/support/diagnostic.h"
@@ -42,6 +43,15 @@ std::string digitsOf(std::string_view text, int base, Span span) {
   return digits;
 }
 
+/// For a float that is out of range, of which `from_chars` does not say at which end.
+bool isAboveOne(const std::string& digits) {
+  std::istringstream stream(digits);
+  stream.imbue(std::locale::classic());
+  double nearest = 0;
+  stream >> nearest;
+  return nearest > 1;
+}
+
 }  // namespace
 
 std::variant<int64_t, double> readNumber(std::string_view text, bool negative, Span span) {
@@ -53,8 +63,8 @@ std::variant<int64_t, double> readNumber(std::string_view text, bool negative, S
     double value = 0;
     const auto [stop, fault] = std::from_chars(digits.data(), end, value);
     if (stop != end) throw malformed(text, span);
-    const bool overflows = fault == std::errc::result_out_of_range && digits.find('-') == std::string::npos;
-    if (overflows) value = std::numeric_limits<double>::infinity();
+    if (fault == std::errc::result_out_of_range && isAboveOne(digits))
+      value = std::numeric_limits<double>::infinity();
     return negative ? -value : value;
   }
 
