@@ -29,10 +29,10 @@ std::optional<ir::Literal> Array::literal() const {
 }
 
 std::optional<Bounds> Array::bounds() const {
-  if (size()) return Bounds{*size(), *size()};
+  if (size()) return Bounds{*size(), *size(), size()->isConstant()};
   if (const auto* number = std::get_if<double>(&content_); number && std::abs(*number) < 0x1p53) {
     const auto whole = static_cast<int64_t>(*number);
-    if (whole == *number) return Bounds{whole, whole};
+    if (whole == *number) return Bounds{whole, whole, true};
   }
   if (!bounds_ && dtype() == DType::Bool) return Bounds{0, 1};
   if (!bounds_ && dtype() == DType::U8) return Bounds{0, 255};
@@ -43,6 +43,11 @@ Array Array::withBounds(std::optional<Bounds> bounds) const {
   Array bounded = *this;
   bounded.bounds_ = std::move(bounds);
   return bounded;
+}
+
+Array Array::rearranged(ir::Value* value) const {
+  const std::optional<Bounds> own = bounds();
+  return Array(value, weak()).withBounds(own ? std::optional(Bounds{own->low, own->high}) : std::nullopt);
 }
 
 }  // namespace kiln::numpy

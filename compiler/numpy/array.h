@@ -36,6 +36,7 @@ inline constexpr Kind kWeakFloat{DType::F64, true};
 struct Bounds {
   Size low;
   Size high;
+  bool ofLiterals = false;  // The elements were written one by one, so both ends are among them.
 };
 
 /// A tensor in the IR, or a scalar that is known without running anything and belongs to no region.
@@ -69,8 +70,8 @@ class Array {
   std::optional<Bounds> bounds() const;
   Array withBounds(std::optional<Bounds> bounds) const;
 
-  /// `value` holds only elements of this array, so what is known of them still holds.
-  Array rearranged(ir::Value* value) const { return Array(value, weak()).withBounds(bounds()); }
+  /// `value` holds only elements of this array, so its bounds still hold.
+  Array rearranged(ir::Value* value) const;
 
   /// Whether the two are one value or one constant.
   bool operator==(const Array& other) const { return kind_ == other.kind_ && content_ == other.content_; }

@@ -99,6 +99,8 @@ Array apply(Builder& b, Op op, const Array& x, const Array& y) {
   if (domain == ir::Domain::Bits && isFloat(kind.dtype))
     throw b.error("`&`, `|` and `^` take bools or integers, not {} and {}", x.str(), y.str())
         .note({}, "a power is written `x ** y`, and comparisons need parentheses: `(a < x) & (x < b)`");
+  // As in NumPy, a comparison of integers is exact.
+  if (isComparison(op) && (mayWrap(x, kind.dtype) || mayWrap(y, kind.dtype))) kind = kIndex;
   if (kind == kBool) std::tie(op, kind) = onBools(b, op);
   return applyConverted(b, op, {convert(b, x, kind), convert(b, y, kind)});
 }

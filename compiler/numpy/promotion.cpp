@@ -5,6 +5,16 @@
 #include "compiler/numpy/sizes.h"
 
 namespace kiln::numpy {
+namespace {
+
+/// Whether converting the number to that dtype is known not to wrap it.
+bool survives(const Size& number, DType dtype) {
+  if (dtype != DType::U8 && dtype != DType::I32) return true;
+  const std::optional<int64_t> known = number.asConstant();
+  return known && ir::Literal::ofInteger(dtype, *known).integerAt(0) == *known;
+}
+
+}  // namespace
 
 Kind promote(const Builder& b, Kind first, Kind second) {
   if (first.weak == second.weak) {
@@ -46,11 +56,15 @@ Array cast(Builder& b, const Array& x, Kind kind) {
 }
 
 Array convert(Builder& b, const Array& x, Kind kind) {
-  Array result = cast(b, x, kind);
-  const std::optional<Bounds> bounds = x.bounds();
-  if (x.weak() && result.size() && bounds && bounds->low != *result.size())
-    throw b.error("{} does not fit {}", bounds->low.str(), nameOf(kind.dtype));
-  return result;
+  if (const std::optional<Bounds> bounds = x.bounds(); x.weak() && bounds && bounds->ofLiterals)
+    for (const Size& end : {bounds->low, bounds->high})
+      if (!survives(end, kind.dtype)) throw b.error("{} does not fit {}", end.str(), nameOf(kind.dtype));
+  return cast(b, x, kind);
+}
+
+bool mayWrap(const Array& x, DType dtype) {
+  const Bounds bounds = x.bounds().value_or(Bounds{INT64_MIN, INT64_MAX});
+  return x.weak() && !bounds.ofLiterals && !(survives(bounds.low, dtype) && survives(bounds.high, dtype));
 }
 
 Array convertToStore(Builder& b, const Array& x, Kind kind, std::string_view destination) {

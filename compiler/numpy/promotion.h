@@ -16,8 +16,10 @@ bool canTake(const Array& x, DType dtype);
 
 /// An explicit cast: integers wrap, and floats truncate.
 Array cast(Builder& b, const Array& x, Kind kind);
-/// An implicit one: an integer literal must fit.
+/// An implicit one: integer literals must fit, alone or in a list.
 Array convert(Builder& b, const Array& x, Kind kind);
+/// Whether `convert` may wrap a weak `x` without an error.
+bool mayWrap(const Array& x, DType dtype);
 inline Array asFloat(Builder& b, const Array& x) { return cast(b, x, floatKind(x.kind())); }
 /// Converts `x` to be stored in `destination`, a tensor of that kind, which does not change.
 Array convertToStore(Builder& b, const Array& x, Kind kind, std::string_view destination);

@@ -44,20 +44,21 @@ std::optional<Array> stackConstants(Builder& b, const Arrays& parts, Kind kind) 
 
 std::optional<Bounds> constantBounds(const Arrays& parts) {
   int64_t low = INT64_MAX, high = INT64_MIN;
+  bool ofLiterals = true;
   for (const Array& part : parts) {
     const std::optional<Bounds> bounds = part.bounds();
     if (!bounds || !bounds->low.isConstant() || !bounds->high.isConstant()) return std::nullopt;
     low = std::min(low, bounds->low.constantTerm());
     high = std::max(high, bounds->high.constantTerm());
+    ofLiterals &= bounds->ofLiterals;
   }
-  return Bounds{low, high};
+  return Bounds{low, high, ofLiterals};
 }
 
 Array join(Builder& b, const Arrays& parts, int axis) {
   ir::Values values;
   for (const Array& part : parts) values.push_back(part.value());
-  return Array(b.add(Op::Concat, std::move(values), ir::Along{axis}), parts.front().weak())
-      .withBounds(constantBounds(parts));
+  return Array(b.add(Op::Concat, std::move(values), ir::Along{axis}), parts.front().weak());
 }
 
 }  // namespace
@@ -119,7 +120,7 @@ Array concatenate(Builder& b, const Arrays& parts, int axis) {
     shape[axis] = part.shape()[axis];
     fitted.push_back(fit(b, convert(b, part, kind), shape));
   }
-  return join(b, fitted, axis);
+  return join(b, fitted, axis).withBounds(constantBounds(fitted));
 }
 
 Array stack(Builder& b, const Arrays& parts, int axis) {
@@ -129,7 +130,7 @@ Array stack(Builder& b, const Arrays& parts, int axis) {
   const Shape shape = sharedShape(b, parts, std::nullopt);
   Arrays rows;
   for (const Array& part : parts) rows.push_back(keepDims(b, fit(b, convert(b, part, kind), shape), {axis}));
-  return join(b, rows, axis);
+  return join(b, rows, axis).withBounds(constantBounds(parts));
 }
 
 Arrays split(Builder& b, const Array& x, int64_t count, int axis) {
