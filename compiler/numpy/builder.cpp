@@ -16,6 +16,12 @@ ir::Message splitAtDetails(std::string_view text) {
   return message;
 }
 
+std::string withDetails(const ir::Message& message, const std::vector<Size>& details) {
+  std::string text = message.pieces.front();
+  for (size_t i = 0; i < details.size(); ++i) text += details[i].str() + message.pieces[i + 1];
+  return text;
+}
+
 Size termsOf(const Size& size) { return Size::fromTerms(0, size.terms()); }
 
 }  // namespace
@@ -76,12 +82,7 @@ void Builder::requireShape(const Shape& shape) {
 void Builder::addRequirement(ir::Requirement requirement) {
   const Size& size = requirement.nonNegative;
   if (knownNonNegative(size)) return;
-  if (size.isConstant()) {
-    std::string text = requirement.message.pieces.front();
-    for (size_t i = 0; i < requirement.details.size(); ++i)
-      text += requirement.details[i].str() + requirement.message.pieces[i + 1];
-    throw error("{}", text);
-  }
+  if (size.isConstant()) throw error("{}", withDetails(requirement.message, requirement.details));
   for (ir::Requirement& guard : std::exchange(guards_[region()], {})) addRequirement(std::move(guard));
   if (knownNonNegative(size)) return;
   required_[region()][termsOf(size)] = size.constantTerm();
@@ -100,6 +101,18 @@ void Builder::assertThat(const Array& condition, const std::string& message) {
   } else {
     addNode(Op::Check, {emit(condition)}, ir::Message{{message}});
     if (condition.margin()) guards_[region()].push_back({*condition.margin(), {{message}}, {}});
+  }
+}
+
+void Builder::refuseFailingChecks() {
+  for (const ir::Node* node : body_->nodes) {
+    if (node->op != Op::Check) continue;
+    const std::optional<ir::Literal> truth = folder_.fold(node->operand(0));
+    if (!truth || truth->integerAt(0) != 0) continue;
+    std::vector<Size> details;
+    for (size_t i = 1; i < node->operands.size(); ++i)
+      details.emplace_back(folder_.fold(node->operand(i)).value().integerAt(0));
+    throw Diagnostic(node->origin.span, "{}", withDetails(node->get<ir::Message>(), details));
   }
 }
 

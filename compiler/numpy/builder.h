@@ -53,6 +53,8 @@ class Builder : public ir::Builder {
   void check(const Array& condition, std::string_view message, const Arrays& details);
   /// The same with the user's own words. A constant condition is checked at once.
   void assertThat(const Array& condition, const std::string& message);
+  /// For a function that never runs: throws for a check of constants in its body that would fail.
+  void refuseFailingChecks();
 
   /// Sizes that must be equal, but are not known to be, are checked at each call instead of being an error.
   bool equatesSizes = false;

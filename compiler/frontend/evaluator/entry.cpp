@@ -79,6 +79,7 @@ void translateDeclarations(Program& program) {
   ir::Function scratch;
   Context c(program, scratch);
   evaluateMembers(c, c.globals);
+  c.b.refuseFailingChecks();
 }
 
 void translateEntry(Program& program, const ast::Declaration& entry) {
