@@ -91,6 +91,8 @@ class EntryBuilder {
                                                  : Array(b_.constant(parseDefine(input, define->second)));
       } catch (const Diagnostic& fault) {
         translation.report(fault);
+      } catch (const ir::SizeOverflow&) {
+        translation.report(b_.error("the input `{}` is too large: its size overflows 64 bits", names[i]));
       }
     }
     return inputs;
@@ -107,6 +109,7 @@ class EntryBuilder {
       known.shape.push_back(fixed == fixedDims_.end() || fixed->second < 0 ? declared.shape.back()
                                                                            : Size(fixed->second));
     }
+    known.bytes();  // Throws if they overflow.
     function_.arguments.push_back({name, declared});
     return Array(b_.addParameter(known, identifier(name)));
   }

@@ -66,6 +66,12 @@ TEST(Opsets, AttentionIsCausalAndSharesHeads) {
                 {floats({1, 2, 3, 1}, {0, 0.5, 1})});
 }
 
+TEST(Opsets, AnEmptyVectorJoinsAnythingFromEitherSide) {
+  const ModelSource model =
+      modelOf(17, "g (float[0] none, float[2,3] x) => (float y) { y = Concat<axis = -2>(none, x, none) }");
+  EXPECT_TRUE(areClose(runInterpreted(model, {}, {counting({0}), counting({2, 3})}), {counting({2, 3})}));
+}
+
 TEST(Opsets, AnUnknownOpsetOrAttributeIsRefused) {
   EXPECT_THAT(refusalOf(modelOf(99, "g (float[2] x) => (float y) { y = Relu(x) }")),
               HasSubstr("has opset 99"));
@@ -280,6 +286,11 @@ TEST(Refusals, ListEveryNodeAtFaultAndNoOther) {
 TEST(Refusals, NameTheNodesThatReadAnInputOfAnUnknownType) {
   EXPECT_THAT(refusalOf(modelOf(17, "g (float16[2] x) => (float16 y) { y = Relu(x) }")),
               AllOf(HasSubstr("the input `x` is float16"), HasSubstr("y: Relu(x)")));
+}
+
+TEST(Refusals, NameAnInputWhoseSizeOverflows) {
+  EXPECT_THAT(refusalOf(modelOf(17, "g (float[2000000000,2000000000,4] x) => (float y) { y = Relu(x) }")),
+              HasSubstr("the input `x` is too large"));
 }
 
 TEST(Refusals, ADefineFixesAnInput) {

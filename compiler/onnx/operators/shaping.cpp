@@ -52,12 +52,12 @@ Results transposeOp(Call& n) {
 }
 
 Results concatOp(Call& n) {
-  const int rank = n[0].rank(), axis = normalizeAxis(n.b, n.integer("axis"), rank);
   Arrays parts = n.inputsFrom(0);
+  int rank = n[0].rank();
+  for (const Array& part : parts) rank = std::max(rank, part.rank());
   // PyTorch lets an empty vector join anything.
-  const auto isEmptyVector = [](const Array& part) { return part.shape() == Shape{0}; };
-  if (rank > 1) std::erase_if(parts, isEmptyVector);
-  return concatenate(n.b, parts, axis);
+  if (rank > 1) std::erase_if(parts, [](const Array& part) { return part.shape() == Shape{0}; });
+  return concatenate(n.b, parts, normalizeAxis(n.b, n.integer("axis"), parts.front().rank()));
 }
 
 Results splitOp(Call& n) {
