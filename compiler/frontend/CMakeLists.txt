@@ -1,6 +1,3 @@
-find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
-find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
-
 kiln_add_library(frontend
   SOURCES
     evaluator/arguments.cpp
