@@ -33,7 +33,7 @@ void requireConstant(Context& c, const Value& value, std::string_view what) {
   if (c.stored.initialValues().empty()) return;
   for (const Array& tensor : tensorsOf(value)) {
     if (!tensor.value()) continue;
-    const Dependencies sources(tensor.value());
+    Dependencies sources(tensor.value());
     for (const auto& [index, initial] : c.stored.initialValues())
       if (sources.contains(initial))
         throw c.b

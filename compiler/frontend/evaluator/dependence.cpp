@@ -1,56 +1,43 @@
 #include "compiler/frontend/evaluator/dependence.h"
 
-#include <unordered_map>
-
 #include "compiler/ir/control_flow.h"
 
 namespace kiln::frontend {
-namespace {
 
-/// Gives the values that each value is directly computed from.
-class Sources {
- public:
-  const ir::Values& of(const ir::Value* value) {
-    const ir::Node* node = value->producer;
-    if (node && node->regions.empty() && node->op != ir::Op::Vjp) return node->operands;
-    if (node && !byValue_.contains(value)) addResultsOf(*node);
-    return byValue_[value];
+bool Dependencies::contains(const ir::Value* value) {
+  while (!reached_.contains(value) && !pending_.empty()) {
+    const ir::Value* next = pending_.front();
+    pending_.pop_front();
+    if (!limits_.throughStopGradient && next->producerIf(ir::Op::StopGradient)) continue;
+    for (const ir::Value* source : sourcesOf(next))
+      if (source->id >= limits_.oldestId && reached_.insert(source).second) pending_.push_back(source);
   }
+  return reached_.contains(value);
+}
 
- private:
-  /// For the operations in which a result need not depend on every operand.
-  void addResultsOf(const ir::Node& node) {
-    if (node.op == ir::Op::Loop) return addLoop(ir::Loop::of(node));
+const ir::Values& Dependencies::sourcesOf(const ir::Value* value) {
+  const ir::Node* node = value->producer;
+  if (node && node->regions.empty() && node->op != ir::Op::Vjp) return node->operands;
+  if (node && !sources_.contains(value)) addSourcesOfResults(*node);
+  return sources_[value];
+}
+
+void Dependencies::addSourcesOfResults(const ir::Node& node) {
+  if (node.op != ir::Op::Loop) {
     for (size_t i = 0; i < node.results.size(); ++i)
-      byValue_[node.results[i]] =
+      sources_[node.results[i]] =
           node.op == ir::Op::If
               ? ir::Values{node.operand(0), node.regions[0]->results[i], node.regions[1]->results[i]}
               : ir::Values{node.operand(0), node.operand(1), node.operand(2 + i)};
+    return;
   }
-
-  void addLoop(const ir::Loop& loop) {
-    for (const ir::Carry& carry : loop.carries) {
-      byValue_[carry.current] = {carry.initial, carry.next};
-      byValue_[carry.final] = {carry.current, loop.proceed};
-    }
-    for (const ir::Sequence& sequence : loop.sequences) byValue_[sequence.element] = {sequence.whole};
-    for (const ir::Output& output : loop.outputs) byValue_[output.whole] = {output.part};
+  const ir::Loop loop = ir::Loop::of(node);
+  for (const ir::Carry& carry : loop.carries) {
+    sources_[carry.current] = {carry.initial, carry.next};
+    sources_[carry.final] = {carry.current, loop.proceed};
   }
-
-  std::unordered_map<const ir::Value*, ir::Values> byValue_;
-};
-
-}  // namespace
-
-Dependencies::Dependencies(const ir::Value* value, Limits limits) : reached_{value} {
-  Sources sources;
-  for (std::vector<const ir::Value*> pending{value}; !pending.empty();) {
-    const ir::Value* next = pending.back();
-    pending.pop_back();
-    if (!limits.throughStopGradient && next->producerIf(ir::Op::StopGradient)) continue;
-    for (const ir::Value* source : sources.of(next))
-      if (source->id >= limits.oldestId && reached_.insert(source).second) pending.push_back(source);
-  }
+  for (const ir::Sequence& sequence : loop.sequences) sources_[sequence.element] = {sequence.whole};
+  for (const ir::Output& output : loop.outputs) sources_[output.whole] = {output.part};
 }
 
 }  // namespace kiln::frontend

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "compiler/ir/graph.h"
@@ -16,12 +18,22 @@ class Dependencies {
   };
 
   explicit Dependencies(const ir::Value* value) : Dependencies(value, Limits{}) {}
-  Dependencies(const ir::Value* value, Limits limits);
+  Dependencies(const ir::Value* value, Limits limits) : limits_(limits), reached_{value}, pending_{value} {}
 
-  bool contains(const ir::Value* value) const { return reached_.contains(value); }
+  /// Searches the nearest values first, and only until it finds this one, so that many derivatives in a long
+  /// function do not each walk all of it.
+  bool contains(const ir::Value* value);
 
  private:
+  /// The values that one is directly computed from.
+  const ir::Values& sourcesOf(const ir::Value* value);
+  /// For the operations in which a result need not depend on every operand.
+  void addSourcesOfResults(const ir::Node& node);
+
+  Limits limits_;
   std::unordered_set<const ir::Value*> reached_;
+  std::deque<const ir::Value*> pending_;
+  std::unordered_map<const ir::Value*, ir::Values> sources_;
 };
 
 }  // namespace kiln::frontend

@@ -71,7 +71,7 @@ Arrays variablesOf(const BuiltinCall& call, const Array& y, const Arguments& arg
   int oldest = y.value()->id;
   // A param gets its value when it is first read, which may be after the carries of the loop that reads it.
   for (const Array& x : variables) oldest = std::min(oldest, x.value()->producer ? x.value()->id : 0);
-  const Dependencies sources(y.value(), {.oldestId = oldest});
+  Dependencies sources(y.value(), {.oldestId = oldest});
   for (size_t i = 0; i < variables.size(); ++i) {
     const Setting<Span> here = call.c.at(spans[i]);
     if (!sources.contains(variables[i].value())) throw disconnected(call.c, y, variables[i], spans[i]);

@@ -97,7 +97,7 @@ void run(Context& c, const ast::Minimize& statement) {
 
   // A loss that was computed before an update still trains the param, by the gradient at the value that it
   // read.
-  const Dependencies sources(loss.value(), {.throughStopGradient = false});
+  Dependencies sources(loss.value(), {.throughStopGradient = false});
   std::vector<int> params;
   Arrays variables;
   for (const int param : paramsOf(c, owners)) {
