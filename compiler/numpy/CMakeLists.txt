@@ -3,6 +3,7 @@ kiln_add_library(numpy
     array.cpp
     builder.cpp
     constant_folder.cpp
+    control_flow.cpp
     einsum.cpp
     elementwise.cpp
     indexing.cpp

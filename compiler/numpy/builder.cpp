@@ -71,6 +71,11 @@ void Builder::require(const Size& nonNegative, std::string_view message, std::ve
   addRequirement({nonNegative, splitAtDetails(message), std::move(details)});
 }
 
+void Builder::requireEqual(const Size& first, const Size& second, std::string_view message,
+                           std::vector<Size> details) {
+  require(minimum(first - second, second - first), message, std::move(details));
+}
+
 void Builder::requireShape(const Shape& shape) {
   for (const Size& size : shape) {
     if (knownNonNegative(size)) continue;
@@ -119,6 +124,25 @@ void Builder::refuseFailingChecks() {
 int normalizeAxis(const Builder& b, int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) throw b.error("there is no axis {} in a tensor of rank {}", axis, rank);
   return axis < 0 ? axis + rank : axis;
+}
+
+Axes normalizeAxes(const Builder& b, const std::vector<int64_t>& axes, int rank) {
+  Axes distinct;
+  for (const int64_t written : axes) {
+    const int axis = normalizeAxis(b, written, rank);
+    if (std::ranges::count(distinct, axis) > 0) throw b.error("axis {} is named twice", axis);
+    distinct.push_back(axis);
+  }
+  return distinct;
+}
+
+void checkLimits(const Builder& b, const ir::Type& type) {
+  checkRank(b, type.shape.size());
+  type.bytes();
+}
+
+void checkRank(const Builder& b, size_t rank) {
+  if (rank > kMaxRank) throw b.error("a rank of {} is above the limit of {}", rank, kMaxRank);
 }
 
 }  // namespace kiln::numpy

@@ -48,6 +48,8 @@ class Builder : public ir::Builder {
   /// Fails a call that enters this region with `nonNegative` below 0; a constant below 0 is an error at once.
   /// Each `{}` in the message shows a detail.
   void require(const Size& nonNegative, std::string_view message, std::vector<Size> details = {});
+  void requireEqual(const Size& first, const Size& second, std::string_view message,
+                    std::vector<Size> details);
   void requireShape(const Shape& shape);
   /// Fails a call in which a bool scalar is false.
   void check(const Array& condition, std::string_view message, const Arrays& details);
@@ -74,5 +76,11 @@ class Builder : public ir::Builder {
 
 /// An axis from 0, given one that may count from the end.
 int normalizeAxis(const Builder& b, int64_t axis, int rank);
+/// The same for several, which must differ. They keep their order.
+Axes normalizeAxes(const Builder& b, const std::vector<int64_t>& axes, int rank);
+
+/// Throws a Diagnostic if the rank is above the limit, and `ir::SizeOverflow` if the bytes cannot be counted.
+void checkLimits(const Builder& b, const ir::Type& type);
+void checkRank(const Builder& b, size_t rank);
 
 }  // namespace kiln::numpy

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/interpreter/evaluate.h"
+#include "compiler/ir/builder.h"
 
 namespace kiln::numpy {
 namespace {
@@ -61,6 +62,14 @@ std::optional<ir::Literal> ConstantFolder::fold(const ir::Value* value) {
         return interpreter::evaluate(*next.producer, operands).front();
       });
   return literals_.at(value);
+}
+
+ir::Literal foldOperation(ir::Op op, const std::vector<ir::Literal>& operands, ir::Attribute attribute) {
+  ir::Graph scratch;
+  ir::Builder detached(scratch, scratch.newRegion());
+  ir::Values constants;
+  for (const ir::Literal& operand : operands) constants.push_back(detached.constant(operand));
+  return interpreter::evaluate(*detached.addNode(op, constants, std::move(attribute)), operands).front();
 }
 
 }  // namespace kiln::numpy

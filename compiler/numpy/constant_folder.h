@@ -22,4 +22,7 @@ class ConstantFolder {
   std::unordered_map<const ir::Value*, ir::Literal> literals_;
 };
 
+/// The result of one operation on known operands.
+ir::Literal foldOperation(ir::Op op, const std::vector<ir::Literal>& operands, ir::Attribute attribute = {});
+
 }  // namespace kiln::numpy

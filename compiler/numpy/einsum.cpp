@@ -108,7 +108,7 @@ class Einsum {
 
   void addSize(char label, const Size& size) {
     Size& known = sizes_.try_emplace(label, size).first->second;
-    const std::optional<Size> common = known == 1 ? size : size == 1 ? known : commonSize(b_, known, size);
+    const std::optional<Size> common = broadcastSize(b_, known, size);
     if (!common)
       throw b_.error("`{}` has two sizes in \"{}\": {}", label <= '9' ? "..." : std::string(1, label),
                      formula_, describeMismatch(known, size));

@@ -5,7 +5,6 @@
 #include <limits>
 #include <numbers>
 
-#include "compiler/interpreter/evaluate.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/sizes.h"
 
@@ -18,17 +17,10 @@ Array infinity() { return Array::ofFloat(std::numeric_limits<double>::infinity()
 /// For operands that already have their dtypes. Literals give a literal: no derivative can be asked by one.
 Array applyConverted(Builder& b, Op op, const Arrays& operands) {
   const Kind kind = isComparison(op) ? kBool : operands.back().kind();
-  interpreter::Literals literals;
+  std::vector<ir::Literal> literals;
   for (const Array& operand : operands)
     if (std::optional<ir::Literal> literal = operand.literal()) literals.push_back(std::move(*literal));
-  if (literals.size() == operands.size()) {
-    ir::Graph scratch;
-    ir::Builder detached(scratch, scratch.newRegion());
-    ir::Values constants;
-    for (const ir::Literal& literal : literals) constants.push_back(detached.constant(literal));
-    return Array::ofScalar(interpreter::evaluate(*detached.addNode(op, constants), literals).front(),
-                           kind.weak);
-  }
+  if (literals.size() == operands.size()) return Array::ofScalar(foldOperation(op, literals), kind.weak);
   if (operands.size() == 2)
     if (std::optional<Array> result = applyToSizes(op, operands[0], operands[1])) return *result;
 

@@ -96,9 +96,13 @@ Array fit(Builder& b, const Array& x, const Shape& shape) {
   if (x.shape() == shape) return x;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Size &own = x.shape()[axis], &wanted = shape[axis];
-    b.require(minimum(own - wanted, wanted - own), "the sizes {} and {} should be equal", {own, wanted});
+    b.requireEqual(own, wanted, "the sizes {} and {} should be equal", {own, wanted});
   }
   return x.rearranged(b.slice(x.value(), ir::Window::whole(shape)));
+}
+
+std::optional<Size> broadcastSize(const Builder& b, const Size& first, const Size& second) {
+  return first == 1 ? second : second == 1 ? first : commonSize(b, first, second);
 }
 
 Shape broadcastShapes(const Builder& b, const Shape& first, const Shape& second) {
@@ -106,7 +110,7 @@ Shape broadcastShapes(const Builder& b, const Shape& first, const Shape& second)
   for (size_t back = 1; back <= shape.size(); ++back) {
     const Size left = back <= first.size() ? first[first.size() - back] : 1;
     const Size right = back <= second.size() ? second[second.size() - back] : 1;
-    const std::optional<Size> size = left == 1 ? right : right == 1 ? left : commonSize(b, left, right);
+    const std::optional<Size> size = broadcastSize(b, left, right);
     if (!size)
       throw b
           .error("the shapes {} and {} do not broadcast: {}", toString(first), toString(second),

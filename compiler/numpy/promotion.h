@@ -32,6 +32,8 @@ std::optional<Shape> commonShape(const Builder& b, const Shape& first, const Sha
 /// `x` with a shape that `commonShape` accepts in place of its own.
 Array fit(Builder& b, const Array& x, const Shape& shape);
 
+/// The same as `commonSize`, but the constant 1 stretches.
+std::optional<Size> broadcastSize(const Builder& b, const Size& first, const Size& second);
 Shape broadcastShapes(const Builder& b, const Shape& first, const Shape& second);
 Array broadcastTo(Builder& b, const Array& x, const Shape& shape);
 

@@ -82,7 +82,7 @@ Array reshape(Builder& b, const Array& x, Shape shape) {
   if (isPolynomial(wanted) && isPolynomial(count) && !commonSize(b, count, wanted))
     throw b.error("{}: their numbers of elements differ, as {}", refusal, describeMismatch(count, wanted));
   // Whether a quotient is exact is known only at each call.
-  b.require(minimum(count - wanted, wanted - count), refusal + ": it has {} elements", {count});
+  b.requireEqual(count, wanted, refusal + ": it has {} elements", {count});
   return x.rearranged(b.reshape(b.slice(b.reshape(b.emit(x), {count}), 0, 0, wanted), std::move(shape)));
 }
 

@@ -29,7 +29,6 @@ kiln_add_library(onnx
     operators/recurrent.cpp
     operators/reductions.cpp
     operators/resize.cpp
-    operators/scan.cpp
     operators/shaping.cpp
     operators/table.cpp
     operators/trees.cpp

@@ -170,13 +170,9 @@ std::optional<Shape> Call::sizes(std::string_view name, int place) {
 std::optional<Axes> Call::axes(std::string_view name, int place, int rank) {
   const std::optional<Shape> given = sizes(name, place);
   if (!given) return std::nullopt;
-  Axes distinct;
-  for (const Size& size : *given) {
-    const int axis = normalizeAxis(b, toInteger(size, "an axis"), rank);
-    if (std::ranges::count(distinct, axis) > 0) throw b.error("the axis {} is named twice", axis);
-    distinct.push_back(axis);
-  }
-  return distinct;
+  Integers written;
+  for (const Size& size : *given) written.push_back(toInteger(size, "an axis"));
+  return normalizeAxes(b, written, rank);
 }
 
 DType Call::toDType(int64_t elementType) const {

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "compiler/interpreter/evaluate.h"
 #include "compiler/numpy/sizes.h"
 
 namespace kiln::onnx {
@@ -175,7 +174,7 @@ class SizeFolder {
     ir::Attribute attribute = node.attribute;
     forEachSize(attribute, [](const Size& size) { orUnfoldable(size.asConstant()); });
     Fractions pool{{0}};  // What an index that is out of range reads.
-    interpreter::Literals literals;
+    std::vector<ir::Literal> literals;
     for (ir::Value* operand : node.operands) {
       const bool isMoved = literals.size() < moved;
       ir::Literal& literal = literals.emplace_back(ir::DType::I64, shortShape(*operand));
@@ -186,12 +185,7 @@ class SizeFolder {
         if (isMoved) pool.push_back(element);
       }
     }
-    ir::Graph scratch;
-    ir::Builder detached(scratch, scratch.newRegion());
-    ir::Values operands;
-    for (const ir::Literal& literal : literals) operands.push_back(detached.constant(literal));
-    const ir::Literal sources =
-        interpreter::evaluate(*detached.addNode(node.op, operands, attribute), literals).front();
+    const ir::Literal sources = numpy::foldOperation(node.op, literals, attribute);
     Fractions elements;
     for (int64_t i = 0; i < sources.size(); ++i) elements.push_back(pool[sources.integerAt(i)]);
     return elements;

@@ -8,6 +8,16 @@
 #include "compiler/numpy/shaping.h"
 
 namespace kiln::onnx {
+namespace {
+
+/// The shape with 1 at every other axis.
+Shape lineThrough(const Shape& shape, int axis) {
+  Shape line(shape.size(), 1);
+  line[axis] = shape[axis];
+  return line;
+}
+
+}  // namespace
 
 const Size& Tensor::extent(int axis) const { return shape()[normalizeAxis(*b_, axis, rank())]; }
 
@@ -43,11 +53,13 @@ Tensor Tensor::fitted(const Shape& wanted) const {
   return with(fit(*b_, *this, wanted));
 }
 
+Tensor Tensor::alignedWith(const Tensor& x, int axis) const {
+  return reshaped(lineThrough(x.shape(), normalizeAxis(*b_, axis, x.rank())));
+}
+
 Tensor Tensor::positions(int axis) const {
   const int along = normalizeAxis(*b_, axis, rank());
-  Shape line(rank(), 1);
-  line[along] = shape()[along];
-  return with(numpy::positions(*b_, line, along));
+  return with(numpy::positions(*b_, lineThrough(shape(), along), along));
 }
 
 Tensor map(Op op, const Tensor& x) { return x.with(apply(x.builder(), op, x)); }

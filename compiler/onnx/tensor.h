@@ -35,6 +35,8 @@ class Tensor : public Array {
   Tensor part(int axis, const Size& start, const Size& length) const;
   /// Checks at each call that this is its shape, unless that is plain now.
   Tensor fitted(const Shape& shape) const;
+  /// This tensor's elements along one axis of `x`, in a shape that broadcasts to that of `x`.
+  Tensor alignedWith(const Tensor& x, int axis) const;
   /// The positions along one axis, in a shape that broadcasts to this tensor's.
   Tensor positions(int axis) const;
 

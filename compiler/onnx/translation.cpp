@@ -253,9 +253,7 @@ int64_t Translation::opsetOf(const Node& node) const {
 
 /// ONNX has no weak types, and operators count on being given values of the IR.
 Array Translation::finished(const Array& result, DType floats) {
-  if (result.rank() > numpy::kMaxRank)
-    throw b_.error("a rank of {} is above the limit of {}", result.rank(), numpy::kMaxRank);
-  result.type().bytes();  // Throws if they overflow.
+  checkLimits(b_, result.type());
   const Array strong = cast(b_, result, {result.weak() && isFloat(result.dtype()) ? floats : result.dtype()});
   return strong.rearranged(b_.emit(strong));
 }

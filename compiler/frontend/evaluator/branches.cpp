@@ -3,6 +3,7 @@
 #include <array>
 
 #include "compiler/frontend/evaluator/names.h"
+#include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/promotion.h"
 
 namespace kiln::frontend {
@@ -19,7 +20,7 @@ std::optional<numpy::Kind> mergedKind(const numpy::Builder& b, const Array& firs
 /// Joins what two arms assigned.
 class Merger {
  public:
-  Merger(Context& c, std::array<ir::Region*, 2> regions, std::array<Effects, 2> effects)
+  Merger(Context& c, numpy::Arms regions, std::array<Effects, 2> effects)
       : c_(c), regions_(regions), effects_(std::move(effects)) {}
 
   void finish(ir::Value* condition) {
@@ -50,8 +51,8 @@ class Merger {
     std::string name;
     Binding binding;
     Arrays tensors;
-    std::vector<std::pair<size_t, numpy::Kind>>
-        results;  // The places of the tensors that differ between the arms.
+    /// The places of the tensors that differ between the arms.
+    std::vector<std::pair<size_t, numpy::Kind>> results;
   };
 
   void addStored(int index) {
@@ -94,9 +95,12 @@ class Merger {
     Merged& merged =
         merged_.emplace_back(Merged{name, {first->value, assigned.span}, tensorsOf(first->value), {}});
     const Arrays others = tensorsOf(second->value);
-    for (size_t i = 0; i < others.size(); ++i)
-      if (merged.tensors[i] != others[i])
-        merged.results.emplace_back(i, addResult({merged.tensors[i], others[i]}));
+    for (size_t i = 0; i < others.size(); ++i) {
+      if (merged.tensors[i] == others[i]) continue;
+      const numpy::Kind kind = *mergedKind(c_.b, merged.tensors[i], others[i]);
+      addBranchResult(c_.b, regions_, {merged.tensors[i], others[i]}, kind);
+      merged.results.emplace_back(i, kind);
+    }
   }
 
   static std::string describeTensors(const Value& value) {
@@ -115,18 +119,8 @@ class Merger {
     return true;
   }
 
-  numpy::Kind addResult(const std::array<Array, 2>& tensors) {
-    const numpy::Kind kind = *mergedKind(c_.b, tensors[0], tensors[1]);
-    const ir::Shape shape = *commonShape(c_.b, tensors[0].shape(), tensors[1].shape());
-    for (const int arm : {0, 1}) {
-      const numpy::Builder::InRegion inside(c_.b, regions_[arm]);
-      regions_[arm]->results.push_back(c_.b.emit(fit(c_.b, convert(c_.b, tensors[arm], kind), shape)));
-    }
-    return kind;
-  }
-
   Context& c_;
-  std::array<ir::Region*, 2> regions_;
+  numpy::Arms regions_;
   std::array<Effects, 2> effects_;
   std::vector<Merged> merged_;
 };
@@ -138,7 +132,7 @@ void branch(Context& c, const Array& condition, const std::function<void()>& the
   if (const std::optional<ir::Literal> truth = c.b.constantOf(condition))
     return truth->integerAt(0) ? then() : otherwise();
   ir::Value* test = c.b.emit(condition);
-  const std::array regions{c.b.graph().newRegion(), c.b.graph().newRegion()};
+  const numpy::Arms regions{c.b.graph().newRegion(), c.b.graph().newRegion()};
   Merger(c, regions, {runInRegion(c, regions[0], then), runInRegion(c, regions[1], otherwise)}).finish(test);
 }
 

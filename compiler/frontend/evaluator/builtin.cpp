@@ -121,11 +121,8 @@ int BuiltinCall::axis(int rank, std::string_view name) const { return normalizeA
 
 ir::Axes BuiltinCall::axes(int rank) const {
   if (!has("axis")) return ir::axisRange(0, rank);
-  ir::Axes axes;
-  for (const int64_t axis : integers("axis")) axes.push_back(normalizeAxis(b, axis, rank));
-  std::sort(axes.begin(), axes.end());
-  if (const auto twice = std::adjacent_find(axes.begin(), axes.end()); twice != axes.end())
-    throw b.error("axis {} is named twice", *twice);
+  ir::Axes axes = normalizeAxes(b, integers("axis"), rank);
+  std::ranges::sort(axes);
   return axes;
 }
 

@@ -124,10 +124,8 @@ Value pool(Call call) {
 
 Value transpose(Call call) {
   const Array x = call.array("x");
-  if (!call.has("axes")) return np::transpose(call.b, x);
-  ir::Axes axes;
-  for (const int64_t axis : call.integers("axes")) axes.push_back(normalizeAxis(call.b, axis, x.rank()));
-  return np::transpose(call.b, x, axes);
+  return call.has("axes") ? np::transpose(call.b, x, normalizeAxes(call.b, call.integers("axes"), x.rank()))
+                          : np::transpose(call.b, x);
 }
 
 Value swapAxes(Call call) {

@@ -110,7 +110,7 @@ Value evaluateNode(Context& c, const ast::Comprehension& comprehension) {
 Value evaluateCall(Context& c, const ast::Expression& expression) {
   return c.step(expression.span, [&] {
     Value value = std::visit([&](const auto& node) { return evaluateNode(c, node); }, expression.node);
-    if (value.array() && !expression.as<ast::Name>()) checkTensorLimits(c, *value.array());
+    if (value.array() && !expression.as<ast::Name>()) checkLimits(c.b, value.array()->type());
     return value;
   });
 }
@@ -135,15 +135,9 @@ ir::Type evaluateType(Context& c, const ast::Type& written) {
       for (const Value& item : itemsOrSelf(evaluate(c, *size))) sizes.push_back(item);
     type.shape = toShape(c.b, makeList(c.b, std::move(sizes)), "a size");
     c.b.requireShape(type.shape);
-    type.bytes();  // Throws if they overflow.
+    checkLimits(c.b, type);
     return type;
   });
-}
-
-void checkTensorLimits(Context& c, const Array& tensor) {
-  if (tensor.rank() > numpy::kMaxRank)
-    throw c.b.error("a rank of {} is above the limit of {}", tensor.rank(), numpy::kMaxRank);
-  tensor.type().bytes();  // Throws if they overflow.
 }
 
 }  // namespace kiln::frontend

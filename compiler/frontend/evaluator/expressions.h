@@ -12,7 +12,4 @@ Value evaluateCall(Context& c, const ast::Expression& expression);
 Array evaluateCondition(Context& c, const ast::Expression& expression);
 ir::Type evaluateType(Context& c, const ast::Type& type);
 
-/// Throws if the rank is above the limit, or the size cannot be counted.
-void checkTensorLimits(Context& c, const Array& tensor);
-
 }  // namespace kiln::frontend

@@ -4,7 +4,7 @@
 
 #include "compiler/frontend/evaluator/dependence.h"
 #include "compiler/frontend/evaluator/operands.h"
-#include "compiler/ir/control_flow.h"
+#include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/shaping.h"
@@ -103,13 +103,11 @@ Array directionFor(numpy::Builder& b, const Array& tensor, const Value& v) {
 /// Stacks `product(e)` for each tensor `e` like `basis` that has a single 1.
 Array forEachUnit(numpy::Builder& b, const Array& basis, const std::function<Array(const Array&)>& product) {
   const ir::Size count = elementCount(basis.shape());
-  ir::LoopBuilder loop(b, count);
-  {
-    const numpy::Builder::InRegion inside(b, loop.loop().body);
-    const Array unit = oneHot(b, Array(loop.loop().index), count, {basis.dtype()});
-    loop.addOutput(product(reshape(b, unit, basis.shape())).value());
-  }
-  return Array(loop.finish().outputs.front().whole);
+  const auto step = [&](const Array& index, const Arrays&, const Arrays&) {
+    const Array unit = reshape(b, oneHot(b, index, count, {basis.dtype()}), basis.shape());
+    return numpy::Scanned{.outputs = {product(unit)}};
+  };
+  return scan(b, count, {}, {}, step).outputs.front();
 }
 
 Array jacobianOf(numpy::Builder& b, const Array& y, const Array& x, bool byColumns) {

@@ -22,8 +22,7 @@ Sequences::Sequences(Context& c, const ast::Iteration& iteration) : iteration_(i
     if (!common)
       throw c.b.error("a loop's sequences must have one length: {}", numpy::describeMismatch(length_, own));
     if (i > 0)
-      c.b.require(minimum(own - length_, length_ - own), "a loop's sequences have the lengths {} and {}",
-                  {length_, own});
+      c.b.requireEqual(own, length_, "a loop's sequences have the lengths {} and {}", {length_, own});
     length_ = *common;
   }
   for (Value& sequence : values_) {

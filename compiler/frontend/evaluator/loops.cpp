@@ -42,7 +42,7 @@ std::vector<const ast::Collect*> collectsOf(const ast::For& loop) {
 
 void bindCollected(Context& c, const ast::Name& name, const Array& stacked) {
   const Setting<Span> here = c.at(name.span);
-  checkTensorLimits(c, stacked);
+  checkLimits(c.b, stacked.type());
   c.b.requireShape(stacked.shape());
   stacked.value()->name = name.text;
   c.frame->bind(name.text, {stacked, name.span});

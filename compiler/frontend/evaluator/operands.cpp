@@ -67,8 +67,7 @@ ir::Size toSize(numpy::Builder& b, const Value& value, std::string_view what) {
 ir::Shape toShape(numpy::Builder& b, const Value& value, std::string_view what) {
   ir::Shape shape;
   for (const Value& item : itemsOrSelf(value)) shape.push_back(toSize(b, item, what));
-  if (shape.size() > numpy::kMaxRank)
-    throw b.error("a rank of {} is above the limit of {}", shape.size(), numpy::kMaxRank);
+  checkRank(b, shape.size());
   return shape;
 }
 

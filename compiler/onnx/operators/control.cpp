@@ -1,12 +1,14 @@
+#include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/shaping.h"
-#include "compiler/onnx/operators/scan.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_folder.h"
 #include "compiler/onnx/translation.h"
 
 namespace kiln::onnx {
 namespace {
+
+using numpy::Scanned;
 
 /// For a loop whose steps only a call can count.
 constexpr int64_t kMaxUncountedSteps = INT32_MAX;
@@ -21,7 +23,7 @@ Array toScalar(Call& n, const Array& x, DType dtype) { return n(x).reshaped({}).
 
 Arrays branchOn(numpy::Builder& b, const Array& condition, const std::function<Arrays(bool)>& build) {
   if (const std::optional<bool> truth = knownTruth(b, condition)) return build(*truth);
-  ir::Region* regions[] = {b.graph().newRegion(), b.graph().newRegion()};
+  const numpy::Arms regions{b.graph().newRegion(), b.graph().newRegion()};
   Arrays results[2];
   for (const int side : {0, 1}) {
     const numpy::Builder::InRegion inside(b, regions[side]);
@@ -29,16 +31,12 @@ Arrays branchOn(numpy::Builder& b, const Array& condition, const std::function<A
   }
   if (results[0].size() != results[1].size()) throw b.error("the branches give different numbers of results");
   for (size_t i = 0; i < results[0].size(); ++i) {
-    const std::optional<Shape> shape = commonShape(b, results[0][i].shape(), results[1][i].shape());
-    if (!shape || results[0][i].dtype() != results[1][i].dtype())
+    const Array &first = results[0][i], &second = results[1][i];
+    if (first.dtype() != second.dtype() || !commonShape(b, first.shape(), second.shape()))
       throw b
-          .error("the branches give {} and {}, but a type cannot depend on data", results[0][i].str(),
-                 results[1][i].str())
+          .error("the branches give {} and {}, but a type cannot depend on data", first.str(), second.str())
           .note({}, "if the condition is on sizes, `--dim NAME=N` fixes a dim");
-    for (const int side : {0, 1}) {
-      const numpy::Builder::InRegion inside(b, regions[side]);
-      regions[side]->results.push_back(b.emit(fit(b, results[side][i], *shape)));
-    }
+    addBranchResult(b, regions, {first, second}, first.kind());
   }
   const ir::Values merged = b.branch(b.emit(condition), regions[0], regions[1])->results;
   return {merged.begin(), merged.end()};
@@ -80,7 +78,7 @@ Results scanOp(Call& n) {
   }
   Scanned all =
       scan(n.b, sequences.front().shape().front(), carries, sequences,
-           [&](const Tensor&, const Arrays& current, const Arrays& elements) {
+           [&](const Array&, const Arrays& current, const Arrays& elements) {
              return partResults(n, n.translation.runSubgraph(n.graph("body"), joinArrays(current, elements)),
                                 0, carries.size());
            });
@@ -140,13 +138,14 @@ class LoopTranslator {
       if (!truth) return carries_;
       const Scanned all =
           scan(n_.b, count_.value_or(kMaxUncountedSteps), carries_, {},
-               [&](const Tensor& index, const Arrays& current, const Arrays&) {
+               [&](const Array& index, const Arrays& current, const Arrays&) {
                  Scanned step = runStep(index, current);
                  if (stacks && step.proceed) throw uncounted();
                  if (!count_) {
-                   const Tensor proceeds = (index + 1 < limit_) & step.proceed.value_or(Array::ofBool(true));
-                   n_.b.check((index + 1 < kMaxUncountedSteps) | equal(proceeds, Array::ofBool(false)),
-                              "this Loop has not ended after {} steps", {index + 1});
+                   const Tensor taken = n_(index) + 1,
+                                proceeds = (taken < limit_) & step.proceed.value_or(Array::ofBool(true));
+                   n_.b.check((taken < kMaxUncountedSteps) | equal(proceeds, Array::ofBool(false)),
+                              "this Loop has not ended after {} steps", {taken});
                    step.proceed = proceeds;
                  }
                  return step;

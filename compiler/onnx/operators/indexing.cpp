@@ -99,9 +99,7 @@ Results reverseSequenceOp(Call& n) {
   const int time = normalizeAxis(n.b, n.integer("time_axis", 0), 2);
   if (n.integer("batch_axis", 1) != 1 - time)
     throw n.b.error("the time and batch axes must be the first two");
-  Shape line(x.rank(), 1);
-  line[1 - time] = x.extent(1 - time);
-  const Tensor length = n[1].reshaped(line), step = x.positions(time);
+  const Tensor length = n[1].alignedWith(x, 1 - time), step = x.positions(time);
   return takeAlongAxis(n.b, x, where(step < length, length - 1 - step, step), time);
 }
 

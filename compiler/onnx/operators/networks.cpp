@@ -34,11 +34,7 @@ Results einsumOp(Call& n) {
 }
 
 /// An input with one value for each channel of `x`, in a shape that broadcasts to it.
-Tensor perChannel(const Tensor& values, const Tensor& x) {
-  Shape line(x.rank(), 1);
-  line[1] = x.extent(1);
-  return values.as(x.dtype()).reshaped(line);
-}
+Tensor perChannel(const Tensor& values, const Tensor& x) { return values.as(x.dtype()).alignedWith(x, 1); }
 
 struct Standardized {
   Tensor value;

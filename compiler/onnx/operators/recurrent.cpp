@@ -2,15 +2,17 @@
 
 #include <algorithm>
 
+#include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/making.h"
 #include "compiler/numpy/shaping.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/activations.h"
-#include "compiler/onnx/operators/scan.h"
 #include "compiler/onnx/operators/table.h"
 
 namespace kiln::onnx {
 namespace {
+
+using numpy::Scanned;
 
 // The inputs that the three operators share.
 constexpr int kInputWeights = 1, kStateWeights = 2, kBiases = 3, kLengths = 4, kInitialStates = 5,
@@ -107,10 +109,10 @@ std::vector<Gate> gatesOf(Call& n, const CellKind& kind, int directions) {
 Scanned runCell(const Cell& cell, const CellKind& kind, const Tensor& inputs, const Arrays& initial,
                 bool reverse) {
   Call& n = cell.n;
-  const auto step = [&](const Tensor& index, const Arrays& states, const Arrays& elements) {
+  const auto step = [&](const Array& index, const Arrays& states, const Arrays& elements) {
     Arrays next = kind.step(cell, n(elements[0]), states);
     if (!n.has(kLengths)) return Scanned{next, {next[0]}};
-    const Tensor isLive = index < n[kLengths].reshaped({inputs.extent(1), 1});
+    const Tensor isLive = n(index) < n[kLengths].reshaped({inputs.extent(1), 1});
     const Tensor output = where(isLive, next[0], 0);
     for (size_t i = 0; i < next.size(); ++i) next[i] = where(isLive, next[i], states[i]);
     return Scanned{next, {output}};

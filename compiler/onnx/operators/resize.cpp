@@ -46,16 +46,15 @@ class Resizer {
     if (mode_ == "nearest") return gather(nearest(place, to));
 
     const int reach = mode_ == "linear" ? 1 : 2;
-    Shape line(x.rank(), 1);
-    line[to.axis] = to.length;
     const DType working = isFloat(x.dtype()) ? x.dtype() : DType::F32;
     std::optional<Tensor> sum, weights;
     for (int offset = 1 - reach; offset <= reach; ++offset) {
       const Tensor neighbour = map(Op::Floor, place) + offset;
       Tensor weight = weightAt(map(Op::Abs, place - neighbour));
       if (excludesOutside_) weight = where((neighbour >= 0) & (neighbour < size), weight, 0);
-      weight = weight.as(working).reshaped(line);
-      sum = sum ? *sum + gather(neighbour) * weight : gather(neighbour) * weight;
+      const Tensor values = gather(neighbour);
+      weight = weight.as(working).alignedWith(values, to.axis);
+      sum = sum ? *sum + values * weight : values * weight;
       weights = weights ? *weights + weight : weight;
     }
     return excludesOutside_ ? *sum / *weights : *sum;

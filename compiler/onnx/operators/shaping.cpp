@@ -46,8 +46,7 @@ Results unsqueezeOp(Call& n) {
 }
 
 Results transposeOp(Call& n) {
-  Axes order;
-  for (const int64_t axis : n.integers("perm")) order.push_back(normalizeAxis(n.b, axis, n[0].rank()));
+  const Axes order = normalizeAxes(n.b, n.integers("perm"), n[0].rank());
   return order.empty() ? transpose(n.b, n[0]) : transpose(n.b, n[0], order);
 }
 

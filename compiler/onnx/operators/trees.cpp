@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/making.h"
 #include "compiler/numpy/reductions.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/classical.h"
-#include "compiler/onnx/operators/scan.h"
 
 namespace kiln::onnx {
 namespace {
@@ -116,7 +116,7 @@ class Forest {
     const Tensor features = n_.table(features_, DType::I32), thresholds = n_.table(thresholds_, x.dtype());
     const Tensor tests = n_.table(tests_, DType::I32),
                  children = n_.table(children_, DType::I32).reshaped({-1, 2});
-    const auto step = [&](const Tensor&, const Arrays& nodes, const Arrays&) {
+    const auto step = [&](const Array&, const Arrays& nodes, const Arrays&) {
       const Array node = nodes[0].withBounds(anyNode);
       const Tensor value =
           n_(takeAlongAxis(n_.b, x, features.at(node).withBounds(numpy::Bounds{0, highest}), 1));
@@ -125,7 +125,7 @@ class Forest {
           where(value < threshold, kBelow,
                 where(value > threshold, kAbove, where(equal(value, threshold), kEqual, kMissing)));
       const Tensor branch = notEqual(tests.at(node) & outcome, 0).as(DType::I64);
-      return Scanned{{n_(read(n_.b, children, {node, branch})).as(DType::I64)}};
+      return numpy::Scanned{{n_(read(n_.b, children, {node, branch})).as(DType::I64)}};
     };
     const Array starts = full(n_.b, {x.extent(0), std::ssize(roots_)}, n_.table(roots_));
     return scan(n_.b, depth(), {starts}, {}, step).carries[0].withBounds(anyNode);

@@ -101,12 +101,7 @@ Tensor padSpace(const Tensor& x, Paddings widths, const Term& value) {
   return padOrCrop(x, widths, value);
 }
 
-Tensor withBias(Call& n, const Tensor& y) {
-  if (!n.has(2)) return y;
-  Shape line(y.rank(), 1);
-  line[1] = y.extent(1);
-  return y + n[2].reshaped(line);
-}
+Tensor withBias(Call& n, const Tensor& y) { return n.has(2) ? y + n[2].alignedWith(y, 1) : y; }
 
 Results convOp(Call& n) {
   const Tensor filter = n.withRank(1, n[0].rank());

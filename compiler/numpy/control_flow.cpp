@@ -1,12 +1,12 @@
-#include "compiler/onnx/operators/scan.h"
+#include "compiler/numpy/control_flow.h"
 
 #include "compiler/ir/control_flow.h"
 #include "compiler/numpy/promotion.h"
 
-namespace kiln::onnx {
+namespace kiln::numpy {
 
-Scanned scan(numpy::Builder& b, const Size& length, const Arrays& carries, const Arrays& sequences,
-             const Step& step, bool reverse) {
+Scanned scan(Builder& b, const Size& length, const Arrays& carries, const Arrays& sequences, const Step& step,
+             bool reverse) {
   ir::LoopBuilder builder(b, length);
   ir::Loop& loop = builder.loop();
   loop.reverse = reverse;
@@ -14,13 +14,14 @@ Scanned scan(numpy::Builder& b, const Size& length, const Arrays& carries, const
   for (const Array& carry : carries) current.emplace_back(builder.addCarry(b.emit(carry)));
   for (const Array& sequence : sequences) {
     Shape shape = sequence.shape();
+    if (!commonSize(b, length, shape.front()))
+      throw b.error("a loop's sequences must have one length: {}", describeMismatch(length, shape.front()));
     shape.front() = length;
-    elements.emplace_back(builder.addSequence(Tensor(b, sequence).fitted(shape).value()));
+    elements.emplace_back(builder.addSequence(fit(b, sequence, shape).value()));
   }
   {
-    const numpy::Builder::InRegion inside(b, loop.body);
-    const Scanned next =
-        step({b, Array(loop.index).withBounds(numpy::Bounds{0, length - 1})}, current, elements);
+    const Builder::InRegion inside(b, loop.body);
+    const Scanned next = step(Array(loop.index).withBounds(Bounds{0, length - 1}), current, elements);
     for (size_t i = 0; i < carries.size(); ++i) {
       const std::optional<Shape> common = commonShape(b, current[i].shape(), next.carries[i].shape());
       if (!common || next.carries[i].dtype() != current[i].dtype())
@@ -41,4 +42,12 @@ Scanned scan(numpy::Builder& b, const Size& length, const Arrays& carries, const
   return whole;
 }
 
-}  // namespace kiln::onnx
+void addBranchResult(Builder& b, const Arms& arms, const std::array<Array, 2>& values, Kind kind) {
+  const Shape shape = commonShape(b, values[0].shape(), values[1].shape()).value();
+  for (const int arm : {0, 1}) {
+    const Builder::InRegion inside(b, arms[arm]);
+    arms[arm]->results.push_back(b.emit(fit(b, convert(b, values[arm], kind), shape)));
+  }
+}
+
+}  // namespace kiln::numpy
