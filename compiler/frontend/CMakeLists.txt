@@ -4,7 +4,14 @@ kiln_add_library(frontend
     evaluator/assignments.cpp
     evaluator/branches.cpp
     evaluator/builtin.cpp
-    evaluator/builtin_table.cpp
+    evaluator/builtins/elementwise.cpp
+    evaluator/builtins/gradients.cpp
+    evaluator/builtins/linear_algebra.cpp
+    evaluator/builtins/making.cpp
+    evaluator/builtins/networks.cpp
+    evaluator/builtins/reductions.cpp
+    evaluator/builtins/shaping.cpp
+    evaluator/builtins/table.cpp
     evaluator/calls.cpp
     evaluator/carries.cpp
     evaluator/context.cpp
@@ -13,17 +20,17 @@ kiln_add_library(frontend
     evaluator/entry.cpp
     evaluator/environment.cpp
     evaluator/expressions.cpp
-    evaluator/gradients.cpp
     evaluator/imported_layers.cpp
+    evaluator/initializers.cpp
     evaluator/iteration.cpp
     evaluator/loops.cpp
-    evaluator/making_builtins.cpp
     evaluator/members.cpp
     evaluator/names.cpp
     evaluator/operands.cpp
     evaluator/operators.cpp
     evaluator/optimizers.cpp
     evaluator/program.cpp
+    evaluator/random_stream.cpp
     evaluator/statements.cpp
     evaluator/stored.cpp
     evaluator/stored_values.cpp

@@ -5,7 +5,7 @@
 #include "compiler/frontend/evaluator/expressions.h"
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
-#include "compiler/frontend/evaluator/stored.h"
+#include "compiler/frontend/evaluator/random_stream.h"
 
 namespace kiln::frontend {
 namespace {

@@ -19,8 +19,8 @@ namespace kiln::frontend {
 /// outer loop to the next; otherwise time would double with each level.
 struct LoopGuesses {
   std::set<int> stored;
-  std::map<std::pair<std::string, size_t>, std::optional<numpy::Kind>>
-      kinds;  // By name, and place in a list.
+  /// By name, and place in a list.
+  std::map<std::pair<std::string, size_t>, std::optional<numpy::Kind>> kinds;
   std::map<std::pair<const ast::For*, int>, std::unique_ptr<LoopGuesses>> inner;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "compiler/frontend/evaluator/builtins/gradients.h"
 #include "compiler/frontend/evaluator/calls.h"
 #include "compiler/frontend/evaluator/dependence.h"
 #include "compiler/frontend/evaluator/expressions.h"
-#include "compiler/frontend/evaluator/gradients.h"
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/stored.h"

@@ -17,9 +17,4 @@ int declareStored(Context& c, const ast::Stored& declaration, const StoredAddres
 
 void updateStored(Context& c, int index, const Value& value);
 
-/// A key for the random numbers of one expression, which differs from call to call and from step to step.
-Array nextRandomKey(Context& c);
-/// Moves the instance's random stream on, if the function drew from it.
-void advanceRandomStream(Context& c);
-
 }  // namespace kiln::frontend

@@ -18,7 +18,6 @@ constexpr std::pair<std::string_view, std::string_view> kForeignStatements[] = {
     {"from", "write `import \"file.kiln\"`; the built-ins need no import"},
     {"let", "write `name = value`"},
     {"var", "write `name = value`"},
-
     {"raise", "write `assert condition, \"message\"`"},
     {"while", "write `for i in range(limit) { break if not condition; … }`"},
     {"continue", "put the rest of the step in an `if`"},

@@ -20,7 +20,6 @@ std::string describe(const Token& token) {
 /// What someone who wrote this token in the wrong place probably wanted.
 std::string_view adviceFor(const Token& token) {
   if (token.text == "if") return "Kiln has no `a if c else b`: write `where(c, a, b)`, or an `if` statement";
-
   if (token.text == "is") return "compare with `==`";
   if (token.text == "=") return "a comparison is written `==`";
   if (token.text == "for") return "a comprehension stands in square brackets: `[e for i in range(3)]`";

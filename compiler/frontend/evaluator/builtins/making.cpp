@@ -1,18 +1,13 @@
-#include "compiler/frontend/evaluator/making_builtins.h"
-
+#include "compiler/frontend/evaluator/builtins/table.h"
 #include "compiler/frontend/evaluator/members.h"
 #include "compiler/frontend/evaluator/operands.h"
-#include "compiler/frontend/evaluator/stored.h"
+#include "compiler/frontend/evaluator/random_stream.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/random.h"
 
 namespace kiln::frontend {
 namespace {
-
-namespace np = numpy;
-using Call = const BuiltinCall&;
-using ir::Op;
 
 template <int number>
 Value filled(Call call) {
@@ -67,7 +62,7 @@ Value arange(Call call) {
 Value linspace(Call call) {
   const Array values = np::linspace(call.b, call.array("a"), call.array("b"), call.size("n"));
   const np::Kind kind = call.kindOr(values.kind());
-  return cast(call.b, isInteger(kind.dtype) ? apply(call.b, Op::Floor, values) : values, kind);
+  return cast(call.b, isInteger(kind.dtype) ? apply(call.b, ir::Op::Floor, values) : values, kind);
 }
 
 Value normal(Call call) {

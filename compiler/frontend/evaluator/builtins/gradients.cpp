@@ -1,9 +1,12 @@
-#include "compiler/frontend/evaluator/gradients.h"
+#include "compiler/frontend/evaluator/builtins/gradients.h"
 
 #include <algorithm>
 
+#include "compiler/frontend/evaluator/builtins/table.h"
 #include "compiler/frontend/evaluator/dependence.h"
+#include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
+#include "compiler/frontend/evaluator/optimizers.h"
 #include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/promotion.h"
@@ -20,7 +23,7 @@ Array toDifferentiable(numpy::Builder& b, const Value& value, std::string_view w
   return Array(b.emit(y), y.weak());
 }
 
-bool allowsDisconnected(const BuiltinCall& call) {
+bool allowsDisconnected(Call call) {
   const std::string& policy = call.text("disconnected");
   if (policy != "error" && policy != "zero")
     throw call.b.error("`disconnected` is \"error\" or \"zero\", not \"{}\"", policy);
@@ -57,7 +60,7 @@ Diagnostic disconnected(Context& c, const Array& y, const Array& x, Span span) {
 }
 
 /// The tensors that the arguments hold, which `y` must have been computed from.
-Arrays variablesOf(const BuiltinCall& call, const Array& y, const Arguments& arguments) {
+Arrays variablesOf(Call call, const Array& y, const Arguments& arguments) {
   Arrays variables;
   std::vector<Span> spans;
   for (const Argument& argument : arguments) {
@@ -126,6 +129,64 @@ bool hasFewerColumns(const Array& y, const Array& x) {
   return columns.isConstant() ? !provablyAtMost(rows, columns - 1) : provablyAtMost(columns, rows);
 }
 
+Value grad(Call call) {
+  const Array cost = toCost(call.b, call.value("cost"), "what `grad` differentiates");
+  if (call.rest().empty())
+    throw call.b.error("`grad` needs a variable to differentiate by, as in `grad(cost, x)`");
+  Values shapes;
+  for (const Argument& argument : call.rest()) shapes.push_back(argument.value);
+  const Arrays gradients = gradientsOf(call.b, cost, variablesOf(call, cost, call.rest()));
+  return withTensors(shapes.size() == 1 ? shapes.front() : makeList(call.b, shapes), gradients);
+}
+
+Value vjp(Call call) {
+  const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `vjp`");
+  const Arrays variables = variablesOf(call, y, {call.argument("x")});
+  return withTensors(call.value("x"),
+                     pullBack(call.b, y, directionFor(call.b, y, call.value("v")), variables));
+}
+
+Value jvp(Call call) {
+  const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `jvp`");
+  const Arrays variables = variablesOf(call, y, {call.argument("x")}), tangents = tensorsOf(call.value("v"));
+  if (variables.empty() || !sameStructure(call.value("x"), call.value("v")))
+    throw mustBe(call.b, "`v` of `jvp`", "like `x`, " + describe(call.value("x")), call.value("v"));
+  Array total;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const Array term = pushForward(call.b, y, variables[i], directionFor(call.b, variables[i], tangents[i]));
+    total = i == 0 ? term : add(call.b, total, term);
+  }
+  return total;
+}
+
+Value jacobian(Call call) {
+  const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `jacobian`");
+  Arrays results = variablesOf(call, y, {call.argument("x")});
+  for (Array& x : results) x = jacobianOf(call.b, y, x, hasFewerColumns(y, x));
+  return withTensors(call.value("x"), results);
+}
+
+Value hessian(Call call) {
+  const Array cost = toCost(call.b, call.value("cost"), "what `hessian` differentiates");
+  toTensor(call.b, call.value("x"), "`x` of `hessian`");
+  const Array x = variablesOf(call, cost, {call.argument("x")}).front();
+  return jacobianOf(call.b, gradientsOf(call.b, cost, {x}).front(), x, true);
+}
+
+Value stopGradient(Call call) {
+  if (!call.value("x").items()) return np::stopGradient(call.b, call.array("x"));
+  Arrays tensors = tensorsOf(call.value("x"));
+  for (Array& tensor : tensors) tensor = np::stopGradient(call.b, tensor);
+  return withTensors(call.value("x"), tensors);
+}
+
+Value params(Call call) {
+  Values owners, found;
+  for (const Argument& owner : call.rest()) owners.push_back(owner.value);
+  for (const int param : paramsOf(call.c, owners)) found.push_back(resolve(call.c, StoredName{param}));
+  return makeList(call.b, std::move(found));
+}
+
 }  // namespace
 
 Array toCost(numpy::Builder& b, const Value& value, std::string_view what) {
@@ -141,48 +202,16 @@ Arrays gradientsOf(numpy::Builder& b, const Array& cost, const Arrays& variables
   return pullBack(b, cost, Array::ofFloat(1, cost.kind()), variables);
 }
 
-Value grad(const BuiltinCall& call) {
-  const Array cost = toCost(call.b, call.value("cost"), "what `grad` differentiates");
-  if (call.rest().empty())
-    throw call.b.error("`grad` needs a variable to differentiate by, as in `grad(cost, x)`");
-  Values shapes;
-  for (const Argument& argument : call.rest()) shapes.push_back(argument.value);
-  const Arrays gradients = gradientsOf(call.b, cost, variablesOf(call, cost, call.rest()));
-  return withTensors(shapes.size() == 1 ? shapes.front() : makeList(call.b, shapes), gradients);
-}
-
-Value vjp(const BuiltinCall& call) {
-  const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `vjp`");
-  const Arrays variables = variablesOf(call, y, {call.argument("x")});
-  return withTensors(call.value("x"),
-                     pullBack(call.b, y, directionFor(call.b, y, call.value("v")), variables));
-}
-
-Value jvp(const BuiltinCall& call) {
-  const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `jvp`");
-  const Arrays variables = variablesOf(call, y, {call.argument("x")}), tangents = tensorsOf(call.value("v"));
-  if (variables.empty() || !sameStructure(call.value("x"), call.value("v")))
-    throw mustBe(call.b, "`v` of `jvp`", "like `x`, " + describe(call.value("x")), call.value("v"));
-  Array total;
-  for (size_t i = 0; i < variables.size(); ++i) {
-    const Array term = pushForward(call.b, y, variables[i], directionFor(call.b, variables[i], tangents[i]));
-    total = i == 0 ? term : add(call.b, total, term);
-  }
-  return total;
-}
-
-Value jacobian(const BuiltinCall& call) {
-  const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `jacobian`");
-  Arrays results = variablesOf(call, y, {call.argument("x")});
-  for (Array& x : results) x = jacobianOf(call.b, y, x, hasFewerColumns(y, x));
-  return withTensors(call.value("x"), results);
-}
-
-Value hessian(const BuiltinCall& call) {
-  const Array cost = toCost(call.b, call.value("cost"), "what `hessian` differentiates");
-  toTensor(call.b, call.value("x"), "`x` of `hessian`");
-  const Array x = variablesOf(call, cost, {call.argument("x")}).front();
-  return jacobianOf(call.b, gradientsOf(call.b, cost, {x}).front(), x, true);
+std::vector<Builtin> gradientBuiltins() {
+  return {
+      {"grad(cost, *, disconnected=\"error\")", grad},
+      {"vjp(y, x, v, disconnected=\"error\")", vjp},
+      {"jvp(y, x, v, disconnected=\"error\")", jvp},
+      {"jacobian(y, x, disconnected=\"error\")", jacobian},
+      {"hessian(cost, x, disconnected=\"error\")", hessian},
+      {"stop_gradient(x)", stopGradient},
+      {"params(*)", params},
+  };
 }
 
 }  // namespace kiln::frontend

@@ -1,0 +1,42 @@
+#include "compiler/numpy/linear_algebra.h"
+
+#include "compiler/frontend/evaluator/builtins/table.h"
+#include "compiler/frontend/evaluator/operands.h"
+#include "compiler/numpy/einsum.h"
+
+namespace kiln::frontend {
+namespace {
+
+template <Array (*function)(np::Builder&, const Array&)>
+Value ofMatrix(Call call) {
+  return function(call.b, call.array("a"));
+}
+
+Value einsum(Call call) {
+  Arrays operands;
+  for (const Argument& operand : call.rest())
+    operands.push_back(toArray(call.b, operand.value, "an operand of `einsum`"));
+  return np::einsum(call.b, call.text("formula"), operands);
+}
+
+Value solveTriangular(Call call) {
+  const ir::Triangle triangle = call.flag("lower") ? ir::Triangle::Lower : ir::Triangle::Upper;
+  return np::solveTriangular(call.b, call.array("a"), call.array("b"), triangle);
+}
+
+}  // namespace
+
+std::vector<Builtin> linearAlgebraBuiltins() {
+  return {
+      {"outer(a, b)", [](Call call) -> Value { return outer(call.b, call.array("a"), call.array("b")); }},
+      {"einsum(formula, *)", einsum},
+      {"cholesky(a)", ofMatrix<np::cholesky>},
+      {"inv(a)", ofMatrix<np::inverse>},
+      {"det(a)", ofMatrix<np::determinant>},
+      {"logdet(a)", ofMatrix<np::logDeterminant>},
+      {"solve(a, b)", [](Call call) -> Value { return solve(call.b, call.array("a"), call.array("b")); }},
+      {"solve_triangular(a, b, lower=true)", solveTriangular},
+  };
+}
+
+}  // namespace kiln::frontend
