@@ -99,7 +99,7 @@ static void factorUpper(const Resources& with, i64 n, Matrix<T> a) {
         T rest = a(i, j);
         KN_ROLLED
         for (i64 k = 0; k < i; ++k) rest = fma(-a(k, i), a(k, j), rest);
-        a(i, j) = i == j ? sqrt(rest) : rest / a(i, i);
+        a(i, j) = i == j ? sqrt(radicandOf(rest)) : rest / a(i, i);
       }
     }
     return;

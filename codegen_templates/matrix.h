@@ -22,4 +22,10 @@ struct Matrix {
   [[gnu::always_inline]] operator Matrix<const T>() const { return {data, rowStride, columnStride}; }
 };
 
+/// What `cholesky` takes the root of. No division follows the last pivot, so a zero must become NaN here.
+template <class T>
+[[gnu::always_inline]] inline T radicandOf(T pivot) {
+  return pivot == 0 ? T{-1} : pivot;
+}
+
 }  // namespace kn

@@ -25,7 +25,7 @@ static void cholesky(Team team, i64 batch, i64 n, const T* a, T* factor) {
     forEachElement(n, n, [&](i64 i, i64 j) { f(i, j) = j <= i ? given(i, j) : T{0}; });
     for (i64 j = 0; j < n; ++j) {
       const Matrix<T> rest = f.from(j, j);
-      const T root = sqrt(rest(0, 0));
+      const T root = sqrt(radicandOf(rest(0, 0)));
       barrier();
       forEachElement(n - j, 1, [&](i64 i, i64) { rest(i, 0) = i == 0 ? root : rest(i, 0) / root; });
       forEachElement(n - j, n - j, [&](i64 i, i64 k) {
