@@ -62,14 +62,16 @@ std::string versionOf(const Symbols& symbols, Architecture architecture) {
 /// Linking with a stand-in gives each symbol a chosen version, whatever glibc is installed.
 void writeStandIn(const std::filesystem::path& path, std::span<const Symbols> table,
                   Architecture architecture) {
-  std::string source;
-  std::map<std::string, std::string> namesByVersion;
+  std::map<std::string, std::string> versions;  // Of a name in several rows, the last row's.
   for (const Symbols& symbols : table) {
     std::istringstream names(symbols.names);
-    for (std::string name; names >> name;) {
-      source += fmt::format("asm(\".text; .globl {0}; .type {0}, @function; {0}: ret\");\n", name);
-      namesByVersion[versionOf(symbols, architecture)] += name + "; ";
-    }
+    for (std::string name; names >> name;) versions[name] = versionOf(symbols, architecture);
+  }
+  std::string source;
+  std::map<std::string, std::string> namesByVersion;
+  for (const auto& [name, version] : versions) {
+    source += fmt::format("asm(\".text; .globl {0}; .type {0}, @function; {0}: ret\");\n", name);
+    namesByVersion[version] += name + "; ";
   }
   std::string script;
   for (const auto& [version, names] : namesByVersion) script += fmt::format("{} {{ {}}};\n", version, names);
