@@ -35,11 +35,13 @@ std::optional<numpy::Bounds> boundsOfElements(const ir::Literal& contents) {
   return low >= INT32_MIN && high <= INT32_MAX ? std::optional(numpy::Bounds{low, high}) : std::nullopt;
 }
 
+/// Saved weights hold this name, so the hash, FNV-1a, and what it reads must never change.
 std::string nameFromContents(const ir::Literal& contents) {
-  const std::hash<std::string_view> hash;
-  const std::string_view bytes(reinterpret_cast<const char*>(contents.bytes().data()),
-                               contents.bytes().size());
-  return fmt::format("constant.{:016x}", hash(bytes) ^ hash(contents.type().str()));
+  uint64_t hash = 0xcbf29ce484222325;
+  const auto mix = [&](uint8_t byte) { hash = (hash ^ byte) * 0x100000001b3; };
+  for (const char letter : contents.type().str()) mix(letter);
+  for (const auto byte : contents.bytes()) mix(static_cast<uint8_t>(byte));
+  return fmt::format("constant.{:016x}", hash);
 }
 
 /// What can be said of a node that lacks some inputs, because the nodes that make them are faulty.

@@ -106,11 +106,20 @@ TEST(OnnxWeights, OnlyWeightsAreParams) {
   EXPECT_EQ(model.descriptor().layers[0].parameters, 2);
 }
 
-TEST(OnnxWeights, ALargeConstantIsNeverPrinted) {
+ModelSource modelWithLargeTable() {
   std::string elements = "123456";
   for (int i = 1; i < 2000; ++i) elements += ", " + std::to_string(i);
-  const ModelSource model{"m.onnx", serialize(17, "g (int64[2] i) => (int64 y) <int64[2000] table = {" +
-                                                      elements + "}> { y = Gather(table, i) }")};
+  return {"m.onnx", serialize(17, "g (int64[2] i) => (int64 y) <int64[2000] table = {" + elements +
+                                      "}> { y = Gather(table, i) }")};
+}
+
+TEST(OnnxWeights, ALargeConstantHasANameThatSavedFilesCanRelyOn) {
+  EXPECT_THAT(inspect(modelWithLargeTable(), {}, {Form::Ir}),
+              testing::HasSubstr("constant.c7d4d29e8ce905e7"));
+}
+
+TEST(OnnxWeights, ALargeConstantIsNeverPrinted) {
+  const ModelSource model = modelWithLargeTable();
   EXPECT_EQ(inspect(model, {}, {Form::Cpp}).find("123456"), std::string::npos);
   EXPECT_TRUE(areClose(runCompiled(model, {}, {integers({2}, {0, -1})}), {integers({2}, {123456, 1999})}));
 }
