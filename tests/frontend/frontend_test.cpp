@@ -67,7 +67,7 @@ TEST(Source, NamesAreTheSameHoweverTheyAreComposed) {
 }
 
 TEST(Source, OtherEncodingsAreRefusedByName) {
-  EXPECT_THAT(errorOf("\n# caf\xE9\n"), ContainsRegex("m.kiln:2:6: .*not UTF-8.*0xE9"));
+  EXPECT_THAT(errorOf("\n# caf\xE9\n"), ContainsRegex("^m.kiln:2:6: error: .*not UTF-8.*0xE9"));
   EXPECT_THAT(errorOf(std::string("\xFF\xFE#\0", 4)), ContainsRegex("m.kiln.*UTF-16"));
   EXPECT_THAT(errorOf(std::string(9, '\0')), ContainsRegex("m.kiln.*0x00"));
 }

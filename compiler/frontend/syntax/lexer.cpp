@@ -122,16 +122,20 @@ class Lexer {
     tokens_.push_back({kind, from(begin), text_.substr(begin, at_ - begin), std::move(value)});
   }
 
-  /// These errors quote no source, since it would garble a terminal.
+  /// Quotes only the text before the offset, since the rest would garble a terminal.
+  Diagnostic encodingError(uint32_t offset, const std::string& message) const {
+    const SourceFile readable(file_.name(), std::string(text_.substr(0, offset)));
+    return {{&readable, offset, offset}, "{}", message};
+  }
+
   void checkEncoding() const {
     if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF"))
-      throw Diagnostic({}, "{}:1: this file is UTF-16; save it as UTF-8", file_.name());
+      throw encodingError(0, "this file is UTF-16; save it as UTF-8");
     for (uint32_t offset = 0; offset < text_.size();) {
       const Character character = characterAt(offset);
       if (character.bytes < 0 || character.code == 0)
-        throw Diagnostic({}, "{}:{}:{}: this file is not UTF-8 text: it has the byte 0x{:02X} here",
-                         file_.name(), file_.lineAt(offset), file_.columnAt(offset),
-                         static_cast<uint8_t>(text_[offset]));
+        throw encodingError(offset, fmt::format("this file is not UTF-8 text: it has the byte 0x{:02X} here",
+                                                static_cast<uint8_t>(text_[offset])));
       offset += character.bytes;
     }
   }
