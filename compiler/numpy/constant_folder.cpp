@@ -1,29 +1,47 @@
 #include "compiler/numpy/constant_folder.h"
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 
 #include "compiler/interpreter/evaluate.h"
 #include "compiler/ir/builder.h"
+#include "compiler/ir/walk.h"
 
 namespace kiln::numpy {
 namespace {
 
-bool isSmallAndConstant(const ir::Shape& shape) {
+/// Infinite if a size is not constant.
+double countOf(std::span<const ir::Size> sizes) {
   double count = 1;
-  for (const ir::Size& size : shape) {
-    if (!size.isConstant()) return false;
+  for (const ir::Size& size : sizes) {
+    if (!size.isConstant()) return INFINITY;
     count *= static_cast<double>(size.constantTerm());
   }
-  return count <= ConstantFolder::kMaxElements;
+  return count;
+}
+
+/// A rough count, for the operations whose work grows faster than their tensors do.
+double multiplicationsFor(const ir::Value& value) {
+  const ir::Node& node = *value.producer;
+  const auto shapeOf = [&](int operand) { return std::span(node.operands[operand]->shape()); };
+  switch (node.op) {
+    case ir::Op::Matmul: return countOf(value.shape()) * countOf(shapeOf(0).last(1));
+    case ir::Op::Conv: return countOf(value.shape()) * countOf(shapeOf(1).subspan(1));
+    case ir::Op::Cholesky:
+    case ir::Op::SolveTriangular:
+    case ir::Op::Solve:
+    case ir::Op::Det:
+    case ir::Op::LogDet: return (countOf(shapeOf(0)) + countOf(value.shape())) * countOf(shapeOf(0).last(1));
+    default: return 0;
+  }
 }
 
 bool canFold(const ir::Value& value) {
   const ir::Node* node = value.producer;
   if (!node || !node->regions.empty() || node->op == ir::Op::Vjp || node->op == ir::Op::Jvp) return false;
-  bool constant = isSmallAndConstant(value.shape());
-  ir::Attribute attribute = node->attribute;
-  forEachSize(attribute, [&](const ir::Size& size) { constant = constant && size.isConstant(); });
-  return constant;
+  return ir::statesOnlyConstantSizes(*node) && countOf(value.shape()) <= ConstantFolder::kMaxElements &&
+         multiplicationsFor(value) <= ConstantFolder::kMaxMultiplications;
 }
 
 /// Fills `table` for a value, and first for its operands, unless `isLeaf` says that they do not matter.

@@ -11,8 +11,9 @@ namespace kiln::numpy {
 /// it.
 class ConstantFolder {
  public:
-  /// Larger tensors are left to run time.
+  /// Larger tensors, and dearer operations, are left to run time.
   static constexpr int64_t kMaxElements = int64_t{1} << 24;
+  static constexpr int64_t kMaxMultiplications = int64_t{1} << 28;
 
   /// Gives nothing for a value that depends on a parameter, a dim, a derivative, a loop or a branch.
   std::optional<ir::Literal> fold(const ir::Value* value);

@@ -56,6 +56,8 @@ ir::Literal patternOf(numpy::Builder& b, const Value& value, const ir::Type& typ
   throw b
       .error("an initial value must be a constant, made without loops, of at most {} elements",
              numpy::ConstantFolder::kMaxElements)
+      .note({}, "none of its products or factorizations may take more than {} multiplications",
+            numpy::ConstantFolder::kMaxMultiplications)
       .note({}, "it may also be `normal()`, `uniform(low, high)`, `glorot()` or `he()`");
 }
 

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "compiler/frontend/evaluator/builtins/table.h"
 #include "compiler/frontend/evaluator/members.h"
 #include "compiler/frontend/evaluator/operands.h"
@@ -65,15 +67,21 @@ Value linspace(Call call) {
   return cast(call.b, isInteger(kind.dtype) ? apply(call.b, ir::Op::Floor, values) : values, kind);
 }
 
+double finiteNumber(Call call, std::string_view name) {
+  const double number = call.number(name);
+  if (!std::isfinite(number)) throw call.b.error("`{}` must be finite, but is {}", name, number);
+  return number;
+}
+
 Value normal(Call call) {
-  if (!(call.number("std") >= 0))
-    throw call.b.error("`std` cannot be negative, but is {}", call.number("std"));
-  return Distribution{Distribution::Kind::Normal, call.number("mean"), call.number("std")};
+  const double spread = finiteNumber(call, "std");
+  if (spread < 0) throw call.b.error("`std` cannot be negative, but is {}", spread);
+  return Distribution{Distribution::Kind::Normal, finiteNumber(call, "mean"), spread};
 }
 
 Value uniform(Call call) {
-  const double low = call.number("low"), high = call.number("high");
-  if (!(low <= high)) throw call.b.error("`low` must be at most `high`, but they are {} and {}", low, high);
+  const double low = finiteNumber(call, "low"), high = finiteNumber(call, "high");
+  if (low > high) throw call.b.error("`low` must be at most `high`, but they are {} and {}", low, high);
   return Distribution{Distribution::Kind::Uniform, low, high - low};
 }
 
