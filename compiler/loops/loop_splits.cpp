@@ -33,6 +33,15 @@ std::vector<Share> allShares(const Split& split) {
   return shares;
 }
 
+bool mayFail(const Node& node) {
+  const auto holdsFailure = [](const Region* region) {
+    return std::any_of(region->nodes.begin(), region->nodes.end(),
+                       [](const Node* inner) { return mayFail(*inner); });
+  };
+  return node.op == Op::Check || node.op == Op::Require ||
+         std::any_of(node.regions.begin(), node.regions.end(), holdsFailure);
+}
+
 /// Follows one axis of one carry through the body.
 class Flood {
  public:
@@ -97,13 +106,18 @@ class Flood {
     }
   }
 
+  /// An empty axis has no tile, so nothing would run a check that does not concern its rows.
+  bool hasTiles() const { return provablyAtMost(1, extent_); }
+
   bool agrees(const Node& node) {
     std::vector<Share> found;
     for (const Value* value : inputsOf(node) + node.results) found.push_back(shareOf(value));
     const auto split = splits_.find(&node);
-    if (split == splits_.end())
-      return std::count(found.begin(), found.end(), Share{}) == found.size() || isLinear(node) ||
-             servesCheck(node);
+    if (split == splits_.end()) {
+      if (std::count(found.begin(), found.end(), Share{}) == found.size())
+        return hasTiles() || !mayFail(node);
+      return isLinear(node) || servesCheck(node);
+    }
     const Values inputs = inputsOf(node);
     for (size_t i = 0; i < inputs.size(); ++i)
       if (split->second.inputs[i].isPartial() && isUniformly(inputs[i], 0)) found[i] = Share::partial();
@@ -135,7 +149,7 @@ class Flood {
       return shareOf(node.operand(i)) == Share::partial(combiner) && !forChecks_.contains(node.operand(i));
     };
     const auto holdsByTile = [&](int i) {
-      return isWhole(i) || conjunctions_.contains(node.operand(i)) ||
+      return (isWhole(i) && hasTiles()) || conjunctions_.contains(node.operand(i)) ||
              (node.operand(i)->dtype() == DType::Bool && is(i, Combiner::Min));
     };
     if (node.op == Op::Check) return holdsByTile(0);
