@@ -31,7 +31,9 @@ TEST_F(OnnxCommand, TheHeaderIsValidC) {
     int main(void) {
       m_model *model;
       float x[] = {1, 1}, y[2];
-      return m_kiln_open(0, &model) != KILN_OK || m_forward(model, 1, x, 10, 100, y) != KILN_OK || y[1] != 113;
+      int failed = m_kiln_open(0, &model) != KILN_OK || m_forward(model, 1, x, 10, 100, y) != KILN_OK;
+      m_kiln_close(model);
+      return failed || y[1] != 113;
     })");
   succeed(KILN_C_COMPILER " -std=c99 -Wall -Werror main.c ./libm.so -o main && LD_LIBRARY_PATH=. ./main");
 }

@@ -4,6 +4,10 @@
 
 #include <csignal>
 
+#ifdef KILN_FINDS_LEAKS
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include "compiler/support/diagnostic.h"
 #include "compiler/toolchain/clang.h"
 #include "compiler/toolchain/library.h"
@@ -51,12 +55,18 @@ TEST_F(Toolchain, SeesNoSystemHeaders) {
 }
 
 TEST_F(Toolchain, LinksAfterAnUndefinedSymbol) {
-  EXPECT_THAT([&] { link(objectOf("int answer() { int absent(); return absent(); }")); },
-              ThrowsMessage<InternalError>(HasSubstr("undefined")));
+  // A hidden symbol, since a sanitized library may leave others to its host.
+  const std::string object = compile({"unit", R"([[gnu::visibility("hidden")]] int absent();
+      [[gnu::visibility("default")]] int answer() { return absent(); })",
+                                      native()});
+  EXPECT_THAT([&] { link(object); }, ThrowsMessage<InternalError>(HasSubstr("undefined")));
   EXPECT_EQ(linkAndRun(objectOf("int answer() { return 7; }")), 7);
 }
 
 TEST_F(Toolchain, LinksAfterAFatalError) {
+#ifdef KILN_FINDS_LEAKS
+  const __lsan::ScopedDisabler ignoreLeaks;  // LLD jumps out of a fatal error, past its destructors.
+#endif
   const std::string object = objectOf("int answer() { return 8; }");
   for (int round = 0; round < 3; ++round) {
     EXPECT_THROW(link(object.substr(0, object.size() / 2)), InternalError);

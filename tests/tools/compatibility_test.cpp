@@ -38,9 +38,11 @@ TEST_F(Compatibility, OldWeightsAreReadAndTheirRunResumes) {
 }
 
 TEST_F(Compatibility, ALibraryOfAnUnknownAbiIsRefusedByName) {
-  write("future.c",
-        "const unsigned* future_kiln_descriptor(void) { static const unsigned version = 99; return &version; "
-        "}");
+  write("future.c", R"(struct kiln_descriptor { unsigned version; };
+    const struct kiln_descriptor* future_kiln_descriptor(void) {
+      static const struct kiln_descriptor descriptor = {99};
+      return &descriptor;
+    })");
   succeed(compiler_ + "-shared -fPIC future.c -o libfuture.so");
   for (const std::string command : {"run", "summary", "memory"})
     expectFailure("kiln " + command + " libfuture.so", 1, "libfuture.so: it has version 99 of Kiln's ABI");

@@ -169,7 +169,9 @@ TEST_F(Train, ALargeFileIsNeverWholeInMemory) {
   write("x.npy", header);
   std::filesystem::resize_file(folder_ / "x.npy", header.size() + shapeOnly.bytes().size());
   succeed("kiln build sum.kiln");
-  const Outcome outcome = succeed("exec kiln train libsum.so x=x.npy --batch B=64 --shuffle");
+  // AddressSanitizer would hold on to all that is freed.
+  const Outcome outcome =
+      succeed("ASAN_OPTIONS=quarantine_size_mb=0 exec kiln train libsum.so x=x.npy --batch B=64 --shuffle");
   EXPECT_THAT(outcome.out, HasSubstr("after 128 steps"));
   EXPECT_LT(outcome.peakBytes, shapeOnly.bytes().size() / 2);
 }
