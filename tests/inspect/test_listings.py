@@ -131,7 +131,7 @@ def test_a_cuda_build_is_listed_and_shown_without_a_gpu(shell: Shell) -> None:
 @needs_clang
 def test_a_cuda_build_saves_its_kernels_and_shows_their_ptx(shell: Shell) -> None:
     shell.write("m.kiln", WAVE)
-    if "cannot load" in shell.out("kiln doctor | grep NVRTC"):
+    if "cannot" in shell.out("kiln doctor | grep NVRTC"):
         pytest.skip("there is no NVRTC")
     shell.run("kiln build m.kiln --target cuda --cuda-arch sm_80 -g --save-source saved")
     assert "sin(" in (shell.folder / "saved/kernels.cu").read_text()
