@@ -91,6 +91,10 @@ bool hasEffect(const Node& node) {
   return kindOf(node.op) == OpKind::Effect || anyInnerNode(node, hasEffect);
 }
 
+bool mayFail(const Node& node) {
+  return node.op == Op::Check || node.op == Op::Require || anyInnerNode(node, mayFail);
+}
+
 bool reliesOnRequirements(const Node& node) {
   switch (node.op) {
     case Op::Slice: return !provablyFits(node.get<Window>(), node.operand(0)->shape());

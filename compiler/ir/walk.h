@@ -25,6 +25,8 @@ Values variablesOf(const Node& node);
 
 /// Whether the node is an effect or holds one.
 bool hasEffect(const Node& node);
+/// Whether the node is a `Check` or a `Require`, or holds one.
+bool mayFail(const Node& node);
 
 /// Whether the node might be unsafe without the `Require`s of its region, because a size might be negative or
 /// a window might not fit. If its region has any, such a node must not move out.

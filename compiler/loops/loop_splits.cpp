@@ -33,15 +33,6 @@ std::vector<Share> allShares(const Split& split) {
   return shares;
 }
 
-bool mayFail(const Node& node) {
-  const auto holdsFailure = [](const Region* region) {
-    return std::any_of(region->nodes.begin(), region->nodes.end(),
-                       [](const Node* inner) { return mayFail(*inner); });
-  };
-  return node.op == Op::Check || node.op == Op::Require ||
-         std::any_of(node.regions.begin(), node.regions.end(), holdsFailure);
-}
-
 /// Follows one axis of one carry through the body.
 class Flood {
  public:

@@ -30,15 +30,6 @@ bool affordFormula(const Value* value, int& budget) {
                      [&](const Value* operand) { return affordFormula(operand, budget); });
 }
 
-bool mayFail(const Node& node) {
-  bool found = node.op == Op::Check || node.op == Op::Require;
-  for (const ir::Region* region : node.regions) {
-    found = found || std::any_of(region->nodes.begin(), region->nodes.end(),
-                                 [](const Node* inner) { return mayFail(*inner); });
-  }
-  return found;
-}
-
 /// How a node reads a root.
 enum class Reading : uint8_t {
   InStep,  // Each element at the position where the reader's sweep is.
