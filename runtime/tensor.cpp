@@ -126,6 +126,7 @@ double Tensor::toDouble(int64_t index) const {
 }
 
 std::string Tensor::formatElement(int64_t index) const {
+  if (std::isnan(toDouble(index))) return "nan";  // Its sign depends on the processor, and means nothing.
   return visitDType(dtype_, [&]<class T>(T) { return fmt::format("{}", elements<T>()[index]); });
 }
 

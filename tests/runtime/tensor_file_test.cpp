@@ -1,5 +1,6 @@
 #include <zlib.h>
 
+#include <cmath>
 #include <numeric>
 
 #include "runtime/files/literal.h"
@@ -175,6 +176,11 @@ TEST_F(TensorFile, AnAtomicFileChangesNothingUntilItIsCommitted) {
   file.commit();
   EXPECT_EQ(readContents(folder_ / "real"), "new");
   EXPECT_THROW(AtomicFile::checkWritable(folder_ / ""), Error);
+}
+
+TEST(Tensor, ANanIsShownWithoutItsSign) {
+  const double negative = std::copysign(NAN, -1);
+  EXPECT_EQ(describe(Tensor::view(DType::F64, &negative, {})), "f64 nan");
 }
 
 TEST(Literal, RefusesWhatIsNotARectangleOfFittingNumbers) {
