@@ -161,15 +161,20 @@ TEST(Memory, ThePredictionIsExactAndEveryScheduleAgrees) {
   EXPECT_THAT(schedules, ElementsAre(KILN_SCHEDULE_STORE, KILN_SCHEDULE_EVERY, KILN_SCHEDULE_BINOMIAL));
 }
 
+#ifdef KILN_SANITIZERS
+constexpr const char* kHostSanitizers = KILN_SANITIZERS;
+#else
+constexpr const char* kHostSanitizers = "address";
+#endif
+
 TEST(Memory, TrainingIsUntouchedByOversizedExamplesAndRefusals) {
   const ScratchFolder folder;
   CompiledModel({"tests/library/models/variable_length.kiln"}).writeLibrary(folder / "libnet.so");
-  EXPECT_EQ(
-      outputOf(fmt::format(
-          "{0} -fsanitize=address -Wall -Wextra -Werror -I{1} tests/library/c/skip_oversized.c -L{1} -lnet "
-          "-Wl,-rpath,{1} -o {1}program && {1}program",
-          C_COMPILER, folder / "")),
-      "identical\n");
+  EXPECT_EQ(outputOf(fmt::format(
+                "{0} -fsanitize={2} -Wall -Wextra -Werror -I{1} tests/library/c/skip_oversized.c -L{1} -lnet "
+                "-Wl,-rpath,{1} -o {1}program && {1}program",
+                C_COMPILER, folder / "", kHostSanitizers)),
+            "identical\n");
 }
 
 TEST(Memory, ALargeModelIsReportedWithoutBeingBuilt) {

@@ -10,6 +10,10 @@
 
 namespace kiln {
 
+/// Goes before a command, whose writes then fail as on a full disk. ThreadSanitizer would crash on a scratch
+/// file of its own, so it gets no folder for one.
+inline const std::string kOnAFullDisk = "ulimit -f 1; TMPDIR=/dev/null ";
+
 struct Outcome {
   int status;  ///< Minus the signal's number, if one ended the command.
   std::string out;

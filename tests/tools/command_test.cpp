@@ -167,9 +167,10 @@ TEST_F(Command, FailuresHaveTheirStatusAndNameTheirCause) {
 
 TEST_F(Command, AFailureLeavesOutputFilesAsTheyWere) {
   succeed("kiln build m.kiln");
-  for (const char* command :
-       {"kiln run libm.so scale x=x.csv by=0", "kiln run libm.so scale x=x.csv --stats >/dev/full",
-        "ulimit -f 1; kiln run libm.so pair a=[1] b=[1] c=[1,2] M=9999"}) {
+  const std::string commands[] = {"kiln run libm.so scale x=x.csv by=0",
+                                  "kiln run libm.so scale x=x.csv --stats >/dev/full",
+                                  kOnAFullDisk + "kiln run libm.so pair a=[1] b=[1] c=[1,2] M=9999"};
+  for (const std::string& command : commands) {
     write("out.npz", "old");
     write("w.safetensors", "old");
     EXPECT_EQ(run(fmt::format("{} -o out.npz --save-weights w.safetensors", command)).status, 1) << command;

@@ -158,7 +158,7 @@ TEST_F(Train, ANanOrAFullDiskKeepsTheLastGoodSave) {
       command + "x=[[1],[2],[3],[-4]] --save-every 2", 1,
       "`loss` became NaN at step 4, on batch 4 of epoch 1; w.safetensors keeps the weights of step 2");
   const std::string saved = read("w.safetensors");
-  expectFailure("ulimit -f 1; " + command + "x=x.csv", 1, "w.safetensors: cannot write");
+  expectFailure(kOnAFullDisk + command + "x=x.csv", 1, "w.safetensors: cannot write");
   EXPECT_EQ(read("w.safetensors"), saved);
 }
 

@@ -1,5 +1,4 @@
-/* Trains models/variable_length.kiln while things run out, under AddressSanitizer. memory_test.cpp builds it.
- */
+/* Trains models/variable_length.kiln while things run out, under a sanitizer. memory_test.cpp builds it. */
 
 #include <errno.h>
 #include <pthread.h>
