@@ -4,12 +4,15 @@
 // the language, and gives it its meaning in the interpreter and on both targets.
 //
 // The columns: the operation; its name in Kiln; its name in C; its cost, roughly in additions; and whether a
-// CPU has a VECTOR form in math.h, or calls the C library for each LANE.
+// CPU has a VECTOR form in math.h, or calls the C library for each LANE. A GPU calls CUDA's library for
+// either. A SHARED one is written once for both targets.
 #define KN_FUNCTION_TABLE(ROW)         \
   ROW(Exp, exp, exp, 16, VECTOR)       \
   ROW(Expm1, expm1, expm1, 16, VECTOR) \
   ROW(Log, log, log, 24, VECTOR)       \
   ROW(Log1p, log1p, log1p, 24, VECTOR) \
+  ROW(Log2, log2, log2, 24, SHARED)    \
+  ROW(Log10, log10, log10, 24, SHARED) \
   ROW(Sin, sin, sin, 24, VECTOR)       \
   ROW(Cos, cos, cos, 24, VECTOR)       \
   ROW(Tan, tan, tan, 200, VECTOR)      \

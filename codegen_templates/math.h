@@ -54,6 +54,12 @@ KN_INLINE V log1p(V x) {
 }
 
 template <class V>
+KN_INLINE math::LogTerms<V> math::logTerms(V x) {
+  const auto parts = splitLog(x);
+  return {parts.n, withLogEdges(x, logNearOne(parts.mantissa - V(1), FormatOf<V>::kLog))};
+}
+
+template <class V>
 KN_INLINE V tanh(V x) {
   const V magnitude = minimum(abs(x), V(20));
   const V e = math::moderateExpm1(magnitude + magnitude);
@@ -141,6 +147,7 @@ KN_INLINE V pow(V x, V y) {
 
 // The rest go lane by lane, in f64.
 
+#define KN_BY_SHARED(name, function)
 #define KN_BY_VECTOR(name, function)
 #define KN_BY_LANE(name, function)                                     \
   template <class V>                                                   \
@@ -154,6 +161,7 @@ KN_FUNCTION_TABLE(KN_FROM_TABLE)
 #undef KN_FROM_TABLE
 #undef KN_BY_LANE
 #undef KN_BY_VECTOR
+#undef KN_BY_SHARED
 
 template <class V>
 KN_INLINE V arctan2(V y, V x) {

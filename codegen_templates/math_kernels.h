@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/elementwise.h"
+#include "codegen_templates/logarithm.h"
 #include "codegen_templates/math_coefficients.h"
 
 // The range reductions and polynomials that the functions of math.h share.
@@ -104,7 +105,7 @@ template <class V>
 KN_INLINE Exponential<V> splitExp(V x, int bias) {
   using F = FormatOf<V>;
   const V rounder = V(kRounder<V> + bias);
-  const V rounded = fma(x, V(1.4426950408889634), rounder);
+  const V rounded = fma(x, V(kLog2OfE), rounder);
   const V n = rounded - rounder;
   const V r = fma(n, V(-F::kLn2[1]), fma(n, V(-F::kLn2[0]), x));
   return {bitsOf(rounded), fma(r * r, polynomial(r, F::kExp), r)};
@@ -137,19 +138,24 @@ struct Logarithm {
 template <class V>
 KN_INLINE Logarithm<V> splitLog(V x) {
   using F = FormatOf<V>;
-  const BitsOf<V> exponent = (bitsOf(x) + (bitsOf(V(1)) - bitsOf(V(0.7071067811865476)))) >> F::kFractionBits;
+  const BitsOf<V> exponent = (bitsOf(x) + (bitsOf(V(1)) - bitsOf(V(kSqrtHalf)))) >> F::kFractionBits;
   const V n = __builtin_bit_cast(V, exponent | bitsOf(V(kRounder<V>))) - V(kRounder<V> + F::kBias);
   return {exponent, n, __builtin_bit_cast(V, bitsOf(x) - ((exponent - F::kBias) << F::kFractionBits))};
+}
+
+/// A logarithm of x, which is `result` if x is positive and finite.
+template <class V>
+KN_INLINE V withLogEdges(V x, V result) {
+  const V edge = x == V(0) ? V(-kInfinity) : V(kNan);
+  const V finite = x > V(0) ? result : edge;
+  return x == V(kInfinity) ? x : finite;
 }
 
 /// log(x), given that x = 2^n (1 + f) if it is positive and finite.
 template <class V>
 KN_INLINE V finishLog(V x, V n, V f) {
   using F = FormatOf<V>;
-  const V result = fma(n, V(F::kLn2[0]), fma(n, V(F::kLn2[1]), logNearOne(f, F::kLog)));
-  const V edge = x == V(0) ? V(-kInfinity) : V(kNan);
-  const V finite = x > V(0) ? result : edge;
-  return x == V(kInfinity) ? x : finite;
+  return withLogEdges(x, fma(n, V(F::kLn2[0]), fma(n, V(F::kLn2[1]), logNearOne(f, F::kLog))));
 }
 
 /// x = turns pi / 2 + r, with the number of turns in the low bits.

@@ -26,6 +26,8 @@ Linear unary(Op op, const Expr& x, const Expr& y, const Linear& d) {
     case Op::Expm1: return d.times(y + 1);
     case Op::Log: return d.over(x);
     case Op::Log1p: return d.over(x + 1);
+    case Op::Log2: return d.over(std::numbers::ln2 * x);
+    case Op::Log10: return d.over(std::numbers::ln10 * x);
     case Op::Sin: return d.times(apply(Op::Cos, {x}));
     case Op::Cos: return -d.times(apply(Op::Sin, {x}));
     case Op::Tan: return d.times(1 + y * y);

@@ -1,7 +1,6 @@
 #include "compiler/numpy/elementwise.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -46,16 +45,6 @@ std::pair<Op, Kind> onBools(const Builder& b, Op op) {
     case Op::Sub: throw b.error("bools cannot be subtracted: write `a ^ b`, or cast them with `i32(x)`");
     default: return {op, kWeakInteger};
   }
-}
-
-/// `log(x) / log(base)` is an ulp short at some powers of the base, which matters where sizes are computed.
-Array logarithm(Builder& b, const Array& x, double base) {
-  Array y = divide(b, apply(b, Op::Log, x), Array::ofFloat(std::log(base)));
-  if (!y.weak()) return y;
-  const Array nearest = apply(b, Op::Round, y);
-  const Array isPower =
-      both(b, equal(b, apply(b, Op::Pow, Array::ofFloat(base), nearest), x), isFinite(b, y));
-  return add(b, y, stopGradient(b, where(b, isPower, subtract(b, nearest, y), integer(0))));
 }
 
 /// `bound` where `isBeyond`, so that `x` keeps its gradient at the bound itself. A NaN in either comes
@@ -115,8 +104,6 @@ Array stopGradient(Builder& b, const Array& x) {
 }
 
 Array rsqrt(Builder& b, const Array& x) { return divide(b, integer(1), apply(b, Op::Sqrt, x)); }
-Array log2(Builder& b, const Array& x) { return logarithm(b, x, 2); }
-Array log10(Builder& b, const Array& x) { return logarithm(b, x, 10); }
 Array digamma(Builder& b, const Array& x) { return apply(b, Op::Polygamma, integer(0), x); }
 
 Array relu(Builder& b, const Array& x) { return where(b, lessEqual(b, x, integer(0)), integer(0), x); }

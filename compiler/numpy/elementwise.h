@@ -25,8 +25,6 @@ inline Array either(Builder& b, const Array& x, const Array& y) { return apply(b
 
 inline Array square(Builder& b, const Array& x) { return multiply(b, x, x); }
 Array rsqrt(Builder& b, const Array& x);
-Array log2(Builder& b, const Array& x);
-Array log10(Builder& b, const Array& x);
 Array digamma(Builder& b, const Array& x);
 Array relu(Builder& b, const Array& x);
 Array gelu(Builder& b, const Array& x);

@@ -40,6 +40,7 @@ constexpr Symbols kLibc[] = {
 
 #define KN_LIBM_NAME_LANE(function) #function " "
 #define KN_LIBM_NAME_VECTOR(function)
+#define KN_LIBM_NAME_SHARED(function)
 #define KN_LIBM_NAME(op, name, function, cost, form) KN_LIBM_NAME_##form(function)
 
 constexpr Symbols kLibm[] = {

@@ -1,5 +1,7 @@
 // What becomes a kernel, and what the kernels promise.
 
+#include <cmath>
+
 #include "tests/cuda/gpu_fixture.h"
 
 namespace kiln {
@@ -36,6 +38,15 @@ TEST_F(GpuKernels, ALoopOfScalarsIsOneKernel) {
     })",
                        5000, 5000, 1),
             1);
+}
+
+TEST_F(GpuKernels, LogarithmsOfPowersAreWhole) {
+  const Model model(buildForGpus(R"(
+    export fn f(x: f64[6]) -> (y) { return stack([log2(x[:3]), log10(x[3:]), f64(log10(f32(x[3:])))]) })"));
+  const std::vector<double> x = {8, 0x1p-51, 0, 1e9, 0.01, 1e29};
+  std::vector<double> y(9);
+  ASSERT_EQ(model.call({}, {x.data()}, {y.data()}), KILN_OK);
+  EXPECT_THAT(y, testing::ElementsAre(3, -51, -INFINITY, 9, -2, 29, 9, -2, 29));
 }
 
 TEST_F(GpuKernels, ALoopIsOneKernelIfTheCallMakesItsBodySmall) {

@@ -31,6 +31,8 @@ const Function<T> kFunctions[] = {
     FUNCTION(expm1, 2.5, expm1l(x)),
     FUNCTION(log, 1.5, logl(x)),
     FUNCTION(log1p, 2, log1pl(x)),
+    FUNCTION(log2, 2.5, log2l(x)),
+    FUNCTION(log10, 2.5, log10l(x)),
     FUNCTION(tanh, 3, tanhl(x)),
     FUNCTION(sigmoid, 3, 1 / (1 + expl(-x))),
     FUNCTION(softplus, 2.5, x > 100 ? x : log1pl(expl(x))),
@@ -131,6 +133,18 @@ void checkPowers() {
 TEMPLATE_TEST(Math, Powers) {
   checkPowers<f32>();
   checkPowers<f64>();
+}
+
+template <class T>
+void checkWholeLogarithms() {
+  using Limits = std::numeric_limits<T>;
+  for (int n = Limits::min_exponent; n < Limits::max_exponent; ++n) EXPECT_EQ(log2(T(powl(2, n))), n);
+  for (int n = Limits::min_exponent10; n <= Limits::max_exponent10; ++n) EXPECT_EQ(log10(T(powl(10, n))), n);
+}
+
+TEMPLATE_TEST(Math, LogarithmsOfPowersAreWhole) {
+  checkWholeLogarithms<f32>();
+  checkWholeLogarithms<f64>();
 }
 
 TEMPLATE_TEST(Math, FamiliarValuesAreExact) {

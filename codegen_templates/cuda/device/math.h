@@ -3,6 +3,7 @@
 #include "codegen_templates/cuda/device/builtins.h"
 #include "codegen_templates/elementwise.h"
 #include "codegen_templates/function_table.h"
+#include "codegen_templates/logarithm.h"
 
 // The IR's transcendental operations, from CUDA's own library.
 
@@ -20,15 +21,30 @@ namespace kn {
   T name(T x, Rest... y);
 #endif
 
-#define KN_FROM_TABLE(op, name, function, ...) KN_FROM_CUDA(name, function)
+#define KN_BY_SHARED(name, function)
+#define KN_BY_VECTOR KN_FROM_CUDA
+#define KN_BY_LANE KN_FROM_CUDA
+#define KN_FROM_TABLE(op, name, function, cost, form) KN_BY_##form(name, function)
 
 KN_FUNCTION_TABLE(KN_FROM_TABLE)
 KN_FROM_CUDA(arctan2, atan2)
 KN_FROM_CUDA(lgamma, lgamma)
 KN_FROM_CUDA(floatPower, pow)
+KN_FROM_CUDA(mantissaOf, frexp)
 
 #undef KN_FROM_TABLE
+#undef KN_BY_LANE
+#undef KN_BY_VECTOR
+#undef KN_BY_SHARED
 #undef KN_FROM_CUDA
+
+template <class V>
+KN_INLINE math::LogTerms<V> math::logTerms(V x) {
+  int exponent = 0;
+  const V mantissa = mantissaOf(x, &exponent);
+  const bool isLow = mantissa < V(kSqrtHalf);
+  return {V(isLow ? exponent - 1 : exponent), log(isLow ? 2 * mantissa : mantissa)};
+}
 
 template <class T>
 KN_INLINE T sigmoid(T x) {

@@ -34,8 +34,6 @@ std::vector<Builtin> elementwiseBuiltins() {
           {"sqrt(x)", unary<Op::Sqrt>},
           {"rsqrt(x)", unary<np::rsqrt>},
           {"square(x)", unary<np::square>},
-          {"log2(x)", unary<np::log2>},
-          {"log10(x)", unary<np::log10>},
           {"lgamma(x)", unary<Op::Lgamma>},
           {"digamma(x)", unary<np::digamma>},
           {"sigmoid(x)", unary<Op::Sigmoid>},
