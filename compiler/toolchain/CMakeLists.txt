@@ -13,6 +13,7 @@ find_package(LLD REQUIRED CONFIG HINTS "${LLVM_DIR}/../lld" NO_DEFAULT_PATH)
 kiln_add_library(llvm
   SOURCES
     archive.cpp
+    avx512_equality.cpp
     clang.cpp
     cpu.cpp
     formatter.cpp
@@ -23,7 +24,7 @@ kiln_add_library(llvm
 target_include_directories(kiln_llvm SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${CLANG_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 target_link_libraries(kiln_llvm PRIVATE clang-cpp lldELF lldCommon LLVM)
 if(NOT LLVM_ENABLE_RTTI)
-  set_source_files_properties(archive.cpp clang.cpp PROPERTIES COMPILE_OPTIONS -fno-rtti)
+  set_source_files_properties(archive.cpp avx512_equality.cpp clang.cpp PROPERTIES COMPILE_OPTIONS -fno-rtti)
 endif()
 
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/codegen_templates/*.h")

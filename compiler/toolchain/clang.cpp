@@ -14,6 +14,7 @@
 #include <mutex>
 
 #include "compiler/support/diagnostic.h"
+#include "compiler/toolchain/avx512_equality.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/llvm_lock.h"
 
@@ -71,7 +72,7 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> fileSystemFor(const Unit& unit) 
 /// Generates code into memory.
 class Emit : public clang::tooling::ToolAction {
  public:
-  explicit Emit(Product product) : product_(product) {}
+  Emit(const Unit& unit, Product product) : unit_(unit), product_(product) {}
 
   bool runInvocation(std::shared_ptr<clang::CompilerInvocation> invocation, clang::FileManager* files,
                      std::shared_ptr<clang::PCHContainerOperations> containers,
@@ -79,6 +80,8 @@ class Emit : public clang::tooling::ToolAction {
     // Clang expects to exit soon, and by default frees nothing.
     invocation->getFrontendOpts().DisableFree = false;
     invocation->getCodeGenOpts().DisableFree = false;
+    if (unit_.instructions.hasAvx512())
+      invocation->getCodeGenOpts().PassBuilderCallbacks.emplace_back(hideSharedEqualities);
     clang::CompilerInstance compiler(std::move(containers));
     compiler.setInvocation(std::move(invocation));
     compiler.setFileManager(files);
@@ -98,6 +101,7 @@ class Emit : public clang::tooling::ToolAction {
     return std::make_unique<clang::EmitObjAction>();
   }
 
+  const Unit& unit_;
   Product product_;
   llvm::SmallVector<char, 0> output_;
 };
@@ -132,7 +136,7 @@ std::string compile(const Unit& unit, Product product) {
   clang::TextDiagnosticPrinter printer(stream, options.get());
   const auto files =
       llvm::makeIntrusiveRefCnt<clang::FileManager>(clang::FileSystemOptions(), fileSystemFor(unit));
-  Emit emit(product);
+  Emit emit(unit, product);
   clang::tooling::ToolInvocation invocation(commandLine(unit), &emit, files.get(),
                                             std::make_shared<clang::PCHContainerOperations>());
   invocation.setDiagnosticConsumer(&printer);

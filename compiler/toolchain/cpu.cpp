@@ -49,7 +49,9 @@ std::string InstructionSet::name() const {
   return level == 1 ? "x86-64" : fmt::format("x86-64-v{}", level);
 }
 
-int InstructionSet::vectorBytes() const { return level == kAvx512Level ? 64 : level == kAvx2Level ? 32 : 16; }
+bool InstructionSet::hasAvx512() const { return level == kAvx512Level; }
+
+int InstructionSet::vectorBytes() const { return hasAvx512() ? 64 : level == kAvx2Level ? 32 : 16; }
 
 std::vector<InstructionSet> instructionSetsFor(std::string_view name) {
   const bool followsHost = name == "native" || name == "portable";

@@ -19,6 +19,7 @@ struct InstructionSet {
 
   /// As `-march` spells it.
   std::string name() const;
+  bool hasAvx512() const;
   int vectorBytes() const;
 };
 

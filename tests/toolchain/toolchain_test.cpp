@@ -113,6 +113,23 @@ TEST_F(Toolchain, UsesWholeVectorsOnProcessorsThatPreferHalves) {
               Not(HasSubstr("zmm")));
 }
 
+TEST_F(Toolchain, CompilesOneLaneOfASharedEqualityForAvx512) {
+  const Unit unit = {"unit", R"(
+    #include "codegen_templates/vector.h"
+    using namespace kn;
+    template <class T, int N>
+    Vec<T, N> root(const T* p) {
+      const Vec<T, N> x = load<N>(p);
+      const auto isZero = equal(x, splat<N>(T{0}));
+      return select(isZero, splat<N>(T{0}), sqrt(select(isZero, splat<N>(T{1}), x)));
+    }
+    void lastOfARow(f64* p) { storeFirst(p, root<f64, 8>(p), 1); }
+    void ofANarrowVector(f64* p) { storeFirst(p, root<f64, 2>(p), 1); }
+    void firstOfASecondRegister(f32* p) { *p = root<f32, 32>(p)[16]; })",
+                     instructionSetsFor("x86-64-v4").front()};
+  EXPECT_THAT(compile(unit, Product::Assembly), HasSubstr("vsqrt"));
+}
+
 TEST(Cpu, NamesStandForLevels) {
   const std::pair<const char*, const char*> cases[] = {{"x86-64", "x86-64"},       {"x86-64-v2", "x86-64-v2"},
                                                        {"x86-64-v3", "x86-64-v3"}, {"x86-64-v4", "x86-64-v4"},
