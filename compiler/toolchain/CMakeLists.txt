@@ -16,6 +16,7 @@ kiln_add_library(llvm
     avx512_equality.cpp
     clang.cpp
     cpu.cpp
+    fatal_errors.cpp
     formatter.cpp
     lld.cpp
     memory_file.cpp

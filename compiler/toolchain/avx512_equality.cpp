@@ -33,8 +33,8 @@ llvm::Value* resized(llvm::IRBuilder<>& builder, llvm::Value* mask, unsigned lan
 void hide(llvm::Instruction& comparison) {
   llvm::IRBuilder<> builder(&comparison);
   const unsigned lanes = lanesOf(comparison);
-  llvm::Value* mask = resized(builder, builder.Insert(comparison.clone()),
-                              std::max(llvm::bit_ceil(lanes), kMinMaskLanes));
+  llvm::Value* mask =
+      resized(builder, builder.Insert(comparison.clone()), std::max(llvm::bit_ceil(lanes), kMinMaskLanes));
   auto* type = llvm::FunctionType::get(mask->getType(), {mask->getType()}, /*isVarArg=*/false);
   llvm::CallInst* hidden =
       builder.CreateCall(llvm::InlineAsm::get(type, "", "=k,0", /*hasSideEffects=*/false), {mask});

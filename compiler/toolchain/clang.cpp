@@ -8,6 +8,7 @@
 #include <clang/Tooling/Tooling.h>
 #include <llvm-c/Target.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/Support/BuryPointer.h>
 #include <llvm/Support/VirtualFileSystem.h>
 
 #include <filesystem>
@@ -16,6 +17,7 @@
 #include "compiler/support/diagnostic.h"
 #include "compiler/toolchain/avx512_equality.h"
 #include "compiler/toolchain/embedded.h"
+#include "compiler/toolchain/fatal_errors.h"
 #include "compiler/toolchain/llvm_lock.h"
 
 namespace kiln::toolchain {
@@ -69,6 +71,19 @@ llvm::IntrusiveRefCntPtr<llvm::vfs::FileSystem> fileSystemFor(const Unit& unit) 
   return files;
 }
 
+bool execute(std::unique_ptr<clang::CompilerInstance> compiler,
+             std::unique_ptr<clang::FrontendAction> action) {
+  try {
+    const FatalErrorsThrow scope;
+    return compiler->ExecuteAction(*action);
+  } catch (...) {
+    // Both were stopped halfway, and are not safe to destroy.
+    llvm::BuryPointer(std::move(action));
+    llvm::BuryPointer(std::move(compiler));
+    throw;
+  }
+}
+
 /// Generates code into memory.
 class Emit : public clang::tooling::ToolAction {
  public:
@@ -82,14 +97,14 @@ class Emit : public clang::tooling::ToolAction {
     invocation->getCodeGenOpts().DisableFree = false;
     if (unit_.instructions.hasAvx512())
       invocation->getCodeGenOpts().PassBuilderCallbacks.emplace_back(hideSharedEqualities);
-    clang::CompilerInstance compiler(std::move(containers));
-    compiler.setInvocation(std::move(invocation));
-    compiler.setFileManager(files);
-    compiler.createDiagnostics(diagnostics, /*ShouldOwnClient=*/false);
-    compiler.createSourceManager(*files);
-    compiler.setVerboseOutputStream(std::make_unique<llvm::raw_null_ostream>());
-    compiler.setOutputStream(std::make_unique<llvm::raw_svector_ostream>(output_));
-    return compiler.ExecuteAction(*action());
+    auto compiler = std::make_unique<clang::CompilerInstance>(std::move(containers));
+    compiler->setInvocation(std::move(invocation));
+    compiler->setFileManager(files);
+    compiler->createDiagnostics(diagnostics, /*ShouldOwnClient=*/false);
+    compiler->createSourceManager(*files);
+    compiler->setVerboseOutputStream(std::make_unique<llvm::raw_null_ostream>());
+    compiler->setOutputStream(std::make_unique<llvm::raw_svector_ostream>(output_));
+    return execute(std::move(compiler), action());
   }
 
   std::string output() const { return {output_.begin(), output_.end()}; }

@@ -74,6 +74,21 @@ TEST_F(Toolchain, LinksAfterAFatalError) {
   }
 }
 
+TEST_F(Toolchain, CompilesAfterAFatalError) {
+#ifdef KILN_FINDS_LEAKS
+  const __lsan::ScopedDisabler ignoreLeaks;  // What Clang was working on is left behind.
+#endif
+  const char* const inTheParser = "#pragma clang __debug llvm_fatal_error";
+  const char* const inTheBackEnd = R"(
+    extern "C" int foreign() asm("llvm.amdgcn.workitem.id.x");
+    int answer() { return foreign(); })";
+  for (const char* text : {inTheParser, inTheBackEnd}) {
+    EXPECT_THAT([&] { compile({"unit", text, native()}); },
+                ThrowsMessage<InternalError>(HasSubstr("LLVM failed")));
+    EXPECT_EQ(linkAndRun(objectOf("int answer() { return 9; }")), 9);
+  }
+}
+
 TEST_F(Toolchain, KeepsTheHostsSignalHandlers) {
   const sighandler_t handler = [](int) {};
   for (const int number : {SIGINT, SIGSEGV, SIGUSR1}) std::signal(number, handler);
