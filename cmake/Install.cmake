@@ -18,7 +18,7 @@ install(FILES cmake/KilnConfig.cmake cmake/KilnAddModel.cmake "${PROJECT_BINARY_
         DESTINATION "${package_folder}")
 
 set(documents_folder "${CMAKE_INSTALL_DATAROOTDIR}/doc/kiln")
-install(FILES README.md DESTINATION "${documents_folder}")
+install(FILES README.md CHANGELOG.md DESTINATION "${documents_folder}")
 install(DIRECTORY docs samples DESTINATION "${documents_folder}" PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 if(KILN_BUILD_COMPILER)

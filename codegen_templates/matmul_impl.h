@@ -213,6 +213,7 @@ KN_INLINE void multiplyInRuns(Team team, const Product<T>& p, i64 runs, u8* scra
     const i64 first = p.k * run / runs;
     Product<T> part = partOf(p, 0, p.n, first, p.k * (run + 1) / runs - first);
     part.c = {partials + run * pitch, p.n, 1};
+    part.write = Write::Set;  // `partOf` adds later terms to `c`, but each run starts a sum of its own.
     multiply(Team{}, part, scratch + worker * packingBytes, packingBytes);
   });
   KN_ROLLED

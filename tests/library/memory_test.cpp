@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <filesystem>
 #include <numeric>
+#include <random>
 #include <set>
 
 #include "runtime/model/memory_plan.h"
@@ -118,6 +120,36 @@ TEST(Memory, TheCallerMayOwnTheWorkspace) {
   EXPECT_EQ(square(model, 50, y), KILN_OK);
   EXPECT_EQ(y, 50 * 50 * 50 * 50);
   EXPECT_EQ(allocator.requests, 1);
+}
+
+TEST(Memory, LongProductsIgnoreWhatTheWorkspaceHeld) {
+  constexpr int kColumns = 8;
+  const std::vector<double> coefficients = {1, -2, 3, -4, 5, -6, 7, -8};
+  alignas(KILN_ALIGNMENT) static unsigned char workspace[kMebibyte];
+  const Model model(buildAndLoad(R"(dim N
+    export fn f(x: f64[N, 8], y: f64[N]) -> (gram, fitted) { return x.T @ x, solve(x.T @ x, x.T @ y) })"),
+                    {.threads = 2, .workspace = workspace, .workspace_bytes = sizeof workspace});
+  std::mt19937 random(1);
+  // From 8,192 rows on, the sums are cut into runs, whose partial results lie in the workspace.
+  for (const int64_t rows : {8191, 8192, 10'000}) {
+    std::vector<double> x(rows * kColumns), y(rows), expectedGram(kColumns * kColumns);
+    std::ranges::generate(x, [&] { return static_cast<int>(random() % 9) - 4; });  // So the sums are exact.
+    for (int64_t row = 0; row < rows; ++row) {
+      const double* features = &x[row * kColumns];
+      y[row] = std::inner_product(coefficients.begin(), coefficients.end(), features, 0.0);
+      for (int i = 0; i < kColumns * kColumns; ++i)
+        expectedGram[i] += features[i / kColumns] * features[i % kColumns];
+    }
+    std::ranges::fill(workspace, 0xFF);
+    for (const char* held : {"NaNs", "the last call's values"}) {
+      SCOPED_TRACE(fmt::format("{} rows, on {}", rows, held));
+      std::vector<double> gram(expectedGram.size(), NAN), fitted(kColumns, NAN);
+      ASSERT_EQ(model.call({rows}, {x.data(), y.data()}, {gram.data(), fitted.data()}), KILN_OK)
+          << model.error();
+      EXPECT_EQ(gram, expectedGram);
+      EXPECT_THAT(fitted, testing::Pointwise(testing::DoubleNear(1e-12), coefficients));
+    }
+  }
 }
 
 TEST(Memory, SizesHaveSixtyFourBits) {

@@ -49,7 +49,9 @@ void check(const Case& c, Workers& workers) {
   const Operand<T> a(c.m, c.k, c.a, random);
   const Operand<T> b(c.k, c.n, c.b, random);
   const i64 size = maximum(c.m * (c.n + 1) - 1, 0);
-  const Fenced<T> expected(size, random);
+  // Only the gaps between the rows of a result start as numbers, which must stay as they are.
+  const Fenced<T> expected(size);
+  for (i64 gap = c.n; gap < size; gap += c.n + 1) expected[gap] = T(random.between(-4, 4));
   const Fenced<T> found[] = {Fenced<T>(size), Fenced<T>(size), Fenced<T>(size), Fenced<T>(size)};
   for (const Fenced<T>& result : found) std::copy(expected.begin(), expected.end(), result.begin());
   for (i64 i = 0; i < c.m; ++i) {
@@ -72,6 +74,16 @@ void check(const Case& c, Workers& workers) {
   ASSERT_TRUE(identical(found[0], found[2]) && identical(found[1], found[3]));
 }
 
+/// Checks both dtypes, with each operand laid out by rows and by columns.
+void checkWithTransposes(const Case& sizes, Workers& workers) {
+  for (const Layout a : {Layout::Rows, Layout::Columns}) {
+    for (const Layout b : {Layout::Rows, Layout::Columns}) {
+      check<f32>({sizes.m, sizes.n, sizes.k, a, b}, workers);
+      check<f64>({sizes.m, sizes.n, sizes.k, a, b}, workers);
+    }
+  }
+}
+
 TEMPLATE_TEST(Matmul, SmallSizesInEveryLayout) {
   Workers workers;
   Random random;
@@ -88,13 +100,23 @@ TEMPLATE_TEST(Matmul, SizesOfSeveralBlocks) {
   Workers workers;
   constexpr Case kCases[] = {{70, 300, 530}, {1100, 40, 70}, {1, 1030, 700}, {1500, 1, 1100}, {3, 600, 1100},
                              {900, 2, 300},  {5, 7, 20000},  {1, 1, 9000},   {30, 128, 600}};
-  for (Case c : kCases) {
-    for (int variant = 0; variant < 4; ++variant) {
-      c = {c.m, c.n, c.k, Layout(variant % 2), Layout(variant / 2)};
-      check<f32>(c, workers);
-      check<f64>(c, workers);
-    }
-  }
+  for (const Case& c : kCases) checkWithTransposes(c, workers);
+}
+
+TEMPLATE_TEST(Matmul, SumsThatAreCutIntoRuns) {
+  Workers workers;
+  constexpr i64 kTwoRuns = 2 * kMinPartialProductDepth;
+  constexpr i64 kMostRuns = kMaxPartialProducts * kMinPartialProductDepth;
+  // The rows of the largest results that are summed in runs, given 16 columns.
+  constexpr i64 kF32Rows = kMaxPartialProductBytes / (16 * sizeof(f32));
+  constexpr i64 kF64Rows = kMaxPartialProductBytes / (16 * sizeof(f64));
+  constexpr Case kCases[] = {{8, 8, kTwoRuns - 1},     {8, 8, kTwoRuns},
+                             {8, 1, kTwoRuns + 1},     {1, 9, kTwoRuns + 1},
+                             {0, 8, kTwoRuns},         {8, 0, kTwoRuns},
+                             {kF32Rows, 16, kTwoRuns}, {kF32Rows + 1, 16, kTwoRuns},
+                             {kF64Rows, 16, kTwoRuns}, {kF64Rows + 1, 16, kTwoRuns},
+                             {2, 3, kMostRuns - 1},    {2, 3, kMostRuns + kMinPartialProductDepth + 1}};
+  for (const Case& c : kCases) checkWithTransposes(c, workers);
 }
 
 TEMPLATE_TEST(Matmul, LongSumsStayAccurate) {

@@ -42,7 +42,8 @@ class Random {
   i64 counter_ = 0;
 };
 
-/// Zeroed elements that end at an unreadable page, so that an overrun faults even in a masked instruction.
+/// Elements that end at an unreadable page, so that an overrun faults even in a masked instruction. Every bit
+/// starts set, which is a NaN in both floats, so that reading memory before writing it spoils the result.
 template <class T>
 class Fenced {
  public:
@@ -51,6 +52,7 @@ class Fenced {
         static_cast<char*>(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     char* fence = mapping_ + bytes_ - getpagesize();
     mprotect(fence, getpagesize(), PROT_NONE);
+    std::memset(mapping_, 0xFF, fence - mapping_);
     data_ = reinterpret_cast<T*>(fence) - size;
   }
   /// Small whole numbers, whose sums of products are exact.

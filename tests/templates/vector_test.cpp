@@ -50,7 +50,8 @@ template <i64 kStride>
   storeStrided(first, kStride, fromOne<f32, 8>(), count);
   bool right = !any(loadStrided<8>(first, kStride, count) != keepFirst(fromOne<f32, 8>(), count, 0.0F));
   for (i64 i = 0; i < used; ++i) right &= first[i * kStride] == f32(i + 1);
-  return right && std::count(memory.begin(), memory.end(), 0.0F) == memory.size() - used;
+  const auto isUntouched = [](f32 x) { return same(x, kNan<f32>); };
+  return right && std::count_if(memory.begin(), memory.end(), isUntouched) == memory.size() - used;
 }
 
 TEMPLATE_TEST(Vector, StridedMoves) {
