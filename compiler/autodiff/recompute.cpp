@@ -23,6 +23,7 @@ void recompute(Builder& builder, Cloner& copies, const Node& node) {
 Builder builderFor(const Builder& builder, const Node& node) {
   Builder derived(builder.graph(), builder.region(), node.origin);
   derived.origin.derivative = true;
+  derived.origin.asWritten = false;
   return derived;
 }
 

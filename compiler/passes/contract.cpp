@@ -16,8 +16,10 @@ using namespace ir;
 
 namespace {
 
-bool isFloatSum(const Node* node) {
-  return node && (node->op == Op::Add || node->op == Op::Sub) && isFloat(node->result()->dtype());
+/// A float sum whose rounding is Kiln's to choose.
+bool isFreeSum(const Node* node) {
+  return node && (node->op == Op::Add || node->op == Op::Sub) && isFloat(node->result()->dtype()) &&
+         !node->origin.asWritten;
 }
 
 struct Addend {
@@ -78,7 +80,7 @@ class Survey {
 };
 
 bool isReorderable(const Node* node, const Survey& survey) {
-  return isFloatSum(node) && node->origin.derivative && !survey.accumulates(*node);
+  return isFreeSum(node) && !survey.accumulates(*node);
 }
 
 std::vector<Addend> addendsOf(const Node& root, const Survey& survey) {
@@ -131,7 +133,7 @@ Value* fuse(Builder& builder, const Node& sum, Survey& survey) {
   const int side = !isFusable(1) || (isFusable(0) && firstIsLater) ? 0 : 1;
   const Node& product = *sum.operand(side)->producer;
   // A sum of cotangents belongs to no one line.
-  if (sum.origin.derivative) builder.origin.span = product.origin.span;
+  builder.origin.span = product.origin.span;
   Expr a(builder, product.operand(0));
   Expr b(builder, product.operand(1));
   Expr addend(builder, sum.operand(1 - side));
@@ -146,8 +148,8 @@ void fuseAll(Function& function, bool accumulations) {
   removeDeadCode(function);
   Survey survey(*function.body);
   applyRule(function.graph, *function.body, [&](Builder& builder, const Node& node) {
-    return isFloatSum(&node) && survey.accumulates(node) == accumulations ? fuse(builder, node, survey)
-                                                                          : nullptr;
+    return isFreeSum(&node) && survey.accumulates(node) == accumulations ? fuse(builder, node, survey)
+                                                                         : nullptr;
   });
   removeDeadCode(function);
 }

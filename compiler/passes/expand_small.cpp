@@ -159,6 +159,7 @@ std::optional<Values> product(Builder& builder, Value* a, Value* b) {
 
 std::optional<Values> expand(Builder& builder, const Node& node) {
   const auto operand = [&](int index) { return Expr(builder, node.operand(index)); };
+  builder.origin.asWritten = false;
   if (node.op == Op::Matmul) return product(builder, node.operand(0), node.operand(1));
   if (node.op == Op::Cholesky && hasOrderAtMost(node.operand(0), kLargestTriangle))
     return Values{cholesky(operand(0))};

@@ -51,7 +51,8 @@ class Simplifier {
   }
 
   bool replaceValue(Builder& builder, Node& node) {
-    if (const Node* twin = table_.find(node)) {
+    if (Node* twin = table_.find(node)) {
+      twin->origin.asWritten |= node.origin.asWritten;
       for (size_t i = 0; i < node.results.size(); ++i) replace(node.results[i], twin->results[i]);
       return true;
     }

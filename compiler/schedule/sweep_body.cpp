@@ -42,9 +42,11 @@ Expr spell(Op op, DType dtype, std::vector<Expr> operands) {
 
 ir::Origin originOf(const ir::Node* node) { return node ? node->origin : ir::Origin{}; }
 
+/// Whether the output is a sum of products that may be fused.
 bool sumsProducts(const Sweep& sweep, const Sweep::Output& output) {
   const Sweep::Term& term = sweep.terms[output.term];
-  return output.combiner == ir::Combiner::Sum && term.op == Op::Mul && ir::isFloat(term.dtype);
+  return output.combiner == ir::Combiner::Sum && term.op == Op::Mul && ir::isFloat(term.dtype) &&
+         !originOf(output.node ? output.node : term.node).asWritten;
 }
 
 /// A product that is only summed is part of a fused multiply-add, and an index may have become an address.

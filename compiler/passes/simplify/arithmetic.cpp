@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 
 #include "compiler/ir/expr.h"
 #include "compiler/ir/walk.h"
@@ -125,7 +126,10 @@ Simpler power(const Expr& x, std::optional<double> exponent) {
   if (!isFloat(x->dtype())) return std::nullopt;
   if (isWhole) return wholePower(1 / x, -*exponent);
   if (std::abs(*exponent) != 0.5) return std::nullopt;
-  const Expr root = apply(Op::Sqrt, {x});
+  // Unlike a square root, the power is positive at -0 and at -inf.
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const Expr isLowest = equal(x, -kInfinity);
+  const Expr root = where(isLowest, kInfinity, apply(Op::Abs, {apply(Op::Sqrt, {x})}));
   return *exponent > 0 ? root : 1 / root;
 }
 
@@ -161,7 +165,7 @@ Simpler conversion(const Expr& x, DType dtype) {
 Simpler identity(Builder& builder, const Node& node) {
   const auto operand = [&](int index) { return Expr(builder, node.operand(index)); };
   // Whether the sign of a zero, and overflow on the way to a finite product, do not matter.
-  const bool loose = node.origin.derivative || !isFloat(node.result()->dtype());
+  const bool loose = !node.origin.asWritten || !isFloat(node.result()->dtype());
   switch (node.op) {
     case Op::Cast: return conversion(operand(0), node.get<DType>());
     case Op::Neg: return negation(operand(0), loose);

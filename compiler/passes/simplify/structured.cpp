@@ -43,7 +43,7 @@ Value* simplifyUpdate(Builder& builder, const Node& node) {
   Value* part = node.operand(1);
   if (window == Window::whole(target->shape()))
     return write == Write::Set ? part : builder.add(Op::Add, {target, part});
-  return write == Write::Add && node.origin.derivative && isUniformly(part, 0) ? target : nullptr;
+  return write == Write::Add && !node.origin.asWritten && isUniformly(part, 0) ? target : nullptr;
 }
 
 Value* simplifyConcat(Builder& builder, const Node& node) {
@@ -121,14 +121,14 @@ Value* simplifyReduce(Builder& builder, const Node& node) {
   if (inner->op == Op::Reshape && inner->operand(0)->shape() == squeezed(x->shape())) {
     return reduceWithoutUnitAxes(builder, node);
   }
-  if (combiner != Combiner::Sum || !node.origin.derivative || !isFloat(x->dtype())) return nullptr;
+  if (combiner != Combiner::Sum || node.origin.asWritten || !isFloat(x->dtype())) return nullptr;
   if (inner->op == Op::Neg) return builder.add(Op::Neg, {rebuildOn(builder, node, inner->operand(0))});
   return inner->op == Op::Broadcast ? sumOfBroadcast(builder, node, *inner) : nullptr;
 }
 
 /// A sign moves from an operand, which would have to be stored, to the result.
 Value* simplifyMatmul(Builder& builder, const Node& node) {
-  if (!node.origin.derivative) return nullptr;
+  if (node.origin.asWritten) return nullptr;
   for (const int side : {0, 1}) {
     if (const Node* neg = node.operand(side)->producerIf(Op::Neg)) {
       Values operands = node.operands;
