@@ -152,9 +152,10 @@ void conv(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y,
           void* scratch) {
   using namespace convolution;
   if (isEmpty(g)) return fillWithZeros(y, g.batch * g.outputChannels * outputPixels(g));
-  if (winograd::suits(g) && scratch::winogradWorkerBytes(g.inputChannels, sizeof(T)) <= allowance)
-    return winograd::convolve(teamFor(team, g.batch * outputPixels(g), filterSize(g) / 16), g, x, filter, y,
-                              scratch);
+  if (winograd::suits(g) && scratch::winogradWorkerBytes(g.inputChannels, sizeof(T)) <= allowance) {
+    const Team awake = teamFor(team, g.batch * outputPixels(g), filterSize(g) / 16);
+    if (winograd::convolve(awake, g, x, filter, y, scratch)) return;
+  }
   const Plan plan = makePlan(g, sizeof(T), minimum(allowance, kConvAllowance), scratch);
   team = teamOf(team, plan);
   const i64 blocks = g.batch * plan.bundles * plan.pixelBlocks;

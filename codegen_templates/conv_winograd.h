@@ -10,6 +10,9 @@
 // A worker transforms the inputs of as many blocks of tiles as it has room for. It then transforms a few
 // filters at a time, and takes them through all those blocks. Workers share no scratch, which would have to
 // move between their caches.
+//
+// The transforms subtract, so an infinity turns to NaN, and a large number may overflow where the plain sum
+// would not. Either shows as an output that is not finite, and the caller then takes the plain sums.
 
 namespace kn::winograd {
 
@@ -138,13 +141,14 @@ template <class T>
 template <class T>
 constexpr i64 kProductPitch = kWinogradBlockTiles + kCacheLine / sizeof(T);
 
-/// From a row of products for each point, to one channel of an image.
+/// From a row of products for each point, to one channel of an image. Tells whether all of it is finite.
 template <class T>
-[[gnu::noinline]] static void transformOutputs(const WindowGeometry& g, Pixels tiles, const T* products,
+[[gnu::noinline]] static bool transformOutputs(const WindowGeometry& g, Pixels tiles, const T* products,
                                                T* plane) {
   constexpr int N = kLanes<T>;
   const i64 columns = lengthOf(tiles.columns), height = g.height.output, width = g.width.output;
   const i64 end = minimum(2 * tiles.columns.end, width);
+  Vec<T, 2 * N> zeroIfFinite = {};
   KN_ROLLED
   for (i64 row = tiles.rows.begin; row < tiles.rows.end; ++row, products += columns) {
     KN_ROLLED
@@ -160,17 +164,20 @@ template <class T>
       const i64 first = 2 * (tiles.columns.begin + column);
       KN_UNROLLED
       for (int i = 0; i < 2; ++i) {
+        if (2 * row + i == height) break;
         const auto pairs =
             pick<2 * N>(Lanes<N>::template interleave<N, 0>(m[i * kSide], m[i * kSide + 1]),
                         Lanes<N>::template interleave<N, N / 2>(m[i * kSide], m[i * kSide + 1]));
-        if (2 * row + i < height) storeFirst(plane + (2 * row + i) * width + first, pairs, end - first);
+        storeFirst(plane + (2 * row + i) * width + first, pairs, end - first);
+        zeroIfFinite += keepFirst(pairs * T{0}, end - first, T{0});
       }
     }
   }
+  return reduceSum(zeroIfFinite) == 0;
 }
 
 template <class T>
-[[gnu::noinline]] static void multiplyBlocks(const Plan<T>& plan, Interval blocks, Interval outputs,
+[[gnu::noinline]] static bool multiplyBlocks(const Plan<T>& plan, Interval blocks, Interval outputs,
                                              const T* points, T* scratch) {
   const WindowGeometry& g = plan.g;
   const i64 channels = g.inputChannels, rows = lengthOf(outputs), pitch = oddLines(channels, sizeof(T));
@@ -181,6 +188,7 @@ template <class T>
     transformFilters(plan.filter + (outputs.begin + row) * channels * 9, channels,
                      filters + row * kWinogradPoints * pitch, pitch, products);
 
+  bool isFinite = true;
   KN_ROLLED
   for (i64 block = blocks.begin; block < blocks.end; ++block) {
     const Pixels tiles = tilesOf(plan, block);
@@ -193,13 +201,15 @@ template <class T>
     const i64 firstPlane = block / plan.blocksPerImage * g.outputChannels + outputs.begin;
     KN_ROLLED
     for (i64 row = 0; row < rows; ++row)
-      transformOutputs(g, tiles, products + row * kWinogradPoints * kProductPitch<T>,
-                       plan.y + (firstPlane + row) * outputPixels(g));
+      isFinite &= transformOutputs(g, tiles, products + row * kWinogradPoints * kProductPitch<T>,
+                                   plan.y + (firstPlane + row) * outputPixels(g));
   }
+  return isFinite;
 }
 
+/// Tells whether all of y is finite. If not, y may be wrong.
 template <class T>
-KN_INLINE void convolve(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y,
+KN_INLINE bool convolve(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y,
                         void* scratch) {
   const i64 channels = g.inputChannels, room = scratch::winogradInputBytes(channels, sizeof(T)) / sizeof(T);
   const i64 mostTiles =
@@ -220,6 +230,7 @@ KN_INLINE void convolve(Team team, const WindowGeometry& g, const T* x, const T*
       minimum(roundUp(ceilDiv(blockCount, maximum(room / blockSize, 1)), team.workers), blockCount);
   const i64 bands = ceilDiv(g.outputChannels, kWinogradFilters),
             shares = sharesFor(team.workers, runs, bands);
+  bool isFinite = true;
   parallelFor(team, runs * shares, [&](i64 task, int worker) {
     T* const rest =
         static_cast<T*>(scratch) + worker * (scratch::winogradWorkerBytes(channels, sizeof(T)) / sizeof(T));
@@ -234,9 +245,12 @@ KN_INLINE void convolve(Team team, const WindowGeometry& g, const T* x, const T*
                         points + (block - blocks.begin) * blockSize, rest);
     }
     KN_ROLLED
-    for (i64 band = own.begin; band < own.end; ++band)
-      multiplyBlocks(plan, blocks, blockOf(band, kWinogradFilters, g.outputChannels), points, rest);
+    for (i64 band = own.begin; band < own.end; ++band) {
+      if (!multiplyBlocks(plan, blocks, blockOf(band, kWinogradFilters, g.outputChannels), points, rest))
+        __atomic_store_n(&isFinite, false, __ATOMIC_RELAXED);
+    }
   });
+  return isFinite;
 }
 
 }  // namespace kn::winograd
