@@ -7,6 +7,7 @@ kiln_add_library(numpy
     einsum.cpp
     elementwise.cpp
     indexing.cpp
+    integers.cpp
     linear_algebra.cpp
     making.cpp
     networks.cpp

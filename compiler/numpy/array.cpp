@@ -10,6 +10,18 @@ Array Array::ofScalar(const ir::Literal& scalar, bool weak) {
   return isFloat(kind.dtype) ? ofFloat(scalar.floatAt(0), kind) : ofSize(scalar.integerAt(0), kind);
 }
 
+Array Array::ofInteger(Int128 number) {
+  if (number == static_cast<int64_t>(number)) return ofSize(static_cast<int64_t>(number));
+  Array rounded = ofFloat(static_cast<double>(number));
+  rounded.exact_ = number;
+  return rounded;
+}
+
+std::optional<Int128> Array::exactInteger() const {
+  const bool isSmall = kind_ == kWeakInteger && size() && size()->isConstant();
+  return isSmall ? size()->constantTerm() : exact_;
+}
+
 const Shape& Array::shape() const {
   static const Shape kScalar;
   return value() ? value()->shape() : kScalar;

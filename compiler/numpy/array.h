@@ -18,6 +18,8 @@ using ir::Op;
 using ir::Shape;
 using ir::Size;
 
+using Int128 = __int128;
+
 inline constexpr int kMaxRank = 8;
 
 /// A weak value takes the dtype of what it meets, and until then is held as i64 or f64.
@@ -47,6 +49,9 @@ class Array {
   /// Only an i64 can be symbolic.
   static Array ofSize(Size size, Kind kind = kWeakInteger) { return {kind, std::move(size)}; }
   static Array ofFloat(double number, Kind kind = kWeakFloat) { return {kind, number}; }
+  /// A weak integer. One beyond i64 is a weak float that remembers its exact value, so 2 ** 63 - 1 is right
+  /// too.
+  static Array ofInteger(Int128 number);
   static Array ofBool(bool truth) { return ofCondition(truth ? 0 : -1); }
   /// The bool that is true where `margin` is not negative.
   static Array ofCondition(Size margin) { return {kBool, std::move(margin)}; }
@@ -66,6 +71,9 @@ class Array {
   const Size* size() const { return dtype() == DType::Bool ? nullptr : std::get_if<Size>(&content_); }
   const Size* margin() const { return dtype() == DType::Bool ? std::get_if<Size>(&content_) : nullptr; }
   std::optional<ir::Literal> literal() const;
+  /// Of a weak integer constant.
+  std::optional<Int128> exactInteger() const;
+  bool isBeyondI64() const { return exact_.has_value(); }
 
   std::optional<Bounds> bounds() const;
   Array withBounds(std::optional<Bounds> bounds) const;
@@ -74,7 +82,9 @@ class Array {
   Array rearranged(ir::Value* value) const;
 
   /// Whether the two are one value or one constant.
-  bool operator==(const Array& other) const { return kind_ == other.kind_ && content_ == other.content_; }
+  bool operator==(const Array& other) const {
+    return kind_ == other.kind_ && content_ == other.content_ && exact_ == other.exact_;
+  }
 
  private:
   using Content = std::variant<double, Size, ir::Value*>;
@@ -83,6 +93,7 @@ class Array {
   Kind kind_ = kWeakFloat;
   Content content_;
   std::optional<Bounds> bounds_;
+  std::optional<Int128> exact_;
 };
 
 using Arrays = std::vector<Array>;

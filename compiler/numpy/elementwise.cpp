@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "compiler/numpy/integers.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/sizes.h"
 
@@ -58,6 +59,8 @@ Array limit(Builder& b, const Array& x, const Array& bound, Array isBeyond) {
 }  // namespace
 
 Array apply(Builder& b, Op op, const Array& x) {
+  if (const auto exact = x.exactInteger(); exact && (op == Op::Neg || op == Op::Abs))
+    return Array::ofInteger(op == Op::Neg || *exact < 0 ? -*exact : *exact);
   if (isFloat(x.dtype())) return applyConverted(b, op, {x});
   if (op == Op::Floor || op == Op::Ceil || op == Op::Round) return x;
   if (infoOf(op).domain == ir::Domain::Floats) return applyConverted(b, op, {asFloat(b, x)});
@@ -65,17 +68,17 @@ Array apply(Builder& b, Op op, const Array& x) {
     if (op == Op::Neg) throw b.error("a bool has no negative: write `~x`, or cast it with `i32(x)`");
     return x;
   }
+  if (op == Op::Neg && x.dtype() == DType::I64 && x.bounds()) return subtract(b, integer(0), x);
   const bool isFormula = x.size() && !x.size()->isConstant();
-  if (isFormula && op == Op::Neg) return subtract(b, integer(0), x);
   if (isFormula && op == Op::Abs) return apply(b, Op::Maximum, x, apply(b, Op::Neg, x));
   return applyConverted(b, op, {x});
 }
 
 Array apply(Builder& b, Op op, const Array& x, const Array& y) {
+  if (std::optional<Array> exact = applyExactly(b, op, x, y)) return *exact;
   Kind kind = promote(b, x.kind(), y.kind());
   const ir::Domain domain = infoOf(op).domain;
-  const bool isReciprocal =
-      op == Op::Pow && y.size() && y.size()->isConstant() && y.size()->constantTerm() < 0;
+  const bool isReciprocal = op == Op::Pow && givesFractions(y);
   if (domain == ir::Domain::Floats || op == Op::Div || isReciprocal) kind = floatKind(kind);
   if (domain == ir::Domain::Bits && isFloat(kind.dtype))
     throw b.error("`&`, `|` and `^` take bools or integers, not {} and {}", x.str(), y.str())
@@ -83,7 +86,11 @@ Array apply(Builder& b, Op op, const Array& x, const Array& y) {
   // As in NumPy, a comparison of integers is exact.
   if (isComparison(op) && (mayWrap(x, kind.dtype) || mayWrap(y, kind.dtype))) kind = kIndex;
   if (kind == kBool) std::tie(op, kind) = onBools(b, op);
-  return applyConverted(b, op, {convert(b, x, kind), convert(b, y, kind)});
+  // An infinity compares with every finite f32 as a larger literal does.
+  const auto take = isComparison(op) && isFloat(kind.dtype) ? cast : convert;
+  const Array result = applyConverted(b, op, {take(b, x, kind), take(b, y, kind)});
+  if (op == Op::Pow && isInteger(kind.dtype)) checkPower(b, x, y, result);
+  return result;
 }
 
 Array where(Builder& b, const Array& condition, const Array& then, const Array& otherwise) {

@@ -1,7 +1,9 @@
 #include "compiler/numpy/promotion.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "compiler/ir/walk.h"
 #include "compiler/numpy/sizes.h"
 
 namespace kiln::numpy {
@@ -12,6 +14,19 @@ bool survives(const Size& number, DType dtype) {
   if (dtype != DType::U8 && dtype != DType::I32) return true;
   const std::optional<int64_t> known = number.asConstant();
   return known && ir::Literal::ofInteger(dtype, *known).integerAt(0) == *known;
+}
+
+/// Refuses a weak constant, alone or in a list, that is finite only as an f64.
+void refuseOverflowToF32(const Builder& b, const Array& x) {
+  const bool isWritten = !x.value() || ir::behindViews(x.value())->producerIf(Op::Constant);
+  if (!x.weak() || x.dtype() != DType::F64 || !isWritten) return;
+  const ir::Literal numbers =
+      x.value() ? ir::behindViews(x.value())->producer->get<ir::Literal>() : *x.literal();
+  for (int64_t i = 0; i < numbers.size(); ++i) {
+    const double number = numbers.floatAt(i);
+    if (std::isfinite(number) && std::isinf(static_cast<float>(number)))
+      throw b.error("{} does not fit f32: compute in f64, or write `inf`", number);
+  }
 }
 
 }  // namespace
@@ -44,6 +59,8 @@ bool canTake(const Array& x, DType dtype) {
 
 Array cast(Builder& b, const Array& x, Kind kind) {
   if (x.kind() == kind) return x;
+  if (x.isBeyondI64() && isInteger(kind.dtype))
+    return cast(b, Array::ofSize(static_cast<int64_t>(*x.exactInteger())), kind);
   if (const std::optional<ir::Literal> literal = x.literal()) {
     ir::Literal result(kind.dtype);
     isFloat(x.dtype()) ? result.setFloat(0, literal->floatAt(0))
@@ -59,6 +76,7 @@ Array convert(Builder& b, const Array& x, Kind kind) {
   if (const std::optional<Bounds> bounds = x.bounds(); x.weak() && bounds && bounds->ofLiterals)
     for (const Size& end : {bounds->low, bounds->high})
       if (!survives(end, kind.dtype)) throw b.error("{} does not fit {}", end.str(), nameOf(kind.dtype));
+  if (kind.dtype == DType::F32) refuseOverflowToF32(b, x);
   return cast(b, x, kind);
 }
 
