@@ -22,6 +22,12 @@ kiln_add_library(passes
     simplify/views.cpp
     spread_names.cpp
     stabilize.cpp
+    stabilize/formula.cpp
+    stabilize/logarithms.cpp
+    stabilize/means.cpp
+    stabilize/products.cpp
+    stabilize/sums.cpp
+    stabilize/tails.cpp
     uses.cpp
     value_table.cpp
   DEPENDS kiln_interpreter kiln_ir)

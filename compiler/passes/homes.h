@@ -19,6 +19,13 @@ class Homes {
     return {builder.graph(), of(node), builder.origin};
   }
 
+  /// Notes the nodes that a builder has appended since.
+  void adopt(const ir::Builder& builder) {
+    const std::vector<ir::Node*>& nodes = builder.region()->nodes;
+    auto node = nodes.rbegin();
+    while (node != nodes.rend() && regions_.emplace(*node, builder.region()).second) ++node;
+  }
+
  private:
   void addRegion(ir::Region& region) {
     for (const ir::Node* node : region.nodes) {

@@ -1,0 +1,74 @@
+#pragma once
+
+#include "compiler/passes/homes.h"
+#include "compiler/passes/stabilize/formula.h"
+
+/// The rules of `stabilize`. Each gives the stable form of a formula, or nothing.
+namespace kiln::passes {
+
+using Stable = std::optional<ir::Expr>;
+
+/// Where a stable form is built.
+struct Site {
+  ir::Builder& builder;
+  Homes& homes;
+
+  ir::Expr build(const Formula& x) const { return x.build(builder); }
+
+  /// Whether the elements of x are computed once each, and as often as this site runs.
+  bool computesAfresh(const Formula& x) const {
+    homes.adopt(builder);
+    return !x.repeats() && homes.of(*x.node()) == builder.region();
+  }
+
+  /// Picks the elements of `original` from what `redo` builds in place of the operation behind it.
+  template <class Redo>
+  ir::Expr redone(const Formula& original, Redo redo) const {
+    homes.adopt(builder);
+    ir::Builder beside = homes.beside(*original.node(), builder);
+    const ir::Expr replacement = redo(beside);
+    homes.adopt(beside);
+    return original.pickFrom(builder, replacement.value());
+  }
+};
+
+// sums.cpp
+
+/// 1 - exp(x), 1 - sigmoid(x), 1 + erf(x) and the like, which cancel; and x - logsumexp(x).
+Stable stableSum(const Site& site, const Formula& sum);
+
+// products.cpp
+
+/// Products and quotients of exponentials, in which an infinity would meet a zero or another infinity.
+Stable stableProduct(const Site& site, const Formula& product);
+/// sqrt(x * x)
+Stable stableRoot(const Site& site, const Formula& square);
+
+// logarithms.cpp
+
+/// log(x), where x would overflow, underflow or round to 1.
+Stable stableLog(const Site& site, const Formula& x);
+Stable stableLog1p(const Site& site, const Formula& x);
+/// The y of x = exp(y), also where x is a sum of exponentials along some axes.
+Stable exponentOf(const Site& site, const Formula& x);
+
+// tails.cpp
+
+/// log(1 - exp(x))
+ir::Expr logOneMinusExp(const ir::Expr& x);
+/// log(exp(a) + exp(b))
+ir::Expr logOfSum(const ir::Expr& a, const ir::Expr& b);
+/// log(exp(a) - exp(b))
+ir::Expr logOfDifference(const ir::Expr& a, const ir::Expr& b);
+ir::Expr logSoftplus(const ir::Expr& x);
+ir::Expr logErfc(const ir::Expr& x);
+
+/// erfc(x) = mantissa * exp(exponent), with a mantissa that does not underflow.
+struct ScaledErfc {
+  static ScaledErfc of(const ir::Expr& x);
+
+  ir::Expr mantissa;
+  ir::Expr exponent;
+};
+
+}  // namespace kiln::passes

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "compiler/ir/walk.h"
+
+namespace kiln::passes {
+
+/// Corrects each mean that is subtracted from its own terms, by the mean of what that leaves. The rounding
+/// error of a long sum is as large as the spread of a row that is nearly constant, and a normalisation would
+/// magnify it. A row that is constant now centres to exactly 0.
+void refineMeans(ir::Graph& graph, ir::Region& body, const ir::ValueSet& barriers);
+
+}  // namespace kiln::passes

@@ -1,0 +1,70 @@
+#include <limits>
+#include <numbers>
+
+#include "compiler/passes/stabilize/forms.h"
+
+// Functions that change method in a tail. Each method is given a harmless argument where it is not selected,
+// so that derivatives of every order stay finite.
+
+namespace kiln::passes {
+
+using namespace ir;
+
+namespace {
+
+constexpr double kEndless = std::numeric_limits<double>::infinity();
+/// Below this, softplus(x) rounds to exp(x).
+constexpr double kSoftplusTail = -40;
+/// From here on, this many terms of erfc's asymptotic series reach the last place of an f32 or an f64.
+constexpr double kErfcTail = 8;
+constexpr int kErfcTermsF32 = 5;
+constexpr int kErfcTermsF64 = 15;
+
+}  // namespace
+
+Expr logOneMinusExp(const Expr& x) {
+  const Expr isNearZero = less(-std::numbers::ln2, x);
+  const Expr near = apply(Op::Log, {0 - apply(Op::Expm1, {where(isNearZero, x, -1)})});
+  return where(isNearZero, near, apply(Op::Log1p, {-apply(Op::Exp, {where(isNearZero, -1, x)})}));
+}
+
+Expr logOfSum(const Expr& a, const Expr& b) {
+  // Unlike `maximum` and `abs`, selection has the right derivatives of every order where a == b.
+  const Expr ascends = less(a, b);
+  const Expr high = where(ascends, b, a), low = where(ascends, a, b);
+  const Expr areEqual = equal(low, high);
+  const Expr areOneInfinity = areEqual & equal(apply(Op::Abs, {high}), kEndless);
+  return high + apply(Op::Softplus, {where(areOneInfinity, 0, low - high)});
+}
+
+Expr logOfDifference(const Expr& a, const Expr& b) {
+  const Expr subtractsZero = equal(b, -kEndless);
+  return a + logOneMinusExp(where(subtractsZero, -kEndless, b - a));
+}
+
+Expr logSoftplus(const Expr& x) {
+  const Expr isTail = less(x, kSoftplusTail);
+  return where(isTail, x, apply(Op::Log, {apply(Op::Softplus, {where(isTail, 0, x)})}));
+}
+
+ScaledErfc ScaledErfc::of(const Expr& x) {
+  const Expr isTail = less(kErfcTail, x);
+  const Expr far = where(isTail, x, kErfcTail);
+  const Expr square = far * far;
+  const Expr ratio = -0.5 / square;
+  Expr series = x.filled(1);
+  for (int k = x->dtype() == DType::F32 ? kErfcTermsF32 : kErfcTermsF64; k > 0; --k)
+    series = 1 + (2 * k - 1) * ratio * series;
+  const Expr tail = std::numbers::inv_sqrtpi * series / far;
+  const Expr mantissa = where(isTail, tail, apply(Op::Erfc, {where(isTail, 0, x)}));
+  return {mantissa, where(isTail, -square, 0)};
+}
+
+Expr logErfc(const Expr& x) {
+  const auto [mantissa, exponent] = ScaledErfc::of(x);
+  const Expr isNearOne = less(x, 0.5);
+  const Expr near = apply(Op::Log1p, {0 - apply(Op::Erf, {where(isNearOne, x, 0)})});
+  return where(isNearOne, near, apply(Op::Log, {mantissa}) + exponent);
+}
+
+}  // namespace kiln::passes
