@@ -3,8 +3,8 @@
 #include "codegen_templates/function_table.h"
 #include "codegen_templates/math_kernels.h"
 
-// The IR's transcendental operations, on scalars or vectors of f32 or f64, with the same bits for both. They
-// expect subnormals to be flushed to zero. docs/math.md gives their error bounds.
+// The IR's transcendental operations, on scalars or vectors of f32 or f64, with the same bits for both.
+// docs/math.md gives their error bounds.
 
 namespace kn {
 
@@ -24,7 +24,9 @@ KN_INLINE V exp(V x) {
   // 2^n itself is out of range at both ends, so it is applied in two halves.
   const auto half = e.exponent >> 1U;
   const V scale = math::powerOfTwo<V>(half);
-  return fma(e.excess, scale, scale) * math::powerOfTwo<V>(e.exponent - half);
+  // Some processors are slow to underflow, and masked scores do little else.
+  const V rest = x > V(F::kExpUnderflow) ? math::powerOfTwo<V>(e.exponent - half) : V(0);
+  return fma(e.excess, scale, scale) * rest;
 }
 
 template <class V>
@@ -38,7 +40,7 @@ KN_INLINE V expm1(V x) {
 
 template <class V>
 KN_INLINE V log(V x) {
-  const auto parts = math::splitLog(x);
+  const auto parts = math::splitAnyLog(x);
   return math::finishLog(x, parts.n, parts.mantissa - V(1));
 }
 
@@ -55,7 +57,7 @@ KN_INLINE V log1p(V x) {
 
 template <class V>
 KN_INLINE math::LogTerms<V> math::logTerms(V x) {
-  const auto parts = splitLog(x);
+  const auto parts = splitAnyLog(x);
   return {parts.n, withLogEdges(x, logNearOne(parts.mantissa - V(1), FormatOf<V>::kLog))};
 }
 
@@ -69,8 +71,12 @@ KN_INLINE V tanh(V x) {
 template <class V>
 KN_INLINE V sigmoid(V x) {
   using F = math::FormatOf<V>;
-  const auto e = math::splitExp(math::clamp(-x, math::kExpNegligible, F::kExpOverflow), F::kBias);
-  return V(1) / fma(e.excess + V(1), math::powerOfTwo<V>(e.exponent), V(1));
+  // 1 and exp(-|x|) are both scaled up, so that only the quotient can be subnormal.
+  const V one = V(0x1p64);
+  const auto e = math::splitExp(maximum(-abs(x), V(F::kExpUnderflow)), F::kBias + 64);
+  const V scale = math::powerOfTwo<V>(e.exponent);
+  const V small = fma(e.excess, scale, scale);
+  return (x < V(0) ? small : one) / (one + small);
 }
 
 template <class V>

@@ -16,6 +16,7 @@ struct Format<f32> : Coefficients<f32> {
   using Bits = u32;
   static constexpr Bits kFractionBits = 23;
   static constexpr Bits kBias = 127;
+  static constexpr f32 kLeastNormal = 0x1p-126F;
   static constexpr f32 kLn2[] = {0x1.62e4p-1F, 0x1.7f7d1cp-20F};
   static constexpr f32 kHalfPi[] = {0x1.921fb6p0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F};
   static constexpr f32 kLargeAngle = 0x1p15F;
@@ -30,6 +31,7 @@ struct Format<f64> : Coefficients<f64> {
   using Bits = u64;
   static constexpr Bits kFractionBits = 52;
   static constexpr Bits kBias = 1023;
+  static constexpr f64 kLeastNormal = 0x1p-1022;
   static constexpr f64 kLn2[] = {0x1.62e42feep-1, 0x1.a39ef35793c76p-33};
   static constexpr f64 kHalfPi[] = {0x1.921fb54442d18p0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110};
   static constexpr f64 kLargeAngle = 0x1p32;
@@ -141,6 +143,15 @@ KN_INLINE Logarithm<V> splitLog(V x) {
   const BitsOf<V> exponent = (bitsOf(x) + (bitsOf(V(1)) - bitsOf(V(kSqrtHalf)))) >> F::kFractionBits;
   const V n = __builtin_bit_cast(V, exponent | bitsOf(V(kRounder<V>))) - V(kRounder<V> + F::kBias);
   return {exponent, n, __builtin_bit_cast(V, bitsOf(x) - ((exponent - F::kBias) << F::kFractionBits))};
+}
+
+/// The same for an x that may be subnormal.
+template <class V>
+KN_INLINE Logarithm<V> splitAnyLog(V x) {
+  const auto isSubnormal = x < V(FormatOf<V>::kLeastNormal);
+  Logarithm<V> parts = splitLog(isSubnormal ? x * V(0x1p64) : x);
+  parts.n = isSubnormal ? parts.n - V(64) : parts.n;
+  return parts;
 }
 
 /// A logarithm of x, which is `result` if x is positive and finite.

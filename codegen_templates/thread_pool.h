@@ -89,39 +89,4 @@ KN_INLINE void parallelRange(Team team, i64 extent, i64 grain, i64 workPerItem, 
       [](const void* body, i64 begin, i64 end) { (*static_cast<const F*>(body))(begin, end); }, &f);
 }
 
-namespace {
-
-/// While it lives, this thread rounds to nearest, flushes subnormals to zero and traps on nothing.
-class FlushToZero {
- public:
-  FlushToZero() : saved_(read()) { write(kMode); }
-  ~FlushToZero() { write(saved_); }
-  FlushToZero(const FlushToZero&) = delete;
-  FlushToZero& operator=(const FlushToZero&) = delete;
-
- private:
-#if defined(__aarch64__)
-  using Mode = u64;
-  static constexpr Mode kMode = 1U << 24U;
-  static Mode read() {
-    Mode mode = 0;
-    asm volatile("mrs %0, fpcr" : "=r"(mode));
-    return mode;
-  }
-  static void write(Mode mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
-#else
-  using Mode = u32;
-  static constexpr Mode kMode = 0x9fc0;
-  static Mode read() {
-    Mode mode = 0;
-    asm volatile("stmxcsr %0" : "=m"(mode));
-    return mode;
-  }
-  static void write(Mode mode) { asm volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
-#endif
-
-  Mode saved_;
-};
-
-}  // namespace
 }  // namespace kn

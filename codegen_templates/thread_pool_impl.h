@@ -90,7 +90,6 @@ static void work(Pool& pool, const Pool::Job& job, int worker) {
 }
 
 static void* serve(void* argument) {
-  const FlushToZero mode;
   Mailbox& box = *static_cast<Mailbox*>(argument);
   Pool& pool = *box.pool;
   while (stateOf(box) != kStopped) {
@@ -106,7 +105,8 @@ static void forgetThreadsIfForked(Pool& pool) {
   if (pool.threadCount > 0 && pool.process != processId()) pool.threadCount = 0;
 }
 
-/// New threads inherit a full signal mask, so that the host's handlers run on the host's threads.
+/// New threads inherit a full signal mask, so that the host's handlers run on the host's threads. They
+/// also inherit the call's floating-point mode, which is the same in every call.
 static void startThreads(Pool& pool, int count) {
   forgetThreadsIfForked(pool);
   pool.process = processId();

@@ -5,7 +5,7 @@
 #include "runtime/include/kiln/abi.h"
 
 // What the shell of a library hands to the code of an entry. By then the arguments are valid, the workspace
-// is allocated, and subnormals flush to zero.
+// is allocated, and the floating-point mode is set.
 
 namespace kn {
 

@@ -96,7 +96,7 @@ static inline kiln_status callEntry(kiln_model* instance, const kiln_entry* entr
                                     const void* const* arguments, void* const* results) {
   if (!belongsTo(instance, entry)) return KILN_INVALID_ARGUMENT;
   Model& model = *static_cast<Model*>(instance);
-  const FlushToZero mode;
+  const FloatMode mode(detailsOf(*model.descriptor).flushesSubnormals);
   model.lastRun = nullptr;
   kiln_status status = updatePlan(model, *entry, dims);
   if (status != KILN_OK) return status;
@@ -113,7 +113,7 @@ template <class Model>
 static inline kiln_status workspaceSize(kiln_model* model, const kiln_entry* entry, const i64* dims,
                                         i64* bytes) {
   if (!belongsTo(model, entry)) return KILN_INVALID_ARGUMENT;
-  const FlushToZero mode;
+  const FloatMode mode;
   const kiln_status status = updatePlan(*static_cast<Model*>(model), *entry, dims);
   if (status == KILN_OK && bytes != nullptr)
     *bytes = planOf(*model, *entry).slots[detailsOf(*entry).workspaceBytes];

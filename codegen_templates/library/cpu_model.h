@@ -21,7 +21,7 @@ class CpuModel : public kiln_model {
   kiln_status open() {
     workspace_ = settings.ownWorkspace;
     workspaceBytes_ = settings.ownWorkspace != nullptr ? settings.budget : 0;
-    const FlushToZero mode;
+    const FloatMode mode;
     for (int i = 0; i < descriptor->state_count; ++i)
       initializeState(*descriptor, i, settings.seed, state[i]);
     return KILN_OK;

@@ -96,7 +96,7 @@ static inline kiln_status planMemory(const kiln_descriptor* descriptor, const ki
                                      const kiln_options* options, const i64* dims,
                                      kiln_memory_report* report) {
   if (descriptor == nullptr || entry == nullptr || report == nullptr) return KILN_INVALID_ARGUMENT;
-  const FlushToZero mode;
+  const FloatMode mode;
   kiln_memory_report whole{};
   whole.size = sizeof whole;
   whole.buffers = report->buffers;

@@ -91,6 +91,7 @@ struct ModelDetails {
   i64 stateBytes;
   const InitialValue* initialValues;  ///< One for each state tensor.
   const u8* patterns;
+  bool flushesSubnormals;
 };
 
 KN_INLINE const EntryDetails& detailsOf(const kiln_entry& entry) {

@@ -71,7 +71,7 @@ struct CompiledModel::Parts {
     };
     driver::runPipeline(module, {options.optimize, options.verify, {}, afterEachPass, target.isForGpus()});
     for (const auto& instructions : target.instructionSets)
-      variants.emplace_back(module, instructions, options.optimize, target.isForGpus());
+      variants.emplace_back(module, instructions, options.optimize, target);
     clock.finish("schedule");
     description.emplace(variantForHost().describe(module, "", {}));
     clock.finish("plan");

@@ -58,7 +58,7 @@ struct Inspection::Parts {
                                  .verifyEachPass = options.verify,
                                  .afterEachPass = [&](const driver::Pass& pass) { finish(pass.name); },
                                  .isForGpus = target.isForGpus()});
-    variant.emplace(module, target.instructionSets.front(), options.optimize, target.isForGpus());
+    variant.emplace(module, target.instructionSets.front(), options.optimize, target);
     finish("schedule");
     stages.push_back({"optimized", "ir", report::citeIr(module)});
     functions = codegen::kernelFunctions(variant->program(), variant->symbolPrefix());

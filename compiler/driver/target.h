@@ -18,6 +18,7 @@ struct Target {
   std::vector<toolchain::InstructionSet> instructionSets;  // The best first.
   std::vector<std::string> cudaArchitectures;              // The oldest first.
   bool allowsTf32;
+  bool flushesSubnormals;
 };
 
 }  // namespace kiln::driver

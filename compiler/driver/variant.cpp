@@ -11,18 +11,21 @@
 namespace kiln::driver {
 
 Variant::Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize,
-                 bool isForGpus)
+                 const Target& target)
     : instructions_(std::move(instructions)),
-      program_(schedule::lower(
-          module,
-          {.vectorBytes = instructions_.vectorBytes(), .isForGpus = isForGpus, .optimize = optimize})) {}
+      flushesSubnormals_(target.flushesSubnormals),
+      program_(schedule::lower(module, {.vectorBytes = instructions_.vectorBytes(),
+                                        .isForGpus = target.isForGpus(),
+                                        .optimize = optimize})) {}
 
 report::Description Variant::describe(const ir::Module& module, const std::string& name,
                                       const std::map<std::string, std::string_view>& weights) const {
   std::vector<const schedule::EntryLayout*> layouts;
   layouts.reserve(program_.entries.size());
   for (const schedule::Entry& entry : program_.entries) layouts.push_back(&entry.layout);
-  return {module, layouts, {name, instructions_.name(), instructions_.level, weights, program_.isForGpus}};
+  return {module,
+          layouts,
+          {name, instructions_.name(), instructions_.level, weights, program_.isForGpus, flushesSubnormals_}};
 }
 
 std::string Variant::symbolPrefix() const {

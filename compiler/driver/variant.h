@@ -15,7 +15,8 @@ namespace kiln::driver {
 /// A model scheduled for one instruction set, or for GPUs with that on their host.
 class Variant {
  public:
-  Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize, bool isForGpus);
+  Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize,
+          const Target& target);
   Variant(const Variant&) = delete;  // A program points into itself.
   Variant(Variant&&) = default;
 
@@ -36,6 +37,7 @@ class Variant {
 
  private:
   toolchain::InstructionSet instructions_;
+  bool flushesSubnormals_;
   schedule::Program program_;
 };
 

@@ -116,7 +116,8 @@ Description::Description(const ir::Module& module, const std::vector<const sched
   Patterns patterns;
   kn::ModelDetails details = {.cpuLevel = facts.cpuLevel,
                               .gpuCount = facts.isForGpus ? std::max<int>(devices.size(), 1) : 0,
-                              .initialValues = storage_.array(initialValuesOf(module, facts, patterns))};
+                              .initialValues = storage_.array(initialValuesOf(module, facts, patterns)),
+                              .flushesSubnormals = facts.flushesSubnormals};
   for (const kiln_state& state : states) details.stateBytes = kn::addSizes(details.stateBytes, state.bytes);
   patterns_ = std::move(patterns.pieces);
 

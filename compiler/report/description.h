@@ -21,6 +21,7 @@ struct BuildFacts {
   int cpuLevel = 1;
   std::map<std::string, std::string_view> weights;  // Replace the initial values of these tensors.
   bool isForGpus = false;
+  bool flushesSubnormals = false;
 };
 
 /// A model's descriptor, made in memory. Reports read it as it is, and a library gets a printed copy.

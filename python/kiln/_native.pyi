@@ -43,5 +43,6 @@ def compile(
     target: str,
     cuda_architectures: Sequence[str],
     tf32: bool,
+    flush_subnormals: bool,
     open: OpenOptions,
 ) -> Instance: ...

@@ -20,6 +20,7 @@ def compile(
     cpu: str = "native",
     cuda_architectures: Sequence[str] = (),
     tf32: bool = False,
+    flush_subnormals: bool = False,
     optimize: bool = True,
     weights: FilePath | None = None,
     memory_budget: float | str | None = None,
@@ -47,6 +48,7 @@ def compile(
         target=target,
         cuda_architectures=name_list(cuda_architectures),
         tf32=bool(tf32),
+        flush_subnormals=bool(flush_subnormals),
         open=open_options(memory_budget, threads, seed, devices, synchronize),
     )
     return _model_of(instance, weights)

@@ -41,7 +41,7 @@ std::shared_ptr<SharedModel> compileModel(const Path& path, std::optional<std::s
                                           const std::vector<Path>& includeDirectories, std::string cpu,
                                           bool optimize, std::string target,
                                           std::vector<std::string> cudaArchitectures, bool allowTf32,
-                                          const OpenOptions& open) {
+                                          bool flushSubnormals, const OpenOptions& open) {
   const CompileOptions options{.defines = std::move(defines),
                                .dims = std::move(dims),
                                .includeDirectories = {includeDirectories.begin(), includeDirectories.end()},
@@ -49,7 +49,8 @@ std::shared_ptr<SharedModel> compileModel(const Path& path, std::optional<std::s
                                .optimize = optimize,
                                .target = std::move(target),
                                .cudaArchitectures = std::move(cudaArchitectures),
-                               .allowTf32 = allowTf32};
+                               .allowTf32 = allowTf32,
+                               .flushSubnormals = flushSubnormals};
   return std::make_shared<SharedModel>(compile({path, std::move(text)}, options, open));
 }
 
@@ -122,7 +123,7 @@ NB_MODULE(_native, module) {
   module.def("load", loadModel, WithoutGil());
   module.def("compile", compileModel, "path"_a, "text"_a.none(), "defines"_a, "dims"_a,
              "include_directories"_a, "cpu"_a, "optimize"_a, "target"_a, "cuda_architectures"_a, "tf32"_a,
-             "open"_a, WithoutGil());
+             "flush_subnormals"_a, "open"_a, WithoutGil());
 }
 
 }  // namespace kiln::python

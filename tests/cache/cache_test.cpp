@@ -84,6 +84,7 @@ TEST_F(Cache, EachOptionAndTheTextChangeTheKey) {
                                        {.verify = true},
                                        {.target = "another"},
                                        {.allowTf32 = true},
+                                       {.flushSubnormals = true},
                                        {.cudaArchitectures = {"sm_90"}}};
   std::set<std::string> keys = {keyOf({"m", "other"}, {}, {}).value(), keyOf({"n", "text"}, {}, {}).value()};
   for (const CompileOptions& options : variations) keys.insert(keyOf({"m", "text"}, {}, options).value());

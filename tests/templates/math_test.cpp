@@ -49,13 +49,11 @@ const Function<T> kFunctions[] = {
     FUNCTION(lgamma, 8, lgammal(x)),
 };
 
-/// Results at the edge of the subnormal range may be flushed to zero.
 template <class T>
 f64 ulpsBetween(T found, Exact exact) {
   using Limits = std::numeric_limits<T>;
   if (exact == 0 || !std::isfinite(found)) return same(found, T(exact)) ? 0 : kInf<f64>;
   if (!std::isfinite(exact)) return kInf<f64>;
-  if (found == 0 && fabsl(exact) < Limits::min() * 1.001L) return 0;
   return f64(fabsl(found - exact) /
              ldexpl(Limits::epsilon(), std::max(ilogbl(exact), Limits::min_exponent - 1)));
 }
@@ -64,8 +62,10 @@ template <class T>
 std::vector<T> edgeCases() {
   using Limits = std::numeric_limits<T>;
   std::vector<T> cases = {kNan<T>};
-  for (const T x : {T(0), T(0.5), T(1), T(2), T(3), kInf<T>, Limits::max(), Limits::min(), Limits::epsilon(),
-                    T(std::log(Limits::max()) - 0.01), T(std::log(Limits::min()) + 0.01)}) {
+  for (const T x :
+       {T(0), T(0.5), T(1), T(2), T(3), kInf<T>, Limits::max(), Limits::min(), Limits::epsilon(),
+        T(std::log(Limits::max()) - 0.01), T(std::log(Limits::min()) + 0.01), Limits::denorm_min(),
+        Limits::min() / 3, T(std::log(Limits::min()) - 5), T(std::log(Limits::denorm_min()) + 1)}) {
     cases.insert(cases.end(), {x, -x});
   }
   return cases;
@@ -80,7 +80,7 @@ std::vector<T> samples() {
   Random random;
   while (cases.size() < count) {
     const T anything = std::bit_cast<T>(math::BitsOf<T>(random.bits()));
-    if (std::isnormal(anything)) cases.push_back(anything);
+    if (std::isfinite(anything)) cases.push_back(anything);
     for (const f64 range : {1, 4, 30, 750}) cases.push_back(T(random.uniform(-range, range)));
     cases.push_back(T(std::exp2(random.uniform(-40, 40))));
     cases.push_back(T(std::floor(std::exp2(random.uniform(0, 33))) * M_PIl / 2));
@@ -90,7 +90,6 @@ std::vector<T> samples() {
 
 template <class T>
 void checkBounds() {
-  const FlushToZero mode;
   const std::vector<T> cases = samples<T>();
   for (const Function<T>& f : kFunctions<T>) {
     f64 worst = 0;
@@ -119,7 +118,6 @@ void checkPower(T x, T y) {
 
 template <class T>
 void checkPowers() {
-  const FlushToZero mode;
   for (const T x : edgeCases<T>()) {
     for (const T y : edgeCases<T>()) checkPower(x, y);
   }
@@ -138,7 +136,8 @@ TEMPLATE_TEST(Math, Powers) {
 template <class T>
 void checkWholeLogarithms() {
   using Limits = std::numeric_limits<T>;
-  for (int n = Limits::min_exponent; n < Limits::max_exponent; ++n) EXPECT_EQ(log2(T(powl(2, n))), n);
+  for (int n = Limits::min_exponent - Limits::digits; n < Limits::max_exponent; ++n)
+    EXPECT_EQ(log2(T(powl(2, n))), n);
   for (int n = Limits::min_exponent10; n <= Limits::max_exponent10; ++n) EXPECT_EQ(log10(T(powl(10, n))), n);
 }
 

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <vector>
 
+#include "codegen_templates/float_mode.h"
 #include "tests/templates/support.h"
 
 namespace kn::test {
@@ -85,16 +86,21 @@ TEST(ThreadPool, SleepersAreWoken) {
   EXPECT_GE(calls, 3);
 }
 
-TEST(ThreadPool, WorkersBlockSignalsAndFlushSubnormals) {
+TEST(ThreadPool, WorkersBlockSignals) {
   Workers workers;
   onAWorker(workers.team(2), [] {
     sigset_t blocked;
     pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
-    EXPECT_TRUE(sigismember(&blocked, SIGINT) && flushesSubnormals());
+    EXPECT_TRUE(sigismember(&blocked, SIGINT));
   });
-  {
-    const FlushToZero mode;
-    EXPECT_TRUE(flushesSubnormals());
+}
+
+TEST(ThreadPool, WorkersShareTheCallersFloatMode) {
+  for (const bool flushes : {false, true}) {
+    const FloatMode host(!flushes);
+    const FloatMode call(flushes);
+    Workers workers;
+    onAWorker(workers.team(2), [=] { EXPECT_EQ(flushesSubnormals(), flushes); });
   }
   EXPECT_FALSE(flushesSubnormals());
 }

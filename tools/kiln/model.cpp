@@ -45,6 +45,7 @@ CompileOptions compileOptions(const CommandLine& line) {
   options.target = line.text("target", "cpu");
   if (line.has("cuda-arch")) options.cudaArchitectures = splitCells(line.text("cuda-arch"), ',');
   options.allowTf32 = line.has("tf32");
+  options.flushSubnormals = line.has("flush-subnormals");
   for (const auto& [name, value] : line.assignments("define")) options.defines[name] = value;
   for (const auto& [name, value] : line.assignments("dim"))
     options.dims[name] = parseInteger(value, "--dim " + name, 0);
@@ -79,7 +80,8 @@ Model::Model(const CommandLine& line, Purpose purpose, Check check)
     if (check != Check::None)
       throw Error(Fault::Usage, "{} is a built library, and a check needs its source", path_);
     if (line.has("define")) throw Error(Fault::Usage, "{} is already built, so -D cannot change it", path_);
-    warnOfIdleOptions(line, {"include", "optimize", "cpu", "cuda-arch", "tf32"}, path_ + " is already built");
+    warnOfIdleOptions(line, {"include", "optimize", "cpu", "flush-subnormals", "cuda-arch", "tf32"},
+                      path_ + " is already built");
     library_.emplace(path_);
     if (line.has("target") && options.target != descriptor().target)
       throw Error(Fault::Usage, "{} is already built, for the target {}", path_, descriptor().target);

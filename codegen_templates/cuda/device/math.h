@@ -48,7 +48,8 @@ KN_INLINE math::LogTerms<V> math::logTerms(V x) {
 
 template <class T>
 KN_INLINE T sigmoid(T x) {
-  return 1 / (1 + exp(-x));
+  const T small = exp(-abs(x));
+  return (x < 0 ? small : T{1}) / (1 + small);
 }
 
 template <class T>

@@ -224,7 +224,7 @@ class GpuMemory : public kiln_model {
                                        << " in which to fill `" << descriptor->states[tensor].name << '`';
       return;
     }
-    const FlushToZero mode;
+    const FloatMode mode;
     initializeState(*descriptor, tensor, settings.seed, data);
     store(tensor, data);
     libc::release(data);

@@ -145,7 +145,7 @@ class TablePrinter {
     const kn::ModelDetails& details = kn::detailsOf(model);
     const Code row = {braces(details.cpuLevel, details.gpuCount, details.stateBytes,
                              table("kn::InitialValue", details.initialValues, model.state_count),
-                             Code{"kiln_patterns"})};
+                             Code{"kiln_patterns"}, details.flushesSubnormals)};
     return table("kn::ModelDetails", &row, 1);
   }
 
