@@ -135,6 +135,10 @@ std::vector<std::string> compilerFlags(const Unit& unit) {
 #ifdef KILN_SANITIZERS
   words.insert(words.end(), {"-fsanitize=" KILN_SANITIZERS, "-fno-sanitize-recover=all"});
 #endif
+#ifdef KILN_COVERAGE_FOLDER
+  words.insert(words.end(), {"-fprofile-instr-generate=" KILN_COVERAGE_FOLDER "/profiles/library-%m.profraw",
+                             "-fcoverage-mapping", "-fcoverage-prefix-map=/kiln=" KILN_SOURCE_FOLDER});
+#endif
   // Every debugger and profiler in use reads version 4.
   if (unit.debugInfo) words.insert(words.end(), {"-gdwarf-4", "-gno-inline-line-tables"});
   return words;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 #include "compiler/support/threads.h"
 #include "compiler/toolchain/archive.h"
 #include "compiler/toolchain/embedded.h"
@@ -26,6 +28,20 @@ std::vector<std::string_view> withPrebuilt(std::span<const std::string> objects,
   return inputs;
 }
 
+#ifdef KILN_COVERAGE_FOLDER
+/// Links a library with the runtime that writes its counts, and keeps a copy, which tells their lines.
+void linkForCoverage(const std::vector<std::string>& flags, const std::vector<std::string_view>& inputs,
+                     const std::string& path) {
+  std::vector<std::string> all = flags;
+  all.insert(all.end(), {KILN_COVERAGE_RUNTIME});
+  link(all, inputs, path);
+  size_t name = 0;
+  for (const std::string_view input : inputs) name = 31 * name + std::hash<std::string_view>()(input);
+  std::error_code ignored;  // A test may have forbidden writing.
+  std::filesystem::copy_file(path, fmt::format("{}/libraries/{:x}.so", KILN_COVERAGE_FOLDER, name), ignored);
+}
+#endif
+
 }  // namespace
 
 std::vector<std::string> compileAll(std::span<const Unit> units) {
@@ -39,6 +55,10 @@ std::vector<std::string> compileAll(std::span<const Unit> units) {
 
 void linkSharedLibrary(std::span<const std::string> objects, Architecture architecture,
                        std::string_view shell, const std::string& soname, const std::string& path) {
+#ifdef KILN_COVERAGE_FOLDER
+  const bool runsHere = architecture == instructionSetsFor("native").front().architecture;
+  const auto link = runsHere ? linkForCoverage : toolchain::link;
+#endif
   // Binding now keeps the loader's work out of the first call.
   link({"-shared", "-soname=" + soname, kUndefinedSymbols, "-znow", "-znoexecstack", "-Bsymbolic",
         "--as-needed", "--gc-sections", "--eh-frame-hdr"},
