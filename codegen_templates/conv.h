@@ -11,7 +11,7 @@
 namespace kn {
 inline namespace KN_TARGET {
 
-/// Takes `convScratchBytes` of scratch, or `convWinogradScratchBytes` with an allowance above kConvAllowance.
+/// Takes `convScratchBytes` of scratch, or `convWinogradScratchBytes` with an allowance above the usual.
 template <class T>
 KN_SHARED void conv(Team team, const WindowGeometry& geometry, const T* x, const T* filter, T* y,
                     i64 allowance, void* scratch);

@@ -14,10 +14,6 @@
 
 namespace kn::convolution {
 
-/// Output channels are multiplied a band at a time, so that workers can share a small image and change no
-/// bit.
-constexpr i64 kBandOutputs = 128;
-
 /// The depthwise form of the product: each channel of y is a weighted sum of its own few rows.
 template <class T>
 KN_INLINE void weighTaps(const Step<T>& step, const T* filter, T* y, i64 channelSize) {
@@ -61,7 +57,7 @@ KN_INLINE void forwardStep(const Plan& plan, const Step<T>& step, Interval bands
   if (plan.isDepthwise) return weighTaps(step, filter + step.filter, y + step.output, outputPixels(plan.g));
   KN_ROLLED
   for (i64 band = bands.begin; band < bands.end; ++band) {
-    const Interval outputs = blockOf(band, kBandOutputs, plan.outputs);
+    const Interval outputs = blockOf(band, kThresholds.bandOutputs, plan.outputs);
     const Product<T> product = {
         lengthOf(outputs),
         step.pixels,
@@ -156,10 +152,10 @@ void conv(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y,
     const Team awake = teamFor(team, g.batch * outputPixels(g), filterSize(g) / 16);
     if (winograd::convolve(awake, g, x, filter, y, scratch)) return;
   }
-  const Plan plan = makePlan(g, sizeof(T), minimum(allowance, kConvAllowance), scratch);
+  const Plan plan = makePlan(g, sizeof(T), minimum(allowance, kThresholds.convAllowance), scratch);
   team = teamOf(team, plan);
   const i64 blocks = g.batch * plan.bundles * plan.pixelBlocks;
-  const i64 bands = plan.isDepthwise ? 1 : ceilDiv(plan.outputs, kBandOutputs);
+  const i64 bands = plan.isDepthwise ? 1 : ceilDiv(plan.outputs, kThresholds.bandOutputs);
   const i64 shares = sharesFor(team.workers, blocks, bands);
   parallelFor(team, blocks * shares, [&](i64 task, int worker) {
     const i64 block = task / shares, slab = block / plan.pixelBlocks;
@@ -203,7 +199,7 @@ void convFilterGradient(Team team, const WindowGeometry& g, const T* x, const T*
   const Plan plan = makePlan(g, sizeof(T), allowance, scratch);
   const i64 blocks = g.batch * plan.pixelBlocks;
   const i64 fitting =
-      minimum(minimum(allowance / static_cast<i64>(size * sizeof(T)), kMaxFilterParts), blocks);
+      minimum(minimum(allowance / static_cast<i64>(size * sizeof(T)), kThresholds.maxFilterParts), blocks);
   const bool inParts = fitting > 0;
   const i64 parts = inParts ? i64{1} << (63 - __builtin_clzll(fitting)) : 1;
   T* const sums = inParts ? reinterpret_cast<T*>(plan.scratch + team.workers * plan.workerBytes) : dfilter;

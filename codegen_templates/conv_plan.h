@@ -10,13 +10,6 @@ namespace kn::convolution {
 using patches::Block;
 using patches::Pixels;
 
-/// Enough pixels in a block to repay the work done for each of its rows.
-constexpr i64 kBlockPixels = 256;
-/// In little memory, a block has fewer pixels rather than fewer rows than about this.
-constexpr i64 kFewBlockRows = 32;
-/// A depthwise block is read only once, so it should not outgrow the first-level cache.
-constexpr i64 kDepthwiseBytes = 24 << 10;
-
 /// How the patch matrices are cut into blocks, which depends on nothing but the geometry and the allowance.
 ///
 /// A bundle is the channels that are unfolded together: one group, or all of a depthwise convolution, whose
@@ -59,7 +52,7 @@ KN_INLINE bool isEmpty(const WindowGeometry& g) {
 
   const i64 line = kCacheLine / elementBytes;
   const i64 room = (plan.workerBytes - plan.packingBytes) / elementBytes;
-  const i64 pixels = minimum(kBlockPixels, room / kFewBlockRows / line * line);
+  const i64 pixels = minimum(kThresholds.blockPixels, room / kThresholds.fewBlockRows / line * line);
   plan.columnsPerBlock = minimum(g.width.output, pixels);
   plan.rowsPerBlock = evenPart(g.height.output, pixels / g.width.output);
   plan.columnBlocks = ceilDiv(g.width.output, plan.columnsPerBlock);
@@ -70,7 +63,7 @@ KN_INLINE bool isEmpty(const WindowGeometry& g) {
 
   i64 rows = room / plan.rowStride;
   if (plan.isDepthwise)
-    rows = minimum(rows, maximum(plan.taps, kDepthwiseBytes / elementBytes / plan.rowStride));
+    rows = minimum(rows, maximum(plan.taps, kThresholds.depthwiseBytes / elementBytes / plan.rowStride));
   plan.tapsPerBlock = evenPart(plan.taps, rows);
   plan.channelsPerBlock = evenPart(plan.inputs, rows / plan.taps);
   plan.channelBlocks = ceilDiv(plan.inputs, plan.channelsPerBlock);

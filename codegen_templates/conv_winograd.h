@@ -20,9 +20,6 @@ using patches::countOf;
 using patches::Pixels;
 
 constexpr int kSide = 4;
-constexpr i64 kBlockColumns = 32;
-/// With fewer, transforming the filters costs more than it saves.
-constexpr i64 kMinPixels = 36;
 /// Input channels that are unfolded together.
 constexpr i64 kBundle = 8;
 
@@ -44,7 +41,8 @@ KN_INLINE bool suits(const WindowGeometry& g) {
   };
   return isPlain(g.height) && isPlain(g.width) && g.depth.input * g.depth.kernel * g.depth.output == 1 &&
          g.depth.padding == 0 && g.groups == 1 &&
-         minimum(g.inputChannels, g.outputChannels) >= kMinWinogradChannels && outputPixels(g) >= kMinPixels;
+         minimum(g.inputChannels, g.outputChannels) >= kThresholds.minWinogradChannels &&
+         outputPixels(g) >= kThresholds.minWinogradPixels;
 }
 
 /// The tiles of one block, counted over all images.
@@ -83,7 +81,8 @@ template <class T>
 [[gnu::noinline]] static void transformInputs(const Plan<T>& plan, i64 block, Interval channels, T* points,
                                               T* unfolded) {
   constexpr int N = kLanes<T>;
-  constexpr i64 kTaps = 2 * kSide, kPitch = kWinogradBlockTiles + kBlockColumns + 2 * kCacheLine / sizeof(T);
+  constexpr i64 kTaps = 2 * kSide,
+                kPitch = kWinogradBlockTiles + kThresholds.winogradBlockColumns + 2 * kCacheLine / sizeof(T);
   WindowGeometry halves = plan.g;
   halves.height = {plan.g.height.input, plan.tileRows + 1, 2, 2, plan.g.height.padding};
   halves.width = {plan.g.width.input, plan.tileColumns, kSide, 2, plan.g.width.padding};
@@ -216,7 +215,7 @@ KN_INLINE bool convolve(Team team, const WindowGeometry& g, const T* x, const T*
       minimum(room / (kWinogradPoints * channels) / kMinWinogradBlockTiles * kMinWinogradBlockTiles,
               kWinogradBlockTiles);
   Plan<T> plan = {g, x, filter, y, ceilDiv(g.height.output, 2), ceilDiv(g.width.output, 2)};
-  plan.columnsPerBlock = evenPart(plan.tileColumns, kBlockColumns);
+  plan.columnsPerBlock = evenPart(plan.tileColumns, kThresholds.winogradBlockColumns);
   plan.rowsPerBlock = evenPart(plan.tileRows, mostTiles / plan.columnsPerBlock);
   plan.columnBlocks = ceilDiv(plan.tileColumns, plan.columnsPerBlock);
   plan.blocksPerImage = ceilDiv(plan.tileRows, plan.rowsPerBlock) * plan.columnBlocks;

@@ -12,7 +12,7 @@
 
 namespace kn::linalg {
 
-constexpr i64 kLeafOrder = 8;
+constexpr i64 kLeafOrder = kThresholds.leafOrder;
 
 /// What the products of one matrix may use.
 struct Resources {
@@ -233,7 +233,8 @@ void solveTriangular(Team team, i64 batch, i64 n, i64 k, Matrix<const T> a, i64 
   if (n == 0 || k == 0) return;
   // Right sides are independent, so wide ones are solved as more matrices, each of which fits the cache
   // better.
-  const i64 width = k < 128 ? k : roundUp(ceilDiv(k, roundUp(ceilDiv(k, 256), 2)), 32);
+  constexpr i64 kMost = kThresholds.solveColumns;
+  const i64 width = k < kMost / 2 ? k : roundUp(ceilDiv(k, roundUp(ceilDiv(k, kMost), 2)), kMost / 8);
   const i64 slices = ceilDiv(k, width);
   forEachMatrix<T>(team, batch * slices, n, width, scratch, [=](i64 task, const Resources& with) {
     const i64 matrix = task / slices;

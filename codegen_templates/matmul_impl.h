@@ -93,7 +93,7 @@ template <class T>
 /// How many of the workers share the columns; the rest of their number goes into cutting the rows. Each cut
 /// of the rows packs `b` again, which only tall blocks repay.
 KN_INLINE i64 columnWays(i64 workers, i64 m, i64 panels) {
-  if (m >= 256 * workers) return 1;
+  if (m >= kThresholds.rowsPerWorker * workers) return 1;
   i64 ways = workers;
   KN_ROLLED
   while (workers % ways != 0 || (panels < 4 * ways && panels % ways != 0)) --ways;
@@ -106,9 +106,10 @@ template <class T>
   constexpr i64 kWidth = kPanelWidth<T>;
   constexpr i64 kSize = sizeof(T);
   const bool packs = source == Source::PackedByBlock || (source == Source::InPlace && p.n % kLanes<T> != 0);
-  const i64 blockBytes = source == Source::PackedByBlock ? packingBytes : kMaxPackingBytes;
+  const i64 blockBytes = source == Source::PackedByBlock ? packingBytes : kThresholds.maxPackingBytes;
   const i64 leastRowBytes = minimum(roundUp(p.n * kSize, kVectorBytes), kMaxPanelBytes);
-  const i64 maxDepth = packs ? minimum(kMaxDepth, packingBytes / leastRowBytes) : kMaxDepth;
+  const i64 maxDepth =
+      packs ? minimum(kThresholds.maxDepth, packingBytes / leastRowBytes) : kThresholds.maxDepth;
   const i64 depth = ceilDiv(p.k, ceilDiv(p.k, maxDepth));
   const i64 panels = ceilDiv(p.n, kWidth);
   i64 columnBlocks = ceilDiv(panels, maximum(blockBytes / (depth * kWidth * kSize), 1));
@@ -153,7 +154,7 @@ KN_INLINE void multiplyDots(const Product<T>& p) {
 /// For a result too narrow to fill vectors, they run along k instead. Here `c` may have any strides.
 template <class T>
 [[gnu::noinline]] static void multiplyNarrow(const Product<T>& whole) {
-  constexpr i64 kDepth = 4096 / sizeof(T);
+  constexpr i64 kDepth = kThresholds.dotBytes / sizeof(T);
   alignas(kCacheLine) T columns[kMaxDotColumns][kDepth];
   KN_ROLLED
   for (i64 term = 0; term < whole.k; term += kDepth) {
@@ -189,8 +190,9 @@ KN_INLINE Source sourceOf(const Product<T>& p) {
   if (p.b.columnStride != 1) return Source::PackedByBlock;
   const i64 pitch = abs(p.b.rowStride) * static_cast<i64>(sizeof(T));
   const bool isWellSpread = pitch % (2 * kCacheLine) == kCacheLine && pitch < 4096;
-  const bool isCompact = minimum(p.k, kMaxDepth) * pitch <= 32768;
-  return isCompact || p.m <= (isWellSpread ? 128 : 16) ? Source::InPlace : Source::PackedByBlock;
+  const bool isCompact = minimum(p.k, kThresholds.maxDepth) * pitch <= kThresholds.compactBytes;
+  const i64 maxRows = isWellSpread ? kThresholds.maxWellSpreadRows : kThresholds.maxUnpackedRows;
+  return isCompact || p.m <= maxRows ? Source::InPlace : Source::PackedByBlock;
 }
 
 /// Whether there is nothing to multiply, in which case this has written the result.
@@ -253,7 +255,7 @@ void matmul(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b
   const Product<T> p = {m, n, k, a, b, c, Write::Set};
   const i64 packingBytes = scratch::packingBytes(m, n, k, sizeof(T));
   const i64 runs = scratch::partialProducts(k);
-  if (runs > 1 && m * n * static_cast<i64>(sizeof(T)) <= kMaxPartialProductBytes) {
+  if (runs > 1 && m * n * static_cast<i64>(sizeof(T)) <= kThresholds.maxPartialProductBytes) {
     product::multiplyInRuns(product::teamOf(team, p), p, runs, static_cast<u8*>(scratch), packingBytes);
   } else {
     multiply(team, p, scratch, packingBytes);
@@ -272,7 +274,8 @@ void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* pa
   if (finishedEmpty(p)) return;
   team = teamOf(team, p);
   // One step of a loop is often a single block, and too short to bear any planning.
-  if (team.workers == 1 && k <= kMaxDepth && k * n * static_cast<i64>(sizeof(T)) <= kMaxPackingBytes) {
+  if (team.workers == 1 && k <= kThresholds.maxDepth &&
+      k * n * static_cast<i64>(sizeof(T)) <= kThresholds.maxPackingBytes) {
     multiplyBlock(p, packedLayout(packed, k, n));
   } else {
     multiplyTiled(team, p, Source::PackedBefore, nullptr, 0);

@@ -18,9 +18,6 @@ static_assert(kMaxPanelBytes % (kPanelVectors * kVectorBytes) == 0);
 template <class T>
 constexpr i64 kPanelWidth = kPanelVectors * kLanes<T>;
 
-/// The most terms that are summed in registers before they are added to `c`.
-constexpr i64 kMaxDepth = 256;
-
 /// How many rows ahead of its use a right operand is fetched.
 constexpr i64 kPrefetchRows = 12;
 
@@ -184,11 +181,13 @@ KN_INLINE Matrix<const T> packStrip(const Strip<T>& strip, i64 readableRows, T* 
   return {buffer, 1, kPitch};
 }
 
-/// A product with k from 1 to kMaxDepth, whose right operand is `b` in place of `p.b`.
+/// A product with k from 1 to `maxDepth`, whose right operand is `b` in place of `p.b`.
 template <class T>
 [[gnu::noinline]] static void multiplyBlock(const Product<T>& p, Panels<T> b) {
-  alignas(kCacheLine) T stripBuffer[8 * kMaxDepth];
-  const bool packsStrips = p.a.rowStride == 1 && p.a.columnStride > 16 && p.k > 16 && p.n > kPanelWidth<T>;
+  alignas(kCacheLine) T stripBuffer[8 * kThresholds.maxDepth];
+  const bool packsStrips = p.a.rowStride == 1 &&
+                           minimum(p.a.columnStride, p.k) > kThresholds.maxUnpackedStrip &&
+                           p.n > kPanelWidth<T>;
   // A wide matrix that is read where it lies may be in main memory, which a few rows are too short to wait
   // for. So the first strip fetches a whole panel ahead.
   const bool hasLongRows = b.rowStride * static_cast<i64>(sizeof(T)) > 1280;

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "codegen_templates/types.h"
+#include "codegen_templates/thresholds.h"
 
 // How much memory the routines need. `Int` is i64, or the compiler's symbolic size. Each formula is the same
-// for every target, never falls as a size grows, and gives a multiple of 64 bytes.
+// for every target, never falls as a size grows, and gives a multiple of 64 bytes. The compiler says which
+// thresholds the routines will have, and the routines take their own.
 
 namespace kn {
 
@@ -12,29 +13,11 @@ constexpr i64 kCacheLine = 64;
 /// The widest panel of a packed matrix, on any target.
 constexpr i64 kMaxPanelBytes = 256;
 
-/// A block of a product's right operand stays in the second-level cache.
-constexpr i64 kMinPackingBytes = 16 << 10;
-constexpr i64 kMaxPackingBytes = 256 << 10;
-
-/// A product with a tiny result and a long sum is cut into runs, which are summed apart.
-constexpr i64 kMaxPartialProductBytes = 2 << 10;
-constexpr i64 kMaxPartialProducts = 32;
-constexpr i64 kMinPartialProductDepth = 4096;
-
-/// The memory that a convolution may use for each worker: the usual amount, and the least.
-constexpr i64 kConvAllowance = 192 << 10;
-constexpr i64 kMinConvAllowance = 16 << 10;
-
-/// A small filter's gradient is summed in parts, which together may take one more allowance.
-constexpr i64 kMaxFilterParts = 16;
-
 /// Winograd's convolution takes a block of tiles, of so many points each, through some filters at a time.
 constexpr i64 kWinogradPoints = 16;
 constexpr i64 kWinogradBlockTiles = 128;
 constexpr i64 kMinWinogradBlockTiles = 64;  ///< A whole number of panels, on any target.
 constexpr i64 kWinogradFilters = 12;
-/// With fewer channels, the transforms cost more than they save.
-constexpr i64 kMinWinogradChannels = 32;
 constexpr i64 kMaxWinogradChannels = 4096;  ///< More would fit no allowance.
 
 /// Room for `count` elements, in an odd number of cache lines, which spreads such rows over the cache.
@@ -63,37 +46,42 @@ KN_INLINE Int volume(const Int& m, const Int& n, const Int& k) {
 
 /// What one worker packs at a time. Small products make do with little.
 template <class Int>
-KN_INLINE Int packingBytes(const Int& m, const Int& n, const Int& k, i64 elementBytes) {
+KN_INLINE Int packingBytes(const Int& m, const Int& n, const Int& k, i64 elementBytes,
+                           const Thresholds& thresholds = kThresholds) {
   const Int whole = atMost(k, 1 << 20) * padded(atMost(n, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
-  const Int earned = floorDiv(volume(m, n, k), Int(256 * kMinPackingBytes)) * Int(kMinPackingBytes);
-  return minimum(whole, atMost(earned + Int(kMinPackingBytes), kMaxPackingBytes));
+  const Int earned =
+      floorDiv(volume(m, n, k), Int(256 * thresholds.minPackingBytes)) * Int(thresholds.minPackingBytes);
+  return minimum(whole, atMost(earned + Int(thresholds.minPackingBytes), thresholds.maxPackingBytes));
 }
 
 /// The most workers that a job of so many multiplications is given.
 template <class Int>
-KN_INLINE Int productWorkers(const Int& multiplications, const Int& workers) {
-  return minimum(workers, floorDiv(multiplications, Int(1 << 18)) + Int(1));
+KN_INLINE Int productWorkers(const Int& multiplications, const Int& workers,
+                             const Thresholds& thresholds = kThresholds) {
+  return minimum(workers, floorDiv(multiplications, Int(thresholds.multiplicationsPerWorker)) + Int(1));
 }
 
 template <class Int>
-KN_INLINE Int partialProducts(const Int& k) {
-  return atMost(floorDiv(k, Int(kMinPartialProductDepth)), kMaxPartialProducts);
+KN_INLINE Int partialProducts(const Int& k, const Thresholds& thresholds = kThresholds) {
+  return atMost(floorDiv(k, Int(thresholds.minPartialProductDepth)), thresholds.maxPartialProducts);
 }
 
 template <class Int>
-KN_INLINE Int partialProductBytes(const Int& m, const Int& n, i64 elementBytes) {
-  return padded(atMost(atMost(m, 1 << 20) * atMost(n, 1 << 20) * Int(elementBytes), kMaxPartialProductBytes),
-                kCacheLine);
+KN_INLINE Int partialProductBytes(const Int& m, const Int& n, i64 elementBytes,
+                                  const Thresholds& thresholds = kThresholds) {
+  return padded(
+      atMost(atMost(m, 1 << 20) * atMost(n, 1 << 20) * Int(elementBytes), thresholds.maxPartialProductBytes),
+      kCacheLine);
 }
 
 /// One worker's share of a convolution's scratch: patches, and then a quarter for packing.
 template <class Int>
 KN_INLINE Int convWorkerBytes(const Int& filterSize, const Int& pixels, i64 elementBytes,
-                              const Int& allowance) {
+                              const Int& allowance, const Thresholds& thresholds = kThresholds) {
   const Int patches =
       atMost(filterSize, 1 << 20) * padded(atMost(pixels, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
-  return minimum(patches * Int(2) + Int(kMinConvAllowance),
-                 floorDiv(maximum(allowance, Int(kMinConvAllowance)), Int(1024)) * Int(1024));
+  return minimum(patches * Int(2) + Int(thresholds.minConvAllowance),
+                 floorDiv(maximum(allowance, Int(thresholds.minConvAllowance)), Int(1024)) * Int(1024));
 }
 
 /// Transformed filters, and then room for their products or for the taps of one.
@@ -104,24 +92,27 @@ KN_INLINE i64 winogradFilterBytes(i64 channels, i64 elementBytes) {
 }
 
 /// Transformed inputs. The filters are transformed again each time that this is refilled.
-KN_INLINE i64 winogradInputBytes(i64 channels, i64 elementBytes) {
-  return maximum(kWinogradPoints * kMinWinogradBlockTiles * channels * elementBytes, 1 << 20);
+KN_INLINE i64 winogradInputBytes(i64 channels, i64 elementBytes, const Thresholds& thresholds = kThresholds) {
+  return maximum(kWinogradPoints * kMinWinogradBlockTiles * channels * elementBytes,
+                 thresholds.winogradInputBytes);
 }
 
 /// Spare lines set the points apart.
-KN_INLINE i64 winogradWorkerBytes(i64 channels, i64 elementBytes) {
-  return winogradFilterBytes(channels, elementBytes) + winogradInputBytes(channels, elementBytes) +
-         kWinogradPoints * kCacheLine;
+KN_INLINE i64 winogradWorkerBytes(i64 channels, i64 elementBytes,
+                                  const Thresholds& thresholds = kThresholds) {
+  return winogradFilterBytes(channels, elementBytes) +
+         winogradInputBytes(channels, elementBytes, thresholds) + kWinogradPoints * kCacheLine;
 }
 
 }  // namespace scratch
 
 template <class Int>
 KN_INLINE Int matmulScratchBytes(const Int& m, const Int& n, const Int& k, const Int& workers,
-                                 i64 elementBytes) {
-  return scratch::productWorkers(scratch::volume(m, n, k), workers) *
-             scratch::packingBytes(m, n, k, elementBytes) +
-         scratch::partialProducts(k) * scratch::partialProductBytes(m, n, elementBytes);
+                                 i64 elementBytes, const Thresholds& thresholds = kThresholds) {
+  return scratch::productWorkers(scratch::volume(m, n, k), workers, thresholds) *
+             scratch::packingBytes(m, n, k, elementBytes, thresholds) +
+         scratch::partialProducts(k, thresholds) *
+             scratch::partialProductBytes(m, n, elementBytes, thresholds);
 }
 
 /// What `packRight` writes.
@@ -134,32 +125,36 @@ KN_INLINE Int packedRightBytes(const Int& k, const Int& n, i64 elementBytes) {
 /// one channel of one output image.
 template <class Int>
 KN_INLINE Int convScratchBytes(const Int& filterSize, const Int& pixels, const Int& workers, i64 elementBytes,
-                               const Int& allowance) {
-  return workers * scratch::convWorkerBytes(filterSize, pixels, elementBytes, allowance);
+                               const Int& allowance, const Thresholds& thresholds = kThresholds) {
+  return workers * scratch::convWorkerBytes(filterSize, pixels, elementBytes, allowance, thresholds);
 }
 
 /// For `conv` with an allowance above the usual, which it uses for Winograd's method if that fits.
 template <class Int>
 KN_INLINE Int convWinogradScratchBytes(const Int& filterSize, const Int& pixels, i64 channels,
-                                       const Int& workers, i64 elementBytes, const Int& allowance) {
-  const i64 worker = scratch::winogradWorkerBytes(channels, elementBytes);
+                                       const Int& workers, i64 elementBytes, const Int& allowance,
+                                       const Thresholds& thresholds = kThresholds) {
+  const i64 worker = scratch::winogradWorkerBytes(channels, elementBytes, thresholds);
   return maximum(scratch::atMost(floorDiv(allowance, Int(worker)), 1) * workers * Int(worker),
                  convScratchBytes(filterSize, pixels, workers, elementBytes,
-                                  scratch::atMost(allowance, kConvAllowance)));
+                                  scratch::atMost(allowance, thresholds.convAllowance), thresholds));
 }
 
 template <class Int>
 KN_INLINE Int convFilterGradientScratchBytes(const Int& filterSize, const Int& pixels, const Int& workers,
-                                             i64 elementBytes, const Int& allowance) {
-  const Int parts = minimum(minimum(filterSize, allowance) * Int(elementBytes * kMaxFilterParts), allowance);
-  return convScratchBytes(filterSize, pixels, workers, elementBytes, allowance) +
+                                             i64 elementBytes, const Int& allowance,
+                                             const Thresholds& thresholds = kThresholds) {
+  const Int parts =
+      minimum(minimum(filterSize, allowance) * Int(elementBytes * thresholds.maxFilterParts), allowance);
+  return convScratchBytes(filterSize, pixels, workers, elementBytes, allowance, thresholds) +
          scratch::padded(parts, kCacheLine);
 }
 
 /// For matrices of order n, with k right sides; k is n for `cholesky` and `lu`.
 template <class Int>
-KN_INLINE Int linalgScratchBytes(const Int& n, const Int& k, const Int& workers, i64 elementBytes) {
-  return workers * scratch::packingBytes(n, k, n, elementBytes);
+KN_INLINE Int linalgScratchBytes(const Int& n, const Int& k, const Int& workers, i64 elementBytes,
+                                 const Thresholds& thresholds = kThresholds) {
+  return workers * scratch::packingBytes(n, k, n, elementBytes, thresholds);
 }
 
 template <class Int>

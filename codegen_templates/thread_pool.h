@@ -1,15 +1,12 @@
 #pragma once
 
-#include "codegen_templates/types.h"
+#include "codegen_templates/thresholds.h"
 
 // Parallel loops. Exactly one translation unit of a library includes thread_pool_impl.h.
 
 namespace kn {
 
 constexpr int kMaxWorkers = 128;
-
-/// Sharing a loop with one more worker pays when each gets this many cycles of work.
-constexpr i64 kWorkPerWorker = 8000;
 
 using TaskFunction = void (*)(const void* context, i64 task, int worker);
 using RangeFunction = void (*)(const void* context, i64 begin, i64 end);
@@ -59,8 +56,8 @@ KN_SHARED void runRanges(Team team, i64 extent, i64 grain, i64 workPerItem, Rang
 KN_INLINE Team teamFor(Team team, i64 items, i64 workPerItem) {
   i64 work = 0;
   if (__builtin_mul_overflow(items, workPerItem, &work)) return team;
-  if (work < 2 * kWorkPerWorker) return {};
-  return {team.pool, static_cast<int>(minimum(team.workers, work / kWorkPerWorker))};
+  if (work < 2 * kThresholds.workPerWorker) return {};
+  return {team.pool, static_cast<int>(minimum(team.workers, work / kThresholds.workPerWorker))};
 }
 
 /// Calls `f(task, worker)` for each task, with `worker < minimum(team.workers, tasks)`. Each worker starts on
@@ -80,7 +77,8 @@ KN_INLINE void parallelFor(Team team, i64 tasks, const F& f) {
 /// Calls `f(begin, end)` on non-empty ranges that cover [0, extent) and begin at multiples of `grain`.
 template <class F>
 KN_INLINE void parallelRange(Team team, i64 extent, i64 grain, i64 workPerItem, const F& f) {
-  if (extent <= grain || teamFor(team, extent, workPerItem).workers <= 1) {
+  team = extent <= grain ? Team{} : teamFor(team, extent, workPerItem);
+  if (team.workers <= 1) {
     if (extent > 0) f(i64{0}, extent);
     return;
   }

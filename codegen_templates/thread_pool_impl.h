@@ -168,10 +168,9 @@ void runTasks(Team team, i64 tasks, TaskFunction function, const void* context) 
 
 void runRanges(Team team, i64 extent, i64 grain, i64 workPerItem, RangeFunction function,
                const void* context) {
-  team = teamFor(team, extent, workPerItem);
   const i64 grains = ceilDiv(extent, grain);
   // Several ranges each let a quick worker relieve a slow one, but only long ones repay their start.
-  const i64 itemsPerRange = ceilDiv(4 * kWorkPerWorker, maximum(workPerItem, 1));
+  const i64 itemsPerRange = ceilDiv(4 * kThresholds.workPerWorker, maximum(workPerItem, 1));
   const i64 rangesEach =
       minimum(maximum(extent / itemsPerRange / team.workers, 1), pool::kMaxRangesPerWorker);
   const i64 ranges = minimum(grains, rangesEach * team.workers);

@@ -58,7 +58,8 @@ std::vector<std::string_view> passNames() {
 }
 
 struct CompiledModel::Parts {
-  Parts(const ModelSource& source, const CompileOptions& options) : target(options) {
+  Parts(const ModelSource& source, const CompileOptions& options, const Thresholds& thresholds)
+      : target(options) {
     module = driver::load(source, options);
     files = filesOf(module);
     if (options.check == Check::Gradients) {
@@ -69,9 +70,10 @@ struct CompiledModel::Parts {
       if (pass.name == "autodiff") checkForNans(options.check);
       clock.finish(pass.name);
     };
-    driver::runPipeline(module, {options.optimize, options.verify, {}, afterEachPass, target.isForGpus()});
+    driver::runPipeline(
+        module, {options.optimize, options.verify, {}, afterEachPass, target.isForGpus(), thresholds});
     for (const auto& instructions : target.instructionSets)
-      variants.emplace_back(module, instructions, options.optimize, target);
+      variants.emplace_back(module, instructions, options.optimize, target, thresholds);
     clock.finish("schedule");
     description.emplace(variantForHost().describe(module, "", {}));
     clock.finish("plan");
@@ -99,8 +101,10 @@ struct CompiledModel::Parts {
   std::optional<report::Description> description;
 };
 
-CompiledModel::CompiledModel(const ModelSource& source, const CompileOptions& options)
-    : parts_(driver::onLargeStack(source.path, [&] { return std::make_unique<Parts>(source, options); })) {}
+CompiledModel::CompiledModel(const ModelSource& source, const CompileOptions& options,
+                             const Thresholds& thresholds)
+    : parts_(driver::onLargeStack(source.path,
+                                  [&] { return std::make_unique<Parts>(source, options, thresholds); })) {}
 
 CompiledModel::CompiledModel(CompiledModel&&) noexcept = default;
 CompiledModel& CompiledModel::operator=(CompiledModel&&) noexcept = default;

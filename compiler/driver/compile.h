@@ -18,6 +18,7 @@
 #include "compiler/checks/gradient_table.h"
 #include "compiler/include/kiln/compile_options.h"
 #include "compiler/support/diagnostic.h"
+#include "compiler/support/thresholds.h"
 #include "runtime/include/kiln/abi.h"
 
 namespace kiln {
@@ -66,7 +67,8 @@ struct StageTime {
 /// A model that has been optimised, scheduled and planned, but has not yet been through Clang.
 class CompiledModel {
  public:
-  explicit CompiledModel(const ModelSource& source, const CompileOptions& options = {});
+  explicit CompiledModel(const ModelSource& source, const CompileOptions& options = {},
+                         const Thresholds& thresholds = {});
   CompiledModel(CompiledModel&&) noexcept;
   CompiledModel& operator=(CompiledModel&&) noexcept;
   ~CompiledModel();

@@ -68,8 +68,10 @@ void verify(const ir::Module& module, std::string_view lastStage) try {
   throw InternalError("the IR is invalid after {}: {}", lastStage, error.what());
 }
 
-void run(const Pass& pass, const ir::Module& module, ir::Function& function) try {
+void run(const Pass& pass, const ir::Module& module, ir::Function& function,
+         const Thresholds& thresholds) try {
   std::visit(Overloaded{[&](Pass::OfFunction run) { run(function); },
+                        [&](Pass::BySize run) { run(function, thresholds); },
                         [&](Pass::InModule run) { run(module, function); }},
              pass.run);
 } catch (const ir::SizeOverflow& overflow) {
@@ -85,7 +87,7 @@ void runPipeline(ir::Module& module, const PipelineOptions& options) {
   for (const Pass& pass : kPipeline) {
     const bool suitsTarget = pass.targets != (options.isForGpus ? Targets::Cpu : Targets::Cuda);
     if (suitsTarget && (options.optimize || !pass.optional)) {
-      for (ir::Function& function : module.functions) run(pass, module, function);
+      for (ir::Function& function : module.functions) run(pass, module, function, options.thresholds);
       if (options.verifyEachPass) verify(module, fmt::format("the pass `{}`", pass.name));
       if (options.afterEachPass) options.afterEachPass(pass);
     }

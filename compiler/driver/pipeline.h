@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "compiler/ir/module.h"
+#include "compiler/support/thresholds.h"
 
 namespace kiln::driver {
 
@@ -13,10 +14,11 @@ enum class Targets : uint8_t { All, Cpu, Cuda };
 
 struct Pass {
   using OfFunction = void (*)(ir::Function& function);
+  using BySize = void (*)(ir::Function& function, const Thresholds& thresholds);
   using InModule = void (*)(const ir::Module& module, ir::Function& function);
 
   std::string_view name;  // No two rows share one.
-  std::variant<OfFunction, InModule> run;
+  std::variant<OfFunction, BySize, InModule> run;
   bool optional = false;  // Only an optimisation, which `-O0` skips.
   Targets targets = Targets::All;
 };
@@ -30,6 +32,7 @@ struct PipelineOptions {
   std::string_view lastPass;    // By default, the pipeline's last.
   std::function<void(const Pass&)> afterEachPass;
   bool isForGpus = false;
+  Thresholds thresholds;
 };
 
 void runPipeline(ir::Module& module, const PipelineOptions& options = {});

@@ -1,7 +1,9 @@
 #include "compiler/driver/variant.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <array>
+#include <bit>
 #include <set>
 
 #include "compiler/codegen/kernels.h"
@@ -9,14 +11,30 @@
 #include "compiler/toolchain/routines.h"
 
 namespace kiln::driver {
+namespace {
+
+/// Makes the templates in a unit use other thresholds than the usual. Its new name keeps a prebuilt object
+/// from being taken for it.
+toolchain::Unit withThresholds(toolchain::Unit unit, const kn::Thresholds& thresholds) {
+  using Fields = std::array<int64_t, sizeof(kn::Thresholds) / sizeof(int64_t)>;
+  const auto fields = std::bit_cast<Fields>(thresholds);
+  if (fields == std::bit_cast<Fields>(kn::kThresholds)) return unit;
+  unit.name += "_custom";
+  unit.text.insert(0, fmt::format("#define KN_THRESHOLDS {{{}}}\n", fmt::join(fields, ", ")));
+  return unit;
+}
+
+}  // namespace
 
 Variant::Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize,
-                 const Target& target)
+                 const Target& target, const Thresholds& thresholds)
     : instructions_(std::move(instructions)),
       flushesSubnormals_(target.flushesSubnormals),
+      routineThresholds_(thresholds.routines),
       program_(schedule::lower(module, {.vectorBytes = instructions_.vectorBytes(),
                                         .isForGpus = target.isForGpus(),
-                                        .optimize = optimize})) {}
+                                        .optimize = optimize,
+                                        .thresholds = thresholds})) {}
 
 report::Description Variant::describe(const ir::Module& module, const std::string& name,
                                       const std::map<std::string, std::string_view>& weights) const {
@@ -38,7 +56,8 @@ std::vector<toolchain::Unit> Variant::kernels(int maxUnits, codegen::Citations c
   untuned.tuning = "generic";
   std::vector<toolchain::Unit> units;
   for (std::string& text : codegen::printKernels(program_, symbolPrefix(), maxUnits, citations)) {
-    units.push_back({fmt::format("kernels_{}", units.size()), std::move(text), untuned});
+    units.push_back(withThresholds({fmt::format("kernels_{}", units.size()), std::move(text), untuned},
+                                   routineThresholds_));
     units.back().debugInfo = citations == codegen::Citations::Directives;
   }
   return units;
@@ -59,7 +78,8 @@ std::vector<toolchain::Unit> Variant::routines() const {
   std::vector<toolchain::Unit> units;
   units.reserve(families.size());
   for (const schedule::RoutineFamily& family : families) {
-    units.push_back(toolchain::routineUnit(family.name, ir::nameOf(family.dtype), instructions_));
+    units.push_back(withThresholds(
+        toolchain::routineUnit(family.name, ir::nameOf(family.dtype), instructions_), routineThresholds_));
   }
   return units;
 }

@@ -8,6 +8,7 @@
 #include "compiler/driver/target.h"
 #include "compiler/report/description.h"
 #include "compiler/schedule/program.h"
+#include "compiler/support/thresholds.h"
 #include "compiler/toolchain/clang.h"
 
 namespace kiln::driver {
@@ -16,7 +17,7 @@ namespace kiln::driver {
 class Variant {
  public:
   Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize,
-          const Target& target);
+          const Target& target, const Thresholds& thresholds = {});
   Variant(const Variant&) = delete;  // A program points into itself.
   Variant(Variant&&) = default;
 
@@ -38,6 +39,7 @@ class Variant {
  private:
   toolchain::InstructionSet instructions_;
   bool flushesSubnormals_;
+  kn::Thresholds routineThresholds_;
   schedule::Program program_;
 };
 

@@ -10,15 +10,6 @@ namespace {
 
 using namespace ir;
 
-struct ChunkLimits {
-  int64_t bytes;
-  int64_t steps;
-};
-
-constexpr ChunkLimits kCacheChunk = {512 << 10, 256};
-constexpr ChunkLimits kLongChunk = {16 << 20, 1 << 24};
-constexpr int64_t kFewestSteps = 8;
-
 Size bytesPerStep(const Loop& loop, const StepPlan& plan) {
   Size bytes = bytesOf(plan.stacked);
   for (const int i : plan.delays) bytes += loop.carries[i].current->type.bytes();
@@ -111,9 +102,10 @@ void buildChunk(TileBuilder& chunks, const Loop& whole, const StepPlan& plan) {
 }
 
 std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBounds& bounds,
-                                ChunkLimits limits) {
-  if (loop.mayBreak() || provablyAtMost(loop.capacity, kFewestSteps - 1)) return std::nullopt;
-  const StepPlan plan = planSteps(loop);
+                                Thresholds::Chunk limits, const Thresholds& thresholds) {
+  if (loop.mayBreak() || provablyAtMost(loop.capacity, thresholds.fewestBatchedSteps - 1))
+    return std::nullopt;
+  const StepPlan plan = planSteps(loop, thresholds);
   if (plan.isEmpty()) return std::nullopt;
 
   const Size fitting = floorDiv(allowed(limits.bytes), maximum(bounds.atMost(bytesPerStep(loop, plan)), 1));
@@ -125,17 +117,22 @@ std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBo
   return Values{loop.count} + each(done.carries, &Carry::final) + each(done.outputs, &Output::whole);
 }
 
-void batchLoops(Function& function, ChunkLimits limits) {
+void batchLoops(Function& function, Thresholds::Chunk limits, const Thresholds& thresholds) {
   const TileBounds bounds(function);
   rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) {
-    return node.op == Op::Loop ? batchLoop(builder, Loop::of(node), bounds, limits) : std::nullopt;
+    return node.op == Op::Loop ? batchLoop(builder, Loop::of(node), bounds, limits, thresholds)
+                               : std::nullopt;
   });
 }
 
 }  // namespace
 
-void batchSteps(Function& function) { batchLoops(function, kCacheChunk); }
+void batchSteps(Function& function, const Thresholds& thresholds) {
+  batchLoops(function, thresholds.cpuChunk, thresholds);
+}
 
-void batchManySteps(Function& function) { batchLoops(function, kLongChunk); }
+void batchManySteps(Function& function, const Thresholds& thresholds) {
+  batchLoops(function, thresholds.gpuChunk, thresholds);
+}
 
 }  // namespace kiln::loops

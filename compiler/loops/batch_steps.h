@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/ir/module.h"
+#include "compiler/support/thresholds.h"
 
 namespace kiln::loops {
 
@@ -8,9 +9,9 @@ namespace kiln::loops {
 /// steps at once: `x @ Wx` before the chunk, and `dW += h.T @ dz` or `cost += log(v)` after it. Small
 /// products become one large product, and scalar operations one vector pass. A chunk's buffers fit the cache
 /// and the budget.
-void batchSteps(ir::Function& function);
+void batchSteps(ir::Function& function, const Thresholds& thresholds);
 
 /// The same with chunks as long as the budget allows, for a GPU, where each costs launches.
-void batchManySteps(ir::Function& function);
+void batchManySteps(ir::Function& function, const Thresholds& thresholds);
 
 }  // namespace kiln::loops

@@ -16,9 +16,6 @@ namespace {
 
 using namespace ir;
 
-/// A tape known to be no larger than this is not worth the code of a replay.
-constexpr int64_t kNegligibleTapeBytes = 4096;
-
 constexpr CheckpointPin kStoreEverything{.every = std::numeric_limits<int64_t>::max()};
 
 /// Moves the items that `holds` accepts to the front, in order, and gives them.
@@ -119,8 +116,8 @@ struct Writer {
 
 class Checkpointer {
  public:
-  explicit Checkpointer(Function& function)
-      : function_(function), bounds_(function), survey_(surveyTapes(function)) {}
+  Checkpointer(Function& function, const Thresholds& thresholds)
+      : function_(function), thresholds_(thresholds), bounds_(function), survey_(surveyTapes(function)) {}
 
   void run() {
     assignTapes();
@@ -179,7 +176,8 @@ class Checkpointer {
     const bool isPinned = loop.pin != CheckpointPin{};
 
     Cloner results;
-    if (stepBytes == 0 || (!isPinned && provablyAtMost(stepBytes * loop.capacity, kNegligibleTapeBytes))) {
+    if (stepBytes == 0 ||
+        (!isPinned && provablyAtMost(stepBytes * loop.capacity, thresholds_.negligibleTapeBytes))) {
       builder.region()->nodes.push_back(&node);
     } else {
       const Values carries = each(replay.carries, &Carry::current);
@@ -234,6 +232,7 @@ class Checkpointer {
   }
 
   Function& function_;
+  const Thresholds& thresholds_;
   TileBounds bounds_;
   TapeSurvey survey_;
   std::unordered_map<const Node*, TapeId> tapeOf_;
@@ -243,6 +242,8 @@ class Checkpointer {
 
 }  // namespace
 
-void checkpointLoops(Function& function) { Checkpointer(function).run(); }
+void checkpointLoops(Function& function, const Thresholds& thresholds) {
+  Checkpointer(function, thresholds).run();
+}
 
 }  // namespace kiln::loops

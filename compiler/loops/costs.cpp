@@ -9,9 +9,6 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t kPartialBytes = 2 << 20;
-constexpr int64_t kMostParts = 32;
-
 Size countOf(const Value* value) { return elementCount(value->shape()); }
 
 /// Each element of y meets each element of one output channel's filter.
@@ -62,10 +59,11 @@ Size workOf(const Node& node) {
 
 Size allowed(const Size& wanted) { return minimum(wanted, Size::symbol(kAllowanceSymbol)); }
 
-Size partCount(const Size& bytes, int64_t fewest) {
+Size partCount(const Size& bytes, int64_t fewest, const Thresholds& thresholds) {
   const Size each = maximum(bytes, 1);
   // Multiples of four share out evenly among the usual numbers of threads.
-  const Size wanted = maximum(minimum(floorDiv(kPartialBytes / 4, each) * 4, kMostParts), fewest);
+  const Size wanted =
+      maximum(minimum(floorDiv(thresholds.partialBytes / 4, each) * 4, thresholds.mostParts), fewest);
   return maximum(minimum(wanted, floorDiv(Size::symbol(kAllowanceSymbol), each)), 1);
 }
 

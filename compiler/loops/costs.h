@@ -5,12 +5,10 @@
 
 #include "compiler/ir/estimate.h"
 #include "compiler/ir/module.h"
+#include "compiler/support/thresholds.h"
 
 /// Rough costs, for choosing what to tile and how finely.
 namespace kiln::loops {
-
-/// Work, in additions, that repays handing it to another thread.
-inline constexpr int64_t kThreadWork = 1 << 17;
 
 inline double typicalCount(const ir::Value* value) { return typical(ir::elementCount(value->shape())); }
 
@@ -25,7 +23,7 @@ ir::Size allowed(const ir::Size& wanted);
 /// Into how many parallel parts to cut a sum whose partial results take `bytes` each: as many as keep them
 /// small together, but `fewest` if the budget allows. It does not depend on the threads, so neither does
 /// rounding.
-ir::Size partCount(const ir::Size& bytes, int64_t fewest);
+ir::Size partCount(const ir::Size& bytes, int64_t fewest, const Thresholds& thresholds);
 
 /// Frees sizes of the positions and lengths of a function's tiles, as a tile's own size must be.
 class TileBounds {

@@ -12,16 +12,11 @@ namespace {
 
 using namespace ir;
 
-/// Below these a product reads its operand where it lies.
-constexpr double kFewestColumns = 8;
-constexpr double kFewestElements = 512;
-/// Beyond this a second copy costs more in memory than it saves in time.
-constexpr double kMostBytes = 16 << 20;
-
-bool paysToPack(const Value* matrix) {
+bool paysToPack(const Value* matrix, const Thresholds& thresholds) {
   return isFloat(matrix->dtype()) && matrix->rank() == 2 && !matrix->producerIf(Op::Pack) &&
-         typical(matrix->shape()[1]) >= kFewestColumns && typicalCount(matrix) >= kFewestElements &&
-         typical(matrix->type.bytes()) <= kMostBytes;
+         typical(matrix->shape()[1]) >= thresholds.fewestPackedColumns &&
+         typicalCount(matrix) >= thresholds.fewestPackedElements &&
+         typical(matrix->type.bytes()) <= thresholds.mostPackedBytes;
 }
 
 /// Whether a view inside a region could as well be taken outside it.
@@ -29,7 +24,7 @@ bool canLeave(const Node& view) {
   return view.op == Op::Transpose || (statesOnlyConstantSizes(view) && !reliesOnRequirements(view));
 }
 
-void packCaptures(Builder& outside, const Region& body) {
+void packCaptures(Builder& outside, const Region& body, const Thresholds& thresholds) {
   const Values captures = capturesOf(body);
   ValueSet invariant(captures.begin(), captures.end());
   Cloner lifted;  // Most of these views are never used, and go with the dead code.
@@ -37,19 +32,20 @@ void packCaptures(Builder& outside, const Region& body) {
     if (isView(node) && invariant.contains(node.operand(0)) && canLeave(node)) {
       lifted.clone(outside, node);
       invariant.insert(node.result());
-    } else if (node.op == Op::Matmul && invariant.contains(node.operand(1)) && paysToPack(node.operand(1))) {
+    } else if (node.op == Op::Matmul && invariant.contains(node.operand(1)) &&
+               paysToPack(node.operand(1), thresholds)) {
       outside.origin = node.origin;
       node.operands[1] = outside.add(Op::Pack, {lifted[node.operand(1)]});
     }
   });
 }
 
-void packIn(Graph& graph, Region& region) {
+void packIn(Graph& graph, Region& region, const Thresholds& thresholds) {
   Builder builder(graph, &region);
   for (Node* node : std::exchange(region.nodes, {})) {
     for (Region* inner : node->regions) {
-      if (node->op != Op::If) packCaptures(builder, *inner);
-      packIn(graph, *inner);
+      if (node->op != Op::If) packCaptures(builder, *inner, thresholds);
+      packIn(graph, *inner, thresholds);
     }
     region.nodes.push_back(node);
   }
@@ -57,6 +53,8 @@ void packIn(Graph& graph, Region& region) {
 
 }  // namespace
 
-void packOperands(Function& function) { packIn(function.graph, *function.body); }
+void packOperands(Function& function, const Thresholds& thresholds) {
+  packIn(function.graph, *function.body, thresholds);
+}
 
 }  // namespace kiln::loops

@@ -10,40 +10,41 @@ namespace {
 
 using namespace ir;
 
-/// A step that adds up more than this has work enough for all threads by itself.
-constexpr int64_t kLargestSumBytes = 512 << 10;
-
 Size carriedBytes(const Loop& loop) { return bytesOf(each(loop.carries, &Carry::current)); }
 
-bool paysInParallel(const Node& node, bool isRepeated) {
+bool paysInParallel(const Node& node, bool isRepeated, const Thresholds& thresholds) {
   const Loop loop = Loop::of(node);
   if (loop.mayBreak() || passes::Accumulators::of(loop).currents.size() < loop.carries.size()) return false;
   const Size work = workOf(node);
   const bool mayBeLong = !work.isConstant() && !isRepeated;
-  return typical(carriedBytes(loop)) <= kLargestSumBytes && (mayBeLong || typical(work) >= 2 * kThreadWork);
+  return typical(carriedBytes(loop)) <= thresholds.largestSumBytes &&
+         (mayBeLong || typical(work) >= 2 * thresholds.threadWork);
 }
 
 /// The outermost loops that pay, outside parallel tiles.
-void choose(const Region& region, bool isRepeated, NodeSet& chosen) {
+void choose(const Region& region, bool isRepeated, const Thresholds& thresholds, NodeSet& chosen) {
   for (const Node* node : region.nodes) {
-    if (node->op == Op::Loop && paysInParallel(*node, isRepeated)) {
+    if (node->op == Op::Loop && paysInParallel(*node, isRepeated, thresholds)) {
       chosen.insert(node);
     } else if (node->op != Op::Tile || !node->get<TileForm>().parallel) {
-      for (const Region* inner : node->regions) choose(*inner, isRepeated || node->op == Op::Loop, chosen);
+      for (const Region* inner : node->regions)
+        choose(*inner, isRepeated || node->op == Op::Loop, thresholds, chosen);
     }
   }
 }
 
-Size stepsPerTile(const Loop& loop, const TileBounds& bounds) {
+Size stepsPerTile(const Loop& loop, const TileBounds& bounds, const Thresholds& thresholds) {
   Size work = 1;
   for (const Node* node : loop.body->nodes) work += workOf(*node);
-  const Size parts = partCount(bounds.atMost(carriedBytes(loop)), 1);
-  const Size worthAThread = ceilDiv(kThreadWork, maximum(bounds.atMost(work), 1));
+  const Size parts = partCount(bounds.atMost(carriedBytes(loop)), 1, thresholds);
+  const Size worthAThread = ceilDiv(thresholds.threadWork, maximum(bounds.atMost(work), 1));
   return maximum(maximum(ceilDiv(bounds.atMost(loop.capacity), parts), worthAThread), 1);
 }
 
-Values parallelize(Builder& builder, const Loop& loop, const TileBounds& bounds) {
-  TileBuilder tiles(builder, loop.capacity, stepsPerTile(loop, bounds), builder.sizeValue(0), loop.count);
+Values parallelize(Builder& builder, const Loop& loop, const TileBounds& bounds,
+                   const Thresholds& thresholds) {
+  TileBuilder tiles(builder, loop.capacity, stepsPerTile(loop, bounds, thresholds), builder.sizeValue(0),
+                    loop.count);
   tiles.tile().form.parallel = true;
   Builder& body = tiles.body();
   const Size start = tiles.tile().start();
@@ -62,12 +63,12 @@ Values parallelize(Builder& builder, const Loop& loop, const TileBounds& bounds)
 
 }  // namespace
 
-void parallelizeSteps(Function& function) {
+void parallelizeSteps(Function& function, const Thresholds& thresholds) {
   NodeSet chosen;
-  choose(*function.body, false, chosen);
+  choose(*function.body, false, thresholds, chosen);
   const TileBounds bounds(function);
   rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) {
-    return chosen.contains(&node) ? std::optional(parallelize(builder, Loop::of(node), bounds))
+    return chosen.contains(&node) ? std::optional(parallelize(builder, Loop::of(node), bounds, thresholds))
                                   : std::nullopt;
   });
 }

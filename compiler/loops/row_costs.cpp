@@ -11,22 +11,6 @@ namespace {
 
 using namespace ir;
 
-constexpr int64_t kTileBytes = 256 << 10;
-constexpr int64_t kFewestRows = 4;
-constexpr double kFewKept = 1024;  // A reduction with more has threads along what it keeps.
-
-/// Each tile goes through a product's other operand, or its partial result. A product with a larger one is
-/// bound by arithmetic anyway, and is better off with all its rows.
-constexpr double kLargestSharedBytes = 128 << 10;
-/// How often a tile should use each element of those, to repay packing or summing them.
-constexpr double kReuse = 64;
-
-/// A loop's tile reads its weights at every step, so they must stay in the cache; larger ones need more rows.
-constexpr double kLargestWeightBytes = 4 << 20;
-constexpr double kWeightBytesPerRow = 48 << 10;
-constexpr int64_t kFewestLoopRows = 8;
-constexpr int64_t kFewestCarriedElements = 64;
-
 bool isProduct(const Node& node) {
   return node.op == Op::Matmul || node.op == Op::Conv || node.op == Op::ConvInputGradient ||
          node.op == Op::ConvFilterGradient;
@@ -75,11 +59,11 @@ double weightBytes(const Node& loop, const Split& split) {
   return bytes;
 }
 
-bool loopSuitsTiles(const Node& loop, const Split& split) {
+bool loopSuitsTiles(const Node& loop, const Split& split, const Thresholds& thresholds) {
   const double weights = weightBytes(loop, split);
   // A step of plain elementwise work on a known shape is already one well-fitted kernel.
-  return (weights > 0 || !split.extent.isConstant()) && weights <= kLargestWeightBytes &&
-         typical(bytesOf(sharedBy(loop, split))) <= kLargestWeightBytes;
+  return (weights > 0 || !split.extent.isConstant()) && weights <= thresholds.largestWeightBytes &&
+         typical(bytesOf(sharedBy(loop, split))) <= thresholds.largestWeightBytes;
 }
 
 /// What a row keeps in the cache: all that the passes read and write, and the group's results.
@@ -112,15 +96,15 @@ bool rereadsRows(const RowGroup& group) {
   return false;
 }
 
-bool reducesToFew(const Member& member) {
+bool reducesToFew(const Member& member, const Thresholds& thresholds) {
   const Share& share = member.split.results[0];
   if (member.node->op != Op::Reduce || !share.isPartial()) return false;
   // The bounds of indices are cheap beside the work that uses those indices.
   const bool isBound = !isFloat(member.node->result()->dtype()) && share.combiner != Combiner::Sum;
-  return !isBound && typicalCount(member.node->result()) <= kFewKept;
+  return !isBound && typicalCount(member.node->result()) <= thresholds.fewKept;
 }
 
-Size rowsOfLoops(const RowGroup& group) {
+Size rowsOfLoops(const RowGroup& group, const Thresholds& thresholds) {
   double weights = 0;
   Size carried;
   for (const auto& [node, split, staysToo] : group.members) {
@@ -129,15 +113,16 @@ Size rowsOfLoops(const RowGroup& group) {
     for (int i = 1; i <= node->get<LoopForm>().carryCount; ++i)
       carried += elementsPerRow(node->results[i], split.results[i]);
   }
-  const auto forWeights = static_cast<int64_t>(weights / kWeightBytesPerRow);
-  return maximum(std::max(forWeights, kFewestLoopRows), floorDiv(kFewestCarriedElements, carried));
+  const auto forWeights = static_cast<int64_t>(weights / thresholds.weightBytesPerRow);
+  return maximum(std::max(forWeights, thresholds.fewestLoopRows),
+                 floorDiv(thresholds.fewestCarriedElements, carried));
 }
 
 }  // namespace
 
-bool suitsTiles(const Node& node, const Split& split, bool isBesideLoop) {
-  if (provablyAtMost(split.extent, kFewestRows - 1)) return false;
-  if (node.op == Op::Loop) return loopSuitsTiles(node, split);
+bool suitsTiles(const Node& node, const Split& split, bool isBesideLoop, const Thresholds& thresholds) {
+  if (provablyAtMost(split.extent, thresholds.fewestRows - 1)) return false;
+  if (node.op == Op::Loop) return loopSuitsTiles(node, split, thresholds);
   // Elementwise nodes and most views keep the cut of their operands, for better or worse.
   const bool makesColumns = node.op == Op::Reduce
                                 ? cutsColumns(node.operand(0), split.inputs[0])
@@ -149,11 +134,11 @@ bool suitsTiles(const Node& node, const Split& split, bool isBesideLoop) {
           ? typical(elementCount(sizesAt(node.result()->shape(), axisRange(0, node.result()->rank() - 2))))
           : 1;
   return typical(bytesOf(sharedBy(node, split))) <=
-         batch * (isBesideLoop ? kLargestWeightBytes : kLargestSharedBytes);
+         batch * (isBesideLoop ? thresholds.largestWeightBytes : thresholds.largestSharedBytes);
 }
 
-bool suitsAsSeed(const Node& node, const Split& split) {
-  if (isView(node) || node.operands.empty() || !suitsTiles(node, split, false)) return false;
+bool suitsAsSeed(const Node& node, const Split& split, const Thresholds& thresholds) {
+  if (isView(node) || node.operands.empty() || !suitsTiles(node, split, false, thresholds)) return false;
   return kindOf(node.op) != OpKind::Elementwise || !cutsColumns(node.result(), split.results[0]);
 }
 
@@ -170,29 +155,33 @@ bool gainsFromCache(const RowGroup& group) {
          rereadsRows(group);
 }
 
-bool gains(const RowGroup& group, Grouping grouping) {
-  if (provablyAtMost(groupWork(group), 2 * kThreadWork) || provablyAtMost(group.extent, rowsPerTile(group)))
+bool gains(const RowGroup& group, Grouping grouping, const Thresholds& thresholds) {
+  if (provablyAtMost(groupWork(group), 2 * thresholds.threadWork) ||
+      provablyAtMost(group.extent, rowsPerTile(group, thresholds)))
     return false;
   if (group.hasLoop()) return grouping != Grouping::Locality;
   if (grouping == Grouping::Loops) return false;
   if (gainsFromCache(group)) return true;
-  return grouping == Grouping::All && std::any_of(group.members.begin(), group.members.end(), reducesToFew);
+  return grouping == Grouping::All &&
+         std::any_of(group.members.begin(), group.members.end(),
+                     [&](const Member& member) { return reducesToFew(member, thresholds); });
 }
 
-bool hasHugeRows(const RowGroup& group) {
-  return !group.hasLoop() && typical(bytesPerRow(group)) > kTileBytes;
+bool hasHugeRows(const RowGroup& group, const Thresholds& thresholds) {
+  return !group.hasLoop() && typical(bytesPerRow(group)) > thresholds.tileBytes;
 }
 
-Size rowsPerTile(const RowGroup& group) {
-  if (group.hasLoop()) return rowsOfLoops(group);
+Size rowsPerTile(const RowGroup& group, const Thresholds& thresholds) {
+  if (group.hasLoop()) return rowsOfLoops(group, thresholds);
   double shared = 0;
   for (const Member& member : group.members)
     if (isProduct(*member.node))
       for (const Value* value : sharedBy(*member.node, member.split)) shared += typicalCount(value);
   const double workPerRow = std::max(typical(groupWork(group)) / std::max(typical(group.extent), 1.0), 1.0);
-  const auto forReuse = static_cast<int64_t>(std::min(std::ceil(kReuse * shared / workPerRow), kReuse));
+  const auto forReuse =
+      static_cast<int64_t>(std::min(std::ceil(thresholds.reuse * shared / workPerRow), thresholds.reuse));
   const Size row = maximum(bytesPerRow(group), 1);
-  const Size wanted = maximum(floorDiv(kTileBytes, row), forReuse);
+  const Size wanted = maximum(floorDiv(thresholds.tileBytes, row), forReuse);
   return maximum(minimum(wanted, floorDiv(Size::symbol(kAllowanceSymbol), row)), 1);
 }
 

@@ -29,10 +29,12 @@ struct Candidate {
 
 class Grouper {
  public:
-  Grouper(const Region& region, Grouping grouping, const ValueSet& tapes, const TileBounds& bounds)
+  Grouper(const Region& region, Grouping grouping, const ValueSet& tapes, const TileBounds& bounds,
+          const Thresholds& thresholds)
       : grouping_(grouping),
         tapes_(tapes),
         bounds_(bounds),
+        thresholds_(thresholds),
         uses_(region, passes::Uses::Depth::Outermost),
         pending_(region.nodes.begin(), region.nodes.end()) {
     for (Node* node : region.nodes) ranks_.emplace(node, ranks_.size());
@@ -67,9 +69,9 @@ class Grouper {
   std::optional<Candidate> bestFrom(Node& seed) {
     std::optional<Candidate> best;
     for (const Split& split : splits(seed)) {
-      if (fruitless_.contains(&split) || !suitsAsSeed(seed, split)) continue;
+      if (fruitless_.contains(&split) || !suitsAsSeed(seed, split, thresholds_)) continue;
       Candidate candidate = growFrom(seed, split);
-      if (!canBeTiled(candidate) || !gains(candidate.group, grouping_)) {
+      if (!canBeTiled(candidate) || !gains(candidate.group, grouping_, thresholds_)) {
         for (const auto& [rank, member] : candidate.members) fruitless_.insert(member.second);
       } else if (!best || passesOf(candidate.group) > passesOf(best->group)) {
         best = std::move(candidate);
@@ -124,7 +126,7 @@ class Grouper {
         const auto share = shares.find(inputs[i]);
         matches = share == shares.end() || (share->second == split.inputs[i] && !share->second.isPartial());
       }
-      if (matches && suitsTiles(node, split, candidate.hasLoop)) return &split;
+      if (matches && suitsTiles(node, split, candidate.hasLoop, thresholds_)) return &split;
     }
     return nullptr;
   }
@@ -156,7 +158,7 @@ class Grouper {
     for (const Value* result : node->results)
       if (escapes(result, candidate)) return;
     for (const Split& split : splits(*node)) {
-      bool matches = suitsTiles(*node, split, candidate.hasLoop);
+      bool matches = suitsTiles(*node, split, candidate.hasLoop, thresholds_);
       for (size_t i = 0; i < node->results.size(); ++i)
         for (const Share& read : candidate.reads[node->results[i]])
           matches &= read == split.results[i] && !read.isPartial();
@@ -196,6 +198,7 @@ class Grouper {
   Grouping grouping_;
   const ValueSet& tapes_;
   const TileBounds& bounds_;
+  const Thresholds& thresholds_;
   passes::Uses uses_;
   std::deque<NodeOrGroup> pending_;
   std::unordered_map<const Node*, int> ranks_;
@@ -212,8 +215,8 @@ bool RowGroup::hasLoop() const {
 }
 
 std::vector<NodeOrGroup> groupRows(const Region& region, Grouping grouping, const ValueSet& tapes,
-                                   const TileBounds& bounds) {
-  return Grouper(region, grouping, tapes, bounds).run();
+                                   const TileBounds& bounds, const Thresholds& thresholds) {
+  return Grouper(region, grouping, tapes, bounds, thresholds).run();
 }
 
 }  // namespace kiln::loops

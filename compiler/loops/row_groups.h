@@ -34,6 +34,6 @@ enum class Grouping : uint8_t {
 /// The region's nodes in a new order, with those that gain from tiling gathered into groups. None of the
 /// `tapes` enters or leaves a group, since a tape can be checkpointed only while its loops touch it directly.
 std::vector<NodeOrGroup> groupRows(const ir::Region& region, Grouping grouping, const ValueSet& tapes,
-                                   const TileBounds& bounds);
+                                   const TileBounds& bounds, const Thresholds& thresholds);
 
 }  // namespace kiln::loops

@@ -16,8 +16,6 @@ constexpr int kDearCost = 6;          // That of a division.
 constexpr int kLibraryCallCost = 80;  // From here on, an operation has no vector form.
 constexpr double kVectorLength = 8;
 constexpr double kShortLength = 32;  // The most elements that are worth moving along with a scalar operation.
-constexpr double kSmallestMatrix = 64;  // Products with less stay in registers.
-constexpr int64_t kEnoughRows = 128;    // A product with this many is efficient as it is.
 
 bool isDear(const Node& node) { return infoOf(node.op).cost >= kDearCost; }
 bool isCheap(const Node& node) {
@@ -29,16 +27,10 @@ bool isShort(const Node& node) {
                           (node.op != Op::Reduce || typicalCount(node.operand(0)) <= kShortLength));
 }
 
-/// Whether a product gains from more of the axis of size `rows`, for each of which it goes through all of
-/// `matrix`.
-bool wantsMoreRows(const Size& rows, const Value* matrix) {
-  return isFloat(matrix->dtype()) && matrix->rank() == 2 && typicalCount(matrix) >= kSmallestMatrix &&
-         !provablyAtMost(kEnoughRows, rows);
-}
-
 class Planner {
  public:
-  explicit Planner(const Loop& loop) : loop_(loop), uses_(*loop.body) {
+  Planner(const Loop& loop, const Thresholds& thresholds)
+      : loop_(loop), thresholds_(thresholds), uses_(*loop.body) {
     plan_.accumulators = passes::Accumulators::of(loop);
     findVarying();
     findAtHand();
@@ -59,6 +51,13 @@ class Planner {
  private:
   using Test = bool (Planner::*)(const Node&) const;
 
+  /// Whether a product gains from more of the axis of size `rows`, for each of which it goes through all of
+  /// `matrix`.
+  bool wantsMoreRows(const Size& rows, const Value* matrix) const {
+    return isFloat(matrix->dtype()) && matrix->rank() == 2 &&
+           typicalCount(matrix) >= thresholds_.smallestBatchedMatrix &&
+           !provablyAtMost(thresholds_.enoughProductRows, rows);
+  }
   bool isProduct(const Node& node) const {
     if (node.op != Op::Matmul || !canBatch(node, plan_.varying) || node.operand(0)->shape().back() == 1)
       return false;
@@ -228,6 +227,7 @@ class Planner {
   }
 
   const Loop& loop_;
+  const Thresholds& thresholds_;
   passes::Uses uses_;
   ValueSet atHand_;                 // The parameters that are known for all steps before the loop runs.
   std::vector<const Node*> nodes_;  // Those that vary, less the increments of accumulators.
@@ -236,6 +236,8 @@ class Planner {
 
 }  // namespace
 
-StepPlan planSteps(const Loop& loop) { return Planner(loop).plan(); }
+StepPlan planSteps(const Loop& loop, const Thresholds& thresholds) {
+  return Planner(loop, thresholds).plan();
+}
 
 }  // namespace kiln::loops

@@ -2,6 +2,7 @@
 
 #include "compiler/loops/loop_parts.h"
 #include "compiler/passes/accumulators.h"
+#include "compiler/support/thresholds.h"
 
 namespace kiln::loops {
 
@@ -24,6 +25,6 @@ struct StepPlan {
 };
 
 /// Moves only what pays: products, and dear operations on values too short to fill a vector.
-StepPlan planSteps(const ir::Loop& loop);
+StepPlan planSteps(const ir::Loop& loop, const Thresholds& thresholds);
 
 }  // namespace kiln::loops

@@ -61,11 +61,14 @@ void defineAs(Value* made, Value* original) {
 
 class RowTiler {
  public:
-  explicit RowTiler(Function& function)
-      : graph_(function.graph), bounds_(function), tapes_(surveyTapes(function).replayable) {}
+  RowTiler(Function& function, const Thresholds& thresholds)
+      : graph_(function.graph),
+        thresholds_(thresholds),
+        bounds_(function),
+        tapes_(surveyTapes(function).replayable) {}
 
   void tile(Region& region, Grouping grouping) {
-    const std::vector<NodeOrGroup> items = groupRows(region, grouping, tapes_, bounds_);
+    const std::vector<NodeOrGroup> items = groupRows(region, grouping, tapes_, bounds_, thresholds_);
     region.nodes.clear();
     for (const NodeOrGroup& item : items) {
       if (const auto* group = std::get_if<RowGroup>(&item)) {
@@ -97,10 +100,11 @@ class RowTiler {
 
     // Partial results are stacked, so their tiles are few, and each runs through its rows in tiles of its
     // own.
-    const Size rows = bounds_.atMost(rowsPerTile(group));
+    const Size rows = bounds_.atMost(rowsPerTile(group, thresholds_));
     const Size& extent = group.extent;
-    const Size parts =
-        isParallel ? partCount(bounds_.atMost(bytesOf(partials)), group.hasLoop() ? kFewestLoopParts : 1) : 1;
+    const Size parts = isParallel ? partCount(bounds_.atMost(bytesOf(partials)),
+                                              group.hasLoop() ? kFewestLoopParts : 1, thresholds_)
+                                  : 1;
     const bool isFlat = partials.empty() && !group.hasLoop();
     const Size evenShare = maximum(ceilDiv(extent, maximum(minimum(parts, ceilDiv(extent, rows)), 1)), 1);
     TileBuilder tiles(builder, group.extent, isFlat ? rows : evenShare);
@@ -116,7 +120,7 @@ class RowTiler {
       defineAs(combine(builder, escapes[i], done.outputs[i].whole), escapes[i].value);
     for (const Member& member : group.members)
       if (member.staysToo) builder.region()->nodes.push_back(member.node);
-    if (isFlat && hasHugeRows(group)) tile(*done.body, Grouping::Locality);
+    if (isFlat && hasHugeRows(group, thresholds_)) tile(*done.body, Grouping::Locality);
   }
 
   static Value* combine(Builder& builder, const Escape& escape, Value* shares) {
@@ -171,14 +175,19 @@ class RowTiler {
   }
 
   Graph& graph_;
+  const Thresholds& thresholds_;
   TileBounds bounds_;
   ValueSet tapes_;
 };
 
 }  // namespace
 
-void tileRows(Function& function) { RowTiler(function).tile(*function.body, Grouping::All); }
+void tileRows(Function& function, const Thresholds& thresholds) {
+  RowTiler(function, thresholds).tile(*function.body, Grouping::All);
+}
 
-void tileLoopRows(Function& function) { RowTiler(function).tile(*function.body, Grouping::Loops); }
+void tileLoopRows(Function& function, const Thresholds& thresholds) {
+  RowTiler(function, thresholds).tile(*function.body, Grouping::Loops);
+}
 
 }  // namespace kiln::loops

@@ -12,11 +12,6 @@ using namespace ir;
 
 namespace {
 
-constexpr int64_t kMostProductTerms = 1000;
-constexpr int64_t kMostOuterProducts = 4;
-constexpr int64_t kLargestTriangle = 6;
-constexpr int64_t kLargestPivoted = 4;  // Pivoting without branches takes n^3 selections.
-
 using Row = std::vector<Expr>;
 using Matrix = std::vector<Row>;
 
@@ -144,10 +139,10 @@ Value* sumOfOuterProducts(const Expr& a, const Expr& b) {
 
 /// A small product keeps its result along the last axis, so that no sum runs across a vector's lanes. A large
 /// one reads its matrix in the order in which it is stored.
-std::optional<Values> product(Builder& builder, Value* a, Value* b) {
+std::optional<Values> product(Builder& builder, Value* a, Value* b, const Thresholds& thresholds) {
   const Shape sizes{a->shape().end()[-2], a->shape().back(), b->shape().back()};
-  const bool isSmall = hasAtMost(sizes, kMostProductTerms);
-  const bool isShallow = !isSmall && hasOrderAtMost(a, kMostOuterProducts);
+  const bool isSmall = hasAtMost(sizes, thresholds.mostProductTerms);
+  const bool isShallow = !isSmall && hasOrderAtMost(a, thresholds.mostOuterProducts);
   if (!isSmall && !isShallow && squeezed(sizes) == sizes) return std::nullopt;
   if (const Node* pack = b->producerIf(Op::Pack)) b = pack->operand(0);
   if (isShallow) return Values{sumOfOuterProducts({builder, a}, {builder, b})};
@@ -157,21 +152,25 @@ std::optional<Values> product(Builder& builder, Value* a, Value* b) {
   return Values{sumOfProducts(builder, a, b, place)};
 }
 
-std::optional<Values> expand(Builder& builder, const Node& node) {
+std::optional<Values> expand(Builder& builder, const Node& node, const Thresholds& thresholds) {
   const auto operand = [&](int index) { return Expr(builder, node.operand(index)); };
   builder.origin.asWritten = false;
-  if (node.op == Op::Matmul) return product(builder, node.operand(0), node.operand(1));
-  if (node.op == Op::Cholesky && hasOrderAtMost(node.operand(0), kLargestTriangle))
+  if (node.op == Op::Matmul) return product(builder, node.operand(0), node.operand(1), thresholds);
+  if (node.op == Op::Cholesky && hasOrderAtMost(node.operand(0), thresholds.largestTriangle))
     return Values{cholesky(operand(0))};
-  if (node.op == Op::SolveTriangular && hasOrderAtMost(node.operand(0), kLargestTriangle)) {
+  if (node.op == Op::SolveTriangular && hasOrderAtMost(node.operand(0), thresholds.largestTriangle)) {
     return Values{substitute(operand(0), operand(1), node.get<Triangle>())};
   }
-  if (node.op == Op::Lu && hasOrderAtMost(node.operand(0), kLargestPivoted)) return factorise(operand(0));
+  if (node.op == Op::Lu && hasOrderAtMost(node.operand(0), thresholds.largestPivoted))
+    return factorise(operand(0));
   return std::nullopt;
 }
 
 }  // namespace
 
-void expandSmall(Function& function) { rewriteNodes(function.graph, *function.body, expand); }
+void expandSmall(Function& function, const Thresholds& thresholds) {
+  rewriteNodes(function.graph, *function.body,
+               [&](Builder& builder, const Node& node) { return expand(builder, node, thresholds); });
+}
 
 }  // namespace kiln::passes

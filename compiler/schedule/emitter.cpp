@@ -100,8 +100,8 @@ void Emitter::launch(std::string name, decltype(Launch::sharing) sharing, const 
 
 void Emitter::emitSerially(Sweep sweep) {
   normalizeAxes(sweep, estimator());
-  const NestAxes axes{{.unrolled = hasAtMost(sweep.extents, kMaxUnrolledPositions)}};
-  emitWork(emitLoopNest(sweep, axes, entry_.declarations).body, sweep.work());
+  const NestAxes axes{{.unrolled = hasAtMost(sweep.extents, thresholds().maxUnrolledPositions)}};
+  emitWork(emitLoopNest(sweep, axes, thresholds(), entry_.declarations).body, sweep.work());
 }
 
 void Emitter::emitEither(Expr condition, const Action& then, const Action& otherwise) {

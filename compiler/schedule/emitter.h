@@ -69,6 +69,7 @@ class Emitter {
 
   Entry& entry() { return entry_; }
   const LowerOptions& options() const { return options_; }
+  const Thresholds& thresholds() const { return options_.thresholds; }
   Context& context() { return context_; }
 
   void emit(Statement statement);

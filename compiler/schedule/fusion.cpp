@@ -12,8 +12,7 @@ using ir::Node;
 using ir::Op;
 using ir::Value;
 
-/// Beyond these, a kernel spills its registers and takes long to compile.
-constexpr int kMaxFusedNodes = 96;
+/// A dearer formula of positions is stored, not worked out by each reader.
 constexpr int kMaxFormulaCost = 8;
 
 bool isElementwise(const Node& node) { return ir::kindOf(node.op) == ir::OpKind::Elementwise; }
@@ -53,7 +52,7 @@ Reading readingOf(const Node& reader, size_t input, const Value* value) {
 
 class Fuser {
  public:
-  Fuser(const ir::Region& region, const ir::Values& liveOut) {
+  Fuser(const ir::Region& region, const ir::Values& liveOut, int maxNodes) : maxNodes_(maxNodes) {
     for (const Node* node : region.nodes) {
       if (!isFree(*node) && node->op != Op::Require) addMember(*node);
     }
@@ -150,7 +149,7 @@ class Fuser {
       return reader.group != first || (read.reading == Reading::InStep && reader.inStep);
     });
     const int copies = inStep ? 1 : copiesIfInlined(node.result(), reads, first);
-    if (copies == 0 || group.size + copies > kMaxFusedNodes) return false;
+    if (copies == 0 || group.size + copies > maxNodes_) return false;
     members_[member].group = first;
     members_[member].inStep = inStep;
     members_[member].copies = copies;
@@ -162,7 +161,7 @@ class Fuser {
   /// Under how many index maps the group would work a value out; 0 if that would compute more than the value
   /// has.
   int copiesIfInlined(const Value* value, const std::vector<Read>& reads, int group) const {
-    if (liveOut_.contains(value) || reads.size() > kMaxFusedNodes) return 0;
+    if (liveOut_.contains(value) || reads.size() > maxNodes_) return 0;
     int copies = 0;
     ir::Size elements;
     for (size_t i = 0; i < reads.size(); ++i) {
@@ -191,7 +190,7 @@ class Fuser {
     const bool sameReduction = a.shape.reducedAxes.empty() || b.shape.reducedAxes.empty() ||
                                a.shape.reducedAxes == b.shape.reducedAxes;
     return a.shape.isSweep && a.shape.domain == b.shape.domain && sameReduction &&
-           a.size + b.size <= kMaxFusedNodes;
+           a.size + b.size <= maxNodes_;
   }
 
   /// Moves a sweep up into an earlier one that writes or reads some of its data.
@@ -252,6 +251,7 @@ class Fuser {
     return fused;
   }
 
+  int maxNodes_;  // In one sweep.
   std::vector<Member> members_;
   std::vector<Group> groups_;
   int firstSafeStep_ = 0;  // The one after the last that may fail.
@@ -275,8 +275,9 @@ Value* rootOf(Value* value) {
   return value->producer && isFree(*value->producer) ? nullptr : value;
 }
 
-FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, bool joinNodes) {
-  return Fuser(region, liveOut).run(joinNodes);
+FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, bool joinNodes,
+                 const Thresholds& thresholds) {
+  return Fuser(region, liveOut, thresholds.maxFusedNodes).run(joinNodes);
 }
 
 }  // namespace kiln::schedule

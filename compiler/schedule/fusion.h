@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
+#include "compiler/support/thresholds.h"
 
 namespace kiln::schedule {
 
@@ -34,6 +35,7 @@ struct FusedRegion {
 };
 
 /// Orders a region's nodes, other than free ones and `Require`s, into steps.
-FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, bool joinNodes);
+FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, bool joinNodes,
+                 const Thresholds& thresholds);
 
 }  // namespace kiln::schedule

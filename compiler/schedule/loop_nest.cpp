@@ -10,33 +10,31 @@ namespace {
 using ir::DType;
 using ir::Size;
 
-/// A float sum of more terms in one lane is taken in blocks of this many, whose sums are added up in f64.
-constexpr int64_t kSumBlock = 32;
 /// A dearer body is not written twice for the sake of an unmasked main loop.
 constexpr int kMaxRepeatedCost = 56;
 /// An unrolled loop of no more steps is written out here, which compiles faster.
 constexpr int64_t kMaxWrittenSteps = 2;
-/// Threads share a vector axis in pieces of at least this many elements, so that they write different lines.
-constexpr int64_t kMinSharedElements = 64;
 
 /// Shorter rows are reduced sooner one element at a time than across the lanes of a vector.
 constexpr int64_t kShortRow = 12;
 
-SharedRange sharedRange(const Sweep& sweep, const NestAxes& axes, Declarations& declarations) {
+SharedRange sharedRange(const Sweep& sweep, const NestAxes& axes, const Thresholds& thresholds,
+                        Declarations& declarations) {
   const int axis = *axes.shared;
   const Size others =
       ir::elementCount(ir::sizesAt(sweep.extents, ir::otherAxes({axis}, sweep.extents.size())));
-  const int64_t grain = axis == axes.vector ? std::max<int64_t>(axes.lanes, kMinSharedElements) : 1;
+  const int64_t grain = axis == axes.vector ? std::max<int64_t>(axes.lanes, thresholds.minSharedElements) : 1;
   return {declarations.newSymbol("begin"), declarations.newSymbol("end"), sweep.extents[axis], grain,
           ir::ceilDiv(others * sweep.cost(), axes.vector ? 8 : 2)};
 }
 
 class LoopWriter {
  public:
-  LoopWriter(const Sweep& sweep, const NestAxes& axes, Declarations& declarations,
-             const std::optional<SharedRange>& range)
+  LoopWriter(const Sweep& sweep, const NestAxes& axes, const Thresholds& thresholds,
+             Declarations& declarations, const std::optional<SharedRange>& range)
       : sweep_(sweep),
         axes_(axes),
+        thresholds_(thresholds),
         declarations_(declarations),
         range_(range),
         position_(sweep.extents.size()) {}
@@ -119,7 +117,8 @@ class LoopWriter {
     ir::Shape steps;
     for (const int axis : sweep_.reducedAxes)
       steps.push_back(ir::ceilDiv(sweep_.extents[axis], stepOf(axis)));
-    return !hasAtMost(steps, dtypeOf(output) == DType::F32 ? 4 * kSumBlock : kSumBlock * kSumBlock);
+    const int64_t block = thresholds_.sumBlock;
+    return !hasAtMost(steps, dtypeOf(output) == DType::F32 ? 4 * block : block * block);
   }
 
   const Variable* defineAccumulator(const char* name, ir::Combiner combiner, DType dtype) {
@@ -156,7 +155,7 @@ class LoopWriter {
     if (std::none_of(sweep_.outputs.begin(), sweep_.outputs.end(), blocked)) {
       return stepAlong(axis, 0, extent, [&] { body().emit(totals); });
     }
-    const int64_t blockLength = kSumBlock * stepOf(axis);
+    const int64_t blockLength = thresholds_.sumBlock * stepOf(axis);
     Size blockStart;
     repeat(0, extent, blockLength, blockStart, [&] {
       Accumulators partials = totals;
@@ -175,6 +174,7 @@ class LoopWriter {
 
   const Sweep& sweep_;
   const NestAxes& axes_;
+  const Thresholds& thresholds_;
   Declarations& declarations_;
   const std::optional<SharedRange>& range_;
   Block* block_ = nullptr;
@@ -184,14 +184,16 @@ class LoopWriter {
 
 }  // namespace
 
-LoopNest emitLoopNest(const Sweep& sweep, const NestAxes& axes, Declarations& declarations) {
+LoopNest emitLoopNest(const Sweep& sweep, const NestAxes& axes, const Thresholds& thresholds,
+                      Declarations& declarations) {
   LoopNest loops;
-  if (axes.shared) loops.range = sharedRange(sweep, axes, declarations);
-  loops.body = LoopWriter(sweep, axes, declarations, loops.range).write();
+  if (axes.shared) loops.range = sharedRange(sweep, axes, thresholds, declarations);
+  loops.body = LoopWriter(sweep, axes, thresholds, declarations, loops.range).write();
   if (axes.mayBeShort) {
     const NestAxes scalar{{}, axes.shared};
     If choice{infix(sweep.extents[*axes.vector], "<", kShortRow),
-              LoopWriter(sweep, scalar, declarations, loops.range).write(), std::move(loops.body)};
+              LoopWriter(sweep, scalar, thresholds, declarations, loops.range).write(),
+              std::move(loops.body)};
     loops.body = {std::move(choice)};
   }
   return loops;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "compiler/schedule/sweep_body.h"
+#include "compiler/support/thresholds.h"
 
 /// A sweep as one thread runs it: a thread of a CPU, or the only one of a GPU's kernel.
 namespace kiln::schedule {
@@ -18,6 +19,7 @@ struct LoopNest {
 };
 
 /// Kept axes are outside, and reduced axes inside with their totals in registers.
-LoopNest emitLoopNest(const Sweep& sweep, const NestAxes& axes, Declarations& declarations);
+LoopNest emitLoopNest(const Sweep& sweep, const NestAxes& axes, const Thresholds& thresholds,
+                      Declarations& declarations);
 
 }  // namespace kiln::schedule

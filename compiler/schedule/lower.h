@@ -2,6 +2,7 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/schedule/program.h"
+#include "compiler/support/thresholds.h"
 
 namespace kiln::schedule {
 
@@ -9,6 +10,7 @@ struct LowerOptions {
   int vectorBytes = 32;
   bool isForGpus = false;
   bool optimize = true;  // Otherwise every operation is a kernel of its own.
+  Thresholds thresholds;
 };
 
 /// Fuses, gives every tensor a buffer, and turns operations into loops. Derivatives must have been

@@ -107,7 +107,8 @@ class LoopLowering {
     std::vector<View> carries = finals_;
     for (size_t i = 0; i < carries.size(); ++i) {
       const Value* current = loop_.carries[i].current;
-      if (fitsRegisters(current->shape())) carries[i] = emitter_.allocate(current->type, current->name);
+      if (fitsRegisters(current->shape(), emitter_.thresholds()))
+        carries[i] = emitter_.allocate(current->type, current->name);
     }
     emitSteps(carries);
     for (size_t i = 0; i < carries.size(); ++i)

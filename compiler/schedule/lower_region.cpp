@@ -84,7 +84,7 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
     }
   }
 
-  const FusedRegion fused = fuse(region, late, emitter.options().optimize);
+  const FusedRegion fused = fuse(region, late, emitter.options().optimize, emitter.thresholds());
   Storage storage(emitter, region, fused, destinations);
   // A failed call must leave the state as it was.
   const auto letStateBeWritten = [&](bool isAllowed) {

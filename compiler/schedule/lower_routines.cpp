@@ -22,13 +22,13 @@ Size countBetween(const Shape& shape, int first, int end) {
 const Size& rowsOf(const Value* matrices) { return matrices->shape()[matrices->rank() - 2]; }
 
 /// The input channels of a convolution that is worth the scratch for Winograd's method.
-std::optional<int64_t> winogradChannels(const ir::Node& node) {
+std::optional<int64_t> winogradChannels(const ir::Node& node, const kn::Thresholds& thresholds) {
   const auto& form = node.get<ir::Convolution>();
   const std::vector<int64_t> ones{1, 1};
   const std::optional<int64_t> channels = node.operand(0)->shape()[1].asConstant();
   const bool suits = node.op == Op::Conv && form.kernel == Shape{3, 3} && form.strides == ones &&
-                     form.dilation == ones && form.groups == 1 && channels >= kn::kMinWinogradChannels &&
-                     channels <= kn::kMaxWinogradChannels;
+                     form.dilation == ones && form.groups == 1 &&
+                     channels >= thresholds.minWinogradChannels && channels <= kn::kMaxWinogradChannels;
   return suits ? channels : std::nullopt;
 }
 
@@ -41,7 +41,8 @@ class RoutineCall {
         first_(node.operand(0)),
         dtype_(first_->dtype()),
         elementBytes_(ir::bytesOf(dtype_)),
-        workers_(emitter.context().workers) {}
+        workers_(emitter.context().workers),
+        thresholds_(emitter.thresholds().routines) {}
 
   void emit() {
     switch (node_.op) {
@@ -106,7 +107,7 @@ class RoutineCall {
     launch(ir::floorDiv(batch * n * n * n * (node_.op == Op::Lu ? 2 : 1), 3),
            {.arguments = std::move(arguments),
             .family = family("linalg"),
-            .cpuScratch = kn::linalgScratchBytes(n, n, workers_, elementBytes_),
+            .cpuScratch = kn::linalgScratchBytes(n, n, workers_, elementBytes_, thresholds_),
             .gpuBlocks = batch});
   }
 
@@ -116,12 +117,13 @@ class RoutineCall {
     const Shape flat = {countBetween(first_->shape(), 0, first_->rank() - 2), n, n};
     auto a = emitter_.inMemory(first_).reshaped(first_->shape(), flat);
     if (!a) a = emitter_.inDenseMemory(first_).reshaped(first_->shape(), flat);
-    launch(flat[0] * n * n * k, {.arguments = {flat[0], n, k, a->matrix(), a->address.strides[0],
-                                               flag(node_.get<ir::Triangle>() == ir::Triangle::Lower),
-                                               denseInput(1), denseOutput()},
-                                 .family = family("linalg"),
-                                 .cpuScratch = kn::linalgScratchBytes(n, k, workers_, elementBytes_),
-                                 .gpuBlocks = flat[0] * ir::ceilDiv(k, kn::kWarpThreads)});
+    launch(
+        flat[0] * n * n * k,
+        {.arguments = {flat[0], n, k, a->matrix(), a->address.strides[0],
+                       flag(node_.get<ir::Triangle>() == ir::Triangle::Lower), denseInput(1), denseOutput()},
+         .family = family("linalg"),
+         .cpuScratch = kn::linalgScratchBytes(n, k, workers_, elementBytes_, thresholds_),
+         .gpuBlocks = flat[0] * ir::ceilDiv(k, kn::kWarpThreads)});
   }
 
   Expr geometry(const Shape& x, const Shape& y) const {
@@ -147,15 +149,15 @@ class RoutineCall {
     const Size pixels = countBetween(y, 2, y.size());
 
     // Under a tight budget it works in smaller blocks.
-    const std::optional<int64_t> channels = winogradChannels(node_);
+    const std::optional<int64_t> channels = winogradChannels(node_, thresholds_);
     const Size planned = Size::symbol(ir::kAllowanceSymbol);
-    const Size allowance = channels ? planned : ir::minimum(planned, kn::kConvAllowance);
-    const Size bytes =
-        findsFilter
-            ? kn::convFilterGradientScratchBytes(filterSize, pixels, workers_, elementBytes_, allowance)
-        : channels
-            ? kn::convWinogradScratchBytes(filterSize, pixels, *channels, workers_, elementBytes_, allowance)
-            : kn::convScratchBytes(filterSize, pixels, workers_, elementBytes_, allowance);
+    const Size allowance = channels ? planned : ir::minimum(planned, thresholds_.convAllowance);
+    const Size bytes = findsFilter ? kn::convFilterGradientScratchBytes(filterSize, pixels, workers_,
+                                                                        elementBytes_, allowance, thresholds_)
+                       : channels  ? kn::convWinogradScratchBytes(filterSize, pixels, *channels, workers_,
+                                                                  elementBytes_, allowance, thresholds_)
+                                   : kn::convScratchBytes(filterSize, pixels, workers_, elementBytes_,
+                                                          allowance, thresholds_);
     launch(2 * x[0] * pixels * filterSize,
            {.arguments = {geometry(x, y), denseInput(0), denseInput(1), denseOutput(), allowance},
             .family = family("conv"),
@@ -182,6 +184,7 @@ class RoutineCall {
   ir::DType dtype_;
   int64_t elementBytes_;
   Size workers_;
+  const kn::Thresholds& thresholds_;
 };
 
 }  // namespace

@@ -4,21 +4,17 @@
 #include <bit>
 
 #include "compiler/ir/type.h"
+#include "compiler/support/thresholds.h"
 
 /// Where tensors live, by their size.
 namespace kiln::schedule {
 
-/// A tensor of constant shape with at most this many elements is meant for registers, as a vector for each
-/// row.
-inline constexpr int64_t kMaxRegisterElements = 64;
-/// One with at most this many bytes may lie on the stack.
-inline constexpr int64_t kMaxLocalBytes = 2048;
-/// A sweep of no more positions may become straight-line code, which can keep its tensors in registers.
-inline constexpr int64_t kMaxUnrolledPositions = 1024;
 /// Shorter rows are quicker as scalars.
 inline constexpr int64_t kMinVectorRow = 3;
 
-inline bool fitsRegisters(const ir::Shape& shape) { return hasAtMost(shape, kMaxRegisterElements); }
+inline bool fitsRegisters(const ir::Shape& shape, const Thresholds& thresholds) {
+  return hasAtMost(shape, thresholds.maxRegisterElements);
+}
 
 /// The last size of a constant shape that is not 1.
 inline int64_t rowLengthOf(const ir::Shape& shape) {

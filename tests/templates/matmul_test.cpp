@@ -105,17 +105,18 @@ TEMPLATE_TEST(Matmul, SizesOfSeveralBlocks) {
 
 TEMPLATE_TEST(Matmul, SumsThatAreCutIntoRuns) {
   Workers workers;
-  constexpr i64 kTwoRuns = 2 * kMinPartialProductDepth;
-  constexpr i64 kMostRuns = kMaxPartialProducts * kMinPartialProductDepth;
+  constexpr i64 kTwoRuns = 2 * kThresholds.minPartialProductDepth;
+  constexpr i64 kMostRuns = kThresholds.maxPartialProducts * kThresholds.minPartialProductDepth;
   // The rows of the largest results that are summed in runs, given 16 columns.
-  constexpr i64 kF32Rows = kMaxPartialProductBytes / (16 * sizeof(f32));
-  constexpr i64 kF64Rows = kMaxPartialProductBytes / (16 * sizeof(f64));
-  constexpr Case kCases[] = {{8, 8, kTwoRuns - 1},     {8, 8, kTwoRuns},
-                             {8, 1, kTwoRuns + 1},     {1, 9, kTwoRuns + 1},
-                             {0, 8, kTwoRuns},         {8, 0, kTwoRuns},
-                             {kF32Rows, 16, kTwoRuns}, {kF32Rows + 1, 16, kTwoRuns},
-                             {kF64Rows, 16, kTwoRuns}, {kF64Rows + 1, 16, kTwoRuns},
-                             {2, 3, kMostRuns - 1},    {2, 3, kMostRuns + kMinPartialProductDepth + 1}};
+  constexpr i64 kF32Rows = kThresholds.maxPartialProductBytes / (16 * sizeof(f32));
+  constexpr i64 kF64Rows = kThresholds.maxPartialProductBytes / (16 * sizeof(f64));
+  constexpr Case kCases[] = {
+      {8, 8, kTwoRuns - 1},     {8, 8, kTwoRuns},
+      {8, 1, kTwoRuns + 1},     {1, 9, kTwoRuns + 1},
+      {0, 8, kTwoRuns},         {8, 0, kTwoRuns},
+      {kF32Rows, 16, kTwoRuns}, {kF32Rows + 1, 16, kTwoRuns},
+      {kF64Rows, 16, kTwoRuns}, {kF64Rows + 1, 16, kTwoRuns},
+      {2, 3, kMostRuns - 1},    {2, 3, kMostRuns + kThresholds.minPartialProductDepth + 1}};
   for (const Case& c : kCases) checkWithTransposes(c, workers);
 }
 

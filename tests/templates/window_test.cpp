@@ -78,7 +78,7 @@ void convolve(Team team, const WindowGeometry& g, i64 allowance, const Tensors<T
   const Fenced<u8> forward(convWinogradScratchBytes<i64>(from.filter.size(), outputPixels(g), g.inputChannels,
                                                          team.workers, sizeof(T), allowance));
   conv(team, g, from.x.data(), from.filter.data(), to.y.data(), allowance, forward.data());
-  allowance = minimum(allowance, kConvAllowance);
+  allowance = minimum(allowance, kThresholds.convAllowance);
   const Fenced<u8> scratch(
       convScratchBytes<i64>(from.filter.size(), outputPixels(g), team.workers, sizeof(T), allowance));
   convInputGradient(team, g, from.y.data(), from.filter.data(), to.x.data(), allowance, scratch.data());
@@ -130,7 +130,7 @@ TEMPLATE_TEST(Conv, RandomGeometries) {
   Random random;
   for (int i = 0; i < 400; ++i) {
     const WindowGeometry g = randomGeometry(random);
-    const i64 allowance = i % 2 == 0 ? kConvAllowance : kMinConvAllowance;
+    const i64 allowance = i % 2 == 0 ? kThresholds.convAllowance : kThresholds.minConvAllowance;
     ASSERT_TRUE(convolvesRightly<f32>(g, allowance, workers) && convolvesRightly<f64>(g, allowance, workers))
         << i;
   }
@@ -157,7 +157,7 @@ TEMPLATE_TEST(Conv, ManyChannelsOrTaps) {
       {2, 40, 40, 40, {}, same, same},        {2, 2, 3, 1, {}, {}, axisOf(700, 300)},
       {2, 2, 2, 2, {}, {}, axisOf(700, 300)}, {2, 0, 3, 1, {}, same, same}};
   for (const WindowGeometry& g : cases) {
-    for (const i64 allowance : {kConvAllowance, kMinConvAllowance}) {
+    for (const i64 allowance : {kThresholds.convAllowance, kThresholds.minConvAllowance}) {
       EXPECT_TRUE(convolvesRightly<f32>(g, allowance, workers) &&
                   convolvesRightly<f64>(g, allowance, workers))
           << &g - cases;

@@ -13,8 +13,6 @@ using ir::Size;
 using Kind = Sweep::Term::Kind;
 
 constexpr double kMaxUnrolledCost = 800;
-/// Less work than this, in additions, is never worth a thread.
-constexpr int64_t kMinSharedWork = 1 << 16;
 /// A reduction this cheap waits for its own additions unless it keeps several running.
 constexpr int kLightCost = 16;
 constexpr double kMinStagedReuse = 4;
@@ -46,8 +44,11 @@ bool goesLaneByLane(const Sweep::Access& access, const CpuAxes& axes) {
 
 class Chooser {
  public:
-  Chooser(Sweep& sweep, int vectorBytes, const Estimate& estimate)
-      : sweep_(sweep), accesses_(sweep.accesses()), small_(hasAtMost(sweep.extents, kMaxUnrolledPositions)) {
+  Chooser(Sweep& sweep, int vectorBytes, const Thresholds& thresholds, const Estimate& estimate)
+      : sweep_(sweep),
+        thresholds_(thresholds),
+        accesses_(sweep.accesses()),
+        small_(hasAtMost(sweep.extents, thresholds.maxUnrolledPositions)) {
     int widest = 4;
     for (const Sweep::Access* access : accesses_) {
       if (access->view.buffer) widest = std::max(widest, ir::bytesOf(access->view.buffer->dtype));
@@ -81,7 +82,7 @@ class Chooser {
     CpuAxes axes{{{.vector = axis, .varying = termsVaryingAlong(sweep_, axis)}}};
     if (!axis) return axes;
     const auto length = sweep_.extents[*axis].asConstant();
-    const bool inRegisters = length && *length <= kMaxRegisterElements && small_;
+    const bool inRegisters = length && *length <= thresholds_.maxRegisterElements && small_;
     axes.lanes = inRegisters ? lanesForRow(*length)
                              : std::min(nativeLanes_, length ? lanesForRow(*length) : nativeLanes_);
     return axes;
@@ -147,7 +148,8 @@ class Chooser {
   }
 
   std::optional<int> sharedAxis(const CpuAxes& axes) const {
-    if (sweep_.ordered || axes.unrolled || hasAtMost(sweep_.extents, kMinSharedWork / sweep_.cost()))
+    if (sweep_.ordered || axes.unrolled ||
+        hasAtMost(sweep_.extents, thresholds_.minSharedWork / sweep_.cost()))
       return std::nullopt;
     constexpr double kEnoughPieces = 8;
     std::optional<int> best;
@@ -160,6 +162,7 @@ class Chooser {
   }
 
   const Sweep& sweep_;
+  const Thresholds& thresholds_;
   std::vector<Sweep::Access*> accesses_;
   bool small_;
   int nativeLanes_;
@@ -168,9 +171,9 @@ class Chooser {
 
 }  // namespace
 
-CpuAxes chooseCpuAxes(Sweep& sweep, int vectorBytes, const Estimate& estimate) {
+CpuAxes chooseCpuAxes(Sweep& sweep, int vectorBytes, const Thresholds& thresholds, const Estimate& estimate) {
   normalizeAxes(sweep, estimate);
-  return Chooser(sweep, vectorBytes, estimate).choose();
+  return Chooser(sweep, vectorBytes, thresholds, estimate).choose();
 }
 
 }  // namespace kiln::schedule

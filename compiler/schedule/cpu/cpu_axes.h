@@ -15,6 +15,6 @@ struct CpuAxes : NestAxes {
 };
 
 /// Sorts and merges the sweep's axes, and gives each its role.
-CpuAxes chooseCpuAxes(Sweep& sweep, int vectorBytes, const Estimate& estimate);
+CpuAxes chooseCpuAxes(Sweep& sweep, int vectorBytes, const Thresholds& thresholds, const Estimate& estimate);
 
 }  // namespace kiln::schedule

@@ -12,13 +12,7 @@ namespace {
 
 using ir::Size;
 
-/// The caller's thread may have a small stack. Once an entry has this much on it, it uses the workspace.
-constexpr int64_t kMaxStackBytes = 96 << 10;
-/// Inside a loop, a sweep of no more positions is not worth a call.
-constexpr int64_t kMaxInlinePositions = 2048;
-/// Clang's time grows faster than the length of a function, so past this much code sweeps become kernels.
-constexpr int kMaxInlineCode = 1500;
-constexpr int kMaxInlineCodeInLoop = 8000;
+/// In instructions. A sweep that is no longer than a call is always written in place.
 constexpr int kCallSize = 2;
 
 Expr team() { return call("team", {Frame{}}); }
@@ -36,14 +30,15 @@ void forEachMatrix(Emitter& emitter, const ir::Shape& shape, std::vector<View> v
 
 }  // namespace
 
-bool CpuEmitter::keepsInRegisters(const ir::Shape& shape) const { return fitsRegisters(shape); }
+bool CpuEmitter::keepsInRegisters(const ir::Shape& shape) const { return fitsRegisters(shape, thresholds()); }
 
 View CpuEmitter::allocateStorage(const ir::Type& type, const std::string& name, bool dense) {
   if (ir::elementCount(type.shape) == 1) return allocateLocal(Buffer::Place::Scalar, type, name);
   const int elementBytes = ir::bytesOf(type.dtype);
-  if (stackBytes_ >= kMaxStackBytes || !hasAtMost(type.shape, kMaxLocalBytes / elementBytes))
+  if (stackBytes_ >= thresholds().maxStackBytes ||
+      !hasAtMost(type.shape, thresholds().maxLocalBytes / elementBytes))
     return View::dense(allocateInWorkspace(type, name), type.shape);
-  const bool padsRows = !dense && fitsRegisters(type.shape) && !hasAtMost(type.shape, 1);
+  const bool padsRows = !dense && fitsRegisters(type.shape, thresholds()) && !hasAtMost(type.shape, 1);
   const int64_t row = rowLengthOf(type.shape);
   View view =
       allocateLocal(Buffer::Place::Local, type, name, padsRows ? kn::roundUp(row, lanesForRow(row)) : 0);
@@ -59,19 +54,21 @@ void CpuEmitter::launchWithOwnCode(const std::string& name, decltype(Launch::sha
 }
 
 void CpuEmitter::emitSweep(Sweep sweep, const std::string& name) {
-  const CpuAxes axes = chooseCpuAxes(sweep, options().vectorBytes, estimator());
+  const CpuAxes axes = chooseCpuAxes(sweep, options().vectorBytes, thresholds(), estimator());
   for (const int term : axes.staged) {
     View& view = sweep.terms[term].access.view;
     view = staged(view, sweep.extents, *axes.vector);
   }
-  LoopNest loops = emitLoopNest(sweep, axes, entry().declarations);
+  LoopNest loops = emitLoopNest(sweep, axes, thresholds(), entry().declarations);
   const auto append = [&] { emitWork(std::move(loops.body), sweep.work()); };
   if (loops.range) {
     // The code that shares the work is then part of the kernel, which is emitted once however often it runs.
     return launch(name, {}, [&] { emit(Launch{name, context().origin, *loops.range, {}, nested(append)}); });
   }
-  const bool isSmall = axes.unrolled || (context().inLoop && hasAtMost(sweep.extents, kMaxInlinePositions));
-  const bool hasRoom = inlineCode_ < (context().inLoop ? kMaxInlineCodeInLoop : kMaxInlineCode);
+  const bool isSmall =
+      axes.unrolled || (context().inLoop && hasAtMost(sweep.extents, thresholds().maxInlinePositions));
+  const bool hasRoom =
+      inlineCode_ < (context().inLoop ? thresholds().maxInlineCodeInLoop : thresholds().maxInlineCode);
   if (!isSmall || (!hasRoom && axes.codeSize > kCallSize)) return launch(name, {}, append);
   inlineCode_ += axes.codeSize;
   append();
@@ -118,8 +115,8 @@ void CpuEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
   if (!isPacked) views.push_back(inMemory(node.operand(1)));
   const auto hasDenseRows = [&](const View& view) { return n == 1 || view.address.strides.back() == 1; };
   views.push_back(storage.place(node.result(), {.accepts = hasDenseRows}));
-  const Size scratchBytes =
-      kn::matmulScratchBytes(m, n, k, context().workers, ir::bytesOf(node.result()->dtype()));
+  const Size scratchBytes = kn::matmulScratchBytes(
+      m, n, k, context().workers, ir::bytesOf(node.result()->dtype()), thresholds().routines);
   const auto space = isPacked ? std::nullopt : std::optional(scratch(scratchBytes));
 
   launch(kernelNameOf(node), {}, [&] {

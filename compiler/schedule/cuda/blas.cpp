@@ -10,10 +10,6 @@ namespace {
 
 using ir::Size;
 
-constexpr int64_t kMostSmallTerms = 1 << 20;
-/// A product whose smaller operand is no larger than this is bound by memory, however long the other is.
-constexpr int64_t kMostThinElements = 1024;
-
 /// How cuBLAS can see the matrices of a view.
 struct BlasLayout {
   bool isTransposed;
@@ -84,12 +80,12 @@ void callBlas(Emitter& emitter, std::array<BlasOperand, 3> operands) {
 
 }  // namespace
 
-bool paysToCallBlas(const ir::Node& product) {
+bool paysToCallBlas(const ir::Node& product, const Thresholds& thresholds) {
   const ir::Shape& left = product.operand(0)->shape();
   const Size& columns = product.result()->shape().back();
-  return !ir::hasAtMost({left.end()[-2], left.back(), columns}, kMostSmallTerms) &&
-         !ir::hasAtMost({left.back(), columns}, kMostThinElements) &&
-         !ir::hasAtMost({left.end()[-2], left.back()}, kMostThinElements);
+  return !ir::hasAtMost({left.end()[-2], left.back(), columns}, thresholds.mostSmallTerms) &&
+         !ir::hasAtMost({left.back(), columns}, thresholds.mostThinElements) &&
+         !ir::hasAtMost({left.end()[-2], left.back()}, thresholds.mostThinElements);
 }
 
 void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& product) {

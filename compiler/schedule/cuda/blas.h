@@ -5,7 +5,7 @@
 namespace kiln::schedule {
 
 /// Whether cuBLAS would beat a generated kernel, which can take its elementwise readers in, at a `Matmul`.
-bool paysToCallBlas(const ir::Node& product);
+bool paysToCallBlas(const ir::Node& product, const Thresholds& thresholds);
 
 /// Emits host code that calls cuBLAS, after copying the operands that it cannot read where they lie.
 void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& product);

@@ -22,7 +22,6 @@ using ir::Size;
 constexpr int64_t kMostSharedBytes = 32 << 10;
 /// What spills from a thread's registers is reserved for every thread that the GPU could run.
 constexpr int64_t kMostThreadBytes = 8 << 10;
-constexpr int64_t kMostRoutineBlocks = 4096;
 
 /// Whether data decides for how long a loop or a tile runs, or any inside it.
 bool lastsAsDataSays(const ir::Node& control) {
@@ -74,7 +73,7 @@ void CudaEmitter::receiveArgument(int index, const std::string& name, const ir::
 int CudaEmitter::homeOf(const ir::Value* value) const { return homes_.deviceOr(value, device()); }
 
 bool CudaEmitter::keepsInRegisters(const ir::Shape& shape) const {
-  return level_ == Level::Thread && fitsRegisters(shape);
+  return level_ == Level::Thread && fitsRegisters(shape, thresholds());
 }
 
 View CudaEmitter::allocateStorage(const ir::Type& type, const std::string& name, bool /*dense*/) {
@@ -106,7 +105,7 @@ void CudaEmitter::emitSweep(Sweep sweep, const std::string& name) {
   if (level_ == Level::Thread) return emitSerially(std::move(sweep));
   if (!options().optimize) flush();
   if (queued_ && queued_->takeEpilogue(sweep)) return;
-  const GpuAxes axes = chooseGpuAxes(sweep, level_ == Level::Host, estimator());
+  const GpuAxes axes = chooseGpuAxes(sweep, level_ == Level::Host, thresholds(), estimator());
   if (level_ == Level::Block)
     return emitInBlock(emitGpuLoops(sweep, axes, threads_, entry().declarations).body, sweep.work());
   const bool hasParts = axes.kind == GpuAxes::Kind::Rows && axes.parts != 1;
@@ -119,9 +118,9 @@ void CudaEmitter::emitInBlock(Block statements, const Work& work) {
 }
 
 void CudaEmitter::queue(const std::string& name, Sweep sweep, const GpuAxes& axes) {
-  if (queued_ && queued_->take(name, sweep, axes)) return;
+  if (queued_ && queued_->take(name, sweep, axes, thresholds())) return;
   flush();
-  queued_.emplace(name, std::move(sweep), axes);
+  queued_.emplace(name, std::move(sweep), axes, thresholds());
   queuedOrigin_ = context().origin;
 }
 
@@ -143,7 +142,7 @@ void CudaEmitter::queueInParts(const std::string& name, Sweep sweep, const GpuAx
     for (size_t i = 0; i < kept.size(); ++i) view.address.strides[kept[i]] = partials.address.strides[i];
   }
   queue(name, std::move(sweep), axes);
-  const GpuAxes combiningAxes = chooseGpuAxes(combining, false, estimator());
+  const GpuAxes combiningAxes = chooseGpuAxes(combining, false, thresholds(), estimator());
   queue(name, std::move(combining), combiningAxes);
 }
 
@@ -186,7 +185,8 @@ void CudaEmitter::emitRoutine(Routine routine) {
   if (routine.gpuScratch) routine.arguments.push_back(scratch(*routine.gpuScratch));
   const Block body = {Evaluate{call(routine.function, std::move(routine.arguments))}};
   if (level_ == Level::Block) return emitInBlock(body, routine.work);
-  const Grid grid{device(), ir::minimum(routine.gpuBlocks, kMostRoutineBlocks), kn::kBlockThreads};
+  const Grid grid{device(), ir::minimum(routine.gpuBlocks, thresholds().mostRoutineBlocks),
+                  kn::kBlockThreads};
   launchKernel(routine.name, grid, {}, [&] { emitWork(body, routine.work); });
 }
 
@@ -197,7 +197,8 @@ bool CudaEmitter::lowerOwnOperation(Storage& storage, const ir::Node& node) {
 }
 
 void CudaEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
-  if (level_ == Level::Host && paysToCallBlas(node)) return lowerBlasProduct(*this, storage, node);
+  if (level_ == Level::Host && paysToCallBlas(node, thresholds()))
+    return lowerBlasProduct(*this, storage, node);
   Product product{inMemory(node.operand(0)),        inMemory(node.operand(1)),
                   storage.place(node.result(), {}), node.result()->shape(),
                   node.operand(0)->shape().back(),  &node};
@@ -234,7 +235,7 @@ void CudaEmitter::lowerTransfer(Storage& storage, const ir::Node& node) {
 
 void CudaEmitter::chooseResidency(const ir::Node& control, const std::function<void(int)>& resident,
                                   const Action& onHost) {
-  const auto residency = level_ == Level::Host ? residencyOf(control, homes_) : std::nullopt;
+  const auto residency = level_ == Level::Host ? residencyOf(control, homes_, thresholds()) : std::nullopt;
   if (!residency) return onHost();
   const Action inKernel = [&] {
     // Kernels go on after a failed check, and this one might never end on such data.

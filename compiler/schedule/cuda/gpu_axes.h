@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/schedule/sweep_axes.h"
+#include "compiler/support/thresholds.h"
 
 namespace kiln::schedule {
 
@@ -19,7 +20,7 @@ struct GpuAxes {
 };
 
 /// Sorts and merges the sweep's axes, and chooses. A lone block has too few threads to cut rows into parts.
-GpuAxes chooseGpuAxes(Sweep& sweep, bool hasGrid, const Estimate& estimate);
+GpuAxes chooseGpuAxes(Sweep& sweep, bool hasGrid, const Thresholds& thresholds, const Estimate& estimate);
 
 ir::Shape keptExtents(const Sweep& sweep);
 ir::Shape reducedExtents(const Sweep& sweep);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen_templates/cuda/kernel_frame.h"
 #include "compiler/schedule/lower_routines.h"
 
 namespace kiln::schedule {
@@ -10,12 +9,11 @@ namespace {
 
 using ir::Size;
 
-constexpr int64_t kMostSmallPositions = 4 * kn::kBlockThreads;
 /// Each term or output may need a parameter, of which a kernel has 4 KiB.
 constexpr size_t kMostGroupTerms = 160;
 
-bool isSmall(const Sweep& sweep, const GpuAxes& axes) {
-  return hasAtMost(sweep.extents, kMostSmallPositions) && axes.parts == 1;
+bool isSmall(const Sweep& sweep, const GpuAxes& axes, const Thresholds& thresholds) {
+  return hasAtMost(sweep.extents, thresholds.mostSmallPositions) && axes.parts == 1;
 }
 
 bool reducesRows(const Sweep& sweep, const GpuAxes& axes) {
@@ -75,10 +73,10 @@ bool readsFrom(const Sweep& sweep, const Buffer* buffer) {
 KernelGroup::KernelGroup(std::string name, Product product)
     : kind_(Kind::Product), name_(std::move(name)), product_(std::move(product)) {}
 
-KernelGroup::KernelGroup(std::string name, Sweep sweep, GpuAxes axes)
-    : kind_(isSmall(sweep, axes)       ? Kind::Small
-            : reducesRows(sweep, axes) ? Kind::Rows
-                                       : Kind::Closed),
+KernelGroup::KernelGroup(std::string name, Sweep sweep, GpuAxes axes, const Thresholds& thresholds)
+    : kind_(isSmall(sweep, axes, thresholds) ? Kind::Small
+            : reducesRows(sweep, axes)       ? Kind::Rows
+                                             : Kind::Closed),
       name_(std::move(name)),
       terms_(sweep.terms.size() + sweep.outputs.size()) {
   sweeps_.push_back(std::move(sweep));
@@ -118,10 +116,11 @@ std::optional<Sweep> KernelGroup::asRows(Sweep sweep, const GpuAxes& axes) const
   return rows;
 }
 
-bool KernelGroup::take(const std::string& name, const Sweep& sweep, const GpuAxes& axes) {
+bool KernelGroup::take(const std::string& name, const Sweep& sweep, const GpuAxes& axes,
+                       const Thresholds& thresholds) {
   const size_t terms = terms_ + sweep.terms.size() + sweep.outputs.size();
   if (terms > kMostGroupTerms || sweep.outputs[0].access.view.buffer->device != device()) return false;
-  if (kind_ == Kind::Small && isSmall(sweep, axes)) {
+  if (kind_ == Kind::Small && isSmall(sweep, axes, thresholds)) {
     sweeps_.push_back(sweep);
   } else if (const auto rows = kind_ == Kind::Rows ? asRows(sweep, axes) : std::nullopt) {
     sweeps_.push_back(*rows);

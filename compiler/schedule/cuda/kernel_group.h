@@ -14,12 +14,12 @@ class KernelGroup {
  public:
   KernelGroup(std::string name, Product product);
   /// The sweep has been through `chooseGpuAxes`.
-  KernelGroup(std::string name, Sweep sweep, GpuAxes axes);
+  KernelGroup(std::string name, Sweep sweep, GpuAxes axes, const Thresholds& thresholds);
 
   /// Takes a sweep that has not been through `chooseGpuAxes`, if it can.
   bool takeEpilogue(const Sweep& sweep);
   /// Takes one that has.
-  bool take(const std::string& name, const Sweep& sweep, const GpuAxes& axes);
+  bool take(const std::string& name, const Sweep& sweep, const GpuAxes& axes, const Thresholds& thresholds);
 
   const std::string& name() const { return name_; }
   int device() const;

@@ -14,11 +14,6 @@ namespace {
 using ir::Op;
 using ir::Size;
 
-// Work is counted in additions. These follow from a launch costing a few microseconds, and are not tuned.
-constexpr int64_t kMostThreadWork = 2048;
-constexpr int64_t kMostBlockWork = 1 << 17;
-constexpr int64_t kMostTaskWork = 1 << 22;
-constexpr int64_t kWorkPerLaunch = 1 << 12;
 /// A kernel has 4 KiB of parameters, and NVRTC's time grows faster than a kernel's length.
 constexpr size_t kMostInputs = 160;
 constexpr int kMostOperations = 4000;
@@ -55,7 +50,8 @@ Size workInside(const ir::Node& control, int device, Contents& contents) {
 
 }  // namespace
 
-std::optional<Residency> residencyOf(const ir::Node& control, const Homes& homes) {
+std::optional<Residency> residencyOf(const ir::Node& control, const Homes& homes,
+                                     const Thresholds& thresholds) {
   const int device = control.origin.device;
   Contents contents;
   const Size work = workInside(control, device, contents);
@@ -67,10 +63,10 @@ std::optional<Residency> residencyOf(const ir::Node& control, const Homes& homes
       std::any_of(ports.begin(), ports.end(), isElsewhere)) {
     return std::nullopt;
   }
-  const int64_t most =
-      (control.op == Op::Tile ? kMostTaskWork : kMostBlockWork) + kWorkPerLaunch * contents.operations;
+  const int64_t most = (control.op == Op::Tile ? thresholds.mostTaskWork : thresholds.mostBlockWork) +
+                       thresholds.workPerLaunch * contents.operations;
   if (ir::estimate(work, [](const std::string&) { return 1; }) > most) return std::nullopt;
-  return Residency{!contents.hasRoutine && ir::provablyAtMost(work, kMostThreadWork), most - work};
+  return Residency{!contents.hasRoutine && ir::provablyAtMost(work, thresholds.mostThreadWork), most - work};
 }
 
 }  // namespace kiln::schedule

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "compiler/schedule/cuda/homes.h"
+#include "compiler/support/thresholds.h"
 
 namespace kiln::schedule {
 
@@ -15,6 +16,7 @@ struct Residency {
 };
 
 /// Nothing, if it spans devices or could never be small enough.
-std::optional<Residency> residencyOf(const ir::Node& control, const Homes& homes);
+std::optional<Residency> residencyOf(const ir::Node& control, const Homes& homes,
+                                     const Thresholds& thresholds);
 
 }  // namespace kiln::schedule

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstdint>
+
+#include "codegen_templates/thresholds.h"
+
+namespace kiln {
+
+/// The sizes at which the passes and the scheduler change their method or cut their work. They affect speed,
+/// memory and rounding, and nothing else, so tests shrink them to send small programs down the paths for
+/// large ones. Work is counted in additions.
+struct Thresholds {
+  // ---- Spelling out small linear algebra ----
+
+  int64_t mostProductTerms = 1000;
+  int64_t mostOuterProducts = 4;
+  int64_t largestTriangle = 6;
+  int64_t largestPivoted = 4;  // Pivoting without branches takes n^3 selections.
+
+  // ---- Tiles of rows, and of steps that only accumulate ----
+
+  /// Work that repays handing it to another thread.
+  int64_t threadWork = 1 << 17;
+  /// A parallel sum has at most so many parts, whose partial results take so many bytes together.
+  int64_t mostParts = 32;
+  int64_t partialBytes = 2 << 20;
+  /// A step that adds up more than this has work enough for all threads by itself.
+  int64_t largestSumBytes = 512 << 10;
+  int64_t tileBytes = 256 << 10;
+  int64_t fewestRows = 4;
+  double fewKept = 1024;  // A reduction with more has threads along what it keeps.
+  /// Each tile goes through a product's other operand, or its partial result. A product with a larger one is
+  /// bound by arithmetic anyway, and is better off with all its rows.
+  double largestSharedBytes = 128 << 10;
+  /// How often a tile should use each element of those, to repay packing or summing them.
+  double reuse = 64;
+  /// A loop's tile reads its weights at every step, so they must stay in the cache; larger ones need more
+  /// rows.
+  double largestWeightBytes = 4 << 20;
+  double weightBytesPerRow = 48 << 10;
+  int64_t fewestLoopRows = 8;
+  int64_t fewestCarriedElements = 64;
+
+  // ---- Loops ----
+
+  /// A tape known to be no larger than this is not worth the code of a replay.
+  int64_t negligibleTapeBytes = 4096;
+  /// The most that a chunk of batched steps holds.
+  struct Chunk {
+    int64_t bytes;
+    int64_t steps;
+  };
+  Chunk cpuChunk = {512 << 10, 256};
+  Chunk gpuChunk = {16 << 20, 1 << 24};
+  int64_t fewestBatchedSteps = 8;
+  double smallestBatchedMatrix = 64;  // Products with less stay in registers.
+  int64_t enoughProductRows = 128;    // A product with this many is efficient as it is.
+  /// Below these a product reads its invariant operand where it lies.
+  double fewestPackedColumns = 8;
+  double fewestPackedElements = 512;
+  /// Beyond this a second copy costs more in memory than it saves in time.
+  double mostPackedBytes = 16 << 20;
+
+  // ---- Scheduling ----
+
+  /// Beyond this, a kernel spills its registers and takes long to compile.
+  int maxFusedNodes = 96;
+  /// A tensor of constant shape with at most this many elements is meant for registers, as a vector for each
+  /// row.
+  int64_t maxRegisterElements = 64;
+  /// A sweep of no more positions may become straight-line code, which can keep its tensors in registers.
+  int64_t maxUnrolledPositions = 1024;
+  /// A float sum of more terms in one lane is taken in blocks of this many, whose sums are added up in f64.
+  int64_t sumBlock = 32;
+
+  // ---- Scheduling for a CPU ----
+
+  /// A tensor with at most this many bytes may lie on the stack.
+  int64_t maxLocalBytes = 2048;
+  /// The caller's thread may have a small stack. Once an entry has this much on it, it uses the workspace.
+  int64_t maxStackBytes = 96 << 10;
+  /// Less work than this is never worth a thread.
+  int64_t minSharedWork = 1 << 16;
+  /// Threads share a vector axis in pieces of at least this many elements, so that they write different
+  /// lines. It is a power of two.
+  int64_t minSharedElements = 64;
+  /// Inside a loop, a sweep of no more positions is not worth a call.
+  int64_t maxInlinePositions = 2048;
+  /// Clang's time grows faster than the length of a function, so past this much code sweeps become kernels.
+  int maxInlineCode = 1500;
+  int maxInlineCodeInLoop = 8000;
+
+  // ---- Scheduling for a GPU ----
+
+  /// The most work in a step of a loop that one thread runs, or one block, and in a block's task of a tile.
+  /// These follow from a launch costing a few microseconds, and are not tuned.
+  int64_t mostThreadWork = 2048;
+  int64_t mostBlockWork = 1 << 17;
+  int64_t mostTaskWork = 1 << 22;
+  int64_t workPerLaunch = 1 << 12;
+  /// One block runs a sweep of no more positions, and takes them one by one.
+  int64_t mostSmallPositions = 1024;
+  /// A thread is worth having for this many terms of a reduction.
+  int64_t termsPerThread = 16;
+  /// A whole block shares each of several rows that are this long.
+  double longRow = 2048;
+  /// A scatter of no more positions that may collide is left to one thread.
+  int64_t mostSerialScatter = 124;
+  int64_t mostRoutineBlocks = 4096;
+  /// A product of no more terms is left to a generated kernel rather than to cuBLAS,
+  int64_t mostSmallTerms = 1 << 20;
+  /// and so is one whose smaller operand is no larger than this, since it is bound by memory.
+  int64_t mostThinElements = 1024;
+
+  /// Those of the routines that generated code calls.
+  kn::Thresholds routines;
+};
+
+}  // namespace kiln
