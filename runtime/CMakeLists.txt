@@ -10,9 +10,14 @@ kiln_add_library(runtime
     files/atomic_file.cpp
     files/byte_source.cpp
     files/csv.cpp
+    files/csv_cells.cpp
     files/csv_dialect.cpp
+    files/csv_layout.cpp
     files/csv_records.cpp
+    files/csv_row_names.cpp
+    files/csv_writer.cpp
     files/descriptor.cpp
+    files/draft_lock.cpp
     files/encoding.cpp
     files/gzip.cpp
     files/idx.cpp

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "compiler/codegen/interface/c_api.h"
@@ -17,13 +18,40 @@
 #include "runtime/files/atomic_file.h"
 
 namespace kiln::driver {
+namespace {
+
+/// Whether the file holds anything but a header that Kiln wrote, which says so on its first line.
+bool isForeignHeader(const std::string& path) {
+  std::error_code absent;
+  if (std::filesystem::file_size(path, absent) == 0 || absent) return false;
+  std::string line;
+  std::getline(std::ifstream(path), line);
+  return !line.starts_with("/* The model `") || line.find("built by Kiln") == std::string::npos;
+}
+
+void refuseOverwriting(const ir::Module& module, const std::string& path, const LibraryOptions& options) {
+  for (const auto& source : module.sources) {
+    if (runtime::isSameFile(path, source->name()))
+      throw OptionError("the library would overwrite {}", source->name());
+  }
+  if (!options.writeHeader) return;
+  const std::string header = headerPath(path, options);
+  if (runtime::isSameFile(path, header))
+    throw OptionError("the library and its header would both be {}", path);
+  if (isForeignHeader(header)) {
+    throw OptionError(
+        "the library's header would overwrite {}, which Kiln did not write; give the library another "
+        "name or folder",
+        header);
+  }
+}
+
+}  // namespace
 
 void writeLibrary(const ir::Module& module, const Target& target, const std::vector<Variant>& variants,
                   const std::string& path, const LibraryOptions& options, StageClock& clock) {
   const std::string name = libraryName(path, options);
-  if (options.writeHeader && std::filesystem::path(path) == headerPath(path, options)) {
-    throw OptionError("the library and its header would both be {}", path);
-  }
+  refuseOverwriting(module, path, options);
   const int cpus = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
   const auto citations = options.debugInfo ? codegen::Citations::Directives : codegen::Citations::Comments;
   std::deque<report::Description> descriptions;

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 #include <sstream>
 
+#include "compiler/support/diagnostic.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/formatter.h"
 
@@ -13,11 +15,21 @@ namespace kiln::driver {
 
 namespace fs = std::filesystem;
 
-SavedSources::SavedSources(const std::string& folder) : folder_(fs::absolute(folder)) {}
+constexpr std::string_view kMakefileTitle =
+    "# Builds the library again, with the options that Kiln gave Clang.";
+
+SavedSources::SavedSources(const std::string& folder) : folder_(fs::absolute(folder)) {
+  std::string title;
+  std::getline(std::ifstream(fs::path(folder_) / "Makefile"), title);
+  holdsEarlierSave_ = title == kMakefileTitle;
+}
 
 std::string SavedSources::addFile(const std::string& name, std::string_view contents) {
   const fs::path path = fs::path(folder_) / name;
   std::error_code error;
+  if (!holdsEarlierSave_ && fs::exists(path, error))
+    throw OptionError("saving the sources would overwrite {}; save them in a folder of their own",
+                      path.string());
   fs::create_directories(path.parent_path(), error);
   if (error)
     throw runtime::badInput(path.parent_path().string(), "cannot make the folder: {}", error.message());
@@ -60,10 +72,9 @@ void SavedSources::addSource(const std::string& name, const std::string& text) {
 }
 
 void SavedSources::commit(const std::string& library) {
-  addFile("Makefile", fmt::format("# Builds the library again, with the options that Kiln gave Clang.\n\n"
-                                  "CXX = clang++-19\n\n"
+  addFile("Makefile", fmt::format("{}\n\nCXX = clang++-19\n\n"
                                   "{}: {}\n\t$(CXX) -shared -pthread -Wl,--as-needed $(LDFLAGS) $^ -o $@\n{}",
-                                  library, fmt::join(objects_, " "), rules_));
+                                  kMakefileTitle, library, fmt::join(objects_, " "), rules_));
   for (runtime::AtomicFile& file : files_) file.commitUnflushed();
 }
 

@@ -25,6 +25,7 @@ class SavedSources {
   void addSource(const std::string& name, const std::string& text);
 
   std::string folder_;
+  bool holdsEarlierSave_;  // Only then may files be replaced.
   std::list<runtime::AtomicFile> files_;
   std::vector<std::string> headers_;
   std::vector<std::string> objects_;

@@ -81,10 +81,13 @@ class Model:
         except InputError as error:
             raise OSError(str(error)) from None
 
-    def load_weights(self, path: FilePath, *, partial: bool = False) -> None:
-        """Reads safetensors or .npz. An unknown key or a missing param is an error, unless `partial` is set."""
+    def load_weights(self, path: FilePath, *, partial: bool = False) -> list[str]:
+        """Reads safetensors or .npz, and gives the names of what it loaded.
+
+        An unknown key or a missing param is an error, unless `partial` is set.
+        """
         os.stat(path)
-        self.__instance.load_weights(path, bool(partial))
+        return self.__instance.load_weights(path, bool(partial))
 
     def summary(self, /, entry: str = "", **dims: int) -> dict[str, Any]:
         """Layers, output shapes and parameter counts, as `kiln summary --json` gives them."""

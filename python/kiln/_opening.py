@@ -8,6 +8,7 @@ from ._model import Model
 from ._settings import FilePath, constant_text, dim_sizes, folder_list, name_list, open_options
 
 _NAME_OF_TEXT = "<string>"
+_RANDOM_STREAM = "kiln.random"
 
 
 def compile(
@@ -25,7 +26,7 @@ def compile(
     weights: FilePath | None = None,
     memory_budget: float | str | None = None,
     threads: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     devices: Mapping[str, str] | str | None = None,
     synchronize: bool = False,
 ) -> Model:
@@ -51,7 +52,7 @@ def compile(
         flush_subnormals=bool(flush_subnormals),
         open=open_options(memory_budget, threads, seed, devices, synchronize),
     )
-    return _model_of(instance, weights)
+    return _model_of(instance, weights, seed)
 
 
 def load(
@@ -60,27 +61,30 @@ def load(
     weights: FilePath | None = None,
     memory_budget: float | str | None = None,
     threads: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     devices: Mapping[str, str] | str | None = None,
     synchronize: bool = False,
 ) -> Model:
     """Opens a library that Kiln has built.
 
     `memory_budget` caps the workspace, in bytes or as in "512MiB". `threads` counts the caller's own. `seed`
-    fixes initial values and the random stream. `devices` binds names, as in {"left": "cuda:0"}.
-    `synchronize` waits for each GPU kernel, so that a fault names its line.
+    fixes initial values and the random stream, even if `weights` holds one. `devices` binds names, as in
+    {"left": "cuda:0"}. `synchronize` waits for each GPU kernel, so that a fault names its line.
     """
     os.stat(library)
     instance = _native.load(library, open_options(memory_budget, threads, seed, devices, synchronize))
-    return _model_of(instance, weights)
+    return _model_of(instance, weights, seed)
 
 
 def _is_text(source: str) -> bool:
     return ("\n" in source or "export fn" in source) and not os.path.exists(source)
 
 
-def _model_of(instance: _native.Instance, weights: FilePath | None) -> Model:
+def _model_of(instance: _native.Instance, weights: FilePath | None, seed: int | None) -> Model:
     model = Model(instance)
     if weights is not None:
+        is_seeded = seed is not None and _RANDOM_STREAM in model.state
+        stream = {_RANDOM_STREAM: model.state[_RANDOM_STREAM].copy()} if is_seeded else {}
         Model.load_weights(model, weights)  # An entry may hide the method.
+        model.state.update(stream)
     return model

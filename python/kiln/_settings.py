@@ -59,7 +59,7 @@ def constant_text(value: object) -> str:
 def open_options(
     memory_budget: float | str | None,
     threads: int | None,
-    seed: int,
+    seed: int | None,
     devices: Mapping[str, str] | str | None,
     synchronize: bool,
 ) -> _native.OpenOptions:
@@ -68,7 +68,7 @@ def open_options(
     return _native.OpenOptions(
         memory_budget=budget_bytes(memory_budget),
         threads=0 if threads is None else whole_number(threads, "threads", 1, _MOST_THREADS),
-        seed=whole_number(seed, "seed", most=2**64 - 1),
+        seed=0 if seed is None else whole_number(seed, "seed", most=2**64 - 1),
         devices=devices or "",
         synchronize=bool(synchronize),
     )

@@ -86,7 +86,7 @@ void bindInstance(nb::module_& module) {
       .def("write_state", writeState, "name"_a, "value"_a.none())
       .def("load_weights",
            [](SharedModel& shared, const Path& path, bool partial) {
-             shared.use([&](Model& model) { model.loadWeights(path, partial); });
+             return shared.use([&](Model& model) { return model.loadWeights(path, partial); });
            })
       .def("save_weights",
            [](SharedModel& shared, const Path& path) {

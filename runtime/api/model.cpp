@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "runtime/files/safetensors.h"
 #include "runtime/files/tensor_file.h"
 #include "runtime/host_array.h"
 #include "runtime/include/kiln/runtime.h"
@@ -107,15 +106,25 @@ void Model::setState(std::string_view name, const Tensor& value) {
   parts_->instance.writeState(state.name, viewAs(state.dtype, value, name));
 }
 
-void Model::loadWeights(const std::string& path, bool partial) {
-  const WeightMatch match = partial ? WeightMatch::Partial : WeightMatch::Exact;
-  assignWeights(parts_->instance, readWeights(descriptor(), openArchive(path), match));
+std::vector<std::string> Model::loadWeights(const std::string& path, bool partial) {
+  const WeightMatch match = partial ? WeightMatch::Partial : WeightMatch::Complete;
+  std::vector<NamedTensor> weights = readWeights(descriptor(), openArchive(path), match);
+  // Loading a save of the same seed is how a program resumes its run.
+  const uint64_t seed = parts_->options.seed;
+  const auto stream = std::ranges::find(weights, kRandomStream, &NamedTensor::name);
+  if (seed != 0 && stream != weights.end() && stream->tensor.elements<uint64_t>()[0] != seed)
+    dropRandomStream(weights);
+  std::vector<std::string> names;
+  names.reserve(weights.size());
+  for (const NamedTensor& each : weights) names.push_back(each.name);
+  assignWeights(parts_->instance, weights);
+  return names;
 }
 
 void Model::saveWeights(const std::string& path) {
   checkWeightsPath(path);
   AtomicFile file(path);
-  writeSafetensors(file, copyWeights(parts_->instance));
+  writeWeights(file, descriptor(), copyWeights(parts_->instance));
   file.commit();
 }
 

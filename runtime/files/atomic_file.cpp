@@ -21,13 +21,11 @@ AtomicFile::AtomicFile(std::string path) : path_(std::move(path)), target_(path_
     if (!S_ISREG(existing.st_mode)) throw badInput(path_, "cannot write: it is not an ordinary file");
     target_ = fs::canonical(path_);
   }
-  // By thread, since the name is free for a moment while the linker replaces a draft.
-  for (int attempt = 0; !draft_; ++attempt) {
-    draftPath_ =
-        fs::path(target_).replace_filename(fmt::format("{}{}-{}.part", kDraftPrefix, gettid(), attempt));
-    draft_ = Descriptor(open(draftPath_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (!draft_ && errno != EEXIST) throw cannotWrite(path_);
-  }
+  const fs::path folder = fs::path(target_).has_parent_path() ? fs::path(target_).parent_path() : ".";
+  removeAbandonedDrafts(folder);  // First, since they may be what fills the disk.
+  draftPath_ = lock_.emplace(folder, path_).draftPath();
+  draft_ = Descriptor(open(draftPath_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!draft_) throw cannotWrite(path_);
   if (exists) fchmod(draft_.number(), existing.st_mode & ACCESSPERMS);
 }
 
@@ -45,12 +43,22 @@ void AtomicFile::commit() {
 void AtomicFile::commitUnflushed() {
   if (std::rename(draftPath_.c_str(), target_.c_str()) != 0) throw cannotWrite(path_);
   draft_ = Descriptor();
+  lock_.reset();
 }
 
 void replaceFile(const std::string& path, std::string_view contents) {
   AtomicFile file(path);
   file.write(contents);
   file.commitUnflushed();
+}
+
+bool isSameFile(const std::string& one, const std::string& other) {
+  std::error_code unknown;
+  if (fs::equivalent(one, other, unknown)) return true;
+  const auto placeOf = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, unknown), unknown);
+  };
+  return !placeOf(one).empty() && placeOf(one) == placeOf(other);
 }
 
 }  // namespace kiln::runtime

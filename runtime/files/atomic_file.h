@@ -1,18 +1,21 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "runtime/files/descriptor.h"
+#include "runtime/files/draft_lock.h"
 
 namespace kiln::runtime {
 
 /// A file that is written under another name and takes the place of `path` only when it is complete.
-/// Until `commit`, and if that is never called, whatever is at `path` stays as it was.
+/// Until `commit`, and if that is never called, whatever is at `path` stays as it was. Making one
+/// removes the drafts that killed processes left in the same folder.
 class AtomicFile {
  public:
   /// What the name of every draft starts with.
-  static constexpr std::string_view kDraftPrefix = ".kiln-";
+  static constexpr std::string_view kDraftPrefix = DraftLock::kPrefix;
 
   explicit AtomicFile(std::string path);
   AtomicFile(const AtomicFile&) = delete;
@@ -36,11 +39,15 @@ class AtomicFile {
  private:
   std::string path_;
   std::string target_;  // `path_` with symbolic links followed, so that they survive.
+  std::optional<DraftLock> lock_;
   std::string draftPath_;
   Descriptor draft_;
 };
 
 /// Writes a whole file that can be made again.
 void replaceFile(const std::string& path, std::string_view contents);
+
+/// Whether writing one would replace the other. They need not exist yet.
+bool isSameFile(const std::string& one, const std::string& other);
 
 }  // namespace kiln::runtime

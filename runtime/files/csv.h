@@ -2,7 +2,6 @@
 
 #include <functional>
 
-#include "runtime/files/atomic_file.h"
 #include "runtime/files/stored_array.h"
 
 namespace kiln::runtime {
@@ -19,8 +18,5 @@ struct TableRequest {
 
 /// Parses a table of numbers in one pass, without holding it in memory.
 StoredArray openCsv(const SharedBytes& bytes, const TableRequest& request, const Warn& warn);
-
-/// Writes tensors of rank 2 or less side by side, under a row of names.
-void writeCsv(AtomicFile& file, std::span<const NamedTensor> tensors, char separator);
 
 }  // namespace kiln::runtime

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/files/number.h"
+#include "runtime/text.h"
 
 namespace kiln::runtime {
 namespace {
@@ -20,6 +21,12 @@ bool separatesValues(const Record& record, char separator) {
          });
 }
 
+/// Whether it leaves an empty cell, as it does in a row whose numbers are missing.
+bool separatesGaps(const Record& record, char separator) {
+  const std::vector<std::string> cells = splitCells(record.text, separator);
+  return cells.size() > 1 && std::ranges::any_of(cells, &std::string::empty);
+}
+
 /// Except between semicolons, "1,234" may well be a thousand and more, so it is no evidence.
 bool showsDecimalComma(const std::string& cell, char separator) {
   const size_t comma = cell.find(',');
@@ -29,10 +36,14 @@ bool showsDecimalComma(const std::string& cell, char separator) {
 
 }  // namespace
 
-std::vector<std::string> Dialect::split(const Record& record) const {
+bool Dialect::isBlankLine(const Record& record) const {
+  return separator != '\t' && trim(record.text).empty();
+}
+
+Row Dialect::split(Record record) const {
   std::vector<std::string> cells = splitCells(record.text, separator);
   if (endsRows && cells.size() > 1 && cells.back().empty()) cells.pop_back();
-  return cells;
+  return {record.line, std::move(record.text), std::move(cells)};
 }
 
 std::string Dialect::normalize(std::string_view cell) const {
@@ -49,13 +60,15 @@ std::string Dialect::normalize(std::string_view cell) const {
 
 bool Dialect::isValue(std::string_view cell) const { return !cell.empty() && isNumber(normalize(cell)); }
 
-Dialect detectDialect(std::span<const Record> sample) {
+Dialect detectDialect(std::vector<Record> sample) {
+  std::erase_if(sample, [](const Record& row) { return trim(row.text).empty(); });
   Dialect dialect;
-  const std::span<const Record> belowTitles = sample.subspan(sample.size() / 2);
+  const std::span<const Record> belowTitles = std::span(sample).subspan(sample.size() / 2);
   ptrdiff_t mostRows = 0;
   for (const char separator : kSeparators) {
-    const ptrdiff_t rows = std::ranges::count_if(
-        belowTitles, [&](const Record& row) { return separatesValues(row, separator); });
+    const ptrdiff_t rows = std::ranges::count_if(belowTitles, [&](const Record& row) {
+      return separatesValues(row, separator) || separatesGaps(row, separator);
+    });
     if (rows > mostRows) {
       mostRows = rows;
       dialect.separator = separator;
@@ -66,7 +79,7 @@ Dialect detectDialect(std::span<const Record> sample) {
       !sample.empty() && !separatesValues(sample.front(), dialect.separator) &&
       std::ranges::all_of(sample, [&](const Record& row) { return row.text.ends_with(dialect.separator); });
   for (const Record& record : sample) {
-    for (const std::string& cell : dialect.split(record)) {
+    for (const std::string& cell : dialect.split(record).cells) {
       dialect.decimalComma |= showsDecimalComma(cell, dialect.separator);
     }
   }

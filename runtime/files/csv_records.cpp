@@ -58,7 +58,7 @@ std::optional<Record> RecordReader::next() {
   while (peek()) {
     const int64_t line = line_;
     std::string text = readRecord();
-    if (!trim(text).empty()) return Record{line, std::move(text)};
+    if (text.find_first_not_of(' ') != std::string::npos) return Record{line, std::move(text)};
   }
   return std::nullopt;
 }

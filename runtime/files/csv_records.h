@@ -15,7 +15,8 @@ struct Record {
   std::string text;
 };
 
-/// Streams the rows of a UTF-8 or UTF-16 file with any kind of line end, leaving out blank lines.
+/// Streams the rows of a UTF-8 or UTF-16 file with any kind of line end, leaving out lines of nothing but
+/// spaces.
 class RecordReader {
  public:
   explicit RecordReader(const SharedBytes& bytes);

@@ -43,13 +43,19 @@ template <class Stored, auto decode>
 std::optional<Misfit> convertFrom(std::span<const std::byte> stored, bool bigEndian, DType dtype,
                                   std::byte* out) {
   return visitDType(dtype, [&]<class To>(To) -> std::optional<Misfit> {
-    for (size_t i = 0; i < stored.size() / sizeof(Stored); ++i) {
-      const auto value = decode(load<Stored>(&stored[i * sizeof(Stored)], bigEndian));
-      if (!convertValue(value, reinterpret_cast<To*>(out)[i])) {
-        return Misfit{static_cast<int64_t>(i), fmt::format("{}", value)};
-      }
-    }
-    return std::nullopt;
+    const auto valueAt = [=](size_t i) {
+      return decode(load<Stored>(&stored[i * sizeof(Stored)], bigEndian));
+    };
+    To* const elements = reinterpret_cast<To*>(out);
+    // A loop that cannot stop early can be vectorised, so the first misfit is sought only if there is one.
+    size_t misfits = 0;
+    for (size_t i = 0; i < stored.size() / sizeof(Stored); ++i)
+      misfits += !convertValue(valueAt(i), elements[i]);
+    if (misfits == 0) return std::nullopt;
+    size_t first = 0;
+    while (convertValue(valueAt(first), elements[first])) ++first;
+    return Misfit{static_cast<int64_t>(first), fmt::format("{}", valueAt(first)),
+                  std::is_floating_point_v<To> && std::is_floating_point_v<decltype(valueAt(first))>};
   });
 }
 
@@ -103,9 +109,13 @@ std::optional<Misfit> convert(std::span<const std::byte> stored, Encoding encodi
   return findConverter(encoding)->run(stored, encoding.bigEndian, dtype, out);
 }
 
+std::string describeMisfit(bool overflows, DType dtype) {
+  return fmt::format("{} {}", overflows ? "is too large for" : "cannot be held exactly as", nameOf(dtype));
+}
+
 Error misfitError(std::string_view name, const Misfit& misfit, const Shape& position, DType dtype) {
-  return badInput(name, "the value {} at {} cannot be held exactly as {}", misfit.value,
-                  formatShape(position), nameOf(dtype));
+  return badInput(name, "the value {} at {} {}", misfit.value, formatShape(position),
+                  describeMisfit(misfit.overflows, dtype));
 }
 
 }  // namespace kiln::runtime

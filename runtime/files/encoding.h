@@ -32,26 +32,31 @@ bool isSupported(Encoding encoding);
 struct Misfit {
   int64_t index;
   std::string value;
+  bool overflows;  ///< Otherwise it is inexact.
 };
 
-/// Converts the elements in `stored` into `out`, and stops at the first that does not fit.
+/// Converts the elements in `stored` into `out`, and gives the first that does not fit.
 std::optional<Misfit> convert(std::span<const std::byte> stored, Encoding encoding, DType dtype,
                               std::byte* out);
+
+/// "is too large for f32", or "cannot be held exactly as i64".
+std::string describeMisfit(bool overflows, DType dtype);
 
 /// Says that the element at `position` of the array called `name` does not fit.
 Error misfitError(std::string_view name, const Misfit& misfit, const Shape& position, DType dtype);
 
-/// The one rule for all data: a value converts if that is exact, or if it goes from float to float.
+/// The one rule for all data: a value converts if that is exact, or if it goes from float to float and does
+/// not overflow.
 template <class To, class From>
 bool convertValue(From from, To& to) {
   using Limits = std::numeric_limits<To>;
   static_assert(std::numeric_limits<long double>::digits >= 64, "it must hold every integer exactly");
-  constexpr bool kAlwaysFits =
-      std::is_floating_point_v<To> &&
-      (std::is_floating_point_v<From> || std::numeric_limits<From>::digits <= Limits::digits);
-  if constexpr (kAlwaysFits) {
+  if constexpr (std::is_floating_point_v<To> && std::numeric_limits<From>::digits <= Limits::digits) {
     to = static_cast<To>(from);
     return true;
+  } else if constexpr (std::is_floating_point_v<To> && std::is_floating_point_v<From>) {
+    to = static_cast<To>(from);
+    return std::isinf(to) == std::isinf(from);
   } else {
     const auto exact = static_cast<long double>(from);
     if (std::isnan(exact) || exact < Limits::lowest() || exact > Limits::max()) return false;

@@ -49,7 +49,7 @@ class LiteralParser {
     const Parsed parsed = parseNumber(trim(text), dtype_, element);
     if (parsed == Parsed::NotANumber) throw badInput(name_, "{} is not a number", quote(text));
     if (parsed != Parsed::Fits)
-      throw badInput(name_, "{} cannot be held exactly as {}", quote(text), nameOf(dtype_));
+      throw badInput(name_, "{} {}", quote(trim(text)), describeMisfit(parsed == Parsed::Overflows, dtype_));
     spool_.append({element, sizeOf(dtype_)});
     return {};
   }

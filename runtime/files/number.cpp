@@ -16,21 +16,31 @@ std::optional<T> parseAll(std::string_view text) {
   return value;
 }
 
+bool isBeyondEveryType(std::string_view text) {
+  long double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc::result_out_of_range && end == text.data() + text.size();
+}
+
 template <class To>
 Parsed parseAs(std::string_view text, To& out) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   const auto fitsIf = [](bool fits) { return fits ? Parsed::Fits : Parsed::DoesNotFit; };
   if constexpr (std::is_floating_point_v<To>) {
     if (const auto real = parseAll<double>(text)) {
-      out = static_cast<To>(*real);
+      if (!convertValue(*real, out)) return Parsed::Overflows;
       const auto integer = parseAll<int64_t>(text);
       return integer && !convertValue(*integer, out) ? Parsed::RoundedInteger : Parsed::Fits;
     }
   } else if (const auto integer = parseAll<int64_t>(text)) {
     return fitsIf(convertValue(*integer, out));
   }
-  // The wider type keeps every digit of "9007199254740993.0", and lets "1e999" round to infinity.
-  if (const auto wide = parseAll<long double>(text)) return fitsIf(convertValue(*wide, out));
+  // The wider type keeps every digit of "9007199254740993.0", and lets "1e-999" round to zero.
+  if (const auto wide = parseAll<long double>(text)) {
+    if (convertValue(*wide, out)) return Parsed::Fits;
+    return std::is_floating_point_v<To> ? Parsed::Overflows : Parsed::DoesNotFit;
+  }
+  if (isBeyondEveryType(text)) return Parsed::DoesNotFit;
   const std::string word = toLower(text);
   if (word == "true" || word == "false") return fitsIf(convertValue(word == "true", out));
   return Parsed::NotANumber;

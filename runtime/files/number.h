@@ -12,6 +12,7 @@ bool isNumber(std::string_view text);
 enum class Parsed {
   Fits,
   RoundedInteger,  ///< An integer with more digits than the float dtype holds. The nearest value was stored.
+  Overflows,       ///< A finite number beyond the range of the float dtype.
   DoesNotFit,
   NotANumber,
 };

@@ -4,6 +4,7 @@
 
 #include "runtime/error.h"
 #include "runtime/files/csv_records.h"
+#include "runtime/files/csv_writer.h"
 #include "runtime/files/gzip.h"
 #include "runtime/files/idx.h"
 #include "runtime/files/npy.h"

@@ -113,20 +113,6 @@ class BatchedDataset final : public Dataset {
   Dims lastDims_;
 };
 
-std::vector<std::string> listExamples(const std::string& folder) {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (const auto& file : std::filesystem::directory_iterator(folder, error)) {
-    const std::string name = file.path().filename();
-    const std::string extension = toLower(file.path().extension().string());
-    if (!name.starts_with('.') && (extension == ".npz" || extension == ".safetensors")) names.push_back(name);
-  }
-  if (error) throw badInput(folder, "cannot open: {}", error.message());
-  if (names.empty()) throw badInput(folder, "there are no .npz or .safetensors files in it");
-  std::ranges::sort(names);
-  return names;
-}
-
 class FolderDataset final : public Dataset {
  public:
   FolderDataset(Arguments shared, const std::string& folder, ShuffleSeed seed)
@@ -178,6 +164,20 @@ class FolderDataset final : public Dataset {
 };
 
 }  // namespace
+
+std::vector<std::string> listExamples(const std::string& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (const auto& file : std::filesystem::directory_iterator(folder, error)) {
+    const std::string name = file.path().filename();
+    const std::string extension = toLower(file.path().extension().string());
+    if (!name.starts_with('.') && (extension == ".npz" || extension == ".safetensors")) names.push_back(name);
+  }
+  if (error) throw badInput(folder, "cannot open: {}", error.message());
+  if (names.empty()) throw badInput(folder, "there are no .npz or .safetensors files in it");
+  std::ranges::sort(names);
+  return names;
+}
 
 std::unique_ptr<Dataset> wholeDataset(const Arguments& arguments) {
   return std::make_unique<WholeDataset>(arguments);

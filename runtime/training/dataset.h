@@ -45,6 +45,9 @@ std::unique_ptr<Dataset> wholeDataset(const Arguments& arguments);
 /// Cuts each argument along the axis that has `dim`. The last batch may be short.
 std::unique_ptr<Dataset> batchedDataset(Arguments arguments, size_t dim, int64_t batchSize, ShuffleSeed seed);
 
+/// The names of the archives in a folder, sorted.
+std::vector<std::string> listExamples(const std::string& folder);
+
 /// One batch for each archive in a folder, in the order of their names. `shared` gives the other arguments.
 std::unique_ptr<Dataset> folderDataset(Arguments shared, const std::string& folder, ShuffleSeed seed);
 

@@ -7,6 +7,7 @@
 #include <cerrno>
 
 #include "runtime/error.h"
+#include "runtime/files/csv_writer.h"
 #include "runtime/text.h"
 
 namespace kiln::runtime {
@@ -88,7 +89,10 @@ void MetricsLog::open() {
   const off_t found = lseek(file_.number(), 0, SEEK_END);
   if (found < length_) length_ = 0;  // This is not the log that the save went with.
   if (found > length_ && ftruncate(file_.number(), length_) != 0) throw cannotWrite(path_);
-  if (length_ == 0) write(fmt::format("step,epoch{}{}\n", columns_.empty() ? "" : ",", join(columns_, ",")));
+  if (length_ > 0) return;
+  std::vector<std::string> names = {"step", "epoch"};
+  names.insert(names.end(), columns_.begin(), columns_.end());
+  write(formatHeader(names, ','));
 }
 
 void MetricsLog::write(const std::string& line) {

@@ -2,10 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
+#include <cmath>
 
 #include "runtime/error.h"
-#include "runtime/files/safetensors.h"
 #include "runtime/model/weights.h"
 #include "runtime/training/batch_stream.h"
 
@@ -15,6 +16,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kSaveInterval = std::chrono::minutes(1);
+
+int64_t countInfinities(const Tensor& tensor) {
+  return visitDType(tensor.dtype(), [&]<class T>(T) {
+    return std::ranges::count_if(tensor.elements<T>(), [](T element) { return std::isinf(element); });
+  });
+}
 
 class Trainer {
  public:
@@ -28,9 +35,20 @@ class Trainer {
       log_.emplace(options_.logPath, data_.entry(), validation_ ? &validation_->entry() : nullptr,
                    progress_.logBytes);
     }
+    if (!options_.savePath.empty()) {
+      for (const kiln_state& state : statesOf(instance_.descriptor()))
+        infinitiesAtStart_.push_back(isLearned(state) ? countInfinities(instance_.readState(state)) : 0);
+    }
+    if (isValidationDue()) validate();  // If the run stopped because that failed.
     BatchStream stream(data_, progress_.epoch, progress_.batch, options_.epochs);
     while (!isFinished() && !observer_.wantsToStop()) {
-      advance(stream.next());
+      try {
+        advance(stream.next());
+      } catch (const Exception& error) {
+        throw Error(error.fault(), "{}{}", error.what(), saveAfterFailure());
+      } catch (const std::bad_alloc&) {
+        throw Error(Fault::Memory, "out of memory after {} steps{}", progress_.step, saveAfterFailure());
+      }
       if (isSaveDue()) save();
     }
     save();
@@ -53,15 +71,16 @@ class Trainer {
     progress_ = readProgress(save, recipe());
     if (progress_.batch >= data_.batchCount())
       throw badInput(save.name, "damaged: its position is past the data");
-    assignWeights(instance_, readWeights(instance_.descriptor(), save, WeightMatch::Exact));
+    assignWeights(instance_, readWeights(instance_.descriptor(), save, WeightMatch::Resumed));
     savedStep_ = progress_.step;
     observer_.resumed(progress_);
   }
 
   /// One step, with the validation that follows it. Saves come only between these, so resuming repeats
-  /// neither.
+  /// neither. Wherever else than at the loss it fails, the progress agrees with the weights.
   void advance(BatchStream::Item item) {
     const std::optional<Outcome> outcome = call(data_.entry(), item);
+    const int64_t epoch = progress_.epoch + 1;
     ++progress_.batch;
     if (outcome) {
       record(*outcome, item.name);
@@ -69,7 +88,8 @@ class Trainer {
       ++progress_.skipped;
     }
     if (progress_.batch == data_.batchCount()) finishEpoch();
-    if (options_.validateEvery > 0 && progress_.step % options_.validateEvery == 0) validate();
+    if (outcome && log_) log_->addStep(progress_.step, epoch, outcome->metrics);
+    if (isValidationDue()) validate();
   }
 
   /// Gives nothing for an example that is passed over. A failed call has changed no state.
@@ -91,31 +111,34 @@ class Trainer {
 
   void record(const Outcome& outcome, const std::string& batchName) {
     ++progress_.step;
-    if (log_) log_->addStep(progress_.step, progress_.epoch + 1, outcome.metrics);
-    if (loss_ && firstNan(outcome.metrics[*loss_].tensor)) {
-      throw Error(Fault::Input, "`{}` became NaN at step {}, on {}{}", outcome.metrics[*loss_].name,
-                  progress_.step, batchName, lastSave());
+    if (const double loss = loss_ ? outcome.metrics[*loss_].tensor.toDouble(0) : 0; !std::isfinite(loss)) {
+      hasDiverged_ = true;
+      if (log_) log_->addStep(progress_.step, progress_.epoch + 1, outcome.metrics);
+      throw Error(Fault::Input, "`{}` became {} at step {}, on {}{}", outcome.metrics[*loss_].name,
+                  std::isnan(loss) ? "NaN" : "infinite", progress_.step, batchName, lastSave());
     }
     progress_.epochMeans.add(outcome.metrics, outcome.examples);
     observer_.stepped(progress_);
   }
 
   void finishEpoch() {
-    if (progress_.epochMeans.examples == 0)
-      throw Error(Fault::Memory, "no example fits in memory: all were skipped");
     progress_.batch = 0;
     ++progress_.epoch;
-    if (data_.kind() != Dataset::Kind::Whole) {
-      observer_.finishedEpoch(progress_);
-      if (options_.validateEvery == 0) validate();
-    }
+    if (progress_.epochMeans.examples == 0)
+      throw Error(Fault::Memory, "no example fits in memory: all were skipped");
+    if (data_.kind() != Dataset::Kind::Whole) observer_.finishedEpoch(progress_);
     progress_.epochMeans = {};
+  }
+
+  bool isValidationDue() const {
+    if (options_.validateEvery > 0) return progress_.step % options_.validateEvery == 0;
+    return progress_.batch == 0 && data_.kind() != Dataset::Kind::Whole;
   }
 
   void validate() {
     if (!validation_ || progress_.validatedStep == progress_.step) return;
     // Whatever the entry updates, the random stream included, is put back: validating never changes a run.
-    const std::vector<NamedTensor> weights = copyWeights(instance_);
+    weightsToRestore_ = copyWeights(instance_);
     Means means;
     BatchStream stream(*validation_, 0, 0, 1);
     for (int64_t index = 0; index < validation_->batchCount(); ++index) {
@@ -123,10 +146,15 @@ class Trainer {
       if (const auto outcome = call(validation_->entry(), item))
         means.add(outcome->metrics, outcome->examples);
     }
-    assignWeights(instance_, weights);
+    restoreWeights();
     progress_.validatedStep = progress_.step;
     if (log_) log_->addValidation(progress_.step, progress_.epoch + (progress_.batch > 0), means);
     observer_.validated(progress_, means);
+  }
+
+  void restoreWeights() {
+    assignWeights(instance_, weightsToRestore_);
+    weightsToRestore_.clear();
   }
 
   bool isSaveDue() const {
@@ -137,19 +165,40 @@ class Trainer {
   void save() {
     if (options_.savePath.empty()) return;
     const std::vector<NamedTensor> weights = copyWeights(instance_);
-    // A step can have a good loss and still spoil the params, which only the next loss would show.
-    for (size_t i = 0; i < weights.size(); ++i) {
-      if (instance_.descriptor().states[i].trainable && firstNan(weights[i].tensor)) {
-        throw Error(Fault::Input, "`{}` became NaN by step {}{}", weights[i].name, progress_.step,
-                    lastSave());
-      }
-    }
+    requireSound(weights);
     if (log_) progress_.logBytes = log_->length();
     AtomicFile file(options_.savePath);
-    writeSafetensors(file, weights, toMetadata(progress_, recipe()));
+    writeWeights(file, instance_.descriptor(), weights, toMetadata(progress_, recipe()));
     file.commit();
     savedStep_ = progress_.step;
     savedAt_ = Clock::now();
+  }
+
+  /// A step can have a good loss and still spoil the weights, which only the next loss would show. An
+  /// infinity that the run began with, as in a mask, is no fault.
+  void requireSound(std::span<const NamedTensor> weights) const {
+    for (size_t i = 0; i < weights.size(); ++i) {
+      if (!isLearned(instance_.descriptor().states[i])) continue;
+      const bool hasNan = firstNan(weights[i].tensor).has_value();
+      if (hasNan || countInfinities(weights[i].tensor) > infinitiesAtStart_[i]) {
+        throw Error(Fault::Input, "`{}` became {} by step {}{}", weights[i].name, hasNan ? "NaN" : "infinite",
+                    progress_.step, lastSave());
+      }
+    }
+  }
+
+  /// Saves the steps before a failure, and gives a note on that for the failure's message.
+  std::string saveAfterFailure() try {
+    if (options_.savePath.empty() || hasDiverged_ || progress_.step == 0) return "";
+    if (progress_.step != savedStep_) {
+      instance_.releaseWorkspace();  // Memory may be what is short.
+      restoreWeights();
+      save();
+    }
+    return fmt::format("\nnote: {} holds the run up to step {}; add --resume to go on from it",
+                       options_.savePath, progress_.step);
+  } catch (const std::exception& error) {
+    return fmt::format("\nnote: the steps before it could not be saved: {}", error.what());
   }
 
   std::string lastSave() const {
@@ -164,6 +213,9 @@ class Trainer {
   std::optional<size_t> loss_ = lossIndex(data_.entry());
   Progress progress_;
   std::optional<MetricsLog> log_;
+  std::vector<int64_t> infinitiesAtStart_;     // In each of the model's tensors.
+  std::vector<NamedTensor> weightsToRestore_;  // During a validation, and after one that failed.
+  bool hasDiverged_ = false;
   std::optional<int64_t> savedStep_;
   Clock::time_point savedAt_ = Clock::now();
 };

@@ -36,7 +36,8 @@ struct TrainingOutcome {
 };
 
 /// Calls the data set's entry on each of its batches. `validation` may be null.
-/// A run that fails, by a NaN or otherwise, leaves its last save as it was.
+/// A run whose loss or weights stop being finite leaves its last save as it was. If a step or a validation
+/// fails in another way, the steps before it are saved.
 TrainingOutcome train(Instance& instance, Dataset& data, Dataset* validation, const TrainingOptions& options,
                       TrainingObserver& observer);
 

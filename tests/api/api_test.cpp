@@ -98,8 +98,32 @@ TEST_F(Api, StateIsAssignedSavedAndLoaded) {
 
   Model other(folder_ / "libm.so");
   EXPECT_THAT(valuesOf<float>(other.state("w")), ElementsAre(1, 1));
-  other.loadWeights(folder_ / "w.safetensors");
+  EXPECT_THAT(other.loadWeights(folder_ / "w.safetensors"), ElementsAre("w", "calls", "kiln.random"));
   EXPECT_THAT(valuesOf<float>(other.state("w")), ElementsAre(3, 4));
+}
+
+TEST_F(Api, ASeededModelTakesOnlyAStreamOfItsOwnSeed) {
+  Model saved = open();
+  const int64_t stream[] = {5, 7};
+  saved.setState("kiln.random", Tensor::view(stream, {2}));
+  saved.saveWeights(folder_ / "w.safetensors");
+  const auto streamWith = [&](uint64_t seed) {
+    Model model(folder_ / "libm.so", {.seed = seed});
+    model.loadWeights(folder_ / "w.safetensors");
+    return valuesOf<int64_t>(model.state("kiln.random"));
+  };
+  EXPECT_THAT(streamWith(0), ElementsAre(5, 7));
+  EXPECT_THAT(streamWith(5), ElementsAre(5, 7));
+  EXPECT_THAT(streamWith(6), ElementsAre(6, 0));
+}
+
+TEST_F(Api, NothingOverflowsAndNoModelIsOverwritten) {
+  Model model = open();
+  EXPECT_THAT(([&] { model.call("scale", {{"x", x_}, {"shift", 1e300}}); }),
+              fails(Fault::Input, "too large for f32"));
+  EXPECT_THAT([&] { model.saveWeights(folder_ / "libm.so"); }, fails(Fault::Usage, "saved as .safetensors"));
+  const ModelSource source = {folder_ / "m.kiln", kText};
+  EXPECT_THAT([&] { buildLibrary(source, source.path); }, fails(Fault::Usage, "would overwrite"));
 }
 
 TEST_F(Api, EveryFailureOfTheCompilerIsAnException) {

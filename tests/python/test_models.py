@@ -107,8 +107,19 @@ def test_state_is_read_assigned_saved_and_loaded(tmp_path: Path) -> None:
     np.savez(tmp_path / "part.npz", steps=1)
     with pytest.raises(ValueError, match="lacks the params"):
         model.load_weights(tmp_path / "part.npz")
-    model.load_weights(tmp_path / "part.npz", partial=True)
+    assert model.load_weights(tmp_path / "part.npz", partial=True) == ["steps"]
     assert model.state["steps"] == 1
+
+
+def test_a_given_seed_wins_over_the_stream_in_weights(tmp_path: Path) -> None:
+    text = "export fn f() -> (y) { return random_normal([]) }"
+    model = kiln.compile(text, seed=5)
+    model.f()
+    model.save(tmp_path / "w.safetensors")
+    assert kiln.compile(text, weights=tmp_path / "w.safetensors").f() == model.f()
+    for seed in (0, 5, 2**64 - 1):
+        loaded = kiln.compile(text, weights=tmp_path / "w.safetensors", seed=seed)
+        assert loaded.f() == kiln.compile(text, seed=seed).f()
 
 
 def test_reports_are_those_of_the_command(source: Path, build_folder: Path) -> None:

@@ -1,6 +1,9 @@
+#include <sys/wait.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include <cmath>
+#include <csignal>
 #include <numeric>
 
 #include "runtime/files/literal.h"
@@ -54,6 +57,18 @@ TEST_F(TensorFile, InexactConversionsNameThePlaceAndTheValue) {
   EXPECT_THAT(read("x.npy", npy("<i4", "(1,)", bytesOf({16777217}))), HasSubstr("16777217"));
   EXPECT_THAT(read("x.npy", npy("<i4", "(1,)", bytesOf({-7})), DType::U8), HasSubstr("-7"));
   EXPECT_THAT(read("x.npy", npy("<i4", "(1,)", bytesOf({2})), DType::Bool), HasSubstr("exactly as bool"));
+}
+
+TEST_F(TensorFile, AFiniteValueIsNeverMadeInfinite) {
+  EXPECT_EQ(read("x.npy", npy("<f8", "(3,)", bytesOf({1.0, -1e300, 1e300}))),
+            "x.npy: the value -1e+300 at [1] is too large for f32");
+  EXPECT_EQ(read("x.npy", npy("<f8", "(4,)", bytesOf<double>({3.4028235e38, 1e-300, -INFINITY, NAN}))),
+            "f32[4] 3.4028235e+38 0 -inf nan");
+  EXPECT_EQ(read("x.csv", "a\n3.5e38\n"), "x.csv:2: `3.5e38` in column 1 is too large for f32");
+  EXPECT_EQ(read("x.csv", "1e999\n", DType::F64), "x.csv:1: `1e999` in column 1 is too large for f64");
+  EXPECT_THAT(read("x.csv", "1e99999\n1\n", DType::F64), StartsWith("x.csv:1: `1e99999` in column 1 cannot"));
+  for (const DType dtype : {DType::F32, DType::I64, DType::I32, DType::U8, DType::Bool})
+    EXPECT_THROW(tensor("[1, 1e300]", dtype), Error) << nameOf(dtype);
 }
 
 TEST_F(TensorFile, UnsuitableNpyFilesSayWhy) {
@@ -176,6 +191,30 @@ TEST_F(TensorFile, AnAtomicFileChangesNothingUntilItIsCommitted) {
   file.commit();
   EXPECT_EQ(readContents(folder_ / "real"), "new");
   EXPECT_THROW(AtomicFile::checkWritable(folder_ / ""), Error);
+}
+
+TEST_F(TensorFile, AWriteRemovesTheDraftsOfKilledWritersOnly) {
+  const auto files = [&] { return std::distance(std::filesystem::directory_iterator(folder_ / ""), {}); };
+  writeContents(folder_ / ".kiln-notes", "mine");
+  AtomicFile living(folder_ / "living");
+  std::filesystem::remove(living.draftPath());  // As a linker does, to write it anew.
+  writeContents(living.draftPath(), "whole");
+  const auto before = files();
+
+  const pid_t child = fork();
+  if (child == 0) {
+    const AtomicFile killed(folder_ / "killed");
+    writeContents(killed.draftPath() + ".tmp", "a library's own draft");
+    raise(SIGKILL);
+  }
+  waitpid(child, nullptr, 0);
+  ASSERT_GT(files(), before);
+
+  replaceFile(folder_ / "later", "");
+  EXPECT_EQ(files(), before + 1);
+  living.commit();
+  EXPECT_EQ(readContents(folder_ / "living"), "whole");
+  EXPECT_EQ(files(), 3);
 }
 
 TEST(Tensor, ANanIsShownWithoutItsSign) {

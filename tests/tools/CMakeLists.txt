@@ -12,6 +12,7 @@ kiln_add_test(tools
     compatibility_test.cpp
     samples_test.cpp
     train_test.cpp
+    weights_test.cpp
   DEPENDS kiln_command_fixture kiln_runtime)
 
 file(GLOB benchmark_models CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/tools/benchmark/models/*.kiln")

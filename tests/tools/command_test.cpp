@@ -161,7 +161,6 @@ TEST_F(Command, FailuresHaveTheirStatusAndNameTheirCause) {
   }
   expectFailure("TMPDIR=absent kiln run m.kiln scale x=x.csv", 1, "cannot make a folder");
   expectFailure("KILN_NVRTC=/nowhere kiln build m.kiln --target cuda", 4, "cannot load NVRTC");
-  succeed("kiln run libm.so scale x=x.csv --weights w.safetensors --partial-weights");
   EXPECT_EQ(run("kiln run libm.so scale --json").number("/status"), 2);
 }
 

@@ -162,6 +162,55 @@ TEST_F(Train, ANanOrAFullDiskKeepsTheLastGoodSave) {
   EXPECT_EQ(read("w.safetensors"), saved);
 }
 
+TEST_F(Train, AnInfinityStopsARunUnlessItBeganWithIt) {
+  write("grow.kiln", R"(
+dim B
+param w: f32 = 1
+param mask: f32 = -inf
+export fn train(x: f32[B]) -> (loss) {
+  loss = w
+  update w = w * x[0]
+  return loss
+})");
+  succeed("kiln build grow.kiln");
+  const std::string command =
+      "kiln train libgrow.so x=[2,3,1e38,1] --batch B=1 --save-weights w.safetensors ";
+  for (const auto& [every, message] : {std::pair("2", "`loss` became infinite at step 4"),
+                                       std::pair("1", "`w` became infinite by step 3")}) {
+    expectFailure(command + "--save-every " + every, 1, message);
+    EXPECT_EQ(weight("w.safetensors", "w", runtime::DType::F32), "6");
+  }
+}
+
+TEST_F(Train, TheStepsBeforeAFailureAreSaved) {
+  write("pick.kiln", R"(
+dim B
+param w: f32[3] = 1
+export fn train(i: i64[B]) -> (loss) {
+  loss = sum(w[i] ** 2) * random_uniform([])
+  minimize loss with adam(lr=0.1)
+  return loss
+})");
+  succeed("kiln build pick.kiln");
+  const std::string command = "kiln train libpick.so --batch B=1 --epochs 2 --seed 3 --validate train ";
+  const std::string data = "i=[0,1,2,0,1,2,0]";
+  const std::string validation = " --validate-on i=[0,1]";
+  succeed(command + data + validation + " --save-weights straight.safetensors --log straight.csv");
+  const std::string resumable = " --save-weights w.safetensors --log log.csv --resume";
+
+  expectFailure(command + "i=[9,1,2,0,1,2,0]" + validation + resumable, 1, "after 0 steps");
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "w.safetensors"));
+  expectFailure(command + "i=[0,1,2,0,1,9,0]" + validation + resumable, 1,
+                "w.safetensors holds the run up to step 5");
+  expectFailure(command + data + " --validate-on i=[0,9]" + resumable, 1, "holds the run up to step 7");
+  succeed(command + data + validation + resumable);
+  EXPECT_EQ(read("w.safetensors"), read("straight.safetensors"));
+  EXPECT_EQ(read("log.csv"), read("straight.csv"));
+
+  expectFailure(command + data + validation + " --save-weights w.safetensors --log /dev/full", 1,
+                "up to step 1");
+}
+
 TEST_F(Train, ALargeFileIsNeverWholeInMemory) {
   write("sum.kiln", "dim B, W\nexport fn f(x: f32[B, W]) -> (loss: f32) { return sum(x) }\n");
   const runtime::Tensor shapeOnly(runtime::DType::F32, {8192, 16384}, nullptr);

@@ -1,6 +1,8 @@
+#include <array>
 #include <filesystem>
 
 #include "runtime/files/atomic_file.h"
+#include "runtime/model/weights.h"
 #include "tools/kiln/commands.h"
 #include "tools/kiln/model.h"
 #include "tools/kiln/output.h"
@@ -38,7 +40,8 @@ int build(const CommandLine& line) {
   AtomicFile::checkWritable(output);
   CompiledModel model(source, options);
 
-  const std::vector<NamedTensor> weights = readWeightsOption(line, model.descriptor());
+  std::vector<NamedTensor> weights = readWeightsOption(line, model.descriptor(), printNote);
+  dropRandomStream(weights);  // Whoever opens the library gives the seed.
   LibraryOptions library{
       .name = line.text("name"), .debugInfo = line.has("debug"), .sourceFolder = line.text("save-source")};
   for (const auto& [name, tensor] : weights) {
@@ -46,7 +49,8 @@ int build(const CommandLine& line) {
   }
   std::vector<std::string> sources = model.files();
   if (line.has("weights")) sources.push_back(line.text("weights"));
-  refuseOverwriting(line, {"output", "depfile"}, sources);
+  refuseOverwritingFiles(line, {"output", "depfile"}, sources);
+  refuseOverwritingFiles(line, {"depfile"}, std::array{output, headerPath(output, library)});
 
   std::optional<AtomicFile> depfile;
   if (line.has("depfile")) depfile.emplace(line.text("depfile")).write(dependencyRule(output, sources));

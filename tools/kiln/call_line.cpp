@@ -6,6 +6,7 @@
 #include "runtime/files/literal.h"
 #include "runtime/model/weights.h"
 #include "runtime/text.h"
+#include "runtime/training/dataset.h"
 #include "tools/kiln/output.h"
 
 namespace kiln::cli {
@@ -43,7 +44,12 @@ void CallLine::add(const std::string& word) {
 
 std::vector<std::string> CallLine::files() const {
   std::vector<std::string> paths;
-  if (!inputs.empty()) paths.push_back(inputs);
+  if (isFolder(inputs)) {
+    for (const std::string& name : listExamples(inputs))
+      paths.push_back(std::filesystem::path(inputs) / name);
+  } else if (!inputs.empty()) {
+    paths.push_back(inputs);
+  }
   for (const Assignment& argument : values) {
     if (!isLiteral(argument.value)) paths.push_back(splitLocation(argument.value).path);
   }

@@ -76,7 +76,7 @@ int inspectModel(const CommandLine& line) {
     return 0;
   }
   const std::string output = line.text("output");
-  refuseOverwriting(line, {"output"}, {modelPath(line)});
+  refuseOverwriting(line, {"output"}, readCallLine(line).files());
   if (line.has("output")) AtomicFile::checkWritable(output);
   const std::string emit = line.text("emit", output.ends_with(".html") ? "html" : "ir");
   const bool isPrinted = !line.has("output") && !line.has("json");

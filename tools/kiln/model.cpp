@@ -73,7 +73,7 @@ kiln_options instanceOptions(const CommandLine& line) {
 }
 
 Model::Model(const CommandLine& line, Purpose purpose, Check check)
-    : line_(line), path_(modelPath(line)), options_(instanceOptions(line)) {
+    : line_(line), path_(modelPath(line)), check_(check), options_(instanceOptions(line)) {
   CompileOptions options = compileOptions(line);
   options.check = check;
   if (isLibrary(path_)) {
@@ -96,14 +96,23 @@ Model::Model(const CommandLine& line, Purpose purpose, Check check)
 
 Instance Model::open() const {
   Instance instance(*library_, options_);
-  assignWeights(instance, readWeightsOption(line_, descriptor()));
+  // A check opens a second instance, of which there is nothing new to say.
+  const Warn note = check_ == Check::None ? printNote : +[](const std::string&) {};
+  std::vector<NamedTensor> weights = readWeightsOption(line_, descriptor(), note);
+  if (line_.has("seed")) dropRandomStream(weights);
+  assignWeights(instance, weights);
   return instance;
 }
 
-std::vector<NamedTensor> readWeightsOption(const CommandLine& line, const kiln_descriptor& model) {
+std::vector<NamedTensor> readWeightsOption(const CommandLine& line, const kiln_descriptor& model,
+                                           const Warn& note) {
   if (!line.has("weights")) return {};
-  return readWeights(model, openArchive(line.text("weights")),
-                     line.has("partial-weights") ? WeightMatch::Partial : WeightMatch::Exact);
+  const Archive archive = openArchive(line.text("weights"));
+  const bool isPartial = line.has("partial-weights");
+  std::vector<NamedTensor> weights =
+      readWeights(model, archive, isPartial ? WeightMatch::Partial : WeightMatch::Complete);
+  if (isPartial) note(describeMatch(model, archive));
+  return weights;
 }
 
 }  // namespace kiln::cli

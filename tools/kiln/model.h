@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "compiler/driver/compile.h"
+#include "runtime/files/csv.h"
 #include "runtime/model/instance.h"
 #include "runtime/model/names.h"
 #include "tools/kiln/command_line.h"
@@ -41,24 +42,27 @@ class Model {
 
   const kiln_options& options() const { return options_; }
 
-  /// Makes an instance, with the values of `--weights`. Only for Purpose::Call.
+  /// Makes an instance, with the values of `--weights` but the random stream of `--seed`. Only for
+  /// Purpose::Call.
   Instance open() const;
 
  private:
   const CommandLine& line_;
   std::string path_;
+  Check check_;
   kiln_options options_;
   std::optional<CompiledModel> compiled_;
   std::optional<Library> library_;
 };
 
-/// The values of `--weights`, or none.
-std::vector<NamedTensor> readWeightsOption(const CommandLine& line, const kiln_descriptor& model);
+/// The values of `--weights`, or none. `note` is told what `--partial-weights` loaded.
+std::vector<NamedTensor> readWeightsOption(const CommandLine& line, const kiln_descriptor& model,
+                                           const Warn& note);
 
 inline constexpr Option kWeightsOption = {"weights", "FILE",
                                           "load params and state from .safetensors or .npz"};
 inline constexpr Option kPartialWeightsOption = {"partial-weights", nullptr,
-                                                 "allow unknown keys and missing params in them"};
+                                                 "load only what matches, and say what that is"};
 inline constexpr Option kSeedOption = {"seed", "N", "fixes initial values and random numbers (default: 0)"};
 
 }  // namespace kiln::cli

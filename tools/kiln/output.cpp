@@ -66,6 +66,8 @@ void printError(std::string_view message) {
 
 void printWarning(const std::string& message) { printToStandardError("kiln: warning: " + message); }
 
+void printNote(const std::string& message) { printToStandardError("kiln: note: " + message); }
+
 void flushOutput() {
   if (std::fflush(stdout) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot write the output");

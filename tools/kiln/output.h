@@ -13,6 +13,7 @@ namespace kiln::cli {
 /// Writes an error to standard error, as "kiln: error: …" unless it already begins with its place in a model.
 void printError(std::string_view message);
 void printWarning(const std::string& message);
+void printNote(const std::string& message);
 
 /// Throws if standard output could not take all that was printed.
 void flushOutput();

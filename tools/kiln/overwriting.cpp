@@ -1,33 +1,52 @@
 #include "tools/kiln/overwriting.h"
 
+#include <algorithm>
 #include <filesystem>
+
+#include "runtime/files/atomic_file.h"
+#include "tools/kiln/model.h"
 
 namespace kiln::cli {
 namespace {
 
-/// Also of files that do not exist yet.
-bool isSameFile(const std::string& one, const std::string& other) {
-  namespace fs = std::filesystem;
-  std::error_code unknown;
-  if (fs::equivalent(one, other, unknown)) return true;
-  const auto placeOf = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, unknown), unknown);
-  };
-  return !placeOf(one).empty() && placeOf(one) == placeOf(other);
+bool isOrdinaryFile(const std::string& path) {
+  std::error_code absent;
+  return std::filesystem::is_regular_file(path, absent);
+}
+
+/// Only the frontend knows what a model imports. A pipe cannot be read for this and again.
+std::vector<std::string> importsOf(const CommandLine& line) {
+  const std::string& path = modelPath(line);
+  if (!isOrdinaryFile(path) || isLibrary(path)) return {};
+  return check({path}, compileOptions(line)).files;
+}
+
+void refuseAnyOf(const CommandLine& line, const char* option, std::span<const std::string> kept) {
+  for (const std::string& path : kept) {
+    if (line.has(option) && isSameFile(line.text(option), path))
+      throw Error(Fault::Usage, "--{} would overwrite {}", option, path);
+  }
 }
 
 }  // namespace
 
 void refuseOverwriting(const CommandLine& line, std::initializer_list<const char*> options,
                        std::vector<std::string> kept) {
+  kept.push_back(modelPath(line));
   for (const char* option : options) {
-    if (!line.has(option)) continue;
-    const std::string output = line.text(option);
-    for (const std::string& path : kept) {
-      if (isSameFile(output, path)) throw Error(Fault::Usage, "--{} would overwrite {}", option, path);
-    }
-    kept.push_back(output);
+    refuseAnyOf(line, option, kept);
+    if (std::string_view(option) != "save-weights") refuseAnyOf(line, option, line.all("weights"));
+    if (line.has(option)) kept.push_back(line.text(option));
   }
+  // Finding the imports takes a pass over the model, so it is done only if something would be replaced.
+  if (std::ranges::none_of(options, [&](const char* option) { return isOrdinaryFile(line.text(option)); }))
+    return;
+  refuseOverwritingFiles(line, options, importsOf(line));
+}
+
+void refuseOverwritingFiles(const CommandLine& line, std::initializer_list<const char*> options,
+                            std::span<const std::string> files) {
+  for (const char* option : options) refuseAnyOf(line, option, files);
 }
 
 }  // namespace kiln::cli

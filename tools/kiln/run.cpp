@@ -1,4 +1,3 @@
-#include "runtime/files/safetensors.h"
 #include "runtime/model/weights.h"
 #include "runtime/text.h"
 #include "tools/kiln/call_line.h"
@@ -78,7 +77,7 @@ int run(const CommandLine& line) {
   if (line.has("allow-inf") && !line.has("check-nan"))
     throw Error(Fault::Usage, "--allow-inf needs --check-nan");
   const CallLine callLine = readCallLine(line);
-  refuseOverwriting(line, {"output", "save-weights"}, {modelPath(line)});
+  refuseOverwriting(line, {"output", "save-weights"}, callLine.files());
   const std::string weightsPath = savePath(line);
   const Model model(line, Model::Purpose::Call);
   const Arguments arguments = gatherArguments(line, model, callLine);
@@ -104,7 +103,8 @@ int run(const CommandLine& line) {
   std::optional<AtomicFile> results;
   std::optional<AtomicFile> weights;
   if (line.has("output")) writeTensors(results.emplace(line.text("output")), call.results());
-  if (!weightsPath.empty()) writeSafetensors(weights.emplace(weightsPath), copyWeights(instance));
+  if (!weightsPath.empty())
+    writeWeights(weights.emplace(weightsPath), model.descriptor(), copyWeights(instance));
   line.has("json") ? printResultsAsJson(line, call, stats, report) : printResultsAsText(line, call, stats);
   flushOutput();
   if (results) results->commit();

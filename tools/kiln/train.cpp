@@ -23,8 +23,7 @@ TrainingOptions readOptions(const CommandLine& line) {
   for (const auto& [option, needed] : kDependencies) {
     if (line.has(option) && !line.has(needed)) throw Error(Fault::Usage, "--{} needs --{}", option, needed);
   }
-  refuseOverwriting(line, {"save-weights", "log"}, {modelPath(line)});
-  refuseOverwriting(line, {"log"}, line.all("weights"));
+  refuseOverwriting(line, {"save-weights", "log"}, {});
   return {.epochs = line.integer("epochs", 1).value_or(line.has("steps") ? INT64_MAX : 1),
           .steps = line.integer("steps", 1).value_or(INT64_MAX),
           .skipOversize = line.has("skip-oversize"),
@@ -38,7 +37,7 @@ TrainingOptions readOptions(const CommandLine& line) {
 /// Cuts the data into batches if the entry has the dim of `--batch`.
 std::unique_ptr<Dataset> openDataset(const CommandLine& line, const Model& model, CallLine call,
                                      ShuffleSeed seed) {
-  refuseOverwriting(line, {"save-weights", "log"}, call.files());
+  refuseOverwritingFiles(line, {"save-weights", "log"}, call.files());
   if (isFolder(call.inputs)) {
     const std::string folder = std::exchange(call.inputs, "");
     return folderDataset(gatherArguments(line, model, call), folder, seed);

@@ -77,8 +77,9 @@ class Model {
   Tensor state(std::string_view name);
   void setState(std::string_view name, const Tensor& value);
 
-  /// Reads safetensors or .npz. Unless `partial` is set, an unknown key or a missing param is an error.
-  void loadWeights(const std::string& path, bool partial = false);
+  /// Reads safetensors or .npz, and gives the names of what it loaded. An unknown key or a missing param is
+  /// an error, unless `partial` is set. A model that was given a seed takes no random stream of another seed.
+  std::vector<std::string> loadWeights(const std::string& path, bool partial = false);
   /// Writes all params and state as safetensors.
   void saveWeights(const std::string& path);
 
