@@ -2,28 +2,32 @@
 
 #include "codegen_templates/library/calling.h"
 #include "codegen_templates/library/memory_report.h"
+#include "codegen_templates/library/open_failures.h"
 
 // The shell: the part of a built library that is the same for every model. Each target has one translation
 // unit that includes this and defines `kShell`, and which is compiled when Kiln is built.
 
 namespace kn {
 
-/// A failed `open` has no instance to hold its message. This is the shell's only variable.
-static Message openFailure;
+/// The shell's only variable.
+static OpenFailures openFailures;
 
 template <class Model>
 static kiln_status openModel(const kiln_descriptor* descriptor, const kiln_options* options,
                              kiln_model** model) {
   if (descriptor == nullptr || model == nullptr) {
-    Text(openFailure) << "`open` needs a descriptor, and a place for the model";
+    openFailures.record("`open` needs a descriptor, and a place for the model");
     return KILN_INVALID_ARGUMENT;
   }
   *model = nullptr;
-  return openInstance<Model>(*descriptor, options, *model, openFailure);
+  Message message;
+  const kiln_status status = openInstance<Model>(*descriptor, options, *model, message);
+  if (status != KILN_OK) openFailures.record(message);
+  return status;
 }
 
 static const char* lastError(const kiln_model* model) {
-  return model != nullptr ? model->message : openFailure;
+  return model != nullptr ? model->message : openFailures.last();
 }
 
 template <class Model>

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <functional>
 
 #include "compiler/cache/key.h"
 #include "compiler/cache/store.h"
@@ -26,6 +27,12 @@ std::string scratchParent() {
   return chosen && *chosen ? chosen : "/tmp";
 }
 
+/// The user did not choose this file, so a failure to write it says how to choose another folder.
+void writeScratch(const std::function<void()>& write) try { write(); } catch (const runtime::Error& error) {
+  if (error.fault() != Fault::Input) throw;
+  throw runtime::Error(Fault::Input, "{}; set TMPDIR to another folder", error.what());
+}
+
 }  // namespace
 
 TemporaryLibrary::Folder::Folder() : path(scratchParent() + "/kiln-XXXXXX") {
@@ -42,11 +49,11 @@ TemporaryLibrary::TemporaryLibrary(const ModelSource& source, const CompileOptio
   const std::optional<Store> store = Store::fromEnvironment();
   const std::optional<std::string> key = store ? currentKey(source, options) : std::nullopt;
   if (const std::optional<std::string> library = key ? store->find(*key) : std::nullopt) {
-    runtime::replaceFile(path(), *library);
+    writeScratch([&] { runtime::replaceFile(path(), *library); });
     return;
   }
   CompiledModel model(source, options);
-  model.writeLibrary(path(), {.writeHeader = false});
+  writeScratch([&] { model.writeLibrary(path(), {.writeHeader = false}); });
   // If a file was edited meanwhile, the library may be of either version.
   if (!key || key != keyOf(source, model.files(), options)) return;
   if (const std::optional<std::string> library = readOrdinaryFile(path())) store->add(*key, *library);

@@ -105,11 +105,15 @@ void writeLibrary(const ir::Module& module, const Target& target, const std::vec
 
   const std::string_view shell = target.isForGpus() ? toolchain::kCudaShell : toolchain::kCpuShell;
   runtime::AtomicFile library(path);
-  if (path.ends_with(".a")) {
-    toolchain::linkStaticLibrary(objects, architecture, shell, library.draftPath());
-  } else {
-    toolchain::linkSharedLibrary(objects, architecture, shell, std::filesystem::path(path).filename(),
-                                 library.draftPath());
+  try {
+    if (path.ends_with(".a")) {
+      toolchain::linkStaticLibrary(objects, architecture, shell, library.draftPath());
+    } else {
+      toolchain::linkSharedLibrary(objects, architecture, shell, std::filesystem::path(path).filename(),
+                                   library.draftPath());
+    }
+  } catch (const std::filesystem::filesystem_error& error) {
+    throw runtime::badInput(path, "cannot write: {}", error.code().message());
   }
   if (options.writeHeader) {
     const auto abi = toolchain::findFile(toolchain::embeddedHeaders(), "runtime/include/kiln/abi.h");

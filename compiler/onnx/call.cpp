@@ -14,6 +14,7 @@ Call::Call(Translation& translation, const Node& node, int64_t opset, Attributes
            std::vector<std::optional<Array>> inputs)
     : b(translation.builder()),
       translation(translation),
+      broadcaster(translation.broadcaster()),
       opset(opset),
       node_(node),
       attributes_(std::move(attributes)),
@@ -75,6 +76,12 @@ Arrays Call::inputsFrom(int first) {
   Arrays arrays;
   for (int place = first; place < inputCount(); ++place) arrays.push_back((*this)[place]);
   return arrays;
+}
+
+std::vector<Tensor> Call::broadcastInputs(int count) {
+  Arrays inputs;
+  for (int place = 0; place < count; ++place) inputs.push_back((*this)[place]);
+  return broadcaster.stretchTogether(inputs);
 }
 
 Shape Call::sizesAt(int place) {

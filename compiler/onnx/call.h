@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "compiler/onnx/broadcasting.h"
 #include "compiler/onnx/model.h"
 #include "compiler/onnx/tensor.h"
 
@@ -23,6 +24,7 @@ class Call {
 
   numpy::Builder& b;
   Translation& translation;
+  Broadcaster& broadcaster;
   const int64_t opset;
 
   Tensor operator()(Array x) const { return {b, std::move(x)}; }
@@ -41,6 +43,10 @@ class Call {
   Tensor withRank(int place, int rank);
   Tensor withLeastRank(int place, int rank);
   Arrays inputsFrom(int first);
+  /// The first `count`, ready to be broadcast together.
+  std::vector<Tensor> broadcastInputs(int count);
+  /// Ready to be broadcast to the shape of `x`.
+  Tensor broadcastInput(int place, const Array& x) { return broadcaster.stretch((*this)[place], x.shape()); }
   int inputCount() const { return inputs_.size(); }
 
   // Inputs that must be known while compiling.

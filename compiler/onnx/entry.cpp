@@ -56,12 +56,13 @@ class EntryBuilder {
         function_(module.functions.emplace_back()),
         b_(function_.graph, function_.body) {}
 
-  void build() {
+  void build(SmallDims smallDims) {
     function_.name = "forward";
     for (Param& param : paramsOf(model_)) addStored(std::move(param.tensor));
     Translation translation(b_, model_,
                             {[&](ir::StoredTensor tensor) { return read(std::move(tensor)); },
-                             [&](const Node& node, const Array& result) { addLayer(node, result); }});
+                             [&](const Node& node, const Array& result) { addLayer(node, result); }},
+                            smallDims);
     const Arrays outputs = translation.run(addArguments(translation));
     UniqueNames names;
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -169,9 +170,18 @@ class EntryBuilder {
 ir::Module moduleOf(const Model& model, const FixedInputs& fixedInputs, const FixedDims& fixedDims) {
   if (model.graph.outputs.empty())
     throw Diagnostic({}, "the graph of {} has no outputs", model.listing->name());
-  ir::Module module{.sources = model.sources()};
-  EntryBuilder(module, model, fixedInputs, fixedDims).build();
-  return module;
+  const auto translate = [&](SmallDims smallDims) {
+    ir::Module module{.sources = model.sources()};
+    EntryBuilder(module, model, fixedInputs, fixedDims).build(smallDims);
+    return module;
+  };
+  try {
+    return translate(SmallDims::Exact);
+  } catch (const Diagnostic&) {
+    // A model may need plain sizes: PyTorch exports `x[-1:].squeeze(0)` as an If whose branches differ in
+    // rank.
+    return translate(SmallDims::Refused);
+  }
 }
 
 void requireSupported(const Input& input, Span at) {

@@ -1,12 +1,12 @@
 #include "compiler/onnx/reader.h"
 
 #include <fmt/format.h>
-#include <google/protobuf/unknown_field_set.h>
 #include <strings.h>
 
 #include <fstream>
 #include <set>
 
+#include "compiler/onnx/fields.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/tensor_reader.h"
 
@@ -15,22 +15,12 @@ namespace {
 
 namespace proto = ::onnx;
 
-// Fields that are younger than the library's schema.
+// Fields that came with ONNX 1.14 and 1.16, so the library that Kiln is built with may not know them.
 constexpr int kNodeOverloadField = 8;
 constexpr int kFunctionDefaultField = 11;
 constexpr int kFunctionOverloadField = 13;
 
 constexpr size_t kMaxListedBytes = 400;
-
-template <class Message>
-std::vector<std::string> youngerField(const Message& message, int number) {
-  std::vector<std::string> values;
-  for (int i = 0; i < message.unknown_fields().field_count(); ++i)
-    if (const auto& field = message.unknown_fields().field(i);
-        field.number() == number && field.type() == google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
-      values.push_back(field.length_delimited());
-  return values;
-}
 
 std::string domainNamed(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
 
@@ -73,7 +63,7 @@ class Reader {
     Model model{readGraph(*message.mutable_graph()), opsetsOf(message)};
     for (proto::FunctionProto& function : *message.mutable_functions()) {
       const std::string op =
-          qualified(function.domain(), function.name(), youngerField(function, kFunctionOverloadField));
+          qualified(function.domain(), function.name(), bytesOfField(function, kFunctionOverloadField));
       model.functions[op] = readFunction(function);
     }
     model.listing = std::make_shared<const SourceFile>(path_, std::move(listing_));
@@ -105,7 +95,7 @@ class Reader {
                        .outputs = {message.output().begin(), message.output().end()}},
                       opsetsOf(message)};
     for (const std::string& name : message.input()) function.body.inputs.push_back({name});
-    for (const std::string& bytes : youngerField(message, kFunctionDefaultField)) {
+    for (const std::string& bytes : bytesOfField(message, kFunctionDefaultField)) {
       proto::AttributeProto attribute;
       if (!attribute.ParseFromString(bytes))
         throw Diagnostic({}, "{}: the function `{}` is damaged", path_, printable(message.name()));
@@ -121,7 +111,7 @@ class Reader {
       Node& node = nodes.emplace_back(Node{
           .name = message.name().empty() && message.output_size() > 0 ? message.output(0) : message.name(),
           .domain = domainNamed(message.domain()),
-          .op = qualified(message.domain(), message.op_type(), youngerField(message, kNodeOverloadField)),
+          .op = qualified(message.domain(), message.op_type(), bytesOfField(message, kNodeOverloadField)),
           .inputs = {message.input().begin(), message.input().end()},
           .outputs = {message.output().begin(), message.output().end()},
           .listedAt = static_cast<uint32_t>(listing_.size())});

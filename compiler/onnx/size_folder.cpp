@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "compiler/numpy/sizes.h"
+#include "compiler/onnx/size_formulas.h"
 
 namespace kiln::onnx {
 namespace {
@@ -21,6 +22,8 @@ constexpr int64_t kMaxDenominator = 1 << 12;
 struct Fraction {
   Size numerator;
   int64_t denominator = 1;
+  /// An f32 such as 0.7 that multiplies it. The product is rounded, so only its floor is followed.
+  float scale = 1;
 };
 
 using Fractions = std::vector<Fraction>;
@@ -40,7 +43,18 @@ std::optional<Fraction> fractionOf(double number) {
   return std::nullopt;
 }
 
+Fraction fractionOfElement(const ir::Literal& literal, int64_t place) {
+  if (!isFloat(literal.dtype())) return {literal.integerAt(place)};
+  const double number = literal.floatAt(place);
+  if (const std::optional<Fraction> fraction = fractionOf(number)) return *fraction;
+  if (literal.dtype() != ir::DType::F32) throw Unfoldable();
+  return {1, 1, static_cast<float>(number)};
+}
+
+bool isScaled(const Fraction& x) { return x.scale != 1; }
+
 Size wholeNumber(const Fraction& x) {
+  if (isScaled(x)) throw Unfoldable();
   return x.denominator == 1 ? x.numerator : orUnfoldable(exactQuotient(x.numerator, x.denominator));
 }
 
@@ -77,9 +91,7 @@ class SizeFolder {
     const int64_t count = ir::Literal(ir::DType::Bool, shortShape(*value)).size();
     Fractions elements;
     if (const std::optional<ir::Literal> literal = b_.constantOf(numpy::Array(value))) {
-      for (int64_t i = 0; i < count; ++i)
-        elements.push_back(isFloat(value->dtype()) ? orUnfoldable(fractionOf(literal->floatAt(i)))
-                                                   : Fraction{literal->integerAt(i)});
+      for (int64_t i = 0; i < count; ++i) elements.push_back(fractionOfElement(*literal, i));
       return elements;
     }
     if (!value->producer) throw Unfoldable();
@@ -90,7 +102,8 @@ class SizeFolder {
     for (int64_t i = 0; i < count; ++i) {
       Fractions operands;
       for (ir::Value* operand : node.operands) operands.push_back(fold(operand)[i]);
-      elements.push_back(applyElementwise(node, operands));
+      elements.push_back(std::ranges::any_of(operands, isScaled) ? applyToScaled(node, operands)
+                                                                 : applyElementwise(node, operands));
     }
     return elements;
   }
@@ -108,6 +121,16 @@ class SizeFolder {
     if (dtype == ir::DType::Bool) return {1 - isZero(x.numerator)};
     if (isFloat(dtype)) return x;
     return {b_.knownNonNegative(x.numerator) ? floorDiv(x.numerator, x.denominator) : wholeNumber(x)};
+  }
+
+  Fraction applyToScaled(const ir::Node& node, const Fractions& operands) const {
+    const Fraction &x = operands.front(), &y = operands.back();
+    const Fraction &scaled = isScaled(x) ? x : y, &other = isScaled(x) ? y : x;
+    if (node.op == Op::Mul && scaled.numerator == 1) return {wholeNumber(other), 1, scaled.scale};
+    const ir::DType dtype = node.result()->dtype();
+    const bool floors = node.op == Op::Floor || dtype == ir::DType::I64 || dtype == ir::DType::I32;
+    if (!floors || !b_.knownNonNegative(x.numerator)) throw Unfoldable();
+    return {orUnfoldable(scaledSize(x.numerator, x.scale))};
   }
 
   Fraction applyElementwise(const ir::Node& node, const Fractions& operands) const {
@@ -207,16 +230,6 @@ std::optional<ir::Shape> foldSizes(numpy::Builder& b, const numpy::Array& x) try
   return std::nullopt;
 } catch (const ir::SizeOverflow&) {
   return std::nullopt;
-}
-
-std::optional<Size> scaledSize(const Size& size, double factor) {
-  if (const std::optional<Fraction> fraction = fractionOf(factor))
-    return floorDiv(size * fraction->numerator, fraction->denominator);
-  // The product is rounded to f32, as the factor was, so that 10 * 0.7 is 7.
-  const auto scaled = static_cast<float>(static_cast<double>(size.constantTerm()) * factor);
-  return size.isConstant() && std::abs(scaled) < 0x1p48
-             ? std::optional<Size>(static_cast<int64_t>(std::floor(scaled)))
-             : std::nullopt;
 }
 
 }  // namespace kiln::onnx

@@ -10,7 +10,4 @@ namespace kiln::onnx {
 /// sizes back out of the IR that they made, which is then dead code.
 std::optional<ir::Shape> foldSizes(numpy::Builder& b, const numpy::Array& x);
 
-/// floor(size * factor), if the size is constant or the factor is a short binary fraction.
-std::optional<ir::Size> scaledSize(const ir::Size& size, double factor);
-
 }  // namespace kiln::onnx

@@ -76,6 +76,11 @@ Tensor where(const Tensor& condition, const Term& then, const Term& otherwise) {
 
 Tensor matmul(const Tensor& x, const Array& y) { return x.with(numpy::matmul(x.builder(), x, y)); }
 
+Tensor truncatedQuotient(const Tensor& x, const Term& y) {
+  const Tensor floor = map(Op::FloorDiv, x, y);
+  return where((floor < 0) & notEqual(floor * y, x), floor + 1, floor);
+}
+
 Tensor sumOver(const Tensor& x, const Axes& axes) {
   return x.with(keepDims(x.builder(), sum(x.builder(), x, axes), axes));
 }

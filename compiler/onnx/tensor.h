@@ -79,6 +79,9 @@ inline Tensor clamp(const Tensor& x, const Term& low, const Term& high) {
   return map(Op::Minimum, map(Op::Maximum, x, low), high);
 }
 
+/// Of integers, rounded towards zero.
+Tensor truncatedQuotient(const Tensor& x, const Term& y);
+
 /// These keep the axes, with size 1.
 Tensor sumOver(const Tensor& x, const Axes& axes);
 Tensor meanOver(const Tensor& x, const Axes& axes);

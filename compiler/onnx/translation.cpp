@@ -54,8 +54,12 @@ void findOwnFaults(Call& call, const Operator& known) {
 
 }  // namespace
 
-Translation::Translation(numpy::Builder& b, const Model& model, Host host)
-    : b_(b), model_(model), host_(std::move(host)) {
+Translation::Translation(numpy::Builder& b, const Model& model, Host host, SmallDims smallDims)
+    : b_(b),
+      model_(model),
+      host_(std::move(host)),
+      smallDims_(smallDims),
+      broadcaster_(b, smallDims == SmallDims::Exact) {
   for (Param& param : paramsOf(model)) params_.emplace(param.initializer, std::move(param.tensor));
 }
 

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/ir/module.h"
+#include "compiler/onnx/broadcasting.h"
 #include "compiler/onnx/model.h"
 #include "compiler/onnx/tensor.h"
 
@@ -17,6 +18,13 @@ struct Host {
   std::function<void(const Node&, const Array&)> afterNode;
 };
 
+/// What becomes of a call in which a dim is so small that an operator behaves differently: it is 1 and
+/// broadcasts, or leaves `x[-1:]` empty, or makes the bound `N - 2` negative.
+enum class SmallDims {
+  Exact,    ///< It has ONNX's result, for which sizes are longer formulas.
+  Refused,  ///< It fails, and sizes are as plain as in the language.
+};
+
 /// Thrown past the nodes that enclose one whose fault is already on the list.
 struct Abandoned {};
 
@@ -24,7 +32,7 @@ struct Abandoned {};
 /// all.
 class Translation {
  public:
-  Translation(numpy::Builder& b, const Model& model, Host host);
+  Translation(numpy::Builder& b, const Model& model, Host host, SmallDims smallDims);
 
   /// Gives the model's outputs, or throws a Diagnostic. An input is empty if the caller has `reported` it.
   Arrays run(const std::vector<std::optional<Array>>& inputs);
@@ -32,6 +40,8 @@ class Translation {
 
   // For operators.
   numpy::Builder& builder() const { return b_; }
+  SmallDims smallDims() const { return smallDims_; }
+  Broadcaster& broadcaster() { return broadcaster_; }
   Array constant(const ir::Literal& contents);
   Arrays runSubgraph(const Graph& graph, const Arrays& inputs);
   /// Whether `build` succeeds. If not, its faults are forgotten.
@@ -67,6 +77,8 @@ class Translation {
   numpy::Builder& b_;
   const Model& model_;
   Host host_;
+  SmallDims smallDims_;
+  Broadcaster broadcaster_;
   std::map<const Initializer*, ir::StoredTensor> params_;
   Scope* scope_ = nullptr;
   int64_t nodesRun_ = 0;

@@ -6,6 +6,7 @@
 
 #include "compiler/support/threads.h"
 #include "compiler/toolchain/archive.h"
+#include "compiler/toolchain/disk_space.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/lld.h"
 #include "compiler/toolchain/routines.h"
@@ -59,15 +60,20 @@ void linkSharedLibrary(std::span<const std::string> objects, Architecture archit
   const bool runsHere = architecture == instructionSetsFor("native").front().architecture;
   const auto link = runsHere ? linkForCoverage : toolchain::link;
 #endif
+  const auto inputs = withPrebuilt(objects, architecture, {shell, "libm.so.6", "libc.so.6"});
+  requireSpaceBeside(path, inputs);
   // Binding now keeps the loader's work out of the first call.
   link({"-shared", "-soname=" + soname, kUndefinedSymbols, "-znow", "-znoexecstack", "-Bsymbolic",
         "--as-needed", "--gc-sections", "--eh-frame-hdr"},
-       withPrebuilt(objects, architecture, {shell, "libm.so.6", "libc.so.6"}), path);
+       inputs, path);
 }
 
 void linkStaticLibrary(std::span<const std::string> objects, Architecture architecture,
                        std::string_view shell, const std::string& path) {
-  link({"--relocatable", "--force-group-allocation"}, withPrebuilt(objects, architecture, {shell}), path);
+  const auto inputs = withPrebuilt(objects, architecture, {shell});
+  requireSpaceBeside(path, inputs);
+  link({"--relocatable", "--force-group-allocation"}, inputs, path);
+  requireSpaceBeside(path, inputs);
   replaceObjectByArchive(path);
 }
 

@@ -16,7 +16,7 @@ inline constexpr std::string_view kCudaShell = "cuda_shell.o";
 /// The units' objects, compiled side by side unless Kiln has them ready. The slowest should come first.
 std::vector<std::string> compileAll(std::span<const Unit> units);
 
-/// Links objects with a shell into a library that needs only glibc.
+/// Links objects with a shell into a library that needs only glibc. A full disk is a filesystem_error.
 void linkSharedLibrary(std::span<const std::string> objects, Architecture architecture,
                        std::string_view shell, const std::string& soname, const std::string& path);
 

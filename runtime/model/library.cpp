@@ -3,10 +3,15 @@
 #include <ar.h>
 #include <dlfcn.h>
 #include <elf.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <filesystem>
 
 #include "runtime/error.h"
 #include "runtime/files/byte_source.h"
+#include "runtime/files/descriptor.h"
 
 namespace kiln::runtime {
 namespace {
@@ -57,18 +62,44 @@ std::string uniqueSpelling(const std::string& path) {
   return spelling + path.substr(nameStart);
 }
 
+bool isMountedNoexec(const std::string& path) {
+  struct statvfs mount{};
+  return statvfs(path.c_str(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0;
+}
+
+/// The loader cannot map code from a `noexec` mount, as /tmp often is on clusters, but can from memory.
+Descriptor copyToMemory(const ByteSource& file) {
+  constexpr uint64_t kChunkBytes = uint64_t{1} << 20;
+  const std::string name =
+      file.name() + ": its folder is mounted `noexec`, so it is loaded from a copy in memory";
+  Descriptor copy(memfd_create("kiln-model", MFD_CLOEXEC));
+  if (!copy) throw cannotWrite(name);
+  for (uint64_t offset = 0; offset < file.size(); offset += kChunkBytes)
+    copy.write(asBytes(file.peek(offset, kChunkBytes)), name);
+  return copy;
+}
+
+/// By the process's number, since a debugger would take `/proc/self` to mean itself.
+std::string pathOf(const Descriptor& file) {
+  return std::filesystem::canonical("/proc/self/fd") / std::to_string(file.number());
+}
+
 }  // namespace
 
 Library::Library(const std::string& path) {
-  const std::string symbol = findDescriptorSymbol(*openBytes(path));
-  const std::string spelling = uniqueSpelling(path);
+  const SharedBytes file = openBytes(path);
+  const std::string symbol = findDescriptorSymbol(*file);
+  const Descriptor copy = isMountedNoexec(path) ? copyToMemory(*file) : Descriptor();
+  const std::string spelling = uniqueSpelling(copy ? pathOf(copy) : path);
   void* handle = dlopen(spelling.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle) handle_.reset(handle, dlclose);
   void* describe = handle ? dlsym(handle, symbol.c_str()) : nullptr;
   if (!describe) {
     std::string_view reason = dlerror();
     if (reason.starts_with(spelling + ": ")) reason.remove_prefix(spelling.size() + 2);
-    throw badInput(path, "cannot be loaded on this machine: {}", reason);
+    throw badInput(
+        path, "cannot be loaded on this machine: {}{}", reason,
+        copy ? "; its folder is mounted `noexec`, so move it, or set TMPDIR if Kiln chose the folder" : "");
   }
   descriptor_ = reinterpret_cast<const kiln_descriptor* (*)()>(describe)();
   if (descriptor_->abi_version != KILN_ABI_VERSION) {

@@ -21,12 +21,16 @@ std::string escapeForMake(std::string_view path) {
   return escaped;
 }
 
-/// The paths are absolute, since build tools differ on which folder others would start from.
+/// The paths are absolute, since build tools differ on which folder others would start from. Each is also a
+/// phony target, without which Make would stop at a source that has been deleted.
 std::string dependencyRule(const std::string& target, std::span<const std::string> sources) {
-  std::string rule = escapeForMake(target) + ":";
-  for (const std::string& source : sources)
-    rule += " \\\n  " + escapeForMake(std::filesystem::absolute(source).string());
-  return rule + "\n";
+  std::string rule = escapeForMake(target) + ":", phonyTargets;
+  for (const std::string& source : sources) {
+    const std::string path = escapeForMake(std::filesystem::absolute(source).string());
+    rule += " \\\n  " + path;
+    phonyTargets += path + ":\n";
+  }
+  return rule + "\n" + phonyTargets;
 }
 
 int build(const CommandLine& line) {

@@ -78,7 +78,7 @@ Value callImported(Context& c, Namespace& instance, const Arguments& arguments) 
   };
   Arrays outputs;
   try {
-    outputs = onnx::Translation(c.b, model, {read}).run(inputs);
+    outputs = onnx::Translation(c.b, model, {read}, onnx::SmallDims::Refused).run(inputs);
   } catch (Diagnostic& error) {
     throw error.note(c.b.origin.span, "in this use of `{}`", instance.path);
   }

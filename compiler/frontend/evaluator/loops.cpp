@@ -254,6 +254,10 @@ LoopGuesses& guessesWithin(LoopTrial& outer, const ast::For& loop) {
 
 void run(Context& c, const ast::For& loop) {
   const Sequences sequences(c, loop.iteration);
+  if (loop.checkpoint && sequences.hasList())
+    throw Diagnostic(loop.checkpoint->kind.span,
+                     "a loop over a list is unrolled, so it cannot have a `checkpoint`")
+        .note({}, "remove the `checkpoint`, or loop over a tensor or a `range`");
   const ir::CheckpointPin pin = evaluatePin(c, loop.checkpoint);
   const std::set<std::string> assigned = assignedNames(loop);
   if (sequences.hasList()) {

@@ -39,7 +39,7 @@ Tensor withMask(Call& n, const Tensor& scores) {
   Paddings widths(bias.rank());
   widths.back().after = scores.extent(-1) - bias.extent(-1);
   n.b.require(widths.back().after, "the mask is longer than the {} keys", {scores.extent(-1)});
-  return scores + padOrCrop(bias, widths, kMasked);
+  return scores + n.broadcaster.stretch(padOrCrop(bias, widths, kMasked), scores.shape());
 }
 
 Results attentionOp(Call& n) {

@@ -9,6 +9,8 @@
 #include "compiler/onnx/operators/activations.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_folder.h"
+#include "compiler/onnx/size_formulas.h"
+#include "compiler/onnx/translation.h"
 
 namespace kiln::onnx {
 namespace {
@@ -18,15 +20,30 @@ Results unary(Call& n) {
   return map(op, n[0]);
 }
 
+std::pair<Tensor, Tensor> bothOperands(Call& n) {
+  const std::vector<Tensor> operands = n.broadcastInputs(2);
+  return {operands[0], operands[1]};
+}
+
 template <Op op>
 Results binary(Call& n) {
-  return map(op, n[0], n[1]);
+  const auto [x, y] = bothOperands(n);
+  return map(op, x, y);
+}
+
+template <Op op>
+Results swapped(Call& n) {
+  const auto [x, y] = bothOperands(n);
+  return map(op, y, x);
 }
 
 template <Op op>
 Results variadic(Call& n) {
   Tensor total = n[0];
-  for (const Array& next : n.inputsFrom(1)) total = map(op, total, next);
+  for (const Array& next : n.inputsFrom(1)) {
+    const std::vector<Tensor> operands = n.broadcaster.stretchTogether({total, next});
+    total = map(op, operands[0], operands[1]);
+  }
   return total;
 }
 
@@ -42,56 +59,94 @@ Results activate(Call& n) {
 Tensor withSignOf(const Tensor& x, const Tensor& magnitude) { return where(x < 0, -magnitude, magnitude); }
 Tensor magnitudeOf(const Tensor& x) { return withSignOf(x, x); }
 
-/// Whether the tensor holds sizes. Each call checks that none is negative.
-bool holdsSizes(const Tensor& x) {
+/// The sizes that the tensor holds, if none is negative for large dims.
+std::optional<Shape> sizesIn(const Tensor& x) {
   const std::optional<Shape> sizes = foldSizes(x.builder(), x);
-  if (!sizes || std::ranges::any_of(*sizes, numpy::negativeForLargeDims)) return false;
-  x.builder().requireShape(*sizes);
-  return true;
+  return sizes && std::ranges::none_of(*sizes, numpy::negativeForLargeDims) ? sizes : std::nullopt;
 }
 
-/// A quotient of integers is truncated.
+/// A quotient of integers is truncated. One of sizes gets as short a formula as it can.
 Results divOp(Call& n) {
-  const Tensor x = n[0], y = n[1];
+  const auto [x, y] = bothOperands(n);
   if (isFloat(x.dtype()) || isFloat(y.dtype())) return x / y;
-  const Tensor floor = map(Op::FloorDiv, x, y);
-  if (holdsSizes(x) && holdsSizes(y)) return floor;
-  return where((floor < 0) & notEqual(floor * y, x), floor + 1, floor);
+  const std::optional<Shape> dividends = sizesIn(x), divisors = sizesIn(y);
+  if (!dividends || !divisors) return truncatedQuotient(x, y);
+  n.b.requireShape(*divisors);
+  const auto isNonNegative = [&](const Size& size) { return n.b.knownNonNegative(size); };
+  if (n.translation.smallDims() == SmallDims::Exact && !std::ranges::all_of(*dividends, isNonNegative) &&
+      std::ranges::all_of(*dividends, isShortFormula))
+    return map(Op::FloorDiv, map(Op::Maximum, x, 0), y) - map(Op::FloorDiv, map(Op::Maximum, -x, 0), y);
+  n.b.requireShape(*dividends);
+  return map(Op::FloorDiv, x, y);
 }
 
+/// With `fmod`, the remainder has the dividend's sign.
 Results modOp(Call& n) {
-  const Tensor x = n[0], y = n[1];
-  return n.flag("fmod") ? withSignOf(x, map(Op::Mod, magnitudeOf(x), magnitudeOf(y))) : map(Op::Mod, x, y);
+  const auto [x, y] = bothOperands(n);
+  if (!n.flag("fmod")) return map(Op::Mod, x, y);
+  if (isFloat(x.dtype())) return withSignOf(x, map(Op::Mod, magnitudeOf(x), magnitudeOf(y)));
+  // The least integer has no magnitude.
+  const Tensor remainder = map(Op::Mod, x, y);
+  return where(notEqual(x < 0, y < 0) & notEqual(remainder, 0), remainder - y, remainder);
 }
 
+Tensor wholePower(const Tensor& x, const Tensor& exponent) {
+  const Tensor power = map(Op::Pow, x, exponent.as(x.dtype()));
+  const int64_t exact = int64_t{1} << (x.dtype() == DType::F32 ? std::numeric_limits<float>::digits
+                                                               : std::numeric_limits<double>::digits);
+  if (const std::optional<numpy::Bounds> bounds = exponent.bounds();
+      bounds && provablyAtMost(-exact, bounds->low) && provablyAtMost(bounds->high, exact))
+    return power;
+  // A larger exponent becomes an even float, which loses the sign. The reciprocal finds that of -0.
+  const Tensor whole = exponent.as(DType::I64);
+  const Tensor wasOdd = ((whole > exact) | (whole < -exact)) & notEqual(whole & 1, 0);
+  return where(wasOdd & ((x < 0) | (1 / x < 0)), -power, power);
+}
+
+/// The result has the base's dtype, which may be too narrow for the exponent.
 Results powOp(Call& n) {
-  const Tensor x = n[0], y = n[1];
-  const DType working = isFloat(x.dtype()) || !isFloat(y.dtype()) ? x.dtype() : DType::F64;
+  const auto [x, y] = bothOperands(n);
+  if (isFloat(x.dtype()) && !isFloat(y.dtype())) return wholePower(x, y);
+  const DType working = x.dtype() == y.dtype() ? x.dtype() : isFloat(y.dtype()) ? DType::F64 : DType::I64;
   return map(Op::Pow, x.as(working), y.as(working)).as(x.dtype());
 }
 
-Results asinhOp(Call& n) {
-  const Tensor a = magnitudeOf(n[0]), isHuge = a > 1e9;
-  const Tensor small = where(isHuge, 0, a), huge = where(isHuge, a, 1);
-  const Tensor excess = small * small / (1 + map(Op::Sqrt, 1 + small * small));
-  return withSignOf(n[0],
-                    where(isHuge, map(Op::Log, huge) + std::numbers::ln2, map(Op::Log1p, small + excess)));
+/// Above this, asinh and acosh are log(2 x), and their formulas would go on to overflow.
+constexpr double kHugeArgument = 1e9;
+
+Tensor orLogOfTwice(const Tensor& x, const Tensor& moderate) {
+  const Tensor isHuge = x > kHugeArgument;
+  return where(isHuge, map(Op::Log, where(isHuge, x, 1)) + std::numbers::ln2, moderate);
 }
 
+Results asinhOp(Call& n) {
+  const Tensor magnitude = magnitudeOf(n[0]), a = where(magnitude > kHugeArgument, 0, magnitude);
+  const Tensor excess = a * a / (1 + map(Op::Sqrt, 1 + a * a));
+  return withSignOf(n[0], orLogOfTwice(magnitude, map(Op::Log1p, a + excess)));
+}
+
+/// It works on x - 1, which is exact near 1. Taking the roots apart makes it NaN for all x below 1.
 Results acoshOp(Call& n) {
-  return 2 * map(Op::Log, map(Op::Sqrt, (n[0] + 1) / 2) + map(Op::Sqrt, (n[0] - 1) / 2));
+  const Tensor t = where(n[0] > kHugeArgument, 1, n[0] - 1);
+  return orLogOfTwice(n[0], map(Op::Log1p, t + map(Op::Sqrt, t) * map(Op::Sqrt, t + 2)));
+}
+
+Results whereOp(Call& n) {
+  const std::vector<Tensor> operands = n.broadcastInputs(3);
+  return where(operands[0], operands[1], operands[2]);
 }
 
 Results geluOp(Call& n) {
   const Tensor x = n[0];
   if (n.choice("approximate", {"none", "tanh"}) == "none") return gelu(n.b, x);
   constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return 0.5 * x * (1 + map(Op::Tanh, kRootOfTwoOverPi * (x + 0.044715 * x * x * x)));
+  // (1 + tanh(u)) / 2, which would cancel for negative u, is sigmoid(2 u).
+  return x * map(Op::Sigmoid, 2 * kRootOfTwoOverPi * x * (1 + 0.044715 * x * x));
 }
 
 Results preluOp(Call& n) {
   if (n.opset < 7) throw n.b.error("Kiln has PRelu only from opset 7");
-  return where(n[0] < 0, n[1] * n[0], n[0]);
+  return where(n[0] < 0, n.broadcastInput(1, n[0]) * n[0], n[0]);
 }
 
 Results clipOp(Call& n) {
@@ -153,8 +208,8 @@ Operators elementwiseOperators() {
       {"Expm1", unary<Op::Expm1>},
       {"Floor", unary<Op::Floor>},
       {"Gelu", geluOp},
-      {"Greater", [](Call& n) -> Results { return n[0] > n[1]; }},
-      {"GreaterOrEqual", [](Call& n) -> Results { return n[0] >= n[1]; }},
+      {"Greater", swapped<Op::Less>},
+      {"GreaterOrEqual", swapped<Op::LessEqual>},
       {"Identity", [](Call& n) -> Results { return n[0]; }},
       {"IsInf", isInfOp},
       {"IsNaN", [](Call& n) -> Results { return isNan(n.b, n[0]); }},
@@ -181,7 +236,7 @@ Operators elementwiseOperators() {
       {"Sub", binary<Op::Sub>},
       {"Sum", variadic<Op::Add>},
       {"Tan", unary<Op::Tan>},
-      {"Where", [](Call& n) -> Results { return where(n[0], n[1], n[2]); }},
+      {"Where", whereOp},
       {"Xor", binary<Op::BitXor>},
   };
   for (const Activation& activation : activations()) table.push_back({activation.name, activate});

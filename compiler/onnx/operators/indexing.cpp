@@ -1,63 +1,10 @@
-#include <algorithm>
-
+#include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/making.h"
-#include "compiler/numpy/sizes.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_folder.h"
 
 namespace kiln::onnx {
 namespace {
-
-/// Exporters write "to the end" as the largest 32-bit or 64-bit integer.
-constexpr int64_t kFarBound = INT32_MAX;
-
-/// Where a slice's bound points, clamped to [first, last].
-Size placeOfBound(numpy::Builder& b, const Size& bound, const Size& size, const Size& first,
-                  const Size& last) {
-  if (const std::optional<int64_t> number = bound.asConstant()) {
-    if (const std::optional<int64_t> length = size.asConstant())
-      return minimum(maximum(*number < 0 ? *number + *length : *number, first), last);
-    if (*number >= kFarBound || *number <= -kFarBound) {
-      if (*number < INT64_MAX / 2 && *number > INT64_MIN / 2)
-        b.require(std::abs(*number) - size, "an axis of size {} is too long for this Slice", {size});
-      return *number > 0 ? last : first;
-    }
-    // Otherwise `x[-1:]` would have a length that is not plainly 1.
-    if (*number == 1 || *number == -1) b.require(size - 1, "this Slice needs an axis that is not empty");
-  }
-  const bool isFromEnd = numpy::negativeForLargeDims(bound);
-  if (!bound.isConstant())
-    b.require(isFromEnd ? -bound - 1 : bound, "a Slice's bound of {} has the wrong sign", {bound});
-  const Size place = isFromEnd ? size + bound : bound;
-  const Size raised = b.knownNonNegative(place - first) ? place : maximum(place, first);
-  return b.knownNonNegative(last - raised) ? raised : minimum(raised, last);
-}
-
-Results sliceOp(Call& n) {
-  const Tensor x = n[0];
-  const Shape starts = n.sizes("starts", 1).value_or(Shape()), ends = n.sizes("ends", 2).value_or(Shape());
-  const Axes axes =
-      n.axes("axes", 3, x.rank()).value_or(ir::axisRange(0, std::min<int>(starts.size(), x.rank())));
-  const Integers steps = n.has(4) ? n.integersAt(4) : Integers(axes.size(), 1);
-  if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size())
-    throw n.b.error("a Slice needs as many starts, ends, axes and steps");
-
-  ir::Window window = ir::Window::whole(x.shape());
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const Size& size = x.extent(axes[i]);
-    const int64_t step = steps[i];
-    if (step == 0 || step == INT64_MIN) throw n.b.error("a Slice cannot have the step {}", step);
-    if (step < 0 && size != 0) n.b.require(size - 1, "this Slice needs an axis that is not empty");
-    const Size last = step > 0 ? size : size - 1;
-    const Size start = placeOfBound(n.b, starts[i], size, 0, last);
-    const Size end = placeOfBound(n.b, ends[i], size, step > 0 ? 0 : -1, last);
-    const Size length = n.b.atLeastZero(ceilDiv(step > 0 ? end - start : start - end, std::abs(step)));
-    window.starts[axes[i]] = length == 0 ? 0 : start;
-    window.steps[axes[i]] = length == 0 || length == 1 ? 1 : step;
-    window.shape[axes[i]] = length;
-  }
-  return x.rearranged(n.b.slice(x.value(), window));
-}
 
 Results gatherOp(Call& n) {
   const int axis = n.axis(0, n[0].rank());
@@ -87,9 +34,37 @@ numpy::Indices tupleIndices(Call& n, int64_t batchRank) {
   return all;
 }
 
+/// The IR's scatter only sets or adds, so this takes the updates one at a time.
+Tensor scatterWith(Op combine, const Tensor& x, const numpy::Indices& indices, const Tensor& updates) {
+  numpy::Builder& b = x.builder();
+  const Size size = elementCount(x.shape());
+  const Tensor places = x.with(read(b, x.with(numpy::positions(b, {size}, 0)).reshaped(x.shape()), indices));
+  const Size count = elementCount(places.shape());
+  const auto step = [&](const Array&, const Arrays& current, const Arrays& elements) {
+    const Array place = elements[0].withBounds(numpy::Bounds{0, size - 1});
+    const Tensor combined = map(combine, x.with(current[0]).at(place), elements[1]);
+    return numpy::Scanned{{write(b, current[0], {place}, combined, ir::Write::Set)}};
+  };
+  const Arrays sequences{places.reshaped({count}), updates.fitted(places.shape()).reshaped({count})};
+  return x.with(scan(b, count, {x.reshaped({size})}, sequences, step).carries[0]).reshaped(x.shape());
+}
+
 Results scatterAt(Call& n, const numpy::Indices& indices) {
-  const bool adds = n.choice("reduction", {"none", "add"}) == "add";
-  return write(n.b, n[0], indices, n[2], adds ? ir::Write::Add : ir::Write::Set);
+  const Tensor x = n[0], updates = n[2];
+  const std::string reduction = n.choice("reduction", {"none", "add", "mean", "mul", "max", "min"});
+  if (reduction == "none") return write(n.b, x, indices, updates, ir::Write::Set);
+  if (reduction == "add") return write(n.b, x, indices, updates, ir::Write::Add);
+  if (reduction == "mean") {
+    const DType working = isFloat(x.dtype()) ? x.dtype() : DType::I64;
+    const Tensor one = n(Array::ofSize(1)).as(working);
+    const Tensor sums = n(write(n.b, x.as(working), indices, updates, ir::Write::Add));
+    const Array counts = write(n.b, full(n.b, x.shape(), one), indices, one, ir::Write::Add);
+    return map(isFloat(working) ? Op::Div : Op::FloorDiv, sums, counts).as(x.dtype());
+  }
+  return scatterWith(reduction == "mul"   ? Op::Mul
+                     : reduction == "max" ? Op::Maximum
+                                          : Op::Minimum,
+                     x, indices, updates);
 }
 
 Results scatterElementsOp(Call& n) { return scatterAt(n, elementIndices(n)); }
@@ -115,7 +90,6 @@ Operators indexingOperators() {
       {"Scatter", scatterElementsOp},
       {"ScatterElements", scatterElementsOp},
       {"ScatterND", [](Call& n) { return scatterAt(n, tupleIndices(n, 0)); }},
-      {"Slice", sliceOp, {1, 2, 3, 4}},
   };
 }
 

@@ -36,19 +36,23 @@ Results shapeOp(Call& n) {
 
 Results rangeOp(Call& n) {
   n.ignore({"stash_type"});
-  const bool isWhole = foldSizes(n.b, n[0]) && foldSizes(n.b, n[1]) && foldSizes(n.b, n[2]);
-  if (isWhole || !isFloat(n[0].dtype()))
-    return n(arange(n.b, numpy::Range{n.sizeAt(0), n.sizeAt(1), n.sizeAt(2)})).as(n[0].dtype());
-  const double start = n.numberAt(0), stop = n.numberAt(1), step = n.numberAt(2);
+  const Tensor start = n[0].reshaped({}), stop = n[1].reshaped({}), step = n[2].reshaped({});
+  const bool isWhole = foldSizes(n.b, start) && foldSizes(n.b, stop) && foldSizes(n.b, step);
+  if (isWhole || !isFloat(start.dtype()))
+    return n(arange(n.b, numpy::Range{n.sizeAt(0), n.sizeAt(1), n.sizeAt(2)})).as(start.dtype());
+  const double stride = n.numberAt(2);
+  if (stride == 0) throw n.b.error("a range cannot have the step 0");
   // Counted in the inputs' own precision, 0 to 0.3 by 0.1 has three elements.
-  const Array count = map(Op::Maximum, map(Op::Ceil, (n[1] - n[0]) / n[2]), 0).as(DType::I64).reshaped({});
-  if (step == 0) throw n.b.error("a range from {} to {} by {} has no length", start, stop, step);
-  return (n(numpy::positions(n.b, {*n.b.sizeOf(count)}, 0)) * step + start).as(n[0].dtype());
+  const Tensor steps = stride > 0 ? (stop - start) / step : (start - stop) / -step;
+  const std::optional<Shape> count = foldSizes(n.b, map(Op::Maximum, map(Op::Ceil, steps), 0).as(DType::I64));
+  if (!count)
+    throw n.b.error("the length of this Range must be known while compiling, from constants and dims");
+  return (n(numpy::positions(n.b, *count, 0)) * stride + start.as(DType::F64)).as(start.dtype());
 }
 
 Results eyeLikeOp(Call& n) {
   const Tensor x = n.withRank(0, 2);
-  return equal(x.positions(0) + n.integer("k", 0), x.positions(1))
+  return equal(x.positions(1) - x.positions(0), n.integer("k", 0))
       .as(n.has("dtype") ? n.toDType(n.integer("dtype")) : x.dtype());
 }
 
@@ -61,8 +65,11 @@ Results oneHotOp(Call& n) {
 }
 
 Results triluOp(Call& n) {
-  const Array k = n.has(1) ? n[1].reshaped({}) : Array::ofSize(0);
-  return triangle(n.b, n[0], n.flag("upper", true) ? ir::Triangle::Upper : ir::Triangle::Lower, k);
+  const Tensor x = n.withLeastRank(0, 2);
+  // A diagonal far outside the matrix would overflow when a position is added.
+  const Array k =
+      n.has(1) ? clamp(n[1].reshaped({}).as(DType::I64), -x.extent(-2), x.extent(-1)) : Array::ofSize(0);
+  return triangle(n.b, x, n.flag("upper", true) ? ir::Triangle::Upper : ir::Triangle::Lower, k);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <sstream>
 
 #include "compiler/numpy/einsum.h"
 #include "compiler/numpy/elementwise.h"
@@ -10,15 +11,66 @@
 namespace kiln::onnx {
 namespace {
 
+/// Only the axes before the matrices' broadcast.
+Results matMulOp(Call& n) {
+  const Tensor x = n[0], y = n[1];
+  if (x.rank() <= 2 || y.rank() <= 2) return matmul(x, y);
+  const Shape batch = n.broadcaster.commonShape({x.shape().begin(), x.shape().end() - 2},
+                                                {y.shape().begin(), y.shape().end() - 2});
+  const auto stretched = [&](const Tensor& matrices) {
+    Shape shape = batch;
+    shape.insert(shape.end(), {matrices.extent(-2), matrices.extent(-1)});
+    return n.broadcaster.stretch(matrices, shape);
+  };
+  return matmul(stretched(x), stretched(y));
+}
+
+/// From opset 29, the first operand may have any rank.
 Results gemmOp(Call& n) {
-  const auto operand = [&](int place, std::string_view flag) {
-    return n.flag(flag) ? n.withRank(place, 2).transposed({1, 0}) : n.withRank(place, 2);
+  const auto oriented = [&](const Tensor& x, std::string_view flag) {
+    return n.flag(flag) && x.rank() > 1 ? x.withAxisMoved(-1, -2) : x;
   };
   const auto scaled = [](const Tensor& x, double factor) { return factor == 1 ? x : x * factor; };
-  const Tensor product = scaled(matmul(operand(0, "transA"), operand(1, "transB")), n.number("alpha", 1));
+  const Tensor x = oriented(n.opset < 29 ? n.withRank(0, 2) : n.withLeastRank(0, 1), "transA");
+  const Tensor product = scaled(matmul(x, oriented(n.withRank(1, 2), "transB")), n.number("alpha", 1));
   const double beta = n.number("beta", 1);
-  if (!n.has(2) || beta == 0) return product.as(n[0].dtype());
-  return (product + broadcastTo(n.b, scaled(n[2], beta), product.shape())).as(n[0].dtype());
+  if (!n.has(2) || beta == 0) return product.as(x.dtype());
+  return (product + broadcastTo(n.b, scaled(n.broadcastInput(2, product), beta), product.shape()))
+      .as(x.dtype());
+}
+
+/// A character for each axis of each operand, with digits for those of `...`. Nothing if the formula does not
+/// fit the operands, which `numpy::einsum` explains.
+std::vector<std::string> axisLabels(std::string formula, const Arrays& operands) {
+  std::erase(formula, ' ');
+  std::istringstream terms(formula.substr(0, formula.find("->")));
+  std::vector<std::string> all;
+  for (const Array& operand : operands) {
+    std::string& labels = all.emplace_back();
+    std::getline(terms, labels, ',');
+    if (const size_t dots = labels.find("..."); dots != std::string::npos) {
+      labels.erase(dots, 3);
+      for (char digit = '0'; std::ssize(labels) < operand.rank(); ++digit) labels.insert(dots, 1, digit);
+    }
+    if (std::ssize(labels) != operand.rank()) return {};
+  }
+  return all;
+}
+
+/// Axes with one label broadcast together.
+Arrays stretchedByLabel(Call& n, const std::string& formula) {
+  Arrays operands = n.inputsFrom(0);
+  const std::vector<std::string> labels = axisLabels(formula, operands);
+  std::map<char, Shape> sizes;
+  for (size_t i = 0; i < labels.size(); ++i)
+    for (int axis = 0; axis < operands[i].rank(); ++axis)
+      sizes[labels[i][axis]] = n.broadcaster.commonShape(sizes[labels[i][axis]], {operands[i].shape()[axis]});
+  for (size_t i = 0; i < labels.size(); ++i) {
+    Shape shape;
+    for (const char label : labels[i]) shape.push_back(sizes[label].front());
+    operands[i] = n.broadcaster.stretch(n(operands[i]), shape);
+  }
+  return operands;
 }
 
 /// Without an output, a formula gives the letters that appear once, in alphabetical order.
@@ -30,11 +82,28 @@ Results einsumOp(Call& n) {
       if (std::ranges::count(formula, letter) == 1) output += letter;
     formula += "->" + output;
   }
-  return einsum(n.b, formula, n.inputsFrom(0));
+  return einsum(n.b, formula, stretchedByLabel(n, formula));
 }
 
 /// An input with one value for each channel of `x`, in a shape that broadcasts to it.
 Tensor perChannel(const Tensor& values, const Tensor& x) { return values.as(x.dtype()).alignedWith(x, 1); }
+
+struct Centred {
+  Tensor value;
+  Tensor mean;
+};
+
+/// It sums the differences from the first element, so that a constant row becomes exactly 0. Otherwise the
+/// rounding of its mean would be scaled up to look like data.
+Centred centre(const Tensor& x, const Axes& axes) {
+  Tensor first = x.with(stopGradient(x.builder(), x));
+  for (const int axis : axes) {
+    first = first.part(axis, 0, minimum(x.extent(axis), 1));
+    if (first.extent(axis) != 1) first = sumOver(first, {axis});  // The axis may be empty.
+  }
+  const Tensor shifted = x - first, offset = meanOver(shifted, axes);
+  return {shifted - offset, first + offset};
+}
 
 struct Standardized {
   Tensor value;
@@ -45,7 +114,8 @@ struct Standardized {
 
 Standardized standardize(Call& n, const Tensor& x, const Axes& axes) {
   n.ignore({"stash_type"});  // Kiln has no type that is too narrow for these sums.
-  const Tensor mean = meanOver(x, axes), centred = x - mean, variance = meanOver(centred * centred, axes);
+  const auto [centred, mean] = centre(x, axes);
+  const Tensor variance = meanOver(centred * centred, axes);
   const Tensor inverse = n(rsqrt(n.b, variance + n.number("epsilon", 1e-5)));
   return {centred * inverse, mean, variance, inverse};
 }
@@ -85,22 +155,24 @@ Results groupNormalizationOp(Call& n) {
 
 Results layerNormalizationOp(Call& n) {
   const Standardized x = standardize(n, n[0], ir::axisRange(n.axis(-1, n[0].rank()), n[0].rank()));
-  const Tensor scaled = x.value * n[1];
+  const Tensor scaled = x.value * n.broadcastInput(1, n[0]);
   const DType stash =
       n.wantsOutput(1) || n.wantsOutput(2) ? n.toDType(n.integer("stash_type", 1)) : n[0].dtype();
-  return {n.has(2) ? scaled + n[2] : scaled, x.mean.as(stash), x.inverseDeviation.as(stash)};
+  return {n.has(2) ? scaled + n.broadcastInput(2, n[0]) : scaled, x.mean.as(stash),
+          x.inverseDeviation.as(stash)};
 }
 
 Results rmsNormalizationOp(Call& n) {
   n.ignore({"stash_type"});
   const Tensor x = n[0], power = meanOver(x * x, ir::axisRange(n.axis(-1, x.rank()), x.rank()));
-  return (x * rsqrt(n.b, power + n.number("epsilon", 1e-5))).as(n[1].dtype()) * n[1];
+  return (x * rsqrt(n.b, power + n.number("epsilon", 1e-5))).as(n[1].dtype()) * n.broadcastInput(1, x);
 }
 
 Results meanVarianceNormalizationOp(Call& n) {
   Axes axes = n.axes("axes", 1, n[0].rank()).value_or(Axes{0, 2, 3});
+  if (axes.empty()) axes = ir::axisRange(0, n[0].rank());
   std::ranges::sort(axes);
-  const Tensor x = n.withLeastRank(0, axes.empty() ? 0 : axes.back() + 1), centred = x - meanOver(x, axes);
+  const Tensor centred = centre(n.withLeastRank(0, axes.empty() ? 0 : axes.back() + 1), axes).value;
   return centred / (map(Op::Sqrt, meanOver(centred * centred, axes)) + n.number("epsilon", 1e-9));
 }
 
@@ -144,7 +216,7 @@ Operators networkOperators() {
       {"InstanceNormalization", instanceNormalizationOp},
       {"LayerNormalization", layerNormalizationOp},
       {"LpNormalization", lpNormalizationOp},
-      {"MatMul", [](Call& n) -> Results { return matmul(n[0], n[1]); }},
+      {"MatMul", matMulOp},
       {"MeanVarianceNormalization", meanVarianceNormalizationOp},
       {"NegativeLogLikelihoodLoss",
        [](Call& n) -> Results { return negativeLogLikelihood(n, n.withLeastRank(0, 2)); }},

@@ -20,6 +20,12 @@ Array logOfSum(numpy::Builder& b, const Array& x, const Axes& axes) {
   return apply(b, Op::Log, sum(b, x, axes));
 }
 
+/// That of integers is truncated, and does not pass through floats, which would round large ones.
+Array meanInOwnType(numpy::Builder& b, const Array& x, const Axes& axes) {
+  if (isFloat(x.dtype())) return mean(b, x, axes);
+  return truncatedQuotient({b, sum(b, x, axes)}, maximum(elementCount(sizesAt(x.shape(), axes)), 1));
+}
+
 /// Unlike NumPy's, it allows an empty axis.
 template <ir::Combiner combiner>
 Array extremeOrIdentity(numpy::Builder& b, const Array& x, const Axes& axes) {
@@ -98,7 +104,7 @@ Operators reductionOperators() {
       {"ReduceLogSum", reduceOp<logOfSum>, {1}},
       {"ReduceLogSumExp", reduceOp<numpy::logSumExp>, {1}},
       {"ReduceMax", reduceOp<extremeOrIdentity<Combiner::Max>>, {1}},
-      {"ReduceMean", reduceOp<numpy::mean>, {1}},
+      {"ReduceMean", reduceOp<meanInOwnType>, {1}},
       {"ReduceMin", reduceOp<extremeOrIdentity<Combiner::Min>>, {1}},
       {"ReduceProd", reduceOp<numpy::prod>, {1}},
       {"ReduceSum", reduceOp<numpy::sum>, {1}},

@@ -24,16 +24,31 @@ Results flattenOp(Call& n) {
   return flattened(n[0], n.integer("axis", 1) == rank ? rank : n.axis(1, rank));
 }
 
+/// A rank cannot differ from call to call, so these are the axes of size 1 when the dims are large.
+Axes axesOfSizeOne(const Tensor& x) {
+  Axes axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Size& size = x.extent(axis);
+    if (numpy::negativeForLargeDims(size - 2) && numpy::negativeForLargeDims(-size)) {
+      axes.push_back(axis);
+    } else {
+      x.builder().require(
+          maximum(size - 2, -size),
+          fmt::format("a Squeeze without axes would drop axis {} of {}, which is 1 only in this call: "
+                      "fix its dims with `--dim NAME=N`",
+                      axis, x.str()));
+    }
+  }
+  return axes;
+}
+
 Results squeezeOp(Call& n) {
   const Tensor x = n[0];
+  Axes dropped = n.axes("axes", 1, x.rank()).value_or(Axes());
+  if (dropped.empty()) dropped = axesOfSizeOne(x);
+  std::ranges::sort(dropped);
   Shape shape = x.shape();
-  const Axes named = n.axes("axes", 1, x.rank()).value_or(Axes());
-  Axes dropped;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (named.empty() ? shape[axis] != 1 : std::ranges::count(named, axis) == 0) continue;
-    shape[axis] = 1;
-    dropped.push_back(axis);
-  }
+  for (const int axis : dropped) shape[axis] = 1;
   return squeeze(n.b, x.fitted(shape), dropped);
 }
 
@@ -82,7 +97,12 @@ Results splitOp(Call& n) {
   return parts;
 }
 
-Results expandOp(Call& n) { return full(n.b, broadcastShapes(n.b, n[0].shape(), n.sizesAt(1)), n[0]); }
+Results expandOp(Call& n) {
+  const Shape wanted = n.sizesAt(1);
+  n.b.requireShape(wanted);
+  const Shape shape = n.broadcaster.commonShape(n[0].shape(), wanted);
+  return full(n.b, shape, n.broadcaster.stretch(n[0], shape));
+}
 
 Results depthToSpaceOp(Call& n) {
   const Tensor x = n.withRank(0, 4);
@@ -102,6 +122,22 @@ Results spaceToDepthOp(Call& n) {
   return x.reshaped({x.extent(0), x.extent(1), height, block, width, block})
       .transposed(n.choice("mode", {"DCR", "CRD"}) == "DCR" ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4})
       .reshaped({x.extent(0), x.extent(1) * block * block, height, width});
+}
+
+/// What the negative widths take away.
+numpy::Padding cutOf(const numpy::Builder& b, const numpy::Padding& widths) {
+  const auto cut = [&](const Size& width) { return b.knownNonNegative(width) ? 0 : b.atLeastZero(-width); };
+  return {cut(widths.before), cut(widths.after)};
+}
+
+/// What the positive ones add.
+numpy::Padding growthOf(const numpy::Builder& b, const numpy::Padding& widths) {
+  const numpy::Padding cut = cutOf(b, widths);
+  return {widths.before + cut.before, widths.after + cut.after};
+}
+
+Tensor cropped(const Tensor& x, int axis, const numpy::Padding& cut) {
+  return x.part(axis, cut.before, x.extent(axis) - cut.before - cut.after);
 }
 
 /// The place inside an axis from which each place around it is copied.
@@ -125,11 +161,12 @@ Results padOp(Call& n) {
   const std::string mode = n.choice("mode", {"constant", "edge", "reflect", "wrap"});
   if (mode == "constant") return padOrCrop(x, widths, value);
   for (const int axis : axes) {
-    const auto& [before, after] = widths[axis];
+    // What is cut off one end is not copied to the other.
+    x = cropped(x, axis, cutOf(n.b, widths[axis]));
+    const auto [before, after] = growthOf(n.b, widths[axis]);
     if (before == 0 && after == 0) continue;
     const Size size = x.extent(axis);
-    n.b.require(minimum(before, after), "only a constant Pad can be negative");
-    n.b.require(size - 1, "an empty axis cannot be padded with its own elements");
+    n.b.require(maximum(size - 1, -before - after), "an empty axis cannot be padded with its own elements");
     const Tensor place = n(numpy::positions(n.b, {before + size + after}, 0)) - before;
     x = x.at(paddingSource(place, size, mode).withBounds(numpy::Bounds{0, size - 1}), axis);
   }
@@ -143,20 +180,19 @@ Results tileOp(Call& n) {
 
 }  // namespace
 
-Tensor padOrCrop(Tensor x, Paddings widths, const Term& value) {
+Tensor padOrCrop(Tensor x, const Paddings& widths, const Term& value) {
   numpy::Builder& b = x.builder();
+  Paddings growth, cuts;
   bool grows = false;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const auto takeCut = [&](Size& width) {
-      const Size cut = b.knownNonNegative(width) ? 0 : b.atLeastZero(-width);
-      width += cut;
-      grows |= width != 0;
-      return cut;
-    };
-    const Size front = takeCut(widths[axis].before), back = takeCut(widths[axis].after);
-    x = x.part(axis, front, x.extent(axis) - front - back);
+  for (const numpy::Padding& width : widths) {
+    growth.push_back(growthOf(b, width));
+    cuts.push_back(cutOf(b, width));
+    grows |= growth.back().before != 0 || growth.back().after != 0;
   }
-  return grows ? x.with(pad(b, x, widths, cast(b, value.array, x.kind()))) : x;
+  // Padding comes first, since a cut at one end may reach into what the other end adds.
+  if (grows) x = x.with(pad(b, x, growth, cast(b, value.array, x.kind())));
+  for (int axis = 0; axis < x.rank(); ++axis) x = cropped(x, axis, cuts[axis]);
+  return x;
 }
 
 Tensor flattened(const Tensor& x, int axis) {

@@ -8,7 +8,7 @@ namespace kiln::onnx {
 using Paddings = std::vector<numpy::Padding>;
 
 /// A negative width cuts elements off.
-Tensor padOrCrop(Tensor x, Paddings widths, const Term& value);
+Tensor padOrCrop(Tensor x, const Paddings& widths, const Term& value);
 
 /// A matrix of the axes before `axis`, by the rest.
 Tensor flattened(const Tensor& x, int axis);

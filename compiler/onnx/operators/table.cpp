@@ -13,7 +13,7 @@ const std::map<std::string_view, Operator>& operatorsByName() {
     for (const auto family :
          {attentionOperators, classicalOperators, controlOperators, elementwiseOperators, indexingOperators,
           makingOperators, networkOperators, recurrentOperators, reductionOperators, resizeOperators,
-          shapingOperators, treeOperators, windowOperators})
+          shapingOperators, sliceOperators, treeOperators, windowOperators})
       for (const Operator& row : family()) all.emplace(row.name, row);
     return all;
   }();

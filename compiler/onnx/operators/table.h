@@ -31,6 +31,7 @@ Operators recurrentOperators();
 Operators reductionOperators();
 Operators resizeOperators();
 Operators shapingOperators();
+Operators sliceOperators();
 Operators treeOperators();
 Operators windowOperators();
 

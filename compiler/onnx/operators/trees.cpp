@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/elementwise.h"
@@ -22,6 +23,19 @@ constexpr std::pair<std::string_view, int> kNodeTests[] = {{"LEAF", 0},
                                                            {"BRANCH_GT", kAbove},
                                                            {"BRANCH_EQ", kEqual},
                                                            {"BRANCH_NEQ", kBelow | kAbove | kMissing}};
+
+/// How the weights that an example reaches become its score.
+struct Aggregate {
+  ir::Combiner combiner;
+  double identity;
+  double (*combine)(double, double);
+};
+
+constexpr Aggregate kSumOfLeaves{ir::Combiner::Sum, 0, [](double x, double y) { return x + y; }};
+constexpr Aggregate kLargestLeaf{ir::Combiner::Max, -HUGE_VAL,
+                                 [](double x, double y) { return std::max(x, y); }};
+constexpr Aggregate kSmallestLeaf{ir::Combiner::Min, HUGE_VAL,
+                                  [](double x, double y) { return std::min(x, y); }};
 
 /// A list that may be given as a tensor, to be more precise.
 Numbers preciseNumbers(Call& n, const std::string& name) {
@@ -60,19 +74,21 @@ class Forest {
   }
 
   /// The weights of the leaves that the examples reach: [example, tree, column]. `role` starts their names.
-  Tensor leafWeights(const std::string& role, int64_t columns, bool hasOneColumn) const {
+  Tensor leafWeights(const std::string& role, int64_t columns, bool hasOneColumn,
+                     const Aggregate& aggregate = kSumOfLeaves) const {
     const Integers trees = n_.integers(role + "_treeids"), ids = n_.integers(role + "_nodeids"),
                    targets = n_.integers(role + "_ids");
     const Numbers weights = preciseNumbers(n_, role + "_weights");
     requireEqualLengths({trees.size(), ids.size(), targets.size(), weights.size()});
     if (columns < 1 || columns > kMaxLeafWeights / std::ssize(tests_))
       throw n_.b.error("these trees cannot have {} targets", columns);
-    Numbers table(tests_.size() * columns);
+    Numbers table(tests_.size() * columns, aggregate.identity);
     for (size_t i = 0; i < ids.size(); ++i) {
       const int64_t column = hasOneColumn ? 0 : targets[i];
       if (column < 0 || column >= columns)
         throw n_.b.error("a leaf has a weight for target {}, of {}", column, columns);
-      table[placeOf(trees[i], ids[i]) * columns + column] += weights[i];
+      double& weight = table[placeOf(trees[i], ids[i]) * columns + column];
+      weight = aggregate.combine(weight, weights[i]);
     }
     const Tensor x = examplesOf(n_);
     return n_.table(table, x.dtype()).reshaped({-1, columns}).at(leavesOf(x));
@@ -146,10 +162,14 @@ Tensor withBaseValues(Call& n, const Tensor& scores) {
 }
 
 Results treeRegressorOp(Call& n) {
-  const Tensor weights = Forest(n).leafWeights("target", n.integer("n_targets"), false);
-  const bool averages = n.choice("aggregate_function", {"SUM", "AVERAGE"}) == "AVERAGE";
-  return postTransformed(n,
-                         withBaseValues(n, n(averages ? mean(n.b, weights, {1}) : sum(n.b, weights, {1}))));
+  const std::string kind = n.choice("aggregate_function", {"SUM", "AVERAGE", "MAX", "MIN"});
+  const Aggregate& aggregate = kind == "MAX" ? kLargestLeaf : kind == "MIN" ? kSmallestLeaf : kSumOfLeaves;
+  const Tensor weights = Forest(n).leafWeights("target", n.integer("n_targets"), false, aggregate);
+  Tensor scores = n(Array(n.b.reduce(weights.value(), aggregate.combiner, {1})));
+  if (kind == "AVERAGE") scores = scores / weights.extent(1);
+  // A target for which none of the leaves has a weight scores 0.
+  if (aggregate.identity != 0) scores = where(equal(scores, aggregate.identity), 0, scores);
+  return postTransformed(n, withBaseValues(n, scores));
 }
 
 /// With two classes, the leaves may score only the second: as a probability if no weight is negative.
