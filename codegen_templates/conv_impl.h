@@ -158,6 +158,7 @@ void conv(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y,
   const i64 bands = plan.isDepthwise ? 1 : ceilDiv(plan.outputs, kThresholds.bandOutputs);
   const i64 shares = sharesFor(team.workers, blocks, bands);
   parallelFor(team, blocks * shares, [&](i64 task, int worker) {
+    if (isInterrupted(team, task, kBlocksPerPoll)) return;
     const i64 block = task / shares, slab = block / plan.pixelBlocks;
     const Interval own = shareOf(task % shares, shares, bands);
     KN_ROLLED
@@ -182,6 +183,7 @@ void convInputGradient(Team team, const WindowGeometry& g, const T* dy, const T*
                   lengthOf(channels) * inputPixels(g));
     KN_ROLLED
     for (i64 pixelBlock = 0; pixelBlock < plan.pixelBlocks; ++pixelBlock) {
+      if (isInterrupted(team, task * plan.pixelBlocks + pixelBlock, kBlocksPerPoll)) return;
       forEachStep<T>(plan, slab / plan.bundles, slab % plan.bundles, channelBlock, pixelBlock, worker,
                      [&](const Step<T>& step) { inputGradientStep(plan, step, dy, filter, dx); });
     }
@@ -209,6 +211,7 @@ void convFilterGradient(Team team, const WindowGeometry& g, const T* x, const T*
     const i64 part = slab / plan.bundles;
     KN_ROLLED
     for (i64 block = blocks * part / parts; block < blocks * (part + 1) / parts; ++block) {
+      if (isInterrupted(team, task + block, kBlocksPerPoll)) return;
       forEachStep<T>(plan, block / plan.pixelBlocks, slab % plan.bundles, task % plan.channelBlocks,
                      block % plan.pixelBlocks, worker, [&](const Step<T>& step) {
                        filterGradientStep(plan, step, x, dy, sums + part * size, inParts);

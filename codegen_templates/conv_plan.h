@@ -70,6 +70,8 @@ KN_INLINE bool isEmpty(const WindowGeometry& g) {
   return plan;
 }
 
+constexpr i64 kBlocksPerPoll = 16;
+
 KN_INLINE Team teamOf(Team team, const Plan& plan) {
   return teamFor(team, plan.g.batch * outputPixels(plan.g),
                  ceilDiv(filterSize(plan.g), plan.isDepthwise ? 2 : 8));

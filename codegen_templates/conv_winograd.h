@@ -231,6 +231,7 @@ KN_INLINE bool convolve(Team team, const WindowGeometry& g, const T* x, const T*
             shares = sharesFor(team.workers, runs, bands);
   bool isFinite = true;
   parallelFor(team, runs * shares, [&](i64 task, int worker) {
+    if (isInterrupted(team)) return;
     T* const rest =
         static_cast<T*>(scratch) + worker * (scratch::winogradWorkerBytes(channels, sizeof(T)) / sizeof(T));
     T* const points = rest + scratch::winogradFilterBytes(channels, sizeof(T)) / sizeof(T);

@@ -42,14 +42,26 @@ KN_INLINE void fail(const Frame& frame, int site, i64 a = 0, i64 b = 0, i64 c = 
   frame.call.fail(site, a, b, c);
 }
 
+/// Polls once in each `period` positions of a loop, which is a power of two. Returns whether to leave the
+/// call.
+KN_INLINE bool pollAt(const Frame& frame, i64 position, i64 period, i64 step = 1) {
+  return __builtin_expect(((position + step) & (period - 1)) < step, 0) && frame.call.poll();
+}
+
+/// Polls if a kernel had at least `least` operations or bytes to get through.
+KN_INLINE bool pollAfter(const Frame& frame, u64 flops, u64 bytes, u64 least) {
+  return __builtin_expect((flops | bytes) >= least, 0) && frame.call.poll();
+}
+
 /// Calls `f(frame, tile)` for each tile, with the frame of the worker that takes it. `workersPerTile` is 1
 /// unless there is only one tile.
 template <class F>
 KN_INLINE void forEachTile(const Frame& outer, i64 tiles, i64 workersPerTile, u8* copies, int arena,
                            const F& f) {
   parallelFor(outer.team, tiles, [&](i64 tile, int worker) {
+    if (failed(outer)) return;
     Frame frame = outer;
-    if (workersPerTile == 1) frame.team = {};
+    if (workersPerTile == 1) frame.team = alone(outer.team);
     if (worker != 0) frame.times = nullptr;
     frame.workspace = copies + worker * outer.call.arenaBytes[arena];
     f(frame, tile);

@@ -19,4 +19,7 @@ namespace kn {
 /// On a CPU, a kernel has finished when it returns.
 using Timer = Stopwatch;
 
+/// Whether the call has come through, so that the state may be written.
+KN_INLINE bool mayCommit(const Frame& frame) { return frame.call.commit(); }
+
 }  // namespace kn

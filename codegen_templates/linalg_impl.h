@@ -13,6 +13,7 @@
 namespace kn::linalg {
 
 constexpr i64 kLeafOrder = kThresholds.leafOrder;
+constexpr i64 kMatricesPerPoll = 32;
 
 /// What the products of one matrix may use.
 struct Resources {
@@ -62,6 +63,7 @@ KN_INLINE void substitute(i64 n, i64 k, Matrix<const T> a, Diagonal diagonal, Ma
 template <class T>
 static void solveInPlace(const Resources& with, i64 n, i64 k, Matrix<const T> a, bool lower,
                          Diagonal diagonal, Matrix<T> x) {
+  if (n > 16 * kLeafOrder && isInterrupted(with.team)) return;
   if (n <= kLeafOrder) {
     if (!lower) {  // An upper triangle is a lower one, read backwards.
       a = {&a(n - 1, n - 1), -a.rowStride, -a.columnStride};
@@ -184,6 +186,7 @@ KN_INLINE void eliminateLeaf(Elimination<T>& e, i64 begin, i64 end) {
 template <class T>
 static void eliminate(const Resources& with, Elimination<T>& e, i64 begin, i64 end) {
   if (end - begin <= kLeafOrder) return eliminateLeaf(e, begin, end);
+  if (end - begin > 16 * kLeafOrder && isInterrupted(with.team)) return;
   const i64 middle = begin + firstHalf(end - begin);
   eliminate(with, e, begin, middle);
   const Matrix<T> upper = e.a.from(begin, middle);
@@ -205,7 +208,8 @@ KN_INLINE void forEachMatrix(Team team, i64 batch, i64 n, i64 k, void* scratch, 
   const bool sharesProducts = batch < team.workers && n > 16 * kLeafOrder;
   parallelFor(sharesProducts ? Team{} : teamFor(team, batch, n * (k + 8) * (n / 16 + 2)), batch,
               [&](i64 i, int worker) {
-                f(i, Resources{sharesProducts ? team : Team{},
+                if (isInterrupted(team, i, kMatricesPerPoll)) return;
+                f(i, Resources{sharesProducts ? team : alone(team),
                                static_cast<u8*>(scratch) + worker * packingBytes, packingBytes});
               });
 }

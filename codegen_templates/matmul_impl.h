@@ -16,6 +16,9 @@ namespace kn::product {
 /// Where the tiles read the right operand.
 enum class Source : u8 { InPlace, PackedByBlock, PackedBefore };
 
+/// A product of this many terms in all takes about a millisecond, and polls between its blocks.
+constexpr i64 kPolledVolume = i64{1} << 24U;
+
 /// A product's tasks, each of which is a block of `c`.
 template <class T>
 struct Plan {
@@ -26,6 +29,7 @@ struct Plan {
   i64 columnBlocks;
   u8* scratch;
   i64 packingBytes;
+  Team polled;  ///< Empty unless the product is long.
 };
 
 /// Some terms of some columns.
@@ -66,7 +70,7 @@ template <class T>
   const i64 begin = panels * block / plan.columnBlocks * kWidth;
   const i64 end = minimum(panels * (block + 1) / plan.columnBlocks * kWidth, p.n);
   KN_ROLLED
-  for (i64 term = 0; term < p.k; term += plan.depth) {
+  for (i64 term = 0; term < p.k && !isInterrupted(plan.polled); term += plan.depth) {
     // The vectors of a ragged last panel run past the ends of its rows, which is safe only if enough rows
     // follow.
     const bool overruns =
@@ -119,7 +123,14 @@ template <class T>
     columnBlocks = minimum(roundUp(columnBlocks, ways), panels);
     rowsPerTask = roundUp(ceilDiv(p.m, team.workers / ways), 2);
   }
-  const Plan<T> plan = {p, source, depth, rowsPerTask, columnBlocks, static_cast<u8*>(scratch), packingBytes};
+  const Plan<T> plan = {p,
+                        source,
+                        depth,
+                        rowsPerTask,
+                        columnBlocks,
+                        static_cast<u8*>(scratch),
+                        packingBytes,
+                        p.m * p.n * p.k >= kPolledVolume ? team : Team{}};
   parallelFor(team, ceilDiv(p.m, rowsPerTask) * columnBlocks,
               [&](i64 task, int worker) { runTask(plan, task, worker); });
 }

@@ -8,6 +8,9 @@
 namespace kn::sorting {
 
 constexpr i64 kInsertionRun = 8;
+constexpr i64 kRowsPerPoll = 64;
+/// A longer row polls between its passes.
+constexpr i64 kPolledRow = 4096;
 
 /// An integer that orders as the value does, with both zeros equal and every NaN last.
 template <class T>
@@ -62,13 +65,14 @@ KN_INLINE void merge(Items from, Items to, i64 begin, i64 middle, i64 end) {
 }
 
 template <class T>
-KN_INLINE void sortRow(const T* x, i64 n, i64* order, i64* scratch) {
+KN_INLINE void sortRow(Team team, const T* x, i64 n, i64* order, i64* scratch) {
   const Items sides[] = {{scratch, order}, {scratch + n, scratch + 2 * n}};
   int passes = 0;
   while (kInsertionRun << passes < n) ++passes;
   insertInRuns(x, n, sides[passes % 2]);
   KN_ROLLED
   for (i64 run = kInsertionRun; passes > 0; run *= 2, --passes) {
+    if (n > kPolledRow && isInterrupted(team)) return;
     KN_ROLLED
     for (i64 begin = 0; begin < n; begin += 2 * run) {
       merge(sides[passes % 2], sides[1 - passes % 2], begin, minimum(begin + run, n),
@@ -87,7 +91,8 @@ void argsort(Team team, i64 rows, i64 n, const T* x, i64* order, void* scratch) 
   if (n == 0) return;
   const i64 pitch = argsortScratchBytes<i64>(1, n, 1) / sizeof(i64);
   parallelFor(teamFor(team, rows, 64 * n), rows, [=](i64 row, int worker) {
-    sorting::sortRow(x + row * n, n, order + row * n, static_cast<i64*>(scratch) + worker * pitch);
+    if (isInterrupted(team, row, sorting::kRowsPerPoll)) return;
+    sorting::sortRow(team, x + row * n, n, order + row * n, static_cast<i64*>(scratch) + worker * pitch);
   });
 }
 

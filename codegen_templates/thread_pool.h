@@ -10,6 +10,8 @@ constexpr int kMaxWorkers = 128;
 
 using TaskFunction = void (*)(const void* context, i64 task, int worker);
 using RangeFunction = void (*)(const void* context, i64 begin, i64 end);
+/// Returns whether the work at hand is no longer wanted. Any thread may call it.
+using PollFunction = bool (*)(void* context);
 
 /// The threads of one model instance. All zeros is a pool with no threads yet: they start when a loop first
 /// needs them. It must not move after that, and one thread at a time may use it.
@@ -34,16 +36,39 @@ struct Pool {
   unsigned long threads[kMaxWorkers];
   int threadCount;
   int process;      ///< The process that the threads belong to.
-  bool exhausted;   ///< The system refused a thread, so no more are asked for.
+  bool exhausted;   ///< The system refused a thread, so this call asks for no more.
   bool missedAJob;  ///< A worker did not turn up last time, which may mean that this is a forked child.
+
+  PollFunction poll;  ///< Or null.
+  void* pollContext;
+  bool isInterrupted;  ///< `poll` has said so.
 };
 
-/// Who runs a loop: the caller and up to `workers - 1` threads of `pool`. `Team{}` is the caller alone, and
-/// is what a task must use for its own loops.
+/// Who runs a loop: the caller and up to `workers - 1` threads of `pool`. A task must run its own loops
+/// `alone`, or with `Team{}` if they are too short to need interrupting.
 struct Team {
   Pool* pool = nullptr;
   int workers = 1;
 };
+
+KN_INLINE Team alone(Team team) { return {team.pool, 1}; }
+
+/// A thread that was refused in a shortage may be granted now, and an interruption is over.
+KN_INLINE void beginCall(Pool& pool, PollFunction poll, void* context) {
+  pool.exhausted = false;
+  pool.poll = poll;
+  pool.pollContext = context;
+  pool.isInterrupted = false;
+}
+
+[[gnu::cold]] KN_SHARED bool pollPool(Pool& pool);
+
+/// Whether a routine should skip an item of its work, and so leave its result unspecified. Every `period`th
+/// item polls.
+KN_INLINE bool isInterrupted(Team team, i64 item = 0, i64 period = 1) {
+  return team.pool != nullptr && (__atomic_load_n(&team.pool->isInterrupted, __ATOMIC_RELAXED) ||
+                                  (item % period == period - 1 && pollPool(*team.pool)));
+}
 
 /// Stops and joins the threads, and leaves the pool as new.
 KN_SHARED void closePool(Pool& pool);

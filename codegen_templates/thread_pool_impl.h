@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/library/libc.h"
 #include "codegen_templates/thread_pool.h"
 
 // The caller offers a job to each worker, works on it, and then withdraws the offers that nobody took. So it
@@ -36,6 +37,8 @@ constexpr int kSpins = 16384;
 constexpr int kSpinsPerYield = 2048;
 constexpr i64 kMaxBatchesPerWorker = 256;
 constexpr i64 kMaxRangesPerWorker = 8;
+/// The caller goes on polling while it waits for a worker.
+constexpr libc::Time kWaitBetweenPolls = {0, 50'000'000};
 constexpr u64 kEndUnit = u64{1} << 32U;
 
 /// A mailbox's state. Asleep is Idle with the worker in the kernel; Awaited is Running with the caller there.
@@ -62,7 +65,11 @@ static void waitWhile(Mailbox& box, State spinning, State sleeping) {
     if (spin % kSpinsPerYield == 0) yieldProcessor();
   }
   if (!changeState(box, spinning, sleeping)) return;
-  while (stateOf(box) == sleeping) systemCall(kFutexCall, &box.state, kFutexWait, long{sleeping}, nullptr);
+  const bool isCaller = sleeping == kAwaited;
+  while (stateOf(box) == sleeping) {
+    systemCall(kFutexCall, &box.state, kFutexWait, long{sleeping}, isCaller ? &kWaitBetweenPolls : nullptr);
+    if (isCaller) pollPool(*box.pool);
+  }
 }
 
 /// Returns -1 when none is left. Thieves take from the back, so that the owner keeps the same batches each
@@ -135,6 +142,12 @@ static int muster(Pool& pool, int wanted) {
 }  // namespace kn::pool
 
 namespace kn {
+
+bool pollPool(Pool& pool) {
+  if (pool.poll == nullptr || !pool.poll(pool.pollContext)) return false;
+  __atomic_store_n(&pool.isInterrupted, true, __ATOMIC_RELAXED);
+  return true;
+}
 
 void closePool(Pool& pool) {
   pool::forgetThreadsIfForked(pool);

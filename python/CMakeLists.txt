@@ -6,7 +6,8 @@ find_package(nanobind REQUIRED CONFIG HINTS "${nanobind_hint}")
 nanobind_add_module(kiln_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN kiln
   native/arrays.cpp
   native/entry.cpp
-  native/module.cpp)
+  native/module.cpp
+  native/shared_model.cpp)
 kiln_configure_target(kiln_python)
 target_compile_definitions(kiln_python PRIVATE KILN_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kiln_python PRIVATE kiln_compiler_api kiln_runtime_api Python::NumPy)

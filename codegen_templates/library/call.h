@@ -11,10 +11,22 @@ namespace kn {
 
 constexpr int kFailureValues = 3;
 
+/// The site of a failure that is no check's: the host ended the call.
+constexpr i32 kInterruptedSite = -1;
+
 /// The check that failed, and the numbers for its message.
 struct Failure {
   i32 site;
   i64 values[kFailureValues];
+};
+
+/// How a call asks its host whether to go on.
+struct Interrupt {
+  i32 (*ask)(void* context);  ///< Null if the host never interrupts, or the call can no longer be undone.
+  void* context;
+  const void* thread;  ///< The calling thread, which alone may ask.
+  i64 due;             ///< When to ask next, or 0 before the first poll.
+  bool hasAsked;
 };
 
 struct Call {
@@ -31,6 +43,12 @@ struct Call {
   [[gnu::cold]] KN_SHARED void fail(i32 site, i64 a = 0, i64 b = 0, i64 c = 0);
   [[gnu::always_inline]] bool failed() const { return __atomic_load_n(&hasFailed, __ATOMIC_RELAXED); }
 
+  /// Lets the host interrupt the call, if that is due, and returns `failed()`. Any thread may; it takes a few
+  /// nanoseconds.
+  [[gnu::cold]] KN_SHARED bool poll();
+  /// Whether the state may be written. From here on the call cannot be interrupted.
+  KN_SHARED bool commit();
+
   /// Counts steps that advanced a loop's carries; any thread may.
   [[gnu::always_inline]] void tally(int loop, i64 steps) const {
     __atomic_fetch_add(&loops[loop].forward_steps, steps, __ATOMIC_RELAXED);
@@ -41,6 +59,7 @@ struct Call {
   kiln_kernel_time* kernelTimes;  ///< Null unless the instance is being profiled.
   bool hasFailed;
   Failure failure;
+  Interrupt interrupt;
 };
 
 using EntryFunction = void (*)(Call& call);

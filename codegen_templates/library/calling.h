@@ -29,16 +29,18 @@ KN_INLINE bool isCurrent(const Model& model, const kiln_entry& entry, const Entr
   return model.hasRoomFor(Planner(entry, plan.slots));
 }
 
+/// Sets `isShort` if the machine, rather than a budget that was given, rules out the fastest plan.
 template <class Model>
-static inline kiln_status fitBudget(Model& model, Planner& planner) {
+static inline kiln_status fitBudget(Model& model, Planner& planner, bool& isShort) {
   const Settings& settings = model.settings;
   planner.planFreely(settings.threads);
   // Asking the machine is slow, and needless while the workspace need not grow.
   if (model.hasRoomFor(planner)) return KILN_OK;
   Budget budget(0);
   const kiln_status status = model.findBudget(planner, budget);
-  if (status != KILN_OK || planner.fits(budget) || planner.planWithin(budget, settings.threads))
-    return status;
+  if (status != KILN_OK || planner.fits(budget)) return status;
+  isShort = settings.budget == kFollowMachine;
+  if (planner.planWithin(budget, settings.threads)) return KILN_OK;
   explainOverBudget(Text(model.message), *model.descriptor, planner, budget, settings);
   return KILN_OUT_OF_MEMORY;
 }
@@ -53,14 +55,15 @@ template <class Model>
   Planner planner(entry, plan.slots);
   planner.setDims(dims);
   status = checkSizes(planner, model.message);
-  if (status == KILN_OK) status = fitBudget(model, planner);
+  bool isShort = false;
+  if (status == KILN_OK) status = fitBudget(model, planner, isShort);
   if (status != KILN_OK) return status;
 
   const EntryDetails& details = planner.details();
   for (int i = 0; i < entry.buffer_count; ++i) plan.offsets[i] = planner[details.buffers[i].offset];
   for (int i = 0; i < details.arenaCount; ++i) plan.arenaBytes[i] = planner[details.arenaBytes[i]];
   for (int i = 0; i < entry.loop_count; ++i) plan.loops[i] = planner.reportOn(i);
-  plan.isValid = true;
+  plan.isValid = !isShort;
   return KILN_OK;
 }
 
@@ -75,14 +78,16 @@ KN_INLINE kiln_status runEntry(Model& model, const Planner& planner, const void*
   const kiln_entry& entry = planner.entry();
   const EntryPlan& plan = planOf(model, entry);
   for (int i = 0; i < entry.loop_count; ++i) plan.loops[i].forward_steps = 0;
-  Call call = {.symbols = plan.slots,
-               .arguments = arguments,
-               .results = results,
-               .state = model.state,
-               .offsets = plan.offsets,
-               .arenaBytes = plan.arenaBytes,
-               .loops = plan.loops,
-               .kernelTimes = model.isProfiling ? plan.kernelTimes : nullptr};
+  Call call = {
+      .symbols = plan.slots,
+      .arguments = arguments,
+      .results = results,
+      .state = model.state,
+      .offsets = plan.offsets,
+      .arenaBytes = plan.arenaBytes,
+      .loops = plan.loops,
+      .kernelTimes = model.isProfiling ? plan.kernelTimes : nullptr,
+      .interrupt = {model.settings.interrupt, model.settings.interruptContext, __builtin_thread_pointer()}};
   const kiln_status status = model.run(planner, call);
   if (status != KILN_OK) return status;
   model.lastRun = &entry;

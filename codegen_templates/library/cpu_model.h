@@ -79,6 +79,7 @@ class CpuModel : public kiln_model {
   /// A failed check is left in `call`, and is no fault of the run.
   kiln_status run(const Planner& plan, Call& call) {
     call.workspace = workspace_;
+    beginCall(pool_, [](void* polled) { return static_cast<Call*>(polled)->poll(); }, &call);
     call.team = {&pool_, static_cast<int>(plan[plan.details().workers])};
     plan.details().run(call);
     return KILN_OK;

@@ -12,7 +12,7 @@ namespace kn {
 
 /// An entry's plan, which is kept for the next call with the same dims.
 struct EntryPlan {
-  bool isValid;
+  bool isValid;  ///< For another call. One that was cut to the memory of the moment is not.
   i64* slots;
   i64* offsets;
   i64* arenaBytes;

@@ -23,6 +23,7 @@ constexpr int kDataLimit = 2;
 constexpr int kAddressSpaceLimit = 9;
 constexpr int kPageSizeSetting = 30;
 constexpr int kMonotonicClock = 1;
+constexpr int kCoarseMonotonicClock = 6;
 constexpr int kAdviseHugePages = 14;
 constexpr int kBindNowAndNeverUnload = 0x1002;
 

@@ -82,6 +82,10 @@ static inline i64 largestFittingDim(Planner& plan, int dim, const Budget& budget
 }
 
 [[gnu::cold]] static inline void explainFailure(Text text, const kiln_entry& entry, const Failure& failure) {
+  if (failure.site == kInterruptedSite) {
+    text << '`' << entry.name << "` was interrupted";
+    return;
+  }
   const FailureDetails& site = detailsOf(entry).failures[failure.site];
   text << site.pieces[0];
   for (int i = 0; i < kFailureValues && site.pieces[i + 1] != nullptr; ++i) {

@@ -15,6 +15,8 @@ struct Settings {
   bool synchronize;
   kiln_allocator allocator;
   u8* ownWorkspace;
+  i32 (*interrupt)(void* context);
+  void* interruptContext;
 };
 
 constexpr i64 kFollowMachine = -1;
@@ -80,6 +82,8 @@ static inline const char* readOptions(const kiln_descriptor& descriptor, const k
                            ? options.allocator
                            : kiln_allocator{allocateFromHeap, releaseToHeap, nullptr};
   settings.ownWorkspace = static_cast<u8*>(options.workspace);
+  settings.interrupt = options.interrupt;
+  settings.interruptContext = options.interrupt_context;
   return faultIn(options, isForGpu);
 }
 

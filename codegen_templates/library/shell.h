@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/library/calling.h"
+#include "codegen_templates/library/interruption.h"
 #include "codegen_templates/library/memory_report.h"
 #include "codegen_templates/library/open_failures.h"
 

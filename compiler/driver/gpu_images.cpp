@@ -40,12 +40,16 @@ toolchain::Unit GpuImages::unit(const FileStore& store) const {
       .kernels = source_.kernels,
       .usesBlas = std::ranges::any_of(variant_.program().entries, &schedule::Entry::usesBlas),
       .allowsTf32 = target_.allowsTf32};
-  for (const auto& [name, contents] : images_)
+  int64_t bytes = 0;
+  for (const auto& [name, contents] : images_) {
     code.imagePaths.push_back(store(name, std::vector<std::string_view>{contents}));
+    bytes += std::ssize(contents);
+  }
   return {.name = "images",
           .text = printGpuCode(code),
           .instructions = variant_.instructions(),
-          .optimization = 0};
+          .optimization = 0,
+          .embeddedBytes = bytes};
 }
 
 std::string annotatedPtx(const Variant& variant, const Target& target) {

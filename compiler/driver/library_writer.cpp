@@ -73,13 +73,16 @@ void writeLibrary(const ir::Module& module, const Target& target, const std::vec
     clock.finish("nvrtc");
   }
 
+  int64_t patternBytes = 0;
+  for (const std::string_view piece : descriptions.front().patterns()) patternBytes += std::ssize(piece);
   // The last units take bytes from files, which are either saved or in memory.
   const auto withEmbedding = [&](std::vector<toolchain::Unit> all, const FileStore& store) {
     const std::string patterns = store("initial_values.bin", descriptions.front().patterns());
     all.push_back({.name = "interface",
                    .text = codegen::printDescriptors(tables, patterns) + codegen::printExports(model),
                    .instructions = {architecture},
-                   .optimization = 0});
+                   .optimization = 0,
+                   .embeddedBytes = patternBytes});
     if (images) all.push_back(images->unit(store));
     return all;
   };

@@ -12,6 +12,7 @@ kiln_add_library(schedule
     cuda/transfers.cpp
     emitter.cpp
     fusion.cpp
+    interruption.cpp
     lifetimes.cpp
     loop_ir.cpp
     loop_nest.cpp

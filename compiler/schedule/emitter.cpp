@@ -68,6 +68,7 @@ Block Emitter::nested(const Action& action) {
 void Emitter::repeat(const Size& count, bool reverse, const std::function<void(const Size&)>& body) {
   For loop{entry_.declarations.newSymbol("step"), 0, count, 1,
            reverse ? For::Kind::Descending : For::Kind::Ascending};
+  loop.mayRunLong = true;
   loop.body = nested([&] {
     context_.repeats *= count;
     body(Size::symbol(loop.symbol));
@@ -75,12 +76,14 @@ void Emitter::repeat(const Size& count, bool reverse, const std::function<void(c
   emit(std::move(loop));
 }
 
-void Emitter::launch(std::string name, decltype(Launch::sharing) sharing, const Action& action) {
+void Emitter::launch(std::string name, decltype(Launch::sharing) sharing, const Action& action,
+                     bool runsRegion) {
   flush();
   EntryLayout& layout = entry_.layout;
   const size_t failureSites = layout.failureSites.size();
   const size_t profileSites = layout.profileSites.size();
   Launch kernel{std::move(name), context_.origin, std::move(sharing)};
+  kernel.runsRegion = runsRegion;
   Work outerWork = std::exchange(work_, {});
   kernel.body = nested([&] {
     context_.repeats = 1;

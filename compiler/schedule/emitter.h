@@ -62,8 +62,6 @@ class Emitter {
   virtual void emitCheck(const Action& check) { check(); }
   /// Emits the work that it has held back.
   virtual void flush() {}
-  /// The entry has no more statements.
-  virtual void finish() {}
 
   // ---- Statements ----
 
@@ -82,7 +80,8 @@ class Emitter {
   /// Emits a loop over [0, count).
   void repeat(const ir::Size& count, bool reverse, const std::function<void(const ir::Size& index)>& body);
   /// Emits what `action` emits as a kernel.
-  void launch(std::string name, decltype(Launch::sharing) sharing, const Action& action);
+  void launch(std::string name, decltype(Launch::sharing) sharing, const Action& action,
+              bool runsRegion = false);
   /// Emits code that fails the call and leaves it, if `condition` holds.
   void failIf(Expr condition, const ir::Message& message, std::vector<Expr> details);
   /// Counts work towards the enclosing kernel's line in a profile.

@@ -130,6 +130,7 @@ struct For {
   ir::Size step = 1;
   Kind kind = Kind::Ascending;
   Block body;
+  bool mayRunLong = false;  // Its time is not bounded by the memory that it touches.
 };
 
 struct If {
@@ -182,7 +183,8 @@ struct Launch {
   std::optional<int> profileSite;
   Block body;
   Work work;
-  int number = 0;  // Its place among the program's kernels, from 1.
+  bool runsRegion = false;  // It is a loop or a tile, rather than one sweep or routine.
+  int number = 0;           // Its place among the program's kernels, from 1.
 };
 
 struct Statement : std::variant<Allocate, Define, Bind, Assign, Evaluate, For, If, Jump, Launch> {

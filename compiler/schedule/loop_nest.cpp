@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include "compiler/schedule/size_classes.h"
+
 namespace kiln::schedule {
 namespace {
 
@@ -26,6 +28,20 @@ SharedRange sharedRange(const Sweep& sweep, const NestAxes& axes, const Threshol
   const int64_t grain = axis == axes.vector ? std::max<int64_t>(axes.lanes, thresholds.minSharedElements) : 1;
   return {declarations.newSymbol("begin"), declarations.newSymbol("end"), sweep.extents[axis], grain,
           ir::ceilDiv(others * sweep.cost(), axes.vector ? 8 : 2)};
+}
+
+/// Whether a sweep may have far more positions than any tensor that it touches, as a sum over all pairs has.
+bool outgrowsItsTensors(const Sweep& sweep) {
+  const auto spansIt = [&](const auto& item) {
+    const View& view = item.access.view;
+    if (!view.buffer) return false;
+    ir::Shape others;
+    for (size_t axis = 0; axis < sweep.extents.size(); ++axis) {
+      if (view.address.strides[axis] == 0) others.push_back(sweep.extents[axis]);
+    }
+    return hasAtMost(others, kMaxRegisterElements);
+  };
+  return std::ranges::none_of(sweep.terms, spansIt) && std::ranges::none_of(sweep.outputs, spansIt);
 }
 
 class LoopWriter {
@@ -74,7 +90,11 @@ class LoopWriter {
     For loop{declarations_.newSymbol("i"), begin, end, step,
              axes_.unrolled ? For::Kind::Unrolled : For::Kind::Ascending};
     position = Size::symbol(loop.symbol);
+    const int outerLoops = ++loopCount_;
     within(loop.body, inner);
+    // The innermost of several loops is left to run at full speed.
+    const bool isInnermost = loopCount_ == outerLoops;
+    loop.mayRunLong = !axes_.unrolled && outgrowsItsTensors(sweep_) && (!isInnermost || outerLoops == 1);
     block_->emplace_back(std::move(loop));
   }
 
@@ -180,6 +200,7 @@ class LoopWriter {
   Block* block_ = nullptr;
   std::vector<Size> position_;
   std::optional<Size> count_;
+  int loopCount_ = 0;
 };
 
 }  // namespace

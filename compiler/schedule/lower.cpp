@@ -2,6 +2,7 @@
 
 #include "compiler/schedule/cpu/cpu_emitter.h"
 #include "compiler/schedule/cuda/cuda_emitter.h"
+#include "compiler/schedule/interruption.h"
 #include "compiler/schedule/lifetimes.h"
 #include "compiler/schedule/lower_region.h"
 
@@ -36,7 +37,8 @@ void lowerFunction(const ir::Module& module, const ir::Function& function, Emitt
   for (const int tensor : function.writes) destinations.push_back({stored.at(tensor)});
 
   lowerRegion(emitter, body, destinations);
-  emitter.finish();
+  emitter.flush();
+  addPollsAndCommit(entry.body);
   entry.work = emitter.work();
   assignLifetimes(entry.body, entry.layout.workspace);
 }

@@ -1,5 +1,6 @@
 #include "compiler/schedule/lower_region.h"
 
+#include "compiler/schedule/interruption.h"
 #include "compiler/schedule/lower_control.h"
 #include "compiler/schedule/lower_routines.h"
 #include "compiler/schedule/lower_sweeps.h"
@@ -87,17 +88,24 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
   const FusedRegion fused = fuse(region, late, emitter.options().optimize, emitter.thresholds());
   Storage storage(emitter, region, fused, destinations);
   // A failed call must leave the state as it was.
+  std::vector<const Buffer*> state;
+  ir::Size stateBytes;
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    if (destinations[i].view.buffer->place != Buffer::Place::State) continue;
+    state.push_back(destinations[i].view.buffer);
+    stateBytes += region.results[i]->type.bytes();
+  }
   const auto letStateBeWritten = [&](bool isAllowed) {
-    for (const Destination& destination : destinations) {
-      if (destination.view.buffer->place != Buffer::Place::State) continue;
-      storage.setWritable(destination.view.buffer, isAllowed);
-    }
+    for (const Buffer* buffer : state) storage.setWritable(buffer, isAllowed);
   };
-  letStateBeWritten(fused.firstSafeStep == 0);
+  const int committing = state.empty() || emitter.context().block != &emitter.entry().body
+                             ? fused.firstSafeStep
+                             : firstCommittingStep(fused, stateBytes.constantTerm());
+  letStateBeWritten(committing == 0);
   for (size_t step = 0; step < fused.steps.size(); ++step) {
     storage.setStep(step);
     lowerStep(emitter, storage, fused.steps[step]);
-    if (step + 1 == fused.firstSafeStep) letStateBeWritten(true);
+    if (step + 1 == committing) letStateBeWritten(true);
   }
   emitter.context().origin = origin;
   deliver(emitter, late, latePlaces);

@@ -1,6 +1,9 @@
 kiln_add_library(support
   SOURCES
     diagnostic.cpp
+    fork_guard.cpp
+    headroom.cpp
     source.cpp
+    stack.cpp
     threads.cpp
   DEPENDS fmt::fmt Threads::Threads)

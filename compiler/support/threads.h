@@ -5,11 +5,12 @@
 
 namespace kiln {
 
-/// Runs `work` on a thread with room for deep recursion, or here if the system grants no thread.
-/// What it throws is thrown here.
+/// Runs `work` with room for deep recursion. What it throws is thrown here. When memory is short it starts no
+/// thread, and callers take turns.
 void runOnLargeStack(const std::function<void()>& work);
 
-/// Calls `task(i)` for each i below `count`, in order of start, on as many CPUs as there are.
+/// Calls `task(i)` for each i below `count`, in order of start, on as many CPUs as there are and
+/// memory allows.
 void runInParallel(size_t count, const std::function<void(size_t)>& task);
 
 }  // namespace kiln

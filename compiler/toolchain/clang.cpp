@@ -2,6 +2,7 @@
 
 #include <clang/Basic/DiagnosticOptions.h>
 #include <clang/Basic/FileManager.h>
+#include <clang/Basic/Stack.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
@@ -15,6 +16,7 @@
 #include <mutex>
 
 #include "compiler/support/diagnostic.h"
+#include "compiler/support/headroom.h"
 #include "compiler/toolchain/avx512_equality.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/fatal_errors.h"
@@ -35,6 +37,19 @@ constexpr const char* kFlags[] = {
     "-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics", "-fno-stack-protector",
     "-fno-c++-static-destructors", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections",
     "-fno-ident"};
+
+/// About twice what Clang takes for most units. One that needs more, as a much unrolled one may, can still
+/// fail with std::bad_alloc, but then keeps what it had taken.
+int64_t memoryFor(const Unit& unit) {
+  constexpr int64_t kFixedBytes = 16 * kMebibyte;
+  constexpr int64_t kCopiesOfEmbedded = 5;
+  const int64_t bytesPerCharacter = unit.optimization > 0 ? 400 : 100;
+  return kFixedBytes + bytesPerCharacter * std::ssize(unit.text) + kCopiesOfEmbedded * unit.embeddedBytes;
+}
+
+/// Clang starts a thread when it finds itself nearly 8 MiB from where it first ran. A main thread's own stack
+/// is far from any that Kiln maps for it.
+[[gnu::constructor]] void noteMainStack() { clang::noteBottomOfStack(); }
 
 void initializeTargets() {
   LLVMInitializeX86TargetInfo();
@@ -146,6 +161,7 @@ std::vector<std::string> compilerFlags(const Unit& unit) {
 
 std::string compile(const Unit& unit, Product product) {
   const std::shared_lock lock(llvmLock());
+  requireHeadroom(memoryFor(unit));
   static std::once_flag initialized;
   std::call_once(initialized, initializeTargets);
 

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <mutex>
+#include <new>
 
 #include "compiler/support/diagnostic.h"
 
@@ -19,11 +20,17 @@ void onFatalError(void* /*context*/, const char* reason, bool /*isCrash*/) {
   fmt::print(stderr, "LLVM ERROR: {}\n", reason);
 }
 
+/// LLVM's own `malloc`s then fail as its `new`s do, where it would abort.
+void onBadAlloc(void* /*context*/, const char* /*reason*/, bool /*isCrash*/) { throw std::bad_alloc(); }
+
 }  // namespace
 
 FatalErrorsThrow::FatalErrorsThrow() : stackTrace_(llvm::SavePrettyStackState()) {
   static std::once_flag installed;
-  std::call_once(installed, [] { llvm::install_fatal_error_handler(onFatalError); });
+  std::call_once(installed, [] {
+    llvm::install_fatal_error_handler(onFatalError);
+    llvm::install_bad_alloc_error_handler(onBadAlloc);
+  });
   fatalErrorsThrow = true;
 }
 

@@ -2,7 +2,8 @@
 
 namespace kiln::toolchain {
 
-/// While one lives, a fatal error of LLVM's on this thread throws `InternalError`, and the process goes on.
+/// While one lives, a fatal error of LLVM's on this thread throws `InternalError`, a failed allocation throws
+/// `std::bad_alloc`, and the process goes on.
 /// LLVM's own frames are left without their destructors, so what they worked on must not be touched again.
 class FatalErrorsThrow {
  public:

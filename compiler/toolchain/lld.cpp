@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "compiler/support/diagnostic.h"
+#include "compiler/support/headroom.h"
 #include "compiler/toolchain/llvm_lock.h"
 #include "compiler/toolchain/memory_file.h"
 
@@ -46,6 +47,13 @@ class HostProtection {
   stack_t stack_{};
 };
 
+/// The inputs are mapped and so is the output, which may then be read and written again as an archive.
+int64_t memoryFor(const std::vector<std::string_view>& inputs) {
+  int64_t bytes = 8 * kMebibyte;
+  for (const std::string_view input : inputs) bytes += 4 * std::ssize(input);
+  return bytes;
+}
+
 }  // namespace
 
 void link(const std::vector<std::string>& flags, const std::vector<std::string_view>& inputs,
@@ -61,6 +69,7 @@ void link(const std::vector<std::string>& flags, const std::vector<std::string_v
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   const std::unique_lock lock(llvmLock());
+  requireHeadroom(memoryFor(inputs));
   const HostProtection protection;
   const lld::Result result = lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}});
   // After a fatal error LLD leaves its globals as they were, and the next link would meet them.

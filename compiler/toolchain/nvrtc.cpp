@@ -7,6 +7,7 @@
 
 #include "compiler/support/device_error.h"
 #include "compiler/support/diagnostic.h"
+#include "compiler/support/headroom.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/nvrtc_library.h"
 
@@ -19,6 +20,9 @@ constexpr const char* kNvrtcFlags[] = {"--std=c++17", "--device-as-default-execu
                                        "--fmad=false", "--prec-div=true", "--prec-sqrt=true", "--ftz=false",
                                        // The process may be someone else's.
                                        "--modify-stack-limit=false"};
+
+constexpr int64_t kNvrtcFixedBytes = 128 * kMebibyte;
+constexpr int64_t kNvrtcBytesPerCharacter = 2000;
 
 class NvrtcProgram {
  public:
@@ -128,6 +132,7 @@ CudaBinary compileCuda(const std::string& source, const std::string& architectur
   const NvrtcLibrary& nvrtc = NvrtcLibrary::get();
   if (std::pair(nvrtc.major, nvrtc.minor) >= std::pair(12, 9)) flags.push_back("--no-cache");
 
+  requireHeadroom(kNvrtcFixedBytes + kNvrtcBytesPerCharacter * std::ssize(source));
   NvrtcProgram program(source, options.name);
   program.compile(flags);
   return {program.ptx(), program.cubin(), resourcesIn(program.log())};

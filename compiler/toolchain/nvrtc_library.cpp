@@ -6,12 +6,14 @@
 #include <vector>
 
 #include "compiler/support/device_error.h"
+#include "compiler/support/headroom.h"
 
 namespace kiln::toolchain {
 namespace {
 
 constexpr const char* kNvrtcVariable = "KILN_NVRTC";
 constexpr const char* kNvrtcNames[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
+constexpr int64_t kNvrtcMappedBytes = 192 * kMebibyte;
 
 /// What is found stays loaded: NVIDIA's libraries are not safe to unload.
 void* loadForGood(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
@@ -46,6 +48,7 @@ void* findNvrtc() {
 }
 
 NvrtcLibrary loadNvrtc() {
+  requireHeadroom(kNvrtcMappedBytes);  // Or else it would seem to be missing.
   void* handle = findNvrtc();
   const auto bind = [&]<class Function>(Function*& function, const char* name) {
     function = reinterpret_cast<Function*>(dlsym(handle, name));

@@ -6,11 +6,15 @@ import numpy as np
 
 from ._errors import InputError, UsageError
 
+_MAX_RANK = 8
+
 
 def densify(value: Any, name: str) -> Any:
     """A row-major array of plain numbers in host memory."""
     try:
+        _refuse_masks(value)
         array = _to_numpy(value)
+        _refuse_masks(array)
     except ValueError as error:
         raise InputError(f"{name}: {error}") from error
     except (TypeError, BufferError, RuntimeError) as error:
@@ -29,4 +33,14 @@ def _to_numpy(value: Any) -> Any:
         value = value.detach().float() if str(value.dtype) == "torch.bfloat16" else value.detach()
     if hasattr(value, "__dlpack__") and not hasattr(value, "__array__"):
         return np.from_dlpack(value)
-    return np.asarray(value)
+    return np.asanyarray(value)
+
+
+def _refuse_masks(value: Any, depth: int = 0) -> None:
+    """NumPy would drop a mask without a word, even from the rows of a list."""
+    if isinstance(value, list | tuple):
+        if depth < _MAX_RANK and not {float, int, bool}.issuperset(map(type, value)):
+            for item in value:
+                _refuse_masks(item, depth + 1)
+    elif hasattr(value, "get_mask") or (isinstance(value, np.ndarray) and hasattr(value, "mask")):
+        raise TypeError("a masked array would be read without its mask; fill it first, as with `x.filled(0)`")

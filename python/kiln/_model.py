@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._errors import InputError
 from ._names import identifier
-from ._settings import FilePath, budget_bytes, dim_sizes
+from ._settings import FilePath, budget_bytes, dim_sizes, whole_number
+from ._snapshot import snapshot
 
 
 class State(Mapping[str, Any]):
-    """A model's params and state, by dotted name. Reading gives a copy; assign to change one."""
+    """A model's params and state, by dotted name. Reading gives a read-only copy; assign to change one."""
 
     def __init__(self, instance: _native.Instance) -> None:
         self._instance = instance
         self._names = dict.fromkeys(instance.state_names())
 
     def __getitem__(self, name: str) -> Any:
-        return self._instance.read_state(self._known(name))
+        return snapshot(self._instance.read_state(self._known(name)))
 
     def __setitem__(self, name: str, value: object) -> None:
         self._instance.write_state(self._known(name), value)
@@ -94,15 +95,17 @@ class Model:
         return dict(json.loads(self.__instance.summary(entry, dim_sizes(dims))))
 
     def memory(
-        self, /, entry: str = "", *, memory_budget: float | str | None = None, max: str = "", **dims: int
+        self, /, entry: str = "", *, memory_budget: float | str | None = None, max: str = "", replays: int = 1, **dims: int
     ) -> dict[str, Any]:
         """The bytes that a call needs, as `kiln memory --json` gives them. Nothing is run or allocated.
 
-        `memory_budget` stands in for the model's own. `max` names a dim whose largest size is wanted.
+        `memory_budget` stands in for the model's own. `max` names a dim whose largest size is wanted, at
+        which no loop is replayed more than `replays` times.
         """
-        return dict(
-            json.loads(self.__instance.memory(entry, dim_sizes(dims), budget_bytes(memory_budget), max))
+        report = self.__instance.memory(
+            entry, dim_sizes(dims), budget_bytes(memory_budget), max, whole_number(replays, "replays")
         )
+        return dict(json.loads(report))
 
     def release_workspace(self) -> None:
         """Frees the memory that is kept between calls. The next call takes it again."""

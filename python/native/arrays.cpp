@@ -64,7 +64,9 @@ Tensor Lender::borrow(nb::handle value, DType dtype, std::string_view name) {
 
   if (PyArray_Check(value.ptr())) {
     auto* array = reinterpret_cast<PyArrayObject*>(value.ptr());
-    if (const auto encoding = encodingOf(array); encoding && PyArray_IS_C_CONTIGUOUS(array)) {
+    // A subclass may hold more than its elements, such as a mask.
+    const bool isPlain = PyArray_CheckExact(value.ptr()) && PyArray_IS_C_CONTIGUOUS(array);
+    if (const auto encoding = encodingOf(array); encoding && isPlain) {
       Shape shape(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
       return HostArray{name, PyArray_DATA(array), *encoding, std::move(shape)}.view(dtype);
     }

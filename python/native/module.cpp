@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "compiler/include/kiln/compiler.h"
+#include "compiler/support/fork_guard.h"
 #include "python/native/entry.h"
 #include "runtime/model/names.h"
 #include "runtime/text.h"
@@ -36,6 +37,11 @@ void bindOptions(nb::module_& module) {
   module.def("parse_size", runtime::parseSize);
 }
 
+OpenOptions interruptible(OpenOptions options) {
+  options.interrupt = handleSignals;
+  return options;
+}
+
 std::shared_ptr<SharedModel> compileModel(const Path& path, std::optional<std::string> text,
                                           std::map<std::string, std::string> defines, DimSizes dims,
                                           const std::vector<Path>& includeDirectories, std::string cpu,
@@ -51,11 +57,12 @@ std::shared_ptr<SharedModel> compileModel(const Path& path, std::optional<std::s
                                .cudaArchitectures = std::move(cudaArchitectures),
                                .allowTf32 = allowTf32,
                                .flushSubnormals = flushSubnormals};
-  return std::make_shared<SharedModel>(compile({path, std::move(text)}, options, open));
+  return std::make_shared<SharedModel>(compile({path, std::move(text)}, options, interruptible(open)));
 }
 
 std::shared_ptr<SharedModel> loadModel(const Path& path, const OpenOptions& open) {
-  return std::make_shared<SharedModel>(Model(path, open));
+  const ForkGuard guard;
+  return std::make_shared<SharedModel>(Model(path, interruptible(open)));
 }
 
 std::vector<Entry> listEntries(const std::shared_ptr<SharedModel>& model) {
@@ -81,7 +88,7 @@ void bindInstance(nb::module_& module) {
            })
       .def("read_state",
            [](SharedModel& shared, std::string_view name) {
-             return toNumpy(shared.use([&](Model& model) { return model.state(name); }));
+             return toNumpy(shared.read([&](Model& model) { return model.state(name); }));
            })
       .def("write_state", writeState, "name"_a, "value"_a.none())
       .def("load_weights",
@@ -90,15 +97,15 @@ void bindInstance(nb::module_& module) {
            })
       .def("save_weights",
            [](SharedModel& shared, const Path& path) {
-             shared.use([&](Model& model) { model.saveWeights(path); });
+             shared.read([&](Model& model) { model.saveWeights(path); });
            })
       .def("release_workspace",
            [](SharedModel& shared) { shared.use([](Model& model) { model.releaseWorkspace(); }); })
       .def("summary", [](const SharedModel& shared, std::string_view entry,
                          const DimSizes& dims) { return shared.constant().summary(entry, dims); })
       .def("memory", [](const SharedModel& shared, std::string_view entry, const DimSizes& dims,
-                        uint64_t budget, const std::string& maximize) {
-        return shared.constant().memory(entry, dims, {budget, maximize});
+                        uint64_t budget, const std::string& maximize, int64_t replays) {
+        return shared.constant().memory(entry, dims, {budget, maximize, replays});
       });
 }
 

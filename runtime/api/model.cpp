@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <exception>
+#include <utility>
 
 #include "runtime/files/tensor_file.h"
 #include "runtime/host_array.h"
@@ -68,9 +70,33 @@ kiln_options toAbi(const OpenOptions& options) {
 
 struct Model::Parts {
   Parts(Library library, OpenOptions chosen)
-      : options(std::move(chosen)), instance(std::move(library), toAbi(options)) {}
+      : options(std::move(chosen)), instance(std::move(library), abiOptions()) {}
+
+  kiln_options abiOptions() {
+    kiln_options abi = toAbi(options);
+    if (options.interrupt) abi.interrupt = askToInterrupt;
+    abi.interrupt_context = this;
+    return abi;
+  }
+
+  /// An exception cannot pass through a library, so it waits here for the call to end.
+  static int32_t askToInterrupt(void* context) {
+    Parts& parts = *static_cast<Parts*>(context);
+    try {
+      parts.options.interrupt();
+    } catch (...) {
+      parts.interruption = std::current_exception();
+    }
+    return parts.interruption ? 1 : 0;
+  }
+
+  void run(Call& call) try { instance.run(call); } catch (const std::exception&) {
+    if (interruption) std::rethrow_exception(std::exchange(interruption, nullptr));
+    throw;
+  }
 
   OpenOptions options;
+  std::exception_ptr interruption;
   Instance instance;
 };
 
@@ -91,7 +117,7 @@ std::vector<Tensor> Model::call(std::string_view name, std::span<const Argument>
   Call call = parts_->instance.prepare(entry, gatherInputs(descriptor(), entry, arguments));
   std::vector<Tensor> results;
   results.reserve(entry.result_count);  // Nothing may fail once the state has changed.
-  parts_->instance.run(call);
+  parts_->run(call);
   for (NamedTensor& result : std::move(call).takeResults()) results.push_back(std::move(result.tensor));
   return results;
 }
@@ -143,7 +169,8 @@ std::string Model::memory(std::string_view name, const DimSizes& dims, const Mem
   const kiln_entry& entry = findEntry(model, name);
   kiln_options settings = toAbi(parts_->options);
   if (options.memoryBudget != 0) settings.memory_budget = options.memoryBudget;
-  const MemoryForecast forecast(model, entry, settings, bindSizes(model, entry, dims), options.maximize);
+  const MemoryForecast forecast(model, entry, settings, bindSizes(model, entry, dims), options.maximize,
+                                options.replays);
   return toJson(model, entry, forecast).text();
 }
 

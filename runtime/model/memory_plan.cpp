@@ -1,8 +1,10 @@
 #include "runtime/model/memory_plan.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "runtime/error.h"
+#include "runtime/machine.h"
 #include "runtime/model/instance.h"
 #include "runtime/model/names.h"
 
@@ -17,6 +19,12 @@ Json& setSizes(Json& object, const Report& report) {
       .set("output_bytes", report.output_bytes)
       .set("workspace_bytes", report.workspace_bytes)
       .set("total_bytes", totalBytesOf(report));
+}
+
+/// A pin may ask for more replays, and shows in the plan for plentiful memory.
+bool staysWithin(int64_t replays, const kiln_loop_report& loop, const kiln_loop_report& unhindered) {
+  return loop.forward_steps <= unhindered.forward_steps ||
+         (loop.forward_steps < INT64_MAX && (loop.forward_steps - 1) / loop.steps <= replays);
 }
 
 }  // namespace
@@ -35,11 +43,28 @@ MemoryPlan planMemory(const kiln_descriptor& model, const kiln_entry& entry, con
 }
 
 std::optional<int64_t> largestDim(const kiln_descriptor& model, const kiln_entry& entry,
-                                  const kiln_options& options, Dims dims, size_t dim) {
+                                  const kiln_options& options, Dims dims, size_t dim, int64_t replays) {
+  const int64_t available = availableMemory();
+  const auto planWithin = [&](uint64_t budget) {
+    kiln_options limited = options;
+    limited.memory_budget = budget;
+    return planMemory(model, entry, limited, dims);
+  };
   const auto works = [&](int64_t size) {
     dims[dim] = size;
-    kiln_memory_report report{.size = sizeof report};
-    return model.functions->plan_memory(&model, &entry, &options, dims.data(), &report) == KILN_OK;
+    const MemoryPlan unhindered = planWithin(INT64_MAX);
+    uint64_t budget = options.memory_budget;
+    if (budget == 0) {
+      kiln_memory_report others = unhindered.report;
+      others.workspace_bytes = 0;
+      // The default budget, as a call finds it once the rest has been allocated.
+      const int64_t share = (available - totalBytesOf(others)) / 4 * 3;
+      if (share <= 0) return false;
+      budget = share;
+    }
+    const MemoryPlan plan = planWithin(budget);
+    return plan.status == KILN_OK &&
+           std::ranges::equal(plan.loops, unhindered.loops, std::bind_front(staysWithin, replays));
   };
   // From the highest bit down, since a size can also fail by being too small, as under a filter.
   int64_t largest = 0;
@@ -50,7 +75,8 @@ std::optional<int64_t> largestDim(const kiln_descriptor& model, const kiln_entry
 }
 
 MemoryForecast::MemoryForecast(const kiln_descriptor& model, const kiln_entry& entry,
-                               const kiln_options& options, DimBinder binder, const std::string& maximized) {
+                               const kiln_options& options, DimBinder binder, const std::string& maximized,
+                               int64_t replays) {
   if (maximized.empty()) {
     dims = binder.finish();
   } else {
@@ -62,10 +88,16 @@ MemoryForecast::MemoryForecast(const kiln_descriptor& model, const kiln_entry& e
       throw Error(Fault::Usage, "the largest {} cannot be sought: its size is already fixed", maximized);
     binder.bindDim(dim, 1, "the search for its largest size");
     dims = binder.finish();
-    largest = largestDim(model, entry, options, dims, dim).value_or(0);
+    largest = largestDim(model, entry, options, dims, dim, replays).value_or(0);
     dims[dim] = std::max<int64_t>(*largest, 1);
   }
   plan = planMemory(model, entry, options, dims);
+  if (largest == 0 && plan.status == KILN_OK) {
+    throw Error(
+        Fault::Memory,
+        "no size of {} fits with the replays of a loop limited to {}; allow more, or give more memory",
+        maximized, replays);
+  }
   if (plan.status != KILN_OUT_OF_MEMORY || plan.totalBytes() == INT64_MAX)
     throwIfFailed(plan.status, plan.report.message);
 }

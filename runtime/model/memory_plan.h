@@ -32,16 +32,18 @@ struct MemoryPlan {
 MemoryPlan planMemory(const kiln_descriptor& model, const kiln_entry& entry, const kiln_options& options,
                       const Dims& dims);
 
-/// The largest size of one dim for which a call is possible, with the others as in `dims`.
+/// The largest size of one dim for which a call is possible, with the others as in `dims`, and no loop is
+/// replayed more than `replays` times unless its schedule is pinned. Without a budget, the call's state,
+/// arguments and results must fit in the machine too.
 std::optional<int64_t> largestDim(const kiln_descriptor& model, const kiln_entry& entry,
-                                  const kiln_options& options, Dims dims, size_t dim);
+                                  const kiln_options& options, Dims dims, size_t dim, int64_t replays);
 
 /// The plan for a user's dims. A call that is too large is still an answer; any other failure is thrown.
 struct MemoryForecast {
-  /// If `maximized` names a dim, that gets the largest size that works. If none does it gets 1, and the plan
+  /// If `maximized` names a dim, that gets what `largestDim` finds. If no size fits it gets 1, and the plan
   /// for that says why.
   MemoryForecast(const kiln_descriptor& model, const kiln_entry& entry, const kiln_options& options,
-                 DimBinder binder, const std::string& maximized);
+                 DimBinder binder, const std::string& maximized, int64_t replays);
 
   Dims dims;
   std::optional<int64_t> largest;  ///< Of the maximized dim: 0 if none works.

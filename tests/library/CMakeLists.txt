@@ -4,6 +4,7 @@ kiln_add_test(library
     compiler_test.cpp
     guest_test.cpp
     header_test.cpp
+    interruption_test.cpp
     memory_test.cpp
     other_cpus_test.cpp
   DEPENDS kiln_driver kiln_runtime ${CMAKE_DL_LIBS})

@@ -1,9 +1,12 @@
 #include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <numeric>
 #include <random>
 #include <set>
@@ -209,6 +212,30 @@ TEST(Memory, TrainingIsUntouchedByOversizedExamplesAndRefusals) {
             "identical\n");
 }
 
+TEST(Memory, APlanForAShortageDoesNotOutliveIt) {
+  const Model model(buildAndLoad(R"(export fn f(a: f64, dim T, dim B) -> (g) {
+    y = arange(B) / B
+    for t in range(T) { y = sin(a * y) + 0.01 * roll(y, 1, 0) }
+    return grad(sum(y), a)
+  })"),
+                    {.threads = 1});
+  const auto forwardSteps = [&] {
+    const double a = 0.9;
+    double g = 0;
+    return model.call({300, 8000}, {&a}, {&g}) == KILN_OK ? model.stats().loops[0].forward_steps : -1;
+  };
+  int64_t usedPages = 0;
+  std::ifstream("/proc/self/statm") >> usedPages;
+  rlimit plentiful{};
+  getrlimit(RLIMIT_AS, &plentiful);
+  const rlimit tight = {usedPages * sysconf(_SC_PAGESIZE) + 8 * kMebibyte, plentiful.rlim_max};
+  setrlimit(RLIMIT_AS, &tight);
+  const int64_t inShortage = forwardSteps();
+  setrlimit(RLIMIT_AS, &plentiful);
+  EXPECT_GT(inShortage, 300);
+  EXPECT_EQ(forwardSteps(), 300);
+}
+
 TEST(Memory, ALargeModelIsReportedWithoutBeingBuilt) {
   const CompiledModel compiled({"tests/library/models/voxels.kiln"});
   const kiln_descriptor& model = compiled.descriptor();
@@ -219,7 +246,7 @@ TEST(Memory, ALargeModelIsReportedWithoutBeingBuilt) {
   const kiln_options options = {.size = sizeof options, .memory_budget = 11 * 1024 * kMebibyte};
   const kiln_entry& train = model.entries[0];
   ASSERT_THAT(runtime::namesOf(runtime::dimsOf(train)), ElementsAre("V", "B"));
-  const int64_t batch = runtime::largestDim(model, train, options, {5, 0}, 1).value_or(0);
+  const int64_t batch = runtime::largestDim(model, train, options, {5, 0}, 1, INT64_MAX).value_or(0);
   EXPECT_GE(batch, 200);
   const runtime::MemoryPlan largest = runtime::planMemory(model, train, options, {5, batch});
   EXPECT_EQ(largest.status, KILN_OK);

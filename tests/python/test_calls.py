@@ -142,3 +142,34 @@ def test_a_failure_is_pythons_own_and_changes_nothing(
     assert isinstance(caught.value, kiln.Error)
     assert model.state["calls"] == 0
     assert model.pick([1.0, 2.0], -1) == 2
+
+
+class HoldsMaskedArray:
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.ma.array([1.0, 1000], mask=[0, 1])
+
+
+def test_a_masked_array_is_refused_wherever_it_is(model: kiln.Model) -> None:
+    masked = np.ma.array([1.0, 1000], mask=[0, 1])
+    for value in (masked, masked[::-1], masked.astype(np.int32), [1.0, np.ma.masked], HoldsMaskedArray()):
+        with pytest.raises(kiln.UsageError, match="x: a masked array"):
+            model.total(value)
+    with pytest.raises(kiln.UsageError, match="x: a masked array"):
+        model.double([masked, masked])
+    with pytest.raises(kiln.UsageError, match="shift: a masked array"):
+        model.double(X, np.ma.masked)
+    with pytest.raises(kiln.UsageError, match="calls: a masked array"):
+        model.state["calls"] = np.ma.array(1, mask=True)
+    assert model.total(masked.filled(0).view(np.recarray)) == 1
+
+
+@pytest.mark.parametrize("large", [1e300, -1e39, np.float64(1e300), np.longdouble(1e300), 10**40])
+def test_a_value_too_large_for_f32_is_refused(model: kiln.Model, large: Any) -> None:
+    for arguments in ((X, large), ([[0, large]],), (np.array([[0, large]]),)):
+        with pytest.raises(kiln.Error):
+            model.double(*arguments)
+    weighted = kiln.compile("param w: f32[2] = 1\nexport fn f() -> (y) { return w }")
+    with pytest.raises(kiln.Error):
+        weighted.state["w"] = [2, large]
+    assert weighted.f().tolist() == [1, 1]
+    assert model.double([[np.inf, 1e-300]]).tolist() == [[np.inf, 0]]

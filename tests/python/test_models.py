@@ -1,6 +1,7 @@
 """Opening models, and their state and reports."""
 
 import json
+import pickle
 import runpy
 import subprocess
 from pathlib import Path
@@ -202,3 +203,39 @@ def test_the_training_sample_skips_some_and_learns(samples: Path) -> None:
     losses = runpy.run_path(str(samples / "skip_oversize/train.py"))["losses"]
     assert 200 < len(losses) < 300
     assert np.mean(losses[-10:]) < 0.1
+
+
+def test_a_write_to_what_was_read_from_the_state_takes_effect_or_raises() -> None:
+    model = kiln.compile(TEXT)
+    model.state["fc.b"] = [1, 2, 3]
+    before = model.state["fc.b"]
+    with pytest.raises(ValueError, match="read-only"):
+        model.state["fc.b"][0] = 5
+    with pytest.raises(ValueError, match="read-only"):
+        model.state["fc.W"][0] *= 5
+    with pytest.raises(ValueError, match="read-only"):
+        model.state["fc.b"].fill(5)
+    with pytest.raises(ValueError, match="read-only"):
+        np.add(before, 1, out=model.state["fc.b"])
+
+    model.state["fc.b"] *= 2
+    changed = model.state["fc.b"].copy()
+    changed[0] = 5
+    changed += 1
+    model.state["fc.b"] = changed
+    assert model.state["fc.b"].tolist() == [6, 5, 7]
+    assert before.tolist() == [1, 2, 3]
+    assert type(before + 1) is type(pickle.loads(pickle.dumps(before))) is np.ndarray
+    assert type(before.sum()) is np.float32
+
+
+def test_the_largest_size_replays_once_unless_more_is_allowed() -> None:
+    model = kiln.compile("""export fn f(a: f64, dim T, dim B) -> (g) {
+      y = arange(B) / B
+      for t in range(T) { y = sin(a * y) + roll(y, 1, 0) }
+      return grad(sum(y), a)
+    }""")
+    once = model.memory("f", T=1000, max="B", memory_budget="16MiB")
+    thrice = model.memory("f", T=1000, max="B", memory_budget="16MiB", replays=3)
+    assert 1000 < once["loops"][0]["forward_steps"] <= 2000 < thrice["loops"][0]["forward_steps"] <= 4000
+    assert once["max"] < thrice["max"]

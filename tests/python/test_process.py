@@ -106,3 +106,30 @@ def test_the_cache_is_where_xdg_says(tmp_path: Path, monkeypatch: pytest.MonkeyP
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert [kiln.compile(TEXT).total([2]) for _ in range(2)] == [2, 2]
     assert len(list((tmp_path / "kiln").iterdir())) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_forked_while_another_thread_compiles_can_compile(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("KILN_CACHE_SIZE", "0")
+    enough = threading.Event()
+
+    def keep_compiling() -> None:
+        while not enough.is_set():
+            kiln.compile(TEXT)
+
+    statuses = []
+    with ThreadPoolExecutor(2) as pool:
+        compilers = [pool.submit(keep_compiling) for _ in range(2)]
+        for k in range(3):
+            enough.wait(0.1)
+            child = os.fork()
+            if child == 0:
+                try:
+                    signal.alarm(60)
+                    os._exit(int(kiln.compile(TEXT, defines={"k": k}).total([1]) != k))
+                finally:
+                    os._exit(2)
+            statuses.append(os.waitpid(child, 0)[1])
+        enough.set()
+    assert statuses == [0, 0, 0]
+    assert [compiler.result() for compiler in compilers] == [None, None]

@@ -211,6 +211,33 @@ TEST_F(Command, MemoryFindsTheLargestDimThatFits) {
   expectFailure(fmt::format("{} N={}", command, largest + 1), 3, "sort.kiln:2");
 }
 
+TEST_F(Command, TheLargestDimIsOneThatCanBeUsed) {
+  const auto writeLoop = [&](const char* pin) {
+    write("loop.kiln", fmt::format(R"(export fn f(a: f64, dim T, dim B) -> (g) {{
+      y = arange(B) / B
+      for t in range(T) {} {{ y = sin(a * y) + roll(y, 1, 0) }}
+      return grad(sum(y), a)
+    }})",
+                                   pin));
+  };
+  const auto stepsAtLargest = [&](const char* options) {
+    return succeed(
+               fmt::format("kiln memory loop.kiln T=1000 --max B --memory-budget 16MiB --json {}", options))
+        .number("/loops/0/forward_steps");
+  };
+  writeLoop("");
+  EXPECT_EQ(stepsAtLargest("--replays 0"), 1000);
+  EXPECT_THAT(stepsAtLargest(""), testing::AllOf(testing::Gt(1000), testing::Le(2000)));
+  EXPECT_THAT(stepsAtLargest("--replays 9"), testing::AllOf(testing::Gt(2000), testing::Le(10'000)));
+  expectFailure("kiln memory loop.kiln T=100000000 --max B --memory-budget 20KiB", 3, "replays");
+  writeLoop("checkpoint(slots=2)");
+  EXPECT_GT(stepsAtLargest(""), 10'000);
+
+  // It needs no workspace, but its argument must fit somewhere.
+  write("twice.kiln", "dim N\nexport fn f(x: f64[N]) -> (y) { return 2 * x }\n");
+  EXPECT_LT(succeed("kiln memory twice.kiln --max N --json").number("/total_bytes"), 1e14);
+}
+
 TEST_F(Command, AProfileFitsInItsCallAndGivesRates) {
   // Reading the clock takes longer than a kernel this small.
   write("exp.kiln", "export fn f(x: f64, dim N) -> (y) { return exp(x * f64(arange(N))) }\n");

@@ -58,12 +58,14 @@ void printText(const kiln_entry& entry, const Dims& dims, const MemoryPlan& plan
 }
 
 int printMemory(const CommandLine& line) {
+  if (!line.has("max")) warnOfIdleOptions(line, {"replays"}, "it limits the search of --max");
+  const int64_t replays = line.integer("replays", 0).value_or(1);
   const CallLine call = readCallLine(line);
   const Model model(line, Model::Purpose::Report);
   const Arguments arguments = gatherArguments(line, model, call);
   const kiln_entry& entry = arguments.entry();
   const MemoryForecast forecast(model.descriptor(), entry, model.options(), arguments.bind(),
-                                line.text("max"));
+                                line.text("max"), replays);
   const MemoryPlan& plan = forecast.plan;
   const char* message = plan.report.message;
   // A plan that is too large for this machine is still an answer, unless a limit was asked about.
@@ -91,12 +93,13 @@ int printMemory(const CommandLine& line) {
 }  // namespace
 
 Command memoryCommand() {
-  return {
-      "memory",
-      "MODEL [ENTRY] [T=500 x=x.npy ...]",
-      "Report the memory that a call needs, without running it",
-      {kInputsOption, {"max", "DIM", "find the largest size of this dim whose workspace fits the budget"}},
-      printMemory};
+  return {"memory",
+          "MODEL [ENTRY] [T=500 x=x.npy ...]",
+          "Report the memory that a call needs, without running it",
+          {kInputsOption,
+           {"max", "DIM", "find the largest size of this dim whose workspace fits the budget"},
+           {"replays", "N", "with --max, how often a loop may be replayed (default 1)"}},
+          printMemory};
 }
 
 }  // namespace kiln::cli

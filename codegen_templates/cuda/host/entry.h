@@ -43,8 +43,10 @@ KN_INLINE void awaitChecks(const Frame& frame) { gpus(frame).awaitChecks(); }
 
 /// Whether all checks so far have passed, so that the state may be written.
 KN_INLINE bool mayCommit(const Frame& frame) {
+  frame.call.poll();  // The wait may be all that makes the call long.
   awaitChecks(frame);
-  return gpus(frame).writesState = !failed(frame);
+  frame.call.poll();
+  return gpus(frame).writesState = frame.call.commit();
 }
 
 namespace {

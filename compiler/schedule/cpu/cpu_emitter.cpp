@@ -49,7 +49,7 @@ View CpuEmitter::allocateStorage(const ir::Type& type, const std::string& name, 
 void CpuEmitter::launchWithOwnCode(const std::string& name, decltype(Launch::sharing) sharing,
                                    const Action& action) {
   const int outerCode = std::exchange(inlineCode_, 0);
-  launch(name, std::move(sharing), action);
+  launch(name, std::move(sharing), action, /*runsRegion=*/true);
   inlineCode_ = outerCode;
 }
 

@@ -37,19 +37,6 @@ bool lastsAsDataSays(const ir::Node& control) {
   return found;
 }
 
-bool writesState(const Statement& statement) {
-  const auto* assign = std::get_if<Assign>(&statement);
-  const auto* target = assign ? std::get_if<Element>(&assign->target) : nullptr;
-  bool found = target && target->buffer->place == Buffer::Place::State;
-  forEachLeaf(statement, [&](const Expr& leaf) {
-    const auto* pointer = std::get_if<Pointer>(&leaf);
-    found |= pointer && pointer->writes && pointer->buffer->place == Buffer::Place::State;
-  });
-  for (const Block* inner : blocksOf(statement))
-    found = found || std::any_of(inner->begin(), inner->end(), writesState);
-  return found;
-}
-
 }  // namespace
 
 CudaEmitter::CudaEmitter(Entry& entry, const LowerOptions& options, const ir::Module& module,
@@ -281,15 +268,6 @@ void CudaEmitter::emitTasks(const ir::Node& tile, const Tasks& tasks) {
 /// The host does not wait to hear how it went.
 void CudaEmitter::emitCheck(const Action& check) {
   level_ == Level::Host ? launchKernel("check", {device(), 1, 1}, {}, check) : check();
-}
-
-/// Every check comes before the first write to the state. Up to there, no error can harm the model.
-void CudaEmitter::finish() {
-  flush();
-  Block& body = entry().body;
-  const auto first = std::find_if(body.begin(), body.end(), writesState);
-  if (first != body.end())
-    body.insert(first, If{infix(call("mayCommit", {Frame{}}), "==", 0), {Jump::Return}});
 }
 
 }  // namespace kiln::schedule

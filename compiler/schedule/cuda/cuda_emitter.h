@@ -27,7 +27,6 @@ class CudaEmitter final : public Emitter {
   void emitTasks(const ir::Node& tile, const Tasks& tasks) override;
   void emitCheck(const Action& check) override;
   void flush() override;
-  void finish() override;
 
  private:
   /// Who runs the statements being written.

@@ -31,7 +31,7 @@ extern "C" {
 typedef enum kiln_status {
   KILN_OK,
   KILN_INVALID_ARGUMENT, /* A null pointer, a negative dim, an unknown name. */
-  KILN_CHECK_FAILED,     /* An `assert`, an index out of range, sizes that do not fit. */
+  KILN_CHECK_FAILED,     /* An `assert`, an index out of range, sizes that do not fit, an interruption. */
   KILN_OUT_OF_MEMORY,    /* Over the budget, too large to count, or refused by the allocator. */
   KILN_DEVICE_ERROR      /* The hardware is missing, lacks a feature, or failed. */
 } kiln_status;
@@ -63,6 +63,10 @@ typedef struct kiln_options {
   void* workspace; /* The caller's own, aligned to KILN_ALIGNMENT. Its size is then the most a call uses. */
   size_t workspace_bytes;
   int32_t synchronize; /* Waits for each GPU kernel, so that a fault names its kernel and line. */
+  /* A long call asks this about ten times a second, on the calling thread. Anything but 0 ends the call with
+   * KILN_CHECK_FAILED. It may read the instance's state, and must not use the instance otherwise. */
+  int32_t (*interrupt)(void* context);
+  void* interrupt_context;
 } kiln_options;
 
 /* ---- What a model holds ---- */

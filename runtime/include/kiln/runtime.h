@@ -3,6 +3,7 @@
 // Loads and calls any built model. Failures are thrown as kiln::Exception, and leave the model as it was.
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -28,6 +29,9 @@ struct OpenOptions {
   uint64_t seed = 0;
   std::string devices;       ///< "left=cuda:0,right=cuda:1".
   bool synchronize = false;  ///< Waits for each GPU kernel, so that a fault names its kernel and line.
+  /// A long call runs this about ten times a second, on the calling thread. If it throws, so does the call,
+  /// which then changes nothing. It may read the model's state, and must not use the model otherwise.
+  std::function<void()> interrupt;
 };
 
 /// An argument or a dim of a call. One of another dtype converts if that is exact, or from float to float.
@@ -53,6 +57,7 @@ using DimSizes = std::map<std::string, int64_t>;
 struct MemoryOptions {
   uint64_t memoryBudget = 0;  ///< In place of the model's own.
   std::string maximize;       ///< A dim whose largest size is wanted.
+  int64_t replays = 1;        ///< How often a loop may be replayed at that size.
 };
 
 /// An open model, with its own params, state, workspace and threads. One thread at a time may use it.
