@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/conv_guards.h"
 #include "codegen_templates/conv.h"
 #include "codegen_templates/conv_plan.h"
 #include "codegen_templates/conv_winograd.h"
@@ -10,6 +11,7 @@
 #define KN_INSTANTIATE_CONV(T)          \
   KN_INSTANTIATE(conv, T);              \
   KN_INSTANTIATE(convInputGradient, T); \
+  KN_INSTANTIATE(guardedConvFilterGradient, T); \
   KN_INSTANTIATE(convFilterGradient, T)
 
 namespace kn::convolution {

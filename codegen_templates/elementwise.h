@@ -61,6 +61,15 @@ template <class V>
 KN_INLINE V guardedMul(V a, V b) {
   return a == V(0) ? V(0) : V(a * b);
 }
+template <class V>
+KN_INLINE V guardedDiv(V a, V b) {
+  return a == V(0) ? V(0) : V(a / b);
+}
+/// `c` where `a` is zero.
+template <class V>
+KN_INLINE V guardedFma(V a, V b, V c) {
+  return a == V(0) ? c : fma(a, b, c);
+}
 
 template <class V>
 KN_INLINE Like<V, u8> equal(V a, V b) {

@@ -63,9 +63,9 @@ KN_INLINE math::LogTerms<V> math::logTerms(V x) {
 
 template <class V>
 KN_INLINE V tanh(V x) {
-  const V magnitude = minimum(abs(x), V(20));
-  const V e = math::moderateExpm1(magnitude + magnitude);
-  return __builtin_elementwise_copysign(e / (e + V(2)), x);
+  const auto e = math::splitDecay(x + x);
+  const V drop = fma(e.scale, e.excess, e.scale - V(math::kDecayUnit));
+  return __builtin_elementwise_copysign(drop / (drop + V(2 * math::kDecayUnit)), x);
 }
 
 template <class V>
@@ -77,6 +77,16 @@ KN_INLINE V sigmoid(V x) {
   const V scale = math::powerOfTwo<V>(e.exponent);
   const V small = fma(e.excess, scale, scale);
   return (x < V(0) ? small : one) / (one + small);
+}
+
+template <class V>
+KN_INLINE V sigmoidSlope(V x) {
+  return math::logisticSlope(x, 1);
+}
+
+template <class V>
+KN_INLINE V tanhSlope(V x) {
+  return math::logisticSlope(x + x, 4);
 }
 
 template <class V>

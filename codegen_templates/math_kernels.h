@@ -121,6 +121,32 @@ KN_INLINE V moderateExpm1(V x) {
   return fma(scale, e.excess, scale - V(1));
 }
 
+/// What stands for 1 in a `Decay`, so that only a last quotient can be subnormal.
+constexpr f64 kDecayUnit = 0x1p64;
+
+/// exp(-|x|) = scale (1 + excess) / kDecayUnit. A function and its slope in one kernel share this work.
+template <class V>
+struct Decay {
+  V scale;
+  V excess;
+};
+
+template <class V>
+KN_INLINE Decay<V> splitDecay(V x) {
+  using F = FormatOf<V>;
+  const Exponential<V> e = splitExp(maximum(-abs(x), V(F::kExpUnderflow - 2)), F::kBias + 64);
+  return {powerOfTwo<V>(e.exponent), e.excess};
+}
+
+/// The derivative of height / (1 + exp(-x)), for a height of at most 4.
+template <class V>
+KN_INLINE V logisticSlope(V x, f64 height) {
+  const Decay<V> e = splitDecay(x);
+  const V small = fma(e.excess, e.scale, e.scale);
+  const V sum = V(kDecayUnit) + small;
+  return small / (sum * (sum * V(1 / (height * kDecayUnit))));
+}
+
 /// log(1 + f) = 2 atanh(f / (2 + f)), arranged so that the leading term, f, is exact.
 template <class V, class Table>
 KN_INLINE V logNearOne(V f, const Table& coefficients) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/matmul_guards.h"
 #include "codegen_templates/matmul_packing.h"
 
 // How a product is cut up. The method and the blocks of k follow from sizes and strides alone; only the cuts
@@ -8,6 +9,8 @@
 #define KN_INSTANTIATE_MATMUL(T) \
   KN_INSTANTIATE(matmul, T);     \
   KN_INSTANTIATE(multiply, T);   \
+  KN_INSTANTIATE(guardProduct, T); \
+  KN_INSTANTIATE(guardPackedProduct, T); \
   KN_INSTANTIATE(packRight, T);  \
   KN_INSTANTIATE(matmulPacked, T)
 

@@ -11,6 +11,15 @@ using namespace ir;
 
 namespace {
 
+/// The operands of which the node discards no element.
+Values operandsKept(const Node& node) {
+  if (node.op == Op::Select || node.op == Op::GuardedMul || node.op == Op::GuardedDiv) return {node.operand(0)};
+  if (node.op == Op::ConvFilterGradient && node.get<Convolution>().isGuarded) return {node.operand(1)};
+  const Guards guards = guardsIn(node.attribute);
+  if (guards.left && guards.right) return {};
+  return guards.any() ? Values{node.operand(guards.left ? 0 : 1)} : node.operands;
+}
+
 class ExposureWalk {
  public:
   void walk(const Region& region) {
@@ -39,8 +48,7 @@ class ExposureWalk {
     // What only a derivative needed, such as a loss that is not returned.
     if (!node.origin.derivative && !used_.contains(node.result())) expose(node.results);
     if (!exposed.contains(node.result()) || testsForNan(node)) return;
-    const bool discards = node.op == Op::Select || node.op == Op::GuardedMul;
-    expose(discards ? Values{node.operand(0)} : node.operands);
+    expose(operandsKept(node));
   }
 
   void walkLoop(const Loop& loop) {

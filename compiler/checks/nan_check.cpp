@@ -178,7 +178,7 @@ class NanChecker {
     if (node.op == Op::Select) {
       join(keptWhere(first, true, marksOf(node.operand(1))));
       join(keptWhere(first, false, marksOf(node.operand(2))));
-    } else if (node.op == Op::GuardedMul) {
+    } else if (node.op == Op::GuardedMul || node.op == Op::GuardedDiv) {
       join(keptWhere(equal(first, 0), false, marksOf(node.operand(1))));
     } else if (kindOf(node.op) == OpKind::View) {
       if (marks.value) marks.value = builder.add(node.op, {marks.value}, node.attribute);

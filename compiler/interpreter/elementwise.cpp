@@ -34,6 +34,12 @@ double logGamma(double x) {
   return lgamma_r(x, &sign);
 }
 
+/// The derivative of height / (1 + exp(-x)).
+double logisticSlope(double x, double height) {
+  const double decay = std::exp(-std::abs(x));
+  return height * decay / ((1 + decay) * (1 + decay));
+}
+
 double applyToFloats(Op op, double a, double b, double c) {
   switch (op) {
     case Op::Neg: return -a;
@@ -50,6 +56,8 @@ double applyToFloats(Op op, double a, double b, double c) {
     case Op::Lgamma: return logGamma(a);
     case Op::Sigmoid: return a < 0 ? std::exp(a) / (1 + std::exp(a)) : 1 / (1 + std::exp(-a));
     case Op::Softplus: return std::max(a, 0.0) + std::log1p(std::exp(-std::abs(a)));
+    case Op::SigmoidSlope: return logisticSlope(a, 1);
+    case Op::TanhSlope: return logisticSlope(2 * a, 4);
     case Op::Add: return a + b;
     case Op::Sub: return a - b;
     case Op::Mul: return a * b;
@@ -62,7 +70,9 @@ double applyToFloats(Op op, double a, double b, double c) {
     case Op::Maximum: return a >= b || std::isnan(a) ? a : b;
     case Op::Minimum: return a <= b || std::isnan(a) ? a : b;
     case Op::GuardedMul: return a == 0 ? 0 : a * b;
+    case Op::GuardedDiv: return a == 0 ? 0 : a / b;
     case Op::Fma: return std::fma(a, b, c);
+    case Op::GuardedFma: return a == 0 ? c : std::fma(a, b, c);
     case Op::Equal: return a == b;
     case Op::NotEqual: return a != b;
     case Op::Less: return a < b;

@@ -52,7 +52,7 @@ void compute(Literals& results, const ir::Node& node, const Literals& operands, 
     case Op::Reduce: return reduce(result, operands[0], node.get<ir::Reduction>());
     case Op::Cumulative: return accumulate(result, operands[0], node.get<ir::Accumulation>());
     case Op::Argsort: return argsort(result, operands[0]);
-    case Op::Matmul: return matmul(result, operands[0], operands[1]);
+    case Op::Matmul: return matmul(result, operands[0], operands[1], ir::guardsIn(node.attribute));
     case Op::Cholesky:
     case Op::SolveTriangular:
     case Op::Lu:

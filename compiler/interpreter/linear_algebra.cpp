@@ -114,15 +114,18 @@ int64_t batchSize(const Literal& x) { return countOf(std::span(x.shape()).first(
 
 }  // namespace
 
-void matmul(Literal& result, const Literal& a, const Literal& b) {
+void matmul(Literal& result, const Literal& a, const Literal& b, ir::Guards guards) {
   const int64_t m = a.shape().end()[-2];
   const int64_t k = a.shape().back();
   const int64_t n = b.shape().back();
   withWideType(a.dtype(), [&]<class Wide>(Wide) {
     forEachIndex({batchSize(a), m, n}, [&](const Index& at, int64_t place) {
       Wide sum = 0;
-      for (int64_t p = 0; p < k; ++p)
-        sum += wideAt<Wide>(a, (at[0] * m + at[1]) * k + p) * wideAt<Wide>(b, (at[0] * k + p) * n + at[2]);
+      for (int64_t p = 0; p < k; ++p) {
+        const Wide left = wideAt<Wide>(a, (at[0] * m + at[1]) * k + p);
+        const Wide right = wideAt<Wide>(b, (at[0] * k + p) * n + at[2]);
+        if (!(guards.left && left == 0) && !(guards.right && right == 0)) sum += left * right;
+      }
       setWide(result, place, sum);
     });
   });

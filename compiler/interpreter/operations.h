@@ -31,7 +31,7 @@ void argsort(ir::Literal& result, const ir::Literal& x);
 /// `LogSumExp`, `Softmax` or `LogSoftmax`.
 void normalizeExponentials(ir::Literal& result, ir::Op op, const ir::Literal& x, const ir::Axes& axes);
 
-void matmul(ir::Literal& result, const ir::Literal& a, const ir::Literal& b);
+void matmul(ir::Literal& result, const ir::Literal& a, const ir::Literal& b, ir::Guards guards);
 /// Any other operation on batches of matrices.
 void applyToMatrices(Literals& results, const ir::Node& node, const Literals& operands);
 

@@ -39,6 +39,11 @@ Shape Convolution::output() const {
   return sizes;
 }
 
+Guards guardsIn(const Attribute& attribute) {
+  const auto* guards = std::get_if<Guards>(&attribute);
+  return guards ? *guards : Guards{};
+}
+
 void forEachSize(Attribute& attribute, const std::function<void(Size&)>& visit) {
   const auto each = [&](std::vector<Size>& sizes) {
     std::for_each(sizes.begin(), sizes.end(), std::cref(visit));

@@ -72,6 +72,18 @@ struct Accumulation {
 
 enum class Triangle : uint8_t { Lower, Upper };
 
+/// The operands of a product whose zeros are absolute: a term with such a zero is zero, even if its other factor
+/// is infinite or NaN.
+struct Guards {
+  bool left = false;
+  bool right = false;
+  bool operator==(const Guards&) const = default;
+
+  bool any() const { return left || right; }
+  /// For the product of the transposes.
+  Guards swapped() const { return {right, left}; }
+};
+
 /// Each list has one item for each space axis. The gradients of a convolution have its attribute.
 struct Convolution {
   Shape input;
@@ -80,6 +92,7 @@ struct Convolution {
   std::vector<int64_t> padding;
   std::vector<int64_t> dilation;
   int64_t groups = 1;
+  bool isGuarded = false;  // For `ConvFilterGradient`: the zeros of dy are absolute, as with `Guards`.
   bool operator==(const Convolution&) const = default;
 
   Shape output() const;
@@ -134,7 +147,10 @@ struct TapeId {
 
 using Attribute = std::variant<std::monostate, Literal, Size, DType, Axes, Shape, IotaAxis, Broadcasting,
                                Window, WindowWrite, Write, Along, Reduction, Accumulation, Triangle,
-                               Convolution, LoopForm, TileForm, Message, Requirement, TapeId>;
+                               Guards, Convolution, LoopForm, TileForm, Message, Requirement, TapeId>;
+
+/// Those of a `Matmul` with this attribute.
+Guards guardsIn(const Attribute& attribute);
 
 /// Visits every size in an attribute, and may change it.
 void forEachSize(Attribute& attribute, const std::function<void(Size&)>& visit);

@@ -73,6 +73,10 @@ Value* Builder::reduce(Value* x, Combiner combiner, Axes axes) {
   return axes.empty() ? x : add(Op::Reduce, {x}, Reduction{combiner, std::move(axes)});
 }
 
+Value* Builder::matmul(Value* a, Value* b, Guards guards) {
+  return add(Op::Matmul, {a, b}, guards.any() ? Attribute(guards) : Attribute());
+}
+
 Node* Builder::branch(Value* condition, Region* then, Region* otherwise) {
   return addNode(Op::If, {condition}, {}, {then, otherwise});
 }

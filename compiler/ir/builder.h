@@ -45,6 +45,8 @@ class Builder {
   Value* reduce(Value* x, Combiner combiner, Axes axes);
   Value* sum(Value* x, Axes axes) { return reduce(x, Combiner::Sum, std::move(axes)); }
 
+  Value* matmul(Value* a, Value* b, Guards guards = {});
+
   /// The regions must have their results.
   Node* branch(Value* condition, Region* then, Region* otherwise);
 

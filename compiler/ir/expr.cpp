@@ -16,8 +16,18 @@ Expr apply(Op op, std::initializer_list<Term> operands) {
   return model->with(model->builder().add(op, std::move(values)));
 }
 
+Expr multiply(const Expr& a, const Expr& b, Guards guards) {
+  if (!guards.right) return apply(guards.left ? Op::GuardedMul : Op::Mul, {a, b});
+  const Expr product = apply(Op::GuardedMul, {b, a});
+  return guards.left ? where(equal(a, 0), 0, product) : product;
+}
+
 Expr positions(const Expr& x, int axis) {
   return x.with(x.builder().iota(x->shape(), axis < 0 ? axis + x->rank() : axis));
+}
+
+Expr reduce(const Expr& x, Combiner combiner, const Axes& axes) {
+  return x.with(x.builder().reduce(x.value(), combiner, axes));
 }
 
 Expr sum(const Expr& x, const Axes& axes) { return x.with(x.builder().sum(x.value(), axes)); }
@@ -28,8 +38,8 @@ Expr spread(const Expr& reduced, const Shape& shape, const Axes& axes) {
 
 Expr transposed(const Expr& x) { return x.with(x.builder().matrixTranspose(x.value())); }
 
-Expr matmul(const Expr& a, const Expr& b) {
-  return a.with(a.builder().add(Op::Matmul, {a.value(), b.value()}));
+Expr matmul(const Expr& a, const Expr& b, Guards guards) {
+  return a.with(a.builder().matmul(a.value(), b.value(), guards));
 }
 
 Expr solveTriangular(const Expr& a, const Expr& b, Triangle triangle) {

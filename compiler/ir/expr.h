@@ -51,15 +51,19 @@ inline Expr where(Term condition, Term then, Term otherwise) {
   return apply(Op::Select, {condition, then, otherwise});
 }
 
+/// a * b, as a term of a product with these guards.
+Expr multiply(const Expr& a, const Expr& b, Guards guards);
+
 /// Each element's position along an axis of `x`, which counts from the end if negative.
 Expr positions(const Expr& x, int axis);
+Expr reduce(const Expr& x, Combiner combiner, const Axes& axes);
 Expr sum(const Expr& x, const Axes& axes);
 /// Repeats the result of a reduction along the `axes` of `shape` that the reduction dropped.
 Expr spread(const Expr& reduced, const Shape& shape, const Axes& axes);
 
 // These work on the last two axes.
 Expr transposed(const Expr& x);
-Expr matmul(const Expr& a, const Expr& b);
+Expr matmul(const Expr& a, const Expr& b, Guards guards = {});
 Expr solveTriangular(const Expr& a, const Expr& b, Triangle triangle);
 /// True on the diagonal of a tensor shaped like `x`.
 Expr onDiagonal(const Expr& x);

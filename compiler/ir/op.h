@@ -30,6 +30,8 @@ enum class Op : uint8_t {
   Lgamma,
   Sigmoid,
   Softplus,
+  SigmoidSlope,  // The derivative, which the result no longer tells once it has saturated.
+  TanhSlope,
   Add,
   Sub,
   Mul,
@@ -42,7 +44,9 @@ enum class Op : uint8_t {
   Maximum,     // NaN wins
   Minimum,     // NaN wins
   GuardedMul,  // (a, b): 0 where a is 0, else a * b
+  GuardedDiv,  // (a, b): 0 where a is 0, else a / b
   Fma,         // (a, b, c): a * b + c, rounded once where the target can
+  GuardedFma,  // (a, b, c): c where a is 0, else as `Fma`
   BitAnd,
   BitOr,
   BitXor,
@@ -77,7 +81,7 @@ enum class Op : uint8_t {
   Argsort,     // -> i64, along the last axis, stable, NaN last
 
   // These are batched over equal leading axes.
-  Matmul,           // (a[m, k], b[k, n]); any dtype but bool
+  Matmul,           // (a[m, k], b[k, n]); any dtype but bool: Guards, or nothing
   Cholesky,         // (a[n, n]) reads the lower triangle; the result is zero above the diagonal
   SolveTriangular,  // (a[n, n], b[n, k]) reads one triangle: Triangle
   Lu,               // (a[n, n]) -> factors[n, n], i64 rows[n], sign; a[rows] = L U, L with a unit diagonal.

@@ -58,10 +58,13 @@ std::string spell(const Attribute& attribute) {
           [](const Triangle& triangle) {
             return std::string(triangle == Triangle::Lower ? "lower" : "upper");
           },
+          [](const Guards& guards) {
+            return fmt::format("guards={}", !guards.right ? "left" : guards.left ? "both" : "right");
+          },
           [](const Convolution& form) {
-            return fmt::format("kernel={} strides=[{}] padding=[{}] dilation=[{}] groups={}",
+            return fmt::format("kernel={} strides=[{}] padding=[{}] dilation=[{}] groups={}{}",
                                toString(form.kernel), fmt::join(form.strides, ", "),
-                               fmt::join(form.padding, ", "), fmt::join(form.dilation, ", "), form.groups);
+                               fmt::join(form.padding, ", "), fmt::join(form.dilation, ", "), form.groups, form.isGuarded ? " guarded" : "");
           },
           [](const Message& message) { return spell(message); },
           [](const Requirement& need) { return need.nonNegative.str() + " >= 0 " + spell(need.message); },

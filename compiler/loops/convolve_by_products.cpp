@@ -67,7 +67,8 @@ class ConvolutionRewriter {
     Value* total = inChunks(second_->shape(), zeros, [&](const Chunk& chunk, Value* sum) {
       Builder& body = chunk.builder;
       Value* slopes = grouped(body, body.moveAxis(body.slice(second_, chunk.window), 1, 0));
-      return body.add(Op::Add, {sum, body.add(Op::Matmul, {slopes, body.matrixTranspose(patches(chunk))})});
+      Value* product = body.matmul(slopes, body.matrixTranspose(patches(chunk)), {.left = form_.isGuarded});
+      return body.add(Op::Add, {sum, product});
     });
     return ungrouped(builder_, total, {filter_.begin() + 1, filter_.end()});
   }

@@ -123,9 +123,12 @@ class Flood {
     switch (node.op) {
       case Op::Add:
       case Op::Sub: return isSum(0) && isSum(1);
-      case Op::Mul: return isScaledSum();
-      case Op::Fma: return isScaledSum() && isSum(2);
-      case Op::Div: return isSum(0) && isWhole(1);
+      case Op::Mul:
+      case Op::GuardedMul: return isScaledSum();
+      case Op::Fma:
+      case Op::GuardedFma: return isScaledSum() && isSum(2);
+      case Op::Div:
+      case Op::GuardedDiv: return isSum(0) && isWhole(1);
       case Op::Neg: return isSum(0);
       case Op::Reduce: return isSum(0) && node.get<Reduction>().combiner == Combiner::Sum;
       default: return isView(node) && isSum(0);

@@ -81,8 +81,8 @@ Value* StepBatch::mergeSteps(Value* matrices) {
   return builder_.reshape(matrices, {steps_ * matrices->shape()[1], matrices->shape()[2]});
 }
 
-Value* StepBatch::multiplyRows(Value* matrices, Value* matrix) {
-  Value* product = builder_.add(Op::Matmul, {mergeSteps(matrices), matrix});
+Value* StepBatch::multiplyRows(Value* matrices, Value* matrix, Guards guards) {
+  Value* product = builder_.matmul(mergeSteps(matrices), matrix, guards);
   return builder_.reshape(product, {steps_, matrices->shape()[1], matrix->shape()[1]});
 }
 
@@ -90,9 +90,10 @@ Value* StepBatch::batchedResult(const Node& node) {
   if (node.op == Op::Matmul) {
     Value* a = node.operand(0);
     Value* b = node.operand(1);
-    if (!varies(b)) return multiplyRows(batched(a), invariants_[b]);
+    const Guards guards = guardsIn(node.attribute);
+    if (!varies(b)) return multiplyRows(batched(a), invariants_[b], guards);
     Value* columns = builder_.matrixTranspose(batched(b));
-    return builder_.matrixTranspose(multiplyRows(columns, builder_.matrixTranspose(invariants_[a])));
+    return builder_.matrixTranspose(multiplyRows(columns, builder_.matrixTranspose(invariants_[a]), guards.swapped()));
   }
   Values operands;
   for (Value* operand : node.operands) operands.push_back(batched(operand));

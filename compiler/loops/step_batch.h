@@ -29,7 +29,7 @@ class StepBatch {
  private:
   bool varies(const ir::Value* value) const { return batched_.contains(value); }
   ir::Value* mergeSteps(ir::Value* matrices);
-  ir::Value* multiplyRows(ir::Value* matrices, ir::Value* matrix);
+  ir::Value* multiplyRows(ir::Value* matrices, ir::Value* matrix, ir::Guards guards);
   ir::Value* batchedResult(const ir::Node& node);
 
   ir::Builder builder_;

@@ -25,18 +25,18 @@ Value* foldSharedOperand(Builder& builder, const Node& product) {
   if (!kept.empty() && kept.front() < 0) return nullptr;
   Value* matrix =
       builder.broadcast(shared->operand(0), sizesAt(shared->result()->shape(), {rank - 2, rank - 1}), kept);
-  Value* rows = builder.add(Op::Matmul, {asRows(builder, product.operand(0)), matrix});
+  Value* rows = builder.matmul(asRows(builder, product.operand(0)), matrix, guardsIn(product.attribute));
   return builder.reshape(rows, product.result()->shape());
 }
 
 Value* foldSummedBatch(Builder& builder, const Node& product) {
   Value* left = asRows(builder, builder.matrixTranspose(product.operand(0)));
-  return builder.add(Op::Matmul, {builder.matrixTranspose(left), asRows(builder, product.operand(1))});
+  return rebuild(builder, product, {builder.matrixTranspose(left), asRows(builder, product.operand(1))});
 }
 
 Value* transposedProduct(Builder& builder, const Node& product) {
   Value* left = builder.matrixTranspose(product.operand(1));
-  return builder.add(Op::Matmul, {left, builder.matrixTranspose(product.operand(0))});
+  return builder.matmul(left, builder.matrixTranspose(product.operand(0)), guardsIn(product.attribute).swapped());
 }
 
 Value* arrange(Builder& builder, const Node& node, const Uses& uses, const Homes& homes) {

@@ -126,7 +126,8 @@ Value* addLatestLast(Builder& builder, const Node& root, Survey& survey) {
 /// Of two products, the later is fused, since the other is ready by then.
 Value* fuse(Builder& builder, const Node& sum, Survey& survey) {
   const auto isFusable = [&](int side) {
-    return sum.operand(side)->producerIf(Op::Mul) && survey.owns(sum, sum.operand(side));
+    const Value* term = sum.operand(side);
+    return (term->producerIf(Op::Mul) || term->producerIf(Op::GuardedMul)) && survey.owns(sum, term);
   };
   if (!isFusable(0) && !isFusable(1)) return nullptr;
   const bool firstIsLater = survey.delay(sum.operand(0)) > survey.delay(sum.operand(1));
@@ -141,7 +142,8 @@ Value* fuse(Builder& builder, const Node& sum, Survey& survey) {
     Expr& subtracted = side == 0 ? addend : b->producerIf(Op::Broadcast) ? b : a;
     subtracted = -subtracted;
   }
-  return survey.standIn(apply(Op::Fma, {a, b, addend}).value(), sum.result());
+  const Op fused = product.op == Op::Mul ? Op::Fma : Op::GuardedFma;
+  return survey.standIn(apply(fused, {a, b, addend}).value(), sum.result());
 }
 
 void fuseAll(Function& function, bool accumulations) {

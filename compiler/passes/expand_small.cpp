@@ -124,38 +124,44 @@ bool hasOrderAtMost(const Value* matrix, int64_t limit) {
   return matrix->shape().back() != 0 && hasAtMost({matrix->shape().back()}, limit);
 }
 
+Expr plusProduct(const Expr& total, const Expr& a, const Expr& b, Guards guards) {
+  if (guards.left && guards.right) return total + multiply(a, b, guards);
+  if (guards.right) return apply(Op::GuardedFma, {b, a, total});
+  return apply(guards.left ? Op::GuardedFma : Op::Fma, {a, b, total});
+}
+
 /// Elementwise, so that a large result need never be stored.
-Value* sumOfOuterProducts(const Expr& a, const Expr& b) {
+Value* sumOfOuterProducts(const Expr& a, const Expr& b, Guards guards) {
   const int rowAxis = a->rank() - 2;
   Shape shape = a->shape();
   shape.back() = b->shape().back();
   const auto column = [&](int k) { return spread(at(a, rowAxis + 1, k), shape, {rowAxis + 1}); };
   const auto row = [&](int k) { return spread(at(b, rowAxis, k), shape, {rowAxis}); };
-  Expr total = column(0) * row(0);
+  Expr total = multiply(column(0), row(0), guards);
   for (int k = 1; k < a->shape().back().constantTerm(); ++k)
-    total = apply(Op::Fma, {column(k), row(k), total});
+    total = plusProduct(total, column(k), row(k), guards);
   return total.value();
 }
 
 /// A small product keeps its result along the last axis, so that no sum runs across a vector's lanes. A large
 /// one reads its matrix in the order in which it is stored.
-std::optional<Values> product(Builder& builder, Value* a, Value* b, const Thresholds& thresholds) {
+std::optional<Values> product(Builder& builder, Value* a, Value* b, Guards guards, const Thresholds& thresholds) {
   const Shape sizes{a->shape().end()[-2], a->shape().back(), b->shape().back()};
   const bool isSmall = hasAtMost(sizes, thresholds.mostProductTerms);
   const bool isShallow = !isSmall && hasOrderAtMost(a, thresholds.mostOuterProducts);
   if (!isSmall && !isShallow && squeezed(sizes) == sizes) return std::nullopt;
   if (const Node* pack = b->producerIf(Op::Pack)) b = pack->operand(0);
-  if (isShallow) return Values{sumOfOuterProducts({builder, a}, {builder, b})};
+  if (isShallow) return Values{sumOfOuterProducts({builder, a}, {builder, b}, guards)};
   InnerAxis place = InnerAxis::Between;
   if (sizes[2] == 1 && (isSmall || untransposed(a))) place = InnerAxis::First;
   if (sizes[0] == 1 && !isSmall && untransposed(b)) place = InnerAxis::Last;
-  return Values{sumOfProducts(builder, a, b, place)};
+  return Values{sumOfProducts(builder, a, b, place, guards)};
 }
 
 std::optional<Values> expand(Builder& builder, const Node& node, const Thresholds& thresholds) {
   const auto operand = [&](int index) { return Expr(builder, node.operand(index)); };
   builder.origin.asWritten = false;
-  if (node.op == Op::Matmul) return product(builder, node.operand(0), node.operand(1), thresholds);
+  if (node.op == Op::Matmul) return product(builder, node.operand(0), node.operand(1), guardsIn(node.attribute), thresholds);
   if (node.op == Op::Cholesky && hasOrderAtMost(node.operand(0), thresholds.largestTriangle))
     return Values{cholesky(operand(0))};
   if (node.op == Op::SolveTriangular && hasOrderAtMost(node.operand(0), thresholds.largestTriangle)) {

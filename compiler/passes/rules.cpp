@@ -1,5 +1,6 @@
 #include "compiler/passes/rules.h"
 
+#include "compiler/ir/expr.h"
 #include "compiler/ir/rewrite.h"
 
 namespace kiln::passes {
@@ -36,7 +37,7 @@ Value* untransposed(const Value* x) {
   return transpose->get<Axes>() == swapped ? transpose->operand(0) : nullptr;
 }
 
-Value* sumOfProducts(Builder& builder, Value* a, Value* b, InnerAxis place) {
+Value* sumOfProducts(Builder& builder, Value* a, Value* b, InnerAxis place, Guards guards) {
   const int rank = a->rank() + 1;
   const int inner = rank - 3 + static_cast<int>(place);
   const Axes outer = otherAxes({inner}, rank);
@@ -47,7 +48,7 @@ Value* sumOfProducts(Builder& builder, Value* a, Value* b, InnerAxis place) {
   if (place == InnerAxis::Last) b = builder.matrixTranspose(b);
   Value* left = builder.broadcast(a, terms, otherAxes({outer.end()[-1]}, rank));
   Value* right = builder.broadcast(b, terms, otherAxes({outer.end()[-2]}, rank));
-  return builder.sum(builder.add(Op::Mul, {left, right}), {inner});
+  return sum(multiply({builder, left}, {builder, right}, guards), {inner}).value();
 }
 
 }  // namespace kiln::passes

@@ -32,6 +32,6 @@ enum class InnerAxis : uint8_t { First, Between, Last };
 
 /// a @ b as a sum over a broadcast product.
 ir::Value* sumOfProducts(ir::Builder& builder, ir::Value* a, ir::Value* b,
-                         InnerAxis place = InnerAxis::Between);
+                         InnerAxis place = InnerAxis::Between, ir::Guards guards = {});
 
 }  // namespace kiln::passes

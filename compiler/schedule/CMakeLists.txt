@@ -6,6 +6,7 @@ kiln_add_library(schedule
     cuda/cuda_emitter.cpp
     cuda/gpu_axes.cpp
     cuda/gpu_loops.cpp
+    cuda/guard_product.cpp
     cuda/homes.cpp
     cuda/kernel_group.cpp
     cuda/residency.cpp

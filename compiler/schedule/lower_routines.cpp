@@ -159,7 +159,8 @@ class RoutineCall {
                                    : kn::convScratchBytes(filterSize, pixels, workers_, elementBytes_,
                                                           allowance, thresholds_);
     launch(2 * x[0] * pixels * filterSize,
-           {.arguments = {geometry(x, y), denseInput(0), denseInput(1), denseOutput(), allowance},
+           {.function = node_.get<ir::Convolution>().isGuarded ? "guardedConvFilterGradient" : name(),
+ .arguments = {geometry(x, y), denseInput(0), denseInput(1), denseOutput(), allowance},
             .family = family("conv"),
             .cpuScratch = bytes});
   }
@@ -203,6 +204,8 @@ Work routineWork(const ir::Node& node, const Size& flops) {
   for (const Value* operand : node.operands) bytes += operand->type.bytes();
   return {flops, bytes, {&node}};
 }
+
+Expr spellGuards(ir::Guards guards) { return aggregate("Guards", {flag(guards.left), flag(guards.right)}); }
 
 Work productWork(const ir::Node& product) {
   return routineWork(product,

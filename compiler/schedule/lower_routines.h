@@ -12,5 +12,7 @@ std::string kernelNameOf(const ir::Node& node);
 /// Of a node that reads its operands and writes its result once.
 Work routineWork(const ir::Node& node, const ir::Size& flops);
 Work productWork(const ir::Node& product);
+/// As a `kn::Guards`.
+Expr spellGuards(ir::Guards guards);
 
 }  // namespace kiln::schedule

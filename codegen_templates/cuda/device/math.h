@@ -53,6 +53,19 @@ KN_INLINE T sigmoid(T x) {
 }
 
 template <class T>
+KN_INLINE T sigmoidSlope(T x) {
+  const T decay = exp(-abs(x));
+  return decay / ((1 + decay) * (1 + decay));
+}
+
+template <class T>
+KN_INLINE T tanhSlope(T x) {
+  const T decay = exp(-abs(x));
+  const T secant = 2 * decay / (1 + decay * decay);
+  return secant * secant;
+}
+
+template <class T>
 KN_INLINE T softplus(T x) {
   return maximum(x, T{0}) + log1p(exp(-abs(x)));
 }

@@ -37,4 +37,31 @@ KN_INLINE T productElement(i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const 
   return sum;
 }
 
+/// Where the matrices of a batch with two axes start.
+struct BatchStrides {
+  i64 outer;
+  i64 inner;
+};
+
+/// Makes the plain products in `c` guarded ones, by summing their NaNs again.
+template <class T>
+KN_INLINE void guardProducts(Team team, i64 outer, i64 inner, i64 m, i64 n, i64 k, Matrix<const T> a, BatchStrides aStrides, Matrix<const T> b, BatchStrides bStrides, Matrix<T> c, BatchStrides cStrides, Guards guards) {
+  for (i64 i = team.thread(); i < outer * inner * m * n; i += team.threads()) {
+    const i64 batch = i / n / m;
+    const auto pick = [=](auto matrix, BatchStrides strides) {
+      matrix.data += batch / inner * strides.outer + batch % inner * strides.inner;
+      return matrix;
+    };
+    const i64 row = i / n % m;
+    const i64 column = i % n;
+    T& element = pick(c, cStrides)(row, column);
+    if (!isNan(element)) continue;
+    const Matrix<const T> left = pick(a, aStrides);
+    const Matrix<const T> right = pick(b, bStrides);
+    f64 sum = 0;
+    for (i64 term = 0; term < k; ++term) sum += guards.term(left(row, term), right(term, column));
+    element = static_cast<T>(sum);
+  }
+}
+
 }  // namespace kn

@@ -110,6 +110,15 @@ Simpler division(const Expr& a, const Expr& b) {
 Simpler guardedProduct(const Expr& guard, const Expr& factor) {
   if (numberIn(guard)) return is(guard, 0) ? guard.filled(0) : guard * factor;
   if (const auto number = numberIn(factor); number && std::isfinite(*number)) return factor * guard;
+  if (const auto x = negated(guard)) return -apply(Op::GuardedMul, {*x, factor});
+  if (const auto x = negated(factor)) return -apply(Op::GuardedMul, {guard, *x});
+  return std::nullopt;
+}
+
+Simpler guardedQuotient(const Expr& guard, const Expr& divisor) {
+  if (numberIn(guard)) return is(guard, 0) ? guard.filled(0) : guard / divisor;
+  if (const auto number = numberIn(divisor); number && std::abs(*number) > 0) return guard / divisor;
+  if (const auto x = negated(guard)) return -apply(Op::GuardedDiv, {*x, divisor});
   return std::nullopt;
 }
 
@@ -174,6 +183,7 @@ Simpler identity(Builder& builder, const Node& node) {
     case Op::Mul: return multiplication(operand(0), operand(1), loose);
     case Op::Div: return division(operand(0), operand(1));
     case Op::GuardedMul: return guardedProduct(operand(0), operand(1));
+    case Op::GuardedDiv: return guardedQuotient(operand(0), operand(1));
     case Op::Pow: return power(operand(0), numberIn(operand(1)));
     case Op::BitAnd:
     case Op::BitOr: return logic(node.op, operand(0), operand(1));

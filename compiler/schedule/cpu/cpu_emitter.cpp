@@ -110,6 +110,7 @@ void CpuEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
   const Size& k = node.operand(0)->shape().back();
   const auto packed = packed_.find(node.operand(1));
   const bool isPacked = packed != packed_.end();
+  const ir::Guards guards = ir::guardsIn(node.attribute);
 
   std::vector<View> views = {inMemory(node.operand(0))};
   if (!isPacked) views.push_back(inMemory(node.operand(1)));
@@ -123,10 +124,14 @@ void CpuEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
     noteWork(productWork(node));
     forEachMatrix(*this, shape, views, [&](const std::vector<View>& matrices) {
       const Expr right = isPacked ? Pointer{packed->second, 0} : matrices[1].matrix();
+      const auto run = [&](const char* routine, const std::optional<Expr>& last) {
       std::vector<Expr> arguments = {
           team(), m, n, k, matrices[0].matrix(), right, matrices.back().matrix(true)};
-      if (space) arguments.push_back(*space);
-      emit(Evaluate{call(isPacked ? "matmulPacked" : "matmul", std::move(arguments))});
+      if (last) arguments.push_back(*last);
+      emit(Evaluate{call(routine, std::move(arguments))});
+      };
+      run(isPacked ? "matmulPacked" : "matmul", space);
+      if (guards.any()) run(isPacked ? "guardPackedProduct" : "guardProduct", spellGuards(guards));
     });
   });
 }

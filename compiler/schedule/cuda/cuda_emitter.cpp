@@ -7,6 +7,7 @@
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/cuda/blas.h"
+#include "compiler/schedule/cuda/guard_product.h"
 #include "compiler/schedule/cuda/residency.h"
 #include "compiler/schedule/lower_routines.h"
 #include "compiler/schedule/size_classes.h"
@@ -179,6 +180,7 @@ void CudaEmitter::emitRoutine(Routine routine) {
 
 bool CudaEmitter::lowerOwnOperation(Storage& storage, const ir::Node& node) {
   if (node.op == ir::Op::Matmul) lowerProduct(storage, node);
+  if (ir::guardsIn(node.attribute).any()) guardProduct(*this, node);
   if (node.op == ir::Op::Transfer) lowerTransfer(storage, node);
   return node.op == ir::Op::Matmul || node.op == ir::Op::Transfer;
 }

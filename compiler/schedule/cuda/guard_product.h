@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/schedule/emitter.h"
+
+namespace kiln::schedule {
+
+/// Applies the guards of a `Matmul` that has just been lowered as a plain product.
+void guardProduct(Emitter& emitter, const ir::Node& product);
+
+}  // namespace kiln::schedule
