@@ -29,7 +29,7 @@ KN_SHARED void convFilterGradient(Team team, const WindowGeometry& geometry, con
 /// The same, but a term in which `dy` is zero is zero, even if `x` is infinite or NaN there.
 template <class T>
 KN_SHARED void guardedConvFilterGradient(Team team, const WindowGeometry& geometry, const T* x, const T* dy,
-                                  T* dfilter, i64 allowance, void* scratch);
+                                         T* dfilter, i64 allowance, void* scratch);
 
 }  // namespace KN_TARGET
 }  // namespace kn

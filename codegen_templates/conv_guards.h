@@ -20,11 +20,13 @@ KN_INLINE void forEachWindow(const WindowAxis& axis, i64 tap, Visit visit) {
 
 /// One element of the filter's gradient, without the terms in which `dy` is zero.
 template <class T>
-[[gnu::noinline]] static T guardedFilterElement(const WindowGeometry& g, const T* x, const T* dy, i64 element) {
+[[gnu::noinline]] static T guardedFilterElement(const WindowGeometry& g, const T* x, const T* dy,
+                                                i64 element) {
   const i64 groupInputs = g.inputChannels / g.groups;
   const i64 tap = element % tapCount(g);
   const i64 output = element / tapCount(g) / groupInputs;
-  const i64 input = output / (g.outputChannels / g.groups) * groupInputs + element / tapCount(g) % groupInputs;
+  const i64 input =
+      output / (g.outputChannels / g.groups) * groupInputs + element / tapCount(g) % groupInputs;
   f64 sum = 0;
   KN_ROLLED
   for (i64 image = 0; image < g.batch; ++image) {

@@ -1,16 +1,16 @@
 #pragma once
 
-#include "codegen_templates/conv_guards.h"
 #include "codegen_templates/conv.h"
+#include "codegen_templates/conv_guards.h"
 #include "codegen_templates/conv_plan.h"
 #include "codegen_templates/conv_winograd.h"
 #include "codegen_templates/matmul.h"
 
 // What a convolution, and each of its gradients, does with one block of the patch matrix.
 
-#define KN_INSTANTIATE_CONV(T)          \
-  KN_INSTANTIATE(conv, T);              \
-  KN_INSTANTIATE(convInputGradient, T); \
+#define KN_INSTANTIATE_CONV(T)                  \
+  KN_INSTANTIATE(conv, T);                      \
+  KN_INSTANTIATE(convInputGradient, T);         \
   KN_INSTANTIATE(guardedConvFilterGradient, T); \
   KN_INSTANTIATE(convFilterGradient, T)
 

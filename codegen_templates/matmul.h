@@ -42,12 +42,14 @@ KN_SHARED void packRight(i64 k, i64 n, Matrix<const T> b, T* packed);
 template <class T>
 KN_SHARED void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c);
 
-/// These follow `matmul` and `matmulPacked`, and make `c` the guarded product. If the operands are finite, they
-/// only read one row or column of it.
+/// These follow `matmul` and `matmulPacked`, and make `c` the guarded product. If the operands are finite,
+/// they only read one row or column of it.
 template <class T>
-KN_SHARED void guardProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c, Guards guards);
+KN_SHARED void guardProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
+                            Guards guards);
 template <class T>
-KN_SHARED void guardPackedProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c, Guards guards);
+KN_SHARED void guardPackedProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed,
+                                  Matrix<T> c, Guards guards);
 
 }  // namespace KN_TARGET
 }  // namespace kn

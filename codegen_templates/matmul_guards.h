@@ -21,7 +21,8 @@ KN_INLINE bool mayNeedGuards(i64 m, i64 n, Matrix<T> c, Guards guards) {
 
 /// Sums the NaNs of `c` again. `panelAt(column)` gives the columns of `b` from a multiple of the panel width.
 template <class T, class PanelAt>
-[[gnu::noinline]] static void sumGuarded(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, PanelAt panelAt, Matrix<T> c, Guards guards) {
+[[gnu::noinline]] static void sumGuarded(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, PanelAt panelAt,
+                                         Matrix<T> c, Guards guards) {
   constexpr i64 kWidth = kPanelWidth<T>;
   const i64 panels = ceilDiv(n, kWidth);
   parallelRange(team, m * panels, 1, k * kWidth, [&](i64 begin, i64 end) {
@@ -54,13 +55,15 @@ namespace kn {
 inline namespace KN_TARGET {
 
 template <class T>
-void guardProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c, Guards guards) {
+void guardProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
+                  Guards guards) {
   if (!product::mayNeedGuards(m, n, c, guards)) return;
   product::sumGuarded(team, m, n, k, a, [=](i64 column) { return b.from(0, column); }, c, guards);
 }
 
 template <class T>
-void guardPackedProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c, Guards guards) {
+void guardPackedProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c,
+                        Guards guards) {
   using namespace product;
   if (!mayNeedGuards(m, n, c, guards)) return;
   const Panels<T> b = packedLayout(packed, k, n);

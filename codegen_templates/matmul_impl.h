@@ -6,12 +6,12 @@
 // How a product is cut up. The method and the blocks of k follow from sizes and strides alone; only the cuts
 // across m and n, which change no bits, depend on the workers.
 
-#define KN_INSTANTIATE_MATMUL(T) \
-  KN_INSTANTIATE(matmul, T);     \
-  KN_INSTANTIATE(multiply, T);   \
-  KN_INSTANTIATE(guardProduct, T); \
+#define KN_INSTANTIATE_MATMUL(T)         \
+  KN_INSTANTIATE(matmul, T);             \
+  KN_INSTANTIATE(multiply, T);           \
+  KN_INSTANTIATE(guardProduct, T);       \
   KN_INSTANTIATE(guardPackedProduct, T); \
-  KN_INSTANTIATE(packRight, T);  \
+  KN_INSTANTIATE(packRight, T);          \
   KN_INSTANTIATE(matmulPacked, T)
 
 namespace kn::product {

@@ -22,13 +22,15 @@ struct Matrix {
   [[gnu::always_inline]] operator Matrix<const T>() const { return {data, rowStride, columnStride}; }
 };
 
-/// The operands of a product whose zeros are absolute: a term with such a zero is zero, even if its other factor
-/// is infinite or NaN.
+/// The operands of a product whose zeros are absolute: a term with such a zero is zero, even if its other
+/// factor is infinite or NaN.
 struct Guards {
   bool left;
   bool right;
 
-  [[gnu::always_inline]] f64 term(f64 a, f64 b) const { return (left && a == 0) || (right && b == 0) ? 0 : a * b; }
+  [[gnu::always_inline]] f64 term(f64 a, f64 b) const {
+    return (left && a == 0) || (right && b == 0) ? 0 : a * b;
+  }
 };
 
 /// What `cholesky` takes the root of. No division follows the last pivot, so a zero must become NaN here.

@@ -13,7 +13,8 @@ namespace {
 
 /// The operands of which the node discards no element.
 Values operandsKept(const Node& node) {
-  if (node.op == Op::Select || node.op == Op::GuardedMul || node.op == Op::GuardedDiv) return {node.operand(0)};
+  if (node.op == Op::Select || node.op == Op::GuardedMul || node.op == Op::GuardedDiv)
+    return {node.operand(0)};
   if (node.op == Op::ConvFilterGradient && node.get<Convolution>().isGuarded) return {node.operand(1)};
   const Guards guards = guardsIn(node.attribute);
   if (guards.left && guards.right) return {};

@@ -72,8 +72,8 @@ struct Accumulation {
 
 enum class Triangle : uint8_t { Lower, Upper };
 
-/// The operands of a product whose zeros are absolute: a term with such a zero is zero, even if its other factor
-/// is infinite or NaN.
+/// The operands of a product whose zeros are absolute: a term with such a zero is zero, even if its other
+/// factor is infinite or NaN.
 struct Guards {
   bool left = false;
   bool right = false;
@@ -146,8 +146,8 @@ struct TapeId {
 };
 
 using Attribute = std::variant<std::monostate, Literal, Size, DType, Axes, Shape, IotaAxis, Broadcasting,
-                               Window, WindowWrite, Write, Along, Reduction, Accumulation, Triangle,
-                               Guards, Convolution, LoopForm, TileForm, Message, Requirement, TapeId>;
+                               Window, WindowWrite, Write, Along, Reduction, Accumulation, Triangle, Guards,
+                               Convolution, LoopForm, TileForm, Message, Requirement, TapeId>;
 
 /// Those of a `Matmul` with this attribute.
 Guards guardsIn(const Attribute& attribute);

@@ -64,7 +64,8 @@ std::string spell(const Attribute& attribute) {
           [](const Convolution& form) {
             return fmt::format("kernel={} strides=[{}] padding=[{}] dilation=[{}] groups={}{}",
                                toString(form.kernel), fmt::join(form.strides, ", "),
-                               fmt::join(form.padding, ", "), fmt::join(form.dilation, ", "), form.groups, form.isGuarded ? " guarded" : "");
+                               fmt::join(form.padding, ", "), fmt::join(form.dilation, ", "), form.groups,
+                               form.isGuarded ? " guarded" : "");
           },
           [](const Message& message) { return spell(message); },
           [](const Requirement& need) { return need.nonNegative.str() + " >= 0 " + spell(need.message); },

@@ -93,7 +93,8 @@ Value* StepBatch::batchedResult(const Node& node) {
     const Guards guards = guardsIn(node.attribute);
     if (!varies(b)) return multiplyRows(batched(a), invariants_[b], guards);
     Value* columns = builder_.matrixTranspose(batched(b));
-    return builder_.matrixTranspose(multiplyRows(columns, builder_.matrixTranspose(invariants_[a]), guards.swapped()));
+    return builder_.matrixTranspose(
+        multiplyRows(columns, builder_.matrixTranspose(invariants_[a]), guards.swapped()));
   }
   Values operands;
   for (Value* operand : node.operands) operands.push_back(batched(operand));

@@ -36,7 +36,8 @@ Value* foldSummedBatch(Builder& builder, const Node& product) {
 
 Value* transposedProduct(Builder& builder, const Node& product) {
   Value* left = builder.matrixTranspose(product.operand(1));
-  return builder.matmul(left, builder.matrixTranspose(product.operand(0)), guardsIn(product.attribute).swapped());
+  return builder.matmul(left, builder.matrixTranspose(product.operand(0)),
+                        guardsIn(product.attribute).swapped());
 }
 
 Value* arrange(Builder& builder, const Node& node, const Uses& uses, const Homes& homes) {

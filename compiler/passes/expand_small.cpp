@@ -145,7 +145,8 @@ Value* sumOfOuterProducts(const Expr& a, const Expr& b, Guards guards) {
 
 /// A small product keeps its result along the last axis, so that no sum runs across a vector's lanes. A large
 /// one reads its matrix in the order in which it is stored.
-std::optional<Values> product(Builder& builder, Value* a, Value* b, Guards guards, const Thresholds& thresholds) {
+std::optional<Values> product(Builder& builder, Value* a, Value* b, Guards guards,
+                              const Thresholds& thresholds) {
   const Shape sizes{a->shape().end()[-2], a->shape().back(), b->shape().back()};
   const bool isSmall = hasAtMost(sizes, thresholds.mostProductTerms);
   const bool isShallow = !isSmall && hasOrderAtMost(a, thresholds.mostOuterProducts);
@@ -161,7 +162,8 @@ std::optional<Values> product(Builder& builder, Value* a, Value* b, Guards guard
 std::optional<Values> expand(Builder& builder, const Node& node, const Thresholds& thresholds) {
   const auto operand = [&](int index) { return Expr(builder, node.operand(index)); };
   builder.origin.asWritten = false;
-  if (node.op == Op::Matmul) return product(builder, node.operand(0), node.operand(1), guardsIn(node.attribute), thresholds);
+  if (node.op == Op::Matmul)
+    return product(builder, node.operand(0), node.operand(1), guardsIn(node.attribute), thresholds);
   if (node.op == Op::Cholesky && hasOrderAtMost(node.operand(0), thresholds.largestTriangle))
     return Values{cholesky(operand(0))};
   if (node.op == Op::SolveTriangular && hasOrderAtMost(node.operand(0), thresholds.largestTriangle)) {

@@ -160,7 +160,7 @@ class RoutineCall {
                                                           allowance, thresholds_);
     launch(2 * x[0] * pixels * filterSize,
            {.function = node_.get<ir::Convolution>().isGuarded ? "guardedConvFilterGradient" : name(),
- .arguments = {geometry(x, y), denseInput(0), denseInput(1), denseOutput(), allowance},
+            .arguments = {geometry(x, y), denseInput(0), denseInput(1), denseOutput(), allowance},
             .family = family("conv"),
             .cpuScratch = bytes});
   }

@@ -45,7 +45,9 @@ struct BatchStrides {
 
 /// Makes the plain products in `c` guarded ones, by summing their NaNs again.
 template <class T>
-KN_INLINE void guardProducts(Team team, i64 outer, i64 inner, i64 m, i64 n, i64 k, Matrix<const T> a, BatchStrides aStrides, Matrix<const T> b, BatchStrides bStrides, Matrix<T> c, BatchStrides cStrides, Guards guards) {
+KN_INLINE void guardProducts(Team team, i64 outer, i64 inner, i64 m, i64 n, i64 k, Matrix<const T> a,
+                             BatchStrides aStrides, Matrix<const T> b, BatchStrides bStrides, Matrix<T> c,
+                             BatchStrides cStrides, Guards guards) {
   for (i64 i = team.thread(); i < outer * inner * m * n; i += team.threads()) {
     const i64 batch = i / n / m;
     const auto pick = [=](auto matrix, BatchStrides strides) {

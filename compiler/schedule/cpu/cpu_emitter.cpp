@@ -125,10 +125,10 @@ void CpuEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
     forEachMatrix(*this, shape, views, [&](const std::vector<View>& matrices) {
       const Expr right = isPacked ? Pointer{packed->second, 0} : matrices[1].matrix();
       const auto run = [&](const char* routine, const std::optional<Expr>& last) {
-      std::vector<Expr> arguments = {
-          team(), m, n, k, matrices[0].matrix(), right, matrices.back().matrix(true)};
-      if (last) arguments.push_back(*last);
-      emit(Evaluate{call(routine, std::move(arguments))});
+        std::vector<Expr> arguments = {
+            team(), m, n, k, matrices[0].matrix(), right, matrices.back().matrix(true)};
+        if (last) arguments.push_back(*last);
+        emit(Evaluate{call(routine, std::move(arguments))});
       };
       run(isPacked ? "matmulPacked" : "matmul", space);
       if (guards.any()) run(isPacked ? "guardPackedProduct" : "guardProduct", spellGuards(guards));
