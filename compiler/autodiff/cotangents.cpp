@@ -29,9 +29,7 @@ void Cotangents::add(Builder& builder, const Value* primal, Contribution contrib
     add(builder, primal, {contribution.value, shielded});
     return;
   }
-  Sum& sum = sums_[primal];
-  sum.parts.emplace_back(std::move(contribution), builder.origin);
-  sum.partsAreShielded |= shielded;
+  sums_[primal].parts.emplace_back(std::move(contribution), builder.origin);
 }
 
 Derivative Cotangents::total(Builder& builder, const Value* primal) {
@@ -43,7 +41,6 @@ Derivative Cotangents::total(Builder& builder, const Value* primal) {
     Value* target = valueOrZeros(builder, result, primal->type);
     result.value = addInPlace({builder.graph(), builder.region(), origin}, target, part);
   }
-  result.shielded |= sum.partsAreShielded;
   if (result) namedAfter(primal, result.value);
   sum = {result};
   return result;

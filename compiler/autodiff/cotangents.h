@@ -34,7 +34,6 @@ class Cotangents {
     Derivative running;
     Derivative dense;
     std::vector<std::pair<Contribution, ir::Origin>> parts;
-    bool partsAreShielded = false;
   };
 
   std::unordered_map<const ir::Value*, Sum> sums_;

@@ -4,6 +4,8 @@ namespace kiln::autodiff {
 
 using namespace ir;
 
+Derivative seed(Value* value) { return {value, value->rank() > 0 || !value->producerIf(Op::Constant)}; }
+
 Value* valueOrZeros(Builder& builder, Derivative derivative, const Type& type) {
   return derivative ? derivative.value : builder.zeros(type);
 }
@@ -15,7 +17,7 @@ Value* namedAfter(const Value* primal, Value* derivative) {
 
 Derivative add(Builder& builder, Derivative a, Derivative b) {
   if (!a || !b) return a ? a : b;
-  return {builder.add(Op::Add, {a.value, b.value}), a.shielded || b.shielded};
+  return {builder.add(Op::Add, {a.value, b.value}), a.shielded && b.shielded};
 }
 
 Linear Linear::times(const Expr& factor) const {
@@ -23,8 +25,17 @@ Linear Linear::times(const Expr& factor) const {
 }
 
 Linear Linear::over(const Expr& divisor) const {
-  if (!shielded_) return with(expr_ / divisor);
-  return times(1 / divisor);
+  return with(apply(shielded_ ? Op::GuardedDiv : Op::Div, {expr_, divisor}));
+}
+
+Linear Linear::weightedBy(const Expr& weight) const {
+  Expr guard = weight;
+  if (shielded_) {
+    // Only weights that would spoil a zero are replaced, so that the product keeps its own derivative.
+    const Expr isNotFinite = notEqual(weight - weight, 0);
+    guard = where(isNotFinite & equal(expr_, 0), 0, weight);
+  }
+  return {apply(Op::GuardedMul, {guard, expr_}), true};
 }
 
 }  // namespace kiln::autodiff

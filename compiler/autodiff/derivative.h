@@ -1,21 +1,44 @@
 #pragma once
 
+#include <unordered_set>
+
+#include "compiler/ir/control_flow.h"
 #include "compiler/ir/expr.h"
 
 namespace kiln::autodiff {
 
-/// A tangent or a cotangent.
+/// A tangent or a cotangent. It is shielded if some of its elements may be zero because no path joins them to
+/// the seed: a `where` did not select them, say. No factor may turn those zeros into NaN.
 struct Derivative {
   ir::Value* value = nullptr;  // Null stands for zero.
-  bool shielded = false;       // A `where` may have zeroed parts of it, which no factor may turn into NaN.
+  bool shielded = true;
 
   explicit operator bool() const { return value; }
 };
+
+/// Where a sweep starts. A seed other than a constant number may pick some elements and leave others.
+Derivative seed(ir::Value* value);
 
 ir::Value* valueOrZeros(ir::Builder& builder, Derivative derivative, const ir::Type& type);
 /// Calls a derivative `d_x` after its primal `x`, unless it has a name. Gives it back.
 ir::Value* namedAfter(const ir::Value* primal, ir::Value* derivative);
 Derivative add(ir::Builder& builder, Derivative a, Derivative b);
+
+/// The carries whose derivative is shielded at some step. That shows only once the body has been swept, so a
+/// sweep is repeated until this has stopped growing.
+class ShieldedCarries {
+ public:
+  /// Takes account of what enters the carry, at the start or after a step. True if that is news.
+  bool note(const ir::Carry& carry, Derivative entering) {
+    return entering.shielded && currents_.insert(carry.current).second;
+  }
+  Derivative of(const ir::Carry& carry, ir::Value* derivative) const {
+    return {derivative, currents_.contains(carry.current)};
+  }
+
+ private:
+  std::unordered_set<const ir::Value*> currents_;
+};
 
 /// A derivative on its way through a rule, which can only scale it elementwise.
 class Linear {
@@ -34,8 +57,10 @@ class Linear {
   Linear operator-() const { return with(-expr_); }
   Linear times(const ir::Expr& factor) const;
   Linear over(const ir::Expr& divisor) const;
-  Linear onlyWhere(const ir::Expr& condition) const { return with(where(condition, expr_, 0)); }
-  Linear exceptWhere(const ir::Expr& condition) const { return with(where(condition, 0, expr_)); }
+  /// A product in which a weight of zero leaves its element out.
+  Linear weightedBy(const ir::Expr& weight) const;
+  Linear onlyWhere(const ir::Expr& condition) const { return {where(condition, expr_, 0), true}; }
+  Linear exceptWhere(const ir::Expr& condition) const { return {where(condition, 0, expr_), true}; }
 
  private:
   ir::Expr expr_;

@@ -1,3 +1,4 @@
+#include <limits>
 #include <numbers>
 
 #include "compiler/autodiff/rules.h"
@@ -16,14 +17,14 @@ Expr arcsinRun(const Expr& x) {
   return apply(Op::Sqrt, {below * (1 + x)});
 }
 
-/// For y = f(x).
+/// For y = f(x). Where y saturates, it no longer tells the slope, which then comes from x.
 Linear unary(Op op, const Expr& x, const Expr& y, const Linear& d) {
   switch (op) {
     case Op::Neg: return -d;
     case Op::Abs: return d.times(apply(Op::Sign, {x}));
     case Op::Sqrt: return d.over(y + y);
     case Op::Exp: return d.times(y);
-    case Op::Expm1: return d.times(y + 1);
+    case Op::Expm1: return d.times(apply(Op::Exp, {x}));
     case Op::Log: return d.over(x);
     case Op::Log1p: return d.over(x + 1);
     case Op::Log2: return d.over(std::numbers::ln2 * x);
@@ -36,11 +37,13 @@ Linear unary(Op op, const Expr& x, const Expr& y, const Linear& d) {
     case Op::Arctan: return d.over(1 + x * x);
     case Op::Sinh: return d.times(apply(Op::Cosh, {x}));
     case Op::Cosh: return d.times(apply(Op::Sinh, {x}));
-    case Op::Tanh: return d.times(1 - y * y);
+    case Op::Tanh: return d.times(apply(Op::TanhSlope, {x}));
+    case Op::TanhSlope: return d.times(-2 * y * apply(Op::Tanh, {x}));
     case Op::Erf: return d.times(erfSlope(x));
     case Op::Erfc: return -d.times(erfSlope(x));
     case Op::Lgamma: return d.times(apply(Op::Polygamma, {0, x}));
-    case Op::Sigmoid: return d.times(y * (1 - y));
+    case Op::Sigmoid: return d.times(apply(Op::SigmoidSlope, {x}));
+    case Op::SigmoidSlope: return d.times(y * apply(Op::Tanh, {-0.5 * x}));
     case Op::Softplus: return d.times(apply(Op::Sigmoid, {x}));
     default: throw InternalError("`{}` has no derivative", infoOf(op).name);
   }
@@ -60,21 +63,15 @@ Linear extreme(Op op, const Expr& own, const Expr& other, const Linear& d) {
   return d.times(share).exceptWhere(op == Op::Maximum ? less(own, other) : less(other, own));
 }
 
-/// A guarded product is differentiated as a product, and shields all that it has zeroed.
-Linear guardedProduct(const Expr& guard, const Expr& factor, bool byGuard, const Linear& d) {
-  if (byGuard) return d.times(factor);
-  Expr finiteGuard = guard;
-  if (d.isShielded()) {
-    const Expr isNotFinite = notEqual(guard - guard, 0);
-    finiteGuard = where(isNotFinite & equal(d.expr(), 0), 0, guard);
-  }
-  return d.with(apply(Op::GuardedMul, {finiteGuard, d.expr()})).shielded();
-}
-
+/// The legs are scaled by the longer, so that their squares stay in range.
 Linear angle(const Expr& own, const Expr& other, const Linear& d) {
-  const Expr ownSquare = own * own;
-  const Expr radiusSquare = ownSquare + other * other;
-  return d.times(other / where(equal(radiusSquare, 0), 1, radiusSquare));
+  const Expr ownLength = apply(Op::Abs, {own});
+  const Expr longer = apply(Op::StopGradient, {apply(Op::Maximum, {ownLength, apply(Op::Abs, {other})})});
+  const Expr isOrigin = equal(longer, 0);
+  const Expr unit = where(isOrigin | equal(longer, std::numeric_limits<double>::infinity()), 1, longer);
+  const Expr along = own / unit, across = other / unit;
+  const Expr alongSquare = along * along;
+  return d.times(across / where(isOrigin, 1, alongSquare + across * across) / unit);
 }
 
 /// For y = f(a, b).
@@ -92,7 +89,8 @@ Linear binary(Op op, const Expr& a, const Expr& b, const Expr& y, bool byFirst, 
     case Op::Polygamma: return d.times(apply(Op::Polygamma, {a + 1, b}));
     case Op::Maximum:
     case Op::Minimum: return extreme(op, own, other, d);
-    case Op::GuardedMul: return guardedProduct(a, b, byFirst, d);
+    case Op::GuardedMul: return byFirst ? d.times(b) : d.weightedBy(a);
+    case Op::GuardedDiv: return byFirst ? d.over(b) : -d.over(b).weightedBy(y);
     default: throw InternalError("`{}` has no derivative", infoOf(op).name);
   }
 }
@@ -102,7 +100,7 @@ Linear binary(Op op, const Expr& a, const Expr& b, const Expr& y, bool byFirst, 
 Linear scaleByPartial(const Node& node, int operand, const Linear& d) {
   const Expr first = d.expr().with(node.operand(0));
   const Expr y = first.with(node.result());
-  if (node.op == Op::Select) return (operand == 1 ? d.onlyWhere(first) : d.exceptWhere(first)).shielded();
+  if (node.op == Op::Select) return operand == 1 ? d.onlyWhere(first) : d.exceptWhere(first);
   if (node.operands.size() == 1) return unary(node.op, first, y, d);
   return binary(node.op, first, first.with(node.operand(1)), y, operand == 0, d);
 }

@@ -55,7 +55,7 @@ class ForwardSweep {
 
   static Derivative pushOne(const Node& node, int operand, const Linear& tangent) {
     if (isReduction(node.op)) return pushReduction(node, tangent);
-    if (isLinearAlgebra(node.op)) return {pushLinearAlgebra(node, operand, tangent.expr()).value()};
+    if (isLinearAlgebra(node.op)) return pushLinearAlgebra(node, operand, tangent);
     return scaleByPartial(node, operand, tangent);
   }
 
@@ -94,12 +94,23 @@ class ForwardSweep {
   }
 
   void pushLoop(Builder& builder, const Loop& original) {
+    for (const Carry& carry : original.carries) shieldedCarries_.note(carry, tangentOf(carry.initial));
+    while (!tryPushLoop(builder, original)) {
+    }
+  }
+
+  /// Gives up if the body shields a carry that it took to be unshielded.
+  bool tryPushLoop(Builder& builder, const Loop& original) {
     LoopBuilder both(builder, original.capacity, primals_[original.count]);
     Loop& loop = both.loop();
     loop.reverse = original.reverse;
     loop.pin = original.pin;
     enterBody(builder, both, original);
     sweep(both.body(), original.body->nodes);
+    bool isStale = false;
+    for (const Carry& carry : original.carries)
+      isStale |= shieldedCarries_.note(carry, tangentOf(carry.next));
+    if (isStale) return false;
 
     loop.proceed = primals_[original.proceed];
     auto carry = loop.carries.begin();
@@ -112,6 +123,7 @@ class ForwardSweep {
       if (activity_.isActive(output.whole)) both.addOutput(tangentOrZeros(both.body(), output.part));
     }
     takeResults(both.finish(), original);
+    return true;
   }
 
   void enterBody(Builder& builder, LoopBuilder& both, const Loop& original) {
@@ -119,7 +131,8 @@ class ForwardSweep {
     for (const Carry& carry : original.carries) {
       primals_.map(carry.current, both.addCarry(primals_[carry.initial]));
       if (!activity_.isActive(carry.current)) continue;
-      setTangent(carry.current, {both.addCarry(tangentOrZeros(builder, carry.initial))});
+      setTangent(carry.current,
+                 shieldedCarries_.of(carry, both.addCarry(tangentOrZeros(builder, carry.initial))));
     }
     for (const auto& [whole, element] : original.sequences) {
       primals_.map(element, both.addSequence(primals_[whole]));
@@ -133,17 +146,20 @@ class ForwardSweep {
     auto carry = both.carries.begin();
     for (const Carry& primal : original.carries) {
       primals_.map(primal.final, (carry++)->final);
-      if (activity_.isActive(primal.current)) setTangent(primal.final, {(carry++)->final});
+      if (activity_.isActive(primal.current))
+        setTangent(primal.final, shieldedCarries_.of(primal, (carry++)->final));
     }
     auto output = both.outputs.begin();
     for (const auto& [part, whole] : original.outputs) {
       primals_.map(whole, (output++)->whole);
-      if (activity_.isActive(whole)) setTangent(whole, {(output++)->whole, tangentOf(part).shielded});
+      if (activity_.isActive(whole))
+        setTangent(whole, {(output++)->whole, tangentOf(part).shielded || !original.runsToCapacity()});
     }
   }
 
   const Activity& activity_;
   Cloner primals_;
+  ShieldedCarries shieldedCarries_;
   std::unordered_map<const Value*, Derivative> tangents_;
 };
 
@@ -151,7 +167,7 @@ class ForwardSweep {
 
 Value* forwardDerivative(Builder& builder, const Activity& activity, Value* tangent) {
   ForwardSweep forward(activity);
-  forward.setTangent(activity.xs().front(), {tangent});
+  forward.setTangent(activity.xs().front(), seed(tangent));
   forward.sweep(builder, activity.nodes());
   return forward.tangentOrZeros(builder, activity.y());
 }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compiler/autodiff/rules.h"
 
 namespace kiln::autodiff {
@@ -13,50 +15,70 @@ Expr halfLower(const Expr& x) {
   return where(inTriangle(x, Triangle::Lower), weighted, 0);
 }
 
-Expr symmetricPart(const Expr& x) { return (x + transposed(x)) * 0.5; }
+/// The symmetric matrix that has the lower triangle of `x`.
+Expr mirrored(const Expr& x) { return where(inTriangle(x, Triangle::Lower), x, transposed(x)); }
+
+/// `result` depends linearly on `d`, apart for each place off these axes. Where all of `d` is zero it is zero
+/// too, even if the matrix is singular there.
+Linear onlyWhereReached(const Expr& result, const Linear& d, const Axes& axes) {
+  if (!d.isShielded()) return d.with(result);
+  const Expr isReached = reduce(notEqual(d.expr(), 0), Combiner::Max, axes);
+  const Expr isFinite = equal(result - result, 0);
+  return d.with(result).onlyWhere(isFinite | spread(isReached, result->shape(), axes));
+}
+
+/// A product of a derivative and a matrix, in either order. `guards` are those that the matrix has.
+Linear product(const Linear& d, const Expr& matrix, bool derivativeFirst, Guards guards = {}) {
+  (derivativeFirst ? guards.left : guards.right) = d.isShielded();
+  const Expr result = derivativeFirst ? matmul(d.expr(), matrix, guards) : matmul(matrix, d.expr(), guards);
+  return {result, guards.any()};
+}
 
 /// inverse(a) @ s @ inverse(a).T for a triangular a and a symmetric s.
 Expr solveBothSides(const Expr& a, const Expr& s, Triangle triangle) {
   return solveTriangular(a, transposed(solveTriangular(a, s, triangle)), triangle);
 }
 
+Linear pushCholesky(const Expr& factor, const Linear& tangent) {
+  const Expr inner = halfLower(solveBothSides(factor, mirrored(tangent.expr()), Triangle::Lower));
+  return onlyWhereReached(matmul(factor, inner), tangent, matrixAxes(factor)).shielded();
+}
+
+/// An element below the diagonal stands for its mirror image too, which is not read.
+Linear pullCholesky(const Expr& factor, const Linear& cotangent) {
+  const Expr upper = transposed(factor);
+  const Expr lower = where(inTriangle(factor, Triangle::Lower), cotangent.expr(), 0);
+  const Expr both = solveBothSides(upper, mirrored(matmul(upper, lower)), Triangle::Upper);
+  return onlyWhereReached(halfLower(both), cotangent, matrixAxes(factor)).shielded();
+}
+
 /// Solves the node's system, or its transpose, for another right side.
-Expr solveAgain(const Node& node, const Expr& b, bool transpose) {
+Linear solveAgain(const Node& node, const Linear& d, bool transpose) {
+  const Expr& b = d.expr();
   const Expr a = b.with(node.operand(0));
   const Expr matrix = transpose ? transposed(a) : a;
-  if (node.op != Op::SolveTriangular) return b.with(b.builder().add(Op::Solve, {matrix.value(), b.value()}));
-  return solveTriangular(matrix, b, transpose ? opposite(node.get<Triangle>()) : node.get<Triangle>());
+  const Axes columns{b->rank() - 2};
+  if (node.op == Op::Solve) return onlyWhereReached(solve(matrix, b), d, columns);
+  const Triangle triangle = transpose ? opposite(node.get<Triangle>()) : node.get<Triangle>();
+  return onlyWhereReached(solveTriangular(matrix, b, triangle), d, columns);
 }
 
 /// Zeroes the part of a matrix that a solve does not read.
-Expr partRead(const Node& node, const Expr& a) {
-  return node.op == Op::Solve ? a : where(inTriangle(a, node.get<Triangle>()), a, 0);
-}
-
-Axes matrixAxes(const Value* a) { return {a->rank() - 2, a->rank() - 1}; }
-
-Expr inverseTransposed(const Expr& a) {
-  Value* identity = a.builder().cast(onDiagonal(a).value(), a->dtype());
-  return transposed(a.with(a.builder().add(Op::Solve, {a.value(), identity})));
-}
-
-/// Moves each singular matrix by a few roundings, which its cofactors hardly notice.
-Expr invertibleNeighbour(const Expr& a, const Expr& determinant) {
-  Builder& builder = a.builder();
-  const Axes axes = matrixAxes(a.value());
-  Value* largest = builder.reduce(apply(Op::Abs, {a}).value(), Combiner::Max, axes);
-  const Expr size = a.with(builder.add(Op::StopGradient, {largest}));
-  const Expr shift = where(equal(size, 0), 1, size) * (a->dtype() == DType::F32 ? 0x1p-19 : 0x1p-46);
-  const Expr shifts = spread(where(equal(determinant, 0), shift, 0), a->shape(), axes);
-  return a + where(onDiagonal(a), shifts, 0);
+Linear partRead(const Node& node, const Linear& d) {
+  return node.op == Op::Solve ? d : d.onlyWhere(inTriangle(d.expr(), node.get<Triangle>()));
 }
 
 Expr determinantSlope(const Node& node, Builder& builder) {
   const Expr a(builder, node.operand(0));
-  if (node.op == Op::LogDet) return inverseTransposed(a);
-  const Expr near = invertibleNeighbour(a, a.with(node.result()));
-  const Expr inverse = inverseTransposed(near);
-  return inverse * spread(a.with(builder.add(Op::Det, {near.value()})), a->shape(), matrixAxes(a.value()));
+  return node.op == Op::Det ? a.with(builder.add(Op::Cofactors, {a.value()})) : transposed(inverse(a));
+}
+
+/// The derivatives of a determinant are symmetric in their directions, so this serves both sweeps.
+Linear cofactorSlope(const Node& node, int operand, const Linear& d) {
+  Values operands = node.operands;
+  (operand == 0 ? operands.emplace_back() : operands[operand]) = d.expr().value();
+  const Expr slope = d.expr().with(d.expr().builder().add(Op::Cofactors, std::move(operands)));
+  return onlyWhereReached(slope, d, matrixAxes(slope));
 }
 
 /// A convolution and its two gradients are the three faces of one form that is linear in the input, the
@@ -72,13 +94,23 @@ constexpr ConvolutionFace kFaces[] = {
     {Op::Conv, {ConvolutionFace::kInput, ConvolutionFace::kFilter}},
 };
 
-Expr pullConvolution(const Node& node, int operand, const Expr& cotangent) {
+/// Windows that skip elements leave them out of the input's gradient.
+bool maySkip(const Convolution& form) {
+  const auto exceedsOne = [](int64_t step) { return step > 1; };
+  return std::ranges::any_of(form.strides, exceedsOne) || std::ranges::any_of(form.dilation, exceedsOne);
+}
+
+Linear pullConvolution(const Node& node, int operand, const Linear& cotangent) {
   const ConvolutionFace* face = kFaces;
   while (face->op != node.op) ++face;
-  Value* byRole[] = {cotangent.value(), cotangent.value(), cotangent.value()};
+  const Expr& d = cotangent.expr();
+  Value* byRole[] = {d.value(), d.value(), d.value()};
   for (const int i : {0, 1}) byRole[face->operands[i]] = node.operand(i);
   const auto& [op, roles] = kFaces[face->operands[operand]];
-  return cotangent.with(cotangent.builder().add(op, {byRole[roles[0]], byRole[roles[1]]}, node.attribute));
+  Convolution form = node.get<Convolution>();
+  const bool shielded = cotangent.isShielded() || form.isGuarded || maySkip(form);
+  form.isGuarded = op == Op::ConvFilterGradient && (node.op != Op::Conv || cotangent.isShielded());
+  return {d.with(d.builder().add(op, {byRole[roles[0]], byRole[roles[1]]}, form)), shielded};
 }
 
 }  // namespace
@@ -91,6 +123,7 @@ bool isLinearAlgebra(Op op) {
     case Op::Solve:
     case Op::Det:
     case Op::LogDet:
+    case Op::Cofactors:
     case Op::Conv:
     case Op::ConvInputGradient:
     case Op::ConvFilterGradient: return true;
@@ -98,46 +131,48 @@ bool isLinearAlgebra(Op op) {
   }
 }
 
-Expr pushLinearAlgebra(const Node& node, int operand, const Expr& tangent) {
-  const Expr y = tangent.with(node.result());
+Linear pushLinearAlgebra(const Node& node, int operand, const Linear& tangent) {
+  const Expr y = tangent.expr().with(node.result());
   switch (node.op) {
-    case Op::Cholesky:
-      return matmul(y, halfLower(solveBothSides(y, symmetricPart(tangent), Triangle::Lower)));
+    case Op::Matmul:
+      return product(tangent, y.with(node.operand(1 - operand)), operand == 0, guardsIn(node.attribute));
+    case Op::Cholesky: return pushCholesky(y, tangent);
     case Op::Solve:
     case Op::SolveTriangular:
-      return solveAgain(node, operand == 1 ? tangent : -matmul(partRead(node, tangent), y), false);
+      return solveAgain(node, operand == 1 ? tangent : -product(partRead(node, tangent), y, true), false);
     case Op::Det:
-    case Op::LogDet: return sum(tangent * determinantSlope(node, y.builder()), matrixAxes(node.operand(0)));
+    case Op::LogDet: {
+      const Expr terms = tangent.times(determinantSlope(node, y.builder())).expr();
+      return tangent.with(sum(terms, matrixAxes(terms)));
+    }
+    case Op::Cofactors: return cofactorSlope(node, operand, tangent);
     default: {
-      // The rest are linear in each operand.
+      // A convolution is linear in each operand.
       Values operands = node.operands;
-      operands[operand] = tangent.value();
-      return y.with(y.builder().add(node.op, std::move(operands), node.attribute));
+      operands[operand] = tangent.expr().value();
+      return tangent.with(y.with(y.builder().add(node.op, std::move(operands), node.attribute))).shielded();
     }
   }
 }
 
-Expr pullLinearAlgebra(const Node& node, int operand, const Expr& cotangent) {
-  const Expr a = cotangent.with(node.operand(0));
-  const Expr y = a.with(node.result());
+Linear pullLinearAlgebra(const Node& node, int operand, const Linear& cotangent) {
+  const Expr y = cotangent.expr().with(node.result());
   switch (node.op) {
     case Op::Matmul:
-      return operand == 0 ? matmul(cotangent, transposed(a.with(node.operand(1))))
-                          : matmul(transposed(a), cotangent);
-    case Op::Cholesky: {
-      const Expr upper = transposed(y);
-      return solveBothSides(upper, symmetricPart(halfLower(matmul(upper, cotangent))), Triangle::Upper);
-    }
+      return product(cotangent, transposed(y.with(node.operand(1 - operand))), operand == 0,
+                     guardsIn(node.attribute));
+    case Op::Cholesky: return pullCholesky(y, cotangent);
     case Op::Solve:
     case Op::SolveTriangular: {
-      const Expr byRightSide = solveAgain(node, cotangent, true);
-      return operand == 1 ? byRightSide : -partRead(node, matmul(byRightSide, transposed(y)));
+      const Linear byRightSide = solveAgain(node, cotangent, true);
+      return operand == 1 ? byRightSide : -partRead(node, product(byRightSide, transposed(y), true));
     }
     case Op::Det:
     case Op::LogDet: {
-      const Expr slope = determinantSlope(node, a.builder());
-      return spread(cotangent, a->shape(), matrixAxes(a.value())) * slope;
+      const Expr slope = determinantSlope(node, y.builder());
+      return cotangent.with(spread(cotangent.expr(), slope->shape(), matrixAxes(slope))).times(slope);
     }
+    case Op::Cofactors: return cofactorSlope(node, operand, cotangent);
     default: return pullConvolution(node, operand, cotangent);
   }
 }

@@ -1,3 +1,5 @@
+#include <limits>
+
 #include "compiler/autodiff/rules.h"
 #include "compiler/ir/control_flow.h"
 
@@ -65,12 +67,21 @@ const Axes& axesOf(const Node& node) {
   return node.op == Op::Reduce ? node.get<Reduction>().axes : node.get<Axes>();
 }
 
+/// Another operation on the node's operand, along the same axes.
+Expr ofOperand(Op op, const Node& node, const Expr& beside) {
+  return beside.with(beside.builder().add(op, node.operands, axesOf(node)));
+}
+
 /// Scales a derivative that is shaped like the operand by each element's effect on its reduction.
 Linear weigh(const Node& node, const Linear& d) {
   const Expr x = d.expr().with(node.operand(0));
   const Axes& axes = axesOf(node);
-  // Unlike exp(x - result), this stays accurate where the result is large.
-  if (node.op == Op::LogSumExp) return d.times(x.with(x.builder().add(Op::Softmax, {x.value()}, axes)));
+  if (node.op == Op::Norm) return d.times(ofOperand(Op::Direction, node, x));
+  if (node.op == Op::LogSumExp) {
+    // Unlike exp(x - result), a softmax stays accurate where the result is large.
+    const Linear weighted = d.times(ofOperand(Op::Softmax, node, x));
+    return weighted.exceptWhere(equal(x, -std::numeric_limits<double>::infinity()));
+  }
 
   const Combiner combiner = node.get<Reduction>().combiner;
   if (combiner == Combiner::Sum) return d;
@@ -91,18 +102,28 @@ Linear minus(const Linear& a, const Linear& b) { return a.with(a.expr() - b.expr
 Linear normalisation(const Node& node, const Linear& d, bool pulling) {
   const Expr y = d.expr().with(node.result());
   const Axes& axes = axesOf(node);
-  if (node.op == Op::Softmax) return minus(d, rowTotals(d.times(y), axes)).times(y);
-  const Expr probabilities = y.with(y.builder().add(Op::Softmax, node.operands, axes));
-  return minus(d,
-               pulling ? rowTotals(d, axes).times(probabilities) : rowTotals(d.times(probabilities), axes));
+  if (node.op == Op::Direction) {
+    const Expr length = spread(ofOperand(Op::Norm, node, y), y->shape(), axes);
+    const Linear across = minus(d, rowTotals(d.times(y), axes).times(y));
+    return across.exceptWhere(equal(length, 0)).over(length);
+  }
+  // An element of -inf has the probability 0, and takes no part.
+  if (node.op == Op::Softmax) {
+    if (pulling) return minus(d, rowTotals(d.times(y), axes)).times(y).shielded();
+    return minus(d, rowTotals(d.weightedBy(y), axes)).weightedBy(y);
+  }
+  const Expr probabilities = ofOperand(Op::Softmax, node, y);
+  return minus(
+      d, pulling ? rowTotals(d, axes).times(probabilities) : rowTotals(d.weightedBy(probabilities), axes));
 }
 
-bool isNormalisation(Op op) { return op == Op::Softmax || op == Op::LogSoftmax; }
+bool isNormalisation(Op op) { return op == Op::Softmax || op == Op::LogSoftmax || op == Op::Direction; }
 
 }  // namespace
 
 bool isReduction(Op op) {
-  return op == Op::Reduce || op == Op::Cumulative || op == Op::LogSumExp || isNormalisation(op);
+  return op == Op::Reduce || op == Op::Cumulative || op == Op::LogSumExp || op == Op::Norm ||
+         isNormalisation(op);
 }
 
 Linear pushReduction(const Node& node, const Linear& tangent) {

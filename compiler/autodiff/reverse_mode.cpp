@@ -35,8 +35,9 @@ Contribution rowsOf(Builder& builder, Value* rows, const Value* sequence) {
 /// values that the new code may read in their place.
 class ReverseSweep {
  public:
-  ReverseSweep(const Activity& activity, Cloner& primals, const Builder& builder)
-      : activity_(activity), primals_(primals), builder_(builder) {}
+  ReverseSweep(const Activity& activity, Cloner& primals, ShieldedCarries& shieldedCarries,
+               const Builder& builder)
+      : activity_(activity), primals_(primals), shieldedCarries_(shieldedCarries), builder_(builder) {}
 
   void add(const Value* primal, Derivative cotangent) {
     if (activity_.isActive(primal)) cotangents_.add(builder_, primal, cotangent);
@@ -64,6 +65,10 @@ class ReverseSweep {
   }
 
  private:
+  ReverseSweep nested(const Builder& builder) const {
+    return {activity_, primals_, shieldedCarries_, builder};
+  }
+
   void recomputeAndSweep(const Region& region) {
     for (const Node* node : region.nodes) recompute(builder_, primals_, *node);
     sweep(region.nodes);
@@ -76,19 +81,21 @@ class ReverseSweep {
     }
     std::vector<Contribution> moved;
     if (isIndexing(node.op)) moved = pullIndexing(copy, wanted, cotangent);
+    const bool mayOverwrite = node.op == Op::Update || node.op == Op::Scatter;
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (!wanted[i]) continue;
       if (moved.empty()) {
         add(node.operand(i), pullOne(copy, i, cotangent));
       } else {
-        cotangents_.add(builder_, node.operand(i), std::move(moved[i]), cotangent.isShielded());
+        cotangents_.add(builder_, node.operand(i), std::move(moved[i]),
+                        cotangent.isShielded() || mayOverwrite);
       }
     }
   }
 
   static Derivative pullOne(const Node& node, int operand, const Linear& cotangent) {
     if (isReduction(node.op)) return pullReduction(node, cotangent);
-    if (isLinearAlgebra(node.op)) return {pullLinearAlgebra(node, operand, cotangent.expr()).value()};
+    if (isLinearAlgebra(node.op)) return pullLinearAlgebra(node, operand, cotangent);
     return scaleByPartial(node, operand, cotangent);
   }
 
@@ -100,7 +107,7 @@ class ReverseSweep {
     const Values captures = activity_.activeCaptures(node);
     std::vector<Region*> branches;
     for (const Region* original : node.regions) {
-      ReverseSweep branch(activity_, primals_, builder_.nested());
+      ReverseSweep branch = nested(builder_.nested());
       for (const Value* capture : captures) branch.cotangents_.resume(capture, total(capture));
       for (size_t i = 0; i < node.results.size(); ++i)
         branch.add(original->results[i], total(node.result(i)));
@@ -113,8 +120,16 @@ class ReverseSweep {
     for (size_t i = 0; i < captures.size(); ++i) handBack(captures[i], adjoint->result(i));
   }
 
-  /// The reverse loop carries the cotangents of the captured values, and then those of the active carries.
   void pullLoop(const Node& node, Node& copy) {
+    for (const Carry& carry : Loop::of(node).carries) shieldedCarries_.note(carry, total(carry.final));
+    const Values tapes = addTapes(builder_.graph(), copy);
+    while (!tryPullLoop(node, tapes)) {
+    }
+  }
+
+  /// The reverse loop carries the cotangents of the captured values, and then those of the active carries.
+  /// Gives up if the body shields a carry that it took to be unshielded.
+  bool tryPullLoop(const Node& node, const Values& tapes) {
     const Loop original = Loop::of(node);
     const Values captures = activity_.activeCaptures(node);
     std::vector<Carry> carries = original.carries;
@@ -124,17 +139,22 @@ class ReverseSweep {
 
     LoopBuilder reverse(builder_, original.capacity,
                         primals_[original.mayBreak() ? original.stepsRun : original.count]);
-    readForwardLoop(reverse, original, copy);
-    ReverseSweep step(activity_, primals_, reverse.body());
+    readForwardLoop(reverse, original, tapes);
+    ReverseSweep step = nested(reverse.body());
     for (const Value* capture : captures)
       step.cotangents_.resume(capture, {namedAfter(capture, reverse.addCarry(totalOrZeros(capture)))});
-    for (const Carry& carry : carries)
-      step.add(carry.next, {namedAfter(carry.current, reverse.addCarry(totalOrZeros(carry.final)))});
+    for (const Carry& carry : carries) {
+      Value* later = namedAfter(carry.current, reverse.addCarry(totalOrZeros(carry.final)));
+      step.add(carry.next, shieldedCarries_.of(carry, later));
+    }
     for (const auto& [part, whole] : original.outputs) {
       if (const Derivative rows = total(whole))
         step.add(part, {reverse.addSequence(rows.value), rows.shielded});
     }
     step.recomputeAndSweep(*original.body);
+    bool isStale = false;
+    for (const Carry& carry : carries) isStale |= shieldedCarries_.note(carry, step.total(carry.current));
+    if (isStale) return false;
 
     auto adjoint = reverse.loop().carries.begin();
     for (const Value* capture : captures) (adjoint++)->next = step.totalOrZeros(capture);
@@ -144,20 +164,20 @@ class ReverseSweep {
 
     for (size_t i = 0; i < captures.size(); ++i) handBack(captures[i], result.carries[i].final);
     for (size_t i = 0; i < carries.size(); ++i)
-      add(carries[i].initial, {result.carries[captures.size() + i].final});
+      add(carries[i].initial, shieldedCarries_.of(carries[i], result.carries[captures.size() + i].final));
     for (size_t i = 0; i < sequences.size(); ++i) {
       const auto [whole, element] = sequences[i];
       cotangents_.add(builder_, whole, rowsOf(builder_, result.outputs[i].whole, whole),
-                      step.total(element).shielded);
+                      step.total(element).shielded || !original.runsToCapacity());
     }
+    return true;
   }
 
   /// Gives each step of `reverse` the index, carries and elements that the forward step had.
-  void readForwardLoop(LoopBuilder& reverse, const Loop& original, Node& copy) {
+  void readForwardLoop(LoopBuilder& reverse, const Loop& original, const Values& tapes) {
     reverse.loop().reverse = !original.reverse;
     reverse.loop().pin = original.pin;
     primals_.map(original.index, reverse.loop().index);
-    const Values tapes = addTapes(builder_.graph(), copy);
     const auto readAgain = [&](const Value* parameter, Value* rows) {
       Value* element = reverse.addSequence(rows);
       element->name = parameter->name;
@@ -169,6 +189,7 @@ class ReverseSweep {
 
   const Activity& activity_;
   Cloner& primals_;
+  ShieldedCarries& shieldedCarries_;
   Builder builder_;
   Cotangents cotangents_;
 };
@@ -177,8 +198,9 @@ class ReverseSweep {
 
 Values reverseDerivative(Builder& builder, const Activity& activity, Value* cotangent) {
   Cloner primals;
-  ReverseSweep reverse(activity, primals, builder);
-  reverse.add(activity.y(), {cotangent});
+  ShieldedCarries shieldedCarries;
+  ReverseSweep reverse(activity, primals, shieldedCarries, builder);
+  reverse.add(activity.y(), seed(cotangent));
   reverse.sweep(activity.nodes());
   Values gradients;
   for (const Value* x : activity.xs()) gradients.push_back(reverse.totalOrZeros(x));

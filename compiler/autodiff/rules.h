@@ -11,15 +11,15 @@ namespace kiln::autodiff {
 /// An elementwise Jacobian is diagonal, so this serves both directions.
 Linear scaleByPartial(const ir::Node& node, int operand, const Linear& d);
 
-/// For `Reduce`, `Cumulative`, `LogSumExp`, `Softmax` and `LogSoftmax`.
+/// For `Reduce`, `Cumulative`, and the composites that work along axes.
 bool isReduction(ir::Op op);
 Linear pushReduction(const ir::Node& node, const Linear& tangent);
 Linear pullReduction(const ir::Node& node, const Linear& cotangent);
 
-/// For products, factorisations, solves and convolutions, which give no protection from NaN.
+/// For products, factorisations, solves and convolutions.
 bool isLinearAlgebra(ir::Op op);
-ir::Expr pushLinearAlgebra(const ir::Node& node, int operand, const ir::Expr& tangent);
-ir::Expr pullLinearAlgebra(const ir::Node& node, int operand, const ir::Expr& cotangent);
+Linear pushLinearAlgebra(const ir::Node& node, int operand, const Linear& tangent);
+Linear pullLinearAlgebra(const ir::Node& node, int operand, const Linear& cotangent);
 
 /// For operations that only move or convert elements. They are linear in their float operands together, so
 /// each is its own push.

@@ -57,6 +57,7 @@ void compute(Literals& results, const ir::Node& node, const Literals& operands, 
     case Op::SolveTriangular:
     case Op::Lu:
     case Op::Solve:
+    case Op::Cofactors:
     case Op::Det:
     case Op::LogDet: return applyToMatrices(results, node, operands);
     case Op::Conv:
@@ -69,6 +70,8 @@ void compute(Literals& results, const ir::Node& node, const Literals& operands, 
     case Op::LogSumExp:
     case Op::Softmax:
     case Op::LogSoftmax: return normalizeExponentials(result, node.op, operands[0], node.get<ir::Axes>());
+    case Op::Norm:
+    case Op::Direction: return normalizeLengths(result, node.op, operands[0], node.get<ir::Axes>());
     case Op::SnapshotDistance:
       return result.setInteger(0, kn::snapshotDistance(operands[0].integerAt(0), operands[1].integerAt(0)));
     default: throw InternalError("`{}` cannot be evaluated by itself", ir::infoOf(node.op).name);

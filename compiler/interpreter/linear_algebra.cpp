@@ -104,6 +104,38 @@ WideFloat logDeterminant(const LuFactors& lu) {
   return sum;
 }
 
+/// A determinant is linear in each row, so each direction takes the place of one row that is still `free`.
+WideFloat mixedDeterminant(const Matrix& a, std::span<const Matrix> directions, std::vector<bool> free) {
+  if (directions.empty()) return determinant(factorize(a));
+  WideFloat total = 0;
+  for (int64_t i = 0; i < a.rows; ++i) {
+    if (!free[i]) continue;
+    Matrix mixed = a;
+    for (int64_t j = 0; j < a.rows; ++j) mixed(i, j) = directions.front()(i, j);
+    free[i] = false;
+    total += mixedDeterminant(mixed, directions.subspan(1), free);
+    free[i] = true;
+  }
+  return total;
+}
+
+Matrix cofactors(const Literals& operands, int64_t number) {
+  const Matrix a(operands.front(), number);
+  std::vector<Matrix> directions;
+  for (size_t i = 1; i < operands.size(); ++i) directions.emplace_back(operands[i], number);
+  Matrix result = a;
+  for (int64_t i = 0; i < a.rows; ++i) {
+    std::vector<bool> free(a.rows, true);
+    free[i] = false;
+    Matrix minor = a;
+    for (int64_t j = 0; j < a.rows; ++j) {
+      for (int64_t k = 0; k < a.rows; ++k) minor(i, k) = k == j;
+      result(i, j) = mixedDeterminant(minor, directions, free);
+    }
+  }
+  return result;
+}
+
 void storeFactors(Literals& results, const LuFactors& lu, int64_t number) {
   lu.factors.storeIn(results[0], number);
   for (size_t i = 0; i < lu.rows.size(); ++i) results[1].setInteger(number * lu.rows.size() + i, lu.rows[i]);
@@ -142,6 +174,7 @@ void applyToMatrices(Literals& results, const ir::Node& node, const Literals& op
       case Op::Solve: solve(factorize(a), b).storeIn(result, i); break;
       case Op::Det: setWide(result, i, determinant(factorize(a))); break;
       case Op::LogDet: setWide(result, i, logDeterminant(factorize(a))); break;
+      case Op::Cofactors: cofactors(operands, i).storeIn(result, i); break;
       default: storeFactors(results, factorize(a), i);
     }
   }

@@ -30,6 +30,8 @@ void accumulate(ir::Literal& result, const ir::Literal& x, const ir::Accumulatio
 void argsort(ir::Literal& result, const ir::Literal& x);
 /// `LogSumExp`, `Softmax` or `LogSoftmax`.
 void normalizeExponentials(ir::Literal& result, ir::Op op, const ir::Literal& x, const ir::Axes& axes);
+/// `Norm` or `Direction`.
+void normalizeLengths(ir::Literal& result, ir::Op op, const ir::Literal& x, const ir::Axes& axes);
 
 void matmul(ir::Literal& result, const ir::Literal& a, const ir::Literal& b, ir::Guards guards);
 /// Any other operation on batches of matrices.

@@ -88,4 +88,15 @@ void normalizeExponentials(Literal& result, ir::Op op, const Literal& x, const i
   });
 }
 
+void normalizeLengths(Literal& result, ir::Op op, const Literal& x, const ir::Axes& axes) {
+  forEachLane(x.shape(), axes, [&](const Index& places, int64_t lane) {
+    long double squares = 0;  // Its range holds the square of any f64.
+    for (int64_t place : places) squares += static_cast<long double>(x.floatAt(place)) * x.floatAt(place);
+    const long double length = std::sqrt(squares);
+    if (op == ir::Op::Norm) return result.setFloat(lane, static_cast<double>(length));
+    for (int64_t place : places)
+      result.setFloat(place, length == 0 ? 0 : static_cast<double>(x.floatAt(place) / length));
+  });
+}
+
 }  // namespace kiln::interpreter

@@ -22,6 +22,8 @@ Expr multiply(const Expr& a, const Expr& b, Guards guards) {
   return guards.left ? where(equal(a, 0), 0, product) : product;
 }
 
+Expr cast(const Expr& x, DType dtype) { return x.with(x.builder().cast(x.value(), dtype)); }
+
 Expr positions(const Expr& x, int axis) {
   return x.with(x.builder().iota(x->shape(), axis < 0 ? axis + x->rank() : axis));
 }
@@ -36,6 +38,8 @@ Expr spread(const Expr& reduced, const Shape& shape, const Axes& axes) {
   return reduced.with(reduced.builder().broadcast(reduced.value(), shape, otherAxes(axes, shape.size())));
 }
 
+Axes matrixAxes(const Expr& x) { return {x->rank() - 2, x->rank() - 1}; }
+
 Expr transposed(const Expr& x) { return x.with(x.builder().matrixTranspose(x.value())); }
 
 Expr matmul(const Expr& a, const Expr& b, Guards guards) {
@@ -45,6 +49,12 @@ Expr matmul(const Expr& a, const Expr& b, Guards guards) {
 Expr solveTriangular(const Expr& a, const Expr& b, Triangle triangle) {
   return a.with(a.builder().add(Op::SolveTriangular, {a.value(), b.value()}, triangle));
 }
+
+Expr solve(const Expr& a, const Expr& b) {
+  return a.with(a.builder().add(Op::Solve, {a.value(), b.value()}));
+}
+
+Expr inverse(const Expr& a) { return solve(a, cast(onDiagonal(a), a->dtype())); }
 
 Expr onDiagonal(const Expr& x) {
   const Expr row = positions(x, -2);

@@ -54,6 +54,7 @@ inline Expr where(Term condition, Term then, Term otherwise) {
 /// a * b, as a term of a product with these guards.
 Expr multiply(const Expr& a, const Expr& b, Guards guards);
 
+Expr cast(const Expr& x, DType dtype);
 /// Each element's position along an axis of `x`, which counts from the end if negative.
 Expr positions(const Expr& x, int axis);
 Expr reduce(const Expr& x, Combiner combiner, const Axes& axes);
@@ -62,9 +63,12 @@ Expr sum(const Expr& x, const Axes& axes);
 Expr spread(const Expr& reduced, const Shape& shape, const Axes& axes);
 
 // These work on the last two axes.
+Axes matrixAxes(const Expr& x);
 Expr transposed(const Expr& x);
 Expr matmul(const Expr& a, const Expr& b, Guards guards = {});
 Expr solveTriangular(const Expr& a, const Expr& b, Triangle triangle);
+Expr solve(const Expr& a, const Expr& b);
+Expr inverse(const Expr& a);
 /// True on the diagonal of a tensor shaped like `x`.
 Expr onDiagonal(const Expr& x);
 /// True on the diagonal and in one triangle.

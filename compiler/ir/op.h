@@ -97,9 +97,12 @@ enum class Op : uint8_t {
   LogSumExp,   // Drops the axes: Axes
   Softmax,     // : Axes
   LogSoftmax,  // : Axes
+  Norm,        // Euclidean; drops the axes: Axes
+  Direction,   // x over its norm, or zero if that is zero: Axes
   Solve,       // (a[n, n], b[n, k])
   Det,         // (a[n, n])
   LogDet,      // (a[n, n]), of the absolute value
+  Cofactors,   // (a[n, n], directions[n, n]…): the gradient of `Det`, differentiated along each direction
 
   // Requests that differentiation replaces.
   Vjp,  // (y, cotangent, xs…) -> one result for each x

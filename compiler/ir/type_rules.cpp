@@ -88,7 +88,9 @@ class Rule {
       case Op::Gather: return gathered(1);
       case Op::Scatter: expect(type(1) == gathered(2), "parts"); return type(0);
       case Op::Reduce: return reduced(node_.get<Reduction>().axes);
+      case Op::Norm:
       case Op::LogSumExp: return reduced(node_.get<Axes>());
+      case Op::Direction:
       case Op::Softmax:
       case Op::LogSoftmax: expectAxes(node_.get<Axes>(), type(0).rank()); return type(0);
       case Op::Cumulative: expectAxes({node_.get<Accumulation>().axis}, type(0).rank()); return type(0);
@@ -99,6 +101,7 @@ class Rule {
       case Op::SolveTriangular: squareBatch(); return product();
       case Op::Det:
       case Op::LogDet: return withShape(squareBatch());
+      case Op::Cofactors: squareBatch(); return elementwise();
       case Op::Conv:
       case Op::ConvInputGradient:
       case Op::ConvFilterGradient: return convolution();

@@ -116,8 +116,8 @@ Array digamma(Builder& b, const Array& x) { return apply(b, Op::Polygamma, integ
 Array relu(Builder& b, const Array& x) { return where(b, lessEqual(b, x, integer(0)), integer(0), x); }
 
 Array gelu(Builder& b, const Array& x) {
-  const Array erf = apply(b, Op::Erf, multiply(b, x, Array::ofFloat(std::numbers::sqrt2 / 2)));
-  return multiply(b, multiply(b, x, Array::ofFloat(0.5)), add(b, erf, integer(1)));
+  const Array tail = apply(b, Op::Erfc, multiply(b, x, Array::ofFloat(-std::numbers::sqrt2 / 2)));
+  return multiply(b, multiply(b, x, Array::ofFloat(0.5)), tail);
 }
 
 Array logAddExp(Builder& b, const Array& x, const Array& y) {

@@ -35,7 +35,7 @@ Array placeOfExtreme(Builder& b, const Array& x, Combiner combiner, const Axes& 
       .withBounds(Bounds{0, count - 1});
 }
 
-/// A square root whose derivatives are 0 at 0, as PyTorch has it for norms and deviations.
+/// A square root whose derivatives are 0 at 0, as PyTorch has it for deviations.
 Array rootOfSquares(Builder& b, const Array& squares) {
   const Array isZero = equal(b, squares, Array::ofSize(0));
   return where(b, isZero, Array::ofSize(0), apply(b, Op::Sqrt, where(b, isZero, Array::ofSize(1), squares)));
@@ -80,7 +80,7 @@ Array logSumExp(Builder& b, const Array& x, const Axes& axes) {
 }
 
 Array norm(Builder& b, const Array& x, const Axes& axes) {
-  return rootOfSquares(b, sum(b, square(b, asFloat(b, x)), axes));
+  return axes.empty() ? apply(b, Op::Abs, asFloat(b, x)) : composite(b, Op::Norm, x, axes);
 }
 
 Array variance(Builder& b, const Array& x, const Axes& axes, const Array& ddof) {

@@ -2,6 +2,7 @@ kiln_add_library(passes
   SOURCES
     accumulators.cpp
     arrange_products.cpp
+    cofactors.cpp
     contract.cpp
     dead_code.cpp
     decompose.cpp

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "compiler/ir/expr.h"
+#include "compiler/passes/cofactors.h"
 #include "compiler/passes/rules.h"
 
 namespace kiln::passes {
@@ -24,6 +25,21 @@ Expr exponentialComposite(Op op, const Expr& x, const Axes& axes) {
   return where(isInfinite, peak, logTotal + peak);
 }
 
+/// Rows whose squares could leave the range are first scaled by a power of two, which rounds nothing.
+Expr euclideanComposite(Op op, const Expr& x, const Axes& axes) {
+  const bool isSingle = x->dtype() == DType::F32;
+  const double limit = isSingle ? 0x1p40 : 0x1p400, factor = isSingle ? 0x1p90 : 0x1p650;
+  const Expr peak = reduce(apply(Op::Abs, {x}), Combiner::Max, axes);
+  const Expr isHuge = less(limit, peak), isTiny = less(peak, 1 / limit);
+  const auto scaling = [&](double ifTiny) {
+    return where(isHuge, 1 / ifTiny, where(isTiny, ifTiny, peak.filled(1)));
+  };
+  const Expr scaled = x * spread(scaling(factor), x->shape(), axes);
+  const Expr length = apply(Op::Sqrt, {sum(scaled * scaled, axes)});
+  if (op == Op::Norm) return length * scaling(1 / factor);
+  return scaled / spread(where(equal(length, 0), 1, length), x->shape(), axes);
+}
+
 /// Appends to `operands` the indices that pick row `rows[i]` of each matrix.
 Values withRowIndices(Builder& builder, Values operands, Value* rows) {
   for (int axis = 0; axis < rows->rank() - 1; ++axis) operands.push_back(builder.iota(rows->shape(), axis));
@@ -32,7 +48,7 @@ Values withRowIndices(Builder& builder, Values operands, Value* rows) {
 }
 
 /// A transposed system, which is what a gradient solves, uses the factors of the original.
-Expr solve(Value* a, const Expr& b) {
+Expr solveByFactors(Value* a, const Expr& b) {
   Builder& builder = b.builder();
   Value* original = untransposed(a);
   const Node* lu = builder.addNode(Op::Lu, {original ? original : a});
@@ -55,7 +71,9 @@ Expr determinant(Op op, const Expr& a) {
   const int rowAxis = a->rank() - 2;
   const Expr pivots = sum(where(onDiagonal(factors), factors, 0), {rowAxis});
   if (op == Op::LogDet) return sum(apply(Op::Log, {apply(Op::Abs, {pivots})}), {rowAxis});
-  return a.with(lu->result(2)) * a.with(a.builder().reduce(pivots.value(), Combiner::Product, {rowAxis}));
+  // Pivots of mixed scales can overflow an f32 on the way to a product that fits.
+  const Expr product = reduce(cast(pivots, DType::F64), Combiner::Product, {rowAxis});
+  return a.with(lu->result(2)) * cast(product, a->dtype());
 }
 
 Value* primitiveForm(Builder& builder, const Node& node) {
@@ -66,7 +84,10 @@ Value* primitiveForm(Builder& builder, const Node& node) {
     case Op::Softmax:
     case Op::LogSoftmax:
       return exponentialComposite(node.op, {builder, node.operand(0)}, node.get<Axes>()).value();
-    case Op::Solve: return solve(node.operand(0), {builder, node.operand(1)}).value();
+    case Op::Norm:
+    case Op::Direction:
+      return euclideanComposite(node.op, {builder, node.operand(0)}, node.get<Axes>()).value();
+    case Op::Solve: return solveByFactors(node.operand(0), {builder, node.operand(1)}).value();
     case Op::Det:
     case Op::LogDet: return determinant(node.op, {builder, node.operand(0)}).value();
     case Op::Matmul:
@@ -78,6 +99,9 @@ Value* primitiveForm(Builder& builder, const Node& node) {
 
 }  // namespace
 
-void decompose(Function& function) { applyRule(function.graph, *function.body, primitiveForm); }
+void decompose(Function& function) {
+  applyRule(function.graph, *function.body, expandCofactors);
+  applyRule(function.graph, *function.body, primitiveForm);
+}
 
 }  // namespace kiln::passes

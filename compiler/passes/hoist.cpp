@@ -35,7 +35,8 @@ bool keepsZeroCotangents(const Node& node) {
     case OpKind::Identity: return true;
     default:
       return node.op == Op::Reduce || node.op == Op::Concat || node.op == Op::Gather ||
-             node.op == Op::Softmax || node.op == Op::LogSoftmax || node.op == Op::LogSumExp;
+             node.op == Op::Softmax || node.op == Op::LogSoftmax || node.op == Op::LogSumExp ||
+             node.op == Op::Norm;
   }
 }
 

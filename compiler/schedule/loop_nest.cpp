@@ -31,7 +31,7 @@ SharedRange sharedRange(const Sweep& sweep, const NestAxes& axes, const Threshol
 }
 
 /// Whether a sweep may have far more positions than any tensor that it touches, as a sum over all pairs has.
-bool outgrowsItsTensors(const Sweep& sweep) {
+bool outgrowsItsTensors(const Sweep& sweep, const Thresholds& thresholds) {
   const auto spansIt = [&](const auto& item) {
     const View& view = item.access.view;
     if (!view.buffer) return false;
@@ -39,7 +39,7 @@ bool outgrowsItsTensors(const Sweep& sweep) {
     for (size_t axis = 0; axis < sweep.extents.size(); ++axis) {
       if (view.address.strides[axis] == 0) others.push_back(sweep.extents[axis]);
     }
-    return hasAtMost(others, kMaxRegisterElements);
+    return hasAtMost(others, thresholds.maxRegisterElements);
   };
   return std::ranges::none_of(sweep.terms, spansIt) && std::ranges::none_of(sweep.outputs, spansIt);
 }
@@ -94,7 +94,8 @@ class LoopWriter {
     within(loop.body, inner);
     // The innermost of several loops is left to run at full speed.
     const bool isInnermost = loopCount_ == outerLoops;
-    loop.mayRunLong = !axes_.unrolled && outgrowsItsTensors(sweep_) && (!isInnermost || outerLoops == 1);
+    loop.mayRunLong =
+        !axes_.unrolled && outgrowsItsTensors(sweep_, thresholds_) && (!isInnermost || outerLoops == 1);
     block_->emplace_back(std::move(loop));
   }
 
