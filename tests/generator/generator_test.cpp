@@ -31,10 +31,12 @@ TEST(RandomPrograms, AgreeWithOptimisedCode) {
   Campaign campaign(configurations(), /*shrinks=*/false);
   EXPECT_THAT(campaign.check(Campaign::kBatchSize, 30), testing::IsEmpty());
   EXPECT_THAT(campaign.summary(), HasSubstr("cpu: 30 programs passed"));
+  EXPECT_THAT(campaign.summary(), HasSubstr("cpu-shrunk: 30 programs passed"));
 }
 
 TEST(RandomPrograms, KeepTheirMeaningThroughDerivativesAndPasses) {
-  const Configuration interpreted[] = {configurationNamed("derivatives"), configurationNamed("passes")};
+  const Configuration interpreted[] = {configurationNamed("derivatives"), configurationNamed("passes"),
+                                       configurationNamed("passes-shrunk")};
   Campaign campaign(interpreted, /*shrinks=*/false);
   for (uint64_t seed = 100; seed < 400; seed += 50) EXPECT_THAT(campaign.check(seed, 50), testing::IsEmpty());
   EXPECT_THAT(campaign.summary(), HasSubstr("passes: 300 programs passed"));

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <thread>
 
 #include "tests/library/built_model.h"
 
@@ -59,6 +61,28 @@ TEST(Calls, BadOptionsAreNamed) {
     EXPECT_EQ(model.opened, KILN_INVALID_ARGUMENT);
     EXPECT_EQ(model.handle, nullptr);
     EXPECT_THAT(model.error(), HasSubstr(word));
+  }
+}
+
+TEST(Calls, EachThreadReadsWhyItsOwnOpenFailed) {
+  const runtime::Library library = buildAndLoad("export fn f() {}");
+  const Model own(library, {.threads = -1});
+  std::thread([&] {
+    EXPECT_THAT(Model(library, {.workspace_bytes = 64}).error(), HasSubstr("null"));
+  }).join();
+  EXPECT_THAT(own.error(), HasSubstr("threads"));
+}
+
+TEST(Calls, KeepSubnormalsOnEveryThreadUnlessBuiltToFlushThem) {
+  constexpr int64_t kCount = 1 << 20;
+  const std::vector<double> x(kCount, 1e-300);
+  for (const bool flushes : {false, true}) {
+    const Model model(buildAndLoad("dim N\nexport fn f(x: f64[N]) -> (y) { return sin(x) * 1e-10 }",
+                                   {.flushSubnormals = flushes}),
+                      {.threads = 3});
+    std::vector<double> y(kCount, NAN);
+    ASSERT_EQ(model.call({kCount}, {x.data()}, {y.data()}), KILN_OK);
+    EXPECT_EQ(std::ranges::count(y, flushes ? 0 : 1e-300 * 1e-10), kCount);
   }
 }
 

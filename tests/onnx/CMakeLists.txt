@@ -5,6 +5,7 @@ find_path(KILN_ONNX_TEST_DATA node/test_abs/model.onnx PATHS /usr/share/libonnx-
 kiln_add_test(onnx
   SOURCES
     command_test.cpp
+    edge_cases_test.cpp
     files_test.cpp
     layer_test.cpp
     node_suite_test.cpp

@@ -13,14 +13,6 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::ThrowsMessage;
 
-ModelSource modelOf(int opset, const std::string& graph) { return {"m.onnx", serialize(opset, graph)}; }
-
-void expectResults(const ModelSource& model, const Literals& arguments, const Literals& wanted,
-                   const CompileOptions& options = {}) {
-  EXPECT_TRUE(areClose(runInterpreted(model, options, arguments), wanted));
-  EXPECT_TRUE(areClose(runCompiled(model, options, arguments), wanted));
-}
-
 std::string signatureOf(const ModelSource& model) { return check(model).signatures.front(); }
 
 TEST(Opsets, SoftmaxMeansWhatItsOpsetSays) {

@@ -7,6 +7,7 @@
 #include "compiler/frontend/frontend.h"
 #include "compiler/interpreter/interpreter.h"
 #include "runtime/model/instance.h"
+#include "tests/onnx/serialized.h"
 #include "tests/support/scratch_folder.h"
 
 namespace kiln::onnx {
@@ -73,6 +74,14 @@ testing::AssertionResult areClose(const Literals& found, const Literals& wanted)
     }
   }
   return testing::AssertionSuccess();
+}
+
+ModelSource modelOf(int opset, const std::string& graph) { return {"m.onnx", serialize(opset, graph)}; }
+
+void expectResults(const ModelSource& model, const Literals& arguments, const Literals& wanted,
+                   const CompileOptions& options) {
+  EXPECT_TRUE(areClose(runInterpreted(model, options, arguments), wanted));
+  EXPECT_TRUE(areClose(runCompiled(model, options, arguments), wanted));
 }
 
 std::string refusalOf(const ModelSource& source) try {

@@ -27,6 +27,12 @@ ir::Literal counting(std::vector<int64_t> shape);
 /// Equal types, equal integers, and floats within a relative 1e-3, as in ONNX's own tests.
 testing::AssertionResult areClose(const Literals& found, const Literals& wanted);
 
+/// Of a graph in ONNX's text format.
+ModelSource modelOf(int opset, const std::string& graph);
+/// On the interpreter, and as a built library.
+void expectResults(const ModelSource& model, const Literals& arguments, const Literals& wanted,
+                   const CompileOptions& options = {});
+
 /// The message of the Diagnostic that the model gives, or "".
 std::string refusalOf(const ModelSource& source);
 

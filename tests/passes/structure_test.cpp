@@ -170,15 +170,16 @@ TEST(Rewrites, DoNotDrawWorkIntoABranchOfALoop) {
   }
 }
 
-TEST(Contract, LeavesOneFusedOperationOnTheCarriedChain) {
-  const Shaped ir("xs: f64[T], a: f64",
-                  "v, s = a, a; for x in xs { v = a * v + x * x; s += x * a }; y = v + s");
-  const std::vector<ir::Carry>& carries = ir.loops().front().carries;
-  ASSERT_EQ(carries.size(), 2);
-  for (const ir::Carry& carry : carries) {
-    EXPECT_EQ(carry.next->producer->op, carry.current->name == "v" ? Op::Fma : Op::Add);
-    EXPECT_THAT(carry.next->producer->operands, ::testing::Contains(carry.current));
-  }
+TEST(Contract, LeavesTheUsersSumsAsTheyAreWritten) {
+  const Shaped ir("xs: f64[T], a: f64", "y = a; for x in xs { y = a * y - x * x }");
+  EXPECT_EQ(ir.loops().front().carries.front().next->producer->op, Op::Sub);
+}
+
+TEST(Contract, LeavesOneFusedOperationOnADerivativesCarriedChain) {
+  const Shaped reverse("xs: f64[T], a: f64",
+                       "v, s = a, 0.0; for x in xs { s += v * x; v = x * v }; y = grad(s + v, a)");
+  EXPECT_EQ(count(*reverse.loops().back().body, Op::Fma), 1);
+  EXPECT_EQ(count(*reverse.loops().back().body, Op::Add), 0);
 }
 
 TEST(ExpandSmall, LeavesOnlyLargeWorkToTheLibrary) {

@@ -4,13 +4,14 @@
 #include "tests/cuda/standin_options.h"
 #include "tests/programs/models.h"
 #include "tests/support/scratch_folder.h"
+#include "tests/support/shrunk_thresholds.h"
 
 namespace kiln::programs {
 namespace {
 
 runtime::Library buildLibrary(const ProgramFile& program, const CompileOptions& options,
-                              const std::string& path) {
-  CompiledModel({program.path}, options).writeLibrary(path);
+                              const Thresholds& thresholds, const std::string& path) {
+  CompiledModel({program.path}, options, thresholds).writeLibrary(path);
   return runtime::Library(path);
 }
 
@@ -29,8 +30,8 @@ Numbers toNumbers(const runtime::Tensor& tensor) {
 
 class BuiltModel : public Model {
  public:
-  BuiltModel(const ProgramFile& program, const CompileOptions& options)
-      : instance_(buildLibrary(program, options, folder_ / "libprogram.so")) {}
+  BuiltModel(const ProgramFile& program, const CompileOptions& options, const Thresholds& thresholds = {})
+      : instance_(buildLibrary(program, options, thresholds, folder_ / "libprogram.so")) {}
 
   Outcome call(const std::string& name, const Words& words) override {
     const std::span<const kiln_entry> entries = runtime::entriesOf(instance_.descriptor());
@@ -58,6 +59,11 @@ class BuiltModel : public Model {
 
 std::unique_ptr<Model> build(const ProgramFile& program, bool optimize) {
   return std::make_unique<BuiltModel>(program, CompileOptions{.dims = program.dims, .optimize = optimize});
+}
+
+std::unique_ptr<Model> buildShrunk(const ProgramFile& program, bool optimize) {
+  return std::make_unique<BuiltModel>(program, CompileOptions{.dims = program.dims, .optimize = optimize},
+                                      kShrunkPasses);
 }
 
 std::unique_ptr<Model> buildForGpus(const ProgramFile& program, bool optimize) {

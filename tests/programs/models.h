@@ -20,6 +20,7 @@ class Model {
 
 std::unique_ptr<Model> interpret(const ProgramFile& program, bool optimize);
 std::unique_ptr<Model> build(const ProgramFile& program, bool optimize);
+std::unique_ptr<Model> buildShrunk(const ProgramFile& program, bool optimize);
 std::unique_ptr<Model> buildForGpus(const ProgramFile& program, bool optimize);
 
 inline constexpr double kSingleTolerance = 1e-5;

@@ -67,6 +67,7 @@ TEST_P(Program, Interpreted) { run(interpret, true); }
 TEST_P(Program, InterpretedUnoptimized) { run(interpret, false); }
 TEST_P(Program, Built) { run(build, true); }
 TEST_P(Program, BuiltUnoptimized) { run(build, false); }
+TEST_P(Program, BuiltWithShrunkThresholds) { run(buildShrunk, true); }
 
 TEST_P(Program, BuiltForGpus) {
   skipWithoutNvrtc();

@@ -9,7 +9,8 @@
 namespace kn::test {
 namespace {
 
-constexpr i64 kOrders[] = {0, 1, 2, 7, 8, 9, 17, 33, 70, 201};
+constexpr i64 kLeaf = kThresholds.leafOrder;
+const std::vector<i64> kOrders = around({1, kLeaf, 4 * kLeaf, 8 * kLeaf, 16 * kLeaf, 200});
 constexpr i64 kBatch = 2;
 
 template <class T>
@@ -55,7 +56,7 @@ template <class T>
 bool factorsByCholesky(i64 n) {
   Problem<T> p(n, n);
   for (i64 i = 0; i < kBatch; ++i) keepTriangle<T>(n, {&p.a[i * n * n], n, 1}, true);
-  const Fenced<T> factor(p.a.size(), p.random);
+  const Fenced<T> factor(p.a.size());
   cholesky(p.workers.team(3), kBatch, n, p.a.data(), factor.data(), p.scratch.data());
   const Matrix<T> a = {p.a.end() - n * n, n, 1};
   const Matrix<T> l = {factor.end() - n * n, n, 1};
@@ -97,6 +98,12 @@ TEMPLATE_TEST(Linalg, SolveTriangular) {
       }
     }
   }
+}
+
+TEMPLATE_TEST(Linalg, SolveTriangularCutsManyRightSides) {
+  for (const i64 k :
+       around({kThresholds.solveColumns / 2, kThresholds.solveColumns, 2 * kThresholds.solveColumns}))
+    EXPECT_TRUE(solves<f32>(19, k, true, false) && solves<f64>(19, k, false, true)) << k;
 }
 
 template <class T>

@@ -103,6 +103,65 @@ TEMPLATE_TEST(Matmul, SizesOfSeveralBlocks) {
   for (const Case& c : kCases) checkWithTransposes(c, workers);
 }
 
+TEMPLATE_TEST(Matmul, BothSidesOfEachThreshold) {
+  constexpr Thresholds kAt = kThresholds;
+  Workers workers;
+  for (const i64 k : around({kAt.maxUnpackedStrip, kAt.maxDepth, 2 * kAt.maxDepth}))
+    checkWithTransposes({19, 67, k}, workers);
+  for (const i64 k : around({kAt.dotBytes / 8, kAt.dotBytes / 4})) {
+    for (const i64 n : {1, 2, 4, 5}) checkWithTransposes({5, n, k}, workers);
+  }
+  // Rows of 144 or 72 elements are an odd number of cache lines apart.
+  for (const i64 m : around({kAt.maxUnpackedRows, kAt.maxWellSpreadRows})) {
+    for (const i64 n : {72, 128, 144}) checkWithTransposes({m, n, 70}, workers);
+  }
+  for (const i64 k : around({kAt.compactBytes / (64 * 8), kAt.compactBytes / (64 * 4)}))
+    checkWithTransposes({20, 64, k}, workers);
+  for (const i64 n : around(
+           {kAt.minPackingBytes / (64 * 8), kAt.maxPackingBytes / (64 * 8), kAt.maxPackingBytes / (64 * 4)}))
+    checkWithTransposes({18, n, 64}, workers);
+  for (const i64 m : around({kAt.multiplicationsPerWorker / (64 * 64), 2 * kAt.rowsPerWorker}))
+    checkWithTransposes({m, 64, 64}, workers);
+}
+
+template <class T>
+void checkGuards(const Case& c, Guards guards, Workers& workers) {
+  Random random;
+  const Operand<T> a(c.m, c.k, c.a, random);
+  const Operand<T> b(c.k, c.n, c.b, random);
+  if (guards.left) b.memory[b.memory.size() - 1] = kNan<T>;
+  if (guards.right) a.memory[a.memory.size() / 2] = kInf<T>;
+  const Fenced<T> plain(c.m * (c.n + 1)), fromPacked(plain.size());
+  const Team team = workers.team(2);
+  multiplyBothWays(team, c, a.matrix, b.matrix, plain.data(), fromPacked.data());
+  guardProduct<T>(team, c.m, c.n, c.k, a.matrix, b.matrix, {plain.data(), c.n + 1, 1}, guards);
+  const Fenced<T> packed(packedRightBytes(c.k, c.n, sizeof(T)) / sizeof(T));
+  packRight(c.k, c.n, b.matrix, packed.data());
+  guardPackedProduct<T>(team, c.m, c.n, c.k, a.matrix, packed.data(), {fromPacked.data(), c.n + 1, 1},
+                        guards);
+  for (i64 i = 0; i < c.m; ++i) {
+    for (i64 j = 0; j < c.n; ++j) {
+      T sum = 0;
+      for (i64 k = 0; k < c.k; ++k) {
+        const T left = a.matrix(i, k), right = b.matrix(k, j);
+        if ((left != 0 || !guards.left) && (right != 0 || !guards.right)) sum += left * right;
+      }
+      const i64 place = i * (c.n + 1) + j;
+      ASSERT_TRUE(same(plain[place] + 0, sum) && same(fromPacked[place] + 0, sum)) << i << ", " << j;
+    }
+  }
+}
+
+TEMPLATE_TEST(Matmul, GuardingZerosSilenceInfinitiesAndNans) {
+  Workers workers;
+  for (const Guards guards : {Guards{true, false}, Guards{false, true}, Guards{true, true}}) {
+    for (const Case& c : {Case{40, 3, 2}, Case{70, 131, 300, Layout::Columns}}) {
+      checkGuards<f32>(c, guards, workers);
+      checkGuards<f64>(c, guards, workers);
+    }
+  }
+}
+
 TEMPLATE_TEST(Matmul, SumsThatAreCutIntoRuns) {
   Workers workers;
   constexpr i64 kTwoRuns = 2 * kThresholds.minPartialProductDepth;

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstring>
 #include <limits>
+#include <vector>
 
 #include "codegen_templates/special.h"
 #include "codegen_templates/thread_pool.h"
@@ -29,6 +30,13 @@ template <class T>
 bool same(T a, T b) {
   if (__builtin_isnan(f64(a))) return __builtin_isnan(f64(b));
   return a == b && __builtin_signbit(f64(a)) == __builtin_signbit(f64(b));
+}
+
+/// The sizes just below, at and just above each threshold.
+inline std::vector<i64> around(std::initializer_list<i64> thresholds) {
+  std::vector<i64> sizes;
+  for (const i64 threshold : thresholds) sizes.insert(sizes.end(), {threshold - 1, threshold, threshold + 1});
+  return sizes;
 }
 
 class Random {

@@ -58,10 +58,12 @@ void forEachTap(const WindowGeometry& g, Visit visit) {
 /// An input, a filter and an output; or the gradients of those.
 template <class T>
 struct Tensors {
-  Tensors(const WindowGeometry& g, Random& random)
-      : x(g.batch * g.inputChannels * inputPixels(g), random),
-        filter(g.outputChannels * g.inputChannels / g.groups * tapCount(g), random),
-        y(g.batch * g.outputChannels * outputPixels(g), random) {}
+  /// Without a source of random numbers, they are full of NaN.
+  template <class... Source>
+  explicit Tensors(const WindowGeometry& g, Source&... random)
+      : x(g.batch * g.inputChannels * inputPixels(g), random...),
+        filter(g.outputChannels * g.inputChannels / g.groups * tapCount(g), random...),
+        y(g.batch * g.outputChannels * outputPixels(g), random...) {}
 
   template <class F>
   bool matches(const Tensors& other, F equal) const {
@@ -112,8 +114,8 @@ template <class T>
 bool convolvesRightly(const WindowGeometry& g, i64 allowance, Workers& workers) {
   Random random;
   const Tensors<T> given(g, random);
-  const Tensors<T> expected(g, random);
-  const Tensors<T> found(g, random);
+  const Tensors<T> expected(g);
+  const Tensors<T> found(g);
   convolveNaively(g, given, expected);
   convolve(workers.team(2), g, allowance, given, found);
   if (!found.matches(expected, [](auto& a, auto& b) { return std::equal(a.begin(), a.end(), b.begin()); }))
@@ -147,6 +149,63 @@ TEMPLATE_TEST(Conv, WinogradsMethodAndSharedBands) {
   for (const WindowGeometry& g : cases)
     EXPECT_TRUE(convolvesRightly<f32>(g, kAmple, workers) && convolvesRightly<f64>(g, kAmple, workers))
         << &g - cases;
+}
+
+TEMPLATE_TEST(Conv, BothSidesOfEachThreshold) {
+  constexpr Thresholds kAt = kThresholds;
+  const WindowAxis same = axisOf(7, 3, 1, 1);
+  const auto row = [](i64 pixels) { return axisOf(pixels, 3, 1, 1); };
+  std::vector<WindowGeometry> cases;
+  for (const i64 channels : around({kAt.minWinogradChannels}))
+    cases.push_back({2, channels, channels, 1, {}, same, same});
+  for (const i64 pixels : around({kAt.minWinogradPixels, 2 * kAt.winogradBlockColumns}))
+    cases.push_back({1, kAt.minWinogradChannels, kAt.minWinogradChannels, 1, {}, row(1), row(pixels)});
+  // Each of these images is one block of 16 tiles, with 16 points for each channel of each.
+  for (const i64 batch : around({kAt.winogradInputBytes / (16 * 16 * 64 * 8)}))
+    cases.push_back({batch, 64, 32, 1, {}, same, same});
+  for (const i64 pixels : around({kAt.blockPixels})) cases.push_back({2, 3, 2, 1, {}, row(2), row(pixels)});
+  for (const i64 rows : around({kAt.fewBlockRows})) cases.push_back({1, 1, 2, 1, {}, {}, axisOf(300, rows)});
+  for (const i64 outputs : around({kAt.bandOutputs})) cases.push_back({1, 2, outputs, 1, {}, same, same});
+  for (const i64 batch : around({kAt.maxFilterParts})) cases.push_back({batch, 2, 3, 1, {}, same, same});
+  // A row of a block takes 9 cache lines of f64 here.
+  for (const i64 channels : around({kAt.depthwiseBytes / (9 * 9 * kCacheLine)}))
+    cases.push_back({2, channels, channels, channels, {}, same, same});
+  Workers workers;
+  for (const WindowGeometry& g : cases) {
+    for (const i64 allowance : {i64{16} << 20, kAt.minConvAllowance})
+      EXPECT_TRUE(convolvesRightly<f32>(g, allowance, workers) &&
+                  convolvesRightly<f64>(g, allowance, workers))
+          << &g - cases.data();
+  }
+}
+
+TEMPLATE_TEST(Conv, AnInfinityStaysOne) {
+  Workers workers;
+  for (const i64 channels : around({kThresholds.minWinogradChannels})) {
+    const WindowGeometry g = {1, channels, channels, 1, {}, axisOf(9, 3), axisOf(9, 3)};
+    Random random;
+    const Tensors<f32> given(g, random), expected(g), found(g);
+    std::ranges::fill(given.filter, 1);
+    given.x[40] = kInf<f32>;
+    convolveNaively(g, given, expected);
+    convolve(workers.team(2), g, 16 << 20, given, found);
+    EXPECT_TRUE(std::ranges::equal(found.y, expected.y)) << channels;
+  }
+}
+
+TEMPLATE_TEST(Conv, AGuardedFilterGradientLeavesOutWhatHasNoSlope) {
+  const WindowGeometry g = {3, 4, 6, 2, axisOf(3, 2), axisOf(7, 3, 2, 1), axisOf(9, 2, 1, 1, 2)};
+  Random random;
+  const Tensors<f32> given(g, random), expected(g), found(g);
+  std::fill_n(given.y.begin(), given.y.size() / g.batch, 0);
+  convolveNaively(g, given, expected);
+  std::fill_n(given.x.begin(), given.x.size() / g.batch, kNan<f32>);
+  const i64 allowance = kThresholds.convAllowance;
+  const Fenced<u8> scratch(
+      convFilterGradientScratchBytes<i64>(given.filter.size(), outputPixels(g), 1, sizeof(f32), allowance));
+  guardedConvFilterGradient(Team{}, g, given.x.data(), given.y.data(), found.filter.data(), allowance,
+                            scratch.data());
+  EXPECT_TRUE(std::ranges::equal(found.filter, expected.filter));
 }
 
 TEMPLATE_TEST(Conv, ManyChannelsOrTaps) {

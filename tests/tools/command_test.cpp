@@ -87,6 +87,27 @@ TEST_F(Command, BuildBakesWeightsAndListsItsSources) {
   EXPECT_EQ(succeed("kiln check libbaked.so").out, succeed("kiln check m.kiln").out);
 }
 
+TEST_F(Command, ADepfileLetsMakeGoOnWithoutADeletedImport) {
+  write("user.kiln", "import \"m.kiln\"\nexport fn one() -> (y) { return 1 }");
+  succeed("kiln build user.kiln --depfile user.d");
+  EXPECT_THAT(read("user.d"), testing::AllOf(HasSubstr("/m.kiln:\n"), HasSubstr("/user.kiln:\n")));
+}
+
+TEST_F(Command, AFullDiskIsNamedAsTheCause) {
+  for (const std::string library : {"libfull.so", "libfull.a"})
+    expectFailure(kOnAFullDisk + "kiln build m.kiln -o " + library, 1,
+                  library + ": cannot write: File too large");
+}
+
+TEST_F(Command, RunsFromFoldersThatAreMountedNoexec) {
+  const std::string mounted =
+      "mkdir -p sealed; unshare --map-root-user --mount sh -c 'mount -t tmpfs -o noexec none sealed && ";
+  if (run(mounted + "true'").status != 0) GTEST_SKIP() << "this user cannot mount a folder";
+  const Outcome outcome =
+      succeed(mounted + "TMPDIR=sealed KILN_CACHE_DIR=sealed kiln run m.kiln scale x=x.csv --json'");
+  EXPECT_EQ(outcome.number("/results/total"), 24);
+}
+
 TEST_F(Command, AFileMayBeNamedLikeAList) {
   EXPECT_EQ(succeed("cp x.csv 1,2; kiln run m.kiln scale x=1,2 --json").number("/results/total"), 24);
 }

@@ -59,7 +59,9 @@ class TablePrinter {
   static std::string spell(const Code& code) { return code.text; }
   static std::string spell(const char* text) { return text != nullptr ? stringLiteral(text) : "nullptr"; }
   static std::string spell(std::signed_integral auto number) { return fmt::to_string(number); }
-  static std::string spell(std::unsigned_integral auto number) { return fmt::format("{}U", number); }
+  static std::string spell(std::unsigned_integral auto number) {
+    return fmt::format("{}U", uint64_t{number});
+  }
   static std::string spell(kiln_dtype dtype) { return enumerator("kiln_dtype", dtype).text; }
   static std::string spell(double number) {
     return fmt::format("__builtin_bit_cast(double, {:#x}UL)", std::bit_cast<uint64_t>(number));

@@ -12,11 +12,13 @@
 #include "tests/generator/checking/built_code.h"
 #include "tests/generator/checking/finite_differences.h"
 #include "tests/support/scratch_folder.h"
+#include "tests/support/shrunk_thresholds.h"
 
 namespace kiln::generator {
 namespace {
 
 constexpr const char* kModelName = "random.kiln";
+constexpr Thresholds kUsual;
 
 void checkDerivatives(const Batch& batch, Counts& counts) {
   // An entry's first trial is its cheapest.
@@ -38,9 +40,10 @@ Inputs withTightPlan(const ir::Function& function, Inputs inputs) {
   return inputs;
 }
 
+template <const Thresholds& thresholds>
 void checkPasses(const Batch& batch, Counts& counts) {
   ir::Module module = frontend::loadText(kModelName, batch.text);
-  driver::runPipeline(module, {.verifyEachPass = true});
+  driver::runPipeline(module, {.verifyEachPass = true, .thresholds = thresholds});
   for (const Trial& trial : batch.trials) {
     const ir::Function& function = module.functions[trial.entry];
     const bool isTight = trial.inputs.dims.at("M") % 2 == 1;
@@ -49,9 +52,10 @@ void checkPasses(const Batch& batch, Counts& counts) {
   }
 }
 
-void checkBuild(const Batch& batch, const CompileOptions& options, Counts& counts) {
+void checkBuild(const Batch& batch, const CompileOptions& options, Counts& counts,
+                const Thresholds& thresholds = kUsual) {
   const auto build = [&](const std::string& path) {
-    CompiledModel({kModelName, batch.text}, options).writeLibrary(path, {.writeHeader = false});
+    CompiledModel({kModelName, batch.text}, options, thresholds).writeLibrary(path, {.writeHeader = false});
     return runtime::Library(path);
   };
   const runtime::Library library = build(ScratchFolder() / "librandom.so");
@@ -60,8 +64,10 @@ void checkBuild(const Batch& batch, const CompileOptions& options, Counts& count
 
 constexpr Configuration kConfigurations[] = {
     {"derivatives", 1, checkDerivatives},
-    {"passes", 1, checkPasses},
+    {"passes", 1, checkPasses<kUsual>},
+    {"passes-shrunk", 1, checkPasses<kShrunk>},
     {"cpu", 1, [](const Batch& batch, Counts& counts) { checkBuild(batch, {}, counts); }},
+    {"cpu-shrunk", 1, [](const Batch& batch, Counts& counts) { checkBuild(batch, {}, counts, kShrunk); }},
     {"cpu-O0", 16,
      [](const Batch& batch, Counts& counts) { checkBuild(batch, {.optimize = false}, counts); }},
 #ifdef __x86_64__
@@ -69,7 +75,11 @@ constexpr Configuration kConfigurations[] = {
      [](const Batch& batch, Counts& counts) { checkBuild(batch, {.cpu = "x86-64-v2"}, counts); }},
 #endif
     {"cuda", 16, [](const Batch& batch, Counts& counts) { checkBuild(batch, forStandIn(), counts); }},
+    {"cuda-shrunk", 16,
+     [](const Batch& batch, Counts& counts) { checkBuild(batch, forStandIn(), counts, kShrunkPasses); }},
 };
+
+constexpr size_t kCudaConfigurations = 2;  // They come last.
 
 bool hasNvrtc() try {
   toolchain::nvrtcInfo();
@@ -90,7 +100,8 @@ Batch::Batch(std::span<const Program> programs)
 }
 
 std::span<const Configuration> configurations() {
-  return std::span(kConfigurations).first(std::size(kConfigurations) - (hasNvrtc() ? 0 : 1));
+  return std::span(kConfigurations)
+      .first(std::size(kConfigurations) - (hasNvrtc() ? 0 : kCudaConfigurations));
 }
 
 Configuration configurationNamed(std::string_view name) {

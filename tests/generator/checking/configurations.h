@@ -23,7 +23,7 @@ struct Configuration {
   void (*check)(const Batch&, Counts&);  // Throws the first Fault.
 };
 
-/// All of them, but for `cuda` where NVRTC is absent.
+/// All of them, but for those of CUDA where NVRTC is absent.
 std::span<const Configuration> configurations();
 
 /// That configuration, for every batch.

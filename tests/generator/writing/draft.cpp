@@ -29,7 +29,7 @@ void Draft::chooseSizes() {
     program.calls[0][dim] = percent(12) ? 0 : among({1, 1, 2, 2, 3, 4});
     program.calls[1][dim] = among({2, 3, 5, 7, 8, 9, 16, 17, 17, 33, 65});
   }
-  if (isLarge) program.calls[1]["N"] = among({257, 600, 1025, 2049, 4099});
+  if (isLarge) program.calls[1]["N"] = among({257, 600, 1025, 2049, 4099, 8209, 16411});
 
   const int constantShare = among({0, 30, 50, 100});
   for (const char* name : kDimNames) {
