@@ -47,7 +47,7 @@ constexpr LongCall kLongCalls[] = {
     {"Gradient",
      "a = f64(N); h = 1.0; for t in range(T) checkpoint(slots=1) { h = sin(a * h) }; y = grad(h, a)",
      10'000'000, 1},
-    {"SumOverPairs", "x = cumsum(sin(f64(arange(N)))); y = sum(exp(-abs(x[:, None] - x)))", 1, 4'000'000},
+    {"SumOverPairs", "x = cumsum(sin(f64(arange(N))), 0); y = sum(exp(-abs(x[:, None] - x)))", 1, 4'000'000},
     {"SumOfAFormula", "y = f64(sum(arange(T) % 7))", 100 * kEndless, 1},
 };
 

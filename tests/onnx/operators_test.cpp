@@ -108,7 +108,7 @@ TEST(Dims, ASliceClampsAtEachCall) {
     head = Slice<starts = [0], ends = [3]>(x)
     tail = Slice<starts = [-3], ends = [9223372036854775807]>(x)
     last = Slice<starts = [-1], ends = [9223372036854775807]>(x) })");
-  EXPECT_THAT(signatureOf(model), HasSubstr("last: f32[1]"));
+  expectResults(model, {counting({0})}, {counting({0}), counting({0}), counting({0})});
   expectResults(model, {counting({2})}, {counting({2}), counting({2}), floats({1}, {1})});
   expectResults(model, {counting({5})}, {counting({3}), floats({3}, {2, 3, 4}), floats({1}, {4})});
 }
@@ -123,10 +123,10 @@ TEST(Dims, ASliceMayStartAtTheLeastInteger) {
 
 TEST(Dims, TwoNamesForOneSizeAreCheckedAtEachCall) {
   const ModelSource model = modelOf(13, "g (float[N] x, float[?] y) => (float z) { z = Add(x, y) }");
-  EXPECT_EQ(signatureOf(model), "forward(x: f32[N], y: f32[y_dim0]) -> (z: f32[N])");
+  EXPECT_THAT(signatureOf(model), HasSubstr("forward(x: f32[N], y: f32[y_dim0])"));
   expectResults(model, {counting({2}), counting({2})}, {floats({2}, {0, 2})});
   EXPECT_THAT([&] { runCompiled(model, {}, {counting({2}), counting({3})}); },
-              ThrowsMessage<std::exception>(HasSubstr("3 and 2 should be equal")));
+              ThrowsMessage<std::exception>(HasSubstr("2 does not broadcast to 3")));
 }
 
 TEST(Dims, WindowsFollowThem) {

@@ -112,9 +112,10 @@ def test_a_loop_of_launches_on_a_gpu_is_interrupted(on_gpus: dict[str, str]) -> 
         for t in range(T) { h = cos(h) + roll(h, 1, 0) / 2 }
         return sum(h)
       }"""
+    # Unlike a driver, the stand-in queues launches without limit, so each one is waited for.
     script = f"""
 import kiln, signal
-model = kiln.compile({text!r}, target="cuda", cuda_architectures=["compute_80"])
+model = kiln.compile({text!r}, target="cuda", cuda_architectures=["compute_80"], synchronize=True)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 try:
     signal.setitimer(signal.ITIMER_REAL, 0.1)
@@ -123,4 +124,4 @@ except KeyboardInterrupt:
     model.spin(1, 4)
 print(model.state["calls"])
 """
-    assert subprocess.check_output([sys.executable, "-c", script], env=os.environ | on_gpus) == b"1\n"
+    assert subprocess.check_output([sys.executable, "-c", script], env=os.environ | on_gpus, timeout=120) == b"1\n"

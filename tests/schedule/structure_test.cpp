@@ -107,7 +107,7 @@ TEST(Printer, VariablesHaveTheUsersNamesWhereCppAllows) {
   const Scheduled f(R"(export fn f(signal: f32[N], double: f32[N]) -> (y, g) {
     fma = tanh(signal) * double
     y = sum(fma * fma)
-    return y, grad(y, signal)
+    return y, grad(y + sum(fma * signal), signal)
   })");
   EXPECT_THAT(f.code(), HasSubstr("__restrict signal,"));
   EXPECT_THAT(f.code(), HasSubstr("__restrict double_1,"));
