@@ -70,12 +70,8 @@ KN_INLINE V tanh(V x) {
 
 template <class V>
 KN_INLINE V sigmoid(V x) {
-  using F = math::FormatOf<V>;
-  // 1 and exp(-|x|) are both scaled up, so that only the quotient can be subnormal.
-  const V one = V(0x1p64);
-  const auto e = math::splitExp(maximum(-abs(x), V(F::kExpUnderflow)), F::kBias + 64);
-  const V scale = math::powerOfTwo<V>(e.exponent);
-  const V small = fma(e.excess, scale, scale);
+  const auto e = math::splitDecay(x);
+  const V one = V(math::kDecayUnit), small = fma(e.excess, e.scale, e.scale);
   return (x < V(0) ? small : one) / (one + small);
 }
 

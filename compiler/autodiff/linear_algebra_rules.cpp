@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "compiler/autodiff/rules.h"
+#include "compiler/ir/walk.h"
 
 namespace kiln::autodiff {
 
@@ -65,7 +66,10 @@ Linear solveAgain(const Node& node, const Linear& d, bool transpose) {
 
 /// Zeroes the part of a matrix that a solve does not read.
 Linear partRead(const Node& node, const Linear& d) {
-  return node.op == Op::Solve ? d : d.onlyWhere(inTriangle(d.expr(), node.get<Triangle>()));
+  if (node.op == Op::Solve) return d;
+  const Linear triangle = d.onlyWhere(inTriangle(d.expr(), node.get<Triangle>()));
+  // A Cholesky factor's rule drops the rest by itself, and is much quicker without a shield.
+  return behindViews(node.operand(0))->producerIf(Op::Cholesky) ? d.with(triangle.expr()) : triangle;
 }
 
 Expr determinantSlope(const Node& node, Builder& builder) {

@@ -45,7 +45,8 @@ ir::Origin originOf(const ir::Node* node) { return node ? node->origin : ir::Ori
 /// Whether the output is a sum of products that may be fused.
 bool sumsProducts(const Sweep& sweep, const Sweep::Output& output) {
   const Sweep::Term& term = sweep.terms[output.term];
-  return output.combiner == ir::Combiner::Sum && term.op == Op::Mul && ir::isFloat(term.dtype) &&
+  const bool isProduct = term.op == Op::Mul || term.op == Op::GuardedMul;
+  return output.combiner == ir::Combiner::Sum && isProduct && ir::isFloat(term.dtype) &&
          !originOf(output.node ? output.node : term.node).asWritten;
 }
 
@@ -215,7 +216,7 @@ Expr SweepBody::accumulated(const Variable* accumulator, const Sweep::Output& ou
   if (accumulator->dtype != term.dtype)
     return infix(accumulator, "+", cast(vectorOf(output.term), accumulator->dtype));
   Expr next = sumsProducts(sweep_, output)
-                  ? call("fma", {vectorOf(term.operands[0]), vectorOf(term.operands[1]), accumulator})
+                  ? call(term.op == Op::Mul ? "fma" : "guardedFma", {vectorOf(term.operands[0]), vectorOf(term.operands[1]), accumulator})
                   : combine(*output.combiner, term.dtype, accumulator, vectorOf(output.term));
   const bool hasSpareLanes = count_ && strideOf(output.access) == 0;
   return hasSpareLanes ? call("keepFirst", {std::move(next), *count_, accumulator}) : next;

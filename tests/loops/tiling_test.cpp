@@ -41,7 +41,7 @@ const TilingCase kTilingCases[] = {
       for x, y in xs, ys { h = tanh(x @ u + h @ w / 4); cost += sum((h @ v - y) ** 2) / 3 }
       gu, gw = grad(cost, u, w)
       return cost, gu, gw })"},
-    {"TokenRecurrence", "P[T[L[m]]T[T[L[m]]T[mmL[m]mm]]]",
+    {"TokenRecurrence", "P[T[L[m]]T[T[L[m]]T[mmmL[m]mm]]]",
      R"((ids: i64[9, N], e: f64[3, 8], w: f64[8, 8], o: f64[8, 10]) -> (ge, gw, go) {
       h = zeros([N, 8]); cost = 0.0
       for i in ids checkpoint(every=5) { h = tanh(e[i] + h @ w); cost += sum(log_softmax(h @ o)[arange(N), i]) }
@@ -59,7 +59,7 @@ const TilingCase kTilingCases[] = {
       h = zeros([2, 24])
       for x in xs { h = tanh(x + h @ w[1].T) }
       return h })"},
-    {"RecurrenceWithLateCotangent", "T[P[L[m]]]T[T[P[L[m]]]P[L[mm]]]",
+    {"RecurrenceWithLateCotangent", "T[P[L[m]]]T[T[P[L[m]]]P[L[mmm]]]",
      R"((xs: f64[3, N, 5], w: f64[5, 5]) -> (cost, gw) {
       h = ones([N, 5])
       for x in xs checkpoint(every=2) { h = tanh(x + h @ w) }

@@ -65,16 +65,16 @@ TEST(Tape, IsAbsentWhereOnlyTheLastRowIsRead) {
     EXPECT_EQ(sequence.whole->producer, nullptr);
 }
 
-TEST(Tape, OfARecurrentNetworkIsItsStateAlone) {
+TEST(Tape, OfARecurrentNetworkIsItsStateAndTheArgumentOfItsTanh) {
   const Shaped ir("xs: f32[T, B, 8], wx: f32[8, 64], wh: f32[64, 64]",
                   "h = zeros([B, 64]); for x in xs { h = tanh(x @ wx + h @ wh) }; y = grad(sum(h), wh)");
   EXPECT_EQ(ir.loops().size(), 2);
-  EXPECT_THAT(ir.tape(), ElementsAre("f32[B, 64]"));
+  EXPECT_THAT(ir.tape(), ElementsAre("f32[B, 64]", "f32[B, 64]"));
   EXPECT_EQ(count(ir.reverse(), Op::Tanh), 0);
   EXPECT_EQ(count(ir.reverse(), Op::Matmul), 2);
 }
 
-TEST(Tape, OfAGatedNetworkHoldsItsGates) {
+TEST(Tape, OfAGatedNetworkSavesRepeatingItsProduct) {
   const Shaped ir("xs: f32[T, B, 256], w: f32[64, 256]", R"(
       h, c = zeros([B, 64]), zeros([B, 64])
       for x in xs {
@@ -84,7 +84,7 @@ TEST(Tape, OfAGatedNetworkHoldsItsGates) {
       }
       y = grad(sum(h), w))");
   EXPECT_LE(ir.tape().size(), 7);
-  EXPECT_EQ(count(ir.reverse(), Op::Sigmoid) + count(ir.reverse(), Op::Update), 0);
+  EXPECT_EQ(count(ir.reverse(), Op::Update), 0);
   EXPECT_EQ(count(ir.reverse(), Op::Matmul), 2);
   EXPECT_EQ(count(ir.reverse(), Op::Concat), 1);
 }
