@@ -68,10 +68,10 @@ Linear angle(const Expr& own, const Expr& other, const Linear& d) {
   const Expr ownLength = apply(Op::Abs, {own});
   const Expr longer = apply(Op::StopGradient, {apply(Op::Maximum, {ownLength, apply(Op::Abs, {other})})});
   const Expr isOrigin = equal(longer, 0);
-  const Expr unit = where(isOrigin | equal(longer, std::numeric_limits<double>::infinity()), 1, longer);
-  const Expr along = own / unit, across = other / unit;
+  const Expr isFlat = isOrigin | equal(longer, std::numeric_limits<double>::infinity());
+  const Expr along = own / longer, across = other / longer;
   const Expr alongSquare = along * along;
-  return d.times(across / where(isOrigin, 1, alongSquare + across * across) / unit);
+  return d.times(where(isFlat, 0, across / (alongSquare + across * across) / longer));
 }
 
 /// For y = f(a, b).

@@ -72,6 +72,9 @@ Linear partRead(const Node& node, const Linear& d) {
   return behindViews(node.operand(0))->producerIf(Op::Cholesky) ? d.with(triangle.expr()) : triangle;
 }
 
+/// If a solve is itself part of a derivative, columns of its solution may be zeros that stand for no path.
+Guards guardsOfSolution(const Node& solve) { return {.right = solve.origin.derivative}; }
+
 Expr determinantSlope(const Node& node, Builder& builder) {
   const Expr a(builder, node.operand(0));
   return node.op == Op::Det ? a.with(builder.add(Op::Cofactors, {a.value()})) : transposed(inverse(a));
@@ -143,7 +146,9 @@ Linear pushLinearAlgebra(const Node& node, int operand, const Linear& tangent) {
     case Op::Cholesky: return pushCholesky(y, tangent);
     case Op::Solve:
     case Op::SolveTriangular:
-      return solveAgain(node, operand == 1 ? tangent : -product(partRead(node, tangent), y, true), false);
+      return solveAgain(
+          node, operand == 1 ? tangent : -product(partRead(node, tangent), y, true, guardsOfSolution(node)),
+          false);
     case Op::Det:
     case Op::LogDet: {
       const Expr terms = tangent.times(determinantSlope(node, y.builder())).expr();
@@ -169,7 +174,9 @@ Linear pullLinearAlgebra(const Node& node, int operand, const Linear& cotangent)
     case Op::Solve:
     case Op::SolveTriangular: {
       const Linear byRightSide = solveAgain(node, cotangent, true);
-      return operand == 1 ? byRightSide : -partRead(node, product(byRightSide, transposed(y), true));
+      return operand == 1
+                 ? byRightSide
+                 : -partRead(node, product(byRightSide, transposed(y), true, guardsOfSolution(node)));
     }
     case Op::Det:
     case Op::LogDet: {

@@ -108,13 +108,9 @@ Linear normalisation(const Node& node, const Linear& d, bool pulling) {
     return across.exceptWhere(equal(length, 0)).over(length);
   }
   // An element of -inf has the probability 0, and takes no part.
-  if (node.op == Op::Softmax) {
-    if (pulling) return minus(d, rowTotals(d.times(y), axes)).times(y).shielded();
-    return minus(d, rowTotals(d.weightedBy(y), axes)).weightedBy(y);
-  }
-  const Expr probabilities = ofOperand(Op::Softmax, node, y);
-  return minus(
-      d, pulling ? rowTotals(d, axes).times(probabilities) : rowTotals(d.weightedBy(probabilities), axes));
+  if (node.op == Op::Softmax) return minus(d, rowTotals(d.weightedBy(y), axes)).weightedBy(y);
+  const Expr shares = ofOperand(Op::Softmax, node, y);
+  return minus(d, pulling ? rowTotals(d, axes).weightedBy(shares) : rowTotals(d.weightedBy(shares), axes));
 }
 
 bool isNormalisation(Op op) { return op == Op::Softmax || op == Op::LogSoftmax || op == Op::Direction; }

@@ -1,5 +1,7 @@
 #include "compiler/ir/expr.h"
 
+#include <limits>
+
 #include "compiler/support/diagnostic.h"
 
 namespace kiln::ir {
@@ -20,6 +22,16 @@ Expr multiply(const Expr& a, const Expr& b, Guards guards) {
   if (!guards.right) return apply(guards.left ? Op::GuardedMul : Op::Mul, {a, b});
   const Expr product = apply(Op::GuardedMul, {b, a});
   return guards.left ? where(equal(a, 0), 0, product) : product;
+}
+
+Expr logOfSum(const Expr& a, const Expr& b) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  // Unlike `maximum` and `abs`, selection has the right derivatives of every order where a == b.
+  const Expr ascends = less(a, b);
+  const Expr high = where(ascends, b, a), low = where(ascends, a, b);
+  const Expr isNothing = equal(low, -kInfinity);
+  const Expr isNegligible = isNothing | equal(low, kInfinity);
+  return high + apply(Op::Softplus, {where(isNegligible, -kInfinity, low - high)});
 }
 
 Expr cast(const Expr& x, DType dtype) { return x.with(x.builder().cast(x.value(), dtype)); }

@@ -54,6 +54,9 @@ inline Expr where(Term condition, Term then, Term otherwise) {
 /// a * b, as a term of a product with these guards.
 Expr multiply(const Expr& a, const Expr& b, Guards guards);
 
+/// log(exp(a) + exp(b))
+Expr logOfSum(const Expr& a, const Expr& b);
+
 Expr cast(const Expr& x, DType dtype);
 /// Each element's position along an axis of `x`, which counts from the end if negative.
 Expr positions(const Expr& x, int axis);

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "compiler/ir/expr.h"
 #include "compiler/numpy/integers.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/sizes.h"
@@ -121,13 +122,13 @@ Array gelu(Builder& b, const Array& x) {
 }
 
 Array logAddExp(Builder& b, const Array& x, const Array& y) {
-  // Unlike `maximum` and `abs`, this has the right derivatives of every order where x == y.
   const Kind kind = floatKind(promote(b, x.kind(), y.kind()));
-  const Array first = cast(b, x, kind), second = cast(b, y, kind);
-  const Array ascending = less(b, first, second);
-  const Array high = where(b, ascending, second, first), low = where(b, ascending, first, second);
-  const Array sameInfinity = both(b, equal(b, low, high), isInf(b, high));
-  return add(b, high, apply(b, Op::Softplus, where(b, sameInfinity, integer(0), subtract(b, low, high))));
+  const Shape shape = broadcastShapes(b, x.shape(), y.shape());
+  const auto operand = [&](const Array& z) {
+    return ir::Expr(b, b.emit(broadcastTo(b, cast(b, z, kind), shape)));
+  };
+  const ir::Expr first = operand(x);
+  return Array(logOfSum(first, operand(y)).value(), kind.weak);
 }
 
 Array clip(Builder& b, const Array& x, const std::optional<Array>& low, const std::optional<Array>& high) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/expr.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/reductions.h"
@@ -67,6 +68,17 @@ bool mayOverflow(const Array& base, const Array& exponent) {
   return !largest || !highest || std::pow(*largest, *highest) >= 0x1p62;
 }
 
+/// A product of different dims is taken to fit, as the count of a tensor's elements does.
+bool mayLeaveI64(const Size& size) {
+  constexpr double kLargeDim = 0x1p28;
+  return std::ranges::any_of(size.terms(), [](const Size::Term& term) {
+    double bound = std::abs(static_cast<double>(term.coefficient)) * kLargeDim;
+    for (size_t i = 1; i < term.factors.size(); ++i)
+      if (*term.factors[i] == *term.factors[i - 1]) bound *= kLargeDim;
+    return bound >= 0x1p62;
+  });
+}
+
 void assertAll(Builder& b, const Array& condition, const std::string& message) {
   b.assertThat(all(b, condition, ir::axisRange(0, condition.rank())), message);
 }
@@ -98,11 +110,31 @@ void checkPower(Builder& b, const Array& base, const Array& exponent, const Arra
               "a negative power of an integer is no integer: make the base a float, as in `2.0 ** k`");
   }
   if (power.weak() && mayOverflow(base, exponent)) {
-    // Wrapping takes a multiple of 2 ** 64 off, which dwarfs the estimate's error.
-    const Array estimate = apply(b, Op::Pow, asFloat(b, base), exponent);
-    assertAll(b, less(b, apply(b, Op::Abs, subtract(b, estimate, power)), Array::ofFloat(0x1p62)),
-              "this power does not fit i64: make the base a float, as in `2.0 ** k`");
+    checkUnwrapped(b, power, apply(b, Op::Pow, asFloat(b, base), exponent),
+                   "this power does not fit i64: make the base a float, as in `2.0 ** k`");
   }
+}
+
+void checkUnwrapped(Builder& b, const Array& result, const Array& estimate, const std::string& message) {
+  // Wrapping takes a multiple of 2 ** 64 off, which dwarfs the estimate's error.
+  // An estimate of NaN is an overflow times 0.
+  const Array error = apply(b, Op::Abs, subtract(b, estimate, result));
+  assertAll(b, invert(b, lessEqual(b, Array::ofFloat(0x1p62), error)), message);
+}
+
+ir::Value* sizeAsFloat(Builder& b, const Size& size, DType dtype) {
+  if (!mayLeaveI64(size)) return b.cast(b.sizeValue(size), dtype);
+  const auto real = [&](const Size& part) { return ir::Expr(b, b.cast(b.sizeValue(part), DType::F64)); };
+  ir::Expr estimate = real(size.constantTerm());
+  for (const Size::Term& term : size.terms()) {
+    ir::Expr product = real(term.coefficient);
+    for (const Size::AtomPtr& atom : term.factors)
+      product = product * real(Size::fromTerms(0, {{1, {atom}}}));
+    estimate = estimate + product;
+  }
+  // Wrapped terms still add up exactly if their sum fits.
+  const ir::Expr exact = real(size);
+  return b.cast(where(less(ir::apply(Op::Abs, {estimate - exact}), 0x1p62), exact, estimate).value(), dtype);
 }
 
 }  // namespace kiln::numpy

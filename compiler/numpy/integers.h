@@ -15,4 +15,10 @@ bool givesFractions(const Array& exponent);
 /// Fails a call in which an integer `power` has lost its fraction or, if it is weak, has wrapped.
 void checkPower(Builder& b, const Array& base, const Array& exponent, const Array& power);
 
+/// Fails a call in which an integer `result` is far from the same computation's in floats.
+void checkUnwrapped(Builder& b, const Array& result, const Array& estimate, const std::string& message);
+
+/// A formula of dims, which is right even where it is beyond i64, as `N * N * N * N` soon is.
+ir::Value* sizeAsFloat(Builder& b, const Size& size, DType dtype);
+
 }  // namespace kiln::numpy

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/ir/walk.h"
+#include "compiler/numpy/integers.h"
 #include "compiler/numpy/sizes.h"
 
 namespace kiln::numpy {
@@ -69,7 +70,9 @@ Array cast(Builder& b, const Array& x, Kind kind) {
   }
   if (x.size() && kind.dtype == DType::I64) return Array::ofSize(*x.size(), kind);
   const bool keepsValues = kind.dtype == DType::I64 || kind.dtype == DType::F64;
-  return Array(b.cast(b.emit(x), kind.dtype), kind.weak).withBounds(keepsValues ? x.bounds() : std::nullopt);
+  ir::Value* value =
+      x.size() && isFloat(kind.dtype) ? sizeAsFloat(b, *x.size(), kind.dtype) : b.cast(b.emit(x), kind.dtype);
+  return Array(value, kind.weak).withBounds(keepsValues ? x.bounds() : std::nullopt);
 }
 
 Array convert(Builder& b, const Array& x, Kind kind) {

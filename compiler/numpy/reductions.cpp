@@ -2,6 +2,7 @@
 
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/indexing.h"
+#include "compiler/numpy/integers.h"
 #include "compiler/numpy/promotion.h"
 
 namespace kiln::numpy {
@@ -15,6 +16,16 @@ Array reduce(Builder& b, const Array& x, Combiner combiner, const Axes& axes) {
 
 /// Sums and products of small integers are i64.
 Array widened(Builder& b, const Array& x) { return x.dtype() < DType::I64 ? cast(b, x, kIndex) : x; }
+
+/// A factorial soon leaves i64, and weak integers stand for Python's, which never wrap.
+template <class Multiply>
+Array checkedProduct(Builder& b, const Array& x, Multiply multiplyAll) {
+  Array product = multiplyAll(widened(b, x));
+  if (x.kind() == kWeakInteger)
+    checkUnwrapped(b, product, multiplyAll(asFloat(b, x)),
+                   "this product does not fit i64: cast its factors with `f64(x)`");
+  return product;
+}
 
 Size countOf(const Array& x, const Axes& axes) { return elementCount(sizesAt(x.shape(), axes)); }
 
@@ -53,7 +64,8 @@ Array sum(Builder& b, const Array& x, const Axes& axes) {
 }
 
 Array prod(Builder& b, const Array& x, const Axes& axes) {
-  return reduce(b, widened(b, x), Combiner::Product, axes);
+  return checkedProduct(b, x,
+                        [&](const Array& factors) { return reduce(b, factors, Combiner::Product, axes); });
 }
 
 Array mean(Builder& b, const Array& x, const Axes& axes) {
@@ -100,7 +112,10 @@ Array keepDims(Builder& b, const Array& reduced, const Axes& axes) {
 }
 
 Array cumulative(Builder& b, const Array& x, Combiner combiner, int axis) {
-  return Array(b.add(Op::Cumulative, {widened(b, x).value()}, ir::Accumulation{combiner, axis}), x.weak());
+  const auto accumulate = [&](const Array& terms) {
+    return Array(b.add(Op::Cumulative, {terms.value()}, ir::Accumulation{combiner, axis}), terms.weak());
+  };
+  return combiner == Combiner::Product ? checkedProduct(b, x, accumulate) : accumulate(widened(b, x));
 }
 
 Array softmax(Builder& b, const Array& x, const Axes& axes) { return composite(b, Op::Softmax, x, axes); }

@@ -1,5 +1,6 @@
 #include "compiler/passes/cofactors.h"
 
+#include <cmath>
 #include <limits>
 
 #include "compiler/ir/control_flow.h"
@@ -34,6 +35,15 @@ Expr rolled(Expr a, int64_t down, int64_t right) {
   return a;
 }
 
+/// Row i is the cross product of the next row of x and the one after that of y. The products may nearly
+/// cancel, so the rounding of one is recovered, by Kahan's method.
+Expr crossProducts(const Expr& x, const Expr& y) {
+  const Expr p = rolled(x, 1, 1), q = rolled(y, 2, 2), r = -rolled(x, 1, 2), s = rolled(y, 2, 1);
+  const Expr rounded = r * s;
+  const Expr error = apply(Op::Fma, {r, s, -rounded});
+  return apply(Op::Fma, {p, q, rounded}) + error;
+}
+
 /// The polynomial itself, with each direction in the place of one factor.
 Expr byPolynomial(const Expr& a, const Directions& directions) {
   const int64_t degree = a->shape().back().constantTerm() - 1;
@@ -44,18 +54,11 @@ Expr byPolynomial(const Expr& a, const Directions& directions) {
     const Expr opposite = rolled(p, 1, 1);
     return where(onDiagonal(a), opposite, -opposite);
   }
-  const auto cross = [](const Expr& x, const Expr& y) {
-    const auto term = [&](int64_t first, int64_t second) {
-      const Expr factor = rolled(x, 1, first);
-      return factor * rolled(y, 2, second);
-    };
-    const Expr forward = term(1, 2);
-    return forward - term(2, 1);
-  };
-  if (directions.empty()) return cross(a, a);
-  const Expr& q = directions.size() == 2 ? directions[1] : a;
-  const Expr half = cross(p, q);
-  return half + cross(q, p);
+  const auto wide = [](const Expr& x) { return cast(x, DType::F64); };
+  if (directions.empty()) return cast(crossProducts(wide(a), wide(a)), a->dtype());
+  const Expr first = wide(p), second = wide(directions.size() == 2 ? directions[1] : a);
+  const Expr half = crossProducts(first, second);
+  return cast(half + crossProducts(second, first), a->dtype());
 }
 
 /// a = left @ diag(pivots) @ right.T. Up to the order of their rows, `left` and `right` are triangular with a
@@ -149,14 +152,17 @@ Expr byDiagonalization(const Expr& original, const Directions& directions) {
 }
 
 /// det(a) * inverse(a).T is far quicker, and is accurate however ill-conditioned `a` is, while both factors
-/// are in range.
+/// are in range, and so are the ratios of its rows.
 Expr byInverseIfInRange(const Expr& a) {
   const Expr determinant = perMatrix(determinantOf(a), a);
   const Expr quick = determinant * transposed(inverse(a));
   const Expr size = apply(Op::Abs, {determinant});
   const double limit = a->dtype() == DType::F32 ? 0x1p100 : 0x1p900;
   const Expr isFinite = equal(quick - quick, 0);
-  const Expr isModerate = less(1 / limit, size);
+  const Expr rows = perRow(reduce(apply(Op::Abs, {a}), Combiner::Max, {a->rank() - 1}), a);
+  const Expr areRowsAlike =
+      less(perMatrix(reduce(rows, Combiner::Max, matrixAxes(a)), a) / rows, std::sqrt(limit));
+  const Expr isModerate = areRowsAlike & less(1 / limit, size);
   const Expr holds = reduce(isFinite & isModerate, Combiner::Min, axisRange(0, a->rank()));
   Builder then = a.builder().nested(), otherwise = a.builder().nested();
   then.region()->results = {quick.value()};

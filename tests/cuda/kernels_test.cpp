@@ -94,6 +94,11 @@ TEST_F(GpuKernels, ASmallProductTakesItsEpilogueAndALargeOneGoesToBlas) {
   EXPECT_EQ(counters().products, 1);
 }
 
+TEST_F(GpuKernels, BatchAxesThatCannotMergeAreALoopOfProducts) {
+  launchesOf("dim B\nexport fn f(x: f32[2, 3, B, 40]) -> (y) { return x[:, :2].mT @ x[:, 1:] }", 5, 6 * 5 * 40, 4 * 1600);
+  EXPECT_EQ(counters().products, 2);
+}
+
 TEST_F(GpuKernels, AProductOfNoTermsIsZeroWithoutBlas) {
   launchesOf("dim B\nexport fn f(x: f32[2, B, 40]) -> (y) { return x.mT @ x }", 0, 0, 2 * 1600);
   EXPECT_EQ(counters().products, 0);

@@ -83,6 +83,18 @@ const TilingCase kTilingCases[] = {
     {"Softmax", "P", R"((x: f32[N, 32]) -> (y) { return softmax(x - mean(x, axis=1, keepdims=true)) })"},
     {"LoneReductions", "PP", R"((x: f32[N, 3], n: i64[N]) -> (s, m, p) {
       return sum(x * arange(N)[:, None]), prod(1 + x / 9, axis=0), any(n > 1) })"},
+    {"ExtremesAndProductsInTiles", "P[T]", R"((x: f64[N, 20], b: f64[20]) -> (p, low, high) {
+      eta = x @ b
+      shares = softmax(x * eta[:, None])
+      return prod(1 + shares / 99, axis=0), -logsumexp(shares + 1, 1), any(shares > 0.2, 0) })"},
+    {"PiecesOfAStepAreBatched", "T[L]", R"((xs: f64[N, 3]) -> (v) {
+      v = zeros([5], f64)
+      for x in xs {
+        u = concatenate([exp(x), sin(x[:2])])
+        u[1:3] = log(2 + x[1:])
+        v = v * 0.5 + tanh(u)
+      }
+      return v })"},
     {"Regression", "P[T]",
      R"((x: f64[N, 20], y: f64[N], group: i64[N], b: f64[20], z: f64[3]) -> (cost, gb, gz) {
       eta = x @ b + z[group]

@@ -29,8 +29,8 @@ Array toArray(numpy::Builder& b, const Value& value, std::string_view what, std:
   if (!value.items()) {
     const Array& tensor = toTensor(b, value, what);
     if (!dtype) return tensor;
-    return tensor.size() && tensor.weak() && *dtype != ir::DType::Bool ? convert(b, tensor, {*dtype})
-                                                                       : cast(b, tensor, {*dtype});
+    const bool mustFit = isFloat(*dtype) || (tensor.size() && *dtype != ir::DType::Bool);
+    return tensor.weak() && mustFit ? convert(b, tensor, {*dtype}) : cast(b, tensor, {*dtype});
   }
   if (value.items()->empty()) return zeros(b, {0}, dtype ? numpy::Kind{*dtype} : numpy::kWeakFloat);
   Arrays rows;

@@ -49,6 +49,9 @@ Stable stableRoot(const Site& site, const Formula& square);
 /// log(x), where x would overflow, underflow or round to 1.
 Stable stableLog(const Site& site, const Formula& x);
 Stable stableLog1p(const Site& site, const Formula& x);
+/// Whether x is a product of exponentials, sums of them along axes, and positive constants.
+bool isScaledExponential(const Formula& x);
+bool isSumOfExponentials(const Formula& x);
 /// The y of x = exp(y), also where x is a sum of exponentials along some axes.
 Stable exponentOf(const Site& site, const Formula& x);
 
@@ -56,10 +59,10 @@ Stable exponentOf(const Site& site, const Formula& x);
 
 /// log(1 - exp(x))
 ir::Expr logOneMinusExp(const ir::Expr& x);
-/// log(exp(a) + exp(b))
-ir::Expr logOfSum(const ir::Expr& a, const ir::Expr& b);
 /// log(exp(a) - exp(b))
 ir::Expr logOfDifference(const ir::Expr& a, const ir::Expr& b);
+/// log(sum(weights * exp(x)))
+ir::Expr logOfMixture(const ir::Expr& weights, const ir::Expr& x, const ir::Axes& axes);
 ir::Expr logSoftplus(const ir::Expr& x);
 ir::Expr logErfc(const ir::Expr& x);
 

@@ -16,19 +16,11 @@ Expr plainLog(const Expr& x) { return apply(Op::Log, {x}); }
 
 bool isPositiveNumber(const Formula& x) { return x.number().value_or(0) > 0; }
 
-/// Whether x is a product of exponentials and positive constants.
-bool isScaledExponential(const Formula& x) {
-  const Product product(x);
-  return !product.isNegative && std::ranges::all_of(product.factors, [](const Part& factor) {
-    return isPositiveNumber(factor.formula) || factor.formula.is(Op::Exp);
-  });
-}
-
 /// The logarithm of what `isScaledExponential` accepts.
 Expr logOfScaled(const Site& site, const Formula& x) {
   std::optional<Expr> total;
   for (const auto& [factor, divides] : Product(x).factors) {
-    const Expr term = factor.number() ? plainLog(site.build(factor)) : site.build(factor.operand(0));
+    const Expr term = factor.number() ? plainLog(site.build(factor)) : *exponentOf(site, factor);
     total = !total ? (divides ? -term : term) : divides ? *total - term : *total + term;
   }
   return total ? *total : site.build(x).filled(0);
@@ -43,6 +35,7 @@ class Logarithm {
     if (Stable stable = ofPositive(x)) return stable;
     if (Stable stable = ofSum(x)) return stable;
     if (Stable stable = ofLongProduct(x)) return stable;
+    if (Stable stable = ofMixture(x)) return stable;
     if (const auto y = x.argumentOf(Op::Expm1))
       return logOfDifference(site_.build(*y), site_.build(*y).filled(0));
     if (const auto y = squareRootOf(x)) return 2 * orPlain(x.of(apply(Op::Abs, {site_.build(*y)})));
@@ -82,6 +75,11 @@ class Logarithm {
     }
     if (const auto y = x.argumentOf(Op::Sqrt); y && depth_ < kDeepestLogarithm) {
       if (const Stable whole = Logarithm(site_, depth_ + 1).of(*y)) return 0.5 * *whole;
+    }
+    if (x.is(Op::Select) && depth_ < kDeepestLogarithm) {
+      const Logarithm inner(site_, depth_ + 1);
+      const Stable then = inner.ofPositive(x.operand(1)), otherwise = inner.ofPositive(x.operand(2));
+      if (then && otherwise) return where(site_.build(x.operand(0)), *then, *otherwise);
     }
     const Parts terms = termsOf(x);
     const bool isPositiveSum = std::ranges::none_of(terms, &Part::isInverse) && terms.size() > 1;
@@ -160,7 +158,9 @@ class Logarithm {
     const Expr magnitude = site_.redone(x, [&](Builder& beside) {
       const Expr operand(beside, node.operand(0));
       if (node.op == Op::Det) return operand.with(beside.add(Op::LogDet, node.operands));
-      return sum(plainLog(apply(Op::Abs, {operand})), node.get<Reduction>().axes);
+      const Site there{beside, site_.homes};
+      const Stable terms = Logarithm(there, depth_ + 1).ofPositive(x.of(operand));
+      return sum(terms ? *terms : plainLog(apply(Op::Abs, {operand})), node.get<Reduction>().axes);
     });
     if (isMagnitude) return magnitude;
     // Underflow and overflow keep the sign, which the reciprocal shows even of a zero.
@@ -170,18 +170,47 @@ class Logarithm {
     return magnitude + where(isNegative, std::numeric_limits<double>::quiet_NaN(), magnitude.filled(0));
   }
 
+  /// sum(w * exp(y)), for weights of any sign.
+  Stable ofMixture(const Formula& x) const {
+    const auto terms = x.reducedBy(Combiner::Sum);
+    if (!terms) return std::nullopt;
+    Product weights(*terms);
+    const auto power = std::ranges::find_if(weights.factors, [](const Part& factor) {
+      return !factor.isInverse && factor.formula.is(Op::Exp) && !factor.formula.repeats();
+    });
+    if (power == weights.factors.end()) return std::nullopt;
+    const Formula exponent = power->formula.operand(0);
+    weights.factors.erase(power);
+    return site_.redone(x, [&](Builder& beside) {
+      const Expr y = exponent.build(beside);
+      return logOfMixture(weights.build(y), y, x.node()->get<Reduction>().axes);
+    });
+  }
+
   const Site& site_;
   int depth_;
 };
 
 }  // namespace
 
+bool isSumOfExponentials(const Formula& x) {
+  const auto terms = x.reducedBy(Combiner::Sum);
+  return terms && !terms->number() && isScaledExponential(*terms);
+}
+
+bool isScaledExponential(const Formula& x) {
+  const Product product(x);
+  return !product.isNegative && std::ranges::all_of(product.factors, [](const Part& factor) {
+    return isPositiveNumber(factor.formula) || factor.formula.is(Op::Exp) ||
+           isSumOfExponentials(factor.formula);
+  });
+}
+
 Stable exponentOf(const Site& site, const Formula& x) {
   if (const auto exponent = x.argumentOf(Op::Exp)) return site.build(*exponent);
-  const auto terms = x.reducedBy(Combiner::Sum);
-  if (!terms || terms->number() || !isScaledExponential(*terms)) return std::nullopt;
+  if (!isSumOfExponentials(x)) return std::nullopt;
   return site.redone(x, [&](Builder& beside) {
-    const Expr exponents = logOfScaled({beside, site.homes}, *terms);
+    const Expr exponents = logOfScaled({beside, site.homes}, *x.reducedBy(Combiner::Sum));
     return exponents.with(beside.add(Op::LogSumExp, {exponents.value()}, x.node()->get<Reduction>().axes));
   });
 }

@@ -27,10 +27,10 @@ Size lengthOf(const Node& sum) {
   return elementCount(sizesAt(sum.operand(0)->shape(), sum.get<Reduction>().axes));
 }
 
-bool isMeanOf(const Formula& mean, const Formula& x) {
+bool isMean(const Formula& mean) {
   const Node* sum = mean.is(Op::Div) ? sumIn(*mean.node()) : nullptr;
   const auto terms = sum ? mean.operand(0).reducedBy(Combiner::Sum) : std::nullopt;
-  return terms && holds(mean.operand(1), lengthOf(*sum)) && relation(*terms, x) == 1;
+  return terms && holds(mean.operand(1), lengthOf(*sum));
 }
 
 Value* refined(Builder& builder, const Node& quotient) {
@@ -54,8 +54,8 @@ void refineMeans(Graph& graph, Region& body, const ValueSet& barriers) {
     if (node.op != Op::Add && node.op != Op::Sub) return;
     const Parts terms = termsOf({node.result(), barriers}, 2);
     if (terms.size() != 2 || terms[0].isInverse == terms[1].isInverse) return;
-    for (const int side : {0, 1})
-      if (isMeanOf(terms[side].formula, terms[1 - side].formula)) centres.insert(terms[side].formula.node());
+    for (const Part& term : terms)
+      if (isMean(term.formula)) centres.insert(term.formula.node());
   });
   applyRule(graph, body, [&](Builder& builder, const Node& node) {
     return centres.contains(&node) ? refined(builder, node) : nullptr;

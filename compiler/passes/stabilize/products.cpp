@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compiler/passes/stabilize/forms.h"
 
 namespace kiln::passes {
@@ -22,6 +24,56 @@ bool absorbLogistics(const Site& site, Parts& factors) {
     hasChanged |= x.has_value();
   }
   return hasChanged;
+}
+
+/// offset + scale * exp(exponent)
+struct AffineExponential {
+  static std::optional<AffineExponential> of(const Site& site, const Formula& sum) {
+    const Parts terms = termsOf(sum, 2);
+    for (size_t side = 0; side < 2 && terms.size() == 2; ++side) {
+      Product scale(terms[side].formula);
+      const auto power = std::ranges::find_if(scale.factors, [&](const Part& factor) {
+        return !factor.isInverse && factor.formula.is(Op::Exp) && site.computesAfresh(factor.formula);
+      });
+      if (power == scale.factors.end()) continue;
+      const Formula exponent = power->formula.operand(0);
+      scale.factors.erase(power);
+      scale.isNegative ^= terms[side].isInverse;
+      const Expr other = site.build(terms[1 - side].formula);
+      return AffineExponential{terms[1 - side].isInverse ? -other : other, scale.build(other), exponent};
+    }
+    return std::nullopt;
+  }
+
+  /// 1 or exp(exponent), over this. Where that power is large, it divides both.
+  Expr quotient(const Site& site, bool ofPower) const {
+    const Expr x = site.build(exponent);
+    const Expr isLarge = less(0, x);
+    const Expr small = apply(Op::Exp, {where(isLarge, -x, x)});
+    const Expr one = where(isLarge, small, 1), power = where(isLarge, 1, small);
+    const Expr first = offset * one;
+    return (ofPower ? power : one) / (first + scale * power);
+  }
+
+  Expr offset;
+  Expr scale;
+  Formula exponent;
+};
+
+/// The general logistic curve, k / (a + b * exp(x)), also with exp(x) for k.
+bool absorbGrowthCurves(const Site& site, Parts& factors) {
+  for (Part& factor : factors) {
+    const auto divisor = factor.isInverse ? AffineExponential::of(site, factor.formula) : std::nullopt;
+    if (!divisor) continue;
+    const auto power = std::ranges::find_if(factors, [&](const Part& other) {
+      const auto x = other.isInverse ? std::nullopt : other.formula.argumentOf(Op::Exp);
+      return x && relation(*x, divisor->exponent) == 1;
+    });
+    factor = {factor.formula.of(divisor->quotient(site, power != factors.end()))};
+    if (power != factors.end()) factors.erase(power);
+    return true;
+  }
+  return false;
 }
 
 /// The y of y - max(y), with which a softmax by hand begins. `Softmax` does the same.
@@ -60,6 +112,22 @@ Stable shareOfTwo(const Site& site, const Formula& x, const Formula& total) {
   return std::nullopt;
 }
 
+/// exp(x) / (1 + sum(exp(y))), and the like.
+Stable shareBesideOthers(const Site& site, const Formula& power, const Formula& total) {
+  if (!total.is(Op::Add) || !site.computesAfresh(power)) return std::nullopt;
+  const Formula whole = total.of(total.node()->result());
+  const Parts terms = termsOf(whole, 2);
+  const auto isSum = [](const Part& term) { return isSumOfExponentials(term.formula); };
+  const auto isPositive = [](const Part& term) {
+    return !term.isInverse && isScaledExponential(term.formula);
+  };
+  if (std::ranges::none_of(terms, isSum) || !std::ranges::all_of(terms, isPositive)) return std::nullopt;
+  const Expr exponent = site.build(power.operand(0));
+  const Expr logOfTotal =
+      site.redone(total, [&](Builder& beside) { return *stableLog({beside, site.homes}, whole); });
+  return apply(Op::Exp, {exponent - logOfTotal});
+}
+
 /// exp(x) times, or over, another factor.
 Stable withExponential(const Site& site, const Formula& power, const Part& factor) {
   const Formula x = power.operand(0);
@@ -78,7 +146,9 @@ Stable withExponential(const Site& site, const Formula& power, const Part& facto
     const auto [mantissa, exponent] = ScaledErfc::of(site.build(*y));
     return apply(Op::Exp, {site.build(x) - exponent}) / mantissa;
   }
-  return other.is(Op::Reduce) ? share(site, power, other) : shareOfTwo(site, x, other);
+  if (other.is(Op::Reduce)) return share(site, power, other);
+  const Stable ofTwo = shareOfTwo(site, x, other);
+  return ofTwo ? ofTwo : shareBesideOthers(site, power, other);
 }
 
 /// One factor for `first`, which multiplies, and `second`.
@@ -109,6 +179,7 @@ Stable stableProduct(const Site& site, const Formula& formula) {
   Product product(formula);
   bool hasChanged = absorbLogistics(site, product.factors);
   while (mergeAPair(site, product.factors)) hasChanged = true;
+  hasChanged |= absorbGrowthCurves(site, product.factors);
   return hasChanged ? Stable(product.build(site.build(formula))) : std::nullopt;
 }
 

@@ -28,18 +28,20 @@ Expr logOneMinusExp(const Expr& x) {
   return where(isNearZero, near, apply(Op::Log1p, {-apply(Op::Exp, {where(isNearZero, -1, x)})}));
 }
 
-Expr logOfSum(const Expr& a, const Expr& b) {
-  // Unlike `maximum` and `abs`, selection has the right derivatives of every order where a == b.
-  const Expr ascends = less(a, b);
-  const Expr high = where(ascends, b, a), low = where(ascends, a, b);
-  const Expr areEqual = equal(low, high);
-  const Expr areOneInfinity = areEqual & equal(apply(Op::Abs, {high}), kEndless);
-  return high + apply(Op::Softplus, {where(areOneInfinity, 0, low - high)});
-}
-
 Expr logOfDifference(const Expr& a, const Expr& b) {
   const Expr subtractsZero = equal(b, -kEndless);
   return a + logOneMinusExp(where(subtractsZero, -kEndless, b - a));
+}
+
+Expr logOfMixture(const Expr& weights, const Expr& x, const Axes& axes) {
+  const Expr isAbsent = equal(weights, 0);
+  const Expr peak = reduce(where(isAbsent, -kEndless, x), Combiner::Max, axes);
+  const Expr shift = apply(Op::StopGradient, {where(less(apply(Op::Abs, {peak}), kEndless), peak, 0)});
+  const Expr shifted = x - spread(shift, x->shape(), axes);
+  // A term without weight may lie far above the peak, and must stay 0.
+  const double highest = x->dtype() == DType::F32 ? 88 : 709;
+  const Expr powers = apply(Op::Exp, {where(isAbsent & less(highest, shifted), highest, shifted)});
+  return shift + apply(Op::Log, {sum(weights * powers, axes)});
 }
 
 Expr logSoftplus(const Expr& x) {
