@@ -3,6 +3,7 @@
 #include "runtime/model/arguments.h"
 #include "tests/cuda/standin_options.h"
 #include "tests/programs/models.h"
+#include "tests/support/fenced_allocator.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/shrunk_thresholds.h"
 
@@ -31,7 +32,8 @@ Numbers toNumbers(const runtime::Tensor& tensor) {
 class BuiltModel : public Model {
  public:
   BuiltModel(const ProgramFile& program, const CompileOptions& options, const Thresholds& thresholds = {})
-      : instance_(buildLibrary(program, options, thresholds, folder_ / "libprogram.so")) {}
+      : instance_(buildLibrary(program, options, thresholds, folder_ / "libprogram.so"),
+                  {.size = sizeof(kiln_options), .allocator = kFencedAllocator}) {}
 
   Outcome call(const std::string& name, const Words& words) override {
     const std::span<const kiln_entry> entries = runtime::entriesOf(instance_.descriptor());

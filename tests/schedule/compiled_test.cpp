@@ -7,6 +7,7 @@
 #include "tests/cuda/standin_options.h"
 #include "tests/library/built_model.h"
 #include "tests/passes/program.h"
+#include "tests/support/fenced_allocator.h"
 #include "tests/support/file_contents.h"
 
 namespace kiln {
@@ -39,8 +40,8 @@ interpreter::Literals callBuilt(const Model& model, int64_t size, const interpre
 void expectInterpretedResults(const std::string& name, const CompileOptions& options) {
   const std::string text = readContents(kFolder / (name + ".kiln"));
   const runtime::Library library = buildAndLoad(text, options);
-  const Model alone(library, {.threads = 1});
-  const Model shared(library, {.threads = 3});
+  const Model alone(library, {.threads = 1, .allocator = kFencedAllocator});
+  const Model shared(library, {.threads = 3, .allocator = kFencedAllocator});
   for (const int64_t size : {3, 16, 37, 211}) {
     testing::Program reference(text, size);
     const interpreter::Literals arguments = reference.compile({.optimize = false}).randomArguments();

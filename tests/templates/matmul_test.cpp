@@ -130,7 +130,7 @@ void checkGuards(const Case& c, Guards guards, Workers& workers) {
   const Operand<T> a(c.m, c.k, c.a, random);
   const Operand<T> b(c.k, c.n, c.b, random);
   if (guards.left) b.memory[b.memory.size() - 1] = kNan<T>;
-  if (guards.right) a.memory[a.memory.size() / 2] = kInf<T>;
+  if (guards.right) a.memory[a.memory.size() - 1] = kInf<T>;
   const Fenced<T> plain(c.m * (c.n + 1)), fromPacked(plain.size());
   const Team team = workers.team(2);
   multiplyBothWays(team, c, a.matrix, b.matrix, plain.data(), fromPacked.data());

@@ -165,7 +165,7 @@ TEMPLATE_TEST(Conv, BothSidesOfEachThreshold) {
     cases.push_back({batch, 64, 32, 1, {}, same, same});
   for (const i64 pixels : around({kAt.blockPixels})) cases.push_back({2, 3, 2, 1, {}, row(2), row(pixels)});
   for (const i64 rows : around({kAt.fewBlockRows})) cases.push_back({1, 1, 2, 1, {}, {}, axisOf(300, rows)});
-  for (const i64 outputs : around({kAt.bandOutputs})) cases.push_back({1, 2, outputs, 1, {}, same, same});
+  for (const i64 outputs : around({kAt.bandOutputs})) cases.push_back({1, 19, outputs, 1, {}, same, same});
   for (const i64 batch : around({kAt.maxFilterParts})) cases.push_back({batch, 2, 3, 1, {}, same, same});
   // A row of a block takes 9 cache lines of f64 here.
   for (const i64 channels : around({kAt.depthwiseBytes / (9 * 9 * kCacheLine)}))

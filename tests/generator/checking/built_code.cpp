@@ -1,37 +1,16 @@
 #include "tests/generator/checking/built_code.h"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 #include <list>
 
 #include "runtime/model/instance.h"
 #include "runtime/model/memory_plan.h"
+#include "tests/support/fenced_allocator.h"
 
 namespace kiln::generator {
 namespace {
-
-size_t roundedUp(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
-
-/// Memory that is full of NaNs and ends at a page that cannot be touched, so that careless code shows.
-void* allocateFenced(void* /*context*/, size_t bytes, size_t alignment) {
-  const size_t page = getpagesize(), usable = roundedUp(bytes, page);
-  auto* start = static_cast<char*>(
-      mmap(nullptr, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  if (start == MAP_FAILED) return nullptr;
-  std::memset(start, 0xFF, usable);
-  mprotect(start + usable, page, PROT_NONE);
-  return start + usable - roundedUp(bytes, alignment);
-}
-
-void releaseFenced(void* /*context*/, void* memory, size_t bytes) {
-  const size_t page = getpagesize();
-  munmap(static_cast<char*>(memory) - reinterpret_cast<uintptr_t>(memory) % page,
-         roundedUp(bytes, page) + page);
-}
 
 /// An argument or a result, aligned no better than the C API asks.
 class FencedTensor {
@@ -58,7 +37,7 @@ kiln_options optionsFor(int threads, int64_t budget) {
   return {.size = sizeof(kiln_options),
           .memory_budget = static_cast<uint64_t>(budget),
           .threads = threads,
-          .allocator = {allocateFenced, releaseFenced}};
+          .allocator = kFencedAllocator};
 }
 
 class Caller {
