@@ -48,7 +48,7 @@ void convolve(Literal& result, Op op, const Literals& operands, const ir::Convol
       const int64_t inY = (at[0] * outputs + at[1]) * outputSize + output;
       if (op == Op::Conv) sums[inY] += x.floatAt(inX) * filter.floatAt(inFilter);
       if (op == Op::ConvInputGradient) sums[inX] += y.floatAt(inY) * filter.floatAt(inFilter);
-      if (op == Op::ConvFilterGradient && !(form.isGuarded && y.floatAt(inY) == 0))
+      if (op == Op::ConvFilterGradient && (!form.isGuarded || y.floatAt(inY) != 0))
         sums[inFilter] += x.floatAt(inX) * y.floatAt(inY);
     });
   });

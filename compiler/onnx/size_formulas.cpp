@@ -55,7 +55,7 @@ bool isShortFormula(const Size& size) {
 }
 
 std::optional<Ratio> ratioOf(float number) {
-  if (!(number >= 0x1p-23F && number <= 0x1p23F)) return std::nullopt;
+  if (std::isnan(number) || number < 0x1p-23F || number > 0x1p23F) return std::nullopt;
   // The first convergent of its continued fraction that rounds to it.
   Ratio rest = exactRatio(number), previous{0, 1}, current{1, 0};
   do {

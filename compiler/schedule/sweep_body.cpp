@@ -216,7 +216,8 @@ Expr SweepBody::accumulated(const Variable* accumulator, const Sweep::Output& ou
   if (accumulator->dtype != term.dtype)
     return infix(accumulator, "+", cast(vectorOf(output.term), accumulator->dtype));
   Expr next = sumsProducts(sweep_, output)
-                  ? call(term.op == Op::Mul ? "fma" : "guardedFma", {vectorOf(term.operands[0]), vectorOf(term.operands[1]), accumulator})
+                  ? call(term.op == Op::Mul ? "fma" : "guardedFma",
+                         {vectorOf(term.operands[0]), vectorOf(term.operands[1]), accumulator})
                   : combine(*output.combiner, term.dtype, accumulator, vectorOf(output.term));
   const bool hasSpareLanes = count_ && strideOf(output.access) == 0;
   return hasSpareLanes ? call("keepFirst", {std::move(next), *count_, accumulator}) : next;

@@ -95,7 +95,14 @@ class Model:
         return dict(json.loads(self.__instance.summary(entry, dim_sizes(dims))))
 
     def memory(
-        self, /, entry: str = "", *, memory_budget: float | str | None = None, max: str = "", replays: int = 1, **dims: int
+        self,
+        /,
+        entry: str = "",
+        *,
+        memory_budget: float | str | None = None,
+        max: str = "",
+        replays: int = 1,
+        **dims: int,
     ) -> dict[str, Any]:
         """The bytes that a call needs, as `kiln memory --json` gives them. Nothing is run or allocated.
 

@@ -13,7 +13,7 @@ def _in_place(name: str) -> Callable[[Any, Any], Any]:
     return apply
 
 
-class Snapshot(np.ndarray[Any, Any]):
+class Snapshot(np.ndarray[Any, Any]):  # type: ignore[misc]  # NumPy is Any to the linter.
     """A copy that is read-only, since a write to it would never reach the model.
 
     An operator such as `*=` gives a new array, as it does for a number, so `model.state["w"] *= 0.5` works.

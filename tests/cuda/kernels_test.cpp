@@ -95,7 +95,8 @@ TEST_F(GpuKernels, ASmallProductTakesItsEpilogueAndALargeOneGoesToBlas) {
 }
 
 TEST_F(GpuKernels, BatchAxesThatCannotMergeAreALoopOfProducts) {
-  launchesOf("dim B\nexport fn f(x: f32[2, 3, B, 40]) -> (y) { return x[:, :2].mT @ x[:, 1:] }", 5, 6 * 5 * 40, 4 * 1600);
+  launchesOf("dim B\nexport fn f(x: f32[2, 3, B, 40]) -> (y) { return x[:, :2].mT @ x[:, 1:] }", 5,
+             6 * 5 * 40, 4 * 1600);
   EXPECT_EQ(counters().products, 2);
 }
 

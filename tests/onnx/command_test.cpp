@@ -46,8 +46,7 @@ TEST_F(OnnxCommand, ReportsSeeItsParamsAndDims) {
 }
 
 TEST_F(OnnxCommand, AReportMayNeedADimFixed) {
-  write("m.onnx",
-        serialize(18, R"(g (float[N] x) => (float y) <int64[1] sizes = {7}, float[0] none = {}> {
+  write("m.onnx", serialize(18, R"(g (float[N] x) => (float y) <int64[1] sizes = {7}, float[0] none = {}> {
     y = Resize<mode = "linear", antialias = 1>(x, none, none, sizes) })"));
   expectFailure("kiln memory m.onnx", 1, "`--dim NAME=N` fixes a dim");
   EXPECT_EQ(succeed("kiln memory m.onnx --dim N=10 --json").number("/output_bytes"), 7 * 4);

@@ -73,7 +73,10 @@ def test_a_call_goes_on_until_a_handler_raises(model: kiln.Model, tmp_path: Path
 
 
 def test_a_handler_cannot_call_the_model_that_it_interrupts(model: kiln.Model) -> None:
-    with pytest.raises(kiln.UsageError, match="middle of a call"), every_few_milliseconds(lambda: model.spin(1)):
+    with (
+        pytest.raises(kiln.UsageError, match="middle of a call"),
+        every_few_milliseconds(lambda: model.spin(1)),
+    ):
         model.spin(ENDLESS)
 
 
@@ -124,4 +127,7 @@ except KeyboardInterrupt:
     model.spin(1, 4)
 print(model.state["calls"])
 """
-    assert subprocess.check_output([sys.executable, "-c", script], env=os.environ | on_gpus, timeout=120) == b"1\n"
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | on_gpus, timeout=120)
+        == b"1\n"
+    )

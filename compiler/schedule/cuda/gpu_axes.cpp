@@ -46,7 +46,7 @@ int widthOfRows(const Sweep& sweep, const Estimate& estimate, const Thresholds& 
                                          [](const Sweep::Term& term) { return movesDensely(term.access); });
   if (!liesAlongRows && !hasAtMost(keptExtents(sweep), kn::kWarpThreads / 2)) return 1;
   const double length = estimate(countOf(reducedExtents(sweep)));
-  const double longRow = hasAtMost(keptExtents(sweep), 1) ? kn::kBlockThreads / 2 : thresholds.longRow;
+  const double longRow = hasAtMost(keptExtents(sweep), 1) ? kn::kBlockThreads / 2.0 : thresholds.longRow;
   if (length >= longRow) return kn::kBlockThreads;
   return std::bit_floor(static_cast<unsigned>(std::clamp<double>(length / 2, 1, kn::kWarpThreads)));
 }
