@@ -23,9 +23,9 @@ Expr mirrored(const Expr& x) { return where(inTriangle(x, Triangle::Lower), x, t
 /// too, even if the matrix is singular there.
 Linear onlyWhereReached(const Expr& result, const Linear& d, const Axes& axes) {
   if (!d.isShielded()) return d.with(result);
-  const Expr isReached = reduce(notEqual(d.expr(), 0), Combiner::Max, axes);
+  const Expr magnitude = spread(sum(apply(Op::Abs, {d.expr()}), axes), result->shape(), axes);
   const Expr isFinite = equal(result - result, 0);
-  return d.with(result).onlyWhere(isFinite | spread(isReached, result->shape(), axes));
+  return d.with(result).onlyWhere(isFinite | notEqual(magnitude, 0));
 }
 
 /// A product of a derivative and a matrix, in either order. `guards` are those that the matrix has.
@@ -73,7 +73,7 @@ Linear partRead(const Node& node, const Linear& d) {
 }
 
 /// If a solve is itself part of a derivative, columns of its solution may be zeros that stand for no path.
-Guards guardsOfSolution(const Node& solve) { return {.right = solve.origin.derivative}; }
+Guards guardsOfSolution(const Node& solve) { return {.right = !solve.origin.asWritten}; }
 
 Expr determinantSlope(const Node& node, Builder& builder) {
   const Expr a(builder, node.operand(0));
