@@ -81,14 +81,16 @@ class LoopWriter {
     block_ = outer;
   }
 
-  void repeat(const Size& begin, const Size& end, int64_t step, Size& position, const Inner& inner) {
+  void repeat(int axis, const Size& begin, const Size& end, int64_t step, Size& position,
+              const Inner& inner) {
+    const bool isUnrolled = axes_.unrolled && axis != axes_.rolled;
     const auto steps = ir::ceilDiv(end - begin, step).asConstant();
-    if (steps && *steps <= (axes_.unrolled ? kMaxWrittenSteps : 1)) {
+    if (steps && *steps <= (isUnrolled ? kMaxWrittenSteps : 1)) {
       for (int64_t i = 0; i < *steps; ++i) position = begin + i * step, inner();
       return;
     }
     For loop{declarations_.newSymbol("i"), begin, end, step,
-             axes_.unrolled ? For::Kind::Unrolled : For::Kind::Ascending};
+             isUnrolled ? For::Kind::Unrolled : For::Kind::Ascending};
     position = Size::symbol(loop.symbol);
     const int outerLoops = ++loopCount_;
     within(loop.body, inner);
@@ -105,7 +107,7 @@ class LoopWriter {
     const int64_t step = stepOf(axis);
     const Size extent = ir::maximum(sweep_.extents[axis], 0);
     const Size tail = ir::floorDiv(extent, step) * step;
-    if (tail == extent) return repeat(begin, end, step, position, inner);
+    if (tail == extent) return repeat(axis, begin, end, step, position, inner);
 
     const auto partial = [&](const Size& count) {
       count_ = count;
@@ -113,9 +115,9 @@ class LoopWriter {
       count_.reset();
     };
     if (sweep_.cost() > kMaxRepeatedCost && !axes_.unrolled) {
-      return repeat(begin, end, step, position, [&] { partial(extent - position); });
+      return repeat(axis, begin, end, step, position, [&] { partial(extent - position); });
     }
-    repeat(begin, ir::minimum(end, tail), step, position, inner);
+    repeat(axis, begin, ir::minimum(end, tail), step, position, inner);
     position = tail;
     if (ir::provablyAtMost(tail + 1, end)) return partial(extent - tail);
     If last{infix(end, ">", tail)};
@@ -178,7 +180,7 @@ class LoopWriter {
     }
     const int64_t blockLength = thresholds_.sumBlock * stepOf(axis);
     Size blockStart;
-    repeat(0, extent, blockLength, blockStart, [&] {
+    repeat(axis, 0, extent, blockLength, blockStart, [&] {
       Accumulators partials = totals;
       for (size_t i = 0; i < totals.size(); ++i) {
         const Sweep::Output& output = sweep_.outputs[i];

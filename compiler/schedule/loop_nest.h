@@ -10,6 +10,7 @@ namespace kiln::schedule {
 
 struct NestAxes : VectorAxis {
   std::optional<int> shared;  // Between threads.
+  std::optional<int> rolled;  // Stays a loop, although the others are unrolled.
   bool mayBeShort = false;  // The vector axis is reduced many times over, and only the call knows its length.
 };
 

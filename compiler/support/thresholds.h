@@ -79,6 +79,8 @@ struct Thresholds {
   int64_t maxLocalBytes = 2048;
   /// The caller's thread may have a small stack. Once an entry has this much on it, it uses the workspace.
   int64_t maxStackBytes = 96 << 10;
+  /// A small reduction that takes more operations on registers than this keeps its outermost loop.
+  double maxUnrolledReduction = 150;
   /// Less work than this is never worth a thread.
   int64_t minSharedWork = 1 << 16;
   /// Threads share a vector axis in pieces of at least this many elements, so that they write different

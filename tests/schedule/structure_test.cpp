@@ -10,6 +10,7 @@
 namespace kiln {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
@@ -94,6 +95,14 @@ TEST(Storage, ASmallLoopIsOneKernelWithNoWorkspace) {
   })");
   EXPECT_EQ(f.kernelCount(), 1);
   EXPECT_THAT(f.buffers(), IsEmpty());
+}
+
+TEST(Loops, ASmallReductionKeepsALoopOnceItsCodeIsLong) {
+  const auto code = [](const std::string& order) {
+    return Scheduled("export fn f(a: f64[" + order + "]) -> (b) { return logsumexp(a, axis=0) }").code();
+  };
+  EXPECT_THAT(code("4, 4"), Not(HasSubstr("KN_ROLLED")));
+  EXPECT_THAT(code("16, 16"), AllOf(HasSubstr("KN_ROLLED"), HasSubstr("Vec<f64, 16>")));
 }
 
 TEST(Printer, KernelsThatDifferOnlyInNamesAreOneFunction) {

@@ -38,6 +38,7 @@ inline constexpr Thresholds kShrunkPasses = {
     .sumBlock = 2,
     .maxLocalBytes = 64,
     .maxStackBytes = 256,
+    .maxUnrolledReduction = 8,
     .minSharedWork = 16,
     .minSharedElements = 2,
     .maxInlinePositions = 4,

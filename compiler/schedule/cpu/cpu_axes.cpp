@@ -15,6 +15,9 @@ using Kind = Sweep::Term::Kind;
 constexpr double kMaxUnrolledCost = 800;
 /// A reduction this cheap waits for its own additions unless it keeps several running.
 constexpr int kLightCost = 16;
+/// A dearer body, such as one `exp`, is a chain too long for the processor to overlap with the next. Beyond
+/// this cost it has enough independent work, and no registers to spare.
+constexpr int kMaxPairedCost = 160;
 constexpr double kMinStagedReuse = 4;
 
 bool indirectionVaries(const Sweep::Access& access, const std::vector<bool>& varying) {
@@ -65,6 +68,8 @@ class Chooser {
     }
     best.unrolled = small_ && bodies(best, nullptr) * sweep_.cost() <= kMaxUnrolledCost;
     best.codeSize = (best.unrolled ? bodies(best, nullptr) : 2) * sweep_.cost();
+    if (best.unrolled) best.rolled = rolledAxis(best);
+    if (best.rolled) best.codeSize /= extents_[*best.rolled];
     if (best.vector && !best.unrolled) best.lanes = widened(best);
     for (size_t i = 0; i < sweep_.terms.size() && best.vector && !best.unrolled; ++i) {
       const Sweep::Access& access = sweep_.terms[i].access;
@@ -130,17 +135,33 @@ class Chooser {
     return cost;
   }
 
+  /// Written out in full, a reduction of several rows spills its registers, and a few of them overflow the
+  /// processor's cache of decoded instructions. So its outermost loop stays.
+  std::optional<int> rolledAxis(const CpuAxes& axes) const {
+    if (sweep_.reducedAxes.empty() || costOf(axes) <= thresholds_.maxUnrolledReduction) return std::nullopt;
+    Axes order = ir::otherAxes(sweep_.reducedAxes, extents_.size());
+    order.insert(order.end(), sweep_.reducedAxes.begin(), sweep_.reducedAxes.end());
+    std::erase(order, axes.vector);
+    return order.empty() ? std::nullopt : std::optional(order.front());
+  }
+
+  int chainsWanted(int vectorAxis) const {
+    const int cost = sweep_.cost();
+    if (cost <= kLightCost) return sweep_.reducedAxes.empty() ? 1 : 4;
+    // Many rows that turn out to be short would only get more idle lanes.
+    const bool mayHaveShortRows = !sweep_.extents[vectorAxis].isConstant() && extents_.size() > 1;
+    return cost <= kMaxPairedCost && !mayHaveShortRows ? 2 : 1;
+  }
+
   /// Vectors wider than the hardware's are independent chains of work, which hide each other's latency.
   int widened(const CpuAxes& axes) const {
     const auto isSlow = [&](const Sweep::Access* access) {
       return goesLaneByLane(*access, axes) && !isWorthStaging(*access);
     };
     if (std::any_of(accesses_.begin(), accesses_.end(), isSlow)) return axes.lanes;
-    const int cost = sweep_.cost();
-    const bool reduces = !sweep_.reducedAxes.empty();
     const double extent = extents_[*axes.vector];
     int lanes = axes.lanes;
-    const int most = nativeLanes_ * (reduces && cost <= kLightCost ? 4 : 1);
+    const int most = nativeLanes_ * chainsWanted(*axes.vector);
     // Across a row, idle lanes only cost; down columns, one wide pass beats two narrow ones.
     const double lanesPerElement = isReduced(sweep_, *axes.vector) ? 0.25 : 1;
     while (lanes < most && lanes < extent * lanesPerElement) lanes *= 2;
