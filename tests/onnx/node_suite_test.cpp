@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// docs/onnx.md gives this count.
-constexpr int kPassingCases = 758;
+constexpr int kPassingCases = 760;
 
 Literals readCaseTensors(const fs::path& folder, const std::string& role) {
   Literals tensors;
