@@ -74,9 +74,7 @@ class LayoutFinder {
   }
 
   TableLayout allColumns() && {
-    const auto numbers = std::ranges::find_if(
-        rows_, [&](const Row& row) { return !isLabelled(row) && census(row).isNumeric(); });
-    width_ = (numbers == rows_.end() ? rows_.back() : *numbers).cells.size();
+    width_ = typicalRow().cells.size();
     numericColumns_ = columnRange(0, width_);
     size_t next = 0;
     for (; next < rows_.size() && !startsNumbers(rows_[next]); ++next) {
@@ -141,6 +139,14 @@ class LayoutFinder {
   }
 
   Census census(const Row& row) const { return census(row, columnRange(0, row.cells.size())); }
+
+  /// A row that is as wide as the table.
+  const Row& typicalRow() const {
+    if (aboveRowNames_) return *aboveRowNames_;
+    const auto numbers = std::ranges::find_if(
+        rows_, [&](const Row& row) { return !isLabelled(row) && census(row).isNumeric(); });
+    return numbers == rows_.end() ? rows_.back() : *numbers;
+  }
 
   bool isFullWidth(const Row& row) const { return row.cells.size() == width_; }
 

@@ -100,6 +100,7 @@ TEST_F(CsvLayout, TheRowNamesOfRAreDropped) {
            "\"a\";\"b\"\n\"Mazda RX4\";1,5;2\n\"Fiat 128\";2,5;4\n",
            "a b\n1 1.5 2\n2 2.5 4\n",
            "a\tb\n7\t1.5\t2\n3\t2.5\t4\n",
+           "2030\n\"a\" \"b\"\n\"1\" 1.5 2\n\"2\" 2.5 4\n",
            "# From R\na\tb\nBRCA1\t1.5\t2\nTP53\t2.5\t4\n",
        }) {
     EXPECT_EQ(read("x.csv", contents), "f32[2, 2] 1.5 2 2.5 4") << contents;
@@ -107,6 +108,7 @@ TEST_F(CsvLayout, TheRowNamesOfRAreDropped) {
     EXPECT_EQ(read("x.csv:b,a", contents), "f32[2, 2] 2 1.5 4 2.5") << contents;
   }
   EXPECT_EQ(read("x.csv", "\"x\"\n\"1\" 5\n\"2\" 6\n"), "f32[2, 1] 5 6");
+  EXPECT_THAT(read("x.csv", "x\nAnn,5\nBob,6\n7\nCy,8\n"), StartsWith("x.csv:4: this row has 1 cells"));
   EXPECT_EQ(read("x.csv", "\"2030\" \"2031\"\n\"1\" 5 6\n"), "f32[1, 2] 5 6");
   EXPECT_EQ(read("x.csv", "\"Results\"\n\"1\",\"5\"\n\"2\",\"6\"\n"), "f32[2, 2] 1 5 2 6");
 }
