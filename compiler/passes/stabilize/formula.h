@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -72,6 +73,18 @@ struct Product {
 
   /// In the order in which they were written, and shaped as `like`.
   ir::Expr build(const ir::Expr& like) const;
+
+  /// Removes the first exp(x) that multiplies and that `suits`, and gives its x.
+  template <class Predicate>
+  std::optional<Formula> takeExponential(Predicate suits) {
+    const auto power = std::ranges::find_if(factors, [&](const Part& factor) {
+      return !factor.isInverse && factor.formula.is(ir::Op::Exp) && suits(factor.formula);
+    });
+    if (power == factors.end()) return std::nullopt;
+    Formula exponent = power->formula.operand(0);
+    factors.erase(power);
+    return exponent;
+  }
 
   Parts factors;
   bool isNegative = false;

@@ -175,14 +175,10 @@ class Logarithm {
     const auto terms = x.reducedBy(Combiner::Sum);
     if (!terms) return std::nullopt;
     Product weights(*terms);
-    const auto power = std::ranges::find_if(weights.factors, [](const Part& factor) {
-      return !factor.isInverse && factor.formula.is(Op::Exp) && !factor.formula.repeats();
-    });
-    if (power == weights.factors.end()) return std::nullopt;
-    const Formula exponent = power->formula.operand(0);
-    weights.factors.erase(power);
+    const auto exponent = weights.takeExponential([](const Formula& power) { return !power.repeats(); });
+    if (!exponent) return std::nullopt;
     return site_.redone(x, [&](Builder& beside) {
-      const Expr y = exponent.build(beside);
+      const Expr y = exponent->build(beside);
       return logOfMixture(weights.build(y), y, x.node()->get<Reduction>().axes);
     });
   }

@@ -32,15 +32,12 @@ struct AffineExponential {
     const Parts terms = termsOf(sum, 2);
     for (size_t side = 0; side < 2 && terms.size() == 2; ++side) {
       Product scale(terms[side].formula);
-      const auto power = std::ranges::find_if(scale.factors, [&](const Part& factor) {
-        return !factor.isInverse && factor.formula.is(Op::Exp) && site.computesAfresh(factor.formula);
-      });
-      if (power == scale.factors.end()) continue;
-      const Formula exponent = power->formula.operand(0);
-      scale.factors.erase(power);
+      const auto exponent =
+          scale.takeExponential([&](const Formula& power) { return site.computesAfresh(power); });
+      if (!exponent) continue;
       scale.isNegative ^= terms[side].isInverse;
       const Expr other = site.build(terms[1 - side].formula);
-      return AffineExponential{terms[1 - side].isInverse ? -other : other, scale.build(other), exponent};
+      return AffineExponential{terms[1 - side].isInverse ? -other : other, scale.build(other), *exponent};
     }
     return std::nullopt;
   }
