@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,9 +40,28 @@ static bool hasJustRefused(const Resource* resource) {
   return resource->requests - 1 == resource->requestToRefuse;
 }
 
+typedef struct {
+  void* (*start)(void*);
+  void* argument;
+} Launch;
+
+static sem_t threadStarted;
+
+static void* announceAndRun(void* pointer) {
+  const Launch launch = *(const Launch*)pointer;
+  sem_post(&threadStarted);
+  return launch.start(launch.argument);
+}
+
+/* Waits for the new thread to run. The sanitizer allocates on it before that, which a later measurement of
+   the heap would count. */
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*start)(void*),
                    void* argument) {
-  return refuses(&threads) ? EAGAIN : __interceptor_pthread_create(thread, attributes, start, argument);
+  if (refuses(&threads)) return EAGAIN;
+  Launch launch = {start, argument};
+  REQUIRE(__interceptor_pthread_create(thread, attributes, announceAndRun, &launch) == 0);
+  REQUIRE(sem_wait(&threadStarted) == 0);
+  return 0;
 }
 
 static void* allocate(void* context, size_t bytes, size_t alignment) {
@@ -123,6 +143,7 @@ static void requireWeights(const char* expected, int allocationToRefuse, int thr
 }
 
 int main(void) {
+  sem_init(&threadStarted, 0, 0);
   for (int i = 0; i < kChannels * kOversizedLength; ++i) samples[i] = (float)(i * 37 % 101) / 50 - 1;
   char* expected = train(0, kNever, kNever);
   const int allocationCount = memory.requests;
