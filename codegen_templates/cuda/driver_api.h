@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/types.h"
+#include "codegen_templates/common/types.h"
 
 // What a library uses of NVIDIA's driver and of cuBLAS, declared without their headers. A test checks each
 // row against the toolkit.

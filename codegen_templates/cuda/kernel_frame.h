@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/types.h"
+#include "codegen_templates/common/types.h"
 
 // What the host and its kernels agree on.
 
@@ -26,7 +26,7 @@ struct KernelFrame {
   const i64* offsets;
   const i64* arenaBytes;
   KernelFailure* failure;
-  i64* tallies;  ///< The forward steps of each loop.
+  i64* stepCounts;  ///< The forward steps of each loop.
 
   template <class T>
   T* buffer(int index) const {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "codegen_templates/thread_pool.h"
-#include "codegen_templates/types.h"
+#include "codegen_templates/common/types.h"
+#include "codegen_templates/cpu/thread_pool.h"
 #include "runtime/include/kiln/abi.h"
 
 // What the shell of a library hands to the code of an entry. By then the arguments are valid, the workspace
@@ -50,7 +50,7 @@ struct Call {
   KN_SHARED bool commit();
 
   /// Counts steps that advanced a loop's carries; any thread may.
-  [[gnu::always_inline]] void tally(int loop, i64 steps) const {
+  [[gnu::always_inline]] void countSteps(int loop, i64 steps) const {
     __atomic_fetch_add(&loops[loop].forward_steps, steps, __ATOMIC_RELAXED);
   }
 

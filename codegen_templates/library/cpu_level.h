@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/types.h"
+#include "codegen_templates/common/types.h"
 
 // Which of the x86-64 levels, 1 to 4, this machine runs. Other architectures have the one level.
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "codegen_templates/common/special.h"
 #include "codegen_templates/library/tables.h"
-#include "codegen_templates/special.h"
 
 namespace kn {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/types.h"
+#include "codegen_templates/common/types.h"
 
 // What the shell uses of the C library, declared without its headers.
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "codegen_templates/cpu/thread_pool.h"
 #include "codegen_templates/library/libc.h"
 #include "codegen_templates/library/text.h"
-#include "codegen_templates/thread_pool.h"
 
 // How much memory, and how many CPUs, this process may really use.
 

@@ -9,9 +9,9 @@
 namespace kn {
 
 /// What work that is cut into chunks, such as a convolution, may use when memory is plentiful.
-constexpr i64 kFullAllowance = i64{16} << 20U;
+constexpr i64 kFullQuota = i64{16} << 20U;
 /// Smaller chunks than this cost more time than replaying a loop does.
-constexpr i64 kLeanAllowance = i64{256} << 10U;
+constexpr i64 kLeanQuota = i64{256} << 10U;
 
 /// The most that each device's workspace may take.
 struct Budget {
@@ -63,7 +63,7 @@ class Planner {
   }
 
   /// Makes the plan for plentiful memory.
-  void planFreely(int threads) { evaluate(kTooLarge, kFullAllowance, threads); }
+  void planFreely(int threads) { evaluate(kTooLarge, kFullQuota, threads); }
 
   /// Makes the plan with the fewest snapshots and smallest chunks, which is the smallest or close to it.
   void planTightly() { evaluate(0, 1, 1); }
@@ -103,28 +103,28 @@ class Planner {
   /// exactly the least budget that works.
   bool descendTo(const Budget& budget) {
     leastBytes_ = kTooLarge;
-    const auto fitsWith = [&](i64 tapeAllowance, i64 chunkAllowance) {
-      evaluate(tapeAllowance, chunkAllowance, 1);
+    const auto fitsWith = [&](i64 tapeQuota, i64 chunkQuota) {
+      evaluate(tapeQuota, chunkQuota, 1);
       leastBytes_ = minimum(leastBytes_, largestWorkspace());
       return fits(budget);
     };
-    for (i64 chunk = kFullAllowance; chunk >= kLeanAllowance; chunk /= 2) {
+    for (i64 chunk = kFullQuota; chunk >= kLeanQuota; chunk /= 2) {
       if (fitsWith(kTooLarge, chunk)) return true;
     }
-    for (i64 allowance = maximum(largestTape(), kLeanAllowance); allowance > 0;) {
-      allowance -= allowance / 8 + 1;
-      if (fitsWith(allowance, minimum(allowance / 2 + 1, kFullAllowance))) return true;
+    for (i64 quota = maximum(largestTape(), kLeanQuota); quota > 0;) {
+      quota -= quota / 8 + 1;
+      if (fitsWith(quota, minimum(quota / 2 + 1, kFullQuota))) return true;
     }
     return false;
   }
 
   /// Where each worker has a tape of its own. If it does not fit, the plan is left as it was.
   bool replayingOnceFits(const Budget& budget, int threads) {
-    if (tapeAllowance_ != kTooLarge || largestTape() <= kLeanAllowance) return false;
-    const i64 chunkAllowance = slots_[details_.allowance];
-    evaluate(largestTape() / 2, chunkAllowance, threads);
+    if (tapeQuota_ != kTooLarge || largestTape() <= kLeanQuota) return false;
+    const i64 chunkQuota = slots_[details_.quota];
+    evaluate(largestTape() / 2, chunkQuota, threads);
     if (fits(budget)) return true;
-    evaluate(kTooLarge, chunkAllowance, 1);
+    evaluate(kTooLarge, chunkQuota, 1);
     return false;
   }
 
@@ -141,23 +141,23 @@ class Planner {
     return largest;
   }
 
-  TapeSchedule scheduleOf(const TapeDetails& tape, i64 allowance) const {
+  TapeSchedule scheduleOf(const TapeDetails& tape, i64 quota) const {
     const TapeCosts costs = costsOf(tape);
     if (tape.pinnedSegment > 0) return everyKth(costs.steps, tape.pinnedSegment);
     if (tape.pinnedSnapshots > 0) return withSnapshots(costs.steps, 1, tape.pinnedSnapshots);
-    return scheduleWithin(costs, allowance);
+    return scheduleWithin(costs, quota);
   }
 
-  [[gnu::noinline]] void evaluate(i64 tapeAllowance, i64 chunkAllowance, int workers) {
+  [[gnu::noinline]] void evaluate(i64 tapeQuota, i64 chunkQuota, int workers) {
     for (Slot slot = entry_.dim_count; slot < details_.symbolCount; ++slot) slots_[slot] = 1;
-    slots_[details_.allowance] = chunkAllowance;
-    tapeAllowance_ = tapeAllowance;
+    slots_[details_.quota] = chunkQuota;
+    tapeQuota_ = tapeQuota;
     // What a loop stores for each step follows the size of the chunk that it is in.
     if (entry_.loop_count > 0) setWorkers(1);
     for (int loop = 0; loop < entry_.loop_count; ++loop) {
       const TapeDetails& tape = details_.tapes[loop];
       if (tape.segment == kNoSlot) continue;
-      const TapeSchedule schedule = scheduleOf(tape, tapeAllowance);
+      const TapeSchedule schedule = scheduleOf(tape, tapeQuota);
       slots_[tape.segment] = schedule.segment;
       slots_[tape.snapshots] = schedule.snapshots;
     }
@@ -177,7 +177,7 @@ class Planner {
   const EntryDetails& details_;
   i64* slots_;
   i64 leastBytes_ = kTooLarge;
-  i64 tapeAllowance_ = kTooLarge;
+  i64 tapeQuota_ = kTooLarge;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/float_mode.h"
+#include "codegen_templates/cpu/float_mode.h"
 #include "codegen_templates/library/machine.h"
 #include "codegen_templates/library/tables.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/types.h"
+#include "codegen_templates/common/types.h"
 
 // Sizes are computed by a straight-line program over numbered slots. The first slots hold the symbols, and
 // each step fills the next one.

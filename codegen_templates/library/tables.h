@@ -57,7 +57,7 @@ struct EntryDetails {
   Slot planSlotCount;  ///< The slots that a call needs.
   Slot workSlotCount;  ///< The slots of the whole program. The last are computed only for statistics.
   Slot workers;
-  Slot allowance;
+  Slot quota;
   Slot workspaceBytes;  ///< Of all devices together.
   i32 deviceCount;      ///< 1 on a CPU. The first arenas are the devices' workspaces.
   i32 arenaCount;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/checkpoint_schedule.h"
+#include "codegen_templates/common/checkpoint_schedule.h"
 #include "codegen_templates/library/size_program.h"
 
 // How one loop is checkpointed, given the bytes that it may use.
@@ -40,14 +40,14 @@ KN_INLINE i64 balancedSegment(const TapeCosts& tape) {
   return segment < static_cast<f64>(tape.steps) ? static_cast<i64>(segment) + 1 : tape.steps;
 }
 
-/// Shares the allowance between segment and snapshots. A longer segment batches more products, so it wins
+/// Shares the quota between segment and snapshots. A longer segment batches more products, so it wins
 /// unless it costs clearly more steps.
-static inline TapeSchedule binomialWithin(const TapeCosts& tape, i64 allowance) {
+static inline TapeSchedule binomialWithin(const TapeCosts& tape, i64 quota) {
   TapeSchedule best = withSnapshots(tape.steps, 1, 1);
   i64 fewestSteps = kTooLarge;
   for (i64 segment = 1; segment <= balancedSegment(tape) && segment < kTooLarge / 2; segment *= 2) {
-    if (bytesOf(tape, {segment, 1}) > allowance) break;
-    const i64 spare = allowance - segment * tape.stepBytes;
+    if (bytesOf(tape, {segment, 1}) > quota) break;
+    const i64 spare = quota - segment * tape.stepBytes;
     const TapeSchedule schedule =
         withSnapshots(tape.steps, segment, tape.snapshotBytes > 0 ? spare / tape.snapshotBytes : kTooLarge);
     const i64 steps = forwardSteps(tape.steps, segment, schedule.snapshots);
@@ -59,11 +59,11 @@ static inline TapeSchedule binomialWithin(const TapeCosts& tape, i64 allowance) 
 
 /// Stores every step if that fits, or else replays each once, or else as seldom as it can. Memory beyond one
 /// replay buys nothing until the whole tape fits, so it is left unused.
-static inline TapeSchedule scheduleWithin(const TapeCosts& tape, i64 allowance) {
+static inline TapeSchedule scheduleWithin(const TapeCosts& tape, i64 quota) {
   const TapeSchedule whole = everyKth(tape.steps, tape.steps);
-  if (bytesOf(tape, whole) <= maximum(allowance, bytesOf(tape, {1, 1}))) return whole;
+  if (bytesOf(tape, whole) <= maximum(quota, bytesOf(tape, {1, 1}))) return whole;
   const TapeSchedule oneReplay = everyKth(tape.steps, balancedSegment(tape));
-  return bytesOf(tape, oneReplay) <= allowance ? oneReplay : binomialWithin(tape, allowance);
+  return bytesOf(tape, oneReplay) <= quota ? oneReplay : binomialWithin(tape, quota);
 }
 
 }  // namespace kn

@@ -24,9 +24,9 @@ void Cotangents::add(Builder& builder, const Value* primal, Derivative derivativ
   sum.dense = autodiff::add(builder, sum.dense, derivative);
 }
 
-void Cotangents::add(Builder& builder, const Value* primal, Contribution contribution, bool shielded) {
+void Cotangents::add(Builder& builder, const Value* primal, Contribution contribution, bool masked) {
   if (std::holds_alternative<std::monostate>(contribution.place)) {
-    add(builder, primal, {contribution.value, shielded});
+    add(builder, primal, {contribution.value, masked});
     return;
   }
   sums_[primal].parts.emplace_back(std::move(contribution), builder.origin);

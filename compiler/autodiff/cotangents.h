@@ -14,7 +14,7 @@ struct Contribution {
   std::variant<std::monostate, ir::Window, ir::Values> place;
 };
 
-/// The sums that a reverse sweep of one region builds up.
+/// The sums that a reverse pass of one region builds up.
 ///
 /// A contribution to a part waits until its sum is read, and is then added in place to whatever else there
 /// is. So reading one row of a table costs one row in reverse too, even at each step of a loop.
@@ -24,7 +24,7 @@ class Cotangents {
   /// that an accumulating carry has one addition on its path.
   void resume(const ir::Value* primal, Derivative running);
   void add(ir::Builder& builder, const ir::Value* primal, Derivative derivative);
-  void add(ir::Builder& builder, const ir::Value* primal, Contribution contribution, bool shielded);
+  void add(ir::Builder& builder, const ir::Value* primal, Contribution contribution, bool masked);
 
   /// The sum so far.
   Derivative total(ir::Builder& builder, const ir::Value* primal);

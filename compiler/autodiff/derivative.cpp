@@ -17,20 +17,20 @@ Value* namedAfter(const Value* primal, Value* derivative) {
 
 Derivative add(Builder& builder, Derivative a, Derivative b) {
   if (!a || !b) return a ? a : b;
-  return {builder.add(Op::Add, {a.value, b.value}), a.shielded && b.shielded};
+  return {builder.add(Op::Add, {a.value, b.value}), a.masked && b.masked};
 }
 
 Linear Linear::times(const Expr& factor) const {
-  return with(apply(shielded_ ? Op::GuardedMul : Op::Mul, {expr_, factor}));
+  return with(apply(masked_ ? Op::GuardedMul : Op::Mul, {expr_, factor}));
 }
 
 Linear Linear::over(const Expr& divisor) const {
-  return with(apply(shielded_ ? Op::GuardedDiv : Op::Div, {expr_, divisor}));
+  return with(apply(masked_ ? Op::GuardedDiv : Op::Div, {expr_, divisor}));
 }
 
 Linear Linear::weightedBy(const Expr& weight) const {
   Expr guard = weight;
-  if (shielded_) {
+  if (masked_) {
     // Only weights that would spoil a zero are replaced, so that the product keeps its own derivative.
     const Expr isNotFinite = notEqual(weight - weight, 0);
     guard = where(isNotFinite & equal(expr_, 0), 0, weight);

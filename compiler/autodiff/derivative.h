@@ -7,16 +7,16 @@
 
 namespace kiln::autodiff {
 
-/// A tangent or a cotangent. It is shielded if some of its elements may be zero because no path joins them to
+/// A tangent or a cotangent. It is masked if some of its elements may be zero because no path joins them to
 /// the seed: a `where` did not select them, say. No factor may turn those zeros into NaN.
 struct Derivative {
   ir::Value* value = nullptr;  // Null stands for zero.
-  bool shielded = true;
+  bool masked = true;
 
   explicit operator bool() const { return value; }
 };
 
-/// Where a sweep starts. A seed other than a constant number may pick some elements and leave others.
+/// Where a pass starts. A seed other than a constant number may pick some elements and leave others.
 Derivative seed(ir::Value* value);
 
 ir::Value* valueOrZeros(ir::Builder& builder, Derivative derivative, const ir::Type& type);
@@ -24,13 +24,13 @@ ir::Value* valueOrZeros(ir::Builder& builder, Derivative derivative, const ir::T
 ir::Value* namedAfter(const ir::Value* primal, ir::Value* derivative);
 Derivative add(ir::Builder& builder, Derivative a, Derivative b);
 
-/// The carries whose derivative is shielded at some step. That shows only once the body has been swept, so a
-/// sweep is repeated until this has stopped growing.
-class ShieldedCarries {
+/// The carries whose derivative is masked at some step. That shows only once the body has been
+/// differentiated, so a pass is repeated until this has stopped growing.
+class MaskedCarries {
  public:
   /// Takes account of what enters the carry, at the start or after a step. True if that is news.
   bool note(const ir::Carry& carry, Derivative entering) {
-    return entering.shielded && currents_.insert(carry.current).second;
+    return entering.masked && currents_.insert(carry.current).second;
   }
   Derivative of(const ir::Carry& carry, ir::Value* derivative) const {
     return {derivative, currents_.contains(carry.current)};
@@ -43,16 +43,16 @@ class ShieldedCarries {
 /// A derivative on its way through a rule, which can only scale it elementwise.
 class Linear {
  public:
-  Linear(const ir::Expr& expr, bool shielded) : expr_(expr), shielded_(shielded) {}
+  Linear(const ir::Expr& expr, bool masked) : expr_(expr), masked_(masked) {}
   Linear(ir::Builder& builder, Derivative derivative)
-      : Linear({builder, derivative.value}, derivative.shielded) {}
+      : Linear({builder, derivative.value}, derivative.masked) {}
 
-  operator Derivative() const { return {expr_.value(), shielded_}; }
+  operator Derivative() const { return {expr_.value(), masked_}; }
   const ir::Expr& expr() const { return expr_; }
-  bool isShielded() const { return shielded_; }
+  bool isMasked() const { return masked_; }
   /// The same derivative after a linear operation that keeps its zeros.
-  Linear with(const ir::Expr& expr) const { return {expr, shielded_}; }
-  Linear shielded() const { return {expr_, true}; }
+  Linear with(const ir::Expr& expr) const { return {expr, masked_}; }
+  Linear masked() const { return {expr_, true}; }
 
   Linear operator-() const { return with(-expr_); }
   Linear times(const ir::Expr& factor) const;
@@ -64,7 +64,7 @@ class Linear {
 
  private:
   ir::Expr expr_;
-  bool shielded_;
+  bool masked_;
 };
 
 }  // namespace kiln::autodiff

@@ -10,9 +10,9 @@ using namespace ir;
 
 namespace {
 
-class ForwardSweep {
+class ForwardPass {
  public:
-  explicit ForwardSweep(const Activity& activity) : activity_(activity) {}
+  explicit ForwardPass(const Activity& activity) : activity_(activity) {}
 
   void setTangent(const Value* primal, Derivative tangent) { tangents_[primal] = tangent; }
 
@@ -25,7 +25,7 @@ class ForwardSweep {
     return valueOrZeros(builder, tangentOf(primal), primal->type);
   }
 
-  void sweep(const Builder& outer, const std::vector<Node*>& nodes) {
+  void propagate(const Builder& outer, const std::vector<Node*>& nodes) {
     for (const Node* node : nodes) {
       Builder builder = builderFor(outer, *node);
       const bool isActive = activity_.isActive(*node);
@@ -62,26 +62,26 @@ class ForwardSweep {
   /// Applies a linear operation to the tangents of its float operands.
   Derivative pushTogether(Builder& builder, const Node& node, const Node& copy) const {
     Values operands = copy.operands;
-    bool shielded = node.op == Op::Select;
+    bool masked = node.op == Op::Select;
     for (size_t i = 0; i < operands.size(); ++i) {
       if (!isFloat(operands[i]->dtype())) continue;
       operands[i] = tangentOrZeros(builder, node.operand(i));
-      shielded |= tangentOf(node.operand(i)).shielded;
+      masked |= tangentOf(node.operand(i)).masked;
     }
-    return {builder.add(node.op, std::move(operands), node.attribute), shielded};
+    return {builder.add(node.op, std::move(operands), node.attribute), masked};
   }
 
   void pushIf(Builder& builder, const Node& node) {
     std::vector<Region*> branches;
-    std::vector<bool> shielded(node.results.size());
+    std::vector<bool> masked(node.results.size());
     for (const Region* original : node.regions) {
       Builder branch = builder.nested();
-      sweep(branch, original->nodes);
+      propagate(branch, original->nodes);
       Values& results = branch.region()->results = primals_[original->results];
       for (size_t i = 0; i < node.results.size(); ++i) {
         if (!activity_.isActive(node.result(i))) continue;
         results.push_back(tangentOrZeros(branch, original->results[i]));
-        if (tangentOf(original->results[i]).shielded) shielded[i] = true;
+        if (tangentOf(original->results[i]).masked) masked[i] = true;
       }
       branches.push_back(branch.region());
     }
@@ -89,27 +89,26 @@ class ForwardSweep {
     primals_.map(node.results, both->results);
     int next = node.results.size();
     for (size_t i = 0; i < node.results.size(); ++i) {
-      if (activity_.isActive(node.result(i))) setTangent(node.result(i), {both->result(next++), shielded[i]});
+      if (activity_.isActive(node.result(i))) setTangent(node.result(i), {both->result(next++), masked[i]});
     }
   }
 
   void pushLoop(Builder& builder, const Loop& original) {
-    for (const Carry& carry : original.carries) shieldedCarries_.note(carry, tangentOf(carry.initial));
+    for (const Carry& carry : original.carries) maskedCarries_.note(carry, tangentOf(carry.initial));
     while (!tryPushLoop(builder, original)) {
     }
   }
 
-  /// Gives up if the body shields a carry that it took to be unshielded.
+  /// Gives up if the body masks a carry that it took to be unmasked.
   bool tryPushLoop(Builder& builder, const Loop& original) {
     LoopBuilder both(builder, original.capacity, primals_[original.count]);
     Loop& loop = both.loop();
     loop.reverse = original.reverse;
     loop.pin = original.pin;
     enterBody(builder, both, original);
-    sweep(both.body(), original.body->nodes);
+    propagate(both.body(), original.body->nodes);
     bool isStale = false;
-    for (const Carry& carry : original.carries)
-      isStale |= shieldedCarries_.note(carry, tangentOf(carry.next));
+    for (const Carry& carry : original.carries) isStale |= maskedCarries_.note(carry, tangentOf(carry.next));
     if (isStale) return false;
 
     loop.proceed = primals_[original.proceed];
@@ -132,12 +131,12 @@ class ForwardSweep {
       primals_.map(carry.current, both.addCarry(primals_[carry.initial]));
       if (!activity_.isActive(carry.current)) continue;
       setTangent(carry.current,
-                 shieldedCarries_.of(carry, both.addCarry(tangentOrZeros(builder, carry.initial))));
+                 maskedCarries_.of(carry, both.addCarry(tangentOrZeros(builder, carry.initial))));
     }
     for (const auto& [whole, element] : original.sequences) {
       primals_.map(element, both.addSequence(primals_[whole]));
       if (!activity_.isActive(element)) continue;
-      setTangent(element, {both.addSequence(tangentOrZeros(builder, whole)), tangentOf(whole).shielded});
+      setTangent(element, {both.addSequence(tangentOrZeros(builder, whole)), tangentOf(whole).masked});
     }
   }
 
@@ -147,28 +146,28 @@ class ForwardSweep {
     for (const Carry& primal : original.carries) {
       primals_.map(primal.final, (carry++)->final);
       if (activity_.isActive(primal.current))
-        setTangent(primal.final, shieldedCarries_.of(primal, (carry++)->final));
+        setTangent(primal.final, maskedCarries_.of(primal, (carry++)->final));
     }
     auto output = both.outputs.begin();
     for (const auto& [part, whole] : original.outputs) {
       primals_.map(whole, (output++)->whole);
       if (activity_.isActive(whole))
-        setTangent(whole, {(output++)->whole, tangentOf(part).shielded || !original.runsToCapacity()});
+        setTangent(whole, {(output++)->whole, tangentOf(part).masked || !original.runsToCapacity()});
     }
   }
 
   const Activity& activity_;
   Cloner primals_;
-  ShieldedCarries shieldedCarries_;
+  MaskedCarries maskedCarries_;
   std::unordered_map<const Value*, Derivative> tangents_;
 };
 
 }  // namespace
 
 Value* forwardDerivative(Builder& builder, const Activity& activity, Value* tangent) {
-  ForwardSweep forward(activity);
+  ForwardPass forward(activity);
   forward.setTangent(activity.xs().front(), seed(tangent));
-  forward.sweep(builder, activity.nodes());
+  forward.propagate(builder, activity.nodes());
   return forward.tangentOrZeros(builder, activity.y());
 }
 

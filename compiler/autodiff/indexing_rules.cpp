@@ -9,11 +9,6 @@ namespace {
 /// Up to this many writes are compared with each other, which costs less than a table as large as the target.
 constexpr int64_t kMostWritesToCompare = 64;
 
-Values joined(Values front, const Values& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
-
 /// For a `Scatter` that sets, true for each write that a later one replaces.
 Value* findOverwritten(Builder& builder, const Value* target, Values indices) {
   const Shape shape = indices[0]->shape();
@@ -31,8 +26,8 @@ Value* findOverwritten(Builder& builder, const Value* target, Values indices) {
     return builder.reshape(builder.reduce(clashes.value(), Combiner::Max, {1}), shape);
   }
   Value* blank = builder.zeros({DType::I64, sizesAt(target->shape(), axisRange(0, indices.size()))});
-  Value* lastWriters = builder.add(Op::Scatter, joined({blank, order.value()}, indices), Write::Set);
-  const Expr winners = order.with(builder.add(Op::Gather, joined({lastWriters}, indices)));
+  Value* lastWriters = builder.add(Op::Scatter, Values{blank, order.value()} + indices, Write::Set);
+  const Expr winners = order.with(builder.add(Op::Gather, Values{lastWriters} + indices));
   return builder.reshape(notEqual(winners, order).value(), shape);
 }
 
@@ -40,7 +35,7 @@ Value* findOverwritten(Builder& builder, const Value* target, Values indices) {
 Value* pullPart(Builder& builder, const Node& node, Value* cotangent) {
   if (node.op == Op::Update) return builder.slice(cotangent, node.get<WindowWrite>().window);
   const Values indices(node.operands.begin() + 2, node.operands.end());
-  const Expr parts(builder, builder.add(Op::Gather, joined({cotangent}, indices)));
+  const Expr parts(builder, builder.add(Op::Gather, Values{cotangent} + indices));
   if (node.get<Write>() == Write::Add || elementCount(indices[0]->shape()) == 1) return parts.value();
   Value* overwritten = findOverwritten(builder, cotangent, indices);
   overwritten = builder.broadcast(overwritten, parts->shape(), axisRange(0, overwritten->rank()));

@@ -22,7 +22,7 @@ Expr mirrored(const Expr& x) { return where(inTriangle(x, Triangle::Lower), x, t
 /// `result` depends linearly on `d`, apart for each place off these axes. Where all of `d` is zero it is zero
 /// too, even if the matrix is singular there.
 Linear onlyWhereReached(const Expr& result, const Linear& d, const Axes& axes) {
-  if (!d.isShielded()) return d.with(result);
+  if (!d.isMasked()) return d.with(result);
   const Expr magnitude = spread(sum(apply(Op::Abs, {d.expr()}), axes), result->shape(), axes);
   const Expr isFinite = equal(result - result, 0);
   return d.with(result).onlyWhere(isFinite | notEqual(magnitude, 0));
@@ -30,7 +30,7 @@ Linear onlyWhereReached(const Expr& result, const Linear& d, const Axes& axes) {
 
 /// A product of a derivative and a matrix, in either order. `guards` are those that the matrix has.
 Linear product(const Linear& d, const Expr& matrix, bool derivativeFirst, Guards guards = {}) {
-  (derivativeFirst ? guards.left : guards.right) = d.isShielded();
+  (derivativeFirst ? guards.left : guards.right) = d.isMasked();
   const Expr result = derivativeFirst ? matmul(d.expr(), matrix, guards) : matmul(matrix, d.expr(), guards);
   return {result, guards.any()};
 }
@@ -42,7 +42,7 @@ Expr solveBothSides(const Expr& a, const Expr& s, Triangle triangle) {
 
 Linear pushCholesky(const Expr& factor, const Linear& tangent) {
   const Expr inner = halfLower(solveBothSides(factor, mirrored(tangent.expr()), Triangle::Lower));
-  return onlyWhereReached(matmul(factor, inner), tangent, matrixAxes(factor)).shielded();
+  return onlyWhereReached(matmul(factor, inner), tangent, matrixAxes(factor)).masked();
 }
 
 /// An element below the diagonal stands for its mirror image too, which is not read.
@@ -50,7 +50,7 @@ Linear pullCholesky(const Expr& factor, const Linear& cotangent) {
   const Expr upper = transposed(factor);
   const Expr lower = where(inTriangle(factor, Triangle::Lower), cotangent.expr(), 0);
   const Expr both = solveBothSides(upper, mirrored(matmul(upper, lower)), Triangle::Upper);
-  return onlyWhereReached(halfLower(both), cotangent, matrixAxes(factor)).shielded();
+  return onlyWhereReached(halfLower(both), cotangent, matrixAxes(factor)).masked();
 }
 
 /// Solves the node's system, or its transpose, for another right side.
@@ -68,7 +68,7 @@ Linear solveAgain(const Node& node, const Linear& d, bool transpose) {
 Linear partRead(const Node& node, const Linear& d) {
   if (node.op == Op::Solve) return d;
   const Linear triangle = d.onlyWhere(inTriangle(d.expr(), node.get<Triangle>()));
-  // A Cholesky factor's rule drops the rest by itself, and is much quicker without a shield.
+  // A Cholesky factor's rule drops the rest by itself, and is much quicker without a mask.
   return behindViews(node.operand(0))->producerIf(Op::Cholesky) ? d.with(triangle.expr()) : triangle;
 }
 
@@ -80,7 +80,7 @@ Expr determinantSlope(const Node& node, Builder& builder) {
   return node.op == Op::Det ? a.with(builder.add(Op::Cofactors, {a.value()})) : transposed(inverse(a));
 }
 
-/// The derivatives of a determinant are symmetric in their directions, so this serves both sweeps.
+/// The derivatives of a determinant are symmetric in their directions, so this serves both passes.
 Linear cofactorSlope(const Node& node, int operand, const Linear& d) {
   Values operands = node.operands;
   (operand == 0 ? operands.emplace_back() : operands[operand]) = d.expr().value();
@@ -115,9 +115,9 @@ Linear pullConvolution(const Node& node, int operand, const Linear& cotangent) {
   for (const int i : {0, 1}) byRole[face->operands[i]] = node.operand(i);
   const auto& [op, roles] = kFaces[face->operands[operand]];
   Convolution form = node.get<Convolution>();
-  const bool shielded = cotangent.isShielded() || form.isGuarded || maySkip(form);
-  form.isGuarded = op == Op::ConvFilterGradient && (node.op != Op::Conv || cotangent.isShielded());
-  return {d.with(d.builder().add(op, {byRole[roles[0]], byRole[roles[1]]}, form)), shielded};
+  const bool masked = cotangent.isMasked() || form.isGuarded || maySkip(form);
+  form.isGuarded = op == Op::ConvFilterGradient && (node.op != Op::Conv || cotangent.isMasked());
+  return {d.with(d.builder().add(op, {byRole[roles[0]], byRole[roles[1]]}, form)), masked};
 }
 
 }  // namespace
@@ -159,7 +159,7 @@ Linear pushLinearAlgebra(const Node& node, int operand, const Linear& tangent) {
       // A convolution is linear in each operand.
       Values operands = node.operands;
       operands[operand] = tangent.expr().value();
-      return tangent.with(y.with(y.builder().add(node.op, std::move(operands), node.attribute))).shielded();
+      return tangent.with(y.with(y.builder().add(node.op, std::move(operands), node.attribute))).masked();
     }
   }
 }

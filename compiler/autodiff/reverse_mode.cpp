@@ -33,11 +33,10 @@ Contribution rowsOf(Builder& builder, Value* rows, const Value* sequence) {
 
 /// Goes backwards through one region. Cotangents belong to the original values, and `primals` gives the
 /// values that the new code may read in their place.
-class ReverseSweep {
+class ReversePass {
  public:
-  ReverseSweep(const Activity& activity, Cloner& primals, ShieldedCarries& shieldedCarries,
-               const Builder& builder)
-      : activity_(activity), primals_(primals), shieldedCarries_(shieldedCarries), builder_(builder) {}
+  ReversePass(const Activity& activity, Cloner& primals, MaskedCarries& maskedCarries, const Builder& builder)
+      : activity_(activity), primals_(primals), maskedCarries_(maskedCarries), builder_(builder) {}
 
   void add(const Value* primal, Derivative cotangent) {
     if (activity_.isActive(primal)) cotangents_.add(builder_, primal, cotangent);
@@ -46,7 +45,7 @@ class ReverseSweep {
   Derivative total(const Value* primal) { return cotangents_.total(builder_, primal); }
   Value* totalOrZeros(const Value* primal) { return valueOrZeros(builder_, total(primal), primal->type); }
 
-  void sweep(const std::vector<Node*>& nodes) {
+  void propagate(const std::vector<Node*>& nodes) {
     const Builder outer = builder_;
     for (auto place = nodes.rbegin(); place != nodes.rend(); ++place) {
       const Node& node = **place;
@@ -65,13 +64,11 @@ class ReverseSweep {
   }
 
  private:
-  ReverseSweep nested(const Builder& builder) const {
-    return {activity_, primals_, shieldedCarries_, builder};
-  }
+  ReversePass nested(const Builder& builder) const { return {activity_, primals_, maskedCarries_, builder}; }
 
-  void recomputeAndSweep(const Region& region) {
+  void recomputeAndPropagate(const Region& region) {
     for (const Node* node : region.nodes) recompute(builder_, primals_, *node);
-    sweep(region.nodes);
+    propagate(region.nodes);
   }
 
   void pull(const Node& node, const Node& copy, const Linear& cotangent) {
@@ -87,8 +84,7 @@ class ReverseSweep {
       if (moved.empty()) {
         add(node.operand(i), pullOne(copy, i, cotangent));
       } else {
-        cotangents_.add(builder_, node.operand(i), std::move(moved[i]),
-                        cotangent.isShielded() || mayOverwrite);
+        cotangents_.add(builder_, node.operand(i), std::move(moved[i]), cotangent.isMasked() || mayOverwrite);
       }
     }
   }
@@ -99,7 +95,7 @@ class ReverseSweep {
     return scaleByPartial(node, operand, cotangent);
   }
 
-  /// Work that only a region uses must add nothing if the region does not run, so this is shielded.
+  /// Work that only a region uses must add nothing if the region does not run, so this is masked.
   void handBack(const Value* capture, Value* cotangent) { cotangents_.resume(capture, {cotangent, true}); }
 
   /// Each branch takes over the running cotangents of the outer values, and hands them back.
@@ -107,11 +103,11 @@ class ReverseSweep {
     const Values captures = activity_.activeCaptures(node);
     std::vector<Region*> branches;
     for (const Region* original : node.regions) {
-      ReverseSweep branch = nested(builder_.nested());
+      ReversePass branch = nested(builder_.nested());
       for (const Value* capture : captures) branch.cotangents_.resume(capture, total(capture));
       for (size_t i = 0; i < node.results.size(); ++i)
         branch.add(original->results[i], total(node.result(i)));
-      branch.recomputeAndSweep(*original);
+      branch.recomputeAndPropagate(*original);
 
       Region* region = branches.emplace_back(branch.builder_.region());
       for (const Value* capture : captures) region->results.push_back(branch.totalOrZeros(capture));
@@ -121,14 +117,14 @@ class ReverseSweep {
   }
 
   void pullLoop(const Node& node, Node& copy) {
-    for (const Carry& carry : Loop::of(node).carries) shieldedCarries_.note(carry, total(carry.final));
+    for (const Carry& carry : Loop::of(node).carries) maskedCarries_.note(carry, total(carry.final));
     const Values tapes = addTapes(builder_.graph(), copy);
     while (!tryPullLoop(node, tapes)) {
     }
   }
 
   /// The reverse loop carries the cotangents of the captured values, and then those of the active carries.
-  /// Gives up if the body shields a carry that it took to be unshielded.
+  /// Gives up if the body masks a carry that it took to be unmasked.
   bool tryPullLoop(const Node& node, const Values& tapes) {
     const Loop original = Loop::of(node);
     const Values captures = activity_.activeCaptures(node);
@@ -140,20 +136,20 @@ class ReverseSweep {
     LoopBuilder reverse(builder_, original.capacity,
                         primals_[original.mayBreak() ? original.stepsRun : original.count]);
     readForwardLoop(reverse, original, tapes);
-    ReverseSweep step = nested(reverse.body());
+    ReversePass step = nested(reverse.body());
     for (const Value* capture : captures)
       step.cotangents_.resume(capture, {namedAfter(capture, reverse.addCarry(totalOrZeros(capture)))});
     for (const Carry& carry : carries) {
       Value* later = namedAfter(carry.current, reverse.addCarry(totalOrZeros(carry.final)));
-      step.add(carry.next, shieldedCarries_.of(carry, later));
+      step.add(carry.next, maskedCarries_.of(carry, later));
     }
     for (const auto& [part, whole] : original.outputs) {
       if (const Derivative rows = total(whole))
-        step.add(part, {reverse.addSequence(rows.value), rows.shielded});
+        step.add(part, {reverse.addSequence(rows.value), rows.masked});
     }
-    step.recomputeAndSweep(*original.body);
+    step.recomputeAndPropagate(*original.body);
     bool isStale = false;
-    for (const Carry& carry : carries) isStale |= shieldedCarries_.note(carry, step.total(carry.current));
+    for (const Carry& carry : carries) isStale |= maskedCarries_.note(carry, step.total(carry.current));
     if (isStale) return false;
 
     auto adjoint = reverse.loop().carries.begin();
@@ -164,11 +160,11 @@ class ReverseSweep {
 
     for (size_t i = 0; i < captures.size(); ++i) handBack(captures[i], result.carries[i].final);
     for (size_t i = 0; i < carries.size(); ++i)
-      add(carries[i].initial, shieldedCarries_.of(carries[i], result.carries[captures.size() + i].final));
+      add(carries[i].initial, maskedCarries_.of(carries[i], result.carries[captures.size() + i].final));
     for (size_t i = 0; i < sequences.size(); ++i) {
       const auto [whole, element] = sequences[i];
       cotangents_.add(builder_, whole, rowsOf(builder_, result.outputs[i].whole, whole),
-                      step.total(element).shielded || !original.runsToCapacity());
+                      step.total(element).masked || !original.runsToCapacity());
     }
     return true;
   }
@@ -189,7 +185,7 @@ class ReverseSweep {
 
   const Activity& activity_;
   Cloner& primals_;
-  ShieldedCarries& shieldedCarries_;
+  MaskedCarries& maskedCarries_;
   Builder builder_;
   Cotangents cotangents_;
 };
@@ -198,10 +194,10 @@ class ReverseSweep {
 
 Values reverseDerivative(Builder& builder, const Activity& activity, Value* cotangent) {
   Cloner primals;
-  ShieldedCarries shieldedCarries;
-  ReverseSweep reverse(activity, primals, shieldedCarries, builder);
+  MaskedCarries maskedCarries;
+  ReversePass reverse(activity, primals, maskedCarries, builder);
   reverse.add(activity.y(), seed(cotangent));
-  reverse.sweep(activity.nodes());
+  reverse.propagate(activity.nodes());
   Values gradients;
   for (const Value* x : activity.xs()) gradients.push_back(reverse.totalOrZeros(x));
   return gradients;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "compiler/schedule/loop_ir.h"
+#include "compiler/schedule/loop_ir/loop_ir.h"
 
 namespace kiln::codegen {
 

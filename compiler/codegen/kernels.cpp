@@ -89,7 +89,7 @@ class ProgramPrinter {
  private:
   std::string preamble() const {
     std::string text = fmt::format("#include \"codegen_templates/{}\"\n\nusing namespace kn;\n",
-                                   isForGpus_ ? "cuda/host/entry.h" : "kernel.h");
+                                   isForGpus_ ? "cuda/host/entry.h" : "cpu/kernel.h");
     if (!gpuSymbols_.empty()) text += fmt::format("\nenum {{\n  {}\n}};\n", fmt::join(gpuSymbols_, ",\n  "));
     return text;
   }

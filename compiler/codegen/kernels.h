@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "compiler/codegen/citations.h"
-#include "compiler/schedule/program.h"
+#include "compiler/schedule/loop_ir/program.h"
 
 namespace kiln::codegen {
 

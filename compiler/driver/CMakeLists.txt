@@ -1,5 +1,5 @@
 # The passes alone, for those who interpret their result and need no LLVM.
-kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_passes kiln_loops kiln_schedule)
+kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_tiling kiln_schedule)
 
 kiln_add_library(driver
   SOURCES

@@ -2,12 +2,6 @@
 
 #include "compiler/autodiff/expand_gradients.h"
 #include "compiler/ir/verifier.h"
-#include "compiler/loops/batch_steps.h"
-#include "compiler/loops/checkpoint.h"
-#include "compiler/loops/convolve_by_products.h"
-#include "compiler/loops/pack_operands.h"
-#include "compiler/loops/parallel_steps.h"
-#include "compiler/loops/tile_rows.h"
 #include "compiler/passes/arrange_products.h"
 #include "compiler/passes/contract.h"
 #include "compiler/passes/dead_code.h"
@@ -15,14 +9,20 @@
 #include "compiler/passes/expand_small.h"
 #include "compiler/passes/hoist.h"
 #include "compiler/passes/join_updates.h"
-#include "compiler/passes/last_rows.h"
-#include "compiler/passes/save_intermediates.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/spread_names.h"
 #include "compiler/passes/stabilize.h"
+#include "compiler/schedule/cpu/pack_operands.h"
+#include "compiler/schedule/cuda/convolve_by_products.h"
 #include "compiler/schedule/cuda/transfers.h"
 #include "compiler/support/diagnostic.h"
 #include "compiler/support/overloaded.h"
+#include "compiler/tapes/checkpoint.h"
+#include "compiler/tapes/last_rows.h"
+#include "compiler/tapes/save_intermediates.h"
+#include "compiler/tiling/rows/tile_rows.h"
+#include "compiler/tiling/steps/batch_steps.h"
+#include "compiler/tiling/steps/parallel_steps.h"
 
 namespace kiln::driver {
 namespace {
@@ -32,7 +32,7 @@ constexpr bool kNeeded = false;
 
 constexpr Pass kPipeline[] = {
     {"stabilize", passes::stabilize},
-    {"carry-last-rows", passes::carryLastRows},
+    {"carry-last-rows", tapes::carryLastRows},
     {"hoist-early", passes::hoistBeforeDerivatives, kOptional},
     {"autodiff", autodiff::expandGradients},
     {"decompose", passes::decompose},
@@ -42,19 +42,19 @@ constexpr Pass kPipeline[] = {
     {"arrange-products", passes::arrangeProducts, kOptional},
     {"hoist", passes::hoistInvariants, kOptional},
     {"simplify-hoisted", passes::simplify, kOptional},
-    {"save-intermediates", passes::saveIntermediates, kOptional},
+    {"save-intermediates", tapes::saveIntermediates, kOptional},
     {"contract", passes::contract, kOptional},
-    {"tile-rows", loops::tileRows, kOptional, Targets::Cpu},
-    {"checkpoint", loops::checkpointLoops},
+    {"tile-rows", tiling::tileRows, kOptional, Targets::Cpu},
+    {"checkpoint", tapes::checkpointLoops},
     {"simplify-checkpointed", passes::simplify, kOptional},
-    {"tile-loop-rows", loops::tileLoopRows, kOptional, Targets::Cpu},
-    {"parallelize-steps", loops::parallelizeSteps, kOptional},
-    {"batch-steps", loops::batchSteps, kOptional, Targets::Cpu},
-    {"batch-many-steps", loops::batchManySteps, kOptional, Targets::Cuda},
-    {"convolve-by-products", loops::convolveByProducts, kNeeded, Targets::Cuda},
+    {"tile-loop-rows", tiling::tileLoopRows, kOptional, Targets::Cpu},
+    {"parallelize-steps", tiling::parallelizeSteps, kOptional},
+    {"batch-steps", tiling::batchSteps, kOptional, Targets::Cpu},
+    {"batch-many-steps", tiling::batchManySteps, kOptional, Targets::Cuda},
+    {"convolve-by-products", schedule::convolveByProducts, kNeeded, Targets::Cuda},
     {"simplify-batched", passes::simplify, kOptional},
     {"expand-small", passes::expandSmall, kOptional},
-    {"pack-operands", loops::packOperands, kOptional, Targets::Cpu},
+    {"pack-operands", schedule::packOperands, kOptional, Targets::Cpu},
     {"simplify-expanded", passes::simplify, kOptional},
     {"hoist-expanded", passes::hoistInvariants, kOptional},
     {"contract-accumulations", passes::contractAccumulations, kOptional},

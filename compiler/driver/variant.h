@@ -7,7 +7,7 @@
 #include "compiler/codegen/kernels.h"
 #include "compiler/driver/target.h"
 #include "compiler/report/description.h"
-#include "compiler/schedule/program.h"
+#include "compiler/schedule/loop_ir/program.h"
 #include "compiler/support/thresholds.h"
 #include "compiler/toolchain/clang.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "codegen_templates/special.h"
+#include "codegen_templates/common/special.h"
 #include "compiler/interpreter/operations.h"
 #include "compiler/support/diagnostic.h"
 

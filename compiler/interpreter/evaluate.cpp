@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "codegen_templates/checkpoint_schedule.h"
+#include "codegen_templates/common/checkpoint_schedule.h"
 #include "compiler/interpreter/operations.h"
 #include "compiler/support/diagnostic.h"
 

@@ -12,7 +12,7 @@ namespace {
 using ir::Literal;
 using ir::Op;
 
-constexpr int64_t kDefaultAllowance = int64_t{1} << 30;
+constexpr int64_t kDefaultQuota = int64_t{1} << 30;
 
 std::string render(const ir::Message& message, const Index& details) {
   std::string text;
@@ -29,10 +29,10 @@ class Interpreter {
       : symbols_(std::move(symbols)),
         observer_(std::move(observer)),
         values_(function.graph.valueCount()),
-        tallies_(function.tapes.size()) {}
+        stepCounts_(function.tapes.size()) {}
 
   Literal& operator[](const ir::Value* value) { return values_[value->id]; }
-  const Index& tallies() const { return tallies_; }
+  const Index& stepCounts() const { return stepCounts_; }
 
   Literals valuesOf(const ir::Values& values) {
     Literals literals;
@@ -61,7 +61,7 @@ class Interpreter {
       case Op::Tile: return runTile(ir::Tile::of(node));
       case Op::Check: return check(node);
       case Op::Require: return;
-      case Op::Tally: tallies_.at(node.get<ir::TapeId>().index) += integer(node.operand(0)); return;
+      case Op::CountSteps: stepCounts_.at(node.get<ir::TapeId>().index) += integer(node.operand(0)); return;
       default:
         bind(node.results, evaluate(node, valuesOf(node.operands), symbols_));
         if (observer_) observer_(node, (*this)[node.result()]);
@@ -161,7 +161,7 @@ class Interpreter {
   Symbols symbols_;
   Observer observer_;
   Literals values_;
-  Index tallies_;
+  Index stepCounts_;
 };
 
 void bindDims(const ir::Function& function, const Literals& arguments, Symbols& symbols) {
@@ -191,7 +191,7 @@ Outcome run(const ir::Function& function, const Literals& arguments, Symbols sym
     throw InternalError("`{}` was given {} arguments", function.name, arguments.size());
   bindDims(function, arguments, symbols);
   symbols.emplace(ir::kWorkersSymbol, 1);
-  symbols.emplace(ir::kAllowanceSymbol, kDefaultAllowance);
+  symbols.emplace(ir::kQuotaSymbol, kDefaultQuota);
   for (const ir::Tape& tape : function.tapes)
     if (!tape.segment.empty()) bindSchedule(tape, symbols);
 
@@ -207,12 +207,13 @@ Outcome run(const ir::Function& function, const Literals& arguments, Symbols sym
   try {
     interpreter.run(*function.body);
   } catch (const Failure& failure) {
-    return {.failure = failure, .tallies = interpreter.tallies()};
+    return {.failure = failure, .stepCounts = interpreter.stepCounts()};
   }
   const Literals all = interpreter.valuesOf(function.body->results);
   const auto updates = all.end() - function.writes.size();
-  return {
-      .results = {all.begin(), updates}, .updates = {updates, all.end()}, .tallies = interpreter.tallies()};
+  return {.results = {all.begin(), updates},
+          .updates = {updates, all.end()},
+          .stepCounts = interpreter.stepCounts()};
 }
 
 }  // namespace kiln::interpreter

@@ -19,16 +19,16 @@ struct Failure {
 
 struct Outcome {
   Literals results;
-  Literals updates;                // The new values of the stored tensors in `Function::writes`.
-  std::optional<Failure> failure;  // The first one; then there are no results or updates.
-  std::vector<int64_t> tallies;    // The forward steps counted for each of `Function::tapes`.
+  Literals updates;                 // The new values of the stored tensors in `Function::writes`.
+  std::optional<Failure> failure;   // The first one; then there are no results or updates.
+  std::vector<int64_t> stepCounts;  // The forward steps counted for each of `Function::tapes`.
 };
 
 /// Sees the first result of each operation without regions, and may change its elements.
 using Observer = std::function<void(const ir::Node&, ir::Literal& result)>;
 
 /// Calls a function. `stored` is indexed like `Module::stored`. Symbols that are not given have defaults: a
-/// dim is read from the arguments' shapes, and there is one worker, a large allowance, and for each tape the
+/// dim is read from the arguments' shapes, and there is one worker, a large quota, and for each tape the
 /// schedule that it pins or else a single segment.
 Outcome run(const ir::Function& function, const Literals& arguments, Symbols symbols = {},
             const Literals& stored = {}, const Observer& observer = {});

@@ -4,9 +4,10 @@ kiln_add_library(ir
     builder.cpp
     clone.cpp
     control_flow.cpp
-    expr.cpp
     estimate.cpp
+    expr.cpp
     literal.cpp
+    loop_slicing.cpp
     module.cpp
     op.cpp
     printer.cpp

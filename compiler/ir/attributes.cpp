@@ -18,6 +18,11 @@ Window Window::along(const Shape& shape, int axis, const Size& start, const Size
   return window;
 }
 
+bool spans(const Window& window, const Shape& shape, int axis) {
+  return window.starts[axis] == 0 && window.shape[axis] == shape[axis] &&
+         (window.steps[axis] == 1 || shape[axis] == 1);
+}
+
 Literal identityOf(Combiner combiner, DType dtype) {
   // Infinities saturate to an integer type's limits.
   constexpr double kInfinity = std::numeric_limits<double>::infinity();

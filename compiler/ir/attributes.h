@@ -38,6 +38,9 @@ struct Window {
   static Window along(const Shape& shape, int axis, const Size& start, const Size& length);
 };
 
+/// Whether the window leaves an axis of `shape` as it is.
+bool spans(const Window& window, const Shape& shape, int axis);
+
 enum class Write : uint8_t { Set, Add };
 
 struct WindowWrite {

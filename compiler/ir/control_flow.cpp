@@ -73,6 +73,10 @@ Value* newCarry(Graph& graph, std::vector<Carry>& carries, Value* initial) {
 
 }  // namespace
 
+void setNext(std::vector<Carry>& carries, const Values& next) {
+  for (size_t i = 0; i < carries.size(); ++i) carries[i].next = next.at(i);
+}
+
 Loop Loop::of(const Node& node) {
   const auto& form = node.get<LoopForm>();
   Region* body = node.regions.at(0);

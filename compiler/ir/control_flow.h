@@ -30,6 +30,24 @@ struct Output {
   Value* whole = nullptr;
 };
 
+/// One field of each item: `each(loop.carries, &Carry::final)`.
+template <class Item>
+Values each(const std::vector<Item>& items, Value* Item::* field) {
+  Values values;
+  for (const Item& item : items) values.push_back(item.*field);
+  return values;
+}
+
+void setNext(std::vector<Carry>& carries, const Values& next);
+
+/// Adds a carry for each initial value to a `LoopBuilder` or a `TileBuilder`, and gives the body's
+/// parameters.
+template <class RegionBuilder>
+Values addCarries(RegionBuilder& builder, Values initial) {
+  for (Value*& value : initial) value = builder.addCarry(value);
+  return initial;
+}
+
 /// A `Loop` taken apart. `index` runs over [0, count), downwards if `reverse`, and picks the row of each
 /// sequence and output. The loop stops early after a step whose `proceed` is false.
 struct Loop {

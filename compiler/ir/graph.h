@@ -38,6 +38,12 @@ struct Value {
 
 using Values = std::vector<Value*>;
 
+/// Concatenates.
+inline Values operator+(Values front, const Values& back) {
+  front.insert(front.end(), back.begin(), back.end());
+  return front;
+}
+
 /// Nodes in an order in which they can run. They may use any value of the enclosing regions.
 struct Region {
   Values parameters;
@@ -61,6 +67,8 @@ struct Node {
     return std::get<T>(attribute);
   }
 };
+
+inline bool isView(const Node& node) { return kindOf(node.op) == OpKind::View; }
 
 inline Node* Value::producerIf(Op op) const { return producer && producer->op == op ? producer : nullptr; }
 

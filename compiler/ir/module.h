@@ -69,7 +69,7 @@ struct Tape {
 /// The planned symbol for the threads that a call may use: at least 1.
 inline constexpr const char* kWorkersSymbol = "kiln.workers";
 /// The planned symbol for the bytes that each piece of work which can be cut into chunks should stay within.
-inline constexpr const char* kAllowanceSymbol = "kiln.allowance";
+inline constexpr const char* kQuotaSymbol = "kiln.quota";
 
 /// An entry point. The body's parameters are the arguments and then the stored tensors in `reads`; its
 /// results are the results and then the new values of those in `writes`, each of which is in `reads` too.
@@ -87,7 +87,7 @@ struct Function {
   Graph graph;
   Region* body = graph.newRegion();
 
-  /// The symbols whose values a call starts with: dims, workers, allowance, then segment and slots for each
+  /// The symbols whose values a call starts with: dims, workers, quota, then segment and slots for each
   /// tape that has them.
   std::vector<std::string> symbols() const;
 };

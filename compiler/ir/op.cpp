@@ -93,7 +93,7 @@ constexpr OpInfo kOps[] = {
     {Op::Tile, "tile", Control, kVariadic},
     {Op::Check, "check", Effect, kVariadic},
     {Op::Require, "require", Effect, 0},
-    {Op::Tally, "tally", Effect, 1},
+    {Op::CountSteps, "countSteps", Effect, 1},
     {Op::SnapshotDistance, "snapshotDistance", Structured, 2, Bits},
 };
 // clang-format on

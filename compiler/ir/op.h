@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "codegen_templates/function_table.h"
+#include "codegen_templates/common/function_table.h"
 
 namespace kiln::ir {
 
@@ -116,7 +116,7 @@ enum class Op : uint8_t {
   // Effects have no results, are never removed while they could matter, and stay in their branch or loop.
   Check,    // (condition, details…): a false bool scalar fails the call, which may first run on: Message
   Require,  // (): a negative size fails the call on entering the region, before any of it runs: Requirement
-  Tally,    // (i64 steps) adds to the forward steps counted for one of `Function::tapes`: TapeId
+  CountSteps,  // (i64 steps) adds to the forward steps counted for one of `Function::tapes`: TapeId
 
   SnapshotDistance,  // (segments, slots) -> i64: how far a binomial schedule advances before its next
                      // snapshot

@@ -52,7 +52,7 @@ class Rule {
       case Op::Loop: return loop();
       case Op::Tile: return tile();
       case Op::Check: checkDetails(); return {};
-      case Op::Tally: expect(isScalar(node_.operand(0), DType::I64), "steps"); return {};
+      case Op::CountSteps: expect(isScalar(node_.operand(0), DType::I64), "steps"); return {};
       case Op::Require: return {};
       default: return {info.kind == OpKind::Elementwise ? elementwise() : single()};
     }

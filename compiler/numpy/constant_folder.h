@@ -11,7 +11,7 @@ namespace kiln::numpy {
 /// it.
 class ConstantFolder {
  public:
-  /// Larger tensors, and dearer operations, are left to run time.
+  /// Larger tensors, and costlier operations, are left to run time.
   static constexpr int64_t kMaxElements = int64_t{1} << 24;
   static constexpr int64_t kMaxMultiplications = int64_t{1} << 28;
 

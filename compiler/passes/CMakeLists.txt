@@ -1,6 +1,5 @@
 kiln_add_library(passes
   SOURCES
-    accumulators.cpp
     arrange_products.cpp
     cofactors.cpp
     contract.cpp
@@ -9,12 +8,7 @@ kiln_add_library(passes
     expand_small.cpp
     hoist.cpp
     join_updates.cpp
-    last_rows.cpp
     rules.cpp
-    save_intermediates.cpp
-    saving/choice.cpp
-    saving/costs.cpp
-    saving/minimum_cut.cpp
     simplify.cpp
     simplify/arithmetic.cpp
     simplify/constants.cpp
@@ -29,6 +23,4 @@ kiln_add_library(passes
     stabilize/products.cpp
     stabilize/sums.cpp
     stabilize/tails.cpp
-    uses.cpp
-    value_table.cpp
-  DEPENDS kiln_interpreter kiln_ir)
+  DEPENDS kiln_analysis kiln_interpreter)

@@ -1,11 +1,12 @@
 #include "compiler/passes/arrange_products.h"
 
-#include "compiler/passes/homes.h"
+#include "compiler/analysis/parent_regions.h"
+#include "compiler/analysis/uses.h"
 #include "compiler/passes/rules.h"
-#include "compiler/passes/uses.h"
 
 namespace kiln::passes {
 
+using namespace analysis;
 using namespace ir;
 
 namespace {
@@ -40,11 +41,11 @@ Value* transposedProduct(Builder& builder, const Node& product) {
                         guardsIn(product.attribute).swapped());
 }
 
-Value* arrange(Builder& builder, const Node& node, const Uses& uses, const Homes& homes) {
+Value* arrange(Builder& builder, const Node& node, const Uses& uses, const ParentRegions& parents) {
   if (node.op == Op::Matmul) return foldSharedOperand(builder, node);
   const Node* product = node.operands.size() == 1 ? node.operand(0)->producerIf(Op::Matmul) : nullptr;
   if (!product || !uses.soleUser(product->result())) return nullptr;
-  Builder beside = homes.beside(*product, builder);
+  Builder beside = parents.beside(*product, builder);
   if (untransposed(node.result())) return transposedProduct(beside, *product);
   const Reduction overBatch{Combiner::Sum, axisRange(0, product->result()->rank() - 2)};
   const bool sumsBatch = node.op == Op::Reduce && node.get<Reduction>() == overBatch;
@@ -55,9 +56,9 @@ Value* arrange(Builder& builder, const Node& node, const Uses& uses, const Homes
 
 void arrangeProducts(Function& function) {
   const Uses uses(*function.body);
-  const Homes homes(*function.body);
+  const ParentRegions parents(*function.body);
   applyRule(function.graph, *function.body,
-            [&](Builder& builder, const Node& node) { return arrange(builder, node, uses, homes); });
+            [&](Builder& builder, const Node& node) { return arrange(builder, node, uses, parents); });
 }
 
 }  // namespace kiln::passes

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/accumulators.h"
+#include "compiler/analysis/parent_regions.h"
+#include "compiler/analysis/uses.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/expr.h"
-#include "compiler/passes/accumulators.h"
 #include "compiler/passes/dead_code.h"
-#include "compiler/passes/homes.h"
 #include "compiler/passes/rules.h"
-#include "compiler/passes/uses.h"
 
 namespace kiln::passes {
 
+using namespace analysis;
 using namespace ir;
 
 namespace {
@@ -30,7 +31,7 @@ struct Addend {
 /// What the choices depend on, as of when this was made.
 class Survey {
  public:
-  explicit Survey(Region& body) : uses_(body), homes_(body) { visit(body); }
+  explicit Survey(Region& body) : uses_(body), parents_(body) { visit(body); }
 
   /// Whether the node adds to a carry that nothing else reads.
   bool accumulates(const Node& node) const { return accumulations_.contains(&node); }
@@ -38,7 +39,7 @@ class Survey {
   /// Whether `user` is alone in reading the value, and stands beside its producer.
   bool owns(const Node& user, const Value* value) const {
     return uses_.soleUser(value) == &user && value->producer &&
-           homes_.of(*value->producer) == homes_.of(user);
+           parents_.of(*value->producer) == parents_.of(user);
   }
 
   const Node* soleUser(const Value* value) const { return uses_.soleUser(value); }
@@ -74,7 +75,7 @@ class Survey {
   }
 
   Uses uses_;
-  Homes homes_;
+  ParentRegions parents_;
   NodeSet accumulations_;
   std::unordered_map<const Value*, int64_t> delays_;
 };

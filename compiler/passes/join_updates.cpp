@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/analysis/uses.h"
 #include "compiler/passes/rules.h"
-#include "compiler/passes/uses.h"
 
 namespace kiln::passes {
 
+using namespace analysis;
 using namespace ir;
 
 namespace {

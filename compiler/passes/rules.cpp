@@ -24,11 +24,6 @@ Value* rebuildOn(Builder& builder, const Node& node, Value* first) {
   return rebuild(builder, node, std::move(operands));
 }
 
-bool spans(const Window& window, const Shape& shape, int axis) {
-  return window.starts[axis] == 0 && window.shape[axis] == shape[axis] &&
-         (window.steps[axis] == 1 || shape[axis] == 1);
-}
-
 Value* untransposed(const Value* x) {
   const Node* transpose = x->producerIf(Op::Transpose);
   if (!transpose || x->rank() < 2) return nullptr;

@@ -21,9 +21,6 @@ ir::Value* rebuild(ir::Builder& builder, const ir::Node& node, ir::Values operan
 /// The same operation with another first operand.
 ir::Value* rebuildOn(ir::Builder& builder, const ir::Node& node, ir::Value* first);
 
-/// Whether the window leaves an axis of `shape` as it is.
-bool spans(const ir::Window& window, const ir::Shape& shape, int axis);
-
 /// What `x` transposes, if it swaps the last two axes and no others; or null.
 ir::Value* untransposed(const ir::Value* x);
 

@@ -1,12 +1,13 @@
 #include "compiler/passes/simplify.h"
 
+#include "compiler/analysis/value_table.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/simplify/rules.h"
-#include "compiler/passes/value_table.h"
 
 namespace kiln::passes {
 
+using namespace analysis;
 using namespace ir;
 
 namespace {

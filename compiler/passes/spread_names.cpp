@@ -11,18 +11,18 @@ using namespace ir;
 
 namespace {
 
-class Namesakes {
+class NamePropagation {
  public:
-  explicit Namesakes(const Function& function) : heirs_(function.graph.valueCount()) {
+  explicit NamePropagation(const Function& function) : successors_(function.graph.valueCount()) {
     forEachNode(*function.body, [&](const Node& node) { add(node); });
   }
 
   void spread() {
     for (; !named_.empty(); named_.pop_front()) {
-      for (Value* heir : heirs_[named_.front()->id]) {
-        if (!heir->name.empty()) continue;
-        heir->name = named_.front()->name;
-        named_.push_back(heir);
+      for (Value* successor : successors_[named_.front()->id]) {
+        if (!successor->name.empty()) continue;
+        successor->name = named_.front()->name;
+        named_.push_back(successor);
       }
     }
   }
@@ -42,7 +42,7 @@ class Namesakes {
       case Op::Update:
       case Op::Scatter: return join(node.operand(0), node.result());
       case Op::Slice:
-      case Op::Pack: return bequeath(node.operand(0), node.result());
+      case Op::Pack: return addEdge(node.operand(0), node.result());
       default: return;
     }
   }
@@ -62,23 +62,23 @@ class Namesakes {
   }
 
   void join(Value* a, Value* b) {
-    bequeath(a, b);
-    bequeath(b, a);
+    addEdge(a, b);
+    addEdge(b, a);
   }
 
   /// One constant may start many carries that have nothing else in common.
-  void bequeath(Value* from, Value* to) {
+  void addEdge(Value* from, Value* to) {
     if (uniformConstant(from) || uniformConstant(to)) return;
-    if (!from->name.empty() && heirs_[from->id].empty()) named_.push_back(from);
-    heirs_[from->id].push_back(to);
+    if (!from->name.empty() && successors_[from->id].empty()) named_.push_back(from);
+    successors_[from->id].push_back(to);
   }
 
-  std::vector<Values> heirs_;
+  std::vector<Values> successors_;
   std::deque<const Value*> named_;
 };
 
 }  // namespace
 
-void spreadNames(Function& function) { Namesakes(function).spread(); }
+void spreadNames(Function& function) { NamePropagation(function).spread(); }
 
 }  // namespace kiln::passes

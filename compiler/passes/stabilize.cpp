@@ -6,6 +6,7 @@
 
 namespace kiln::passes {
 
+using namespace analysis;
 using namespace ir;
 
 namespace {
@@ -38,15 +39,15 @@ Stable stableForm(const Site& site, const Node& node, const ValueSet& barriers) 
 
 void stabilize(Function& function) {
   ValueSet barriers = variablesDifferentiatedBy(*function.body);
-  Homes homes(*function.body);
+  ParentRegions parents(*function.body);
   applyRule(function.graph, *function.body, [&](Builder& builder, const Node& node) -> Value* {
     if (node.op == Op::Variable) return barriers.contains(node.result()) ? nullptr : node.operand(0);
     // A barrier's own formula may change, so long as it stays a variable of its own.
     const bool isBarrier = barriers.erase(node.result()) > 0;
-    Stable stable = stableForm({builder, homes}, node, barriers);
+    Stable stable = stableForm({builder, parents}, node, barriers);
     if (stable && isBarrier) stable = apply(Op::Variable, {*stable});
     if (isBarrier) barriers.insert(stable ? stable->value() : node.result());
-    homes.adopt(builder);
+    parents.adopt(builder);
     return stable ? stable->value() : nullptr;
   });
   refineMeans(function.graph, *function.body, barriers);

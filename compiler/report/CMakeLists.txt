@@ -14,6 +14,6 @@ kiln_add_library(anatomy
     page.cpp
     planned_call.cpp
     replays.cpp
-  DEPENDS kiln_kernels kiln_loops)
+  DEPENDS kiln_kernels kiln_analysis)
 file(GLOB page_files CONFIGURE_DEPENDS page/*)
 kiln_embed(kiln_anatomy pageFiles BASE "${CMAKE_CURRENT_SOURCE_DIR}/page" FILES ${page_files})

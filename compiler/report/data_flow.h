@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/report/anatomy.h"
-#include "compiler/schedule/program.h"
+#include "compiler/schedule/loop_ir/program.h"
 
 namespace kiln::report {
 

@@ -19,9 +19,9 @@ constexpr int64_t kTypicalWorkers = 4;
 std::vector<schedule::SizeCompiler::Symbol> symbolsOf(const ir::Function& function) {
   std::vector<schedule::SizeCompiler::Symbol> symbols;
   for (std::string& name : function.symbols()) {
-    const int64_t typical = name == ir::kWorkersSymbol     ? kTypicalWorkers
-                            : name == ir::kAllowanceSymbol ? kn::kFullAllowance
-                                                           : kTypicalSize;
+    const int64_t typical = name == ir::kWorkersSymbol ? kTypicalWorkers
+                            : name == ir::kQuotaSymbol ? kn::kFullQuota
+                                                       : kTypicalSize;
     symbols.push_back({std::move(name), typical});
   }
   return symbols;
@@ -39,7 +39,7 @@ class EntryDescriber {
     entry_.signature = storage_.text(signatureOf(function_));
     details_.symbolCount = sizes_.slotCount();
     details_.workers = sizes_.symbol(ir::kWorkersSymbol);
-    details_.allowance = sizes_.symbol(ir::kAllowanceSymbol);
+    details_.quota = sizes_.symbol(ir::kQuotaSymbol);
     describeSizesOfDims();
     entry_.loop_count = function_.tapes.size();
     details_.tapes = table(function_.tapes, [&](const ir::Tape& tape) { return describeTape(tape); });
@@ -118,7 +118,7 @@ class EntryDescriber {
     std::set<std::string> symbols;
     ir::collectSymbols(steps, symbols);
     for (const std::string& symbol : symbols) {
-      if (sizes_.symbol(symbol) < entry_.dim_count || symbol == ir::kAllowanceSymbol) continue;
+      if (sizes_.symbol(symbol) < entry_.dim_count || symbol == ir::kQuotaSymbol) continue;
       throw InternalError("the length of a checkpointed loop depends on `{}`", symbol);
     }
   }

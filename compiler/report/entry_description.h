@@ -2,7 +2,7 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/report/storage.h"
-#include "compiler/schedule/entry.h"
+#include "compiler/schedule/loop_ir/entry.h"
 #include "runtime/include/kiln/abi.h"
 
 namespace kiln::report {

@@ -4,9 +4,9 @@
 #include <array>
 #include <tuple>
 
+#include "compiler/analysis/costs.h"
 #include "compiler/codegen/kernels.h"
 #include "compiler/ir/estimate.h"
-#include "compiler/loops/costs.h"
 
 namespace kiln::report {
 namespace {
@@ -119,7 +119,7 @@ class KernelLister {
   }
 
   const ir::Module& module_;
-  loops::TileBounds tiles_;
+  analysis::TileBounds tiles_;
   const schedule::Entry& entry_;
   const KernelFacts& facts_;
   std::vector<Kernel> kernels_;

@@ -4,7 +4,7 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/report/anatomy.h"
-#include "compiler/schedule/program.h"
+#include "compiler/schedule/loop_ir/program.h"
 
 namespace kiln::report {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/report/anatomy.h"
-#include "compiler/schedule/workspace.h"
+#include "compiler/schedule/loop_ir/workspace.h"
 #include "runtime/include/kiln/abi.h"
 
 namespace kiln::report {

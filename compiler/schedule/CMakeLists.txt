@@ -2,31 +2,33 @@ kiln_add_library(schedule
   SOURCES
     cpu/cpu_axes.cpp
     cpu/cpu_emitter.cpp
+    cpu/pack_operands.cpp
     cuda/blas.cpp
+    cuda/convolve_by_products.cpp
     cuda/cuda_emitter.cpp
+    cuda/device_map.cpp
     cuda/gpu_axes.cpp
     cuda/gpu_loops.cpp
     cuda/guard_product.cpp
-    cuda/homes.cpp
     cuda/kernel_group.cpp
     cuda/residency.cpp
     cuda/transfers.cpp
-    emitter.cpp
-    fusion.cpp
-    interruption.cpp
-    lifetimes.cpp
-    loop_ir.cpp
-    loop_nest.cpp
+    fusion/fusion.cpp
+    fusion/sweep.cpp
+    fusion/sweep_axes.cpp
+    loop_ir/lifetimes.cpp
+    loop_ir/loop_ir.cpp
+    loop_ir/view.cpp
     lower.cpp
-    lower_control.cpp
-    lower_region.cpp
-    lower_routines.cpp
-    lower_sweeps.cpp
-    storage.cpp
-    sweep.cpp
-    sweep_axes.cpp
-    sweep_body.cpp
-    view.cpp
-  DEPENDS kiln_ir kiln_loops)
+    lowering/emitter.cpp
+    lowering/interruption.cpp
+    lowering/loop_nest.cpp
+    lowering/lower_control.cpp
+    lowering/lower_region.cpp
+    lowering/lower_routines.cpp
+    lowering/lower_sweeps.cpp
+    lowering/storage.cpp
+    lowering/sweep_body.cpp
+  DEPENDS kiln_passes)
 
 add_subdirectory(placement)

@@ -2,9 +2,9 @@
 
 #include "compiler/schedule/cpu/cpu_emitter.h"
 #include "compiler/schedule/cuda/cuda_emitter.h"
-#include "compiler/schedule/interruption.h"
-#include "compiler/schedule/lifetimes.h"
-#include "compiler/schedule/lower_region.h"
+#include "compiler/schedule/loop_ir/lifetimes.h"
+#include "compiler/schedule/lowering/interruption.h"
+#include "compiler/schedule/lowering/lower_region.h"
 
 namespace kiln::schedule {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ir/module.h"
-#include "compiler/schedule/program.h"
+#include "compiler/schedule/loop_ir/program.h"
 #include "compiler/support/thresholds.h"
 
 namespace kiln::schedule {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "codegen_templates/thresholds.h"
+#include "codegen_templates/common/thresholds.h"
 
 namespace kiln {
 

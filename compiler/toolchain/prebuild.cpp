@@ -11,7 +11,7 @@
 #include <span>
 #include <sstream>
 
-#include "codegen_templates/function_table.h"
+#include "codegen_templates/common/function_table.h"
 #include "compiler/toolchain/clang.h"
 #include "compiler/toolchain/lld.h"
 #include "compiler/toolchain/memory_file.h"

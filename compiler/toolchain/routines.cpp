@@ -6,11 +6,11 @@
 namespace kiln::toolchain {
 
 Unit routineUnit(std::string_view family, std::string_view dtype, const InstructionSet& instructions) {
-  return {
-      fmt::format("{}_{}", family, dtype),
-      fmt::format("#include \"codegen_templates/{}_impl.h\"\nusing namespace kn;\nKN_INSTANTIATE_{}({});\n",
-                  family, llvm::StringRef(family).upper(), dtype),
-      instructions};
+  return {fmt::format("{}_{}", family, dtype),
+          fmt::format("#include \"codegen_templates/cpu/routines/{}_impl.h\"\nusing namespace "
+                      "kn;\nKN_INSTANTIATE_{}({});\n",
+                      family, llvm::StringRef(family).upper(), dtype),
+          instructions};
 }
 
 Unit shellUnit(Architecture architecture, bool isForGpus) {

@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "codegen_templates/checkpoint_schedule.h"
+#include "codegen_templates/common/checkpoint_schedule.h"
 #include "compiler/ir/walk.h"
 #include "tests/loops/model.h"
 
@@ -95,7 +95,7 @@ TEST(Checkpoint, CountsTheStepsThatThePlannerPredicts) {
   for (const int64_t steps : {0, 1, 2, 7, 24}) {
     for (const int64_t segment : {1, 2, 5, 24}) {
       for (const int64_t slots : {1, 2, 3, 23}) {
-        EXPECT_THAT(model.run(schedule(model, steps, segment, slots)).tallies,
+        EXPECT_THAT(model.run(schedule(model, steps, segment, slots)).stepCounts,
                     ElementsAre(kn::forwardSteps(steps, segment, slots)));
       }
     }
@@ -104,7 +104,7 @@ TEST(Checkpoint, CountsTheStepsThatThePlannerPredicts) {
 
 TEST(Checkpoint, ReadersShareAWholeTape) {
   const Model model(program("for x in xs { h = sin(h * x) }\n return grad(h[0], a), jacobian(h, a)"), kLast);
-  EXPECT_THAT(model.run({{"T", 9}}).tallies, ElementsAre(9));
+  EXPECT_THAT(model.run({{"T", 9}}).stepCounts, ElementsAre(9));
 }
 
 /// Whether the function holds any tensor with a row for each step, other than its argument.
@@ -143,14 +143,14 @@ TEST(Checkpoint, ALoopThatOnlyAccumulatesHasNoTape) {
   const Model model(program("for x in xs { h += exp(a * x) }\n return h, grad(sum(h), a)"), kLast);
   ASSERT_EQ(model.function().tapes.size(), 1);
   EXPECT_EQ(model.function().tapes[0].stepBytes, 0);
-  EXPECT_THAT(model.run({{"T", 9}}).tallies, ElementsAre(9));
+  EXPECT_THAT(model.run({{"T", 9}}).stepCounts, ElementsAre(9));
 }
 
 TEST(Checkpoint, ABreakCountsOnlyTheStepsThatRan) {
   const Model model(program("for t in range(1000000000000) checkpoint(slots=4) { h = sin(h * a); break if t "
                             "== 0 }\n return h, grad(sum(h), a)"),
                     kLast);
-  EXPECT_THAT(model.run({{"T", 0}}).tallies, ElementsAre(1));
+  EXPECT_THAT(model.run({{"T", 0}}).stepCounts, ElementsAre(1));
 }
 
 TEST(Checkpoint, OnlyTheFirstSweepChecks) {

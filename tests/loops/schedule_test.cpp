@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "codegen_templates/checkpoint_schedule.h"
+#include "codegen_templates/common/checkpoint_schedule.h"
 
 namespace kn {
 namespace {

@@ -125,9 +125,9 @@ TEST_P(Tiling, HasItsOutlineAndLeavesResultsAlone) {
   EXPECT_EQ(tiled.outline(), GetParam().outline);
   for (const int64_t n : {0, 1, 19}) {
     const interpreter::Outcome expected = plain.run({{"N", n}});
-    for (const int64_t allowance : {1, 100, 2500, 1 << 24}) {
-      SCOPED_TRACE(testing::Message() << "N = " << n << ", allowance = " << allowance);
-      expectSameResults(tiled.run({{"N", n}, {ir::kAllowanceSymbol, allowance}}), expected);
+    for (const int64_t quota : {1, 100, 2500, 1 << 24}) {
+      SCOPED_TRACE(testing::Message() << "N = " << n << ", quota = " << quota);
+      expectSameResults(tiled.run({{"N", n}, {ir::kQuotaSymbol, quota}}), expected);
     }
   }
 }
@@ -144,7 +144,7 @@ TEST(TileRows, StepsAreCountedOnceForAllTiles) {
     })",
                     "");
   EXPECT_THAT(model.outline(), testing::StartsWith("P"));
-  EXPECT_THAT(model.run({{"T", 5}, {"B", 40}}).tallies, testing::ElementsAre(9));
+  EXPECT_THAT(model.run({{"T", 5}, {"B", 40}}).stepCounts, testing::ElementsAre(9));
 }
 
 }  // namespace

@@ -117,13 +117,13 @@ TEST_F(Planner, ThreadsNeverChangeTheSchedule) {
 
 TEST_F(Planner, ChunksShrinkBeforeALoopIsReplayed) {
   addLoop(640);
-  addBuffer(ir::Size::symbol(ir::kAllowanceSymbol), "chunk");
+  addBuffer(ir::Size::symbol(ir::kQuotaSymbol), "chunk");
   EXPECT_EQ(plan(1000, 3 * kMebibyte).loops[0].schedule, KILN_SCHEDULE_STORE);
 }
 
 TEST_F(Planner, ATapeMayFollowTheSizeOfAChunk) {
   const int64_t withoutTape = plan(10, 1000 * kMebibyte).report.workspace_bytes;
-  addLoop(ir::minimum(ir::Size::symbol(ir::kAllowanceSymbol), 6400));
+  addLoop(ir::minimum(ir::Size::symbol(ir::kQuotaSymbol), 6400));
   EXPECT_EQ(plan(10, 1000 * kMebibyte).report.workspace_bytes, withoutTape + 10 * 6400);
 }
 

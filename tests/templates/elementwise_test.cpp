@@ -1,5 +1,5 @@
-#include "codegen_templates/math.h"
-#include "codegen_templates/vector.h"
+#include "codegen_templates/cpu/math.h"
+#include "codegen_templates/cpu/vector.h"
 #include "tests/templates/support.h"
 
 namespace kn::test {

@@ -1,11 +1,11 @@
 // Compiled without system headers, as in a generated library.
 
-#include "codegen_templates/conv_impl.h"
-#include "codegen_templates/linalg_impl.h"
-#include "codegen_templates/matmul_impl.h"
-#include "codegen_templates/pool_impl.h"
-#include "codegen_templates/sort_impl.h"
-#include "codegen_templates/thread_pool_impl.h"
+#include "codegen_templates/cpu/routines/conv_impl.h"
+#include "codegen_templates/cpu/routines/linalg_impl.h"
+#include "codegen_templates/cpu/routines/matmul_impl.h"
+#include "codegen_templates/cpu/routines/pool_impl.h"
+#include "codegen_templates/cpu/routines/sort_impl.h"
+#include "codegen_templates/cpu/thread_pool_impl.h"
 
 KN_INSTANTIATE_MATMUL(kn::f32);
 KN_INSTANTIATE_MATMUL(kn::f64);

@@ -1,4 +1,4 @@
-#include "codegen_templates/linalg.h"
+#include "codegen_templates/cpu/routines/linalg.h"
 
 #include <algorithm>
 #include <cmath>

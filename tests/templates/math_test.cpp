@@ -1,4 +1,4 @@
-#include "codegen_templates/math.h"
+#include "codegen_templates/cpu/math.h"
 
 #include <algorithm>
 #include <cmath>

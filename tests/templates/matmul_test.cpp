@@ -1,4 +1,4 @@
-#include "codegen_templates/matmul.h"
+#include "codegen_templates/cpu/routines/matmul.h"
 
 #include <algorithm>
 #include <vector>

@@ -4,8 +4,8 @@
 #include <tuple>
 #include <vector>
 
-#include "codegen_templates/cumulative.h"
-#include "codegen_templates/sort.h"
+#include "codegen_templates/cpu/routines/cumulative.h"
+#include "codegen_templates/cpu/routines/sort.h"
 #include "tests/templates/support.h"
 
 namespace kn::test {

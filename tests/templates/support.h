@@ -10,8 +10,8 @@
 #include <limits>
 #include <vector>
 
-#include "codegen_templates/special.h"
-#include "codegen_templates/thread_pool.h"
+#include "codegen_templates/common/special.h"
+#include "codegen_templates/cpu/thread_pool.h"
 
 /// A test whose suite is named after the instruction set too.
 #define TEMPLATE_TEST(suite, name) TEST(KILN_JOIN(suite, KILN_TEST_LEVEL), name)

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <vector>
 
-#include "codegen_templates/float_mode.h"
+#include "codegen_templates/cpu/float_mode.h"
 #include "tests/templates/support.h"
 
 namespace kn::test {

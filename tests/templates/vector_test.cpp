@@ -1,4 +1,4 @@
-#include "codegen_templates/vector.h"
+#include "codegen_templates/cpu/vector.h"
 
 #include <algorithm>
 

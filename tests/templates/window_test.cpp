@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "codegen_templates/conv.h"
-#include "codegen_templates/pool.h"
+#include "codegen_templates/cpu/routines/conv.h"
+#include "codegen_templates/cpu/routines/pool.h"
 #include "tests/templates/support.h"
 
 namespace kn::test {
@@ -75,18 +75,17 @@ struct Tensors {
 
 /// Computes each tensor of `to` from the other two of `from`.
 template <class T>
-void convolve(Team team, const WindowGeometry& g, i64 allowance, const Tensors<T>& from,
-              const Tensors<T>& to) {
+void convolve(Team team, const WindowGeometry& g, i64 quota, const Tensors<T>& from, const Tensors<T>& to) {
   const Fenced<u8> forward(convWinogradScratchBytes<i64>(from.filter.size(), outputPixels(g), g.inputChannels,
-                                                         team.workers, sizeof(T), allowance));
-  conv(team, g, from.x.data(), from.filter.data(), to.y.data(), allowance, forward.data());
-  allowance = minimum(allowance, kThresholds.convAllowance);
+                                                         team.workers, sizeof(T), quota));
+  conv(team, g, from.x.data(), from.filter.data(), to.y.data(), quota, forward.data());
+  quota = minimum(quota, kThresholds.convQuota);
   const Fenced<u8> scratch(
-      convScratchBytes<i64>(from.filter.size(), outputPixels(g), team.workers, sizeof(T), allowance));
-  convInputGradient(team, g, from.y.data(), from.filter.data(), to.x.data(), allowance, scratch.data());
+      convScratchBytes<i64>(from.filter.size(), outputPixels(g), team.workers, sizeof(T), quota));
+  convInputGradient(team, g, from.y.data(), from.filter.data(), to.x.data(), quota, scratch.data());
   const Fenced<u8> more(convFilterGradientScratchBytes<i64>(from.filter.size(), outputPixels(g), team.workers,
-                                                            sizeof(T), allowance));
-  convFilterGradient(team, g, from.x.data(), from.y.data(), to.filter.data(), allowance, more.data());
+                                                            sizeof(T), quota));
+  convFilterGradient(team, g, from.x.data(), from.y.data(), to.filter.data(), quota, more.data());
 }
 
 template <class T>
@@ -111,19 +110,19 @@ void convolveNaively(const WindowGeometry& g, const Tensors<T>& from, const Tens
 }
 
 template <class T>
-bool convolvesRightly(const WindowGeometry& g, i64 allowance, Workers& workers) {
+bool convolvesRightly(const WindowGeometry& g, i64 quota, Workers& workers) {
   Random random;
   const Tensors<T> given(g, random);
   const Tensors<T> expected(g);
   const Tensors<T> found(g);
   convolveNaively(g, given, expected);
-  convolve(workers.team(2), g, allowance, given, found);
+  convolve(workers.team(2), g, quota, given, found);
   if (!found.matches(expected, [](auto& a, auto& b) { return std::equal(a.begin(), a.end(), b.begin()); }))
     return false;
   fillInexactly(given.x, random);
   fillInexactly(given.y, random);
-  convolve(Team{}, g, allowance, given, expected);
-  convolve(workers.team(3), g, allowance, given, found);
+  convolve(Team{}, g, quota, given, expected);
+  convolve(workers.team(3), g, quota, given, found);
   return found.matches(expected, identical<T>);
 }
 
@@ -132,9 +131,8 @@ TEMPLATE_TEST(Conv, RandomGeometries) {
   Random random;
   for (int i = 0; i < 400; ++i) {
     const WindowGeometry g = randomGeometry(random);
-    const i64 allowance = i % 2 == 0 ? kThresholds.convAllowance : kThresholds.minConvAllowance;
-    ASSERT_TRUE(convolvesRightly<f32>(g, allowance, workers) && convolvesRightly<f64>(g, allowance, workers))
-        << i;
+    const i64 quota = i % 2 == 0 ? kThresholds.convQuota : kThresholds.minConvQuota;
+    ASSERT_TRUE(convolvesRightly<f32>(g, quota, workers) && convolvesRightly<f64>(g, quota, workers)) << i;
   }
 }
 
@@ -172,9 +170,8 @@ TEMPLATE_TEST(Conv, BothSidesOfEachThreshold) {
     cases.push_back({2, channels, channels, channels, {}, same, same});
   Workers workers;
   for (const WindowGeometry& g : cases) {
-    for (const i64 allowance : {i64{16} << 20, kAt.minConvAllowance})
-      EXPECT_TRUE(convolvesRightly<f32>(g, allowance, workers) &&
-                  convolvesRightly<f64>(g, allowance, workers))
+    for (const i64 quota : {i64{16} << 20, kAt.minConvQuota})
+      EXPECT_TRUE(convolvesRightly<f32>(g, quota, workers) && convolvesRightly<f64>(g, quota, workers))
           << &g - cases.data();
   }
 }
@@ -200,10 +197,10 @@ TEMPLATE_TEST(Conv, AGuardedFilterGradientLeavesOutWhatHasNoSlope) {
   std::fill_n(given.y.begin(), given.y.size() / g.batch, 0);
   convolveNaively(g, given, expected);
   std::fill_n(given.x.begin(), given.x.size() / g.batch, kNan<f32>);
-  const i64 allowance = kThresholds.convAllowance;
+  const i64 quota = kThresholds.convQuota;
   const Fenced<u8> scratch(
-      convFilterGradientScratchBytes<i64>(given.filter.size(), outputPixels(g), 1, sizeof(f32), allowance));
-  guardedConvFilterGradient(Team{}, g, given.x.data(), given.y.data(), found.filter.data(), allowance,
+      convFilterGradientScratchBytes<i64>(given.filter.size(), outputPixels(g), 1, sizeof(f32), quota));
+  guardedConvFilterGradient(Team{}, g, given.x.data(), given.y.data(), found.filter.data(), quota,
                             scratch.data());
   EXPECT_TRUE(std::ranges::equal(found.filter, expected.filter));
 }
@@ -216,9 +213,8 @@ TEMPLATE_TEST(Conv, ManyChannelsOrTaps) {
       {2, 40, 40, 40, {}, same, same},        {2, 2, 3, 1, {}, {}, axisOf(700, 300)},
       {2, 2, 2, 2, {}, {}, axisOf(700, 300)}, {2, 0, 3, 1, {}, same, same}};
   for (const WindowGeometry& g : cases) {
-    for (const i64 allowance : {kThresholds.convAllowance, kThresholds.minConvAllowance}) {
-      EXPECT_TRUE(convolvesRightly<f32>(g, allowance, workers) &&
-                  convolvesRightly<f64>(g, allowance, workers))
+    for (const i64 quota : {kThresholds.convQuota, kThresholds.minConvQuota}) {
+      EXPECT_TRUE(convolvesRightly<f32>(g, quota, workers) && convolvesRightly<f64>(g, quota, workers))
           << &g - cases;
     }
   }

@@ -130,7 +130,7 @@ TEST_F(Toolchain, UsesWholeVectorsOnProcessorsThatPreferHalves) {
 
 TEST_F(Toolchain, CompilesOneLaneOfASharedEqualityForAvx512) {
   const Unit unit = {"unit", R"(
-    #include "codegen_templates/vector.h"
+    #include "codegen_templates/cpu/vector.h"
     using namespace kn;
     template <class T, int N>
     Vec<T, N> root(const T* p) {

@@ -7,7 +7,7 @@
 #include "runtime/model/weights.h"
 #include "runtime/text.h"
 #include "runtime/training/dataset.h"
-#include "tools/kiln/output.h"
+#include "tools/kiln/terminal/output.h"
 
 namespace kiln::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include "compiler/api/failure.h"
 #include "compiler/driver/compile.h"
 #include "runtime/text.h"
-#include "tools/kiln/commands.h"
-#include "tools/kiln/output.h"
+#include "tools/kiln/commands/commands.h"
+#include "tools/kiln/terminal/output.h"
 
 namespace kiln::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "runtime/text.h"
-#include "tools/kiln/colour.h"
-#include "tools/kiln/output.h"
+#include "tools/kiln/terminal/colour.h"
+#include "tools/kiln/terminal/output.h"
 
 namespace kiln::cli {
 namespace {

@@ -6,9 +6,9 @@
 #include "compiler/report/replays.h"
 #include "runtime/model/summary.h"
 #include "runtime/text.h"
-#include "tools/kiln/bench.h"
-#include "tools/kiln/kernel_listing.h"
-#include "tools/kiln/output.h"
+#include "tools/kiln/commands/bench.h"
+#include "tools/kiln/terminal/kernel_listing.h"
+#include "tools/kiln/terminal/output.h"
 
 namespace kiln::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 // Everything that a model's CUDA kernels use.
 
-#include "codegen_templates/checkpoint_schedule.h"
+#include "codegen_templates/common/checkpoint_schedule.h"
 #include "codegen_templates/cuda/device/cumulative.h"
 #include "codegen_templates/cuda/device/linalg.h"
 #include "codegen_templates/cuda/device/math.h"
@@ -23,8 +23,8 @@ KN_INLINE void fail(const KernelFrame& frame, int site, i64 a = 0, i64 b = 0, i6
   frame.failure->values[2] = c;
 }
 
-KN_INLINE void tally(const KernelFrame& frame, int loop, i64 steps) {
-  if (threadIndex() == 0) atomicAdd(reinterpret_cast<unsigned long long*>(frame.tallies + loop), steps);
+KN_INLINE void countSteps(const KernelFrame& frame, int loop, i64 steps) {
+  if (threadIndex() == 0) atomicAdd(reinterpret_cast<unsigned long long*>(frame.stepCounts + loop), steps);
 }
 
 /// Moves the frame to this block's own copy of a parallel tile's arena.

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "codegen_templates/common/matrix.h"
 #include "codegen_templates/cuda/device/threads.h"
-#include "codegen_templates/matrix.h"
 
 // The routines of the CPU's linalg.h, with one block for each matrix, or for each strip of a right-hand side.
 

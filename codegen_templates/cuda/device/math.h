@@ -1,9 +1,9 @@
 #pragma once
 
+#include "codegen_templates/common/elementwise.h"
+#include "codegen_templates/common/function_table.h"
+#include "codegen_templates/common/logarithm.h"
 #include "codegen_templates/cuda/device/builtins.h"
-#include "codegen_templates/elementwise.h"
-#include "codegen_templates/function_table.h"
-#include "codegen_templates/logarithm.h"
 
 // The IR's transcendental operations, from CUDA's own library.
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "codegen_templates/common/window_geometry.h"
 #include "codegen_templates/cuda/device/threads.h"
-#include "codegen_templates/window_geometry.h"
 
 namespace kn {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "codegen_templates/common/matrix.h"
 #include "codegen_templates/cuda/device/threads.h"
-#include "codegen_templates/matrix.h"
 
 namespace kn {
 namespace tiles {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/types.h"
+#include "codegen_templates/common/types.h"
 
 // What vector_type.h is to a CPU. A GPU's thread has only scalars.
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "codegen_templates/common/elementwise.h"
 #include "codegen_templates/cuda/device/builtins.h"
 #include "codegen_templates/cuda/kernel_frame.h"
-#include "codegen_templates/elementwise.h"
 
 // Who a thread is, and how threads combine their values.
 

@@ -2,12 +2,12 @@
 
 // Everything that the host code of a CUDA model's entries uses.
 
-#include "codegen_templates/checkpoint_schedule.h"
+#include "codegen_templates/common/checkpoint_schedule.h"
+#include "codegen_templates/cpu/frame.h"
+#include "codegen_templates/cpu/math.h"
+#include "codegen_templates/cpu/stopwatch.h"
+#include "codegen_templates/cpu/vector.h"
 #include "codegen_templates/cuda/host/gpu_call.h"
-#include "codegen_templates/frame.h"
-#include "codegen_templates/math.h"
-#include "codegen_templates/stopwatch.h"
-#include "codegen_templates/vector.h"
 
 namespace kn {
 

@@ -101,7 +101,7 @@ class GpuModel : public GpuMemory {
     hasControl_ |= 1U << device;
     hasUnreadChecks_ |= 1U << device;
     return {call.workspace, block.offsets(words), block.arenaBytes(words), ControlBlock::failure(words),
-            ControlBlock::tallies(words)};
+            ControlBlock::stepCounts(words)};
   }
 
   /// A check on a device came before any that the host has failed, since the host stops at once.
@@ -176,7 +176,7 @@ class GpuModel : public GpuMemory {
     awaitChecks(call);
     for (int device = 0; device < gpuCount() && entry_->loop_count > 0; ++device) {
       if (!has(hasControl_, device) || !readControl(device)) continue;
-      for (int i = 0; i < entry_->loop_count; ++i) call.tally(i, ControlBlock::tallies(returned_)[i]);
+      for (int i = 0; i < entry_->loop_count; ++i) call.countSteps(i, ControlBlock::stepCounts(returned_)[i]);
     }
     const EntryDetails& details = plan.details();
     for (int i = 0; i < entry_->result_count && !call.hasFailed; ++i)

@@ -115,21 +115,20 @@ class TablePrinter {
 
   Code detailsOf(const kiln_entry& entry) {
     const kn::EntryDetails& details = kn::detailsOf(entry);
-    const Code row = {
-        braces(Code{variant_->entrySymbols[&entry - variant_->descriptor->entries]}, details.symbolCount,
-               details.planSlotCount, details.workSlotCount, details.workers, details.allowance,
-               details.workspaceBytes, details.deviceCount, details.arenaCount, details.failureCount,
-               details.uploadCount,
-               table("kn::SizeStep", details.program, details.workSlotCount - details.symbolCount),
-               table("kn::Slot", details.argumentBytes, entry.argument_count),
-               table("kn::Slot", details.resultBytes, entry.result_count),
-               table("kn::Slot", details.arenaBytes, details.arenaCount),
-               table("kn::BufferDetails", details.buffers, entry.buffer_count),
-               table("kn::TapeDetails", details.tapes, entry.loop_count),
-               table("kn::FailureDetails", details.failures, details.failureCount),
-               table("kn::WorkDetails", details.work, entry.kernel_count),
-               table("kn::Upload", details.uploads, details.uploadCount),
-               table("kn::i32", details.resultDevices, entry.result_count))};
+    const Code row = {braces(
+        Code{variant_->entrySymbols[&entry - variant_->descriptor->entries]}, details.symbolCount,
+        details.planSlotCount, details.workSlotCount, details.workers, details.quota, details.workspaceBytes,
+        details.deviceCount, details.arenaCount, details.failureCount, details.uploadCount,
+        table("kn::SizeStep", details.program, details.workSlotCount - details.symbolCount),
+        table("kn::Slot", details.argumentBytes, entry.argument_count),
+        table("kn::Slot", details.resultBytes, entry.result_count),
+        table("kn::Slot", details.arenaBytes, details.arenaCount),
+        table("kn::BufferDetails", details.buffers, entry.buffer_count),
+        table("kn::TapeDetails", details.tapes, entry.loop_count),
+        table("kn::FailureDetails", details.failures, details.failureCount),
+        table("kn::WorkDetails", details.work, entry.kernel_count),
+        table("kn::Upload", details.uploads, details.uploadCount),
+        table("kn::i32", details.resultDevices, entry.result_count))};
     return table("kn::EntryDetails", &row, 1);
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/passes/homes.h"
+#include "compiler/analysis/parent_regions.h"
 #include "compiler/passes/stabilize/formula.h"
 
 /// The rules of `stabilize`. Each gives the stable form of a formula, or nothing.
@@ -11,23 +11,23 @@ using Stable = std::optional<ir::Expr>;
 /// Where a stable form is built.
 struct Site {
   ir::Builder& builder;
-  Homes& homes;
+  analysis::ParentRegions& parents;
 
   ir::Expr build(const Formula& x) const { return x.build(builder); }
 
   /// Whether the elements of x are computed once each, and as often as this site runs.
   bool computesAfresh(const Formula& x) const {
-    homes.adopt(builder);
-    return !x.repeats() && homes.of(*x.node()) == builder.region();
+    parents.adopt(builder);
+    return !x.repeats() && parents.of(*x.node()) == builder.region();
   }
 
   /// Picks the elements of `original` from what `redo` builds in place of the operation behind it.
   template <class Redo>
   ir::Expr redone(const Formula& original, Redo redo) const {
-    homes.adopt(builder);
-    ir::Builder beside = homes.beside(*original.node(), builder);
+    parents.adopt(builder);
+    ir::Builder beside = parents.beside(*original.node(), builder);
     const ir::Expr replacement = redo(beside);
-    homes.adopt(beside);
+    parents.adopt(beside);
     return original.pickFrom(builder, replacement.value());
   }
 };

@@ -158,7 +158,7 @@ class Logarithm {
     const Expr magnitude = site_.redone(x, [&](Builder& beside) {
       const Expr operand(beside, node.operand(0));
       if (node.op == Op::Det) return operand.with(beside.add(Op::LogDet, node.operands));
-      const Site there{beside, site_.homes};
+      const Site there{beside, site_.parents};
       const Stable terms = Logarithm(there, depth_ + 1).ofPositive(x.of(operand));
       return sum(terms ? *terms : plainLog(apply(Op::Abs, {operand})), node.get<Reduction>().axes);
     });
@@ -206,7 +206,7 @@ Stable exponentOf(const Site& site, const Formula& x) {
   if (const auto exponent = x.argumentOf(Op::Exp)) return site.build(*exponent);
   if (!isSumOfExponentials(x)) return std::nullopt;
   return site.redone(x, [&](Builder& beside) {
-    const Expr exponents = logOfScaled({beside, site.homes}, *x.reducedBy(Combiner::Sum));
+    const Expr exponents = logOfScaled({beside, site.parents}, *x.reducedBy(Combiner::Sum));
     return exponents.with(beside.add(Op::LogSumExp, {exponents.value()}, x.node()->get<Reduction>().axes));
   });
 }

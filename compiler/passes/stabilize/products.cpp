@@ -121,7 +121,7 @@ Stable shareBesideOthers(const Site& site, const Formula& power, const Formula& 
   if (std::ranges::none_of(terms, isSum) || !std::ranges::all_of(terms, isPositive)) return std::nullopt;
   const Expr exponent = site.build(power.operand(0));
   const Expr logOfTotal =
-      site.redone(total, [&](Builder& beside) { return *stableLog({beside, site.homes}, whole); });
+      site.redone(total, [&](Builder& beside) { return *stableLog({beside, site.parents}, whole); });
   return apply(Op::Exp, {exponent - logOfTotal});
 }
 

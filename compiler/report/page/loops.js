@@ -18,15 +18,15 @@ function describeSchedule(loop) {
 function drawTradeOff(plans, index, shown, choose, width) {
   const [x, y] = plotScales(width, kLoopPlotHeight);
   const [least, most] = [plans[0], plans.at(-1)].map(plan => Math.max(plan.workspace_bytes, 1));
-  const dearest = Math.max(2, largest(plans.map(plan => costOf(plan.loops[index]))));
+  const costliest = Math.max(2, largest(plans.map(plan => costOf(plan.loops[index]))));
   const xOf = bytes =>
       x(most > least ? 0.08 + 0.84 * Math.log(Math.max(bytes, 1) / least) / Math.log(most / least) : 0.5);
-  const yOf = cost => y(0.06 + 0.88 * Math.log(Math.max(cost, 1)) / Math.log(dearest));
+  const yOf = cost => y(0.06 + 0.88 * Math.log(Math.max(cost, 1)) / Math.log(costliest));
   const points = plans.map(plan => [xOf(plan.workspace_bytes), yOf(costOf(plan.loops[index]))]);
 
-  const base = dearest > 40 ? 10 : 2;
+  const base = costliest > 40 ? 10 : 2;
   const costs =
-      Array.from({length: 1 + Math.floor(Math.log(dearest) / Math.log(base) + 0.02)}, (_, i) => base ** i);
+      Array.from({length: 1 + Math.floor(Math.log(costliest) / Math.log(base) + 0.02)}, (_, i) => base ** i);
   const sizes = most > least ? [least, Math.sqrt(least * most), most] : [least];
   return svg(
       'svg', {class: 'plot', viewBox: `0 0 ${width} ${kLoopPlotHeight}`}, drawAxes(width, kLoopPlotHeight, {

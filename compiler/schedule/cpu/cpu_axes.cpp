@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/schedule/size_classes.h"
+#include "compiler/schedule/lowering/size_classes.h"
 
 namespace kiln::schedule {
 namespace {
@@ -15,7 +15,7 @@ using Kind = Sweep::Term::Kind;
 constexpr double kMaxUnrolledCost = 800;
 /// A reduction this cheap waits for its own additions unless it keeps several running.
 constexpr int kLightCost = 16;
-/// A dearer body, such as one `exp`, is a chain too long for the processor to overlap with the next. Beyond
+/// A costlier body, such as one `exp`, is a chain too long for the processor to overlap with the next. Beyond
 /// this cost it has enough independent work, and no registers to spare.
 constexpr int kMaxPairedCost = 160;
 constexpr double kMinStagedReuse = 4;

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "compiler/schedule/loop_nest.h"
-#include "compiler/schedule/sweep_axes.h"
+#include "compiler/schedule/fusion/sweep_axes.h"
+#include "compiler/schedule/lowering/loop_nest.h"
 
 namespace kiln::schedule {
 

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "codegen_templates/scratch_sizes.h"
+#include "codegen_templates/common/scratch_sizes.h"
 #include "compiler/schedule/cpu/cpu_axes.h"
-#include "compiler/schedule/lower_routines.h"
-#include "compiler/schedule/size_classes.h"
+#include "compiler/schedule/lowering/lower_routines.h"
+#include "compiler/schedule/lowering/size_classes.h"
 
 namespace kiln::schedule {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule/emitter.h"
+#include "compiler/schedule/lowering/emitter.h"
 
 namespace kiln::schedule {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/schedule/lower_routines.h"
+#include "compiler/schedule/lowering/lower_routines.h"
 
 namespace kiln::schedule {
 namespace {

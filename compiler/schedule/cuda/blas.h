@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule/storage.h"
+#include "compiler/schedule/lowering/storage.h"
 
 namespace kiln::schedule {
 

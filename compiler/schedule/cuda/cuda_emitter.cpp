@@ -9,8 +9,8 @@
 #include "compiler/schedule/cuda/blas.h"
 #include "compiler/schedule/cuda/guard_product.h"
 #include "compiler/schedule/cuda/residency.h"
-#include "compiler/schedule/lower_routines.h"
-#include "compiler/schedule/size_classes.h"
+#include "compiler/schedule/lowering/lower_routines.h"
+#include "compiler/schedule/lowering/size_classes.h"
 #include "compiler/support/diagnostic.h"
 #include "runtime/include/kiln/abi.h"
 
@@ -42,12 +42,12 @@ bool lastsAsDataSays(const ir::Node& control) {
 
 CudaEmitter::CudaEmitter(Entry& entry, const LowerOptions& options, const ir::Module& module,
                          const ir::Function& function)
-    : Emitter(entry, options), function_(function), homes_(module, function) {
+    : Emitter(entry, options), function_(function), devices_(module, function) {
   if (module.devices.size() > KILN_MAX_DEVICES)
     throw Diagnostic(function.span, "a model for CUDA may declare at most {} devices", KILN_MAX_DEVICES);
   entry.layout.workspace.arenas.resize(std::max<size_t>(module.devices.size(), 1));
   for (size_t i = 0; i < function.results.size(); ++i)
-    entry.layout.resultDevices.push_back(homes_.deviceOr(function.body->results[i], 0));
+    entry.layout.resultDevices.push_back(devices_.deviceOr(function.body->results[i], 0));
 }
 
 /// A scalar reaches kernels as a parameter. Anything else is read only by a `Transfer`.
@@ -58,7 +58,7 @@ void CudaEmitter::receiveArgument(int index, const std::string& name, const ir::
   setStorage(value, scalar);
 }
 
-int CudaEmitter::homeOf(const ir::Value* value) const { return homes_.deviceOr(value, device()); }
+int CudaEmitter::deviceOf(const ir::Value* value) const { return devices_.deviceOr(value, device()); }
 
 bool CudaEmitter::keepsInRegisters(const ir::Shape& shape) const {
   return level_ == Level::Thread && fitsRegisters(shape, thresholds());
@@ -201,8 +201,8 @@ void CudaEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
 
 void CudaEmitter::lowerTransfer(Storage& storage, const ir::Node& node) {
   ir::Value* value = node.operand(0);
-  const int source = homes_.of(value);
-  if (source == Homes::kHost) {
+  const int source = devices_.of(value);
+  if (source == DeviceMap::kHost) {
     const ir::Values& parameters = function_.body->parameters;
     const int argument = std::find(parameters.begin(), parameters.end(), value) - parameters.begin();
     std::vector<Upload>& uploads = entry().layout.uploads;
@@ -224,7 +224,7 @@ void CudaEmitter::lowerTransfer(Storage& storage, const ir::Node& node) {
 
 void CudaEmitter::chooseResidency(const ir::Node& control, const std::function<void(int)>& resident,
                                   const Action& onHost) {
-  const auto residency = level_ == Level::Host ? residencyOf(control, homes_, thresholds()) : std::nullopt;
+  const auto residency = level_ == Level::Host ? residencyOf(control, devices_, thresholds()) : std::nullopt;
   if (!residency) return onHost();
   const Action inKernel = [&] {
     // Kernels go on after a failed check, and this one might never end on such data.

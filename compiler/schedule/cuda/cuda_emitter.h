@@ -1,8 +1,8 @@
 #pragma once
 
-#include "compiler/schedule/cuda/homes.h"
+#include "compiler/schedule/cuda/device_map.h"
 #include "compiler/schedule/cuda/kernel_group.h"
-#include "compiler/schedule/emitter.h"
+#include "compiler/schedule/lowering/emitter.h"
 
 namespace kiln::schedule {
 
@@ -15,7 +15,7 @@ class CudaEmitter final : public Emitter {
               const ir::Function& function);
 
   void receiveArgument(int index, const std::string& name, const ir::Value* value) override;
-  int homeOf(const ir::Value* value) const override;
+  int deviceOf(const ir::Value* value) const override;
   bool keepsInRegisters(const ir::Shape& shape) const override;
   Expr read(const View& scalar) override;
 
@@ -53,7 +53,7 @@ class CudaEmitter final : public Emitter {
   void lowerTransfer(Storage& storage, const ir::Node& node);
 
   const ir::Function& function_;
-  const Homes homes_;
+  const DeviceMap devices_;
   Level level_ = Level::Host;
   Threads threads_;         // At the level of a block.
   int64_t localBytes_ = 0;  // In the kernel being written: of shared memory, or of its one thread's own.

@@ -15,7 +15,7 @@ constexpr int64_t kEnoughThreads = 1 << 16;
 constexpr int64_t kMostParts = 1024;
 /// A thread may add up this many terms in `f32`.
 constexpr int64_t kMostNarrowTerms = 128;
-/// A dearer sweep is not bound by memory, and its body is too long to repeat for each lane of a pack.
+/// A costlier sweep is not bound by memory, and its body is too long to repeat for each lane of a pack.
 constexpr int kMostPackedCost = 40;
 /// A prime, so that offsets with any stride reach every owner.
 constexpr int64_t kScatterOwners = 31;

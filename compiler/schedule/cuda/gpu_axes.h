@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule/sweep_axes.h"
+#include "compiler/schedule/fusion/sweep_axes.h"
 #include "compiler/support/thresholds.h"
 
 namespace kiln::schedule {

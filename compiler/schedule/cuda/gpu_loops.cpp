@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "codegen_templates/cuda/kernel_frame.h"
-#include "compiler/schedule/sweep_body.h"
+#include "compiler/schedule/lowering/sweep_body.h"
 
 namespace kiln::schedule {
 namespace {

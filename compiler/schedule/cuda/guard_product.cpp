@@ -3,7 +3,7 @@
 #include <array>
 
 #include "codegen_templates/cuda/kernel_frame.h"
-#include "compiler/schedule/lower_routines.h"
+#include "compiler/schedule/lowering/lower_routines.h"
 
 namespace kiln::schedule {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/lower_routines.h"
+#include "compiler/schedule/lowering/lower_routines.h"
 
 namespace kiln::schedule {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule/view.h"
+#include "compiler/schedule/loop_ir/view.h"
 
 namespace kiln::schedule {
 

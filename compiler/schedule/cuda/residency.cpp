@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/analysis/costs.h"
 #include "compiler/ir/estimate.h"
 #include "compiler/ir/walk.h"
-#include "compiler/loops/costs.h"
-#include "compiler/schedule/fusion.h"
+#include "compiler/schedule/fusion/fusion.h"
 
 namespace kiln::schedule {
 namespace {
@@ -36,7 +36,7 @@ Size workInside(const ir::Node& control, int device, Contents& contents) {
   for (const ir::Region* region : control.regions) {
     for (const ir::Node* node : region->nodes) {
       if (isFree(*node) || node->op == Op::Require) continue;
-      work += node->regions.empty() ? loops::workOf(*node) : workInside(*node, device, contents);
+      work += node->regions.empty() ? analysis::workOf(*node) : workInside(*node, device, contents);
       ++contents.operations;
       contents.hasRoutine |= isRoutine(node->op);
       contents.leavesDevice |= node->op == Op::Transfer || node->origin.device != device;
@@ -50,7 +50,7 @@ Size workInside(const ir::Node& control, int device, Contents& contents) {
 
 }  // namespace
 
-std::optional<Residency> residencyOf(const ir::Node& control, const Homes& homes,
+std::optional<Residency> residencyOf(const ir::Node& control, const DeviceMap& devices,
                                      const Thresholds& thresholds) {
   const int device = control.origin.device;
   Contents contents;
@@ -58,7 +58,7 @@ std::optional<Residency> residencyOf(const ir::Node& control, const Homes& homes
   ir::Values ports = ir::inputsOf(control);
   ports.insert(ports.end(), control.results.begin(), control.results.end());
   std::erase_if(ports, [](ir::Value* value) { return rootOf(value) == nullptr; });
-  const auto isElsewhere = [&](const ir::Value* value) { return homes.deviceOr(value, device) != device; };
+  const auto isElsewhere = [&](const ir::Value* value) { return devices.deviceOr(value, device) != device; };
   if (contents.leavesDevice || contents.operations > kMostOperations || ports.size() > kMostInputs ||
       std::any_of(ports.begin(), ports.end(), isElsewhere)) {
     return std::nullopt;

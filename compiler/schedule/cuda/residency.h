@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "compiler/schedule/cuda/homes.h"
+#include "compiler/schedule/cuda/device_map.h"
 #include "compiler/support/thresholds.h"
 
 namespace kiln::schedule {
@@ -16,7 +16,7 @@ struct Residency {
 };
 
 /// Nothing, if it spans devices or could never be small enough.
-std::optional<Residency> residencyOf(const ir::Node& control, const Homes& homes,
+std::optional<Residency> residencyOf(const ir::Node& control, const DeviceMap& devices,
                                      const Thresholds& thresholds);
 
 }  // namespace kiln::schedule

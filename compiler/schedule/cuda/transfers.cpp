@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "compiler/ir/control_flow.h"
-#include "compiler/schedule/cuda/homes.h"
-#include "compiler/schedule/fusion.h"
-#include "compiler/schedule/view.h"
+#include "compiler/schedule/cuda/device_map.h"
+#include "compiler/schedule/fusion/fusion.h"
+#include "compiler/schedule/loop_ir/view.h"
 
 namespace kiln::schedule {
 namespace {
@@ -14,14 +14,14 @@ namespace {
 class TransferInserter {
  public:
   TransferInserter(const ir::Module& module, ir::Function& function)
-      : module_(module), function_(function), homes_(module, function) {}
+      : module_(module), function_(function), devices_(module, function) {}
 
   void run() {
     ir::Region& body = *function_.body;
     visit(body);
     const size_t results = function_.results.size();
     for (size_t i = 0; i < body.results.size(); ++i) {
-      bring(body.results[i], i < results ? homes_.deviceOr(body.results[i], 0)
+      bring(body.results[i], i < results ? devices_.deviceOr(body.results[i], 0)
                                          : module_.stored[function_.writes[i - results]].origin.device);
     }
     body.nodes.insert(body.nodes.begin(), uploads_.nodes.begin(), uploads_.nodes.end());
@@ -48,14 +48,14 @@ class TransferInserter {
     for (ir::Value*& operand : node.operands) bring(operand, node.origin.device);
     for (ir::Region* branch : node.regions) {
       visit(*branch);
-      for (size_t i = 0; i < node.results.size(); ++i) bring(branch->results[i], homes_.of(node.result(i)));
+      for (size_t i = 0; i < node.results.size(); ++i) bring(branch->results[i], devices_.of(node.result(i)));
     }
   }
 
   void visitLoop(ir::Node& node) {
     ir::Loop loop = ir::Loop::of(node);
     bring(loop.count, node.origin.device);
-    for (ir::Sequence& sequence : loop.sequences) bring(sequence.whole, homes_.of(sequence.element));
+    for (ir::Sequence& sequence : loop.sequences) bring(sequence.whole, devices_.of(sequence.element));
     visitRepeated(loop);
     bring(loop.proceed, node.origin.device);
     loop.storeIn(node, function_.graph);
@@ -73,15 +73,15 @@ class TransferInserter {
   void visitRepeated(Control& control) {
     visit(*control.body);
     for (ir::Carry& carry : control.carries) {
-      bring(carry.initial, homes_.of(carry.final));
-      bring(carry.next, homes_.of(carry.final));
+      bring(carry.initial, devices_.of(carry.final));
+      bring(carry.next, devices_.of(carry.final));
     }
-    for (ir::Output& output : control.outputs) bring(output.part, homes_.of(output.whole));
+    for (ir::Output& output : control.outputs) bring(output.part, devices_.of(output.whole));
   }
 
   void bring(ir::Value*& value, int device) {
-    const int home = homes_.of(value);
-    if (home == device || home == Homes::kAnywhere) return;
+    const int current = devices_.of(value);
+    if (current == device || current == DeviceMap::kAnywhere) return;
     ir::Value*& copy = copies_[{value, device}];
     if (!copy) copy = copyOf(value, device);
     value = copy;
@@ -90,7 +90,7 @@ class TransferInserter {
   /// Of the views, only a slice of a device's tensor is worth copying rather than making again.
   ir::Value* copyOf(ir::Value* value, int device) {
     const ir::Node* producer = value->producer;
-    const bool isOnHost = homes_.of(value) == Homes::kHost;
+    const bool isOnHost = devices_.of(value) == DeviceMap::kHost;
     ir::Origin origin = producer ? producer->origin : ir::Origin{function_.span};
     origin.device = device;
     ir::Builder builder(function_.graph, isOnHost && !producer ? &uploads_ : regions_.at(value), origin);
@@ -108,7 +108,7 @@ class TransferInserter {
 
   const ir::Module& module_;
   ir::Function& function_;
-  const Homes homes_;
+  const DeviceMap devices_;
   ir::Region uploads_;
   std::unordered_map<const ir::Value*, ir::Region*> regions_;  // Where each value is defined.
   std::map<std::pair<const ir::Value*, int>, ir::Value*> copies_;

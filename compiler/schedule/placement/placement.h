@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "compiler/schedule/loop_ir/workspace.h"
 #include "compiler/schedule/placement/size_compiler.h"
-#include "compiler/schedule/workspace.h"
 
 namespace kiln::schedule {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "compiler/schedule/workspace.h"
+#include "compiler/schedule/loop_ir/workspace.h"
 
 namespace kiln::schedule {
 

@@ -8,7 +8,7 @@ namespace kiln::generator {
 namespace {
 
 /// The interpreter takes a term of a product much faster than an elementwise operation.
-constexpr int kProductAllowance = 20;
+constexpr int kProductFactor = 20;
 
 const char* reducer(const Request& r) {
   if (r.dtype == DType::Bool) return r.draft.among({"any($, $)", "all($, $)"});
@@ -47,7 +47,7 @@ std::optional<Code> alongAxis(const Request& r) {
 std::optional<Code> product(const Request& r) {
   if (r.dtype == DType::Bool || r.dtype == DType::U8) return std::nullopt;
   const Size k = r.draft.sizeBeside(r.rank() < 2 ? r.shape : replacing(r.shape, r.rank() - 1, {}));
-  if (!r.draft.fits(withLeading(k, r.shape), kProductAllowance)) return std::nullopt;
+  if (!r.draft.fits(withLeading(k, r.shape), kProductFactor)) return std::nullopt;
   const char* pattern = isFloat(r.dtype) && r.draft.most(k) > 9 ? "($ @ $ / 8)" : "($ @ $)";
   if (r.rank() == 0 || r.draft.percent(r.rank() == 1 ? 50 : 8)) {
     const Shape matrix = inserting(r.shape, r.rank(), {k});

@@ -53,10 +53,10 @@ int64_t Draft::least(const Size& size) const {
 
 int64_t Draft::most(const Size& size) const { return -least(-size); }
 
-bool Draft::fits(const Shape& shape, int allowance) const {
+bool Draft::fits(const Shape& shape, int factor) const {
   int64_t elements = repeats;
   for (const Size& size : shape) elements *= std::max<int64_t>(most(size), 1);
-  return shape.size() <= kMostAxes && elements <= allowance * (isLarge ? kLargeElements : kUsualElements);
+  return shape.size() <= kMostAxes && elements <= factor * (isLarge ? kLargeElements : kUsualElements);
 }
 
 Size Draft::sizeBeside(const Shape& shape, int64_t atLeast, int64_t atMost) {

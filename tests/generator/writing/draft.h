@@ -31,8 +31,8 @@ class Draft : public Choices {
   /// The extremes of a size over the program's calls.
   int64_t least(const Size& size) const;
   int64_t most(const Size& size) const;
-  /// Whether such a tensor is cheap enough to interpret here, with `allowance` times the usual elements.
-  bool fits(const Shape& shape, int allowance = 1) const;
+  /// Whether such a tensor is cheap enough to interpret here, with `factor` times the usual elements.
+  bool fits(const Shape& shape, int factor = 1) const;
 
   /// A size for one more axis of a tensor. A program has few sizes, so that its tensors often match.
   Size sizeBeside(const Shape& shape, int64_t atLeast = 0, int64_t atMost = INT64_MAX);

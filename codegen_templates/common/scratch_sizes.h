@@ -1,0 +1,165 @@
+#pragma once
+
+#include "codegen_templates/common/thresholds.h"
+
+// How much memory the routines need. `Int` is i64, or the compiler's symbolic size. Each formula is the same
+// for every target, never falls as a size grows, and gives a multiple of 64 bytes. The compiler says which
+// thresholds the routines will have, and the routines take their own.
+
+namespace kn {
+
+constexpr i64 kCacheLine = 64;
+
+/// The widest panel of a packed matrix, on any target.
+constexpr i64 kMaxPanelBytes = 256;
+
+/// Winograd's convolution takes a block of tiles, of so many points each, through some filters at a time.
+constexpr i64 kWinogradPoints = 16;
+constexpr i64 kWinogradBlockTiles = 128;
+constexpr i64 kMinWinogradBlockTiles = 64;  ///< A whole number of panels, on any target.
+constexpr i64 kWinogradFilters = 12;
+constexpr i64 kMaxWinogradChannels = 4096;  ///< More would fit no quota.
+
+/// Room for `count` elements, in an odd number of cache lines, which spreads such rows over the cache.
+KN_INLINE i64 oddLines(i64 count, i64 elementBytes) {
+  const i64 line = kCacheLine / elementBytes;
+  return (ceilDiv(count, line) | 1) * line;
+}
+
+namespace scratch {
+
+template <class Int>
+KN_INLINE Int atMost(const Int& x, i64 limit) {
+  return minimum(x, Int(limit));
+}
+
+template <class Int>
+KN_INLINE Int padded(const Int& x, i64 multiple) {
+  return floorDiv(x + Int(multiple - 1), Int(multiple)) * Int(multiple);
+}
+
+/// m n k, for telling small products from large ones without overflow.
+template <class Int>
+KN_INLINE Int volume(const Int& m, const Int& n, const Int& k) {
+  return atMost(m, 1 << 20) * atMost(n, 1 << 20) * atMost(k, 1 << 20);
+}
+
+/// What one worker packs at a time. Small products make do with little.
+template <class Int>
+KN_INLINE Int packingBytes(const Int& m, const Int& n, const Int& k, i64 elementBytes,
+                           const Thresholds& thresholds = kThresholds) {
+  const Int whole = atMost(k, 1 << 20) * padded(atMost(n, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
+  const Int earned =
+      floorDiv(volume(m, n, k), Int(256 * thresholds.minPackingBytes)) * Int(thresholds.minPackingBytes);
+  return minimum(whole, atMost(earned + Int(thresholds.minPackingBytes), thresholds.maxPackingBytes));
+}
+
+/// The most workers that a job of so many multiplications is given.
+template <class Int>
+KN_INLINE Int productWorkers(const Int& multiplications, const Int& workers,
+                             const Thresholds& thresholds = kThresholds) {
+  return minimum(workers, floorDiv(multiplications, Int(thresholds.multiplicationsPerWorker)) + Int(1));
+}
+
+template <class Int>
+KN_INLINE Int partialProducts(const Int& k, const Thresholds& thresholds = kThresholds) {
+  return atMost(floorDiv(k, Int(thresholds.minPartialProductDepth)), thresholds.maxPartialProducts);
+}
+
+template <class Int>
+KN_INLINE Int partialProductBytes(const Int& m, const Int& n, i64 elementBytes,
+                                  const Thresholds& thresholds = kThresholds) {
+  return padded(
+      atMost(atMost(m, 1 << 20) * atMost(n, 1 << 20) * Int(elementBytes), thresholds.maxPartialProductBytes),
+      kCacheLine);
+}
+
+/// One worker's share of a convolution's scratch: patches, and then a quarter for packing.
+template <class Int>
+KN_INLINE Int convWorkerBytes(const Int& filterSize, const Int& pixels, i64 elementBytes, const Int& quota,
+                              const Thresholds& thresholds = kThresholds) {
+  const Int patches =
+      atMost(filterSize, 1 << 20) * padded(atMost(pixels, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
+  return minimum(patches * Int(2) + Int(thresholds.minConvQuota),
+                 floorDiv(maximum(quota, Int(thresholds.minConvQuota)), Int(1024)) * Int(1024));
+}
+
+/// Transformed filters, and then room for their products or for the taps of one.
+KN_INLINE i64 winogradFilterBytes(i64 channels, i64 elementBytes) {
+  const i64 row = roundUp(channels * elementBytes, kMaxPanelBytes) + kCacheLine;
+  return kWinogradPoints * ((kWinogradFilters + 1) * row +
+                            kWinogradFilters * (kWinogradBlockTiles * elementBytes + kCacheLine));
+}
+
+/// Transformed inputs. The filters are transformed again each time that this is refilled.
+KN_INLINE i64 winogradInputBytes(i64 channels, i64 elementBytes, const Thresholds& thresholds = kThresholds) {
+  return maximum(kWinogradPoints * kMinWinogradBlockTiles * channels * elementBytes,
+                 thresholds.winogradInputBytes);
+}
+
+/// Spare lines set the points apart.
+KN_INLINE i64 winogradWorkerBytes(i64 channels, i64 elementBytes,
+                                  const Thresholds& thresholds = kThresholds) {
+  return winogradFilterBytes(channels, elementBytes) +
+         winogradInputBytes(channels, elementBytes, thresholds) + kWinogradPoints * kCacheLine;
+}
+
+}  // namespace scratch
+
+template <class Int>
+KN_INLINE Int matmulScratchBytes(const Int& m, const Int& n, const Int& k, const Int& workers,
+                                 i64 elementBytes, const Thresholds& thresholds = kThresholds) {
+  return scratch::productWorkers(scratch::volume(m, n, k), workers, thresholds) *
+             scratch::packingBytes(m, n, k, elementBytes, thresholds) +
+         scratch::partialProducts(k, thresholds) *
+             scratch::partialProductBytes(m, n, elementBytes, thresholds);
+}
+
+/// What `packRight` writes.
+template <class Int>
+KN_INLINE Int packedRightBytes(const Int& k, const Int& n, i64 elementBytes) {
+  return k * scratch::padded(n * Int(elementBytes), kMaxPanelBytes);
+}
+
+/// For `conv` and `convInputGradient`. `filterSize` counts the whole filter's elements, and `pixels` those of
+/// one channel of one output image.
+template <class Int>
+KN_INLINE Int convScratchBytes(const Int& filterSize, const Int& pixels, const Int& workers, i64 elementBytes,
+                               const Int& quota, const Thresholds& thresholds = kThresholds) {
+  return workers * scratch::convWorkerBytes(filterSize, pixels, elementBytes, quota, thresholds);
+}
+
+/// For `conv` with a quota above the usual, which it uses for Winograd's method if that fits.
+template <class Int>
+KN_INLINE Int convWinogradScratchBytes(const Int& filterSize, const Int& pixels, i64 channels,
+                                       const Int& workers, i64 elementBytes, const Int& quota,
+                                       const Thresholds& thresholds = kThresholds) {
+  const i64 worker = scratch::winogradWorkerBytes(channels, elementBytes, thresholds);
+  return maximum(scratch::atMost(floorDiv(quota, Int(worker)), 1) * workers * Int(worker),
+                 convScratchBytes(filterSize, pixels, workers, elementBytes,
+                                  scratch::atMost(quota, thresholds.convQuota), thresholds));
+}
+
+template <class Int>
+KN_INLINE Int convFilterGradientScratchBytes(const Int& filterSize, const Int& pixels, const Int& workers,
+                                             i64 elementBytes, const Int& quota,
+                                             const Thresholds& thresholds = kThresholds) {
+  const Int parts =
+      minimum(minimum(filterSize, quota) * Int(elementBytes * thresholds.maxFilterParts), quota);
+  return convScratchBytes(filterSize, pixels, workers, elementBytes, quota, thresholds) +
+         scratch::padded(parts, kCacheLine);
+}
+
+/// For matrices of order n, with k right sides; k is n for `cholesky` and `lu`.
+template <class Int>
+KN_INLINE Int linalgScratchBytes(const Int& n, const Int& k, const Int& workers, i64 elementBytes,
+                                 const Thresholds& thresholds = kThresholds) {
+  return workers * scratch::packingBytes(n, k, n, elementBytes, thresholds);
+}
+
+template <class Int>
+KN_INLINE Int argsortScratchBytes(const Int& rows, const Int& n, const Int& workers) {
+  return minimum(rows, workers) * scratch::padded(n * Int(24), kCacheLine);
+}
+
+}  // namespace kn

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "codegen_templates/common/types.h"
+
+namespace kn {
+
+/// The sizes at which a CPU's routines change their method or cut their work. They affect speed and rounding,
+/// and nothing else. Sizes that follow from the hardware, such as that of a register tile, are not among
+/// them.
+struct Thresholds {
+  /// Sharing a loop with one more worker pays when each gets this many cycles of work.
+  i64 workPerWorker = 8000;
+
+  // ---- Matrix products ----
+
+  i64 multiplicationsPerWorker = 1 << 18;
+  /// The most terms that are summed in registers before they are added to the result.
+  i64 maxDepth = 256;
+  /// The same for a narrow result, whose vectors run along the sum.
+  i64 dotBytes = 4096;
+  /// A block of the right operand stays in the second-level cache. Both are multiples of kMaxPanelBytes.
+  i64 minPackingBytes = 16 << 10;
+  i64 maxPackingBytes = 256 << 10;
+  /// A block of the right operand is read where it lies if it spans no more bytes than this,
+  i64 compactBytes = 32 << 10;
+  /// or if the product has no more rows than this; more, if the block's rows cannot evict each other.
+  i64 maxUnpackedRows = 16;
+  i64 maxWellSpreadRows = 128;
+  /// A transposed left operand is copied in strips if its depth and its column stride exceed this.
+  i64 maxUnpackedStrip = 16;
+  /// With this many rows each, workers share only the rows.
+  i64 rowsPerWorker = 256;
+  /// A product with a tiny result and a long sum is cut into runs, which are summed apart.
+  i64 maxPartialProductBytes = 2 << 10;
+  i64 maxPartialProducts = 32;
+  i64 minPartialProductDepth = 4096;
+
+  // ---- Convolution ----
+
+  /// The memory that each worker may use: the usual amount, and the least. Both are multiples of 1 KiB.
+  i64 convQuota = 192 << 10;
+  i64 minConvQuota = 16 << 10;
+  /// Enough pixels in a block of patches to repay the work done for each of its rows.
+  i64 blockPixels = 256;
+  /// In little memory, a block has fewer pixels rather than fewer rows than about this.
+  i64 fewBlockRows = 32;
+  /// A depthwise block is read only once, so it should not outgrow the first-level cache.
+  i64 depthwiseBytes = 24 << 10;
+  /// Output channels are multiplied a band at a time, so that workers can share a small image.
+  i64 bandOutputs = 128;
+  /// A small filter's gradient is summed in parts, which together may take one more quota.
+  i64 maxFilterParts = 16;
+  /// With fewer channels or pixels, Winograd's transforms cost more than they save.
+  i64 minWinogradChannels = 32;
+  i64 minWinogradPixels = 36;
+  i64 winogradBlockColumns = 32;
+  /// The least room for transformed inputs.
+  i64 winogradInputBytes = 1 << 20;
+
+  // ---- Linear algebra ----
+
+  /// A problem is halved until its order is at most this.
+  i64 leafOrder = 8;
+  /// The most right sides that are solved together. It is a multiple of 8.
+  i64 solveColumns = 256;
+};
+
+// A library's units must all agree on this. It is the initialiser of a Thresholds.
+#ifndef KN_THRESHOLDS
+#define KN_THRESHOLDS \
+  {                   \
+  }
+#endif
+
+constexpr Thresholds kThresholds = KN_THRESHOLDS;
+
+}  // namespace kn

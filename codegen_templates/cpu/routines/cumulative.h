@@ -1,0 +1,65 @@
+#pragma once
+
+#include "codegen_templates/cpu/thread_pool.h"
+#include "codegen_templates/cpu/vector.h"
+
+// Inclusive running sums and products along the middle axis of x[outer, n, inner]. `y` may be `x`.
+
+namespace kn {
+namespace running {
+
+template <class T>
+struct Sum {
+  using Type = T;
+};
+
+template <>
+struct Sum<f32> {
+  using Type = f64;
+};
+
+/// Keeps the totals of N neighbouring columns in registers, `count` of which exist.
+template <class Total, int N, class T, class Combine>
+KN_INLINE void scanColumns(const T* x, T* y, i64 n, i64 step, i64 count, Combine combine) {
+  auto total = convert<Total>(loadFirst<N>(x, count));
+  for (i64 i = 1;; ++i) {
+    storeFirst(y + (i - 1) * step, convert<T>(total), count);
+    if (i == n) return;
+    total = combine(total, convert<Total>(loadFirst<N>(x + i * step, count)));
+  }
+}
+
+template <class Total, class T, class Combine>
+static void scan(Team team, i64 outer, i64 n, i64 inner, bool reverse, const T* x, T* y, Combine combine) {
+  if (n == 0) return;
+  constexpr int kColumns = 16;
+  const i64 blocks = ceilDiv(inner, kColumns);
+  const i64 step = reverse ? -inner : inner;
+  parallelRange(team, outer * blocks, 1, 4 * n, [=](i64 begin, i64 end) {
+    for (i64 i = begin; i < end; ++i) {
+      const i64 column = i % blocks * kColumns;
+      const i64 first = (i / blocks * n + (reverse ? n - 1 : 0)) * inner + column;
+      if (inner == 1) {
+        scanColumns<Total, 1>(x + first, y + first, n, step, 1, combine);
+      } else {
+        scanColumns<Total, kColumns>(x + first, y + first, n, step, inner - column, combine);
+      }
+    }
+  });
+}
+
+}  // namespace running
+
+/// Floats are summed in f64.
+template <class T>
+KN_INLINE void cumulativeSum(Team team, i64 outer, i64 n, i64 inner, bool reverse, const T* x, T* y) {
+  running::scan<typename running::Sum<T>::Type>(team, outer, n, inner, reverse, x, y,
+                                                [](auto a, auto b) { return a + b; });
+}
+
+template <class T>
+KN_INLINE void cumulativeProduct(Team team, i64 outer, i64 n, i64 inner, bool reverse, const T* x, T* y) {
+  running::scan<T>(team, outer, n, inner, reverse, x, y, [](auto a, auto b) { return a * b; });
+}
+
+}  // namespace kn

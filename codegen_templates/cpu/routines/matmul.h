@@ -1,0 +1,55 @@
+#pragma once
+
+#include "codegen_templates/common/matrix.h"
+#include "codegen_templates/common/scratch_sizes.h"
+#include "codegen_templates/cpu/thread_pool.h"
+
+// Matrix products of floats. One translation unit includes matmul_impl.h and says
+// `KN_INSTANTIATE_MATMUL(T);`.
+
+namespace kn {
+
+/// What a product does to its destination.
+enum class Write : u8 { Set, Add, Subtract };
+
+/// a[m, k] b[k, n], written to c[m, n], which has a column stride of 1 and overlaps neither.
+template <class T>
+struct Product {
+  i64 m;
+  i64 n;
+  i64 k;
+  Matrix<const T> a;
+  Matrix<const T> b;
+  Matrix<T> c;
+  Write write;
+};
+
+inline namespace KN_TARGET {
+
+/// Takes `matmulScratchBytes` of scratch.
+template <class T>
+KN_SHARED void matmul(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
+                      void* scratch);
+
+/// For the routines built on products. Each worker has `packingBytes` of scratch: kMaxPanelBytes at least.
+template <class T>
+KN_SHARED void multiply(Team team, const Product<T>& product, void* scratch, i64 packingBytes);
+
+/// Lays out b[k, n] for `matmulPacked`, in `packedRightBytes`.
+template <class T>
+KN_SHARED void packRight(i64 k, i64 n, Matrix<const T> b, T* packed);
+
+template <class T>
+KN_SHARED void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed, Matrix<T> c);
+
+/// These follow `matmul` and `matmulPacked`, and make `c` the guarded product. If the operands are finite,
+/// they only read one row or column of it.
+template <class T>
+KN_SHARED void guardProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
+                            Guards guards);
+template <class T>
+KN_SHARED void guardPackedProduct(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* packed,
+                                  Matrix<T> c, Guards guards);
+
+}  // namespace KN_TARGET
+}  // namespace kn

@@ -1,0 +1,228 @@
+#include "compiler/batching/loop_splits.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/analysis/accumulators.h"
+#include "compiler/ir/loop_slicing.h"
+#include "compiler/ir/walk.h"
+
+namespace kiln::batching {
+namespace {
+
+using namespace analysis;
+using namespace ir;
+
+/// What is next to each value in a loop's body, the values that it captures included.
+struct Neighbours {
+  std::unordered_map<const Value*, std::vector<const Node*>> nodes;  // Its producer and its users.
+  std::unordered_map<const Value*, Values> carried;                  // The other ends of its carries.
+
+  explicit Neighbours(const Loop& loop) {
+    for (const Node* node : loop.body->nodes)
+      for (const Value* value : inputsOf(*node) + node->results) nodes[value].push_back(node);
+    for (const Carry& carry : loop.carries) {
+      carried[carry.current].push_back(carry.next);
+      carried[carry.next].push_back(carry.current);
+    }
+  }
+};
+
+std::vector<Sharding> allShardings(const Split& split) {
+  std::vector<Sharding> shardings = split.inputs;
+  shardings.insert(shardings.end(), split.results.begin(), split.results.end());
+  return shardings;
+}
+
+/// Follows one axis of one carry through the body.
+class ShardingPropagation {
+ public:
+  ShardingPropagation(const Loop& loop, Neighbours& neighbours) : loop_(loop), neighbours_(neighbours) {}
+
+  std::optional<Split> from(const Value* carry, int axis) {
+    extent_ = carry->shape()[axis];
+    if (!spreadRows(carry, axis)) return std::nullopt;
+    spreadPartials();
+    if (!std::all_of(loop_.body->nodes.begin(), loop_.body->nodes.end(),
+                     [&](const Node* node) { return agrees(*node); }))
+      return std::nullopt;
+    return outerSplit();
+  }
+
+  Sharding shardingOf(const Value* value) const {
+    const auto found = shardings_.find(value);
+    return found == shardings_.end() ? Sharding{} : found->second;
+  }
+
+ private:
+  bool spreadRows(const Value* seed, int axis) {
+    std::vector<std::pair<const Value*, Sharding>> pending = {{seed, Sharding::rows(axis)}};
+    while (!pending.empty()) {
+      const auto [value, sharding] = pending.back();
+      pending.pop_back();
+      if (!shardings_.emplace(value, sharding).second) continue;
+      for (const Value* other : neighbours_.carried[value]) pending.emplace_back(other, sharding);
+      for (const Node* node : neighbours_.nodes[value]) {
+        if (splits_.contains(node)) continue;
+        const Values values = inputsOf(*node) + node->results;
+        if (!chooseSplit(*node, std::find(values.begin(), values.end(), value) - values.begin(), sharding))
+          return false;
+        const std::vector<Sharding> shardings = allShardings(splits_[node]);
+        for (size_t i = 0; i < values.size(); ++i)
+          if (shardings[i].isRows()) pending.emplace_back(values[i], shardings[i]);
+      }
+    }
+    return true;
+  }
+
+  bool chooseSplit(const Node& node, int place, const Sharding& sharding) {
+    for (Split& split : splitsOf(node))
+      if (allShardings(split)[place] == sharding) return splits_.emplace(&node, std::move(split)).second;
+    return false;
+  }
+
+  /// Whatever is computed from a partial sum is taken to be one; `agrees` checks that.
+  void spreadPartials() {
+    std::vector<std::pair<const Value*, Sharding>> pending;
+    for (const auto& [node, split] : splits_)
+      for (size_t i = 0; i < node->results.size(); ++i)
+        if (split.results[i].isPartial()) pending.emplace_back(node->results[i], split.results[i]);
+    while (!pending.empty()) {
+      const auto [value, sharding] = pending.back();
+      pending.pop_back();
+      if (!shardings_.emplace(value, sharding).second) continue;
+      for (const Value* other : neighbours_.carried[value]) pending.emplace_back(other, sharding);
+      for (const Node* node : neighbours_.nodes[value])
+        for (const Value* result : splits_.contains(node) ? Values{} : node->results)
+          pending.emplace_back(result, sharding);
+    }
+  }
+
+  /// An empty axis has no tile, so nothing would run a check that does not concern its rows.
+  bool hasTiles() const { return provablyAtMost(1, extent_); }
+
+  bool agrees(const Node& node) {
+    std::vector<Sharding> found;
+    for (const Value* value : inputsOf(node) + node.results) found.push_back(shardingOf(value));
+    const auto split = splits_.find(&node);
+    if (split == splits_.end()) {
+      if (std::count(found.begin(), found.end(), Sharding{}) == found.size())
+        return hasTiles() || !mayFail(node);
+      return isLinear(node) || servesCheck(node);
+    }
+    const Values inputs = inputsOf(node);
+    for (size_t i = 0; i < inputs.size(); ++i)
+      if (split->second.inputs[i].isPartial() && isUniformly(inputs[i], 0)) found[i] = Sharding::partial();
+    return found == allShardings(split->second);
+  }
+
+  /// Whether a node that is not cut turns partial sums into partial sums.
+  bool isLinear(const Node& node) const {
+    const auto isSum = [&](int i) { return shardingOf(node.operand(i)) == Sharding::partial(); };
+    const auto isReplicated = [&](int i) { return shardingOf(node.operand(i)).isReplicated(); };
+    const auto isScaledSum = [&] { return (isSum(0) && isReplicated(1)) || (isReplicated(0) && isSum(1)); };
+    switch (node.op) {
+      case Op::Add:
+      case Op::Sub: return isSum(0) && isSum(1);
+      case Op::Mul:
+      case Op::GuardedMul: return isScaledSum();
+      case Op::Fma:
+      case Op::GuardedFma: return isScaledSum() && isSum(2);
+      case Op::Div:
+      case Op::GuardedDiv: return isSum(0) && isReplicated(1);
+      case Op::Neg: return isSum(0);
+      case Op::Reduce: return isSum(0) && node.get<Reduction>().combiner == Combiner::Sum;
+      default: return isView(node) && isSum(0);
+    }
+  }
+
+  /// A bound on a minimum or maximum, as of indices, holds for all rows if it does for each tile's. This
+  /// accepts the nodes of such a check, which come in order.
+  bool servesCheck(const Node& node) {
+    const auto isReplicated = [&](int i) { return shardingOf(node.operand(i)).isReplicated(); };
+    const auto is = [&](int i, Combiner combiner) {
+      return shardingOf(node.operand(i)) == Sharding::partial(combiner) &&
+             !forChecks_.contains(node.operand(i));
+    };
+    const auto holdsByTile = [&](int i) {
+      return (isReplicated(i) && hasTiles()) || conjunctions_.contains(node.operand(i)) ||
+             (node.operand(i)->dtype() == DType::Bool && is(i, Combiner::Min));
+    };
+    if (node.op == Op::Check) return holdsByTile(0);
+    const auto isExtreme = [&](const Value* value) {
+      return shardingOf(value).isReplicated() || shardingOf(value).combiner != Combiner::Sum;
+    };
+    if (kindOf(node.op) != OpKind::Elementwise ||
+        !std::all_of(node.operands.begin(), node.operands.end(), isExtreme))
+      return false;
+    const bool isBound =
+        (node.op == Op::Less || node.op == Op::LessEqual) &&
+        ((isReplicated(0) && is(1, Combiner::Min)) || (is(0, Combiner::Max) && isReplicated(1)));
+    if (isBound || (node.op == Op::BitAnd && holdsByTile(0) && holdsByTile(1)))
+      conjunctions_.insert(node.result());
+    forChecks_.insert(node.result());
+    return true;
+  }
+
+  Sharding stackedSharding(const Value* row) const {
+    const Sharding sharding = shardingOf(row);
+    return sharding.isRows() ? Sharding::rows(sharding.axis + 1) : sharding;
+  }
+
+  std::optional<Split> outerSplit() {
+    if (anyIn(loop_.body->results, forChecks_)) return std::nullopt;
+    const auto accumulators = Accumulators::of(loop_);
+    Split split{extent_, {Sharding{}}, {Sharding{}}};
+    for (const Carry& carry : loop_.carries) {
+      const Sharding sharding = shardingOf(carry.current);
+      const bool canStartAtZero =
+          accumulators.currents.contains(carry.current) || isUniformly(carry.initial, 0);
+      if (sharding != shardingOf(carry.next) ||
+          (sharding.isPartial() && !(sharding == Sharding::partial() && canStartAtZero)))
+        return std::nullopt;
+      split.inputs.push_back(sharding);
+      split.results.push_back(sharding);
+    }
+    for (const Sequence& sequence : loop_.sequences)
+      split.inputs.push_back(stackedSharding(sequence.element));
+    for (const Value* capture : capturesOf(*loop_.body)) split.inputs.push_back(shardingOf(capture));
+    const auto isPartial = [](const Sharding& sharding) { return sharding.isPartial(); };
+    if (std::any_of(split.inputs.begin() + split.results.size(), split.inputs.end(), isPartial))
+      return std::nullopt;
+    for (const Output& output : loop_.outputs) split.results.push_back(stackedSharding(output.part));
+    split.body = std::make_shared<decltype(splits_)>(std::move(splits_));
+    return split;
+  }
+
+  const Loop& loop_;
+  Neighbours& neighbours_;
+  Size extent_;
+  std::unordered_map<const Value*, Sharding> shardings_;
+  std::unordered_map<const Node*, Split> splits_;
+  ValueSet forChecks_;     // Computed from one tile's extremes, so only a check may read them.
+  ValueSet conjunctions_;  // Those of them that are true for all rows if they are for each tile.
+};
+
+}  // namespace
+
+std::vector<Split> splitsOfLoop(const Node& node) {
+  const Loop loop = Loop::of(node);
+  if (loop.mayBreak()) return {};
+  Neighbours neighbours(loop);
+  std::set<std::pair<const Value*, int>> reached;
+  std::vector<Split> splits;
+  for (const Carry& carry : loop.carries) {
+    for (int axis = 0; axis < carry.current->rank(); ++axis) {
+      if (reached.contains({carry.current, axis})) continue;
+      ShardingPropagation propagation(loop, neighbours);
+      if (std::optional<Split> split = propagation.from(carry.current, axis))
+        splits.push_back(std::move(*split));
+      for (const Carry& other : loop.carries)
+        if (const Sharding sharding = propagation.shardingOf(other.current); sharding.isRows())
+          reached.emplace(other.current, sharding.axis);
+    }
+  }
+  return splits;
+}
+
+}  // namespace kiln::batching

@@ -1,0 +1,97 @@
+#include "compiler/batching/row_copier.h"
+
+#include "compiler/ir/walk.h"
+
+namespace kiln::batching {
+namespace {
+
+using namespace ir;
+
+/// The shape of the result or of the window, in an attribute that states it.
+Shape* statedShape(Attribute& attribute) {
+  if (auto* iota = std::get_if<IotaAxis>(&attribute)) return &iota->shape;
+  if (auto* broadcasting = std::get_if<Broadcasting>(&attribute)) return &broadcasting->shape;
+  if (auto* window = std::get_if<Window>(&attribute)) return &window->shape;
+  if (auto* write = std::get_if<WindowWrite>(&attribute)) return &write->window.shape;
+  return std::get_if<Shape>(&attribute);
+}
+
+Sharding shardingOfRow(const Sharding& stack) {
+  return stack.isRows() ? Sharding::rows(stack.axis - 1) : stack;
+}
+
+}  // namespace
+
+void RowCopier::copy(Builder builder, const Node& node, const Split& split, Value* sum) {
+  builder.origin = node.origin;
+  const Values results =
+      node.op == Op::Loop ? copyLoop(builder, node, split) : copyPlain(builder, node, split, sum);
+  for (size_t i = 0; i < results.size(); ++i) record(node.results[i], results[i], split.results[i]);
+}
+
+void RowCopier::record(const Value* original, Value* copy, const Sharding& sharding) {
+  copies_.map(original, copy);
+  copy->name = original->name;
+  if (!sharding.isReplicated()) sharded_.insert(original);
+}
+
+Value* RowCopier::shardOf(Builder& builder, Value* original, const Sharding& sharding) const {
+  if (sharding.isReplicated() || sharded_.contains(original)) return copies_[original];
+  if (sharding.isPartial()) return builder.zeros(original->type);
+  return builder.slice(copies_[original], sharding.axis, start_, length_);
+}
+
+Values RowCopier::copyPlain(Builder& builder, const Node& node, const Split& split, Value* sum) {
+  Values operands;
+  for (size_t i = 0; i < node.operands.size(); ++i)
+    operands.push_back(shardOf(builder, node.operands[i], split.inputs[i]));
+  if (sum) operands[0] = sum;
+  if (const int i = split.localIndex; i >= 0)
+    operands[i] = builder.iota(operands[i]->shape(), split.inputs[i].axis);
+
+  const int axis = split.results[0].axis;
+  Attribute attribute = node.attribute;
+  if (Shape* shape = statedShape(attribute)) (*shape)[axis] = length_;
+  Values results = builder.addNode(node.op, std::move(operands), std::move(attribute))->results;
+  if (node.op == Op::Iota && node.get<IotaAxis>().axis == axis)
+    results[0] =
+        builder.add(Op::Add, {builder.broadcast(builder.sizeValue(start_), results[0]->shape()), results[0]});
+  return results;
+}
+
+Values RowCopier::copyLoop(Builder& builder, const Node& node, const Split& split) {
+  const Loop loop = Loop::of(node);
+  LoopBuilder rows(builder, loop.capacity, copies_[loop.count]);
+  rows.loop().reverse = loop.reverse;
+  rows.loop().pin = loop.pin;
+  copies_.map(loop.index, rows.loop().index);
+  auto input = split.inputs.begin();
+  for (const Carry& carry : loop.carries) {
+    const Sharding& sharding = *++input;
+    record(carry.current, rows.addCarry(shardOf(builder, carry.initial, sharding)), sharding);
+  }
+  for (const auto& [whole, element] : loop.sequences) {
+    const Sharding& sharding = *++input;
+    record(element, rows.addSequence(shardOf(builder, whole, sharding)), sharding);
+  }
+
+  for (const Node* inner : loop.body->nodes) {
+    if (split.body->contains(inner)) {
+      copy(rows.body(), *inner, split.body->at(inner));
+    } else {
+      copies_.clone(rows.body(), *inner);
+      // It is computed from partial results.
+      if (anyIn(inner->operands, sharded_)) sharded_.insert(inner->results.begin(), inner->results.end());
+    }
+  }
+
+  auto result = split.results.begin();
+  for (size_t i = 0; i < loop.carries.size(); ++i)
+    rows.loop().carries[i].next = shardOf(rows.body(), loop.carries[i].next, *++result);
+  for (const Output& output : loop.outputs)
+    rows.addOutput(shardOf(rows.body(), output.part, shardingOfRow(*++result)));
+  const Loop done = rows.finish();
+  return Values{done.stepsRun} + each(done.carries, &Carry::final) + each(done.outputs, &Output::whole);
+}
+
+}  // namespace kiln::batching

@@ -1,0 +1,258 @@
+#include "compiler/schedule/lowering/lower_control.h"
+
+#include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
+#include "compiler/schedule/lowering/lower_region.h"
+#include "compiler/schedule/lowering/size_classes.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Op;
+using ir::Size;
+using ir::Value;
+
+/// Finds places for the results of a node with regions, given which buffers it reads.
+class ResultPlaces {
+ public:
+  ResultPlaces(Emitter& emitter, Storage& storage, const ir::Node& node)
+      : emitter_(emitter), storage_(storage) {
+    for (Value* input : ir::inputsOf(node)) {
+      const Value* root = rootOf(input);
+      if (const auto view = root ? emitter.storageOf(root) : std::nullopt) ++reads_[view->buffer];
+    }
+  }
+
+  /// In a buffer that the node does not read.
+  View apart(const Value* result) {
+    return storage_.place(result,
+                          {.accepts = [&](const View& view) { return !reads_.contains(view.buffer); }});
+  }
+
+  /// Over the initial value, if only this carry reads it.
+  View forCarry(const ir::Carry& carry) {
+    const auto initial = emitter_.storageOf(carry.initial);
+    if (initial && reads_[initial->buffer] == 1 && !emitter_.keepsInRegisters(carry.initial->shape())) {
+      if (const auto view = storage_.takeOver(carry.final, carry.initial)) return *view;
+    }
+    return apart(carry.final);
+  }
+
+  /// A branch sees for itself when it may overwrite what it reads.
+  View forBranches(const Value* result, const ir::Values& updated) {
+    for (const Value* old : updated) {
+      if (emitter_.keepsInRegisters(result->shape())) break;
+      if (const auto view = storage_.takeOver(result, old)) return *view;
+    }
+    const auto isSafe = [&](const View& view) {
+      return !reads_.contains(view.buffer) || storage_.endsNow(view.buffer);
+    };
+    return storage_.place(result, {.accepts = isSafe, .overwrites = isSafe});
+  }
+
+ private:
+  Emitter& emitter_;
+  Storage& storage_;
+  std::unordered_map<const Buffer*, int> reads_;
+};
+
+/// The tensor that `value` is, but for parts written since.
+Value* beforeWrites(Value* value) {
+  while (value->producerIf(Op::Update) || value->producerIf(Op::Scatter)) value = value->producer->operand(0);
+  return value;
+}
+
+/// Zeroes the positions [begin, end) along an axis.
+void zeroRange(Emitter& emitter, const View& view, const ir::Shape& shape, int axis, const Size& begin,
+               const Size& end) {
+  const Size length = emitter.bind("rest", ir::maximum(end - begin, 0), shape[axis]);
+  const ir::Window window = ir::Window::along(shape, axis, begin, length);
+  emitter.fillWithZeros(view.windowed(window), window.shape);
+}
+
+class LoopLowering {
+ public:
+  LoopLowering(Emitter& emitter, Storage& storage, const ir::Node& node)
+      : emitter_(emitter), node_(node), loop_(ir::Loop::of(node)) {
+    ResultPlaces places(emitter, storage, node);
+    if (loop_.mayBreak()) stepsRun_ = places.apart(loop_.stepsRun);
+    for (const ir::Carry& carry : loop_.carries) finals_.push_back(places.forCarry(carry));
+    for (const ir::Output& output : loop_.outputs) stacks_.push_back(places.apart(output.whole));
+  }
+
+  void emit() {
+    count_ = emitter_.sizeOf(loop_.count);
+    if (const std::string* symbol = count_.asSymbol(); symbol && !ir::knownSize(loop_.count)) {
+      emitter_.limitSymbol(*symbol, loop_.capacity);
+    }
+    for (const ir::Sequence& sequence : loop_.sequences)
+      sequences_.push_back(emitter_.inMemory(sequence.whole));
+    emitter_.emitLoop(node_, kernelName(),
+                      [&](bool isKernel) { isKernel ? emitKernel() : emitSteps(finals_); });
+    if (!loop_.mayBreak()) emitter_.setPosition(loop_.stepsRun, count_);
+    if (!loop_.runsToCapacity()) zeroUnwrittenRows();
+  }
+
+ private:
+  /// After the last carry that the user named.
+  std::string kernelName() const {
+    for (auto carry = loop_.carries.rbegin(); carry != loop_.carries.rend(); ++carry) {
+      if (!carry->current->name.empty()) return "loop_" + carry->current->name;
+    }
+    return "loop";
+  }
+
+  /// Small carries are the kernel's own variables, so that they can stay in registers.
+  void emitKernel() {
+    std::vector<View> carries = finals_;
+    for (size_t i = 0; i < carries.size(); ++i) {
+      const Value* current = loop_.carries[i].current;
+      if (fitsRegisters(current->shape(), emitter_.thresholds()))
+        carries[i] = emitter_.allocate(current->type, current->name);
+    }
+    emitSteps(carries);
+    for (size_t i = 0; i < carries.size(); ++i)
+      emitter_.copy(carries[i], loop_.carries[i].final->shape(), finals_[i]);
+  }
+
+  void emitSteps(const std::vector<View>& carries) {
+    for (size_t i = 0; i < carries.size(); ++i) {
+      emitter_.copy(loop_.carries[i].initial, carries[i]);
+      emitter_.setStorage(loop_.carries[i].current, carries[i]);
+    }
+    if (loop_.mayBreak()) emitter_.assign(stepsRun_, count_);
+    emitter_.repeat(count_, loop_.reverse, [&](const Size& index) { emitStep(index, carries); });
+  }
+
+  void emitStep(const Size& index, const std::vector<View>& carries) {
+    emitter_.context().inLoop = true;
+    emitter_.setPosition(loop_.index, index);
+    for (size_t i = 0; i < sequences_.size(); ++i)
+      emitter_.setStorage(loop_.sequences[i].element, sequences_[i].row(index));
+
+    ir::Region body{{}, loop_.body->nodes, {}};
+    std::vector<Destination> destinations;
+    const auto leave = [&](Value* value, Destination destination) {
+      body.results.push_back(value);
+      destinations.push_back(std::move(destination));
+    };
+    for (size_t i = 0; i < carries.size(); ++i) leave(loop_.carries[i].next, {carries[i]});
+    for (size_t i = 0; i < stacks_.size(); ++i) leave(loop_.outputs[i].part, {stacks_[i].row(index), true});
+    if (loop_.mayBreak()) leave(loop_.proceed, {emitter_.allocate(loop_.proceed->type, "proceed"), true});
+    lowerRegion(emitter_, body, destinations);
+
+    if (!loop_.mayBreak()) return;
+    If last{infix(emitter_.read(destinations.back().view), "==", 0)};
+    last.then = emitter_.nested([&] {
+      emitter_.assign(stepsRun_, loop_.reverse ? count_ - index : index + 1);
+      emitter_.emit(Jump::Break);
+    });
+    emitter_.emit(std::move(last));
+  }
+
+  void zeroUnwrittenRows() {
+    const Size steps = emitter_.sizeOf(loop_.stepsRun);
+    for (size_t i = 0; i < stacks_.size(); ++i) {
+      const ir::Shape& shape = loop_.outputs[i].whole->shape();
+      if (loop_.reverse && loop_.mayBreak()) zeroRange(emitter_, stacks_[i], shape, 0, 0, count_ - steps);
+      zeroRange(emitter_, stacks_[i], shape, 0, loop_.reverse ? count_ : steps, loop_.capacity);
+    }
+  }
+
+  Emitter& emitter_;
+  const ir::Node& node_;
+  ir::Loop loop_;
+  Size count_;
+  View stepsRun_;  // If it may break.
+  std::vector<View> finals_;
+  std::vector<View> stacks_;
+  std::vector<View> sequences_;
+};
+
+class TileLowering {
+ public:
+  TileLowering(Emitter& emitter, Storage& storage, const ir::Node& node)
+      : emitter_(emitter), node_(node), tile_(ir::Tile::of(node)), form_(tile_.form) {
+    ResultPlaces places(emitter, storage, node);
+    for (const ir::Carry& carry : tile_.carries) carries_.push_back(places.forCarry(carry));
+    for (const ir::Output& output : tile_.outputs) wholes_.push_back(places.apart(output.whole));
+  }
+
+  void emit() {
+    for (size_t i = 0; i < carries_.size(); ++i) {
+      emitter_.copy(tile_.carries[i].initial, carries_[i]);
+      emitter_.setStorage(tile_.carries[i].current, carries_[i]);
+    }
+    begin_ = emitter_.sizeOf(tile_.begin);
+    end_ = emitter_.sizeOf(tile_.end);
+    const Size mostTiles = emitter_.upperBound(ir::ceilDiv(form_.extent, form_.size));
+    const Size count =
+        emitter_.bind("tiles", ir::maximum(ir::ceilDiv(end_ - begin_, form_.size), 0), mostTiles);
+    emitter_.limitSymbol(form_.start, form_.extent);
+    emitter_.limitSymbol(form_.length, ir::minimum(form_.size, form_.extent));
+
+    const auto emitOne = [&](const Size& index) { emitTile(index); };
+    form_.parallel ? emitter_.emitTasks(node_, {count, mostTiles, emitOne})
+                   : emitter_.repeat(count, form_.reverse, emitOne);
+    for (size_t i = 0; i < wholes_.size() && !tile_.coversExtent(); ++i) {
+      const ir::Shape& shape = tile_.outputs[i].whole->shape();
+      const int axis = form_.outputAxes[i].value_or(0);
+      zeroRange(emitter_, wholes_[i], shape, axis, form_.outputAxes[i] ? end_ : count, shape[axis]);
+    }
+  }
+
+ private:
+  void emitTile(const Size& index) {
+    emitter_.emit(Bind{form_.start, begin_ + index * form_.size});
+    emitter_.emit(Bind{form_.length, ir::minimum(form_.size, end_ - tile_.start())});
+    std::vector<Destination> destinations;
+    destinations.reserve(tile_.body->results.size());
+    for (const View& carry : carries_) destinations.push_back({carry});
+    for (size_t i = 0; i < wholes_.size(); ++i) {
+      const auto axis = form_.outputAxes[i];
+      const ir::Shape& shape = tile_.outputs[i].part->shape();
+      const View place =
+          axis ? wholes_[i].windowed(ir::Window::along(shape, *axis, tile_.start(), tile_.length()))
+               : wholes_[i].row(index);
+      destinations.push_back({place, true});
+    }
+    lowerRegion(emitter_, *tile_.body, destinations);
+  }
+
+  Emitter& emitter_;
+  const ir::Node& node_;
+  ir::Tile tile_;
+  const ir::TileForm& form_;
+  Size begin_;
+  Size end_;
+  std::vector<View> carries_;
+  std::vector<View> wholes_;
+};
+
+}  // namespace
+
+void lowerIf(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  ResultPlaces places(emitter, storage, node);
+  const ir::Region& then = *node.regions[0];
+  const ir::Region& otherwise = *node.regions[1];
+  std::vector<Destination> destinations;
+  destinations.reserve(node.results.size());
+  for (size_t i = 0; i < node.results.size(); ++i) {
+    destinations.push_back({places.forBranches(
+        node.result(i), {beforeWrites(then.results[i]), beforeWrites(otherwise.results[i])})});
+  }
+  If branch{emitter.scalarOf(node.operand(0))};
+  branch.then = emitter.nested([&] { lowerRegion(emitter, then, destinations); });
+  branch.otherwise = emitter.nested([&] { lowerRegion(emitter, otherwise, destinations); });
+  emitter.emit(std::move(branch));
+}
+
+void lowerLoop(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  LoopLowering(emitter, storage, node).emit();
+}
+
+void lowerTile(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  TileLowering(emitter, storage, node).emit();
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,114 @@
+#include "compiler/schedule/lowering/lower_region.h"
+
+#include "compiler/schedule/lowering/interruption.h"
+#include "compiler/schedule/lowering/lower_control.h"
+#include "compiler/schedule/lowering/lower_routines.h"
+#include "compiler/schedule/lowering/lower_sweeps.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Op;
+
+void emitRequirements(Emitter& emitter, const ir::Region& region) {
+  for (const ir::Node* node : region.nodes) {
+    if (node->op != Op::Require) continue;
+    const auto& need = node->get<ir::Requirement>();
+    emitter.context().origin = node->origin;
+    emitter.failIf(infix(need.nonNegative, "<", 0), need.message, {need.details.begin(), need.details.end()});
+  }
+}
+
+void emitCheck(Emitter& emitter, const ir::Node& check) {
+  std::vector<Expr> details;
+  for (size_t i = 1; i < check.operands.size(); ++i) details.push_back(emitter.scalarOf(check.operand(i)));
+  emitter.failIf(infix(emitter.scalarOf(check.operand(0)), "==", 0), check.get<ir::Message>(),
+                 std::move(details));
+}
+
+void lowerStep(Emitter& emitter, Storage& storage, const Step& step) {
+  const ir::Node& node = *step.nodes.back();
+  emitter.context().origin = node.origin;
+  if (step.isSweep) return lowerFusedSweep(emitter, storage, step);
+  if (emitter.lowerOwnOperation(storage, node)) return;
+  switch (node.op) {
+    case Op::Reshape: return lowerReshape(emitter, storage, node);
+    case Op::Concat: return lowerConcat(emitter, storage, node);
+    case Op::Update:
+    case Op::Scatter: return lowerWrite(emitter, storage, node);
+    case Op::If: return lowerIf(emitter, storage, node);
+    case Op::Loop: return lowerLoop(emitter, storage, node);
+    case Op::Tile: return lowerTile(emitter, storage, node);
+    case Op::Check: return emitter.emitCheck([&] { emitCheck(emitter, node); });
+    case Op::CountSteps:
+      return emitter.emit(Evaluate{
+          call("countSteps", {Frame{}, node.get<ir::TapeId>().index, emitter.scalarOf(node.operand(0))})});
+    default: return lowerRoutine(emitter, storage, node);
+  }
+}
+
+/// Copies as if all at once: a value that lies where another must go is moved aside first.
+void deliver(Emitter& emitter, const ir::Values& values, const std::vector<View>& places) {
+  std::vector<std::optional<View>> views;
+  std::unordered_set<const Buffer*> written;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (views.emplace_back(emitter.viewOf(values[i])) != places[i]) written.insert(places[i].buffer);
+  }
+  std::vector<std::optional<View>> aside(values.size());
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (!views[i] || views[i] == places[i] || !written.contains(views[i]->buffer)) continue;
+    aside[i] = emitter.onDevice(places[i].buffer->device,
+                                [&] { return emitter.allocate(values[i]->type, values[i]->name); });
+    emitter.copy(values[i], *aside[i]);
+  }
+  for (size_t i = 0; i < values.size(); ++i) {
+    aside[i] ? emitter.copy(*aside[i], values[i]->shape(), places[i]) : emitter.copy(values[i], places[i]);
+  }
+}
+
+}  // namespace
+
+void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<Destination>& destinations) {
+  const ir::Origin origin = emitter.context().origin;
+  emitRequirements(emitter, region);
+  emitter.context().origin = origin;
+
+  // What is ready at the start leaves at once, so that a carry which is collected can still be overwritten.
+  ir::Values late;
+  std::vector<View> latePlaces;
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    if (destinations[i].isFresh && emitter.viewOf(region.results[i])) {
+      emitter.copy(region.results[i], destinations[i].view);
+    } else {
+      late.push_back(region.results[i]);
+      latePlaces.push_back(destinations[i].view);
+    }
+  }
+
+  const FusedRegion fused = fuse(region, late, emitter.options().optimize, emitter.thresholds());
+  Storage storage(emitter, region, fused, destinations);
+  // A failed call must leave the state as it was.
+  std::vector<const Buffer*> state;
+  ir::Size stateBytes;
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    if (destinations[i].view.buffer->place != Buffer::Place::State) continue;
+    state.push_back(destinations[i].view.buffer);
+    stateBytes += region.results[i]->type.bytes();
+  }
+  const auto letStateBeWritten = [&](bool isAllowed) {
+    for (const Buffer* buffer : state) storage.setWritable(buffer, isAllowed);
+  };
+  const int committing = state.empty() || emitter.context().block != &emitter.entry().body
+                             ? fused.firstSafeStep
+                             : firstCommittingStep(fused, stateBytes.constantTerm());
+  letStateBeWritten(committing == 0);
+  for (size_t step = 0; step < fused.steps.size(); ++step) {
+    storage.setStep(step);
+    lowerStep(emitter, storage, fused.steps[step]);
+    if (step + 1 == committing) letStateBeWritten(true);
+  }
+  emitter.context().origin = origin;
+  deliver(emitter, late, latePlaces);
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "compiler/schedule/lowering/storage.h"
+
+namespace kiln::schedule {
+
+/// Emits a region whose parameters have their storage, leaving each result at its destination.
+void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<Destination>& destinations);
+
+}  // namespace kiln::schedule

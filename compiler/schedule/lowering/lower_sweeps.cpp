@@ -1,0 +1,131 @@
+#include "compiler/schedule/lowering/lower_sweeps.h"
+
+#include <algorithm>
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+/// The user's name for what the sweep makes, or else its costliest operation.
+std::string nameOf(const Step& step) {
+  for (const Value* output : step.outputs) {
+    if (!output->name.empty()) return output->name;
+  }
+  const auto weight = [](const ir::Node* node) {
+    return ir::infoOf(node->op).cost + (node->op == Op::Reduce ? 4 : 0);
+  };
+  const auto costliest =
+      std::max_element(step.nodes.begin(), step.nodes.end(),
+                       [&](const ir::Node* a, const ir::Node* b) { return weight(a) < weight(b); });
+  return std::string(ir::infoOf((*costliest)->op).name);
+}
+
+/// A reduction's result as the sweep sees it: the same element all along the reduced axes.
+View spreadOver(View view, const Step& step) {
+  for (const int axis : step.reducedAxes) view.address.strides.insert(view.address.strides.begin() + axis, 0);
+  return view;
+}
+
+/// The place of a write's result, holding the tensor that is written into.
+View startFromBase(Emitter& emitter, Storage& storage, const ir::Node& node, const Sweep& sweep) {
+  Value* base = node.operand(0);
+  const auto isUnread = [&](const View& view) {
+    return std::none_of(sweep.terms.begin(), sweep.terms.end(),
+                        [&](const Sweep::Term& term) { return term.access.view.buffer == view.buffer; });
+  };
+  if (const auto old = emitter.storageOf(base); old && isUnread(*old)) {
+    if (const auto view = storage.takeOver(node.result(), base)) return *view;
+  }
+  View view = storage.place(node.result(), {});
+  emitter.copy(base, view);
+  return view;
+}
+
+/// Moves aside an operand that lies in the base's buffer: copying it is cheaper than copying the base.
+int readApartFromBase(Emitter& emitter, SweepBuilder& builder, Value* part, const Value* base) {
+  const auto view = emitter.viewOf(part);
+  const auto old = emitter.storageOf(base);
+  if (!view || !old || view->buffer != old->buffer) return builder.read(part);
+  const View aside = emitter.allocate(part->type, part->name);
+  emitter.copy(part, aside);
+  return builder.load({aside});
+}
+
+}  // namespace
+
+void lowerFusedSweep(Emitter& emitter, Storage& storage, const Step& step) {
+  if (step.outputs.empty()) return;
+  SweepBuilder builder(step.domain, emitter.sources());
+  Sweep& sweep = builder.sweep();
+  sweep.reducedAxes = step.reducedAxes;
+  for (Value* value : step.outputs) {
+    const ir::Node* reduce = value->producerIf(Op::Reduce);
+    const int term = builder.read(reduce ? reduce->operand(0) : value);
+    sweep.outputs.push_back(
+        {{}, term, reduce ? std::optional(reduce->get<ir::Reduction>().combiner) : std::nullopt, reduce});
+  }
+
+  std::vector<View> inputs;
+  for (const Sweep::Term& term : sweep.terms) {
+    if (term.kind == Sweep::Term::Kind::Load && term.access.view.address.offset == 0)
+      inputs.push_back(term.access.view);
+  }
+  const Storage::Needs inStep{.overwrites = [&](const View& view) { return sweep.readsOnlyInStep(view); }};
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    Sweep::Output& output = sweep.outputs[i];
+    output.access.view = output.combiner ? spreadOver(storage.place(step.outputs[i], {}), step)
+                                         : storage.place(step.outputs[i], inStep, inputs);
+  }
+  emitter.emitSweep(std::move(sweep), nameOf(step));
+}
+
+void lowerReshape(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  Value* from = node.operand(0);
+  const Value* to = node.result();
+  const auto source = emitter.viewOf(from);
+  // Only a stored tensor is shared, since writing through a view that repeats elements would go wrong.
+  const auto shared = source ? source->reshaped(from->shape(), to->shape()) : std::nullopt;
+  if (shared && (emitter.storageOf(from) || source->isDense(from->shape())) &&
+      shared->buffer->rowLength == 0) {
+    storage.settle(to, *shared);
+    return;
+  }
+  const View place = storage.place(to, {.dense = true});
+  emitter.copy(from, *place.reshaped(to->shape(), from->shape()));
+}
+
+void lowerConcat(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  const View whole = storage.place(node.result(), {});
+  const std::vector<ir::Window> windows = windowsOfParts(node);
+  for (size_t i = 0; i < windows.size(); ++i) emitter.copy(node.operand(i), whole.windowed(windows[i]));
+}
+
+void lowerWrite(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  const Value* base = node.operand(0);
+  Value* part = node.operand(1);
+  const auto* window = std::get_if<ir::WindowWrite>(&node.attribute);
+  if (const auto reserved = storage.reserved(node.result())) {
+    return emitter.copy(part, reserved->windowed(window->window));
+  }
+
+  SweepBuilder builder(part->shape(), emitter.sources());
+  int term = readApartFromBase(emitter, builder, part, base);
+  const ir::Values indices(node.operands.begin() + 2, node.operands.end());
+  for (Value* index : indices) builder.read(index);
+  const View whole = startFromBase(emitter, storage, node, builder.sweep());
+
+  const Sweep::Access target =
+      window ? Sweep::Access{whole.windowed(window->window)} : builder.pick(whole, base->shape(), indices);
+  if ((window ? window->write : node.get<ir::Write>()) == ir::Write::Add) {
+    const Op add = part->dtype() == ir::DType::Bool ? Op::BitOr : Op::Add;
+    term = builder.apply(add, part->dtype(), {builder.load(target), term});
+  }
+  builder.sweep().outputs.push_back({target, term, std::nullopt, &node});
+  builder.sweep().ordered = !indices.empty() && indices[0]->rank() > 0;
+  if (builder.sweep().ordered) builder.sweep().collidingAxes = builder.collidingAxes(indices);
+  emitter.emitSweep(std::move(builder.sweep()), std::string(ir::infoOf(node.op).name));
+}
+
+}  // namespace kiln::schedule

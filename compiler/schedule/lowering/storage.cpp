@@ -1,0 +1,174 @@
+#include "compiler/schedule/lowering/storage.h"
+
+#include <algorithm>
+
+#include "compiler/ir/control_flow.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+std::vector<ir::Carry> carriesOf(const ir::Node& node) {
+  return node.op == Op::Loop ? ir::Loop::of(node).carries : ir::Tile::of(node).carries;
+}
+
+/// The result of `reader` that can take the place of `value` over, if any.
+const Value* successorOf(const Value* value, const ir::Node& reader) {
+  if (reader.op == Op::Update || reader.op == Op::Scatter)
+    return value == reader.operand(0) ? reader.result() : nullptr;
+  if (reader.op != Op::Loop && reader.op != Op::Tile) return nullptr;
+  for (const ir::Carry& carry : carriesOf(reader)) {
+    if (carry.initial == value) return carry.final;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::vector<ir::Window> windowsOfParts(const ir::Node& concat) {
+  const int axis = concat.get<ir::Along>().axis;
+  std::vector<ir::Window> windows;
+  ir::Size start;
+  for (const Value* part : concat.operands) {
+    windows.push_back(ir::Window::along(part->shape(), axis, start, part->shape()[axis]));
+    start += part->shape()[axis];
+  }
+  return windows;
+}
+
+Storage::Storage(Emitter& emitter, const ir::Region& region, const FusedRegion& fused,
+                 const std::vector<Destination>& destinations)
+    : emitter_(emitter), fused_(fused) {
+  for (const auto& [value, step] : fused.lastUse) {
+    if (const auto view = emitter.storageOf(value)) residents_[view->buffer].push_back(value);
+  }
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    writable_.insert(destinations[i].view.buffer);
+    // A carry that is collected too should be made over its old value, and copied to the fresh place.
+    if (!destinations[i].isFresh || !destinations_.contains(region.results[i])) {
+      destinations_[region.results[i]] = destinations[i].view;
+    }
+  }
+  for (const ir::Node* node : region.nodes) noteWishes(*node);
+}
+
+void Storage::noteWishes(const ir::Node& node) {
+  ir::Values wanted;
+  if (node.op == Op::Concat || node.op == Op::Update) wanted = node.operands;
+  if (node.op == Op::Reshape || node.op == Op::Scatter) wanted = {node.operand(0)};
+  if (node.op == Op::Loop || node.op == Op::Tile) {
+    for (const ir::Carry& carry : carriesOf(node)) wanted.push_back(carry.initial);
+  }
+  for (const Value* value : wanted) wantedBy_[value] = &node;
+  if (node.op != Op::Concat) return;
+  std::vector<ir::Window> windows = windowsOfParts(node);
+  for (size_t i = 0; i < windows.size(); ++i) windows_[node.operand(i)] = std::move(windows[i]);
+}
+
+void Storage::setWritable(const Buffer* buffer, bool writable) {
+  if (writable) {
+    writable_.insert(buffer);
+  } else {
+    writable_.erase(buffer);
+  }
+}
+
+View Storage::place(const Value* value, const Needs& needs, const std::vector<View>& spare) {
+  if (const auto view = reserved(value)) return *view;
+  // Registers need no saving, and a value that went straight to memory would be read back from there.
+  if (!emitter_.keepsInRegisters(value->shape())) {
+    const auto isUsable = [&](const View& view) {
+      return needs.accepts(view) && (!needs.dense || view.isDense(value->shape()));
+    };
+    if (const auto view = wishedPlace(value, needs); view && isUsable(*view)) return settle(value, *view);
+    for (const View& view : spare) {
+      const bool fits = temporaries_.contains(view.buffer) && view.buffer->dtype == value->dtype() &&
+                        view.isDense(value->shape());
+      if (fits && canWrite(view, needs)) return settle(value, view);
+    }
+  }
+  const View view = emitter_.onDevice(emitter_.deviceOf(value), [&] {
+    return needs.dense ? emitter_.allocateDense(value->type, value->name)
+                       : emitter_.allocate(value->type, value->name);
+  });
+  writable_.insert(view.buffer);
+  temporaries_.insert(view.buffer);
+  return settle(value, view);
+}
+
+std::optional<View> Storage::takeOver(const Value* value, const Value* old) {
+  const auto view = emitter_.storageOf(old);
+  if (!view || !writable_.contains(view->buffer) || !endsNow(view->buffer)) return std::nullopt;
+  return settle(value, *view);
+}
+
+View Storage::settle(const Value* value, View view) {
+  residents_[view.buffer].push_back(value);
+  emitter_.setStorage(value, view);
+  return view;
+}
+
+std::optional<View> Storage::wishedPlace(const Value* value, const Needs& needs) {
+  const auto wanted = wantedBy_.find(value);
+  if (wanted == wantedBy_.end() || destinations_.contains(value)) return destinationOf(value, needs);
+  const ir::Node& reader = *wanted->second;
+  if (reader.op == Op::Concat) return place(reader.result(), {}).windowed(windows_.at(value));
+  if (reader.op == Op::Reshape) {
+    const auto view = wishedPlace(reader.result(), {});
+    return view ? view->reshaped(reader.result()->shape(), value->shape()) : std::nullopt;
+  }
+  if (reader.op == Op::Update && value != reader.operand(0)) {
+    const auto view = reserveForUpdate(reader);
+    return view ? std::optional(view->windowed(reader.get<ir::WindowWrite>().window)) : std::nullopt;
+  }
+  return destinationOf(value, needs);
+}
+
+/// The destination of the value, or of the result that it becomes by being overwritten. Such a value never
+/// goes in a window of another tensor: should it still be needed after all, filling that window would destroy
+/// it.
+std::optional<View> Storage::destinationOf(const Value* value, const Needs& needs) {
+  while (value && !destinations_.contains(value)) {
+    const bool hasOneReader =
+        wantedBy_.contains(value) && fused_.useCount.contains(value) && fused_.useCount.at(value) == 1;
+    value = hasOneReader ? successorOf(value, *wantedBy_.at(value)) : nullptr;
+  }
+  if (!value || !canWrite(destinations_.at(value), needs)) return std::nullopt;
+  return destinations_.at(value);
+}
+
+/// The part can be made in its window at once if nothing else reads what it replaces.
+std::optional<View> Storage::reserveForUpdate(const ir::Node& update) {
+  const Value* base = update.operand(0);
+  const auto view = emitter_.storageOf(base);
+  // A concatenation has its place before it has all its parts.
+  const bool isReady = view && (!fused_.madeAt.contains(base) || fused_.madeAt.at(base) < now_);
+  if (update.get<ir::WindowWrite>().write != ir::Write::Set || !isReady ||
+      !writable_.contains(view->buffer) || fused_.useCount.at(base) > 1 ||
+      !isUnusedAfter(view->buffer, now_ - 1, base)) {
+    return std::nullopt;
+  }
+  return settle(update.result(), *view);
+}
+
+bool Storage::canWrite(const View& view, const Needs& needs) {
+  return writable_.contains(view.buffer) &&
+         (isUnusedAfter(view.buffer, now_ - 1) || (endsNow(view.buffer) && needs.overwrites(view)));
+}
+
+bool Storage::isUnusedAfter(const Buffer* buffer, int step, const Value* except) {
+  std::vector<const Value*>& residents = residents_[buffer];
+  std::erase_if(residents, [&](const Value* value) { return lastUse(value) < now_; });
+  return std::all_of(residents.begin(), residents.end(),
+                     [&](const Value* value) { return value == except || lastUse(value) <= step; });
+}
+
+int Storage::lastUse(const Value* value) const {
+  const auto found = fused_.lastUse.find(value);
+  // A result that nothing reads still holds its place while its step runs.
+  return found == fused_.lastUse.end() ? now_ + 1 : found->second;
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,136 @@
+#include "compiler/tapes/tape_choice.h"
+
+#include <algorithm>
+
+#include "compiler/ir/walk.h"
+#include "compiler/tapes/minimum_cut.h"
+#include "compiler/tapes/tape_costs.h"
+
+namespace kiln::tapes {
+
+using namespace ir;
+
+namespace {
+
+/// How many times its carries' bytes a tape may take.
+constexpr double kLargestGrowth = 4;
+/// A step may store this much whatever its carries, and more cheaply, since the tape is likely to stay in a
+/// cache.
+constexpr double kCachedStepBytes = 2560;
+constexpr double kCachedStoragePrice = 0.5;
+/// The prices of storage to try, as multiples of its cost in time.
+constexpr double kStoragePrices[] = {1, 1.5, 2, 4, 16, 256, 65536};
+
+std::set<std::string> symbolsIn(const Values& values) {
+  std::set<std::string> symbols;
+  for (const Value* value : values) {
+    for (const Size& size : value->shape()) collectSymbols(size, symbols);
+  }
+  return symbols;
+}
+
+/// The choice as a cut. The source's side holds the values that are at hand and the nodes that run: a value
+/// at hand whose node does not run pays for its storage, and a node that runs pays for itself and needs its
+/// operands.
+class Network {
+ public:
+  Network(const Recomputation& step, double storagePrice)
+      : step_(step), storagePrice_(storagePrice), symbols_(symbolsIn(step.carries)) {
+    for (Value* carry : step.carries) {
+      carried_.insert(carry);
+      addValue(carry, MinimumCut::kSink);
+    }
+    for (const Node* node : step.nodes) addNode(*node);
+    for (const Value* value : step.needed) require(MinimumCut::kSource, value);
+    cut_.solve();
+  }
+
+  TapeChoice choice() const {
+    TapeChoice choice;
+    for (const auto& [value, maker] : makers_) {
+      if (!cut_.isOnSourceSide(vertices_.at(value))) continue;
+      if (!cut_.isOnSourceSide(maker)) {
+        choice.stored.push_back(value);
+      } else if (isHandedOn(value)) {
+        choice.handedOn.push_back(value);
+      }
+    }
+    return choice;
+  }
+
+ private:
+  bool isHandedOn(const Value* value) const {
+    return step_.oldValues.contains(value) && carried_.contains(value) && !step_.exact.contains(value);
+  }
+
+  int addWork(double cost, const Values& inputs) {
+    const int work = cut_.addVertex();
+    cut_.addEdge(work, MinimumCut::kSink, cost);
+    for (const Value* input : inputs) require(work, input);
+    return work;
+  }
+
+  void addNode(const Node& node) {
+    const int work = addWork(costToCompute(node), node.operands);
+    if (anyIn(node.operands, carried_)) {
+      carried_.insert(node.results.begin(), node.results.end());
+    }
+    for (Value* result : node.results) {
+      addValue(result,
+               isHandedOn(result) ? addWork(costToCarry(result->type), {step_.oldValues.at(result)}) : work);
+    }
+  }
+
+  void addValue(Value* value, int maker) {
+    const int vertex = vertices_[value] = cut_.addVertex();
+    cut_.addEdge(vertex, maker, priceToStore(value));
+    makers_.emplace_back(value, maker);
+  }
+
+  void require(int from, const Value* value) {
+    const auto found = vertices_.find(value);
+    if (found != vertices_.end()) cut_.addEdge(from, found->second, MinimumCut::kUncuttable);
+  }
+
+  /// What needs no carry is better done for many steps at once. A size that no carry has could be anything,
+  /// unless it counts the rows picked from one.
+  double priceToStore(Value* value) const {
+    const Node* node = value->producer;
+    if (!node) return storagePrice_ * costToStore(value->type);
+    const std::set<std::string> symbols = symbolsIn({value});
+    const bool isBounded = node->op == Op::Gather ||
+                           std::includes(symbols_.begin(), symbols_.end(), symbols.begin(), symbols.end());
+    if (!carried_.contains(value) || !isBounded || step_.exact.contains(value))
+      return MinimumCut::kUncuttable;
+    // Between equals, the operand of a view is stored rather than the view.
+    return storagePrice_ * costToStore(value->type) + (kindOf(node->op) == OpKind::View ? 1 : 0);
+  }
+
+  const Recomputation& step_;
+  double storagePrice_;
+  std::set<std::string> symbols_;
+  ValueSet carried_;  // What depends on a carry.
+  MinimumCut cut_;
+  std::unordered_map<const Value*, int> vertices_;
+  std::vector<std::pair<Value*, int>> makers_;
+};
+
+double totalBytes(const Values& values) {
+  double bytes = 0;
+  for (const Value* value : values) bytes += typicalBytes(value->type);
+  return bytes;
+}
+
+}  // namespace
+
+TapeChoice chooseTape(const Recomputation& step) {
+  TapeChoice generous = Network(step, kCachedStoragePrice).choice();
+  if (totalBytes(generous.stored) <= kCachedStepBytes) return generous;
+  for (const double price : kStoragePrices) {
+    TapeChoice choice = Network(step, price).choice();
+    if (totalBytes(choice.stored) <= kLargestGrowth * totalBytes(step.carries)) return choice;
+  }
+  return {step.carries, {}};
+}
+
+}  // namespace kiln::tapes

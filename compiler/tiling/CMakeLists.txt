@@ -1,0 +1,9 @@
+kiln_add_library(tiling
+  SOURCES
+    rows/row_costs.cpp
+    rows/row_groups.cpp
+    rows/tile_rows.cpp
+    steps/batch_steps.cpp
+    steps/parallel_steps.cpp
+    steps/step_plan.cpp
+  DEPENDS kiln_batching kiln_tapes)

@@ -1,0 +1,192 @@
+#include "compiler/tiling/rows/row_costs.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/analysis/costs.h"
+#include "compiler/ir/walk.h"
+
+namespace kiln::tiling {
+namespace {
+
+using namespace analysis;
+using namespace batching;
+using namespace ir;
+
+bool isProduct(const Node& node) {
+  return node.op == Op::Matmul || node.op == Op::Conv || node.op == Op::ConvInputGradient ||
+         node.op == Op::ConvFilterGradient;
+}
+
+bool isUnfused(const Node& node) {
+  const bool fuses = node.op == Op::Gather || node.op == Op::Concat || node.op == Op::Update;
+  return node.op == Op::Loop || (kindOf(node.op) == OpKind::Structured && !fuses);
+}
+
+Size elementsPerRow(const Value* value, const Sharding& sharding) {
+  return sharding.isRows() ? elementCount(sizesAt(value->shape(), otherAxes({sharding.axis}, value->rank())))
+                           : 0;
+}
+
+Size bytesPerRow(const Value* value, const Sharding& sharding) {
+  return elementsPerRow(value, sharding) * ir::bytesOf(value->dtype());
+}
+
+/// Whether the pieces are thin columns, which waste cache lines and vectors.
+bool cutsColumns(const Value* value, const Sharding& sharding) {
+  if (!sharding.isRows()) return false;
+  const Size inner = elementCount(sizesAt(value->shape(), axisRange(sharding.axis + 1, value->rank())));
+  return inner == 1 && elementsPerRow(value, sharding) != 1;
+}
+
+/// What every tile goes through in full: weights, and partial results.
+Values sharedBy(const Node& node, const Split& split) {
+  Values shared;
+  for (size_t i = 0; i < node.operands.size() && isProduct(node); ++i)
+    if (split.inputs[i].isReplicated()) shared.push_back(node.operands[i]);
+  for (size_t i = 0; i < node.results.size(); ++i)
+    if (split.results[i].isPartial()) shared.push_back(node.results[i]);
+  return shared;
+}
+
+/// The typical bytes of the matrices that a loop's step multiplies its rows by.
+double weightBytes(const Node& loop, const Split& split) {
+  double bytes = 0;
+  for (const Node* node : loop.regions[0]->nodes) {
+    const auto inner = split.body->find(node);
+    if (inner == split.body->end()) continue;
+    if (node->op == Op::Loop) bytes += weightBytes(*node, inner->second);
+    if (isProduct(*node) && inner->second.results[0].isRows())
+      bytes += typical(bytesOf(sharedBy(*node, inner->second)));
+  }
+  return bytes;
+}
+
+bool loopSuitsTiles(const Node& loop, const Split& split, const Thresholds& thresholds) {
+  const double weights = weightBytes(loop, split);
+  // A step of plain elementwise work on a known shape is already one well-fitted kernel.
+  return (weights > 0 || !split.extent.isConstant()) && weights <= thresholds.largestWeightBytes &&
+         typical(bytesOf(sharedBy(loop, split))) <= thresholds.largestWeightBytes;
+}
+
+/// What a row keeps in the cache: all that the passes read and write, and the group's results.
+Size bytesPerRow(const RowGroup& group) {
+  Size bytes;
+  for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
+    for (size_t i = 0; i < node->operands.size() && isUnfused(*node); ++i)
+      bytes += bytesPerRow(node->operands[i], split.inputs[i]);
+    for (size_t i = 0; i < node->results.size(); ++i)
+      if (isUnfused(*node) || group.escaping.contains(node->results[i]))
+        bytes += bytesPerRow(node->results[i], split.results[i]);
+  }
+  return bytes;
+}
+
+Size groupWork(const RowGroup& group) {
+  Size work;
+  for (const Member& member : group.members) work += workOf(*member.node);
+  return work;
+}
+
+/// Whether a row's reduction is spread over the row again, as in a softmax.
+bool rereadsRows(const RowGroup& group) {
+  ValueSet reduced;
+  for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
+    if (node->op == Op::Broadcast && reduced.contains(node->operand(0)) && !isAlsoUsedOutside) return true;
+    if (node->op == Op::Reduce || anyIn(node->operands, reduced))
+      reduced.insert(node->results.begin(), node->results.end());
+  }
+  return false;
+}
+
+bool reducesToFew(const Member& member, const Thresholds& thresholds) {
+  const Sharding& sharding = member.split.results[0];
+  if (member.node->op != Op::Reduce || !sharding.isPartial()) return false;
+  // The bounds of indices are cheap beside the work that uses those indices.
+  const bool isBound = !isFloat(member.node->result()->dtype()) && sharding.combiner != Combiner::Sum;
+  return !isBound && typicalCount(member.node->result()) <= thresholds.fewKept;
+}
+
+Size rowsOfLoops(const RowGroup& group, const Thresholds& thresholds) {
+  double weights = 0;
+  Size carried;
+  for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
+    if (node->op != Op::Loop) continue;
+    weights = std::max(weights, weightBytes(*node, split));
+    for (int i = 1; i <= node->get<LoopForm>().carryCount; ++i)
+      carried += elementsPerRow(node->results[i], split.results[i]);
+  }
+  const auto forWeights = static_cast<int64_t>(weights / thresholds.weightBytesPerRow);
+  return maximum(std::max(forWeights, thresholds.fewestLoopRows),
+                 floorDiv(thresholds.fewestCarriedElements, carried));
+}
+
+}  // namespace
+
+bool suitsTiles(const Node& node, const Split& split, bool isBesideLoop, const Thresholds& thresholds) {
+  if (provablyAtMost(split.extent, thresholds.fewestRows - 1)) return false;
+  if (node.op == Op::Loop) return loopSuitsTiles(node, split, thresholds);
+  // Elementwise nodes and most views keep the cut of their operands, for better or worse.
+  const bool makesColumns = node.op == Op::Reduce
+                                ? cutsColumns(node.operand(0), split.inputs[0])
+                                : (node.op == Op::Broadcast || kindOf(node.op) == OpKind::Structured) &&
+                                      cutsColumns(node.result(), split.results[0]);
+  if (makesColumns && !isBesideLoop) return false;
+  const double batch =
+      node.op == Op::Matmul
+          ? typical(elementCount(sizesAt(node.result()->shape(), axisRange(0, node.result()->rank() - 2))))
+          : 1;
+  return typical(bytesOf(sharedBy(node, split))) <=
+         batch * (isBesideLoop ? thresholds.largestWeightBytes : thresholds.largestSharedBytes);
+}
+
+bool suitsAsSeed(const Node& node, const Split& split, const Thresholds& thresholds) {
+  if (isView(node) || node.operands.empty() || !suitsTiles(node, split, false, thresholds)) return false;
+  return kindOf(node.op) != OpKind::Elementwise || !cutsColumns(node.result(), split.results[0]);
+}
+
+int unfusedCount(const RowGroup& group) {
+  return std::count_if(group.members.begin(), group.members.end(),
+                       [](const Member& member) { return isUnfused(*member.node); });
+}
+
+bool gainsFromCache(const RowGroup& group) {
+  const auto touchesFloats = [](const Member& member) {
+    return isUnfused(*member.node) && isFloat(member.node->operand(0)->dtype());
+  };
+  return (unfusedCount(group) >= 2 &&
+          std::any_of(group.members.begin(), group.members.end(), touchesFloats)) ||
+         rereadsRows(group);
+}
+
+bool isProfitable(const RowGroup& group, Grouping grouping, const Thresholds& thresholds) {
+  if (provablyAtMost(groupWork(group), 2 * thresholds.threadWork) ||
+      provablyAtMost(group.extent, rowsPerTile(group, thresholds)))
+    return false;
+  if (group.hasLoop()) return grouping != Grouping::Locality;
+  if (grouping == Grouping::Loops) return false;
+  if (gainsFromCache(group)) return true;
+  return grouping == Grouping::All &&
+         std::any_of(group.members.begin(), group.members.end(),
+                     [&](const Member& member) { return reducesToFew(member, thresholds); });
+}
+
+bool hasHugeRows(const RowGroup& group, const Thresholds& thresholds) {
+  return !group.hasLoop() && typical(bytesPerRow(group)) > thresholds.tileBytes;
+}
+
+Size rowsPerTile(const RowGroup& group, const Thresholds& thresholds) {
+  if (group.hasLoop()) return rowsOfLoops(group, thresholds);
+  double shared = 0;
+  for (const Member& member : group.members)
+    if (isProduct(*member.node))
+      for (const Value* value : sharedBy(*member.node, member.split)) shared += typicalCount(value);
+  const double workPerRow = std::max(typical(groupWork(group)) / std::max(typical(group.extent), 1.0), 1.0);
+  const auto forReuse =
+      static_cast<int64_t>(std::min(std::ceil(thresholds.reuse * shared / workPerRow), thresholds.reuse));
+  const Size row = maximum(bytesPerRow(group), 1);
+  const Size wanted = maximum(floorDiv(thresholds.tileBytes, row), forReuse);
+  return maximum(minimum(wanted, floorDiv(Size::symbol(kQuotaSymbol), row)), 1);
+}
+
+}  // namespace kiln::tiling

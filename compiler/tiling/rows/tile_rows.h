@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/ir/module.h"
+#include "compiler/support/thresholds.h"
+
+namespace kiln::tiling {
+
+/// Puts each connected run of nodes that are independent along one axis into a parallel tile over that axis,
+/// so that a few rows pass through all of them while they are in the cache. Reductions across the axis become
+/// partial results, combined in an order that depends on shapes alone. A loop joins together with the loops
+/// that read its tape, which splits a recurrence's batch across threads outside the time loop.
+void tileRows(ir::Function& function, const Thresholds& thresholds);
+
+/// The same for loops alone. After checkpointing, this reaches those that could not sharding a tile with
+/// their readers.
+void tileLoopRows(ir::Function& function, const Thresholds& thresholds);
+
+}  // namespace kiln::tiling
