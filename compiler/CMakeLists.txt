@@ -1,11 +1,11 @@
 # In pipeline order: a stage includes only those above it, and a test says so.
 add_subdirectory(support)
 add_subdirectory(ir)
+add_subdirectory(analysis)
 add_subdirectory(interpreter)
 add_subdirectory(numpy)
 add_subdirectory(onnx)
 add_subdirectory(frontend)
-add_subdirectory(analysis)
 add_subdirectory(batching)
 add_subdirectory(autodiff)
 add_subdirectory(checks)

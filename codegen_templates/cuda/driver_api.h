@@ -2,12 +2,12 @@
 
 #include "codegen_templates/common/types.h"
 
-// What a library uses of NVIDIA's driver and of cuBLAS, declared without their headers. A test checks each
+// What a library uses of NVIDIA's driver, declared without its headers. A test checks each
 // row against the toolkit.
 
 namespace kn::cuda {
 
-using Result = int;  // Of the driver or of cuBLAS. Both mean success by 0.
+using Result = int;  // Of the driver or of a library. All mean success by 0.
 using Device = int;
 using Address = unsigned long long;
 using ByteCount = __SIZE_TYPE__;
@@ -16,21 +16,15 @@ using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
-using Blas = struct OpaqueBlas*;
 
 constexpr Result kOutOfMemory = 2;
 constexpr Result kNoDevice = 100;
 constexpr Result kNoBinaryForGpu = 209;
-constexpr Result kBlasAllocationFailed = 3;
 
 constexpr int kComputeCapabilityMajor = 75;
 constexpr int kComputeCapabilityMinor = 76;
 constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kEventWithoutTiming = 2;
-constexpr int kBlasAsStored = 0;
-constexpr int kBlasTransposed = 1;
-constexpr int kBlasDefaultMath = 0;
-constexpr int kBlasTf32Math = 3;
 
 /// Each row is a symbol and its parameters.
 #define KN_CUDA_DRIVER_FUNCTIONS(ROW)                                                                 \
@@ -67,21 +61,12 @@ constexpr int kBlasTf32Math = 3;
   ROW(cuEventRecord, Event, Stream)                                                                   \
   ROW(cuEventDestroy_v2, Event)
 
-#define KN_CUBLAS_FUNCTIONS(ROW)                                                                           \
-  ROW(cublasCreate_v2, Blas*)                                                                              \
-  ROW(cublasDestroy_v2, Blas)                                                                              \
-  ROW(cublasSetStream_v2, Blas, Stream)                                                                    \
-  ROW(cublasSetMathMode, Blas, int)                                                                        \
-  ROW(cublasSgemmStridedBatched_64, Blas, int, int, i64, i64, i64, const f32*, const f32*, i64, long long, \
-      const f32*, i64, long long, const f32*, f32*, i64, long long, i64)                                   \
-  ROW(cublasDgemmStridedBatched_64, Blas, int, int, i64, i64, i64, const f64*, const f64*, i64, long long, \
-      const f64*, i64, long long, const f64*, f64*, i64, long long, i64)
-
-/// A function of one of those libraries, with its name for messages.
+/// A function of the driver or of a library, with its name for messages.
 template <class... Parameters>
 struct Import {
   Result (*function)(Parameters...);
   const char* name;
+  Result outOfMemory;  ///< A library's own code for that, or 0 for the driver.
 };
 
 #define KN_DECLARE_IMPORT(symbol, ...) Import<__VA_ARGS__> symbol;
@@ -90,10 +75,12 @@ struct DriverApi {
   KN_CUDA_DRIVER_FUNCTIONS(KN_DECLARE_IMPORT)
 };
 
-struct BlasApi {
-  KN_CUBLAS_FUNCTIONS(KN_DECLARE_IMPORT)
+/// Where to find one of the libraries in vendor_table.h, and how it reports a lack of memory.
+struct VendorFiles {
+  const char* title;
+  const char* newer;
+  const char* older;
+  Result outOfMemory;
 };
-
-#undef KN_DECLARE_IMPORT
 
 }  // namespace kn::cuda

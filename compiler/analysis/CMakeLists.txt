@@ -2,6 +2,9 @@ kiln_add_library(analysis
   SOURCES
     accumulators.cpp
     costs.cpp
+    predicates.cpp
+    size_conditions.cpp
+    tile_sizes.cpp
     uses.cpp
     value_table.cpp
   DEPENDS kiln_ir)

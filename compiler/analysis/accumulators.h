@@ -22,4 +22,14 @@ struct Accumulators {
   static Accumulators of(const ir::Loop& loop);
 };
 
+/// The same idea at any depth: sums that also pass through indexed additions, inner loops and branches.
+struct RunningSums {
+  /// For each value of such a sum but the carry itself, the one that it adds to.
+  std::unordered_map<const ir::Value*, ir::Value*> previous;
+  ir::ValueSet currents;
+  bool isSparse = false;  // Some step adds only to the elements that it indexes.
+
+  static RunningSums of(const ir::Loop& loop);
+};
+
 }  // namespace kiln::analysis

@@ -1,29 +1,63 @@
 #include "compiler/analysis/costs.h"
 
-#include <algorithm>
+#include <cmath>
 
-#include "compiler/ir/walk.h"
+#include "compiler/ir/signature.h"
 
 namespace kiln::analysis {
 namespace {
 
 using namespace ir;
 
+/// Each row of a factorization or a solve has a division or a root that the next must wait for.
+constexpr int kPivotCost = 40;
+
 Size countOf(const Value* value) { return elementCount(value->shape()); }
 
-/// Each element of y meets each element of one output channel's filter.
-Size convolutionWork(const Value* y, const Value* filter) {
-  return countOf(y) * elementCount(sizesAt(filter->shape(), axisRange(1, filter->rank())));
+Size matrixWork(const Node& node) {
+  const Shape& shape = node.operand(0)->shape();
+  const Size pivots = node.op == Op::Matmul ? 0 : elementCount({shape.begin(), shape.end() - 1});
+  return volumeOf(node) + kPivotCost * pivots;
 }
 
-Size innerWork(const Node& node) {
+/// Each element of y meets each element of one output channel's filter.
+Size convolutionWork(const Node& node) {
+  const Value* y =
+      node.op == Op::Conv ? node.result() : node.operand(node.op == Op::ConvInputGradient ? 0 : 1);
+  const Shape& filter = (node.op == Op::ConvFilterGradient ? node.result() : node.operand(1))->shape();
+  return countOf(y) * elementCount({filter.begin() + 1, filter.end()});
+}
+
+Size regionsWork(const Node& node) {
   Size work;
-  for (const Region* region : node.regions)
-    for (const Node* inner : region->nodes) work += workOf(*inner);
+  for (const Region* region : node.regions) work += workOf(*region);
+  if (const auto* loop = std::get_if<LoopForm>(&node.attribute)) return work * loop->capacity;
+  if (const auto* tile = std::get_if<TileForm>(&node.attribute))
+    return substitute(substitute(work, tile->length, tile->extent), tile->start, 0);
   return work;
 }
 
 }  // namespace
+
+Size workOf(const Node& node) {
+  const OpInfo& info = infoOf(node.op);
+  switch (info.work) {
+    case WorkRule::Nothing: break;
+    case WorkRule::Result: return countOf(node.result()) * info.cost;
+    case WorkRule::Operand: return countOf(node.operand(0)) * info.cost;
+    case WorkRule::Part: return countOf(node.operand(1)) * info.cost;
+    case WorkRule::Volume: return matrixWork(node);
+    case WorkRule::Taps: return convolutionWork(node);
+    case WorkRule::Regions: return regionsWork(node);
+  }
+  return 0;
+}
+
+Size workOf(const Region& region) {
+  Size work;
+  for (const Node* node : region.nodes) work += workOf(*node);
+  return work;
+}
 
 Size bytesOf(const Values& values) {
   Size bytes;
@@ -31,58 +65,21 @@ Size bytesOf(const Values& values) {
   return bytes;
 }
 
-Size workOf(const Node& node) {
-  switch (node.op) {
-    case Op::Matmul:
-    case Op::Cholesky:
-    case Op::SolveTriangular:
-    case Op::Lu: return countOf(node.result()) * node.operand(0)->shape().back();
-    case Op::Conv: return convolutionWork(node.result(), node.operand(1));
-    case Op::ConvInputGradient: return convolutionWork(node.operand(0), node.operand(1));
-    case Op::ConvFilterGradient: return convolutionWork(node.operand(1), node.result());
-    case Op::Gather:
-    case Op::Concat: return countOf(node.result());
-    case Op::Update:
-    case Op::Scatter: return countOf(node.operand(1));
-    case Op::If: return innerWork(node);
-    case Op::Loop: return innerWork(node) * node.get<LoopForm>().capacity;
-    case Op::Tile: {
-      const auto& form = node.get<TileForm>();
-      return substitute(substitute(innerWork(node), form.length, form.extent), form.start, 0);
-    }
-    default: break;
-  }
-  const OpInfo& info = infoOf(node.op);
-  const bool computes = info.kind == OpKind::Elementwise || info.kind == OpKind::Structured;
-  return computes ? countOf(node.operand(0)) * info.cost : 0;
+double typicalWork(const Node& node) try {
+  return std::max(typical(workOf(node)), 0.0);
+} catch (const SizeOverflow&) {
+  return std::ldexp(1, 63);
 }
 
-Size withinQuota(const Size& wanted) { return minimum(wanted, Size::symbol(kQuotaSymbol)); }
-
-Size partCount(const Size& bytes, int64_t fewest, const Thresholds& thresholds) {
-  const Size each = maximum(bytes, 1);
-  // Multiples of four share out evenly among the usual numbers of threads.
-  const Size wanted =
-      maximum(minimum(floorDiv(thresholds.partialBytes / 4, each) * 4, thresholds.mostParts), fewest);
-  return maximum(minimum(wanted, floorDiv(Size::symbol(kQuotaSymbol), each)), 1);
+double typicalVectorWork(const Node& node) {
+  const double work = typicalWork(node);
+  return work == 0 ? 0 : std::max<double>(work / kTypicalLanes, infoOf(node.op).cost);
 }
 
-TileBounds::TileBounds(const Function& function) {
-  forEachNode(*function.body, [&](const Node& node) {
-    if (node.op == Op::Tile) add(node.get<TileForm>());
-  });
-}
-
-void TileBounds::add(const TileForm& tile) {
-  limits_[tile.start] = tile.extent;
-  limits_[tile.length] = minimum(tile.size, tile.extent);
-}
-
-Size TileBounds::atMost(const Size& size) const {
-  return upperBound(size, [&](const std::string& symbol) {
-    const auto found = limits_.find(symbol);
-    return found == limits_.end() ? std::nullopt : std::optional(found->second);
-  });
+double typicalWork(const Region& region) {
+  double work = 0;
+  for (const Node* node : region.nodes) work += typicalWork(*node);
+  return work;
 }
 
 }  // namespace kiln::analysis

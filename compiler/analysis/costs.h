@@ -1,41 +1,26 @@
 #pragma once
 
-#include <map>
-#include <string>
-
 #include "compiler/ir/estimate.h"
-#include "compiler/ir/module.h"
-#include "compiler/support/thresholds.h"
+#include "compiler/ir/graph.h"
 
-/// Rough costs, for choosing what to tile and how finely.
+/// The cost model. Work is counted roughly, in additions of one element; only speed and memory may depend on
+/// it.
 namespace kiln::analysis {
 
-inline double typicalCount(const ir::Value* value) { return typical(ir::elementCount(value->shape())); }
+/// Follows the operation's row in ops.def. Both arms of a branch count, and all the steps of a loop.
+ir::Size workOf(const ir::Node& node);
+ir::Size workOf(const ir::Region& region);
 
 ir::Size bytesOf(const ir::Values& values);
 
-/// Roughly in additions.
-ir::Size workOf(const ir::Node& node);
+// For choices that cannot wait for the call, each dim counts as `ir::kTypicalDim`.
+inline double typicalCount(const ir::Value* value) { return typical(ir::elementCount(value->shape())); }
+double typicalWork(const ir::Node& node);
+double typicalWork(const ir::Region& region);
+/// In operations on whole vectors, so a scalar costs as much as a short row.
+double typicalVectorWork(const ir::Node& node);
 
-/// The most bytes, up to `wanted`, that the call's budget leaves a chunk of work.
-ir::Size withinQuota(const ir::Size& wanted);
-
-/// Into how many parallel parts to cut a sum whose partial results take `bytes` each: as many as keep them
-/// small together, but `fewest` if the budget allows. It does not depend on the threads, so neither does
-/// rounding.
-ir::Size partCount(const ir::Size& bytes, int64_t fewest, const Thresholds& thresholds);
-
-/// Frees sizes of the positions and lengths of a function's tiles, as a tile's own size must be.
-class TileBounds {
- public:
-  explicit TileBounds(const ir::Function& function);
-  void add(const ir::TileForm& tile);
-  ir::Size atMost(const ir::Size& size) const;
-  /// Whether a size depends on a tile already.
-  bool isCut(const ir::Size& size) const { return atMost(size) != size; }
-
- private:
-  std::map<std::string, ir::Size> limits_;
-};
+/// The elements of a typical vector register.
+inline constexpr double kTypicalLanes = 8;
 
 }  // namespace kiln::analysis

@@ -4,6 +4,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "compiler/autodiff/rules.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 
@@ -45,19 +46,16 @@ std::vector<Node*> nodesBetween(const Values& xs, Value* y, const ProgramOrder& 
 }
 
 /// Which float values flow into which. A carry is a cycle here, so reachability is the fixpoint of activity.
-class Flow {
+class FlowGraph {
  public:
   void add(const Node& node) {
-    if (node.op == Op::Loop) {
-      addLoop(Loop::of(node));
-    } else if (node.op == Op::If) {
-      for (const Region* branch : node.regions) {
-        for (size_t i = 0; i < node.results.size(); ++i) connect(branch->results[i], node.results[i]);
-      }
-    } else if (!node.results.empty()) {
-      for (size_t i = 0; i < node.operands.size(); ++i) {
-        if (isDifferentiable(node, i)) connect(node.operand(i), node.result());
-      }
+    if (!node.regions.empty() && !hasRule(node)) {
+      for (const auto& [from, to] : flowsOf(node)) connect(from, to);
+      return;
+    }
+    for (size_t i = 0; i < node.operands.size(); ++i) {
+      if (!isDifferentiable(node, i)) continue;
+      for (const Value* result : node.results) connect(node.operand(i), result);
     }
   }
 
@@ -71,16 +69,6 @@ class Flow {
     if (!isFloat(from->dtype()) || !isFloat(to->dtype())) return;
     forwards_.emplace(from, to);
     backwards_.emplace(to, from);
-  }
-
-  void addLoop(const Loop& loop) {
-    for (const Carry& carry : loop.carries) {
-      connect(carry.initial, carry.current);
-      connect(carry.next, carry.current);
-      connect(carry.current, carry.final);
-    }
-    for (const Sequence& sequence : loop.sequences) connect(sequence.whole, sequence.element);
-    for (const Output& output : loop.outputs) connect(output.part, output.whole);
   }
 
   static ValueSet reach(const Values& starts, const Edges& edges) {
@@ -101,19 +89,6 @@ class Flow {
 };
 
 }  // namespace
-
-bool isDifferentiable(const Node& node, int operand) {
-  switch (node.op) {
-    case Op::Sign:
-    case Op::Floor:
-    case Op::Ceil:
-    case Op::Round:
-    case Op::FloorDiv:
-    case Op::StopGradient: return false;
-    case Op::Polygamma: return operand == 1;
-    default: return true;
-  }
-}
 
 ProgramOrder::ProgramOrder(const Function& function) : places_(function.graph.valueCount()) {
   int place = 0;
@@ -140,7 +115,7 @@ bool ProgramOrder::isBefore(const Value* value, int place) const {
 
 Activity::Activity(Values xs, Value* y, const ProgramOrder& order)
     : xs_(std::move(xs)), y_(y), nodes_(nodesBetween(xs_, y, order)) {
-  Flow flow;
+  FlowGraph flow;
   for (const Node* node : nodes_) {
     flow.add(*node);
     for (const Region* region : node->regions)

@@ -7,13 +7,11 @@
 
 namespace kiln::autodiff {
 
-/// False where the derivative by a float operand is always zero.
-bool isDifferentiable(const ir::Node& node, int operand);
-
 /// Where each value of the original program is defined. It lets a search stop early, since nothing depends on
 /// what comes after it.
 class ProgramOrder {
  public:
+  ProgramOrder() = default;  // It knows no value.
   explicit ProgramOrder(const ir::Function& function);
 
   /// A value that was made after this order could be anywhere, so both answers are cautious for it.

@@ -8,10 +8,10 @@ namespace {
 
 Value* addInPlace(Builder builder, Value* target, const Contribution& part) {
   if (const auto* window = std::get_if<Window>(&part.place)) {
-    return builder.add(Op::Update, {target, part.value}, WindowWrite{*window, Write::Add});
+    return builder.add(Op::Update, {target, part.derivative.value}, WindowWrite{*window, Write::Add});
   }
   Values operands = std::get<Values>(part.place);
-  operands.insert(operands.begin(), {target, part.value});
+  operands.insert(operands.begin(), {target, part.derivative.value});
   return builder.add(Op::Scatter, std::move(operands), Write::Add);
 }
 
@@ -19,17 +19,13 @@ Value* addInPlace(Builder builder, Value* target, const Contribution& part) {
 
 void Cotangents::resume(const Value* primal, Derivative running) { sums_[primal] = {running}; }
 
-void Cotangents::add(Builder& builder, const Value* primal, Derivative derivative) {
+void Cotangents::add(Builder& builder, const Value* primal, Contribution contribution) {
   Sum& sum = sums_[primal];
-  sum.dense = autodiff::add(builder, sum.dense, derivative);
-}
-
-void Cotangents::add(Builder& builder, const Value* primal, Contribution contribution, bool masked) {
   if (std::holds_alternative<std::monostate>(contribution.place)) {
-    add(builder, primal, {contribution.value, masked});
-    return;
+    sum.dense = autodiff::add(builder, sum.dense, contribution.derivative);
+  } else {
+    sum.parts.emplace_back(std::move(contribution), builder.origin);
   }
-  sums_[primal].parts.emplace_back(std::move(contribution), builder.origin);
 }
 
 Derivative Cotangents::total(Builder& builder, const Value* primal) {

@@ -10,7 +10,7 @@ namespace kiln::autodiff {
 
 /// Something to add to a cotangent: to all of it, to a window, or at the indices of a `Gather`.
 struct Contribution {
-  ir::Value* value = nullptr;
+  Derivative derivative;
   std::variant<std::monostate, ir::Window, ir::Values> place;
 };
 
@@ -23,8 +23,7 @@ class Cotangents {
   /// Makes `running` the whole cotangent so far. It is added to the sum of what follows, so
   /// that an accumulating carry has one addition on its path.
   void resume(const ir::Value* primal, Derivative running);
-  void add(ir::Builder& builder, const ir::Value* primal, Derivative derivative);
-  void add(ir::Builder& builder, const ir::Value* primal, Contribution contribution, bool masked);
+  void add(ir::Builder& builder, const ir::Value* primal, Contribution contribution);
 
   /// The sum so far.
   Derivative total(ir::Builder& builder, const ir::Value* primal);

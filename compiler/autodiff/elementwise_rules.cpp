@@ -95,14 +95,16 @@ Linear binary(Op op, const Expr& a, const Expr& b, const Expr& y, bool byFirst, 
   }
 }
 
-}  // namespace
-
+/// An elementwise Jacobian is diagonal, so this serves both directions.
 Linear scaleByPartial(const Node& node, int operand, const Linear& d) {
   const Expr first = d.expr().with(node.operand(0));
   const Expr y = first.with(node.result());
-  if (node.op == Op::Select) return operand == 1 ? d.onlyWhere(first) : d.exceptWhere(first);
   if (node.operands.size() == 1) return unary(node.op, first, y, d);
   return binary(node.op, first, first.with(node.operand(1)), y, operand == 0, d);
 }
+
+}  // namespace
+
+const Rule kElementwiseRule = ruleFromPartials<scaleByPartial>();
 
 }  // namespace kiln::autodiff

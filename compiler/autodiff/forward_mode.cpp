@@ -1,5 +1,8 @@
 #include "compiler/autodiff/forward_mode.h"
 
+#include <algorithm>
+
+#include "compiler/autodiff/custom_rules.h"
 #include "compiler/autodiff/recompute.h"
 #include "compiler/autodiff/rules.h"
 #include "compiler/ir/control_flow.h"
@@ -31,47 +34,28 @@ class ForwardPass {
       const bool isActive = activity_.isActive(*node);
       if (isActive && node->op == Op::Loop) {
         pushLoop(builder, Loop::of(*node));
-      } else if (isActive && node->op == Op::If) {
-        pushIf(builder, *node);
+      } else if (isActive && !node->regions.empty() && !hasRule(*node)) {
+        pushArms(builder, *node);
       } else {
         recompute(builder, primals_, *node);
-        if (isActive) setTangent(node->result(), push(builder, *node));
+        if (isActive) push(builder, *node);
       }
     }
   }
 
  private:
-  Derivative push(Builder& builder, const Node& node) const {
-    const Node& copy = *primals_[node.result()]->producer;
-    if (isIndexing(node.op) || node.op == Op::Select) return pushTogether(builder, node, copy);
-    Derivative total;
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      const Derivative tangent = tangentOf(node.operand(i));
-      if (tangent && isDifferentiable(node, i))
-        total = add(builder, total, pushOne(copy, i, {builder, tangent}));
-    }
-    return total;
+  void push(Builder& builder, const Node& node) {
+    Derivatives tangents(node.operands.size());
+    for (size_t i = 0; i < tangents.size(); ++i)
+      if (isDifferentiable(node, i)) tangents[i] = tangentOf(node.operand(i));
+    if (std::ranges::none_of(tangents, &Derivative::value)) return;
+    tangents = (hasRule(node) ? pushByRule : ruleOf(node.op).push)(
+        builder, *primals_[node.result()]->producer, tangents);
+    for (size_t i = 0; i < tangents.size(); ++i) setTangent(node.result(i), tangents[i]);
   }
 
-  static Derivative pushOne(const Node& node, int operand, const Linear& tangent) {
-    if (isReduction(node.op)) return pushReduction(node, tangent);
-    if (isLinearAlgebra(node.op)) return pushLinearAlgebra(node, operand, tangent);
-    return scaleByPartial(node, operand, tangent);
-  }
-
-  /// Applies a linear operation to the tangents of its float operands.
-  Derivative pushTogether(Builder& builder, const Node& node, const Node& copy) const {
-    Values operands = copy.operands;
-    bool masked = node.op == Op::Select;
-    for (size_t i = 0; i < operands.size(); ++i) {
-      if (!isFloat(operands[i]->dtype())) continue;
-      operands[i] = tangentOrZeros(builder, node.operand(i));
-      masked |= tangentOf(node.operand(i)).masked;
-    }
-    return {builder.add(node.op, std::move(operands), node.attribute), masked};
-  }
-
-  void pushIf(Builder& builder, const Node& node) {
+  /// For an `If`, or a `Call` without a rule.
+  void pushArms(Builder& builder, const Node& node) {
     std::vector<Region*> branches;
     std::vector<bool> masked(node.results.size());
     for (const Region* original : node.regions) {
@@ -85,7 +69,7 @@ class ForwardPass {
       }
       branches.push_back(branch.region());
     }
-    const Node* both = builder.branch(primals_[node.operand(0)], branches[0], branches[1]);
+    const Node* both = builder.addNode(node.op, primals_[node.operands], node.attribute, std::move(branches));
     primals_.map(node.results, both->results);
     int next = node.results.size();
     for (size_t i = 0; i < node.results.size(); ++i) {

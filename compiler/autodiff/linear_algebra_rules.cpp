@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "compiler/autodiff/rules.h"
 #include "compiler/ir/walk.h"
 
@@ -40,13 +38,15 @@ Expr solveBothSides(const Expr& a, const Expr& s, Triangle triangle) {
   return solveTriangular(a, transposed(solveTriangular(a, s, triangle)), triangle);
 }
 
-Linear pushCholesky(const Expr& factor, const Linear& tangent) {
+Linear pushCholesky(const Node& node, int /*operand*/, const Linear& tangent) {
+  const Expr factor = tangent.expr().with(node.result());
   const Expr inner = halfLower(solveBothSides(factor, mirrored(tangent.expr()), Triangle::Lower));
   return onlyWhereReached(matmul(factor, inner), tangent, matrixAxes(factor)).masked();
 }
 
 /// An element below the diagonal stands for its mirror image too, which is not read.
-Linear pullCholesky(const Expr& factor, const Linear& cotangent) {
+Linear pullCholesky(const Node& node, int /*operand*/, const Linear& cotangent) {
+  const Expr factor = cotangent.expr().with(node.result());
   const Expr upper = transposed(factor);
   const Expr lower = where(inTriangle(factor, Triangle::Lower), cotangent.expr(), 0);
   const Expr both = solveBothSides(upper, mirrored(matmul(upper, lower)), Triangle::Upper);
@@ -88,104 +88,45 @@ Linear cofactorSlope(const Node& node, int operand, const Linear& d) {
   return onlyWhereReached(slope, d, matrixAxes(slope));
 }
 
-/// A convolution and its two gradients are the three faces of one form that is linear in the input, the
-/// filter and the output. Each computes one of them from the other two.
-struct ConvolutionFace {
-  enum Role { kInput, kFilter, kOutput };
-  Op op;
-  Role operands[2];
-};
-constexpr ConvolutionFace kFaces[] = {
-    {Op::ConvInputGradient, {ConvolutionFace::kOutput, ConvolutionFace::kFilter}},
-    {Op::ConvFilterGradient, {ConvolutionFace::kInput, ConvolutionFace::kOutput}},
-    {Op::Conv, {ConvolutionFace::kInput, ConvolutionFace::kFilter}},
-};
-
-/// Windows that skip elements leave them out of the input's gradient.
-bool maySkip(const Convolution& form) {
-  const auto exceedsOne = [](int64_t step) { return step > 1; };
-  return std::ranges::any_of(form.strides, exceedsOne) || std::ranges::any_of(form.dilation, exceedsOne);
+Linear pushMatmul(const Node& node, int operand, const Linear& tangent) {
+  const Expr other = tangent.expr().with(node.operand(1 - operand));
+  return product(tangent, other, operand == 0, guardsIn(node.attribute));
 }
 
-Linear pullConvolution(const Node& node, int operand, const Linear& cotangent) {
-  const ConvolutionFace* face = kFaces;
-  while (face->op != node.op) ++face;
-  const Expr& d = cotangent.expr();
-  Value* byRole[] = {d.value(), d.value(), d.value()};
-  for (const int i : {0, 1}) byRole[face->operands[i]] = node.operand(i);
-  const auto& [op, roles] = kFaces[face->operands[operand]];
-  Convolution form = node.get<Convolution>();
-  const bool masked = cotangent.isMasked() || form.isGuarded || maySkip(form);
-  form.isGuarded = op == Op::ConvFilterGradient && (node.op != Op::Conv || cotangent.isMasked());
-  return {d.with(d.builder().add(op, {byRole[roles[0]], byRole[roles[1]]}, form)), masked};
+Linear pullMatmul(const Node& node, int operand, const Linear& cotangent) {
+  const Expr other = cotangent.expr().with(node.operand(1 - operand));
+  return product(cotangent, transposed(other), operand == 0, guardsIn(node.attribute));
+}
+
+Linear pushSolve(const Node& node, int operand, const Linear& tangent) {
+  if (operand == 1) return solveAgain(node, tangent, false);
+  const Expr y = tangent.expr().with(node.result());
+  return solveAgain(node, -product(partRead(node, tangent), y, true, guardsOfSolution(node)), false);
+}
+
+Linear pullSolve(const Node& node, int operand, const Linear& cotangent) {
+  const Linear byRightSide = solveAgain(node, cotangent, true);
+  if (operand == 1) return byRightSide;
+  const Expr y = cotangent.expr().with(node.result());
+  return -partRead(node, product(byRightSide, transposed(y), true, guardsOfSolution(node)));
+}
+
+Linear pushDeterminant(const Node& node, int /*operand*/, const Linear& tangent) {
+  const Expr terms = tangent.times(determinantSlope(node, tangent.expr().builder())).expr();
+  return tangent.with(sum(terms, matrixAxes(terms)));
+}
+
+Linear pullDeterminant(const Node& node, int /*operand*/, const Linear& cotangent) {
+  const Expr slope = determinantSlope(node, cotangent.expr().builder());
+  return cotangent.with(spread(cotangent.expr(), slope->shape(), matrixAxes(slope))).times(slope);
 }
 
 }  // namespace
 
-bool isLinearAlgebra(Op op) {
-  switch (op) {
-    case Op::Matmul:
-    case Op::Cholesky:
-    case Op::SolveTriangular:
-    case Op::Solve:
-    case Op::Det:
-    case Op::LogDet:
-    case Op::Cofactors:
-    case Op::Conv:
-    case Op::ConvInputGradient:
-    case Op::ConvFilterGradient: return true;
-    default: return false;
-  }
-}
-
-Linear pushLinearAlgebra(const Node& node, int operand, const Linear& tangent) {
-  const Expr y = tangent.expr().with(node.result());
-  switch (node.op) {
-    case Op::Matmul:
-      return product(tangent, y.with(node.operand(1 - operand)), operand == 0, guardsIn(node.attribute));
-    case Op::Cholesky: return pushCholesky(y, tangent);
-    case Op::Solve:
-    case Op::SolveTriangular:
-      return solveAgain(
-          node, operand == 1 ? tangent : -product(partRead(node, tangent), y, true, guardsOfSolution(node)),
-          false);
-    case Op::Det:
-    case Op::LogDet: {
-      const Expr terms = tangent.times(determinantSlope(node, y.builder())).expr();
-      return tangent.with(sum(terms, matrixAxes(terms)));
-    }
-    case Op::Cofactors: return cofactorSlope(node, operand, tangent);
-    default: {
-      // A convolution is linear in each operand.
-      Values operands = node.operands;
-      operands[operand] = tangent.expr().value();
-      return tangent.with(y.with(y.builder().add(node.op, std::move(operands), node.attribute))).masked();
-    }
-  }
-}
-
-Linear pullLinearAlgebra(const Node& node, int operand, const Linear& cotangent) {
-  const Expr y = cotangent.expr().with(node.result());
-  switch (node.op) {
-    case Op::Matmul:
-      return product(cotangent, transposed(y.with(node.operand(1 - operand))), operand == 0,
-                     guardsIn(node.attribute));
-    case Op::Cholesky: return pullCholesky(y, cotangent);
-    case Op::Solve:
-    case Op::SolveTriangular: {
-      const Linear byRightSide = solveAgain(node, cotangent, true);
-      return operand == 1
-                 ? byRightSide
-                 : -partRead(node, product(byRightSide, transposed(y), true, guardsOfSolution(node)));
-    }
-    case Op::Det:
-    case Op::LogDet: {
-      const Expr slope = determinantSlope(node, y.builder());
-      return cotangent.with(spread(cotangent.expr(), slope->shape(), matrixAxes(slope))).times(slope);
-    }
-    case Op::Cofactors: return cofactorSlope(node, operand, cotangent);
-    default: return pullConvolution(node, operand, cotangent);
-  }
-}
+const Rule kMatmulRule = ruleFromPartials<pushMatmul, pullMatmul>();
+const Rule kSolveRule = ruleFromPartials<pushSolve, pullSolve>();
+const Rule kDeterminantRule = ruleFromPartials<pushDeterminant, pullDeterminant>();
+const Rule kCofactorsRule = ruleFromPartials<cofactorSlope>();
+const Rule kCholeskyRule = ruleFromPartials<pushCholesky, pullCholesky>();
 
 }  // namespace kiln::autodiff

@@ -54,7 +54,8 @@ Linear linearRecurrence(const Expr& factors, const Linear& terms, int axis, bool
   return terms.with(factors.with(builder.moveAxis(loop.finish().outputs[0].whole, 0, axis)));
 }
 
-Linear cumulative(const Node& node, const Linear& d, bool pulling) {
+template <bool pulling>
+Linear cumulative(const Node& node, int /*operand*/, const Linear& d) {
   const auto [combiner, axis, reverse] = node.get<Accumulation>();
   if (combiner == Combiner::Sum) return d.with(accumulate(d.expr(), combiner, axis, reverse != pulling));
   const Expr x = d.expr().with(node.operand(0));
@@ -99,7 +100,8 @@ Linear rowTotals(const Linear& d, const Axes& axes) {
 
 Linear minus(const Linear& a, const Linear& b) { return a.with(a.expr() - b.expr()); }
 
-Linear normalisation(const Node& node, const Linear& d, bool pulling) {
+template <bool pulling>
+Linear normalization(const Node& node, int /*operand*/, const Linear& d) {
   const Expr y = d.expr().with(node.result());
   const Axes& axes = axesOf(node);
   if (node.op == Op::Direction) {
@@ -113,25 +115,18 @@ Linear normalisation(const Node& node, const Linear& d, bool pulling) {
   return minus(d, pulling ? rowTotals(d, axes).weightedBy(shares) : rowTotals(d.weightedBy(shares), axes));
 }
 
-bool isNormalisation(Op op) { return op == Op::Softmax || op == Op::LogSoftmax || op == Op::Direction; }
-
-}  // namespace
-
-bool isReduction(Op op) {
-  return op == Op::Reduce || op == Op::Cumulative || op == Op::LogSumExp || op == Op::Norm ||
-         isNormalisation(op);
-}
-
-Linear pushReduction(const Node& node, const Linear& tangent) {
-  if (node.op == Op::Cumulative) return cumulative(node, tangent, false);
-  if (isNormalisation(node.op)) return normalisation(node, tangent, false);
+Linear pushReduction(const Node& node, int /*operand*/, const Linear& tangent) {
   return tangent.with(sum(weigh(node, tangent).expr(), axesOf(node)));
 }
 
-Linear pullReduction(const Node& node, const Linear& cotangent) {
-  if (node.op == Op::Cumulative) return cumulative(node, cotangent, true);
-  if (isNormalisation(node.op)) return normalisation(node, cotangent, true);
+Linear pullReduction(const Node& node, int /*operand*/, const Linear& cotangent) {
   return weigh(node, cotangent.with(spread(cotangent.expr(), node.operand(0)->shape(), axesOf(node))));
 }
+
+}  // namespace
+
+const Rule kReductionRule = ruleFromPartials<pushReduction, pullReduction>();
+const Rule kCumulativeRule = ruleFromPartials<cumulative<false>, cumulative<true>>();
+const Rule kNormalizationRule = ruleFromPartials<normalization<false>, normalization<true>>();
 
 }  // namespace kiln::autodiff

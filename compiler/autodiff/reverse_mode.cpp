@@ -1,5 +1,9 @@
 #include "compiler/autodiff/reverse_mode.h"
 
+#include <algorithm>
+
+#include "compiler/analysis/accumulators.h"
+#include "compiler/autodiff/custom_rules.h"
 #include "compiler/autodiff/recompute.h"
 #include "compiler/autodiff/rules.h"
 #include "compiler/ir/control_flow.h"
@@ -24,11 +28,20 @@ Values addTapes(Graph& graph, Node& node) {
   return tapes;
 }
 
+/// A loop over examples needs no tape. Its reverse loop may run in the same order, and repeats nearly all its
+/// work, so it can give the same results at no cost.
+bool isMapOfRecurrences(const Node& node) {
+  const Loop loop = Loop::of(node);
+  return !loop.mayBreak() &&
+         std::ranges::any_of(loop.body->nodes, [](const Node* inner) { return holdsLoop(*inner); }) &&
+         analysis::RunningSums::of(loop).currents.size() == loop.carries.size();
+}
+
 /// The rows that a loop gave for a sequence, which may be longer or shorter than the loop's capacity.
-Contribution rowsOf(Builder& builder, Value* rows, const Value* sequence) {
-  if (rows->type == sequence->type) return {rows};
-  const Size shared = minimum(rows->shape()[0], sequence->shape()[0]);
-  return {builder.slice(rows, 0, 0, shared), Window::along(sequence->shape(), 0, 0, shared)};
+Contribution rowsOf(Builder& builder, Derivative rows, const Value* sequence) {
+  if (rows.value->type == sequence->type) return {rows};
+  const Size shared = minimum(rows.value->shape()[0], sequence->shape()[0]);
+  return {{builder.slice(rows.value, 0, 0, shared)}, Window::along(sequence->shape(), 0, 0, shared)};
 }
 
 /// Goes backwards through one region. Cotangents belong to the original values, and `primals` gives the
@@ -39,7 +52,7 @@ class ReversePass {
       : activity_(activity), primals_(primals), maskedCarries_(maskedCarries), builder_(builder) {}
 
   void add(const Value* primal, Derivative cotangent) {
-    if (activity_.isActive(primal)) cotangents_.add(builder_, primal, cotangent);
+    if (activity_.isActive(primal)) cotangents_.add(builder_, primal, {cotangent});
   }
 
   Derivative total(const Value* primal) { return cotangents_.total(builder_, primal); }
@@ -54,10 +67,10 @@ class ReversePass {
       Node& copy = *primals_[node.result()]->producer;
       if (node.op == Op::Loop) {
         pullLoop(node, copy);
-      } else if (node.op == Op::If) {
-        pullIf(node);
-      } else if (const Derivative cotangent = total(node.result())) {
-        pull(node, copy, {builder_, cotangent});
+      } else if (!node.regions.empty() && !hasRule(node)) {
+        pullArms(node);
+      } else {
+        pull(node, copy);
       }
     }
     builder_ = outer;
@@ -71,35 +84,29 @@ class ReversePass {
     propagate(region.nodes);
   }
 
-  void pull(const Node& node, const Node& copy, const Linear& cotangent) {
-    std::vector<bool> wanted;
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      wanted.push_back(activity_.isActive(node.operand(i)) && isDifferentiable(node, i));
+  void pull(const Node& node, const Node& copy) {
+    Derivatives cotangents;
+    for (const Value* result : node.results) cotangents.push_back(total(result));
+    if (std::ranges::none_of(cotangents, &Derivative::value)) return;
+    if (hasRule(node)) {
+      cotangents = pullByRule(builder_, copy, cotangents);
+      for (size_t i = 0; i < cotangents.size(); ++i) add(node.operand(i), cotangents[i]);
+      return;
     }
-    std::vector<Contribution> moved;
-    if (isIndexing(node.op)) moved = pullIndexing(copy, wanted, cotangent);
-    const bool mayOverwrite = node.op == Op::Update || node.op == Op::Scatter;
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      if (!wanted[i]) continue;
-      if (moved.empty()) {
-        add(node.operand(i), pullOne(copy, i, cotangent));
-      } else {
-        cotangents_.add(builder_, node.operand(i), std::move(moved[i]), cotangent.isMasked() || mayOverwrite);
-      }
-    }
-  }
-
-  static Derivative pullOne(const Node& node, int operand, const Linear& cotangent) {
-    if (isReduction(node.op)) return pullReduction(node, cotangent);
-    if (isLinearAlgebra(node.op)) return pullLinearAlgebra(node, operand, cotangent);
-    return scaleByPartial(node, operand, cotangent);
+    std::vector<bool> wanted(node.operands.size());
+    for (size_t i = 0; i < wanted.size(); ++i)
+      wanted[i] = activity_.isActive(node.operand(i)) && isDifferentiable(node, i);
+    std::vector<Contribution> contributions = ruleOf(node.op).pull(builder_, copy, cotangents, wanted);
+    for (size_t i = 0; i < wanted.size(); ++i)
+      if (wanted[i]) cotangents_.add(builder_, node.operand(i), std::move(contributions[i]));
   }
 
   /// Work that only a region uses must add nothing if the region does not run, so this is masked.
   void handBack(const Value* capture, Value* cotangent) { cotangents_.resume(capture, {cotangent, true}); }
 
-  /// Each branch takes over the running cotangents of the outer values, and hands them back.
-  void pullIf(const Node& node) {
+  /// For an `If`, or a `Call` without a rule. Each arm takes over the running cotangents of the outer values,
+  /// and hands them back.
+  void pullArms(const Node& node) {
     const Values captures = activity_.activeCaptures(node);
     std::vector<Region*> branches;
     for (const Region* original : node.regions) {
@@ -112,20 +119,22 @@ class ReversePass {
       Region* region = branches.emplace_back(branch.builder_.region());
       for (const Value* capture : captures) region->results.push_back(branch.totalOrZeros(capture));
     }
-    const Node* adjoint = builder_.branch(primals_[node.operand(0)], branches[0], branches[1]);
+    const Node* adjoint =
+        builder_.addNode(node.op, primals_[node.operands], node.attribute, std::move(branches));
     for (size_t i = 0; i < captures.size(); ++i) handBack(captures[i], adjoint->result(i));
   }
 
   void pullLoop(const Node& node, Node& copy) {
     for (const Carry& carry : Loop::of(node).carries) maskedCarries_.note(carry, total(carry.final));
-    const Values tapes = addTapes(builder_.graph(), copy);
-    while (!tryPullLoop(node, tapes)) {
+    const bool repeatsResults = isMapOfRecurrences(node);
+    const Values tapes = repeatsResults ? Values{} : addTapes(builder_.graph(), copy);
+    while (!tryPullLoop(node, tapes, repeatsResults)) {
     }
   }
 
   /// The reverse loop carries the cotangents of the captured values, and then those of the active carries.
   /// Gives up if the body masks a carry that it took to be unmasked.
-  bool tryPullLoop(const Node& node, const Values& tapes) {
+  bool tryPullLoop(const Node& node, const Values& tapes, bool repeatsResults) {
     const Loop original = Loop::of(node);
     const Values captures = activity_.activeCaptures(node);
     std::vector<Carry> carries = original.carries;
@@ -147,6 +156,10 @@ class ReversePass {
       if (const Derivative rows = total(whole))
         step.add(part, {reverse.addSequence(rows.value), rows.masked});
     }
+    if (repeatsResults) {
+      for (const Carry& carry : original.carries)
+        primals_.map(carry.current, reverse.addCarry(primals_[carry.initial]));
+    }
     step.recomputeAndPropagate(*original.body);
     bool isStale = false;
     for (const Carry& carry : carries) isStale |= maskedCarries_.note(carry, step.total(carry.current));
@@ -156,17 +169,32 @@ class ReversePass {
     for (const Value* capture : captures) (adjoint++)->next = step.totalOrZeros(capture);
     for (const Carry& carry : carries) (adjoint++)->next = step.totalOrZeros(carry.current);
     for (const Sequence& sequence : sequences) reverse.addOutput(step.totalOrZeros(sequence.element));
+    if (repeatsResults) {
+      reverse.loop().reverse = original.reverse;
+      for (const Carry& carry : original.carries) (adjoint++)->next = primals_[carry.next];
+      for (const Output& output : original.outputs) reverse.addOutput(primals_[output.part]);
+    }
     const Loop result = reverse.finish();
+    if (repeatsResults) noteRepeats(original, result);
 
     for (size_t i = 0; i < captures.size(); ++i) handBack(captures[i], result.carries[i].final);
     for (size_t i = 0; i < carries.size(); ++i)
       add(carries[i].initial, maskedCarries_.of(carries[i], result.carries[captures.size() + i].final));
     for (size_t i = 0; i < sequences.size(); ++i) {
       const auto [whole, element] = sequences[i];
-      cotangents_.add(builder_, whole, rowsOf(builder_, result.outputs[i].whole, whole),
-                      step.total(element).masked || !original.runsToCapacity());
+      const Derivative rows{result.outputs[i].whole,
+                            step.total(element).masked || !original.runsToCapacity()};
+      cotangents_.add(builder_, whole, rowsOf(builder_, rows, whole));
     }
     return true;
+  }
+
+  /// The repeated carries and outputs come last in `reverse`.
+  void noteRepeats(const Loop& original, const Loop& reverse) {
+    auto carry = reverse.carries.end() - original.carries.size();
+    for (const Carry& repeated : original.carries) primals_[repeated.final]->repeatedBy = carry++->final;
+    auto output = reverse.outputs.end() - original.outputs.size();
+    for (const Output& repeated : original.outputs) primals_[repeated.whole]->repeatedBy = output++->whole;
   }
 
   /// Gives each step of `reverse` the index, carries and elements that the forward step had.

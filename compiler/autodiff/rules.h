@@ -3,29 +3,53 @@
 #include "compiler/autodiff/cotangents.h"
 #include "compiler/autodiff/derivative.h"
 
-/// The derivatives of single operations. `node` is a copy of the operation whose operands and result the new
-/// code may read. A `push` carries one operand's tangent to the result, and a `pull` carries the result's
-/// cotangent to one operand.
+/// The derivatives of single operations.
 namespace kiln::autodiff {
 
-/// An elementwise Jacobian is diagonal, so this serves both directions.
-Linear scaleByPartial(const ir::Node& node, int operand, const Linear& d);
+using Derivatives = std::vector<Derivative>;
 
-/// For `Reduce`, `Cumulative`, and the composites that work along axes.
-bool isReduction(ir::Op op);
-Linear pushReduction(const ir::Node& node, const Linear& tangent);
-Linear pullReduction(const ir::Node& node, const Linear& cotangent);
+/// `node` is a copy of the operation, whose operands and results the new code may read. At least one of the
+/// derivatives that a rule is given is not zero.
+struct Rule {
+  /// Forward mode: from a tangent for each operand to one for each result.
+  Derivatives (*push)(ir::Builder& builder, const ir::Node& node, const Derivatives& tangents);
+  /// Reverse mode: from a cotangent for each result to a contribution for each operand that is `wanted`.
+  std::vector<Contribution> (*pull)(ir::Builder& builder, const ir::Node& node, const Derivatives& cotangents,
+                                    const std::vector<bool>& wanted);
+};
 
-/// For products, factorisations, solves and convolutions.
-bool isLinearAlgebra(ir::Op op);
-Linear pushLinearAlgebra(const ir::Node& node, int operand, const Linear& tangent);
-Linear pullLinearAlgebra(const ir::Node& node, int operand, const Linear& cotangent);
+// The rules that ops.def names. Three are no more than markers:
+// - `Zero`: the derivative is always zero.
+// - `Regions`: each mode goes through the node's regions itself.
+// - `Late`: the operation is made, or gone, by the time that it could be differentiated.
+#define KN_OP(op, kind, operands, dtypes, cost, work, axes, derivative, ...) \
+  extern const Rule k##derivative##Rule;  // NOLINT(readability-redundant-declaration)
+#include "compiler/ir/ops.def"
 
-/// For operations that only move or convert elements. They are linear in their float operands together, so
-/// each is its own push.
-bool isIndexing(ir::Op op);
-/// Gives the contribution to each operand; `wanted` says which are of use.
-std::vector<Contribution> pullIndexing(const ir::Node& node, const std::vector<bool>& wanted,
-                                       const Linear& cotangent);
+const Rule& ruleOf(ir::Op op);
+
+/// False where the derivative by a float operand is always zero.
+bool isDifferentiable(const ir::Node& node, int operand);
+
+/// The derivative between one operand and the only result, in either direction.
+using Partial = Linear (*)(const ir::Node& node, int operand, const Linear& derivative);
+
+/// Makes the rule of an operation with one result from its partial derivatives.
+template <Partial pushOne, Partial pullOne = pushOne>
+constexpr Rule ruleFromPartials() {
+  return {[](ir::Builder& builder, const ir::Node& node, const Derivatives& tangents) {
+            Derivative total;
+            for (size_t i = 0; i < tangents.size(); ++i)
+              if (tangents[i]) total = add(builder, total, pushOne(node, i, {builder, tangents[i]}));
+            return Derivatives{total};
+          },
+          [](ir::Builder& builder, const ir::Node& node, const Derivatives& cotangents,
+             const std::vector<bool>& wanted) {
+            std::vector<Contribution> contributions(wanted.size());
+            for (size_t i = 0; i < wanted.size(); ++i)
+              if (wanted[i]) contributions[i] = {pullOne(node, i, {builder, cotangents.front()})};
+            return contributions;
+          }};
+}
 
 }  // namespace kiln::autodiff

@@ -1,131 +1,226 @@
 #include "compiler/batching/batcher.h"
 
-#include "compiler/analysis/costs.h"
-#include "compiler/ir/walk.h"
+#include <algorithm>
+
+#include "compiler/batching/batch_operation.h"
+#include "compiler/ir/expr.h"
+#include "compiler/support/diagnostic.h"
+#include "compiler/support/setting.h"
 
 namespace kiln::batching {
-namespace {
 
 using namespace analysis;
 using namespace ir;
 
-constexpr double kSmallTable = 64;
+namespace {
 
-Axes shifted(Axes axes) {
-  for (int& axis : axes) ++axis;
-  return axes;
-}
-
-Axes keepingSteps(const Axes& axes) {
-  Axes all = shifted(axes);
-  all.insert(all.begin(), 0);
-  return all;
-}
-
-Window keepingSteps(Window window, const Size& steps) {
-  window.starts.insert(window.starts.begin(), 0);
-  window.steps.insert(window.steps.begin(), 1);
-  window.shape = withLeading(steps, window.shape);
-  return window;
-}
-
-/// The attribute for operands that all have the new axis.
-Attribute batchedAttribute(const Node& node, const Size& steps) {
-  switch (node.op) {
-    case Op::Broadcast:
-      return Broadcasting{withLeading(steps, node.result()->shape()),
-                          keepingSteps(node.get<Broadcasting>().axes)};
-    case Op::Transpose: return keepingSteps(node.get<Axes>());
-    case Op::Reshape: return withLeading(steps, node.get<Shape>());
-    case Op::Slice: return keepingSteps(node.get<Window>(), steps);
-    case Op::Update:
-      return WindowWrite{keepingSteps(node.get<WindowWrite>().window, steps), node.get<WindowWrite>().write};
-    case Op::Concat: return Along{node.get<Along>().axis + 1};
-    case Op::Reduce: return Reduction{node.get<Reduction>().combiner, shifted(node.get<Reduction>().axes)};
-    default: return node.attribute;
-  }
-}
-
-/// Whether each step pays for the whole of a table anyway. If not, a copy of it for each step would cost far
-/// more than the few elements that a step touches.
-bool isMadeAnew(const Value* table) {
-  const Node* maker = behindViews(table)->producer;
-  return maker && maker->regions.empty() && maker->op != Op::Update && maker->op != Op::Scatter;
+/// Copies rows as they lie, so that a transposed operand stays a view.
+Value* gatherRows(Builder& builder, Value* all, Value* picks) {
+  const Node* transpose = all->producerIf(Op::Transpose);
+  if (!transpose || transpose->get<Axes>().front() != 0) return builder.add(Op::Gather, {all, picks});
+  return builder.transpose(gatherRows(builder, transpose->operand(0), picks), transpose->get<Axes>());
 }
 
 }  // namespace
 
-bool canBatch(const Node& node, const ValueSet& varying) {
-  switch (node.op) {
-    case Op::Gather: return !varying.contains(node.operand(0)) || isMadeAnew(node.operand(0));
-    case Op::Update:
-    case Op::Scatter: return uniformConstant(node.operand(0)) || typicalCount(node.result()) <= kSmallTable;
-    case Op::Concat:
-    case Op::Reduce: return true;
-    case Op::Matmul:
-      return node.result()->rank() == 2 &&
-             (!varying.contains(node.operand(0)) || !varying.contains(node.operand(1)));
-    default: return kindOf(node.op) == OpKind::Elementwise || isView(node);
-  }
+Batcher::Batcher(TileBuilder& tiles, const Region& original, const ValueSet& varying)
+    : builder_(tiles.body()),
+      rows_(tiles.tile().length()),
+      common_(new Common{varying, tiles.tile().form.size, Uses(original)}) {}
+
+Batcher::Batcher(Batcher& parent, const Builder& builder)
+    : builder_(builder),
+      rows_(parent.rows_),
+      common_(parent.common_),
+      parent_(&parent),
+      mask_(parent.mask_) {}
+
+bool Batcher::accepts(const Node& node) {
+  if (node.op == Op::Tile || node.op == Op::CountSteps) return false;
+  if (node.op == Op::Loop && node.get<LoopForm>().reverse && Loop::of(node).mayBreak()) return false;
+  return std::ranges::all_of(node.regions, [](const Region* region) {
+    return std::ranges::all_of(region->nodes, [](const Node* inner) { return accepts(*inner); });
+  });
 }
 
-Value* StepBatch::batched(Value* value) {
-  if (varies(value)) return batched_[value];
-  return builder_.broadcast(invariants_[value], withLeading(steps_, value->shape()));
+void Batcher::mapSteps(const Loop& loop, const Size& start) {
+  Value* first = builder_.broadcast(builder_.sizeValue(start), {rows_});
+  map(loop.index, builder_.add(Op::Add, {first, builder_.iota({rows_}, 0)}));
+  for (const Sequence& sequence : loop.sequences) map(sequence.element, sequence.whole);
 }
 
-Value* StepBatch::summed(Value* value) {
-  return sums_.contains(value) ? sums_[value] : builder_.sum(batched(value), {0});
+void Batcher::trackSums(const RunningSums& sums) {
+  common_->previousSums.insert(sums.previous.begin(), sums.previous.end());
 }
 
-Value* StepBatch::mergeSteps(Value* matrices) {
-  return builder_.reshape(matrices, {steps_ * matrices->shape()[1], matrices->shape()[2]});
+void Batcher::mapTotal(const Value* current, Value* total) {
+  common_->shared.map(current, builder_.undefined(current->type));
+  mapSum(current, total);
 }
 
-Value* StepBatch::multiplyRows(Value* matrices, Value* matrix, Guards guards) {
-  Value* product = builder_.matmul(mergeSteps(matrices), matrix, guards);
-  return builder_.reshape(product, {steps_, matrices->shape()[1], matrix->shape()[1]});
+Value* Batcher::batched(Value* value) {
+  if (!varies(value)) return builder_.broadcast(shared(value), withLeading(rows_, value->shape()));
+  if (const auto found = batched_.find(value); found != batched_.end()) return found->second;
+  if (!parent_) throw InternalError("a value that varies has no batched form");
+  Value* all = parent_->batched(value);
+  return batched_[value] = picks_ ? gatherRows(builder_, all, picks_) : builder_.slice(all, 0, 0, rows_);
 }
 
-Value* StepBatch::batchedResult(const Node& node) {
-  if (node.op == Op::Matmul) {
-    Value* a = node.operand(0);
-    Value* b = node.operand(1);
-    const Guards guards = guardsIn(node.attribute);
-    if (!varies(b)) return multiplyRows(batched(a), invariants_[b], guards);
-    Value* columns = builder_.matrixTranspose(batched(b));
-    return builder_.matrixTranspose(
-        multiplyRows(columns, builder_.matrixTranspose(invariants_[a]), guards.swapped()));
-  }
-  Values operands;
-  for (Value* operand : node.operands) operands.push_back(batched(operand));
-  if (node.op == Op::Gather && !varies(node.operand(0))) {
-    operands[0] = invariants_[node.operand(0)];
-  } else if (node.op == Op::Gather || node.op == Op::Scatter) {
-    const auto indices = operands.begin() + (node.op == Op::Gather ? 1 : 2);
-    operands.insert(indices, builder_.iota((*indices)->shape(), 0));
-  }
-  return builder_.add(node.op, std::move(operands), batchedAttribute(node, steps_));
-}
-
-void StepBatch::add(const Node& node) {
+void Batcher::add(const Node& node) {
   builder_.origin = node.origin;
-  Value* result = batchedResult(node);
-  result->name = node.result()->name;
-  map(node.result(), result);
-}
-
-void StepBatch::addSum(const Node& node) {
-  builder_.origin = node.origin;
-  Values operands;
-  if (node.op == Op::Matmul) {
-    // The steps join the axis that the product sums over.
-    Value* columns = mergeSteps(builder_.matrixTranspose(batched(node.operand(0))));
-    operands = {builder_.matrixTranspose(columns), mergeSteps(batched(node.operand(1)))};
+  const bool isSum =
+      std::ranges::any_of(node.results, [&](const Value* result) { return isRunningSum(result); });
+  if (!isSum && !anyIn(inputsOf(node), common_->varying) &&
+      (!mask_ || node.op == Op::Require || !hasEffect(node))) {
+    common_->shared.clone(builder_, node);
+  } else if (node.op == Op::Check) {
+    addCheck(node);
+  } else if (node.op == Op::Loop) {
+    addLoop(node);
+  } else if (!node.regions.empty()) {
+    node.op == Op::If&& varies(node.operand(0)) ? addDivergentIf(node) : addUniformArms(node);
   } else {
-    for (Value* operand : node.operands) operands.push_back(summed(operand));
+    addOperation(node);
+    if (isSum) addToRunningSum(node);
+    if (isSummable(node, common_->varying, common_->summable)) addSum(node);
   }
-  sums_[node.result()] = builder_.add(node.op, std::move(operands), node.attribute);
+}
+
+void Batcher::addAll(const Region& region) {
+  for (const Node* node : region.nodes) add(*node);
+}
+
+void Batcher::addOperation(const Node& node) {
+  if (!varies(node.result())) return void(common_->shared.clone(builder_, node));
+  std::vector<Batched> operands;
+  for (Value* operand : node.operands)
+    operands.push_back({varies(operand) ? batched(operand) : shared(operand), varies(operand)});
+  const Values results = batchOperation(builder_, node, operands, rows_);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (results[i]->name.empty()) results[i]->name = node.result(i)->name;
+    map(node.result(i), results[i]);
+  }
+}
+
+void Batcher::addWhere(const Node& node, Predicate predicate) {
+  builder_.origin = node.origin;
+  Values results;
+  for (const Value* result : node.results)
+    results.push_back(builder_.undefined({result->dtype(), withLeading(rows_, result->shape())}));
+  results = onRowsWhere(predicate, results, [&](Batcher& subset, Values wholes) {
+    subset.add(node);
+    for (size_t i = 0; i < wholes.size(); ++i)
+      wholes[i] = subset.writeRows(wholes[i], subset.batched(node.result(i)));
+    return wholes;
+  });
+  for (size_t i = 0; i < results.size(); ++i) map(node.result(i), results[i]);
+}
+
+// ---- Sums over the rows ----
+
+bool Batcher::isSummable(const Node& node, const ValueSet& varying, const NodeSet& summable) {
+  const auto varies = [&](const Value* value) { return varying.contains(value); };
+  const auto isSum = [&](const Value* value) { return summable.contains(value->producer); };
+  if (isContraction(node)) return std::ranges::all_of(node.operands, varies);
+  if (std::ranges::none_of(node.operands, isSum)) return false;
+  switch (node.op) {
+    case Op::Add:
+    case Op::Sub:
+    case Op::Neg:
+    case Op::Transpose:
+    case Op::Reshape: return true;
+    case Op::Mul: return !std::ranges::all_of(node.operands, varies);
+    case Op::Select:
+      return uniformConditionOf(node) && (isUniformly(node.operand(1), 0) || isUniformly(node.operand(2), 0));
+    default: return false;
+  }
+}
+
+Value* Batcher::summed(Value* value) {
+  if (const auto found = summed_.find(value); found != summed_.end()) return found->second;
+  if (isUniformly(value, 0)) return builder_.zeros(value->type);
+  Value* total = common_->summable.contains(value->producer)
+                     ? expandSum(*value->producer)
+                     : builder_.sum(zeroWhereMasked(batched(value)), {0});
+  return summed_[value] = total;
+}
+
+Value* Batcher::expandSum(const Node& node) {
+  const Setting<Origin> here(builder_.origin, node.origin);
+  if (node.op == Op::Select) {
+    const bool holds = isUniformly(node.operand(2), 0);
+    const auto sumThere = [&](Batcher& subset, const Values&) {
+      return Values{subset.summed(node.operand(holds ? 1 : 2))};
+    };
+    return onRowsWhere({uniformConditionOf(node), holds}, {builder_.zeros(node.result()->type)}, sumThere)
+        .front();
+  }
+  Values operands;
+  for (Value* operand : node.operands) {
+    operands.push_back(isContraction(node)                      ? zeroWhereMasked(batched(operand))
+                       : node.op == Op::Mul && !varies(operand) ? shared(operand)
+                                                                : summed(operand));
+  }
+  return isContraction(node) ? contractRows(builder_, node, operands)
+                             : builder_.add(node.op, std::move(operands), node.attribute);
+}
+
+void Batcher::addToRunningSum(const Node& node) {
+  Value* previous = common_->previousSums.at(node.result());
+  Values operands = node.operands;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (operands[i] == previous || node.op != Op::Scatter) {
+      operands[i] = summed(operands[i]);
+    } else {
+      // The rows become more indices, and a masked row's are out of range.
+      Value* rows = batched(operands[i]);
+      operands[i] = i == 2 && mask_ ? builder_.select(mask_, rows, builder_.filled(rows->type, -1)) : rows;
+    }
+  }
+  mapSum(node.result(), builder_.add(node.op, std::move(operands), node.attribute));
+}
+
+Value* Batcher::zeroWhereMasked(Value* rows) {
+  return mask_ ? builder_.select(mask_, rows, builder_.zeros(rows->type)) : rows;
+}
+
+// ---- Subsets of the rows ----
+
+Value* Batcher::rowsWhere(Predicate predicate) {
+  Value* holds = batched(predicate.condition);
+  if (!predicate.holds) holds = builder_.logicalNot(holds);
+  return mask_ ? builder_.add(Op::BitAnd, {mask_, holds}) : holds;
+}
+
+Values Batcher::onRowsWhere(Predicate predicate, const Values& carried, const Subset& body) {
+  const Expr isTaken(builder_, rowsWhere(predicate));
+  const Expr ones = cast(isTaken, DType::I64);
+  const Expr ranks = ones.with(builder_.add(Op::Cumulative, {ones.value()}, Accumulation{Combiner::Sum, 0}));
+  Value* places = where(isTaken, ranks - 1, -1).value();
+  Value* rows = builder_.iota({rows_}, 0);
+  Value* picks = builder_.add(Op::Scatter, {builder_.zeros(rows->type), rows, places}, Write::Set);
+  return onRows(sum(ones, {0}).value(), picks, carried, body);
+}
+
+Values Batcher::onFirstRows(Value* count, const Values& carried, const Subset& body) {
+  return onRows(count, nullptr, carried, body);
+}
+
+/// A tile of one piece turns a count that is data into a size.
+Values Batcher::onRows(Value* count, Value* picks, const Values& carried, const Subset& body) {
+  TileBuilder piece(builder_, rows_, common_->mostRows, builder_.sizeValue(0), count);
+  Batcher subset(*this, piece.body());
+  subset.rows_ = piece.tile().length();
+  subset.mask_ = nullptr;
+  if (picks) subset.picks_ = piece.body().slice(picks, 0, 0, subset.rows_);
+  const Values next = body(subset, addCarries(piece, carried));
+  setNext(piece.tile().carries, next);
+  return each(piece.finish().carries, &Carry::final);
+}
+
+Value* Batcher::writeRows(Value* whole, Value* rows) {
+  if (picks_) return builder_.add(Op::Scatter, {whole, rows, picks_}, Write::Set);
+  return builder_.add(Op::Update, {whole, rows}, WindowWrite{Window::whole(rows->shape()), Write::Set});
 }
 
 }  // namespace kiln::batching

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "compiler/analysis/accumulators.h"
+#include "compiler/analysis/costs.h"
+#include "compiler/analysis/predicates.h"
 #include "compiler/ir/loop_slicing.h"
 #include "compiler/ir/walk.h"
 
@@ -13,12 +15,34 @@ namespace {
 using namespace analysis;
 using namespace ir;
 
+/// The most of a step's work that each piece may repeat.
+constexpr double kMostRepeatedShare = 1. / 128;
+
+/// The conditions that depend on no carry, such as `x[0, 0] > 0`, and what they are computed from. All rows
+/// must see the same outcome, and will if each piece works it out from the whole inputs.
+ValueSet conditionsOnInputs(const Loop& loop) {
+  ValueSet late;
+  for (const Carry& carry : loop.carries) late.insert(carry.current);
+  Values conditions{loop.proceed};
+  for (const Node* node : loop.body->nodes) {
+    if (anyIn(inputsOf(*node), late)) late.insert(node->results.begin(), node->results.end());
+    if (Value* condition = node->op == Op::If ? node->operand(0) : uniformConditionOf(*node))
+      conditions.push_back(condition);
+  }
+  std::erase_if(conditions, [&](const Value* condition) { return late.contains(condition); });
+  const ValueSet sources = ancestorsOf(loop, conditions);
+  double work = 0;
+  for (const Node* node : loop.body->nodes) work += anyIn(node->results, sources) ? typicalWork(*node) : 0;
+  return work <= kMostRepeatedShare * typicalWork(*loop.body) ? sources : ValueSet{};
+}
+
 /// What is next to each value in a loop's body, the values that it captures included.
 struct Neighbours {
   std::unordered_map<const Value*, std::vector<const Node*>> nodes;  // Its producer and its users.
   std::unordered_map<const Value*, Values> carried;                  // The other ends of its carries.
+  ValueSet repeated;                                                 // What every piece computes whole.
 
-  explicit Neighbours(const Loop& loop) {
+  explicit Neighbours(const Loop& loop) : repeated(conditionsOnInputs(loop)) {
     for (const Node* node : loop.body->nodes)
       for (const Value* value : inputsOf(*node) + node->results) nodes[value].push_back(node);
     for (const Carry& carry : loop.carries) {
@@ -60,7 +84,7 @@ class ShardingPropagation {
     while (!pending.empty()) {
       const auto [value, sharding] = pending.back();
       pending.pop_back();
-      if (!shardings_.emplace(value, sharding).second) continue;
+      if (neighbours_.repeated.contains(value) || !shardings_.emplace(value, sharding).second) continue;
       for (const Value* other : neighbours_.carried[value]) pending.emplace_back(other, sharding);
       for (const Node* node : neighbours_.nodes[value]) {
         if (splits_.contains(node)) continue;
@@ -98,21 +122,24 @@ class ShardingPropagation {
     }
   }
 
-  /// An empty axis has no tile, so nothing would run a check that does not concern its rows.
-  bool hasTiles() const { return provablyAtMost(1, extent_); }
-
   bool agrees(const Node& node) {
     std::vector<Sharding> found;
     for (const Value* value : inputsOf(node) + node.results) found.push_back(shardingOf(value));
     const auto split = splits_.find(&node);
     if (split == splits_.end()) {
-      if (std::count(found.begin(), found.end(), Sharding{}) == found.size())
-        return hasTiles() || !mayFail(node);
+      if (std::count(found.begin(), found.end(), Sharding{}) == found.size()) {
+        checksWithoutRows_ |= mayFail(node);
+        return true;
+      }
       return isLinear(node) || servesCheck(node);
     }
+    checksWithoutRows_ |= split->second.checksWithoutRows;
     const Values inputs = inputsOf(node);
-    for (size_t i = 0; i < inputs.size(); ++i)
+    for (size_t i = 0; i < inputs.size(); ++i) {
       if (split->second.inputs[i].isPartial() && isUniformly(inputs[i], 0)) found[i] = Sharding::partial();
+      if (neighbours_.repeated.contains(inputs[i]) && split->second.inputs[i].isRows())
+        found[i] = split->second.inputs[i];
+    }
     return found == allShardings(split->second);
   }
 
@@ -120,6 +147,7 @@ class ShardingPropagation {
   bool isLinear(const Node& node) const {
     const auto isSum = [&](int i) { return shardingOf(node.operand(i)) == Sharding::partial(); };
     const auto isReplicated = [&](int i) { return shardingOf(node.operand(i)).isReplicated(); };
+    const auto isSumOrZero = [&](int i) { return isSum(i) || isUniformly(node.operand(i), 0); };
     const auto isScaledSum = [&] { return (isSum(0) && isReplicated(1)) || (isReplicated(0) && isSum(1)); };
     switch (node.op) {
       case Op::Add:
@@ -130,6 +158,7 @@ class ShardingPropagation {
       case Op::GuardedFma: return isScaledSum() && isSum(2);
       case Op::Div:
       case Op::GuardedDiv: return isSum(0) && isReplicated(1);
+      case Op::Select: return isReplicated(0) && isSumOrZero(1) && isSumOrZero(2);
       case Op::Neg: return isSum(0);
       case Op::Reduce: return isSum(0) && node.get<Reduction>().combiner == Combiner::Sum;
       default: return isView(node) && isSum(0);
@@ -145,7 +174,8 @@ class ShardingPropagation {
              !forChecks_.contains(node.operand(i));
     };
     const auto holdsByTile = [&](int i) {
-      return (isReplicated(i) && hasTiles()) || conjunctions_.contains(node.operand(i)) ||
+      checksWithoutRows_ |= isReplicated(i);
+      return isReplicated(i) || conjunctions_.contains(node.operand(i)) ||
              (node.operand(i)->dtype() == DType::Bool && is(i, Combiner::Min));
     };
     if (node.op == Op::Check) return holdsByTile(0);
@@ -170,7 +200,8 @@ class ShardingPropagation {
   }
 
   std::optional<Split> outerSplit() {
-    if (anyIn(loop_.body->results, forChecks_)) return std::nullopt;
+    if (anyIn(loop_.body->results, forChecks_) || !shardingOf(loop_.proceed).isReplicated())
+      return std::nullopt;
     const auto accumulators = Accumulators::of(loop_);
     Split split{extent_, {Sharding{}}, {Sharding{}}};
     for (const Carry& carry : loop_.carries) {
@@ -190,6 +221,7 @@ class ShardingPropagation {
     if (std::any_of(split.inputs.begin() + split.results.size(), split.inputs.end(), isPartial))
       return std::nullopt;
     for (const Output& output : loop_.outputs) split.results.push_back(stackedSharding(output.part));
+    split.checksWithoutRows = checksWithoutRows_;
     split.body = std::make_shared<decltype(splits_)>(std::move(splits_));
     return split;
   }
@@ -197,6 +229,7 @@ class ShardingPropagation {
   const Loop& loop_;
   Neighbours& neighbours_;
   Size extent_;
+  bool checksWithoutRows_ = false;
   std::unordered_map<const Value*, Sharding> shardings_;
   std::unordered_map<const Node*, Split> splits_;
   ValueSet forChecks_;     // Computed from one tile's extremes, so only a check may read them.
@@ -207,7 +240,6 @@ class ShardingPropagation {
 
 std::vector<Split> splitsOfLoop(const Node& node) {
   const Loop loop = Loop::of(node);
-  if (loop.mayBreak()) return {};
   Neighbours neighbours(loop);
   std::set<std::pair<const Value*, int>> reached;
   std::vector<Split> splits;

@@ -7,15 +7,6 @@ namespace {
 
 using namespace ir;
 
-/// The shape of the result or of the window, in an attribute that states it.
-Shape* statedShape(Attribute& attribute) {
-  if (auto* iota = std::get_if<IotaAxis>(&attribute)) return &iota->shape;
-  if (auto* broadcasting = std::get_if<Broadcasting>(&attribute)) return &broadcasting->shape;
-  if (auto* window = std::get_if<Window>(&attribute)) return &window->shape;
-  if (auto* write = std::get_if<WindowWrite>(&attribute)) return &write->window.shape;
-  return std::get_if<Shape>(&attribute);
-}
-
 Sharding shardingOfRow(const Sharding& stack) {
   return stack.isRows() ? Sharding::rows(stack.axis - 1) : stack;
 }
@@ -85,6 +76,8 @@ Values RowCopier::copyLoop(Builder& builder, const Node& node, const Split& spli
     }
   }
 
+  rows.loop().proceed = copies_[loop.proceed];
+  rows.loop().zeroesRest = loop.zeroesRest;
   auto result = split.results.begin();
   for (size_t i = 0; i < loop.carries.size(); ++i)
     rows.loop().carries[i].next = shardOf(rows.body(), loop.carries[i].next, *++result);

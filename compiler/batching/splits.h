@@ -38,6 +38,7 @@ struct Split {
   int localIndex = -1;
   /// For a loop, how its body's nodes are cut. The others are copied as they are.
   std::shared_ptr<const std::unordered_map<const ir::Node*, Split>> body;
+  bool checksWithoutRows = false;  // The loop could fail even if the axis were empty.
 };
 
 /// Outer axes come first.

@@ -31,7 +31,7 @@ class ExposureWalk {
       used_.insert(node.operands.begin(), node.operands.end());
       if (node.op == Op::Loop) {
         walkLoop(Loop::of(node));
-      } else if (node.op == Op::If) {
+      } else if (!node.regions.empty()) {
         walkBranches(node);
       } else {
         walkPlain(node);

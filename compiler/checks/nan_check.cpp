@@ -104,7 +104,7 @@ class NanChecker {
     for (Node* node : std::exchange(region.nodes, {})) {
       builder.origin = node->origin;
       if (node->op == Op::Loop) instrumentLoop(builder, *node);
-      if (node->op == Op::If) instrumentBranches(builder, *node);
+      if (!armsOf(*node).empty()) instrumentBranches(builder, *node);
       if (node->op == Op::Check) report(builder);
       if (const Node* sums = sumsOf(builder, *node); sums && exposed_.contains(node->result()))
         settle(builder, ownMarks(builder, *sums));
@@ -133,7 +133,7 @@ class NanChecker {
   }
 
   void instrumentBranches(Builder& builder, const Node& node) {
-    settle(builder, marksOf(node.operand(0)));
+    for (const Value* condition : node.operands) settle(builder, marksOf(condition));
     report(builder);
     for (Region* branch : node.regions) instrument(*branch);
   }

@@ -25,7 +25,7 @@ struct Function {
 class ProgramPrinter {
  public:
   ProgramPrinter(const Program& program, std::string prefix, Citations citations)
-      : isForGpus_(program.isForGpus), prefix_(std::move(prefix)), citations_(citations) {
+      : target_(program.target.kind), prefix_(std::move(prefix)), citations_(citations) {
     for (size_t i = 0; i < program.entries.size(); ++i) addEntry(program.entries[i], i);
   }
 
@@ -89,7 +89,7 @@ class ProgramPrinter {
  private:
   std::string preamble() const {
     std::string text = fmt::format("#include \"codegen_templates/{}\"\n\nusing namespace kn;\n",
-                                   isForGpus_ ? "cuda/host/entry.h" : "cpu/kernel.h");
+                                   target_ == TargetKind::Cuda ? "cuda/host/entry.h" : "cpu/kernel.h");
     if (!gpuSymbols_.empty()) text += fmt::format("\nenum {{\n  {}\n}};\n", fmt::join(gpuSymbols_, ",\n  "));
     return text;
   }
@@ -129,7 +129,7 @@ class ProgramPrinter {
     return kernel;
   }
 
-  bool isForGpus_;
+  TargetKind target_;
   std::string prefix_;
   Citations citations_;
   std::vector<Function> functions_;  // Each after those that it calls.

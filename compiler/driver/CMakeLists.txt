@@ -1,5 +1,5 @@
 # The passes alone, for those who interpret their result and need no LLVM.
-kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_autodiff kiln_tiling kiln_schedule)
+kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_checks kiln_tiling kiln_schedule)
 
 kiln_add_library(driver
   SOURCES
@@ -10,7 +10,7 @@ kiln_add_library(driver
     library_name.cpp
     library_writer.cpp
     saved_sources.cpp
-    target.cpp
+    platform.cpp
     variant.cpp
   DEPENDS kiln_frontend kiln_checks kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report
           kiln_anatomy kiln_runtime)

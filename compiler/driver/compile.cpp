@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "compiler/checks/gradient_check.h"
-#include "compiler/checks/nan_check.h"
 #include "compiler/driver/library_writer.h"
 #include "compiler/driver/loading.h"
 #include "compiler/driver/pipeline.h"
@@ -34,8 +33,19 @@ ir::Module driver::load(const ModelSource& source, const CompileOptions& options
                      : frontend::loadFile(source.path, settings);
 }
 
+ir::Module driver::translate(const ModelSource& source, const CompileOptions& options, const Target& target,
+                             const std::function<void(std::string_view, const ir::Module&)>& afterStage,
+                             std::string_view lastPass) {
+  ir::Module module = load(source, options);
+  afterStage(kFrontendStage, module);
+  if (lastPass == kFrontendStage) return module;
+  runPipeline(module, {target, options.optimize, options.check, options.verify, lastPass,
+                       [&](const Pass& pass) { afterStage(pass.name, module); }});
+  return module;
+}
+
 CheckedModel check(const ModelSource& source, const CompileOptions& options) {
-  std::ignore = driver::Target(options);  // It refuses the options that a build would.
+  std::ignore = driver::Platform(options);  // It refuses the options that a build would.
   return driver::onLargeStack(source.path, [&] {
     const ir::Module module = driver::load(source, options);
     CheckedModel model = {.files = filesOf(module)};
@@ -58,31 +68,17 @@ std::vector<std::string_view> passNames() {
 }
 
 struct CompiledModel::Parts {
-  Parts(const ModelSource& source, const CompileOptions& options, const Thresholds& thresholds)
-      : target(options) {
-    module = driver::load(source, options);
+  Parts(const ModelSource& source, const CompileOptions& options, const std::optional<Thresholds>& thresholds)
+      : platform(options) {
+    if (thresholds) platform.target.thresholds = *thresholds;
+    module = driver::translate(source, options, platform.target,
+                               [&](std::string_view stage, const ir::Module&) { clock.finish(stage); });
     files = filesOf(module);
-    if (options.check == Check::Gradients) {
-      for (ir::Function& function : module.functions) checks::checkGradients(function);
-    }
-    clock.finish(driver::kFrontendStage);
-    const auto afterEachPass = [&](const driver::Pass& pass) {
-      if (pass.name == "autodiff") checkForNans(options.check);
-      clock.finish(pass.name);
-    };
-    driver::runPipeline(
-        module, {options.optimize, options.verify, {}, afterEachPass, target.isForGpus(), thresholds});
-    for (const auto& instructions : target.instructionSets)
-      variants.emplace_back(module, instructions, options.optimize, target, thresholds);
+    for (const auto& instructions : platform.instructionSets)
+      variants.emplace_back(module, instructions, options.optimize, platform);
     clock.finish("schedule");
     description.emplace(variantForHost().describe(module, "", {}));
     clock.finish("plan");
-  }
-
-  void checkForNans(Check check) {
-    if (check != Check::Nans && check != Check::NansAndInfinities) return;
-    for (ir::Function& function : module.functions)
-      checks::checkForNans(function, check == Check::NansAndInfinities);
   }
 
   /// The one that the library would choose here.
@@ -93,7 +89,7 @@ struct CompiledModel::Parts {
     });
   }
 
-  driver::Target target;
+  driver::Platform platform;
   driver::StageClock clock;
   ir::Module module;
   std::vector<std::string> files;
@@ -102,7 +98,7 @@ struct CompiledModel::Parts {
 };
 
 CompiledModel::CompiledModel(const ModelSource& source, const CompileOptions& options,
-                             const Thresholds& thresholds)
+                             const std::optional<Thresholds>& thresholds)
     : parts_(driver::onLargeStack(source.path,
                                   [&] { return std::make_unique<Parts>(source, options, thresholds); })) {}
 
@@ -119,7 +115,7 @@ const std::vector<StageTime>& CompiledModel::times() const { return parts_->cloc
 void CompiledModel::writeLibrary(const std::string& path, const LibraryOptions& options) {
   parts_->clock.restart();
   runOnLargeStack([&] {
-    driver::writeLibrary(parts_->module, parts_->target, parts_->variants, path, options, parts_->clock);
+    driver::writeLibrary(parts_->module, parts_->platform, parts_->variants, path, options, parts_->clock);
   });
 }
 

@@ -67,8 +67,9 @@ struct StageTime {
 /// A model that has been optimised, scheduled and planned, but has not yet been through Clang.
 class CompiledModel {
  public:
+  /// Tests may replace the target's thresholds.
   explicit CompiledModel(const ModelSource& source, const CompileOptions& options = {},
-                         const Thresholds& thresholds = {});
+                         const std::optional<Thresholds>& thresholds = {});
   CompiledModel(CompiledModel&&) noexcept;
   CompiledModel& operator=(CompiledModel&&) noexcept;
   ~CompiledModel();

@@ -23,9 +23,9 @@ std::vector<toolchain::CudaBinary> compileForEach(const std::vector<std::string>
 
 }  // namespace
 
-GpuImages::GpuImages(const Variant& variant, const Target& target, codegen::Citations citations)
-    : variant_(variant), target_(target), source_(variant.gpuKernels(citations)) {
-  const std::vector<std::string>& architectures = target.cudaArchitectures;
+GpuImages::GpuImages(const Variant& variant, const Platform& platform, codegen::Citations citations)
+    : variant_(variant), platform_(platform), source_(variant.gpuKernels(citations)) {
+  const std::vector<std::string>& architectures = platform.cudaArchitectures;
   auto binaries = compileForEach(architectures, source_.text, citations == codegen::Citations::Directives);
   for (size_t i = binaries.size(); i-- > 0;) {
     if (!binaries[i].cubin.empty())
@@ -35,11 +35,11 @@ GpuImages::GpuImages(const Variant& variant, const Target& target, codegen::Cita
 }
 
 toolchain::Unit GpuImages::unit(const FileStore& store) const {
-  codegen::GpuCode code{
-      .architectures = target_.cudaArchitectures,
-      .kernels = source_.kernels,
-      .usesBlas = std::ranges::any_of(variant_.program().entries, &schedule::Entry::usesBlas),
-      .allowsTf32 = target_.allowsTf32};
+  codegen::GpuCode code{.architectures = platform_.cudaArchitectures,
+                        .kernels = source_.kernels,
+                        .allowsTf32 = platform_.allowsTf32};
+  for (const schedule::Entry& entry : variant_.program().entries)
+    code.vendorLibraries |= entry.vendorLibraries;
   int64_t bytes = 0;
   for (const auto& [name, contents] : images_) {
     code.imagePaths.push_back(store(name, std::vector<std::string_view>{contents}));
@@ -52,14 +52,14 @@ toolchain::Unit GpuImages::unit(const FileStore& store) const {
           .embeddedBytes = bytes};
 }
 
-std::string annotatedPtx(const Variant& variant, const Target& target) {
+std::string annotatedPtx(const Variant& variant, const Platform& platform) {
   constexpr const char* kRow = "// {:<8} {:>9} {:>12} {:>11} {:>11}  {}\n";
-  const auto binaries = compileForEach(target.cudaArchitectures, variant.gpuKernels().text, false);
+  const auto binaries = compileForEach(platform.cudaArchitectures, variant.gpuKernels().text, false);
   std::string text =
       fmt::format(kRow, "GPU", "registers", "shared bytes", "stack bytes", "spill bytes", "kernel");
   for (size_t i = 0; i < binaries.size(); ++i) {
     for (const toolchain::KernelResources& kernel : binaries[i].kernels) {
-      text += fmt::format(kRow, target.cudaArchitectures[i], kernel.registers, kernel.sharedBytes,
+      text += fmt::format(kRow, platform.cudaArchitectures[i], kernel.registers, kernel.sharedBytes,
                           kernel.stackBytes, kernel.spillStoreBytes, kernel.name);
     }
   }

@@ -16,7 +16,7 @@ using FileStore =
 /// A model's kernels as NVRTC compiled them: a cubin for each `sm_` architecture, and PTX for any newer GPU.
 class GpuImages {
  public:
-  GpuImages(const Variant& variant, const Target& target, codegen::Citations citations);
+  GpuImages(const Variant& variant, const Platform& platform, codegen::Citations citations);
 
   const std::string& source() const { return source_.text; }
   /// What embeds the images in a library.
@@ -24,13 +24,13 @@ class GpuImages {
 
  private:
   const Variant& variant_;
-  const Target& target_;
+  const Platform& platform_;
   codegen::CudaSource source_;
   std::vector<std::pair<std::string, std::string>>
       images_;  // File names and contents, in the order to try them.
 };
 
 /// The PTX for the oldest architecture, after a table in comments of what each kernel takes from each GPU.
-std::string annotatedPtx(const Variant& variant, const Target& target);
+std::string annotatedPtx(const Variant& variant, const Platform& platform);
 
 }  // namespace kiln::driver

@@ -8,7 +8,6 @@
 #include "compiler/driver/excerpt.h"
 #include "compiler/driver/gpu_images.h"
 #include "compiler/driver/loading.h"
-#include "compiler/driver/pipeline.h"
 #include "compiler/driver/stage_clock.h"
 #include "compiler/driver/variant.h"
 #include "compiler/ir/printer.h"
@@ -41,35 +40,28 @@ std::string inspectIr(const ModelSource& source, const CompileOptions& options,
   if (!afterPass.empty() && std::find(names.begin(), names.end(), afterPass) == names.end()) {
     throw OptionError("there is no pass `{}`; the passes are {}", afterPass, fmt::join(names, ", "));
   }
-  ir::Module module = driver::load(source, options);
-  if (afterPass != driver::kFrontendStage)
-    driver::runPipeline(
-        module, {options.optimize, options.verify, afterPass, {}, driver::Target(options).isForGpus()});
-  return ir::toString(module);
+  const Target target = driver::Platform(options).target;
+  return ir::toString(driver::translate(source, options, target, [](auto&&...) {}, afterPass));
 }
 
 }  // namespace
 
 struct Inspection::Parts {
-  Parts(const ModelSource& source, const CompileOptions& options) : path(source.path), target(options) {
-    module = driver::load(source, options);
-    finish(driver::kFrontendStage);
-    driver::runPipeline(module, {.optimize = options.optimize,
-                                 .verifyEachPass = options.verify,
-                                 .afterEachPass = [&](const driver::Pass& pass) { finish(pass.name); },
-                                 .isForGpus = target.isForGpus()});
-    variant.emplace(module, target.instructionSets.front(), options.optimize, target);
-    finish("schedule");
+  Parts(const ModelSource& source, const CompileOptions& options) : path(source.path), platform(options) {
+    module = driver::translate(source, options, platform.target,
+                               [&](std::string_view stage, const ir::Module& made) { finish(stage, made); });
+    variant.emplace(module, platform.instructionSets.front(), options.optimize, platform);
+    finish("schedule", module);
     stages.push_back({"optimized", "ir", report::citeIr(module)});
     functions = codegen::kernelFunctions(variant->program(), variant->symbolPrefix());
     description.emplace(variant->describe(module, "", {}));
   }
 
-  void finish(std::string_view stage) {
+  void finish(std::string_view stage, const ir::Module& made) {
     clock.finish(stage);
-    passes.push_back({std::string(stage), clock.times().back().seconds, countOperations(module)});
-    if (stage == driver::kFrontendStage) stages.push_back({"as written", "ir", report::citeIr(module)});
-    if (stage == kDifferentiatedStage) stages.push_back({"differentiated", "ir", report::citeIr(module)});
+    passes.push_back({std::string(stage), clock.times().back().seconds, countOperations(made)});
+    if (stage == driver::kFrontendStage) stages.push_back({"as written", "ir", report::citeIr(made)});
+    if (stage == kDifferentiatedStage) stages.push_back({"differentiated", "ir", report::citeIr(made)});
     clock.restart();
   }
 
@@ -86,7 +78,7 @@ struct Inspection::Parts {
 
   std::string text(Form form) const {
     if (form == Form::Cuda) return variant->gpuKernels().text;
-    if (form == Form::Ptx) return driver::annotatedPtx(*variant, target);
+    if (form == Form::Ptx) return driver::annotatedPtx(*variant, platform);
     const toolchain::Unit unit = variant->kernels(1).at(0);
     if (form == Form::Cpp) return unit.text;
     return compile(unit, form == Form::Llvm ? toolchain::Product::LlvmIr : toolchain::Product::Assembly);
@@ -110,7 +102,7 @@ struct Inspection::Parts {
   }
 
   std::string path;
-  driver::Target target;
+  driver::Platform platform;
   driver::StageClock clock;
   ir::Module module;
   std::vector<PassReport> passes;
@@ -147,7 +139,7 @@ std::vector<report::Listing> Inspection::products() const {
     };
     const driver::Variant& variant = *parts_->variant;
     const toolchain::Unit unit = variant.kernels(1, codegen::Citations::Directives).at(0);
-    if (parts_->target.isForGpus())
+    if (parts_->platform.target.kind == TargetKind::Cuda)
       return {listed("CUDA", variant.gpuKernels(codegen::Citations::Directives).text),
               listed("host C++", unit.text)};
     return {listed("C++", unit.text), {"assembly", "asm", parts_->assemblyOf(unit)}};
@@ -172,9 +164,10 @@ std::string Inspection::code(Form form, const std::string& kernel) const {
     std::string text = parts_->text(form);
     if (!kernel.empty()) text = driver::excerptFunctions(text, parts_->functionsNamed(kernel));
     if (text.empty()) {
-      throw OptionError(
-          "there is no kernel `{}`{}; `--emit kernels` lists them", kernel,
-          parts_->target.isForGpus() ? " in this form, which is either the host's or the GPU's" : "");
+      throw OptionError("there is no kernel `{}`{}; `--emit kernels` lists them", kernel,
+                        parts_->platform.target.kind == TargetKind::Cuda
+                            ? " in this form, which is either the host's or the GPU's"
+                            : "");
     }
     return form == Form::Cpp || form == Form::Cuda ? toolchain::formatCode(text) : text;
   });

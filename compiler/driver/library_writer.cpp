@@ -48,7 +48,7 @@ void refuseOverwriting(const ir::Module& module, const std::string& path, const 
 
 }  // namespace
 
-void writeLibrary(const ir::Module& module, const Target& target, const std::vector<Variant>& variants,
+void writeLibrary(const ir::Module& module, const Platform& platform, const std::vector<Variant>& variants,
                   const std::string& path, const LibraryOptions& options, StageClock& clock) {
   const std::string name = libraryName(path, options);
   refuseOverwriting(module, path, options);
@@ -68,8 +68,8 @@ void writeLibrary(const ir::Module& module, const Target& target, const std::vec
   const toolchain::Architecture architecture = variants.front().instructions().architecture;
   clock.finish("print");
   std::optional<GpuImages> images;
-  if (target.isForGpus()) {
-    images.emplace(variants.front(), target, citations);
+  if (platform.target.kind == TargetKind::Cuda) {
+    images.emplace(variants.front(), platform, citations);
     clock.finish("nvrtc");
   }
 
@@ -95,7 +95,7 @@ void writeLibrary(const ir::Module& module, const Target& target, const std::vec
       return saved->addFile(file, contents);
     };
     for (const toolchain::Unit& unit : withEmbedding(units, save)) saved->addUnit(unit);
-    saved->addUnit(toolchain::shellUnit(architecture, target.isForGpus()));
+    saved->addUnit(toolchain::shellUnit(architecture, platform.target.kind));
     if (images) saved->addCode("kernels.cu", images->source());
   }
   std::deque<toolchain::MemoryFile> files;
@@ -106,7 +106,8 @@ void writeLibrary(const ir::Module& module, const Target& target, const std::vec
   const std::vector<std::string> objects = toolchain::compileAll(units);
   clock.finish("clang");
 
-  const std::string_view shell = target.isForGpus() ? toolchain::kCudaShell : toolchain::kCpuShell;
+  const std::string_view shell =
+      platform.target.kind == TargetKind::Cuda ? toolchain::kCudaShell : toolchain::kCpuShell;
   runtime::AtomicFile library(path);
   try {
     if (path.ends_with(".a")) {

@@ -10,7 +10,7 @@
 namespace kiln::driver {
 
 /// Compiles the variants, best first, into one library. A path that ends in `.a` gets a static one.
-void writeLibrary(const ir::Module& module, const Target& target, const std::vector<Variant>& variants,
+void writeLibrary(const ir::Module& module, const Platform& platform, const std::vector<Variant>& variants,
                   const std::string& path, const LibraryOptions& options, StageClock& clock);
 
 }  // namespace kiln::driver

@@ -4,6 +4,7 @@
 
 #include "compiler/driver/compile.h"
 #include "compiler/ir/module.h"
+#include "compiler/support/target.h"
 #include "compiler/support/threads.h"
 
 // What every use of the compiler starts with.
@@ -23,6 +24,12 @@ auto onLargeStack(const std::string& path, Work work) {
   }
   return std::move(*result);
 }
+
+/// Loads a model and takes it through the passes, up to `lastPass` if that is given. After the frontend and
+/// each pass that ran, it calls `afterStage` with that stage's name.
+ir::Module translate(const ModelSource& source, const CompileOptions& options, const Target& target,
+                     const std::function<void(std::string_view stage, const ir::Module&)>& afterStage,
+                     std::string_view lastPass = {});
 
 ir::Module load(const ModelSource& source, const CompileOptions& options);
 

@@ -1,15 +1,22 @@
 #include "compiler/driver/pipeline.h"
 
 #include "compiler/autodiff/expand_gradients.h"
+#include "compiler/checks/gradient_check.h"
+#include "compiler/checks/nan_check.h"
 #include "compiler/ir/verifier.h"
 #include "compiler/passes/arrange_products.h"
 #include "compiler/passes/contract.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/decompose.h"
 #include "compiler/passes/expand_small.h"
+#include "compiler/passes/form_branches.h"
 #include "compiler/passes/hoist.h"
+#include "compiler/passes/if_conversion.h"
+#include "compiler/passes/inline_calls.h"
 #include "compiler/passes/join_updates.h"
+#include "compiler/passes/reuse_repeats.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/sink.h"
 #include "compiler/passes/spread_names.h"
 #include "compiler/passes/stabilize.h"
 #include "compiler/schedule/cpu/pack_operands.h"
@@ -21,46 +28,69 @@
 #include "compiler/tapes/last_rows.h"
 #include "compiler/tapes/save_intermediates.h"
 #include "compiler/tiling/rows/tile_rows.h"
+#include "compiler/tiling/steps/batch_maps.h"
 #include "compiler/tiling/steps/batch_steps.h"
 #include "compiler/tiling/steps/parallel_steps.h"
+#include "compiler/tiling/versions/version_loops.h"
 
 namespace kiln::driver {
 namespace {
 
-constexpr bool kOptional = true;
-constexpr bool kNeeded = false;
+using enum When;
 
 constexpr Pass kPipeline[] = {
+    {"check-gradients", +[](ir::Function& function) { checks::checkGradients(function); }, CheckingGradients},
     {"stabilize", passes::stabilize},
     {"carry-last-rows", tapes::carryLastRows},
-    {"hoist-early", passes::hoistBeforeDerivatives, kOptional},
+    {"hoist-early", passes::hoistBeforeDerivatives, Optimizing},
     {"autodiff", autodiff::expandGradients},
+    {"inline-calls", passes::inlineCalls},
+    {"check-nans", +[](ir::Function& function) { checks::checkForNans(function, false); }, CheckingNans},
+    {"check-infinities", +[](ir::Function& function) { checks::checkForNans(function, true); },
+     CheckingInfinities},
+    {"reuse-repeats", passes::reuseRepeatedResults, Optimizing},
     {"decompose", passes::decompose},
     {"dead-code", passes::removeDeadCode},
-    {"simplify", passes::simplify, kOptional},
-    {"join-updates", passes::joinUpdates, kOptional},
-    {"arrange-products", passes::arrangeProducts, kOptional},
-    {"hoist", passes::hoistInvariants, kOptional},
-    {"simplify-hoisted", passes::simplify, kOptional},
-    {"save-intermediates", tapes::saveIntermediates, kOptional},
-    {"contract", passes::contract, kOptional},
-    {"tile-rows", tiling::tileRows, kOptional, Targets::Cpu},
+    {"simplify", passes::simplify, Optimizing},
+    {"join-updates", passes::joinUpdates, Optimizing},
+    {"arrange-products", passes::arrangeProducts, Optimizing},
+    {"batch-maps", tiling::batchMaps, Optimizing},
+    {"convert-ifs", passes::convertIfs, Optimizing},
+    {"hoist", passes::hoistInvariants, Optimizing},
+    {"simplify-hoisted", passes::simplify, Optimizing},
+    {"sink", passes::sinkIntoArms, Optimizing},
+    {"version-loops", tiling::versionLoops, Optimizing, TargetKind::Cpu},
+    {"save-intermediates", tapes::saveIntermediates, Optimizing},
+    {"contract", passes::contract, Optimizing},
+    {"tile-rows", tiling::tileRows, Optimizing},
     {"checkpoint", tapes::checkpointLoops},
-    {"simplify-checkpointed", passes::simplify, kOptional},
-    {"tile-loop-rows", tiling::tileLoopRows, kOptional, Targets::Cpu},
-    {"parallelize-steps", tiling::parallelizeSteps, kOptional},
-    {"batch-steps", tiling::batchSteps, kOptional, Targets::Cpu},
-    {"batch-many-steps", tiling::batchManySteps, kOptional, Targets::Cuda},
-    {"convolve-by-products", schedule::convolveByProducts, kNeeded, Targets::Cuda},
-    {"simplify-batched", passes::simplify, kOptional},
-    {"expand-small", passes::expandSmall, kOptional},
-    {"pack-operands", schedule::packOperands, kOptional, Targets::Cpu},
-    {"simplify-expanded", passes::simplify, kOptional},
-    {"hoist-expanded", passes::hoistInvariants, kOptional},
-    {"contract-accumulations", passes::contractAccumulations, kOptional},
-    {"insert-transfers", schedule::insertTransfers, kNeeded, Targets::Cuda},
+    {"simplify-checkpointed", passes::simplify, Optimizing},
+    {"tile-loop-rows", tiling::tileLoopRows, Optimizing},
+    {"parallelize-steps", tiling::parallelizeSteps, Optimizing},
+    {"batch-steps", tiling::batchSteps, Optimizing},
+    {"convolve-by-products", schedule::convolveByProducts, Always, TargetKind::Cuda},
+    {"simplify-batched", passes::simplify, Optimizing},
+    {"form-branches", passes::formBranches, Optimizing},
+    {"expand-small", passes::expandSmall, Optimizing},
+    {"pack-operands", schedule::packOperands, Optimizing, TargetKind::Cpu},
+    {"simplify-expanded", passes::simplify, Optimizing},
+    {"hoist-expanded", passes::hoistInvariants, Optimizing},
+    {"contract-accumulations", passes::contractAccumulations, Optimizing},
+    {"insert-transfers", schedule::insertTransfers, Always, TargetKind::Cuda},
     {"spread-names", passes::spreadNames},
 };
+
+bool applies(const Pass& pass, const PipelineOptions& options) {
+  if (pass.onlyFor && pass.onlyFor != options.target.kind) return false;
+  switch (pass.when) {
+    case Always: break;
+    case Optimizing: return options.optimize;
+    case CheckingGradients: return options.check == Check::Gradients;
+    case CheckingNans: return options.check == Check::Nans;
+    case CheckingInfinities: return options.check == Check::NansAndInfinities;
+  }
+  return true;
+}
 
 void verify(const ir::Module& module, std::string_view lastStage) try {
   for (const ir::Function& function : module.functions) ir::verify(function);
@@ -68,10 +98,9 @@ void verify(const ir::Module& module, std::string_view lastStage) try {
   throw InternalError("the IR is invalid after {}: {}", lastStage, error.what());
 }
 
-void run(const Pass& pass, const ir::Module& module, ir::Function& function,
-         const Thresholds& thresholds) try {
+void run(const Pass& pass, const ir::Module& module, ir::Function& function, const Target& target) try {
   std::visit(Overloaded{[&](Pass::OfFunction run) { run(function); },
-                        [&](Pass::BySize run) { run(function, thresholds); },
+                        [&](Pass::ForTarget run) { run(function, target); },
                         [&](Pass::InModule run) { run(module, function); }},
              pass.run);
 } catch (const ir::SizeOverflow& overflow) {
@@ -85,9 +114,8 @@ std::span<const Pass> pipeline() { return kPipeline; }
 void runPipeline(ir::Module& module, const PipelineOptions& options) {
   if (options.verifyEachPass) verify(module, "the frontend");
   for (const Pass& pass : kPipeline) {
-    const bool suitsTarget = pass.targets != (options.isForGpus ? Targets::Cpu : Targets::Cuda);
-    if (suitsTarget && (options.optimize || !pass.optional)) {
-      for (ir::Function& function : module.functions) run(pass, module, function, options.thresholds);
+    if (applies(pass, options)) {
+      for (ir::Function& function : module.functions) run(pass, module, function, options.target);
       if (options.verifyEachPass) verify(module, fmt::format("the pass `{}`", pass.name));
       if (options.afterEachPass) options.afterEachPass(pass);
     }

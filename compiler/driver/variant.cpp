@@ -27,27 +27,26 @@ toolchain::Unit withThresholds(toolchain::Unit unit, const kn::Thresholds& thres
 }  // namespace
 
 Variant::Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize,
-                 const Target& target, const Thresholds& thresholds)
-    : instructions_(std::move(instructions)),
-      flushesSubnormals_(target.flushesSubnormals),
-      routineThresholds_(thresholds.routines),
-      program_(schedule::lower(module, {.vectorBytes = instructions_.vectorBytes(),
-                                        .isForGpus = target.isForGpus(),
-                                        .optimize = optimize,
-                                        .thresholds = thresholds})) {}
+                 const Platform& platform)
+    : instructions_(std::move(instructions)), flushesSubnormals_(platform.flushesSubnormals) {
+  Target target = platform.target;
+  target.vectorBytes = instructions_.vectorBytes();
+  program_ = schedule::lower(module, {target, optimize});
+}
 
 report::Description Variant::describe(const ir::Module& module, const std::string& name,
                                       const std::map<std::string, std::string_view>& weights) const {
   std::vector<const schedule::EntryLayout*> layouts;
   layouts.reserve(program_.entries.size());
   for (const schedule::Entry& entry : program_.entries) layouts.push_back(&entry.layout);
-  return {module,
-          layouts,
-          {name, instructions_.name(), instructions_.level, weights, program_.isForGpus, flushesSubnormals_}};
+  return {
+      module,
+      layouts,
+      {name, instructions_.name(), instructions_.level, weights, program_.target.kind, flushesSubnormals_}};
 }
 
 std::string Variant::symbolPrefix() const {
-  return program_.isForGpus ? "" : fmt::format("v{}_", instructions_.level);
+  return program_.target.kind == TargetKind::Cuda ? "" : fmt::format("v{}_", instructions_.level);
 }
 
 std::vector<toolchain::Unit> Variant::kernels(int maxUnits, codegen::Citations citations) const {
@@ -57,7 +56,7 @@ std::vector<toolchain::Unit> Variant::kernels(int maxUnits, codegen::Citations c
   std::vector<toolchain::Unit> units;
   for (std::string& text : codegen::printKernels(program_, symbolPrefix(), maxUnits, citations)) {
     units.push_back(withThresholds({fmt::format("kernels_{}", units.size()), std::move(text), untuned},
-                                   routineThresholds_));
+                                   program_.target.thresholds.routines));
     units.back().debugInfo = citations == codegen::Citations::Directives;
   }
   return units;
@@ -78,8 +77,9 @@ std::vector<toolchain::Unit> Variant::routines() const {
   std::vector<toolchain::Unit> units;
   units.reserve(families.size());
   for (const schedule::RoutineFamily& family : families) {
-    units.push_back(withThresholds(
-        toolchain::routineUnit(family.name, ir::nameOf(family.dtype), instructions_), routineThresholds_));
+    units.push_back(
+        withThresholds(toolchain::routineUnit(family.name, ir::nameOf(family.dtype), instructions_),
+                       program_.target.thresholds.routines));
   }
   return units;
 }

@@ -5,10 +5,9 @@
 #include <vector>
 
 #include "compiler/codegen/kernels.h"
-#include "compiler/driver/target.h"
+#include "compiler/driver/platform.h"
 #include "compiler/report/description.h"
 #include "compiler/schedule/loop_ir/program.h"
-#include "compiler/support/thresholds.h"
 #include "compiler/toolchain/clang.h"
 
 namespace kiln::driver {
@@ -17,7 +16,7 @@ namespace kiln::driver {
 class Variant {
  public:
   Variant(const ir::Module& module, toolchain::InstructionSet instructions, bool optimize,
-          const Target& target, const Thresholds& thresholds = {});
+          const Platform& platform);
   Variant(const Variant&) = delete;  // A program points into itself.
   Variant(Variant&&) = default;
 
@@ -39,7 +38,6 @@ class Variant {
  private:
   toolchain::InstructionSet instructions_;
   bool flushesSubnormals_;
-  kn::Thresholds routineThresholds_;
   schedule::Program program_;
 };
 

@@ -25,6 +25,7 @@ KnownWindow evaluateWindow(const ir::Window& window, const Symbols& symbols) {
 
 /// Fills in the results of an operation that is not elementwise.
 void compute(Literals& results, const ir::Node& node, const Literals& operands, const Symbols& symbols) {
+  if (ir::infoOf(node.op).axes == ir::AxisRule::Matrices) return applyToMatrices(results, node, operands);
   Literal& result = results.front();
   switch (node.op) {
     case Op::Constant: result = node.get<Literal>(); return;
@@ -52,14 +53,6 @@ void compute(Literals& results, const ir::Node& node, const Literals& operands, 
     case Op::Reduce: return reduce(result, operands[0], node.get<ir::Reduction>());
     case Op::Cumulative: return accumulate(result, operands[0], node.get<ir::Accumulation>());
     case Op::Argsort: return argsort(result, operands[0]);
-    case Op::Matmul: return matmul(result, operands[0], operands[1], ir::guardsIn(node.attribute));
-    case Op::Cholesky:
-    case Op::SolveTriangular:
-    case Op::Lu:
-    case Op::Solve:
-    case Op::Cofactors:
-    case Op::Det:
-    case Op::LogDet: return applyToMatrices(results, node, operands);
     case Op::Conv:
     case Op::ConvInputGradient:
     case Op::ConvFilterGradient: return convolve(result, node.op, operands, node.get<ir::Convolution>());

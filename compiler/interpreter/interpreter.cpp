@@ -1,6 +1,7 @@
 #include "compiler/interpreter/interpreter.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "compiler/interpreter/operations.h"
 #include "compiler/ir/control_flow.h"
@@ -56,7 +57,8 @@ class Interpreter {
 
   void run(const ir::Node& node) {
     switch (node.op) {
-      case Op::If: return runBranch(node);
+      case Op::If: return runArm(node, integer(node.operand(0)) != 0 ? 0 : 1);
+      case Op::Call: return runArm(node, 0);
       case Op::Loop: return runLoop(ir::Loop::of(node));
       case Op::Tile: return runTile(ir::Tile::of(node));
       case Op::Check: return check(node);
@@ -83,16 +85,19 @@ class Interpreter {
     throw Failure{render(node.get<ir::Message>(), details), node.origin.span};
   }
 
-  void runBranch(const ir::Node& node) {
-    const ir::Region& taken = *node.regions[integer(node.operand(0)) != 0 ? 0 : 1];
+  void runArm(const ir::Node& node, int arm) {
+    const ir::Region& taken = *node.regions[arm];
     run(taken);
     bind(node.results, valuesOf(taken.results));
   }
 
   // Between steps, each carry's value is kept as its `final`.
-  void begin(const std::vector<ir::Carry>& carries, const std::vector<ir::Output>& outputs) {
+  void begin(const std::vector<ir::Carry>& carries, const std::vector<ir::Output>& outputs, bool zeroesRest) {
     for (const ir::Carry& carry : carries) (*this)[carry.final] = (*this)[carry.initial];
-    for (const ir::Output& output : outputs) (*this)[output.whole] = zerosOf(output.whole->type, symbols_);
+    for (const ir::Output& output : outputs) {
+      Literal& whole = (*this)[output.whole] = zerosOf(output.whole->type, symbols_);
+      for (int64_t i = 0; i < whole.size() && !zeroesRest; ++i) whole.setFloat(i, NAN);
+    }
   }
 
   void step(const ir::Region& body, const std::vector<ir::Carry>& carries) {
@@ -118,7 +123,7 @@ class Interpreter {
     const int64_t count = integer(loop.count);
     if (count > std::max<int64_t>(evaluate(loop.capacity, symbols_), 0))
       throw InternalError("a loop's count of {} passes its capacity", count);
-    begin(loop.carries, loop.outputs);
+    begin(loop.carries, loop.outputs, loop.zeroesRest);
     int64_t steps = 0;
     for (bool proceed = true; proceed && steps < count; ++steps) {
       const int64_t index = loop.reverse ? count - 1 - steps : steps;
@@ -131,31 +136,38 @@ class Interpreter {
     (*this)[loop.stepsRun] = Literal::ofInteger(ir::DType::I64, steps);
   }
 
-  void join(const ir::Output& output, int axis, int64_t start) {
-    const Literal& part = (*this)[output.part];
-    KnownWindow window{Index(part.shape().size(), 0), Index(part.shape().size(), 1), part.shape()};
+  void join(const ir::Output& output, int axis, int64_t start, int64_t length) {
+    Index shape = (*this)[output.part].shape();
+    shape[axis] = length;
+    KnownWindow window{Index(shape.size(), 0), Index(shape.size(), 1), shape};
+    Literal part(output.part->dtype(), shape);
+    slice(part, (*this)[output.part], window);
     window.starts[axis] = start;
     update((*this)[output.whole], part, window, ir::Write::Set);
   }
 
   void runTile(const ir::Tile& tile) {
     const int64_t first = integer(tile.begin);
-    const int64_t end = integer(tile.end);
+    int64_t end = integer(tile.end);
     const int64_t size = evaluate(tile.form.size, symbols_);
     if (size < 1) throw InternalError("a tile has size {}", size);
-    begin(tile.carries, tile.outputs);
+    begin(tile.carries, tile.outputs, tile.form.zeroesRest);
     const int64_t count = (end - first + size - 1) / size;
     for (int64_t done = 0; done < count; ++done) {
       const int64_t number = tile.form.reverse ? count - 1 - done : done;
       const int64_t start = first + number * size;
+      if (start >= end) break;
       symbols_[tile.form.start] = start;
       symbols_[tile.form.length] = std::min(size, end - start);
       step(*tile.body, tile.carries);
+      end = integer(tile.nextEnd);
       for (size_t i = 0; i < tile.outputs.size(); ++i) {
         const std::optional<int>& axis = tile.form.outputAxes[i];
-        axis ? join(tile.outputs[i], *axis, start) : storeRow(tile.outputs[i], number);
+        axis ? join(tile.outputs[i], *axis, start, std::min(size, end - start))
+             : storeRow(tile.outputs[i], number);
       }
     }
+    (*this)[tile.finalEnd] = Literal::ofInteger(ir::DType::I64, end);
   }
 
   Symbols symbols_;

@@ -136,48 +136,66 @@ Matrix cofactors(const Literals& operands, int64_t number) {
   return result;
 }
 
-void storeFactors(Literals& results, const LuFactors& lu, int64_t number) {
-  lu.factors.storeIn(results[0], number);
-  for (size_t i = 0; i < lu.rows.size(); ++i) results[1].setInteger(number * lu.rows.size() + i, lu.rows[i]);
-  results[2].setFloat(number, lu.sign);
-}
+/// One item of a batch.
+struct Problem {
+  const ir::Node& node;
+  const Literals& operands;
+  Literals& results;
+  int64_t number;
 
-int64_t batchSize(const Literal& x) { return countOf(std::span(x.shape()).first(x.shape().size() - 2)); }
+  Matrix operand(int index) const { return {operands[index], number}; }
+  void give(const Matrix& matrix, int result = 0) const { matrix.storeIn(results[result], number); }
+  void give(WideFloat scalar, int result = 0) const { setWide(results[result], number, scalar); }
+};
 
-}  // namespace
+// The meaning of each row of ops.def that has a signature.
 
-void matmul(Literal& result, const Literal& a, const Literal& b, ir::Guards guards) {
-  const int64_t m = a.shape().end()[-2];
-  const int64_t k = a.shape().back();
-  const int64_t n = b.shape().back();
+void meaningOfMatmul(const Problem& p) {
+  const Literal &a = p.operands[0], &b = p.operands[1];
+  const ir::Guards guards = ir::guardsIn(p.node.attribute);
+  const int64_t m = a.shape().end()[-2], k = a.shape().back(), n = b.shape().back();
   withWideType(a.dtype(), [&]<class Wide>(Wide) {
-    forEachIndex({batchSize(a), m, n}, [&](const Index& at, int64_t place) {
+    forEachIndex({m, n}, [&](const Index& at, int64_t place) {
       Wide sum = 0;
-      for (int64_t p = 0; p < k; ++p) {
-        const Wide left = wideAt<Wide>(a, (at[0] * m + at[1]) * k + p);
-        const Wide right = wideAt<Wide>(b, (at[0] * k + p) * n + at[2]);
+      for (int64_t i = 0; i < k; ++i) {
+        const Wide left = wideAt<Wide>(a, (p.number * m + at[0]) * k + i);
+        const Wide right = wideAt<Wide>(b, (p.number * k + i) * n + at[1]);
         if (!(guards.left && left == 0) && !(guards.right && right == 0)) sum += left * right;
       }
-      setWide(result, place, sum);
+      setWide(p.results[0], p.number * m * n + place, sum);
     });
   });
 }
 
+void meaningOfSolveTriangular(const Problem& p) {
+  p.give(solveTriangular(p.operand(0), p.operand(1), p.node.get<ir::Triangle>()));
+}
+
+void meaningOfLu(const Problem& p) {
+  const LuFactors lu = factorize(p.operand(0));
+  p.give(lu.factors);
+  for (size_t i = 0; i < lu.rows.size(); ++i)
+    p.results[1].setInteger(p.number * lu.rows.size() + i, lu.rows[i]);
+  p.give(lu.sign, 2);
+}
+
+void meaningOfSolve(const Problem& p) { p.give(solve(factorize(p.operand(0)), p.operand(1))); }
+void meaningOfDet(const Problem& p) { p.give(determinant(factorize(p.operand(0)))); }
+void meaningOfLogDet(const Problem& p) { p.give(logDeterminant(factorize(p.operand(0)))); }
+void meaningOfCofactors(const Problem& p) { p.give(cofactors(p.operands, p.number)); }
+void meaningOfCholesky(const Problem& p) { p.give(cholesky(p.operand(0))); }
+
+}  // namespace
+
 void applyToMatrices(Literals& results, const ir::Node& node, const Literals& operands) {
-  Literal& result = results.front();
-  for (int64_t i = 0; i < batchSize(operands.front()); ++i) {
-    const Matrix a(operands.front(), i);
-    const Matrix b(operands.back(), i);
-    switch (node.op) {
-      case Op::Cholesky: cholesky(a).storeIn(result, i); break;
-      case Op::SolveTriangular: solveTriangular(a, b, node.get<ir::Triangle>()).storeIn(result, i); break;
-      case Op::Solve: solve(factorize(a), b).storeIn(result, i); break;
-      case Op::Det: setWide(result, i, determinant(factorize(a))); break;
-      case Op::LogDet: setWide(result, i, logDeterminant(factorize(a))); break;
-      case Op::Cofactors: cofactors(operands, i).storeIn(result, i); break;
-      default: storeFactors(results, factorize(a), i);
-    }
-  }
+  static const std::map<Op, void (*)(const Problem&)> kMeanings = {
+#define KN_OP(...)
+#define KN_MATRIX(op, ...) {Op::op, meaningOf##op},
+#include "compiler/ir/ops.def"
+  };
+  const Index& shape = operands.front().shape();
+  const int64_t batch = countOf(std::span(shape).first(shape.size() - 2));
+  for (int64_t i = 0; i < batch; ++i) kMeanings.at(node.op)({node, operands, results, i});
 }
 
 }  // namespace kiln::interpreter

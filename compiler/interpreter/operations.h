@@ -33,8 +33,7 @@ void normalizeExponentials(ir::Literal& result, ir::Op op, const ir::Literal& x,
 /// `Norm` or `Direction`.
 void normalizeLengths(ir::Literal& result, ir::Op op, const ir::Literal& x, const ir::Axes& axes);
 
-void matmul(ir::Literal& result, const ir::Literal& a, const ir::Literal& b, ir::Guards guards);
-/// Any other operation on batches of matrices.
+/// Any operation with a signature.
 void applyToMatrices(Literals& results, const ir::Node& node, const Literals& operands);
 
 /// `Conv` or one of its gradients.

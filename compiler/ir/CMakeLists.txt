@@ -1,6 +1,7 @@
 kiln_add_library(ir
   SOURCES
     attributes.cpp
+    axis_rules.cpp
     builder.cpp
     clone.cpp
     control_flow.cpp
@@ -12,6 +13,7 @@ kiln_add_library(ir
     op.cpp
     printer.cpp
     rewrite.cpp
+    signature.cpp
     size.cpp
     size_bounds.cpp
     type.cpp

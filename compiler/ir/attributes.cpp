@@ -49,6 +49,14 @@ Guards guardsIn(const Attribute& attribute) {
   return guards ? *guards : Guards{};
 }
 
+Shape* statedShape(Attribute& attribute) {
+  if (auto* iota = std::get_if<IotaAxis>(&attribute)) return &iota->shape;
+  if (auto* broadcasting = std::get_if<Broadcasting>(&attribute)) return &broadcasting->shape;
+  if (auto* window = std::get_if<Window>(&attribute)) return &window->shape;
+  if (auto* write = std::get_if<WindowWrite>(&attribute)) return &write->window.shape;
+  return std::get_if<Shape>(&attribute);
+}
+
 void forEachSize(Attribute& attribute, const std::function<void(Size&)>& visit) {
   const auto each = [&](std::vector<Size>& sizes) {
     std::for_each(sizes.begin(), sizes.end(), std::cref(visit));

@@ -108,11 +108,17 @@ struct CheckpointPin {
   bool operator==(const CheckpointPin&) const = default;
 };
 
+struct CallForm {
+  bool recompute = false;
+  bool operator==(const CallForm&) const = default;
+};
+
 struct LoopForm {
   Size capacity;
   int carryCount = 0;
   bool reverse = false;
   CheckpointPin pin;
+  bool zeroesRest = true;  // Otherwise the rows that no step wrote may hold anything.
   bool operator==(const LoopForm&) const = default;
 };
 
@@ -123,7 +129,8 @@ struct TileForm {
   std::string length;  // The symbol for this tile's length, from 1 to `size`.
   int carryCount = 0;
   bool reverse = false;
-  bool parallel = false;  // Tiles may run at once, so there are no carries.
+  bool parallel = false;   // Tiles may run at once, so there are no carries.
+  bool zeroesRest = true;  // As for a loop.
   /// For each output, the axis along which the tiles' parts are joined to `extent`; or nothing, to stack them
   /// on a new leading axis with a row for each tile.
   std::vector<std::optional<int>> outputAxes;
@@ -150,10 +157,13 @@ struct TapeId {
 
 using Attribute = std::variant<std::monostate, Literal, Size, DType, Axes, Shape, IotaAxis, Broadcasting,
                                Window, WindowWrite, Write, Along, Reduction, Accumulation, Triangle, Guards,
-                               Convolution, LoopForm, TileForm, Message, Requirement, TapeId>;
+                               Convolution, CallForm, LoopForm, TileForm, Message, Requirement, TapeId>;
 
 /// Those of a `Matmul` with this attribute.
 Guards guardsIn(const Attribute& attribute);
+
+/// The shape of the result or of the window, in an attribute that states it; or null.
+Shape* statedShape(Attribute& attribute);
 
 /// Visits every size in an attribute, and may change it.
 void forEachSize(Attribute& attribute, const std::function<void(Size&)>& visit);

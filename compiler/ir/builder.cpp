@@ -69,6 +69,11 @@ Value* Builder::slice(Value* x, int axis, const Size& start, const Size& length)
   return slice(x, Window::along(x->shape(), axis, start, length));
 }
 
+Value* Builder::select(Value* condition, Value* then, Value* otherwise) {
+  return add(Op::Select,
+             {broadcast(condition, then->shape(), axisRange(0, condition->rank())), then, otherwise});
+}
+
 Value* Builder::reduce(Value* x, Combiner combiner, Axes axes) {
   return axes.empty() ? x : add(Op::Reduce, {x}, Reduction{combiner, std::move(axes)});
 }

@@ -28,6 +28,8 @@ class Builder {
   Value* sizeValue(const Size& size);
   Value* filled(const Type& type, double value);
   Value* zeros(const Type& type) { return filled(type, 0); }
+  /// A tensor that may hold anything, and so needs no filling.
+  Value* undefined(const Type& type) { return broadcast(add(Op::Undefined, {}, type.dtype), type.shape); }
   Value* iota(Shape shape, int axis);
   Value* cast(Value* x, DType dtype);
 
@@ -41,6 +43,10 @@ class Builder {
   Value* reshape(Value* x, Shape shape);
   Value* slice(Value* x, Window window);
   Value* slice(Value* x, int axis, const Size& start, const Size& length);
+
+  /// `condition` has the leading axes of the other two, or none.
+  Value* select(Value* condition, Value* then, Value* otherwise);
+  Value* logicalNot(Value* x) { return add(Op::BitXor, {x, filled(x->type, 1)}); }
 
   Value* reduce(Value* x, Combiner combiner, Axes axes);
   Value* sum(Value* x, Axes axes) { return reduce(x, Combiner::Sum, std::move(axes)); }

@@ -6,7 +6,8 @@
 // Loop: operands (count, initial…, whole…), parameters (index, current…, element…),
 //       body results (proceed, next…, part…), results (stepsRun, final…, whole…).
 // Tile: operands (begin, end, initial…), parameters (current…),
-//       body results (next…, part…), results (final…, whole…).
+//       body results (nextEnd, next…, part…), results (finalEnd, final…, whole…).
+// Call: operands (arguments…), regions (body, rule).
 namespace kiln::ir {
 namespace {
 
@@ -16,14 +17,14 @@ Value* resultOrNull(const Node& node, size_t index) {
 }
 
 template <class View>
-void readCarriesAndOutputs(View& view, const Node& node, int carryCount, int firstOperand, int firstResult) {
+void readCarriesAndOutputs(View& view, const Node& node, int carryCount, int firstOperand,
+                           int firstParameter) {
   const Region& body = *view.body;
   for (int i = 0; i < carryCount; ++i) {
-    const int place = firstResult + i;
-    view.carries.push_back({node.operands.at(firstOperand + i), body.parameters.at(place),
-                            body.results.at(place), resultOrNull(node, place)});
+    view.carries.push_back({node.operands.at(firstOperand + i), body.parameters.at(firstParameter + i),
+                            body.results.at(1 + i), resultOrNull(node, 1 + i)});
   }
-  for (size_t place = firstResult + carryCount; place < body.results.size(); ++place) {
+  for (size_t place = 1 + carryCount; place < body.results.size(); ++place) {
     view.outputs.push_back({body.results[place], resultOrNull(node, place)});
   }
 }
@@ -80,9 +81,15 @@ void setNext(std::vector<Carry>& carries, const Values& next) {
 Loop Loop::of(const Node& node) {
   const auto& form = node.get<LoopForm>();
   Region* body = node.regions.at(0);
-  Loop loop{
-      form.capacity,       form.reverse,         form.pin, body, node.operands.at(0), body->parameters.at(0),
-      body->results.at(0), resultOrNull(node, 0)};
+  Loop loop{form.capacity,
+            form.reverse,
+            form.pin,
+            body,
+            node.operands.at(0),
+            body->parameters.at(0),
+            body->results.at(0),
+            resultOrNull(node, 0),
+            form.zeroesRest};
   readCarriesAndOutputs(loop, node, form.carryCount, 1, 1);
   for (size_t i = 1 + form.carryCount; i < node.operands.size(); ++i) {
     loop.sequences.push_back({node.operands[i], body->parameters.at(i)});
@@ -95,7 +102,7 @@ bool Loop::mayBreak() const { return !isUniformly(proceed, 1); }
 bool Loop::runsToCapacity() const { return !mayBreak() && knownSize(count) == capacity; }
 
 void Loop::storeIn(Node& node, Graph& graph) {
-  node.attribute = LoopForm{capacity, static_cast<int>(carries.size()), reverse, pin};
+  node.attribute = LoopForm{capacity, static_cast<int>(carries.size()), reverse, pin, zeroesRest};
   node.operands = {count};
   body->parameters = {index};
   body->results = {proceed};
@@ -132,20 +139,26 @@ int LoopBuilder::addOutput(Value* part) {
 Loop LoopBuilder::finish() { return appendTo(outer_, Op::Loop, loop_); }
 
 Tile Tile::of(const Node& node) {
-  Tile tile{node.get<TileForm>(), node.regions.at(0), node.operands.at(0), node.operands.at(1)};
+  Region* body = node.regions.at(0);
+  Tile tile{node.get<TileForm>(), body, node.operands.at(0), node.operands.at(1), body->results.at(0),
+            resultOrNull(node, 0)};
   readCarriesAndOutputs(tile, node, tile.form.carryCount, 2, 0);
   return tile;
 }
 
-bool Tile::coversExtent() const { return knownSize(begin) == Size(0) && knownSize(end) == form.extent; }
+bool Tile::coversExtent() const {
+  return !mayStop() && knownSize(begin) == Size(0) && knownSize(end) == form.extent;
+}
 
 void Tile::storeIn(Node& node, Graph& graph) {
   form.carryCount = carries.size();
   node.attribute = form;
   node.operands = {begin, end};
   body->parameters.clear();
-  body->results.clear();
-  attachResults(node, graph, writeCarriesAndOutputs(*this, node));
+  body->results = {nextEnd};
+  std::vector<Value**> results = writeCarriesAndOutputs(*this, node);
+  results.insert(results.begin(), &finalEnd);
+  attachResults(node, graph, results);
 }
 
 TileBuilder::TileBuilder(Builder& outer, const Size& extent, const Size& size, Value* begin, Value* end)
@@ -153,7 +166,7 @@ TileBuilder::TileBuilder(Builder& outer, const Size& extent, const Size& size, V
   tile_.form = {extent, size, outer.graph().newSymbol("start"), outer.graph().newSymbol("length")};
   tile_.body = body_.region();
   tile_.begin = begin ? begin : outer.sizeValue(0);
-  tile_.end = end ? end : outer.sizeValue(extent);
+  tile_.nextEnd = tile_.end = end ? end : outer.sizeValue(extent);
 }
 
 Value* TileBuilder::addCarry(Value* initial) { return newCarry(outer_.graph(), tile_.carries, initial); }
@@ -165,5 +178,45 @@ int TileBuilder::addOutput(Value* part, std::optional<int> axis) {
 }
 
 Tile TileBuilder::finish() { return appendTo(outer_, Op::Tile, tile_); }
+
+Call Call::of(const Node& node) {
+  return {node.regions.at(0), node.regions.size() > 1 ? node.regions[1] : nullptr, node.operands,
+          node.get<CallForm>().recompute};
+}
+
+Node* Call::appendTo(Builder& builder) const {
+  return builder.addNode(Op::Call, arguments, CallForm{recompute},
+                         rule ? std::vector{body, rule} : std::vector{body});
+}
+
+std::vector<Flow> flowsOf(const Node& node) {
+  std::vector<Flow> flows;
+  const auto addSteps = [&](const auto& steps) {
+    for (const auto& [initial, current, next, final] : steps.carries)
+      flows.insert(flows.end(), {{current, final}, {next, current}, {initial, current}});
+    for (const auto& [part, whole] : steps.outputs) flows.push_back({part, whole});
+  };
+  if (node.op == Op::Tile) addSteps(Tile::of(node));
+  if (node.op == Op::Loop) {
+    const Loop loop = Loop::of(node);
+    addSteps(loop);
+    for (const auto& [whole, element] : loop.sequences) flows.push_back({whole, element});
+  }
+  for (const Region* arm : armsOf(node))
+    for (size_t i = 0; i < node.results.size(); ++i) flows.push_back({arm->results[i], node.results[i]});
+  return flows;
+}
+
+Values controlsOf(const Node& node) {
+  if (node.op == Op::Loop) return {node.operand(0), node.regions[0]->results[0]};
+  if (node.op == Op::Tile) return {node.operand(0), node.operand(1), node.regions[0]->results[0]};
+  // A rule is about all the results together.
+  return hasRule(node) ? node.operands + node.results + node.regions[1]->results : node.operands;
+}
+
+std::vector<Region*> armsOf(const Node& node) {
+  if (node.op == Op::Call) return {node.regions[0]};
+  return node.op == Op::If ? node.regions : std::vector<Region*>{};
+}
 
 }  // namespace kiln::ir

@@ -24,7 +24,7 @@ struct Sequence {
   Value* element = nullptr;
 };
 
-/// What a body gives at each step, and the tensor made of all of them. Rows that no step wrote are zero.
+/// What a body gives at each step, and the tensor made of all of them.
 struct Output {
   Value* part = nullptr;
   Value* whole = nullptr;
@@ -59,6 +59,7 @@ struct Loop {
   Value* index = nullptr;     // The body's i64 parameter.
   Value* proceed = nullptr;   // The body's bool result.
   Value* stepsRun = nullptr;  // The node's i64 result.
+  bool zeroesRest = true;     // Otherwise the rows that no step wrote may hold anything.
   std::vector<Carry> carries;
   std::vector<Sequence> sequences;
   std::vector<Output> outputs;
@@ -107,6 +108,10 @@ struct Tile {
   Region* body = nullptr;
   Value* begin = nullptr;  // An i64; it is 0 if there are outputs.
   Value* end = nullptr;    // An i64 of at most `form.extent`.
+  /// The body's i64 result. It is `end` itself, unless the tile runs forward and serially and may stop early:
+  /// then it is the position to stop at, which lies within this piece or at its end.
+  Value* nextEnd = nullptr;
+  Value* finalEnd = nullptr;  // The node's i64 result.
   std::vector<Carry> carries;
   std::vector<Output> outputs;  // As in `form.outputAxes`.
 
@@ -114,6 +119,7 @@ struct Tile {
 
   Size start() const { return Size::symbol(form.start); }
   Size length() const { return Size::symbol(form.length); }
+  bool mayStop() const { return nextEnd != end; }
   bool coversExtent() const;
 
   /// As for `Loop`.
@@ -140,5 +146,38 @@ class TileBuilder {
   Builder body_;
   Tile tile_;
 };
+
+/// A `Call` taken apart: a region that runs once, and reads what it needs from around it. It stays a unit
+/// until it has been differentiated, so that it can say how.
+///
+///     y = call x { yield x * x * x } rule(y, dx) { yield 3 * x * x * dx }
+struct Call {
+  Region* body = nullptr;
+  /// If there is one, it takes the place of the body's own derivative. Its parameters are the call's results
+  /// and then a tangent for each argument, and it gives a tangent for each result. It must be linear in the
+  /// tangents.
+  Region* rule = nullptr;
+  Values arguments;  // The floats that the rule differentiates by.
+  /// Reverse mode runs the body again rather than keep its intermediate values.
+  bool recompute = false;
+
+  static Call of(const Node& node);
+  Node* appendTo(Builder& builder) const;
+};
+
+inline bool hasRule(const Node& node) { return node.op == Op::Call && Call::of(node).rule; }
+
+/// A value that crosses the boundary of a region: into a parameter, or out of a result.
+struct Flow {
+  Value* from;
+  Value* to;
+};
+
+/// How values cross the boundaries of a node's regions. A carry is a cycle of these.
+std::vector<Flow> flowsOf(const Node& node);
+/// What a node with regions needs in order to run at all, whichever results are wanted.
+Values controlsOf(const Node& node);
+/// The regions of an `If` or a `Call` whose results become the node's.
+std::vector<Region*> armsOf(const Node& node);
 
 }  // namespace kiln::ir

@@ -29,6 +29,8 @@ struct Value {
   Node* producer = nullptr;  // Null for a parameter.
   int id = 0;                // Unique in its graph, and increasing with age: order by this, never by address.
   std::string name;          // The user's name for it, if any.
+  /// Just after differentiation: a result of a derivative's loop that is equal to this one.
+  Value* repeatedBy = nullptr;
 
   DType dtype() const { return type.dtype; }
   const Shape& shape() const { return type.shape; }
@@ -71,6 +73,9 @@ struct Node {
 inline bool isView(const Node& node) { return kindOf(node.op) == OpKind::View; }
 
 inline Node* Value::producerIf(Op op) const { return producer && producer->op == op ? producer : nullptr; }
+
+/// Whether a symbol is one of the model's, rather than one that the compiler has made.
+inline bool isDim(const std::string& symbol) { return symbol.find('.') == std::string::npos; }
 
 /// Owns the values, nodes and regions of one function. Passes build new ones beside the old, and those that
 /// are no longer reached simply stay until the graph goes.

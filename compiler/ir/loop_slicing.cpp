@@ -20,14 +20,16 @@ ValueSet ancestorsOf(const Loop& loop, const Values& roots) {
   return ancestors;
 }
 
-Loop cutSequences(Builder& builder, Loop loop, const Size& start, const Size& length) {
-  for (Sequence& sequence : loop.sequences) sequence.whole = builder.slice(sequence.whole, 0, start, length);
+Loop cutSequences(TileBuilder& tiles, Loop loop) {
+  for (Sequence& sequence : loop.sequences)
+    sequence.whole = tiles.body().slice(sequence.whole, 0, tiles.tile().start(), tiles.tile().length());
   return loop;
 }
 
-Loop copySteps(Builder& builder, const Loop& loop, const Size& start, const Size& length,
-               const Values& initial) {
-  LoopBuilder copy(builder, length);
+Loop copySteps(TileBuilder& tiles, const Loop& loop, const Values& initial) {
+  Builder& builder = tiles.body();
+  const Size start = tiles.tile().start();
+  LoopBuilder copy(builder, tiles.tile().length());
   copy.loop().reverse = loop.reverse;
   Cloner cloner;
   cloner.map(loop.index, copy.body().add(Op::Add, {builder.sizeValue(start), copy.loop().index}));
@@ -38,7 +40,17 @@ Loop copySteps(Builder& builder, const Loop& loop, const Size& start, const Size
   for (const Node* node : loop.body->nodes) cloner.clone(copy.body(), *node);
   setNext(copy.loop().carries, cloner[each(loop.carries, &Carry::next)]);
   for (const Output& output : loop.outputs) copy.addOutput(cloner[output.part]);
-  return copy.finish();
+  if (!loop.mayBreak()) return copy.finish();
+
+  // The number of steps does not show a break in the last of them.
+  copy.addCarry(builder.scalar(DType::Bool, 1));
+  copy.loop().carries.back().next = copy.loop().proceed = cloner[loop.proceed];
+  copy.loop().zeroesRest = false;
+  Loop steps = copy.finish();
+  Value* reached = builder.add(Op::Add, {builder.sizeValue(start), steps.stepsRun});
+  tiles.tile().nextEnd = builder.select(steps.carries.back().final, tiles.tile().end, reached);
+  steps.carries.pop_back();
+  return steps;
 }
 
 }  // namespace kiln::ir

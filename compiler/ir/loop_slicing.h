@@ -11,12 +11,12 @@ namespace kiln::ir {
 /// The values that `roots` are computed from, in this step or through carries in earlier ones.
 ValueSet ancestorsOf(const Loop& loop, const Values& roots);
 
-/// The loop with its sequences sliced to the steps in [start, start + length).
-Loop cutSequences(Builder& builder, Loop loop, const Size& start, const Size& length);
+/// The loop with its sequences sliced to one piece of `tiles`.
+Loop cutSequences(TileBuilder& tiles, Loop loop);
 
-/// Appends a copy of a loop that does not break, which starts from `initial` and runs only the steps in
-/// [start, start + length). Its sequences must hold just those steps.
-Loop copySteps(Builder& builder, const Loop& loop, const Size& start, const Size& length,
-               const Values& initial);
+/// Appends to the body of `tiles` a copy of a loop, which starts from `initial` and runs only the steps of
+/// one piece. Its sequences must hold just those steps. If it breaks, the tiles stop there too, and the rest
+/// of each of its outputs is undefined.
+Loop copySteps(TileBuilder& tiles, const Loop& loop, const Values& initial);
 
 }  // namespace kiln::ir

@@ -69,6 +69,7 @@ std::string spell(const Attribute& attribute) {
           },
           [](const Message& message) { return spell(message); },
           [](const Requirement& need) { return need.nonNegative.str() + " >= 0 " + spell(need.message); },
+          [](const CallForm& form) { return std::string(form.recompute ? "recompute" : ""); },
           [](const TapeId& tape) { return fmt::format("tape={}", tape.index); },
           [](const auto&) { return std::string(); }},
       attribute);
@@ -135,11 +136,14 @@ class Printer {
     for (const std::string& part : {listed(node.operands), spell(node.attribute)}) {
       if (!part.empty()) head += " " + part;
     }
-    if (node.op != Op::If) return line(head + comment);
+    if (node.regions.empty()) return line(head + comment);
     line(head + " {" + comment);
     printBody(*node.regions[0], "yield");
-    line("} else {");
-    printBody(*node.regions[1], "yield");
+    if (node.regions.size() > 1) {
+      const Region& second = *node.regions[1];
+      line(node.op == Op::If ? "} else {" : fmt::format("}} rule({}) {{", declared(second.parameters)));
+      printBody(second, "yield");
+    }
     line("}");
   }
 
@@ -179,6 +183,7 @@ class Printer {
           form.outputAxes[i] ? fmt::format("join axis={}", *form.outputAxes[i]) : "collect";
       line(fmt::format("{} {} = {}", how, nameOf(tile.outputs[i].whole), nameOf(tile.outputs[i].part)));
     }
+    if (tile.mayStop()) line("end at " + nameOf(tile.nextEnd));
     --depth_;
     line("}");
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/control_flow.h"
+#include "compiler/ir/signature.h"
 #include "compiler/support/diagnostic.h"
 
 namespace kiln::ir {
@@ -42,19 +43,24 @@ class Rule {
 
   std::vector<Type> apply() const {
     const OpInfo& info = infoOf(node_.op);
-    expect(info.arity == kVariadic ? !node_.operands.empty() : node_.operands.size() == info.arity, "arity");
+    expect(info.arity == kVariadic ? !node_.operands.empty() || node_.op == Op::Call
+                                   : node_.operands.size() == info.arity,
+           "arity");
     for (const Value* operand : node_.operands)
       expect(operand && inDomain(operand->dtype(), info.domain), "dtype");
+    if (info.axes == AxisRule::Matrices) return matrices();
+    if (info.kind == OpKind::Elementwise) return {elementwise()};
+    if (info.kind == OpKind::Identity) return {type(0)};
     switch (node_.op) {
-      case Op::Lu: return lu();
       case Op::Vjp: return vjp();
       case Op::If: return branch();
+      case Op::Call: return call();
       case Op::Loop: return loop();
       case Op::Tile: return tile();
       case Op::Check: checkDetails(); return {};
       case Op::CountSteps: expect(isScalar(node_.operand(0), DType::I64), "steps"); return {};
       case Op::Require: return {};
-      default: return {info.kind == OpKind::Elementwise ? elementwise() : single()};
+      default: return {single()};
     }
   }
 
@@ -95,19 +101,12 @@ class Rule {
       case Op::LogSoftmax: expectAxes(node_.get<Axes>(), type(0).rank()); return type(0);
       case Op::Cumulative: expectAxes({node_.get<Accumulation>().axis}, type(0).rank()); return type(0);
       case Op::Argsort: expect(type(0).rank() > 0, "rank"); return {DType::I64, type(0).shape};
-      case Op::Matmul: return product();
-      case Op::Cholesky: squareBatch(); return type(0);
-      case Op::Solve:
-      case Op::SolveTriangular: squareBatch(); return product();
-      case Op::Det:
-      case Op::LogDet: return withShape(squareBatch());
-      case Op::Cofactors: squareBatch(); return elementwise();
       case Op::Conv:
       case Op::ConvInputGradient:
       case Op::ConvFilterGradient: return convolution();
       case Op::WindowArgmax: return {DType::I64, joined(leadingPair(0), node_.get<Convolution>().output())};
       case Op::Jvp: expect(type(1) == type(2), "tangent"); return type(0);
-      default: return type(0);
+      default: throw InternalError("`{}` has no type rule", infoOf(node_.op).name);
     }
   }
 
@@ -172,27 +171,13 @@ class Rule {
     return withShape(sizesAt(type(0).shape, otherAxes(axes, type(0).rank())));
   }
 
-  Shape batchOf(int operand) const {
-    expect(type(operand).rank() >= 2, "a matrix");
-    return sizesAt(type(operand).shape, axisRange(0, type(operand).rank() - 2));
-  }
-
-  Shape squareBatch() const {
-    Shape batch = batchOf(0);
-    expect(type(0).shape[batch.size()] == type(0).shape.back(), "a square matrix");
-    return batch;
-  }
-
-  Type product() const {
-    const Shape batch = batchOf(0);
-    expect(batch == batchOf(1) && type(0).dtype == type(1).dtype, "equal batches");
-    expect(type(0).shape.back() == type(1).shape[batch.size()], "inner sizes");
-    return withShape(joined(batch, {type(0).shape[batch.size()], type(1).shape.back()}));
-  }
-
-  std::vector<Type> lu() const {
-    const Shape batch = squareBatch();
-    return {type(0), {DType::I64, joined(batch, {type(0).shape.back()})}, withShape(batch)};
+  std::vector<Type> matrices() const {
+    const std::optional<MatrixSizes> sizes = MatrixSizes::of(node_);
+    expect(sizes.has_value(), "its signature");
+    std::vector<Type> types;
+    for (const auto& [axes, isIndex] : Signature::of(node_.op).results)
+      types.push_back({isIndex ? DType::I64 : type(0).dtype, sizes->shapeOf(axes)});
+    return types;
   }
 
   Shape leadingPair(int operand) const {
@@ -239,6 +224,18 @@ class Rule {
     return types;
   }
 
+  std::vector<Type> call() const {
+    const Call call = Call::of(node_);
+    const auto typesIn = [](const Values& values) { return typesOf(values.begin(), values.end()); };
+    expect(call.body->parameters.empty() && (call.rule || call.arguments.empty()), "arguments");
+    if (call.rule) {
+      expect(typesIn(call.rule->parameters) == typesIn(call.body->results + call.arguments) &&
+                 typesIn(call.rule->results) == typesIn(call.body->results),
+             "the rule's signature");
+    }
+    return typesIn(call.body->results);
+  }
+
   std::vector<Type> carried(const std::vector<Carry>& carries) const {
     std::vector<Type> types;
     for (const Carry& carry : carries) {
@@ -269,7 +266,10 @@ class Rule {
     const TileForm& form = tile.form;
     expect(isScalar(tile.begin, DType::I64) && isScalar(tile.end, DType::I64), "begin and end");
     expect(form.outputAxes.size() == tile.outputs.size() && (!form.parallel || tile.carries.empty()), "form");
+    expect(isScalar(tile.nextEnd, DType::I64) && (!tile.mayStop() || (!form.parallel && !form.reverse)),
+           "next end");
     std::vector<Type> types = carried(tile.carries);
+    types.insert(types.begin(), tile.end->type);
     for (size_t i = 0; i < tile.outputs.size(); ++i) {
       Shape& shape = types.emplace_back(tile.outputs[i].part->type).shape;
       if (const auto axis = form.outputAxes[i]) {

@@ -87,6 +87,16 @@ Values variablesOf(const Node& node) {
   return node.op == Op::Jvp ? Values{node.operand(1)} : Values{};
 }
 
+void replaceUses(Region& region, const std::function<Value*(Value*)>& replacement) {
+  for (Node* node : region.nodes) {
+    for (Value*& operand : node->operands) operand = replacement(operand);
+    for (Region* inner : node->regions) replaceUses(*inner, replacement);
+  }
+  for (Value*& result : region.results) result = replacement(result);
+}
+
+bool holdsLoop(const Node& node) { return node.op == Op::Loop || anyInnerNode(node, holdsLoop); }
+
 bool hasEffect(const Node& node) {
   return kindOf(node.op) == OpKind::Effect || anyInnerNode(node, hasEffect);
 }

@@ -23,6 +23,11 @@ Values inputsOf(const Node& node);
 /// What a `Vjp` or a `Jvp` differentiates by. Other nodes have nothing.
 Values variablesOf(const Node& node);
 
+/// Replaces each use in a region and in those inside it.
+void replaceUses(Region& region, const std::function<Value*(Value*)>& replacement);
+
+/// Whether the node is a `Loop` or holds one.
+bool holdsLoop(const Node& node);
 /// Whether the node is an effect or holds one.
 bool hasEffect(const Node& node);
 /// Whether the node is a `Check` or a `Require`, or holds one.

@@ -16,4 +16,4 @@ kiln_add_library(numpy
     reductions.cpp
     shaping.cpp
     sizes.cpp
-  DEPENDS kiln_interpreter kiln_ir)
+  DEPENDS kiln_analysis kiln_interpreter kiln_ir)

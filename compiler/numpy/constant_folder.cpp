@@ -1,9 +1,8 @@
 #include "compiler/numpy/constant_folder.h"
 
 #include <algorithm>
-#include <cmath>
-#include <span>
 
+#include "compiler/analysis/costs.h"
 #include "compiler/interpreter/evaluate.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/walk.h"
@@ -11,37 +10,16 @@
 namespace kiln::numpy {
 namespace {
 
-/// Infinite if a size is not constant.
-double countOf(std::span<const ir::Size> sizes) {
-  double count = 1;
-  for (const ir::Size& size : sizes) {
-    if (!size.isConstant()) return INFINITY;
-    count *= static_cast<double>(size.constantTerm());
-  }
-  return count;
-}
-
-/// A rough count, for the operations whose work grows faster than their tensors do.
-double multiplicationsFor(const ir::Value& value) {
-  const ir::Node& node = *value.producer;
-  const auto shapeOf = [&](int operand) { return std::span(node.operands[operand]->shape()); };
-  switch (node.op) {
-    case ir::Op::Matmul: return countOf(value.shape()) * countOf(shapeOf(0).last(1));
-    case ir::Op::Conv: return countOf(value.shape()) * countOf(shapeOf(1).subspan(1));
-    case ir::Op::Cholesky:
-    case ir::Op::SolveTriangular:
-    case ir::Op::Solve:
-    case ir::Op::Det:
-    case ir::Op::LogDet: return (countOf(shapeOf(0)) + countOf(value.shape())) * countOf(shapeOf(0).last(1));
-    default: return 0;
-  }
-}
-
 bool canFold(const ir::Value& value) {
   const ir::Node* node = value.producer;
-  if (!node || !node->regions.empty() || node->op == ir::Op::Vjp || node->op == ir::Op::Jvp) return false;
-  return ir::statesOnlyConstantSizes(*node) && countOf(value.shape()) <= ConstantFolder::kMaxElements &&
-         multiplicationsFor(value) <= ConstantFolder::kMaxMultiplications;
+  if (!node || !node->regions.empty() || kindOf(node->op) == ir::OpKind::Request) return false;
+  const auto isSmall = [](const ir::Value* tensor) {
+    return ir::hasAtMost(tensor->shape(), ConstantFolder::kMaxElements);
+  };
+  const ir::WorkRule work = infoOf(node->op).work;
+  const bool outgrowsItsTensors = work == ir::WorkRule::Volume || work == ir::WorkRule::Taps;
+  return ir::statesOnlyConstantSizes(*node) && std::ranges::all_of(node->results, isSmall) &&
+         (!outgrowsItsTensors || analysis::typicalWork(*node) <= ConstantFolder::kMaxMultiplications);
 }
 
 /// Fills `table` for a value, and first for its operands, unless `isLeaf` says that they do not matter.
@@ -77,7 +55,9 @@ std::optional<ir::Literal> ConstantFolder::fold(const ir::Value* value) {
       [&](const ir::Value& next) {
         interpreter::Literals operands;
         for (const ir::Value* operand : next.producer->operands) operands.push_back(literals_.at(operand));
-        return interpreter::evaluate(*next.producer, operands).front();
+        const ir::Values& results = next.producer->results;
+        return interpreter::evaluate(*next.producer,
+                                     operands)[std::ranges::find(results, &next) - results.begin()];
       });
   return literals_.at(value);
 }

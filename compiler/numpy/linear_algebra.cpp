@@ -1,5 +1,6 @@
 #include "compiler/numpy/linear_algebra.h"
 
+#include "compiler/ir/signature.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/making.h"
 #include "compiler/numpy/promotion.h"
@@ -91,7 +92,15 @@ Array outer(Builder& b, const Array& x, const Array& y) {
   return multiply(b, reshape(b, x, {elementCount(x.shape()), 1}), reshape(b, y, {elementCount(y.shape())}));
 }
 
-Array cholesky(Builder& b, const Array& a) { return applyToSquare(b, Op::Cholesky, a); }
+Arrays factorize(Builder& b, Op op, const Array& a) {
+  requireMatrix(b, a);
+  const std::string_view axes = ir::Signature::of(op).operands.front();
+  const Array real = asFloat(b, axes[0] == axes[1] ? squareMatrices(b, a) : a);
+  Arrays factors;
+  for (ir::Value* factor : b.addNode(op, {b.emit(real)})->results) factors.emplace_back(factor, real.weak());
+  return factors;
+}
+
 Array determinant(Builder& b, const Array& a) { return applyToSquare(b, Op::Det, a); }
 Array logDeterminant(Builder& b, const Array& a) { return applyToSquare(b, Op::LogDet, a); }
 Array solve(Builder& b, const Array& a, const Array& right) { return solveWith(b, Op::Solve, a, right, {}); }

@@ -6,8 +6,12 @@ kiln_add_library(passes
     dead_code.cpp
     decompose.cpp
     expand_small.cpp
+    form_branches.cpp
     hoist.cpp
+    if_conversion.cpp
+    inline_calls.cpp
     join_updates.cpp
+    reuse_repeats.cpp
     rules.cpp
     simplify.cpp
     simplify/arithmetic.cpp
@@ -15,6 +19,7 @@ kiln_add_library(passes
     simplify/control.cpp
     simplify/structured.cpp
     simplify/views.cpp
+    sink.cpp
     spread_names.cpp
     stabilize.cpp
     stabilize/formula.cpp

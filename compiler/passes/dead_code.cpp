@@ -56,31 +56,9 @@ class Liveness {
   }
 
   void link(const Node& node) {
-    if (node.op == Op::If) {
-      controls_[&node] = node.operands;
-      for (const Region* branch : node.regions) {
-        for (size_t i = 0; i < node.results.size(); ++i)
-          sources_.emplace(node.results[i], branch->results[i]);
-      }
-    } else if (node.op == Op::Loop) {
-      const Loop loop = Loop::of(node);
-      controls_[&node] = {loop.count, loop.proceed};
-      for (const Sequence& sequence : loop.sequences) sources_.emplace(sequence.element, sequence.whole);
-      link(loop.carries, loop.outputs);
-    } else {
-      const Tile tile = Tile::of(node);
-      controls_[&node] = {tile.begin, tile.end};
-      link(tile.carries, tile.outputs);
-    }
-  }
-
-  void link(const std::vector<Carry>& carries, const std::vector<Output>& outputs) {
-    for (const Carry& carry : carries) {
-      sources_.emplace(carry.final, carry.current);
-      sources_.emplace(carry.current, carry.initial);
-      sources_.emplace(carry.current, carry.next);
-    }
-    for (const Output& output : outputs) sources_.emplace(output.whole, output.part);
+    const Values controls = controlsOf(node);
+    controls_[&node].insert(controls_[&node].end(), controls.begin(), controls.end());
+    for (const auto& [from, to] : flowsOf(node)) sources_.emplace(to, from);
   }
 
   void keep(const Node& node) {
@@ -114,8 +92,8 @@ void trimAndStore(View& view, Node& node, Graph& graph, const Liveness& liveness
 }
 
 void trim(Node& node, Graph& graph, const Liveness& liveness) {
-  if (node.op == Op::If) {
-    for (Region* branch : node.regions) keepLive(branch->results, node.results, liveness);
+  if (node.op == Op::If || node.op == Op::Call) {
+    for (Region* arm : armsOf(node)) keepLive(arm->results, node.results, liveness);
     keepLive(node.results, node.results, liveness);
   } else if (node.op == Op::Loop) {
     Loop loop = Loop::of(node);
@@ -124,8 +102,7 @@ void trim(Node& node, Graph& graph, const Liveness& liveness) {
     trimAndStore(loop, node, graph, liveness);
   } else if (node.op == Op::Tile) {
     Tile tile = Tile::of(node);
-    keepLive(tile.form.outputAxes, Values(node.results.begin() + tile.carries.size(), node.results.end()),
-             liveness);
+    keepLive(tile.form.outputAxes, each(tile.outputs, &Output::whole), liveness);
     trimAndStore(tile, node, graph, liveness);
   }
 }

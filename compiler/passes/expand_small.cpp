@@ -176,9 +176,9 @@ std::optional<Values> expand(Builder& builder, const Node& node, const Threshold
 
 }  // namespace
 
-void expandSmall(Function& function, const Thresholds& thresholds) {
+void expandSmall(Function& function, const Target& target) {
   rewriteNodes(function.graph, *function.body,
-               [&](Builder& builder, const Node& node) { return expand(builder, node, thresholds); });
+               [&](Builder& builder, const Node& node) { return expand(builder, node, target.thresholds); });
 }
 
 }  // namespace kiln::passes

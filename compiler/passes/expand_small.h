@@ -1,12 +1,12 @@
 #pragma once
 
 #include "compiler/ir/module.h"
-#include "compiler/support/thresholds.h"
+#include "compiler/support/target.h"
 
 namespace kiln::passes {
 
 /// Spells out the products, factorisations and solves that are too small or too thin for a library routine,
 /// so that they fuse with their neighbours and stay in registers.
-void expandSmall(ir::Function& function, const Thresholds& thresholds);
+void expandSmall(ir::Function& function, const Target& target);
 
 }  // namespace kiln::passes

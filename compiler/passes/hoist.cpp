@@ -72,6 +72,26 @@ class Hoister {
     return kindOf(node.op) != OpKind::Source && kindOf(node.op) != OpKind::View && !isVirtual(node);
   }
 
+  /// Moves a loop's invariants from its branches into its body. After differentiation, `convertIfs` does
+  /// that.
+  static void liftFromBranches(Region& region, ValueSet& varying) {
+    for (Node* node : std::exchange(region.nodes, {})) {
+      for (Region* arm : node->op == Op::If ? node->regions : std::vector<Region*>{}) {
+        liftFromBranches(*arm, varying);
+        const bool hasRequirements = std::ranges::count(arm->nodes, Op::Require, &Node::op) > 0;
+        for (Node* inner : std::exchange(arm->nodes, {})) {
+          const bool stays = anyIn(inputsOf(*inner), varying) || !keepsZeroCotangents(*inner) ||
+                             (hasRequirements && reliesOnRequirements(*inner));
+          if (stays) varying.insert(inner->results.begin(), inner->results.end());
+          (stays ? arm->nodes : region.nodes).push_back(inner);
+        }
+      }
+      region.nodes.push_back(node);
+      if (anyIn(inputsOf(*node), varying) || !keepsZeroCotangents(*node))
+        varying.insert(node->results.begin(), node->results.end());
+    }
+  }
+
   NodeSet findInvariants(const Node& owner) const {
     const Region& body = *owner.regions[0];
     const bool hasRequirements =
@@ -97,6 +117,8 @@ class Hoister {
   /// What costs nothing in the body moves only if other work needs it outside.
   void hoistFrom(const Node& owner, std::vector<Node*>& outside) const {
     Region& body = *owner.regions[0];
+    ValueSet varying(body.parameters.begin(), body.parameters.end());
+    if (beforeDerivatives_) liftFromBranches(body, varying);
     const NodeSet invariants = findInvariants(owner);
     NodeSet moving;
     // The cotangent of a view that is gathered from must be summed outside, or each step would pay for all of

@@ -29,36 +29,11 @@ class NamePropagation {
 
  private:
   void add(const Node& node) {
-    switch (node.op) {
-      case Op::Loop: return addLoop(Loop::of(node));
-      case Op::Tile: return join(Tile::of(node));
-      case Op::If:
-        for (const Region* branch : node.regions) {
-          for (size_t i = 0; i < node.results.size(); ++i) join(branch->results[i], node.results[i]);
-        }
-        return;
-      case Op::Reshape:
-      case Op::Transpose:
-      case Op::Update:
-      case Op::Scatter: return join(node.operand(0), node.result());
-      case Op::Slice:
-      case Op::Pack: return addEdge(node.operand(0), node.result());
-      default: return;
-    }
-  }
-
-  void addLoop(const Loop& loop) {
-    join(loop);
-    for (const auto& [whole, element] : loop.sequences) join(whole, element);
-    if (loop.stepsRun->name.empty()) loop.stepsRun->name = "steps_run";
-  }
-
-  template <class Steps>
-  void join(const Steps& steps) {
-    for (const Carry& carry : steps.carries) {
-      for (Value* other : {carry.final, carry.next, carry.initial}) join(carry.current, other);
-    }
-    for (const auto& [part, whole] : steps.outputs) join(part, whole);
+    for (const auto& [from, to] : flowsOf(node)) join(from, to);
+    if (node.op == Op::Loop && node.result()->name.empty()) node.result()->name = "steps_run";
+    if (node.op == Op::Slice || node.op == Op::Pack) addEdge(node.operand(0), node.result());
+    if (node.op == Op::Reshape || node.op == Op::Transpose || infoOf(node.op).lowering == Lowering::Write)
+      join(node.operand(0), node.result());
   }
 
   void join(Value* a, Value* b) {

@@ -114,10 +114,11 @@ Description::Description(const ir::Module& module, const std::vector<const sched
   const std::vector<kiln_state> states = describeStates(module, storage_);
   checkWeights(states, facts);
   Patterns patterns;
-  kn::ModelDetails details = {.cpuLevel = facts.cpuLevel,
-                              .gpuCount = facts.isForGpus ? std::max<int>(devices.size(), 1) : 0,
-                              .initialValues = storage_.array(initialValuesOf(module, facts, patterns)),
-                              .flushesSubnormals = facts.flushesSubnormals};
+  kn::ModelDetails details = {
+      .cpuLevel = facts.cpuLevel,
+      .gpuCount = facts.target == TargetKind::Cuda ? std::max<int>(devices.size(), 1) : 0,
+      .initialValues = storage_.array(initialValuesOf(module, facts, patterns)),
+      .flushesSubnormals = facts.flushesSubnormals};
   for (const kiln_state& state : states) details.stateBytes = kn::addSizes(details.stateBytes, state.bytes);
   patterns_ = std::move(patterns.pieces);
 
@@ -125,7 +126,7 @@ Description::Description(const ir::Module& module, const std::vector<const sched
       storage_.object(kiln_descriptor{.abi_version = KILN_ABI_VERSION,
                                       .size = sizeof(kiln_descriptor),
                                       .name = storage_.text(facts.name),
-                                      .target = facts.isForGpus ? "cuda" : "cpu",
+                                      .target = nameOf(facts.target),
                                       .cpu = storage_.text(facts.cpu),
                                       .kiln_version = KILN_VERSION,
                                       .entry_count = static_cast<int32_t>(entries.size()),

@@ -8,6 +8,7 @@
 #include "compiler/ir/module.h"
 #include "compiler/report/storage.h"
 #include "compiler/schedule/loop_ir/entry.h"
+#include "compiler/support/target.h"
 #include "runtime/include/kiln/abi.h"
 
 namespace kiln::report {
@@ -20,7 +21,7 @@ struct BuildFacts {
   std::string cpu;
   int cpuLevel = 1;
   std::map<std::string, std::string_view> weights;  // Replace the initial values of these tensors.
-  bool isForGpus = false;
+  TargetKind target = TargetKind::Cpu;
   bool flushesSubnormals = false;
 };
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <tuple>
 
-#include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/codegen/kernels.h"
 #include "compiler/ir/estimate.h"
 

@@ -2,6 +2,7 @@ kiln_add_library(schedule
   SOURCES
     cpu/cpu_axes.cpp
     cpu/cpu_emitter.cpp
+    cpu/cpu_routines.cpp
     cpu/pack_operands.cpp
     cuda/blas.cpp
     cuda/convolve_by_products.cpp
@@ -9,6 +10,7 @@ kiln_add_library(schedule
     cuda/device_map.cpp
     cuda/gpu_axes.cpp
     cuda/gpu_loops.cpp
+    cuda/gpu_routines.cpp
     cuda/guard_product.cpp
     cuda/kernel_group.cpp
     cuda/residency.cpp
@@ -25,8 +27,8 @@ kiln_add_library(schedule
     lowering/loop_nest.cpp
     lowering/lower_control.cpp
     lowering/lower_region.cpp
-    lowering/lower_routines.cpp
     lowering/lower_sweeps.cpp
+    lowering/routines.cpp
     lowering/storage.cpp
     lowering/sweep_body.cpp
   DEPENDS kiln_passes)

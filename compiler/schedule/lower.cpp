@@ -53,11 +53,12 @@ void numberKernels(Block& block, int& count) {
 }  // namespace
 
 Program lower(const ir::Module& module, const LowerOptions& options) {
-  Program program{.isForGpus = options.isForGpus};
+  Program program{.target = options.target};
   for (const ir::Function& function : module.functions) {
     Entry& entry = program.entries.emplace_back();
-    options.isForGpus ? lowerFunction(module, function, CudaEmitter(entry, options, module, function))
-                      : lowerFunction(module, function, CpuEmitter(entry, options));
+    options.target.kind == TargetKind::Cuda
+        ? lowerFunction(module, function, CudaEmitter(entry, options, module, function))
+        : lowerFunction(module, function, CpuEmitter(entry, options));
   }
   int kernelCount = 0;
   for (Entry& entry : program.entries) numberKernels(entry.body, kernelCount);

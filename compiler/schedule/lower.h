@@ -2,15 +2,13 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/schedule/loop_ir/program.h"
-#include "compiler/support/thresholds.h"
+#include "compiler/support/target.h"
 
 namespace kiln::schedule {
 
 struct LowerOptions {
-  int vectorBytes = 32;
-  bool isForGpus = false;
+  Target target;
   bool optimize = true;  // Otherwise every operation is a kernel of its own.
-  Thresholds thresholds;
 };
 
 /// Fuses, gives every tensor a buffer, and turns operations into loops. Derivatives must have been

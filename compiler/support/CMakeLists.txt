@@ -5,5 +5,6 @@ kiln_add_library(support
     headroom.cpp
     source.cpp
     stack.cpp
+    target.cpp
     threads.cpp
   DEPENDS fmt::fmt Threads::Threads)

@@ -6,9 +6,9 @@
 
 namespace kiln {
 
-/// The sizes at which the passes and the scheduler change their method or cut their work. They affect speed,
-/// memory and rounding, and nothing else, so tests shrink them to send small programs down the paths for
-/// large ones. Work is counted in additions.
+/// The sizes, by default for a CPU, at which the passes and the scheduler change their method or cut their
+/// work. They affect speed, memory and rounding, and nothing else, so tests shrink them to send small
+/// programs down the paths for large ones. Work is counted in additions.
 struct Thresholds {
   // ---- Spelling out small linear algebra ----
 
@@ -24,6 +24,11 @@ struct Thresholds {
   /// A parallel sum has at most so many parts, whose partial results take so many bytes together.
   int64_t mostParts = 32;
   int64_t partialBytes = 2 << 20;
+  /// The same for the tiles of a recurrence's rows.
+  int64_t mostLoopParts = 32;
+  int64_t loopPartialBytes = 2 << 20;
+  /// Whether rows are tiled outside loops too, to keep them in a cache.
+  bool tilesForCache = true;
   /// A step that adds up more than this has work enough for all threads by itself.
   int64_t largestSumBytes = 512 << 10;
   int64_t tileBytes = 256 << 10;
@@ -41,8 +46,22 @@ struct Thresholds {
   int64_t fewestLoopRows = 8;
   int64_t fewestCarriedElements = 64;
 
+  /// A loop over examples is batched if it may have so many steps, and then takes at most so many at a time.
+  int64_t fewestMappedRows = 3;
+  int64_t mostMappedRows = 64;
+  double leastMapGain = 0.6;  // The share of its time that batching must speed up.
+
+  // ---- Versions of loops for small dims ----
+
+  int64_t largestPaddedOrder = 8;
+  int64_t mostPaddedElements = 512;   // In any tensor of a step, leaving out the axes of a batch.
+  double leastPaddedShare = 0.9;      // Of a step's nodes, that must work on padded tensors as they are.
+  int64_t mostVersionedNodes = 2000;  // In all the versions of a group of loops.
+
   // ---- Loops ----
 
+  /// Less work than this, in operations on vectors, is cheaper to do in vain than a mispredicted jump.
+  double leastBranchWork = 24;
   /// A tape known to be no larger than this is not worth the code of a replay.
   int64_t negligibleTapeBytes = 4096;
   /// The most that a chunk of batched steps holds.
@@ -50,8 +69,8 @@ struct Thresholds {
     int64_t bytes;
     int64_t steps;
   };
-  Chunk cpuChunk = {512 << 10, 256};
-  Chunk gpuChunk = {16 << 20, 1 << 24};
+  Chunk chunk = {512 << 10, 256};
+  int64_t mostSpeculatedSteps = 64;  // In a chunk whose loop may break.
   int64_t fewestBatchedSteps = 8;
   double smallestBatchedMatrix = 64;  // Products with less stay in registers.
   int64_t enoughProductRows = 128;    // A product with this many is efficient as it is.

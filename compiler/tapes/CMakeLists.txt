@@ -7,5 +7,4 @@ kiln_add_library(tapes
     save_intermediates.cpp
     survey.cpp
     tape_choice.cpp
-    tape_costs.cpp
   DEPENDS kiln_passes)

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/ir/clone.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/walk.h"
@@ -30,8 +31,9 @@ std::vector<Item> bringForward(std::vector<Item>& items, const Predicate& holds)
 }
 
 /// What must run again to give the outputs in `stacks`. Its carries and outputs become the first of `loop`.
-Loop replayOf(Graph& graph, Loop& loop, const ValueSet& stacks) {
+Loop replayOf(Builder& builder, Loop& loop, const ValueSet& stacks) {
   Loop replay = loop;
+  replay.proceed = builder.scalar(DType::Bool, 1);  // It is told where to stop.
   replay.outputs =
       bringForward(loop.outputs, [&](const Output& output) { return stacks.contains(output.whole); });
   const ValueSet needed = ancestorsOf(loop, each(replay.outputs, &Output::part));
@@ -39,7 +41,7 @@ Loop replayOf(Graph& graph, Loop& loop, const ValueSet& stacks) {
       bringForward(loop.carries, [&](const Carry& carry) { return needed.contains(carry.current); });
   std::erase_if(replay.sequences,
                 [&](const Sequence& sequence) { return !needed.contains(sequence.element); });
-  replay.body = graph.newRegion();
+  replay.body = builder.graph().newRegion();
   for (Node* node : loop.body->nodes)
     if (node->op == Op::Require || anyIn(node->results, needed)) replay.body->nodes.push_back(node);
   return replay;
@@ -67,43 +69,19 @@ Recording runSegments(Builder& builder, const Loop& loop, const Recording& befor
   Recording recording = before.heldIn(addCarries(tiles, before.values()));
 
   const Size start = tiles.tile().start();
-  const Size length = tiles.tile().length();
   recording.offerSnapshot(body, carries, body.sizeValue(start), range.end);
-  const Loop steps = copySteps(body, cutSequences(body, loop, start, length), start, length, carries);
+  const Loop steps = copySteps(tiles, cutSequences(tiles, loop), carries);
   recording.writeSegment(body, each(steps.outputs, &Output::whole), body.sizeValue(start));
 
   setNext(tiles.tile().carries, each(steps.carries, &Carry::final) + recording.values());
   const size_t taped = recording.tapes().size();
   for (size_t i = taped; i < steps.outputs.size(); ++i) tiles.addOutput(steps.outputs[i].whole, 0);
   const Tile done = tiles.finish();
-  results.map(loop.stepsRun, range.end);
+  results.map(loop.stepsRun, loop.mayBreak() ? done.finalEnd : range.end);
   results.map(each(loop.carries, &Carry::final), each(done.carries, &Carry::final));
   for (size_t i = taped; i < loop.outputs.size(); ++i)
     results.map(loop.outputs[i].whole, done.outputs[i - taped].whole);
   return before.heldIn(each(done.carries, &Carry::final));
-}
-
-/// The first run of a loop that may break. It stays one loop and records step by step, so that neither its
-/// time nor the memory that it touches follows its bound.
-Recording runUntilBreak(Builder& builder, Loop loop, const Recording& before) {
-  Graph& graph = builder.graph();
-  const size_t ownCarries = loop.carries.size();
-  for (Value* initial : before.values()) loop.carries.push_back({initial, graph.newValue(initial->type)});
-  Recording recording = before.heldIn(each(loop.carries, &Carry::current));
-
-  Builder body = builder.nested();
-  recording.offerSnapshot(body, each(loop.carries, &Carry::current), loop.index, loop.count);
-  body.region()->nodes.insert(body.region()->nodes.end(), loop.body->nodes.begin(), loop.body->nodes.end());
-  recording.writeStep(body, each(loop.outputs, &Output::part), loop.index);
-
-  const Values next = recording.values();
-  for (size_t i = 0; i < next.size(); ++i) loop.carries[ownCarries + i].next = next[i];
-  loop.outputs.erase(loop.outputs.begin(), loop.outputs.begin() + recording.tapes().size());
-  loop.body = body.region();
-  Node* node = graph.newNode({.op = Op::Loop, .origin = builder.origin});
-  loop.storeIn(*node, graph);
-  builder.region()->nodes.push_back(node);
-  return before.heldIn(each(loop.carries, &Carry::final));
 }
 
 /// A forward loop whose first run has been built.
@@ -137,41 +115,52 @@ class Checkpointer {
   /// For one worker, inside tiles.
   Size mostBytes(const Values& values) const { return bounds_.atMost(bytesOf(values)); }
 
-  /// An inner loop runs once without its tape and again with it. Both count towards one line of the report.
+  /// An inner loop runs once without its tape and again with it. Both count towards one line of the report,
+  /// and so do the versions of a loop among which dims choose.
   void assignTapes() {
     const std::vector<const Node*> writers = bringForward(
         survey_.differentiated, [&](const Node* node) { return anyIn(node->results, survey_.stacks); });
-    std::map<SourcePlace, TapeId> tapeAt;
+    std::multimap<SourcePlace, std::vector<const Node*>> versionsAt;
     for (size_t i = 0; i < survey_.differentiated.size(); ++i) {
       const Node* node = survey_.differentiated[i];
-      const SourcePlace place = sourcePlaceOf(*node);
-      const bool isWriter = i < writers.size();
-      tapeOf_[node] = !isWriter && tapeAt.contains(place) ? tapeAt[place] : addTape(*node);
-      if (isWriter) tapeAt.emplace(place, tapeOf_[node]);
+      const auto [first, last] = versionsAt.equal_range(sourcePlaceOf(*node));
+      if (i >= writers.size() && first != last && anyIn(first->second.front()->results, survey_.stacks)) {
+        tapeOf_[node] = tapeOf_[first->second.front()];
+        continue;
+      }
+      const auto excludes = [&](const Node* other) {
+        return survey_.places[node].excludes(survey_.places[other]);
+      };
+      auto versions = std::find_if(
+          first, last, [&](const auto& entry) { return std::ranges::all_of(entry.second, excludes); });
+      if (versions == last) {
+        versions = versionsAt.emplace(sourcePlaceOf(*node), std::vector<const Node*>{});
+        tapeOf_[node] = {static_cast<int>(function_.tapes.size())};
+        function_.tapes.push_back({node->origin});
+      } else {
+        tapeOf_[node] = tapeOf_[versions->second.front()];
+      }
+      versions->second.push_back(node);
+      function_.tapes[tapeOf_[node].index].steps +=
+          survey_.places[node].isTaken * node->get<LoopForm>().capacity;
     }
   }
 
-  /// Describes the loop as storing its stacks whole.
-  TapeId addTape(const Node& node) {
-    const Loop loop = Loop::of(node);
-    Values parts;
-    for (const Output& output : loop.outputs)
-      if (survey_.stacks.contains(output.whole)) parts.push_back(output.part);
-    Tape& tape = function_.tapes.emplace_back(Tape{node.origin, loop.capacity});
-    tape.stepBytes = mostBytes(parts);
-    if (tape.stepBytes != 0) {
-      tape.pin = kStoreEverything;
-      tape.segment = function_.graph.newSymbol("segment");
-      tape.slots = function_.graph.newSymbol("slots");
-    }
-    return {static_cast<int>(function_.tapes.size()) - 1};
+  /// Notes what one version of a loop stores at each step.
+  void addToTape(Tape& tape, const LoopPlace& place, const Size& stepBytes) {
+    if (stepBytes == 0) return;
+    tape.stepBytes += place.isTaken * stepBytes;
+    if (!tape.segment.empty()) return;
+    tape.pin = kStoreEverything;
+    tape.segment = function_.graph.newSymbol("segment");
+    tape.slots = function_.graph.newSymbol("slots");
   }
 
   Values rewriteWriter(Builder& builder, Node& node) {
     const LoopPlace& place = survey_.places[&node];
     Tape& tape = function_.tapes[tapeOf_[&node].index];
     Loop loop = Loop::of(node);
-    const Loop replay = replayOf(function_.graph, loop, survey_.replayable);
+    const Loop replay = replayOf(builder, loop, survey_.replayable);
     const Values parts = each(replay.outputs, &Output::part);
     const Size stepBytes = mostBytes(parts);
     const bool isPinned = loop.pin != CheckpointPin{};
@@ -180,15 +169,17 @@ class Checkpointer {
     if (stepBytes == 0 ||
         (!isPinned && provablyAtMost(stepBytes * loop.capacity, thresholds_.negligibleTapeBytes))) {
       builder.region()->nodes.push_back(&node);
+      std::erase_if(loop.outputs,
+                    [&](const Output& output) { return !survey_.stacks.contains(output.whole); });
+      addToTape(tape, place, mostBytes(each(loop.outputs, &Output::part)));
     } else {
       const Values carries = each(replay.carries, &Carry::current);
-      tape.stepBytes = stepBytes;
-      tape.snapshotBytes = mostBytes(carries + Values{loop.index});
+      addToTape(tape, place, stepBytes);
+      tape.snapshotBytes += place.isTaken * mostBytes(carries + Values{loop.index});
       tape.pin = loop.pin;
       const Recording empty(builder, Size::symbol(tape.segment), Size::symbol(tape.slots), parts, carries);
       const Recording::Replay all{builder.sizeValue(0), loop.count, each(loop.carries, &Carry::initial)};
-      const Recording recording = loop.mayBreak() ? runUntilBreak(builder, loop, empty)
-                                                  : runSegments(builder, loop, empty, all, results);
+      const Recording recording = runSegments(builder, loop, empty, all, results);
       writers_.push_back({tapeOf_[&node], node.origin, place.region, replay, recording});
       for (const Output& output : replay.outputs) writerOf_[output.whole] = &writers_.back();
     }
@@ -221,7 +212,7 @@ class Checkpointer {
       const bool isTaped = tapes[sequence.whole] != sequence.whole;
       sequence.whole = body.slice(tapes[sequence.whole], 0, isTaped ? 0 : start, length);
     }
-    const Loop steps = copySteps(body, loop, start, length, carries);
+    const Loop steps = copySteps(tiles, loop, carries);
 
     setNext(tiles.tile().carries, each(steps.carries, &Carry::final) + recording.values());
     for (const Output& output : steps.outputs) tiles.addOutput(output.whole, 0);
@@ -243,8 +234,8 @@ class Checkpointer {
 
 }  // namespace
 
-void checkpointLoops(Function& function, const Thresholds& thresholds) {
-  Checkpointer(function, thresholds).run();
+void checkpointLoops(Function& function, const Target& target) {
+  Checkpointer(function, target.thresholds).run();
 }
 
 }  // namespace kiln::tapes

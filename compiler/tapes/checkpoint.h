@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ir/module.h"
-#include "compiler/support/thresholds.h"
+#include "compiler/support/target.h"
 
 namespace kiln::tapes {
 
@@ -11,6 +11,6 @@ namespace kiln::tapes {
 /// of which one is stored at a time; a reader that reaches another replays it from a snapshot of the carries.
 /// The length of a segment and the number of snapshots are symbols, so one form covers storing everything,
 /// keeping every k-th step, and binomial placement. Dead stacks and carries must have been removed.
-void checkpointLoops(ir::Function& function, const Thresholds& thresholds);
+void checkpointLoops(ir::Function& function, const Target& target);
 
 }  // namespace kiln::tapes

@@ -8,8 +8,7 @@ namespace {
 using namespace ir;
 
 Value* roomFor(Builder& builder, const Size& rows, const Value* row, const std::string& role) {
-  Value* room =
-      builder.broadcast(builder.add(Op::Undefined, {}, row->dtype()), withLeading(rows, row->shape()));
+  Value* room = builder.undefined({row->dtype(), withLeading(rows, row->shape())});
   room->name = row->name.empty() ? role : row->name + "_" + role;
   return room;
 }
@@ -75,14 +74,6 @@ void Recording::writeSegment(Builder& builder, const Values& stacks, Value* star
     tapes_[i] = builder.add(Op::Update, {tapes_[i], stacks[i]}, rows);
   }
   held_ = start;
-}
-
-void Recording::writeStep(Builder& builder, const Values& parts, Value* position) {
-  Value* isFull =
-      builder.add(Op::Equal, {builder.add(Op::Sub, {position, held_}), builder.sizeValue(segment_)});
-  held_ = builder.add(Op::Select, {isFull, position, held_});
-  Value* row = builder.add(Op::Sub, {position, held_});
-  for (size_t i = 0; i < tapes_.size(); ++i) tapes_[i] = setRow(builder, tapes_[i], row, parts[i]);
 }
 
 Recording::Replay Recording::rewind(Builder& builder, Value* start, Value* end) {

@@ -25,8 +25,6 @@ class Recording {
   void offerSnapshot(ir::Builder& builder, const ir::Values& carries, ir::Value* position, ir::Value* end);
   /// Overwrites the tape with the leading `stacks`, those of the segment at `start`.
   void writeSegment(ir::Builder& builder, const ir::Values& stacks, ir::Value* start);
-  /// Adds one step's `parts` to the tape, starting it anew when it is full.
-  void writeStep(ir::Builder& builder, const ir::Values& parts, ir::Value* position);
 
   /// The steps that must run again, and the carries that they start from.
   struct Replay {

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <deque>
 
+#include "compiler/analysis/predicates.h"
 #include "compiler/analysis/uses.h"
 #include "compiler/analysis/value_table.h"
 #include "compiler/ir/clone.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 #include "compiler/passes/dead_code.h"
+#include "compiler/tapes/survey.h"
 #include "compiler/tapes/tape_choice.h"
 
 namespace kiln::tapes {
@@ -59,9 +61,7 @@ Node* loopReversedBy(const Loop& reverse) {
     Node* writer = sequence.whole->producerIf(Op::Loop);
     if (!writer || !tried.insert(writer).second) continue;
     const Loop forward = Loop::of(*writer);
-    const bool sameSteps =
-        reverse.count == forward.stepsRun || (reverse.count == forward.count && !forward.mayBreak());
-    if (!sameSteps || forward.reverse == reverse.reverse || reverse.mayBreak()) continue;
+    if (!retraces(reverse, forward)) continue;
     const auto tapes = tapesOf(forward);
     const auto readsTape = [&](const Sequence& read) { return tapes.contains(read.whole); };
     if (std::any_of(reverse.sequences.begin(), reverse.sequences.end(), readsTape)) return writer;
@@ -112,7 +112,9 @@ class LoopPair {
   void apply(Graph& graph, Cloner& replacements) {
     TapeChoice choice = chooseTape(step_);
     std::erase_if(choice.stored, [](const Value* value) { return !value->producer; });
-    for (const Value* value : choice.stored) forward_.outputs.push_back({originals_.at(value)});
+    const Predicates predicates(*reverse_.body);
+    for (const Value* value : choice.stored)
+      forward_.outputs.push_back({partFor(graph, value, predicates.of(value))});
     forward_.storeIn(forwardNode_, graph);
 
     auto output = forward_.outputs.end() - choice.stored.size();
@@ -130,8 +132,27 @@ class LoopPair {
   }
 
  private:
+  /// What the forward step gives for a value. If only a branch needs it, then only that branch must compute
+  /// it.
+  Value* partFor(Graph& graph, const Value* value, const std::vector<Predicate>& predicates) const {
+    Value* part = originals_.at(value);
+    Builder builder(graph, forward_.body, part->producer->origin);
+    for (auto predicate = predicates.rbegin(); predicate != predicates.rend(); ++predicate) {
+      const auto condition = originals_.find(predicate->condition);
+      if (condition != originals_.end())
+        part = onlyWhere(builder, {condition->second, predicate->holds}, part);
+    }
+    return part;
+  }
+
   void matchNodes(const Numbering& numbering) {
     std::unordered_map<const Value*, Value*> byLeader;
+    for (Value* value : forward_.body->parameters + capturesOf(*forward_.body))
+      byLeader[numbering.leaderOf(value)] = value;
+    for (Value* value : reverse_.body->parameters + capturesOf(*reverse_.body))
+      if (byLeader.contains(numbering.leaderOf(value)))
+        originals_[value] = byLeader.at(numbering.leaderOf(value));
+    byLeader.clear();
     for (const Node* node : forward_.body->nodes) {
       for (Value* result : node->results) byLeader[numbering.leaderOf(result)] = result;
     }
@@ -183,14 +204,6 @@ class LoopPair {
   std::unordered_map<const Value*, Value*> finals_;     // The last value of each taped carry.
 };
 
-void replaceUses(Region& region, const Cloner& replacements) {
-  for (Node* node : region.nodes) {
-    node->operands = replacements[node->operands];
-    for (Region* inner : node->regions) replaceUses(*inner, replacements);
-  }
-  region.results = replacements[region.results];
-}
-
 }  // namespace
 
 void saveIntermediates(Function& function) {
@@ -211,7 +224,7 @@ void saveIntermediates(Function& function) {
   Cloner replacements;
   for (const auto& [forward, reverse] : pairs)
     LoopPair(*forward, *reverse, numbering).apply(function.graph, replacements);
-  replaceUses(*function.body, replacements);
+  replaceUses(*function.body, [&](Value* value) { return replacements[value]; });
   passes::removeDeadCode(function);
 }
 

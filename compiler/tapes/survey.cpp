@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/analysis/size_conditions.h"
 #include "compiler/analysis/uses.h"
 
 namespace kiln::tapes {
@@ -17,14 +18,6 @@ const Node* writerOf(const Value* value) {
   if (!node || node->get<LoopForm>().reverse) return nullptr;
   const auto outputs = node->results.begin() + 1 + node->get<LoopForm>().carryCount;
   return std::find(outputs, node->results.end(), value) != node->results.end() ? node : nullptr;
-}
-
-/// Whether `reader` runs through exactly the steps of `writer`, backwards.
-bool retraces(const Loop& reader, const Loop& writer) {
-  if (!reader.reverse || reader.mayBreak() || reader.capacity != writer.capacity) return false;
-  if (reader.count == writer.stepsRun) return true;
-  return !writer.mayBreak() &&
-         (reader.count == writer.count || (reader.runsToCapacity() && writer.runsToCapacity()));
 }
 
 class Surveyor {
@@ -45,8 +38,13 @@ class Surveyor {
   void visit(const LoopPlace& place) {
     for (const Node* node : place.region->nodes) {
       if (node->op == Op::Loop) survey_.places[loops_.emplace_back(node)] = place;
-      for (const Region* region : node->regions) {
-        LoopPlace inner{region, place.offset};
+      for (int arm = 0; arm < node->regions.size(); ++arm) {
+        LoopPlace inner = place;
+        inner.region = node->regions[arm];
+        if (const std::optional<Size> indicator = indicatorOf(*node, arm)) {
+          inner.isTaken = minimum(inner.isTaken, *indicator);
+          inner.arms.emplace_back(node, arm);
+        }
         if (node->op == Op::Tile) inner.offset += Size::symbol(node->get<TileForm>().start);
         visit(inner);
       }
@@ -91,6 +89,19 @@ class Surveyor {
 };
 
 }  // namespace
+
+bool LoopPlace::excludes(const LoopPlace& other) const {
+  const auto [own, others] = std::ranges::mismatch(arms, other.arms);
+  return own != arms.end() && others != other.arms.end() && own->first == others->first;
+}
+
+bool retraces(const Loop& reader, const Loop& writer) {
+  if (reader.reverse == writer.reverse || reader.mayBreak() || reader.capacity != writer.capacity)
+    return false;
+  if (reader.count == writer.stepsRun) return true;
+  return !writer.mayBreak() &&
+         (reader.count == writer.count || (reader.runsToCapacity() && writer.runsToCapacity()));
+}
 
 TapeSurvey surveyTapes(const Function& function) { return Surveyor(function).finish(); }
 

@@ -14,10 +14,19 @@ inline SourcePlace sourcePlaceOf(const ir::Node& node) {
   return {node.origin.span.file, node.origin.span.begin};
 }
 
+/// Whether `reader` runs through exactly the steps of `writer`, the other way. Every pass pairs loops by
+/// this.
+bool retraces(const ir::Loop& reader, const ir::Loop& writer);
+
 /// Where a loop stands.
 struct LoopPlace {
   const ir::Region* region = nullptr;
-  ir::Size offset;  // The sum of the starts of the tiles around it.
+  ir::Size offset;       // The sum of the starts of the tiles around it.
+  ir::Size isTaken = 1;  // 0 in the calls whose dims do not take the branches around it.
+  std::vector<std::pair<const ir::Node*, int>> arms;  // Those branches, and its arm in each.
+
+  /// Whether the dims of a call reach at most one of the two.
+  bool excludes(const LoopPlace& other) const;
 };
 
 /// How a function's derivatives run back through its loops.

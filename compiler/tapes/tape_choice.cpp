@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/costs.h"
 #include "compiler/ir/walk.h"
 #include "compiler/tapes/minimum_cut.h"
-#include "compiler/tapes/tape_costs.h"
 
 namespace kiln::tapes {
 
+using namespace analysis;
 using namespace ir;
 
 namespace {
@@ -20,6 +21,18 @@ constexpr double kCachedStepBytes = 2560;
 constexpr double kCachedStoragePrice = 0.5;
 /// The prices of storage to try, as multiples of its cost in time.
 constexpr double kStoragePrices[] = {1, 1.5, 2, 4, 16, 256, 65536};
+
+constexpr double kStoreCost = 16;  // Of writing an element to a tape and reading it back.
+constexpr double kStreamCost = 4;  // For each tape, so that a few large ones beat many small ones.
+
+/// A size such as `N - 1000` is negative at a typical N.
+double elementsIn(const Value* value) {
+  double count = 1;
+  for (const Size& size : value->shape()) count *= std::max(typical(size), 1.0);
+  return count;
+}
+
+double costToStore(const Value* value) { return kStreamCost + kStoreCost * elementsIn(value); }
 
 std::set<std::string> symbolsIn(const Values& values) {
   std::set<std::string> symbols;
@@ -71,13 +84,12 @@ class Network {
   }
 
   void addNode(const Node& node) {
-    const int work = addWork(costToCompute(node), node.operands);
+    const int work = addWork(typicalWork(node), node.operands);
     if (anyIn(node.operands, carried_)) {
       carried_.insert(node.results.begin(), node.results.end());
     }
     for (Value* result : node.results) {
-      addValue(result,
-               isHandedOn(result) ? addWork(costToCarry(result->type), {step_.oldValues.at(result)}) : work);
+      addValue(result, isHandedOn(result) ? addWork(elementsIn(result), {step_.oldValues.at(result)}) : work);
     }
   }
 
@@ -96,14 +108,14 @@ class Network {
   /// unless it counts the rows picked from one.
   double priceToStore(Value* value) const {
     const Node* node = value->producer;
-    if (!node) return storagePrice_ * costToStore(value->type);
+    if (!node) return storagePrice_ * costToStore(value);
     const std::set<std::string> symbols = symbolsIn({value});
     const bool isBounded = node->op == Op::Gather ||
                            std::includes(symbols_.begin(), symbols_.end(), symbols.begin(), symbols.end());
     if (!carried_.contains(value) || !isBounded || step_.exact.contains(value))
       return MinimumCut::kUncuttable;
     // Between equals, the operand of a view is stored rather than the view.
-    return storagePrice_ * costToStore(value->type) + (kindOf(node->op) == OpKind::View ? 1 : 0);
+    return storagePrice_ * costToStore(value) + (kindOf(node->op) == OpKind::View ? 1 : 0);
   }
 
   const Recomputation& step_;
@@ -117,7 +129,7 @@ class Network {
 
 double totalBytes(const Values& values) {
   double bytes = 0;
-  for (const Value* value : values) bytes += typicalBytes(value->type);
+  for (const Value* value : values) bytes += elementsIn(value) * ir::bytesOf(value->dtype());
   return bytes;
 }
 

@@ -3,7 +3,10 @@ kiln_add_library(tiling
     rows/row_costs.cpp
     rows/row_groups.cpp
     rows/tile_rows.cpp
+    steps/batch_maps.cpp
     steps/batch_steps.cpp
     steps/parallel_steps.cpp
     steps/step_plan.cpp
+    versions/padding.cpp
+    versions/version_loops.cpp
   DEPENDS kiln_batching kiln_tapes)

@@ -90,8 +90,8 @@ void writeObject(const std::filesystem::path& path, const Unit& unit) {
 
 void prebuildShell(const std::filesystem::path& root, Architecture architecture) {
   const std::filesystem::path folder = root / nameOf(architecture);
-  for (const bool isForGpus : {false, true}) {
-    const Unit shell = shellUnit(architecture, isForGpus);
+  for (const TargetKind target : {TargetKind::Cpu, TargetKind::Cuda}) {
+    const Unit shell = shellUnit(architecture, target);
     writeObject(folder / (shell.name + ".o"), shell);
   }
   writeStandIn(folder / "libc.so.6", kLibc, architecture);

@@ -13,11 +13,11 @@ Unit routineUnit(std::string_view family, std::string_view dtype, const Instruct
           instructions};
 }
 
-Unit shellUnit(Architecture architecture, bool isForGpus) {
+Unit shellUnit(Architecture architecture, TargetKind target) {
   // A shell uses the oldest instructions, so that it can tell any CPU what it lacks.
-  return {isForGpus ? "cuda_shell" : "cpu_shell",
+  return {fmt::format("{}_shell", nameOf(target)),
           fmt::format("#include \"codegen_templates/{}\"\n",
-                      isForGpus ? "cuda/host/shell.h" : "library/cpu_shell.h"),
+                      target == TargetKind::Cuda ? "cuda/host/shell.h" : "library/cpu_shell.h"),
           {architecture}};
 }
 

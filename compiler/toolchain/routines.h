@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "compiler/support/target.h"
 #include "compiler/toolchain/clang.h"
 
 namespace kiln::toolchain {
@@ -11,7 +12,7 @@ namespace kiln::toolchain {
 Unit routineUnit(std::string_view family, std::string_view dtype, const InstructionSet& instructions);
 
 /// The part of a library that is the same for every model.
-Unit shellUnit(Architecture architecture, bool isForGpus);
+Unit shellUnit(Architecture architecture, TargetKind target);
 
 /// Where a unit's object is among the prebuilt files, if it was compiled when Kiln was built.
 std::string prebuiltPath(const Unit& unit);

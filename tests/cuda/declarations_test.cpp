@@ -8,7 +8,7 @@
 #include <string>
 #include <type_traits>
 
-#include "codegen_templates/cuda/driver_api.h"
+#include "codegen_templates/cuda/host/blas.h"
 #include "compiler/toolchain/nvrtc_library.h"
 #include "tests/cuda/standin/api.h"
 

@@ -11,7 +11,7 @@ namespace kiln::programs {
 namespace {
 
 runtime::Library buildLibrary(const ProgramFile& program, const CompileOptions& options,
-                              const Thresholds& thresholds, const std::string& path) {
+                              const std::optional<Thresholds>& thresholds, const std::string& path) {
   CompiledModel({program.path}, options, thresholds).writeLibrary(path);
   return runtime::Library(path);
 }
@@ -31,7 +31,8 @@ Numbers toNumbers(const runtime::Tensor& tensor) {
 
 class BuiltModel : public Model {
  public:
-  BuiltModel(const ProgramFile& program, const CompileOptions& options, const Thresholds& thresholds = {})
+  BuiltModel(const ProgramFile& program, const CompileOptions& options,
+             const std::optional<Thresholds>& thresholds = {})
       : instance_(buildLibrary(program, options, thresholds, folder_ / "libprogram.so"),
                   {.size = sizeof(kiln_options), .allocator = kFencedAllocator}) {}
 

@@ -60,8 +60,8 @@ TEST(Fusion, OverlappingSlicesOfAValueAreComputedOnce) {
 TEST(Fusion, AnUnoptimizedProductOnAGpuTakesNoEpilogue) {
   ir::Module module =
       frontend::loadText("test.kiln", "export fn f(x: f32[20, 20]) -> (y) { return tanh(x @ x) }");
-  driver::runPipeline(module, {.optimize = false, .isForGpus = true});
-  const schedule::Program program = schedule::lower(module, {.isForGpus = true, .optimize = false});
+  driver::runPipeline(module, {.target = Target::cuda(), .optimize = false});
+  const schedule::Program program = schedule::lower(module, {.target = Target::cuda(), .optimize = false});
   EXPECT_EQ(program.entries[0].layout.profileSites.size(), 2);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/cuda/driver_api.h"
+#include "codegen_templates/cuda/vendor_table.h"
 #include "codegen_templates/library/libc.h"
 #include "codegen_templates/library/validation.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 /// One instance's use of NVIDIA's libraries. It keeps the first error, and makes no calls after it, so a run
 /// of them needs one check at its end. All zeros is a driver that is not loaded.
-class Driver : public DriverApi, public BlasApi {
+class Driver : public DriverApi {
  public:
   void reportTo(Message& message) { message_ = &message; }
 
@@ -26,23 +27,32 @@ class Driver : public DriverApi, public BlasApi {
 #undef KN_IMPORT
   }
 
-  void loadBlas() {
-    if (!isOk()) return;
-    blas_ = libc::openLibrary("libcublas.so.13", libc::kBindNowAndNeverUnload);
-    if (blas_ == nullptr) blas_ = libc::openLibrary("libcublas.so.12", libc::kBindNowAndNeverUnload);
-    if (blas_ == nullptr) {
-      fail(KILN_DEVICE_ERROR) << "the model needs cuBLAS 12 or 13, and neither can be loaded ("
+  void* loadVendor(VendorLibrary which, const VendorFiles& files) {
+    if (!isOk()) return nullptr;
+    void*& library = vendors_[static_cast<int>(which)];
+    library = libc::openLibrary(files.newer, libc::kBindNowAndNeverUnload);
+    if (library == nullptr) library = libc::openLibrary(files.older, libc::kBindNowAndNeverUnload);
+    if (library == nullptr) {
+      fail(KILN_DEVICE_ERROR) << "the model needs " << files.title << ", and neither can be loaded ("
                               << libc::loaderError()
                               << "); install one, or add its folder to LD_LIBRARY_PATH";
-      return;
     }
-#define KN_IMPORT(symbol, ...) import(blas_, #symbol, symbol);
-    KN_CUBLAS_FUNCTIONS(KN_IMPORT)
-#undef KN_IMPORT
+    return library;
+  }
+
+  template <class... Parameters>
+  void import(void* library, const char* name, Import<Parameters...>& import, Result outOfMemory = 0) {
+    if (library == nullptr) return;
+    import = {reinterpret_cast<Result (*)(Parameters...)>(libc::findSymbol(library, name)), name,
+              outOfMemory};
+    if (import.function == nullptr && isOk())
+      fail(KILN_DEVICE_ERROR) << "NVIDIA's libraries here are too old to have " << name << "; update them";
   }
 
   void unload() {
-    if (blas_ != nullptr) libc::closeLibrary(blas_);
+    for (void* library : vendors_) {
+      if (library != nullptr) libc::closeLibrary(library);
+    }
     if (driver_ != nullptr) libc::closeLibrary(driver_);
   }
 
@@ -70,7 +80,7 @@ class Driver : public DriverApi, public BlasApi {
 
   template <class... Parameters, class... Arguments>
   void operator()(const Import<Parameters...>& import, Arguments... arguments) {
-    check(import.name, ask(import, arguments...));
+    check(import.name, ask(import, arguments...), import.outOfMemory);
   }
 
   /// For cleaning up, which goes on after an error and has nobody to tell of its own.
@@ -79,15 +89,15 @@ class Driver : public DriverApi, public BlasApi {
     return import.function(arguments...);
   }
 
-  [[gnu::noinline]] void check(const char* function, Result result) {
+  [[gnu::noinline]] void check(const char* function, Result result, Result vendorsOutOfMemory = 0) {
     if (result == 0) return;
-    const bool isBlas = __builtin_strncmp(function, "cublas", 6) == 0;
-    const bool lacksMemory = result == (isBlas ? kBlasAllocationFailed : kOutOfMemory);
+    const bool isVendors = vendorsOutOfMemory != 0;
+    const bool lacksMemory = result == (isVendors ? vendorsOutOfMemory : kOutOfMemory);
     Text text = fail(lacksMemory ? KILN_OUT_OF_MEMORY : KILN_DEVICE_ERROR);
     text << (lacksMemory ? "out of memory on a GPU: " : "") << function << " failed with ";
     const char* name = nullptr;
     const char* meaning = nullptr;
-    if (!isBlas && anyway(cuGetErrorName, result, &name) == 0 &&
+    if (!isVendors && anyway(cuGetErrorName, result, &name) == 0 &&
         anyway(cuGetErrorString, result, &meaning) == 0) {
       text << name << " (" << meaning << ')';
     } else {
@@ -96,15 +106,8 @@ class Driver : public DriverApi, public BlasApi {
   }
 
  private:
-  template <class... Parameters>
-  void import(void* library, const char* name, Import<Parameters...>& import) {
-    import = {reinterpret_cast<Result (*)(Parameters...)>(libc::findSymbol(library, name)), name};
-    if (import.function == nullptr && isOk())
-      fail(KILN_DEVICE_ERROR) << "NVIDIA's libraries here are too old to have " << name << "; update them";
-  }
-
   void* driver_;
-  void* blas_;
+  void* vendors_[kVendorLibraryCount];
   Message* message_;
   kiln_status status_;
 };

@@ -8,6 +8,7 @@
 #include "codegen_templates/cpu/stopwatch.h"
 #include "codegen_templates/cpu/vector.h"
 #include "codegen_templates/cuda/host/gpu_call.h"
+#include "codegen_templates/cuda/host/vendors.h"
 
 namespace kn {
 
@@ -22,8 +23,9 @@ KN_INLINE void launch(const Frame& frame, int kernel, Grid grid, Arguments... ar
 
 KN_INLINE KernelFrame frameOn(const Frame& frame, int device) { return gpus(frame).frameOn(device); }
 
-KN_INLINE void multiply(const Frame& frame, int device, const BlasProduct& product) {
-  gpus(frame).multiply(device, product);
+template <class Request>
+KN_INLINE void callVendor(const Frame& frame, int device, const Request& request) {
+  gpus(frame).callVendor(Request::kLibrary, device, &request);
 }
 
 template <class T>

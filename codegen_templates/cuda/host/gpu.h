@@ -2,6 +2,7 @@
 
 #include "codegen_templates/cuda/host/driver.h"
 #include "codegen_templates/cuda/host/gpu_call.h"
+#include "codegen_templates/cuda/host/vendors.h"
 
 namespace kn::cuda {
 
@@ -22,10 +23,7 @@ struct Gpu {
     loadModule(ordinal);
     for (int i = 0; i < kGpuCode.kernelCount; ++i)
       api(api.cuModuleGetFunction, &kernels[i], module, kGpuCode.kernels[i]);
-    if (!kGpuCode.usesBlas) return;
-    api(api.cublasCreate_v2, &blas);
-    api(api.cublasSetStream_v2, blas, stream);
-    api(api.cublasSetMathMode, blas, kGpuCode.allowsTf32 ? kBlasTf32Math : kBlasDefaultMath);
+    vendors->forEach([&](VendorLibrary, auto& vendor) { vendor.open(api, number, stream); });
   }
 
   void close() {
@@ -33,7 +31,7 @@ struct Gpu {
     releaseWorkspace();
     const Driver& api = *driver;
     if (lasting != nullptr) Driver::anyway(api.cuMemFree_v2, addressOf(lasting));
-    if (blas != nullptr) Driver::anyway(api.cublasDestroy_v2, blas);
+    vendors->forEach([&](VendorLibrary, auto& vendor) { vendor.close(number); });
     if (module != nullptr) Driver::anyway(api.cuModuleUnload, module);
     if (event != nullptr) Driver::anyway(api.cuEventDestroy_v2, event);
     if (stream != nullptr) Driver::anyway(api.cuStreamDestroy_v2, stream);
@@ -104,13 +102,14 @@ struct Gpu {
   }
 
   Driver* driver;
+  Vendors<Driver>* vendors;
+  int number;  ///< Among the model's devices.
   Function* kernels;
   Device device;
   Context context;
   Stream stream;
   Event event;
   Module module;
-  Blas blas;
   u8* lasting;    ///< The control block, and then the state.
   u8* workspace;  ///< It is followed by the copies of arguments and results.
   i64 heldBytes;  ///< Of all those three.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/cuda/kernel_frame.h"
+#include "codegen_templates/cuda/vendor_table.h"
 #include "codegen_templates/library/call.h"
 
 // What the CUDA shell does for the host code of an entry. Work is queued on the device's stream. Once the
@@ -15,7 +16,7 @@ struct GpuCode {
   const void* const* images;  ///< Cubins, the newest first, and then PTX.
   i32 kernelCount;
   const char* const* kernels;
-  bool usesBlas;
+  u32 vendorLibraries;  ///< The `bitOf` each that the model calls.
   bool allowsTf32;
 };
 
@@ -27,26 +28,12 @@ struct Grid {
   int threads;
 };
 
-/// Row-major matrices, `batchStride` elements apart.
-struct BlasOperand {
-  const void* data;
-  bool isTransposed;
-  i64 rowStride;  ///< As stored.
-  i64 batchStride;
-};
-
-/// c[batch, m, n] = a[batch, m, k] b[batch, k, n], where k > 0.
-struct BlasProduct {
-  int elementBytes;
-  i64 batch, m, n, k;
-  BlasOperand a, b, c;
-};
-
 /// Its arguments are the host's, followed by their copies on the devices. Its other pointers are the
 /// devices'.
 struct GpuCall : Call {
   KN_SHARED void launch(int kernel, Grid grid, void** arguments);
-  KN_SHARED void multiply(int device, const BlasProduct& product);
+  /// `request` is of the type that the library's class runs.
+  KN_SHARED void callVendor(VendorLibrary library, int device, const void* request);
   /// Follows all earlier work of both devices, and precedes all later work.
   KN_SHARED void transfer(int toDevice, void* to, int fromDevice, const void* from, i64 bytes);
   /// Waits for the device.

@@ -43,7 +43,7 @@ class GpuMemory : public kiln_model {
     readBindings(driver_, *descriptor, settings.devices, ordinals);
     driver_.load();
     completeBindings(driver_, *descriptor, ordinals);
-    if (kGpuCode.usesBlas) driver_.loadBlas();
+    vendors_.forEach([&](VendorLibrary, auto& vendor) { vendor.load(driver_); });
     return useDriver([&] {
       for (int i = 0; i < gpuCount(); ++i) gpus_[i].open(ordinals[i]);
       for (int i = 0; i < gpuCount(); ++i) {
@@ -116,7 +116,7 @@ class GpuMemory : public kiln_model {
     Gpu* gpus = carver.takeZeroed<Gpu>(detailsOf(descriptor).gpuCount);
     for (int i = 0; i < detailsOf(descriptor).gpuCount; ++i) {
       auto* kernels = carver.take<Function>(kGpuCode.kernelCount);
-      if (model != nullptr) gpus[i] = {&model->driver_, kernels};
+      if (model != nullptr) gpus[i] = {&model->driver_, &model->vendors_, i, kernels};
     }
     if (model != nullptr) model->gpus_ = gpus;
   }
@@ -144,6 +144,7 @@ class GpuMemory : public kiln_model {
   }
 
   Driver driver_;
+  Vendors<Driver> vendors_;
   Gpu* gpus_;
   bool isBroken_;  // The state may be lost.
 

@@ -51,25 +51,12 @@ class GpuModel : public GpuMemory {
     noteError(call);
   }
 
-  /// cuBLAS is column-major, so it is asked for the transpose: b' a'.
-  template <class T, class Gemm>
-  void multiply(GpuCall& call, int device, const Gemm& gemm, const BlasProduct& product) {
-    const auto& [bytes, batch, m, n, k, a, b, c] = product;
-    if (batch <= 0 || m <= 0 || n <= 0) return;
-    const auto form = [](const BlasOperand& x) { return x.isTransposed ? kBlasTransposed : kBlasAsStored; };
-    const auto data = [](const BlasOperand& x) { return static_cast<T*>(const_cast<void*>(x.data)); };
-    const T one = 1;
-    const T zero = 0;
+  void callVendor(GpuCall& call, VendorLibrary library, int device, const void* request) {
     gpus_[device].enter();
-    driver_(gemm, gpus_[device].blas, form(b), form(a), n, m, k, &one, data(b), b.rowStride, b.batchStride,
-            data(a), a.rowStride, a.batchStride, &zero, data(c), c.rowStride, c.batchStride, batch);
+    vendors_.forEach([&]<class Vendor>(VendorLibrary which, Vendor& vendor) {
+      if (which == library) vendor.run(driver_, device, *static_cast<const Vendor::Request*>(request));
+    });
     noteError(call);
-  }
-
-  void multiply(GpuCall& call, int device, const BlasProduct& product) {
-    product.elementBytes == sizeof(f32)
-        ? multiply<f32>(call, device, driver_.cublasSgemmStridedBatched_64, product)
-        : multiply<f64>(call, device, driver_.cublasDgemmStridedBatched_64, product);
   }
 
   /// The source must be ready before the copy, and may be overwritten as soon as it ends.

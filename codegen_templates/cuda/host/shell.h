@@ -13,8 +13,8 @@ void GpuCall::launch(int kernel, Grid grid, void** arguments) {
   modelOf(this).launch(*this, kernel, grid, arguments);
 }
 
-void GpuCall::multiply(int device, const BlasProduct& product) {
-  modelOf(this).multiply(*this, device, product);
+void GpuCall::callVendor(VendorLibrary library, int device, const void* request) {
+  modelOf(this).callVendor(*this, library, device, request);
 }
 
 void GpuCall::transfer(int toDevice, void* to, int fromDevice, const void* from, i64 bytes) {

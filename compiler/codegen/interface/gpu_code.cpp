@@ -21,7 +21,7 @@ std::string printGpuCode(const GpuCode& code) {
                    "static const char* const kKernels[] = {{\n{}    nullptr}};\n\n"
                    "const kn::GpuCode kn::kGpuCode = {{{}, {}, kImages, {}, kKernels, {}, {}}};\n",
                    images, kernels, stringLiteral(fmt::to_string(fmt::join(code.architectures, ", "))),
-                   code.imagePaths.size(), code.kernels.size(), code.usesBlas, code.allowsTf32);
+                   code.imagePaths.size(), code.kernels.size(), code.vendorLibraries, code.allowsTf32);
 }
 
 }  // namespace kiln::codegen

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@ struct GpuCode {
   std::vector<std::string> architectures;
   std::vector<std::string> imagePaths;
   std::vector<std::string> kernels;
-  bool usesBlas = false;
+  uint32_t vendorLibraries = 0;
   bool allowsTf32 = false;
 };
 

@@ -23,21 +23,12 @@ const ir::Values& Dependencies::sourcesOf(const ir::Value* value) {
 }
 
 void Dependencies::addSourcesOfResults(const ir::Node& node) {
-  if (node.op != ir::Op::Loop) {
-    for (size_t i = 0; i < node.results.size(); ++i)
-      sources_[node.results[i]] =
-          node.op == ir::Op::If
-              ? ir::Values{node.operand(0), node.regions[0]->results[i], node.regions[1]->results[i]}
-              : ir::Values{node.operand(0), node.operand(1), node.operand(2 + i)};
-    return;
+  for (size_t i = 0; i < node.results.size(); ++i) {
+    sources_[node.results[i]] = node.op == ir::Op::Vjp
+                                    ? ir::Values{node.operand(0), node.operand(1), node.operand(2 + i)}
+                                    : ir::controlsOf(node);
   }
-  const ir::Loop loop = ir::Loop::of(node);
-  for (const ir::Carry& carry : loop.carries) {
-    sources_[carry.current] = {carry.initial, carry.next};
-    sources_[carry.final] = {carry.current, loop.proceed};
-  }
-  for (const ir::Sequence& sequence : loop.sequences) sources_[sequence.element] = {sequence.whole};
-  for (const ir::Output& output : loop.outputs) sources_[output.whole] = {output.part};
+  for (const auto& [from, to] : ir::flowsOf(node)) sources_[to].push_back(from);
 }
 
 }  // namespace kiln::frontend

@@ -4,7 +4,7 @@
 
 #include "codegen_templates/common/scratch_sizes.h"
 #include "compiler/schedule/cpu/cpu_axes.h"
-#include "compiler/schedule/lowering/lower_routines.h"
+#include "compiler/schedule/cpu/cpu_routines.h"
 #include "compiler/schedule/lowering/size_classes.h"
 
 namespace kiln::schedule {
@@ -54,7 +54,7 @@ void CpuEmitter::launchWithOwnCode(const std::string& name, decltype(Launch::sha
 }
 
 void CpuEmitter::emitSweep(Sweep sweep, const std::string& name) {
-  const CpuAxes axes = chooseCpuAxes(sweep, options().vectorBytes, thresholds(), estimator());
+  const CpuAxes axes = chooseCpuAxes(sweep, options().target.vectorBytes, thresholds(), estimator());
   for (const int term : axes.staged) {
     View& view = sweep.terms[term].access.view;
     view = staged(view, sweep.extents, *axes.vector);
@@ -88,19 +88,21 @@ View CpuEmitter::staged(const View& view, const ir::Shape& extents, int innermos
   return spread;
 }
 
-void CpuEmitter::emitRoutine(Routine routine) {
-  if (routine.family) entry().routines.insert(*routine.family);
-  routine.arguments.insert(routine.arguments.begin(), team());
-  if (routine.cpuScratch) routine.arguments.push_back(scratch(*routine.cpuScratch));
-  launch(routine.name, {},
-         [&] { emitWork({Evaluate{call(routine.function, std::move(routine.arguments))}}, routine.work); });
-}
-
-bool CpuEmitter::lowerOwnOperation(Storage& storage, const ir::Node& node) {
-  if (node.op != ir::Op::Matmul && node.op != ir::Op::Pack) return false;
-  entry().routines.insert({"matmul", node.result()->dtype()});
-  node.op == ir::Op::Matmul ? lowerProduct(storage, node) : lowerPack(node);
-  return true;
+void CpuEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
+  const ir::DType dtype = node.operand(0)->dtype();
+  if (node.op == ir::Op::Matmul || node.op == ir::Op::Pack) {
+    entry().routines.insert({"matmul", dtype});
+    return node.op == ir::Op::Matmul ? lowerProduct(storage, node) : lowerPack(node);
+  }
+  const CpuRoutine& routine = cpuRoutineFor(node);
+  if (routine.family) entry().routines.insert({routine.family, dtype});
+  RoutineCall made = routine.makeCall(*this, storage, node);
+  made.arguments.insert(made.arguments.begin(), team());
+  if (routine.scratchBytes)
+    made.arguments.push_back(scratch(routine.scratchBytes(node, context().workers, thresholds().routines)));
+  launch(kernelNameOf(node), {}, [&] {
+    emitWork({Evaluate{call(made.function, std::move(made.arguments))}}, routineWork(node, made.flops));
+  });
 }
 
 void CpuEmitter::lowerProduct(Storage& storage, const ir::Node& node) {

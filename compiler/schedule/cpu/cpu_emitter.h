@@ -12,8 +12,7 @@ class CpuEmitter final : public Emitter {
   bool keepsInRegisters(const ir::Shape& shape) const override;
 
   void emitSweep(Sweep sweep, const std::string& name) override;
-  void emitRoutine(Routine routine) override;
-  bool lowerOwnOperation(Storage& storage, const ir::Node& node) override;
+  void lowerRoutine(Storage& storage, const ir::Node& node) override;
   void emitLoop(const ir::Node& loop, const std::string& name,
                 const std::function<void(bool)>& steps) override;
   void emitTasks(const ir::Node& tile, const Tasks& tasks) override;

@@ -54,8 +54,8 @@ void packIn(Graph& graph, Region& region, const Thresholds& thresholds) {
 
 }  // namespace
 
-void packOperands(Function& function, const Thresholds& thresholds) {
-  packIn(function.graph, *function.body, thresholds);
+void packOperands(Function& function, const Target& target) {
+  packIn(function.graph, *function.body, target.thresholds);
 }
 
 }  // namespace kiln::schedule

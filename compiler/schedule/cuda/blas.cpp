@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "compiler/schedule/lowering/lower_routines.h"
+#include "compiler/schedule/lowering/routines.h"
 
 namespace kiln::schedule {
 namespace {
@@ -74,8 +74,8 @@ void callBlas(Emitter& emitter, std::array<BlasOperand, 3> operands) {
         aggregate("BlasOperand", {view.pointer(&view == &operands[2].view), flag(layout.isTransposed),
                                   layout.rowStride, merged->address.strides[0]}));
   }
-  emitter.emit(Evaluate{call(
-      "multiply", {Frame{}, operands[2].view.buffer->device, aggregate("BlasProduct", std::move(fields))})});
+  emitter.emit(Evaluate{call("callVendor", {Frame{}, operands[2].view.buffer->device,
+                                            aggregate("BlasProduct", std::move(fields))})});
 }
 
 }  // namespace
@@ -97,7 +97,6 @@ void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& produc
   const std::array operands = {blasOperand(readableByBlas(emitter, product.operand(0)), product.operand(0)),
                                blasOperand(readableByBlas(emitter, product.operand(1)), product.operand(1)),
                                blasOperand(storage.place(result, {.accepts = isWritable}), result)};
-  emitter.entry().usesBlas = true;
   const auto multiply = [&] {
     emitter.launch(kernelNameOf(product), {}, [&] {
       emitter.noteWork(productWork(product));

@@ -1,6 +1,7 @@
 #include "compiler/schedule/cuda/convolve_by_products.h"
 
 #include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/ir/expr.h"
 #include "compiler/ir/loop_slicing.h"
 #include "compiler/passes/rules.h"

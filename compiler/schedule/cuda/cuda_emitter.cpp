@@ -6,10 +6,9 @@
 #include "codegen_templates/cuda/kernel_frame.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
-#include "compiler/schedule/cuda/blas.h"
+#include "compiler/schedule/cuda/gpu_routines.h"
 #include "compiler/schedule/cuda/guard_product.h"
 #include "compiler/schedule/cuda/residency.h"
-#include "compiler/schedule/lowering/lower_routines.h"
 #include "compiler/schedule/lowering/size_classes.h"
 #include "compiler/support/diagnostic.h"
 #include "runtime/include/kiln/abi.h"
@@ -28,7 +27,7 @@ constexpr int64_t kMostThreadBytes = 8 << 10;
 bool lastsAsDataSays(const ir::Node& control) {
   bool found = false;
   const auto visit = [&](const ir::Node& node) {
-    if (node.op == ir::Op::Tile) found |= !ir::knownSize(ir::Tile::of(node).end);
+    if (node.op == ir::Op::Tile) found |= !ir::knownSize(ir::Tile::of(node).nextEnd);
     if (node.op != ir::Op::Loop) return;
     const ir::Loop loop = ir::Loop::of(node);
     found |= loop.mayBreak() || !ir::knownSize(loop.count);
@@ -167,27 +166,34 @@ void CudaEmitter::launchKernel(const std::string& name, Grid grid, const Threads
   });
 }
 
-void CudaEmitter::emitRoutine(Routine routine) {
-  routine.arguments.insert(routine.arguments.begin(),
-                           call(level_ == Level::Host ? "wholeGrid" : "ownBlock", {}));
-  if (routine.gpuScratch) routine.arguments.push_back(scratch(*routine.gpuScratch));
-  const Block body = {Evaluate{call(routine.function, std::move(routine.arguments))}};
-  if (level_ == Level::Block) return emitInBlock(body, routine.work);
-  const Grid grid{device(), ir::minimum(routine.gpuBlocks, thresholds().mostRoutineBlocks),
-                  kn::kBlockThreads};
-  launchKernel(routine.name, grid, {}, [&] { emitWork(body, routine.work); });
+void CudaEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
+  if (const VendorRoutine* vendor = level_ == Level::Host ? vendorRoutineFor(node, thresholds()) : nullptr) {
+    entry().vendorLibraries |= kn::bitOf(vendor->library);
+    vendor->lower(*this, storage, node);
+  } else if (node.op == ir::Op::Matmul) {
+    lowerProduct(storage, node);
+  } else if (node.op == ir::Op::Transfer) {
+    lowerTransfer(storage, node);
+  } else {
+    const GpuRoutine& routine = gpuRoutineFor(node);
+    RoutineCall made = routine.makeCall(*this, storage, node);
+    if (routine.scratchBytes) made.arguments.push_back(scratch(routine.scratchBytes(node)));
+    callDeviceFunction(kernelNameOf(node), std::move(made), node, routine.blocks(node));
+  }
+  if (ir::guardsIn(node.attribute).any()) guardProduct(*this, node);
 }
 
-bool CudaEmitter::lowerOwnOperation(Storage& storage, const ir::Node& node) {
-  if (node.op == ir::Op::Matmul) lowerProduct(storage, node);
-  if (ir::guardsIn(node.attribute).any()) guardProduct(*this, node);
-  if (node.op == ir::Op::Transfer) lowerTransfer(storage, node);
-  return node.op == ir::Op::Matmul || node.op == ir::Op::Transfer;
+void CudaEmitter::callDeviceFunction(const std::string& kernel, RoutineCall made, const ir::Node& node,
+                                     const Size& blocks) {
+  made.arguments.insert(made.arguments.begin(), call(level_ == Level::Host ? "wholeGrid" : "ownBlock", {}));
+  const Block body = {Evaluate{call(made.function, std::move(made.arguments))}};
+  const Work work = routineWork(node, made.flops);
+  if (level_ == Level::Block) return emitInBlock(body, work);
+  const Grid grid{device(), ir::minimum(blocks, thresholds().mostRoutineBlocks), kn::kBlockThreads};
+  launchKernel(kernel, grid, {}, [&] { emitWork(body, work); });
 }
 
 void CudaEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
-  if (level_ == Level::Host && paysToCallBlas(node, thresholds()))
-    return lowerBlasProduct(*this, storage, node);
   Product product{inMemory(node.operand(0)),        inMemory(node.operand(1)),
                   storage.place(node.result(), {}), node.result()->shape(),
                   node.operand(0)->shape().back(),  &node};

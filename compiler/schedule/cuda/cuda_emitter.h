@@ -2,7 +2,7 @@
 
 #include "compiler/schedule/cuda/device_map.h"
 #include "compiler/schedule/cuda/kernel_group.h"
-#include "compiler/schedule/lowering/emitter.h"
+#include "compiler/schedule/lowering/routines.h"
 
 namespace kiln::schedule {
 
@@ -20,13 +20,16 @@ class CudaEmitter final : public Emitter {
   Expr read(const View& scalar) override;
 
   void emitSweep(Sweep sweep, const std::string& name) override;
-  void emitRoutine(Routine routine) override;
-  bool lowerOwnOperation(Storage& storage, const ir::Node& node) override;
+  void lowerRoutine(Storage& storage, const ir::Node& node) override;
   void emitLoop(const ir::Node& loop, const std::string& name,
                 const std::function<void(bool)>& steps) override;
   void emitTasks(const ir::Node& tile, const Tasks& tasks) override;
   void emitCheck(const Action& check) override;
   void flush() override;
+
+  /// In a kernel of its own, of so many `blocks`, or else in the block at hand.
+  void callDeviceFunction(const std::string& kernel, RoutineCall made, const ir::Node& node,
+                          const ir::Size& blocks);
 
  private:
   /// Who runs the statements being written.

@@ -42,12 +42,11 @@ void DeviceMap::settle(const ir::Region& region) {
         devices_[sequence.element] = deviceOr(sequence.whole, device);
       settleRepeated(loop, device);
     }
-    if (node->op == ir::Op::If) {
-      for (const ir::Region* branch : node->regions) settle(*branch);
-      for (size_t i = 0; i < node->results.size(); ++i) {
-        devices_[node->result(i)] =
-            deviceOr(node->regions[0]->results[i], deviceOr(node->regions[1]->results[i], device));
-      }
+    const std::vector<ir::Region*> arms = ir::armsOf(*node);
+    for (const ir::Region* arm : arms) settle(*arm);
+    for (auto arm = arms.rbegin(); arm != arms.rend(); ++arm) {
+      for (size_t i = 0; i < node->results.size(); ++i)
+        devices_[node->result(i)] = deviceOr((*arm)->results[i], of(node->result(i)));
     }
   }
 }

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "codegen_templates/cuda/kernel_frame.h"
-#include "compiler/schedule/lowering/lower_routines.h"
+#include "compiler/schedule/lowering/routines.h"
 
 namespace kiln::schedule {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kGuardedRank = 4;  // The routine has two batch axes. Any others are loops.
 
 /// `views` are those of the operands and the result.
-void guardBatch(Emitter& emitter, const ir::Node& product, ir::Shape shape, std::array<View, 3> views) {
+void guardBatch(CudaEmitter& emitter, const ir::Node& product, ir::Shape shape, std::array<View, 3> views) {
   if (shape.size() > kGuardedRank) {
     return emitter.repeat(shape[0], false, [&](const ir::Size& index) {
       for (View& view : views) view = view.row(index);
@@ -29,16 +29,13 @@ void guardBatch(Emitter& emitter, const ir::Node& product, ir::Shape shape, std:
     arguments.push_back(aggregate("BatchStrides", {strides[0], strides[1]}));
   }
   arguments.push_back(spellGuards(ir::guardsIn(product.attribute)));
-  emitter.emitRoutine({.name = "guard_" + kernelNameOf(product),
-                       .function = "guardProducts",
-                       .arguments = std::move(arguments),
-                       .work = routineWork(product, 0),
-                       .gpuBlocks = ir::ceilDiv(ir::elementCount(shape), kn::kBlockThreads)});
+  emitter.callDeviceFunction("guard_" + kernelNameOf(product), {"guardProducts", std::move(arguments)},
+                             product, ir::ceilDiv(ir::elementCount(shape), kn::kBlockThreads));
 }
 
 }  // namespace
 
-void guardProduct(Emitter& emitter, const ir::Node& product) {
+void guardProduct(CudaEmitter& emitter, const ir::Node& product) {
   emitter.flush();
   guardBatch(emitter, product, product.result()->shape(),
              {emitter.inMemory(product.operand(0)), emitter.inMemory(product.operand(1)),

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/schedule/lowering/lower_routines.h"
+#include "compiler/schedule/lowering/routines.h"
 
 namespace kiln::schedule {
 namespace {

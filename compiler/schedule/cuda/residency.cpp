@@ -1,7 +1,6 @@
 #include "compiler/schedule/cuda/residency.h"
 
 #include <algorithm>
-#include <array>
 
 #include "compiler/analysis/costs.h"
 #include "compiler/ir/estimate.h"
@@ -24,12 +23,6 @@ struct Contents {
   bool leavesDevice = false;
 };
 
-bool isRoutine(Op op) {
-  constexpr std::array kSwept = {Op::Concat,  Op::Update, Op::Gather,
-                                 Op::Scatter, Op::Reduce, Op::SnapshotDistance};
-  return ir::kindOf(op) == ir::OpKind::Structured && std::count(kSwept.begin(), kSwept.end(), op) == 0;
-}
-
 /// Of running each operation once.
 Size workInside(const ir::Node& control, int device, Contents& contents) {
   Size work;
@@ -38,7 +31,7 @@ Size workInside(const ir::Node& control, int device, Contents& contents) {
       if (isFree(*node) || node->op == Op::Require) continue;
       work += node->regions.empty() ? analysis::workOf(*node) : workInside(*node, device, contents);
       ++contents.operations;
-      contents.hasRoutine |= isRoutine(node->op);
+      contents.hasRoutine |= ir::infoOf(node->op).lowering == ir::Lowering::Routine;
       contents.leavesDevice |= node->op == Op::Transfer || node->origin.device != device;
     }
   }

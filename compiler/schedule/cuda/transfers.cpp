@@ -66,6 +66,7 @@ class TransferInserter {
     bring(tile.begin, node.origin.device);
     bring(tile.end, node.origin.device);
     visitRepeated(tile);
+    bring(tile.nextEnd, node.origin.device);
     tile.storeIn(node, function_.graph);
   }
 

@@ -118,7 +118,7 @@ class Fuser {
 
   void startGroup(int member) {
     const Node& node = *members_[member].node;
-    Step shape{.isSweep = isElementwise(node) || node.op == Op::Gather || node.op == Op::Reduce};
+    Step shape{.isSweep = ir::infoOf(node.op).lowering == ir::Lowering::Fused};
     if (shape.isSweep) shape.domain = (node.op == Op::Reduce ? node.operand(0) : node.result())->shape();
     if (node.op == Op::Reduce) shape.reducedAxes = node.get<ir::Reduction>().axes;
     members_[member].group = groups_.size();

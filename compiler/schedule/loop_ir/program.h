@@ -7,6 +7,7 @@
 
 #include "compiler/schedule/loop_ir/entry.h"
 #include "compiler/schedule/loop_ir/loop_ir.h"
+#include "compiler/support/target.h"
 
 namespace kiln::schedule {
 
@@ -24,7 +25,7 @@ struct Entry {
   std::vector<std::string> symbols;  // As in `ir::Function::symbols`.
   EntryLayout layout;
   std::set<RoutineFamily> routines;
-  bool usesBlas = false;
+  uint32_t vendorLibraries = 0;  // The `kn::bitOf` each that it calls.
   Declarations declarations;
   Block body;
   ir::Origin origin;
@@ -33,7 +34,7 @@ struct Entry {
 
 struct Program {
   std::deque<Entry> entries;  // One for each function.
-  bool isForGpus = false;
+  Target target;
 };
 
 }  // namespace kiln::schedule

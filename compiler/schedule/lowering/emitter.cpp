@@ -172,6 +172,7 @@ const Buffer* Emitter::allocateInWorkspace(const ir::Type& type, const std::stri
   WorkspaceBuffer& planned =
       buffers.emplace_back(WorkspaceBuffer{type, name, context_.origin, context_.arena.value_or(device())});
   for (Size& size : planned.type.shape) size = upperBound(size);
+  if (!type.shape.empty()) planned.type.shape.front() *= context_.isTaken;
   emit(Allocate{buffer});
   return buffer;
 }

@@ -7,8 +7,8 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/schedule/fusion/sweep_axes.h"
+#include "compiler/schedule/loop_ir/program.h"
 #include "compiler/schedule/lower.h"
-#include "compiler/schedule/lowering/routine.h"
 
 namespace kiln::schedule {
 
@@ -27,6 +27,7 @@ class Emitter {
     std::optional<int> arena;  // Inside a parallel tile.
     ir::Size workers = ir::Size::symbol(ir::kWorkersSymbol);
     bool inLoop = false;
+    ir::Size isTaken = 1;  // 0 in the calls whose dims do not take the enclosing branches.
     ir::Size repeats = 1;  // Since the start of the enclosing kernel.
   };
 
@@ -52,9 +53,8 @@ class Emitter {
   virtual Expr read(const View& scalar) { return scalar.element(); }
 
   virtual void emitSweep(Sweep sweep, const std::string& name) = 0;
-  virtual void emitRoutine(Routine routine) = 0;
-  /// Lowers an operation that the target has its own way with, or returns false.
-  virtual bool lowerOwnOperation(Storage& storage, const ir::Node& node) = 0;
+  /// For an operation whose lowering is `Routine`.
+  virtual void lowerRoutine(Storage& storage, const ir::Node& node) = 0;
   /// `steps` emits the whole loop, and is told whether that is all of a kernel.
   virtual void emitLoop(const ir::Node& loop, const std::string& name,
                         const std::function<void(bool)>& steps) = 0;
@@ -67,7 +67,7 @@ class Emitter {
 
   Entry& entry() { return entry_; }
   const LowerOptions& options() const { return options_; }
-  const Thresholds& thresholds() const { return options_.thresholds; }
+  const Thresholds& thresholds() const { return options_.target.thresholds; }
   Context& context() { return context_; }
 
   void emit(Statement statement);

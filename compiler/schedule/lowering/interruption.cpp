@@ -32,13 +32,6 @@ bool isBrief(const ir::Node& node) try {
   return false;
 }
 
-bool holdsLoop(const ir::Node& node) {
-  bool found = node.op == ir::Op::Loop;
-  for (const ir::Region* region : node.regions)
-    ir::forEachNode(*region, [&](const ir::Node& inner) { found |= inner.op == ir::Op::Loop; });
-  return found;
-}
-
 bool writesState(const Statement& statement) {
   const auto* assign = std::get_if<Assign>(&statement);
   const auto* target = assign ? std::get_if<Element>(&assign->target) : nullptr;

@@ -1,5 +1,6 @@
 #include "compiler/schedule/lowering/lower_control.h"
 
+#include "compiler/analysis/size_conditions.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/lowering/lower_region.h"
@@ -90,7 +91,7 @@ class LoopLowering {
     emitter_.emitLoop(node_, kernelName(),
                       [&](bool isKernel) { isKernel ? emitKernel() : emitSteps(finals_); });
     if (!loop_.mayBreak()) emitter_.setPosition(loop_.stepsRun, count_);
-    if (!loop_.runsToCapacity()) zeroUnwrittenRows();
+    if (!loop_.runsToCapacity() && loop_.zeroesRest) zeroUnwrittenRows();
   }
 
  private:
@@ -174,6 +175,7 @@ class TileLowering {
   TileLowering(Emitter& emitter, Storage& storage, const ir::Node& node)
       : emitter_(emitter), node_(node), tile_(ir::Tile::of(node)), form_(tile_.form) {
     ResultPlaces places(emitter, storage, node);
+    if (tile_.mayStop()) finalEnd_ = places.apart(tile_.finalEnd);
     for (const ir::Carry& carry : tile_.carries) carries_.push_back(places.forCarry(carry));
     for (const ir::Output& output : tile_.outputs) wholes_.push_back(places.apart(output.whole));
   }
@@ -191,17 +193,25 @@ class TileLowering {
     emitter_.limitSymbol(form_.start, form_.extent);
     emitter_.limitSymbol(form_.length, ir::minimum(form_.size, form_.extent));
 
+    if (tile_.mayStop()) emitter_.assign(finalEnd_, end_);
     const auto emitOne = [&](const Size& index) { emitTile(index); };
     form_.parallel ? emitter_.emitTasks(node_, {count, mostTiles, emitOne})
                    : emitter_.repeat(count, form_.reverse, emitOne);
-    for (size_t i = 0; i < wholes_.size() && !tile_.coversExtent(); ++i) {
-      const ir::Shape& shape = tile_.outputs[i].whole->shape();
-      const int axis = form_.outputAxes[i].value_or(0);
-      zeroRange(emitter_, wholes_[i], shape, axis, form_.outputAxes[i] ? end_ : count, shape[axis]);
-    }
+    if (!tile_.mayStop()) emitter_.setPosition(tile_.finalEnd, end_);
+    if (!wholes_.empty() && !tile_.coversExtent() && form_.zeroesRest) zeroUnwrittenParts();
   }
 
  private:
+  void zeroUnwrittenParts() {
+    const Size end = emitter_.sizeOf(tile_.finalEnd);
+    for (size_t i = 0; i < wholes_.size(); ++i) {
+      const ir::Shape& shape = tile_.outputs[i].whole->shape();
+      const int axis = form_.outputAxes[i].value_or(0);
+      zeroRange(emitter_, wholes_[i], shape, axis, form_.outputAxes[i] ? end : ir::ceilDiv(end, form_.size),
+                shape[axis]);
+    }
+  }
+
   void emitTile(const Size& index) {
     emitter_.emit(Bind{form_.start, begin_ + index * form_.size});
     emitter_.emit(Bind{form_.length, ir::minimum(form_.size, end_ - tile_.start())});
@@ -216,7 +226,15 @@ class TileLowering {
                : wholes_[i].row(index);
       destinations.push_back({place, true});
     }
-    lowerRegion(emitter_, *tile_.body, destinations);
+    ir::Region body{{},
+                    tile_.body->nodes,
+                    each(tile_.carries, &ir::Carry::next) + each(tile_.outputs, &ir::Output::part)};
+    if (!tile_.mayStop()) return lowerRegion(emitter_, body, destinations);
+
+    body.results.push_back(tile_.nextEnd);
+    destinations.push_back({finalEnd_, true});
+    lowerRegion(emitter_, body, destinations);
+    emitter_.emit(If{infix(emitter_.read(finalEnd_), "<=", tile_.start() + tile_.length()), {Jump::Break}});
   }
 
   Emitter& emitter_;
@@ -225,26 +243,39 @@ class TileLowering {
   const ir::TileForm& form_;
   Size begin_;
   Size end_;
+  View finalEnd_;  // If it may stop.
   std::vector<View> carries_;
   std::vector<View> wholes_;
 };
 
-}  // namespace
-
-void lowerIf(Emitter& emitter, Storage& storage, const ir::Node& node) {
+std::vector<Destination> placesForArms(Emitter& emitter, Storage& storage, const ir::Node& node) {
   ResultPlaces places(emitter, storage, node);
-  const ir::Region& then = *node.regions[0];
-  const ir::Region& otherwise = *node.regions[1];
   std::vector<Destination> destinations;
   destinations.reserve(node.results.size());
   for (size_t i = 0; i < node.results.size(); ++i) {
-    destinations.push_back({places.forBranches(
-        node.result(i), {beforeWrites(then.results[i]), beforeWrites(otherwise.results[i])})});
+    ir::Values updated;
+    for (const ir::Region* arm : node.regions) updated.push_back(beforeWrites(arm->results[i]));
+    destinations.push_back({places.forBranches(node.result(i), updated)});
   }
-  If branch{emitter.scalarOf(node.operand(0))};
-  branch.then = emitter.nested([&] { lowerRegion(emitter, then, destinations); });
-  branch.otherwise = emitter.nested([&] { lowerRegion(emitter, otherwise, destinations); });
-  emitter.emit(std::move(branch));
+  return destinations;
+}
+
+}  // namespace
+
+void lowerCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  lowerRegion(emitter, *node.regions[0], placesForArms(emitter, storage, node));
+}
+
+void lowerIf(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  const std::vector<Destination> destinations = placesForArms(emitter, storage, node);
+  const auto lowerArm = [&](int arm) {
+    return emitter.nested([&] {
+      Size& isTaken = emitter.context().isTaken;
+      isTaken = ir::minimum(isTaken, analysis::indicatorOf(node, arm).value_or(1));
+      lowerRegion(emitter, *node.regions[arm], destinations);
+    });
+  };
+  emitter.emit(If{emitter.scalarOf(node.operand(0)), lowerArm(0), lowerArm(1)});
 }
 
 void lowerLoop(Emitter& emitter, Storage& storage, const ir::Node& node) {

@@ -2,8 +2,8 @@
 
 #include "compiler/schedule/lowering/interruption.h"
 #include "compiler/schedule/lowering/lower_control.h"
-#include "compiler/schedule/lowering/lower_routines.h"
 #include "compiler/schedule/lowering/lower_sweeps.h"
+#include "compiler/support/diagnostic.h"
 
 namespace kiln::schedule {
 namespace {
@@ -26,25 +26,38 @@ void emitCheck(Emitter& emitter, const ir::Node& check) {
                  std::move(details));
 }
 
-void lowerStep(Emitter& emitter, Storage& storage, const Step& step) {
-  const ir::Node& node = *step.nodes.back();
-  emitter.context().origin = node.origin;
-  if (step.isSweep) return lowerFusedSweep(emitter, storage, step);
-  if (emitter.lowerOwnOperation(storage, node)) return;
+void lowerControl(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  const auto scalar = [&](int operand) { return emitter.scalarOf(node.operand(operand)); };
   switch (node.op) {
-    case Op::Reshape: return lowerReshape(emitter, storage, node);
-    case Op::Concat: return lowerConcat(emitter, storage, node);
-    case Op::Update:
-    case Op::Scatter: return lowerWrite(emitter, storage, node);
     case Op::If: return lowerIf(emitter, storage, node);
+    case Op::Call: return lowerCall(emitter, storage, node);
     case Op::Loop: return lowerLoop(emitter, storage, node);
     case Op::Tile: return lowerTile(emitter, storage, node);
     case Op::Check: return emitter.emitCheck([&] { emitCheck(emitter, node); });
     case Op::CountSteps:
-      return emitter.emit(Evaluate{
-          call("countSteps", {Frame{}, node.get<ir::TapeId>().index, emitter.scalarOf(node.operand(0))})});
-    default: return lowerRoutine(emitter, storage, node);
+      return emitter.emit(Evaluate{call("countSteps", {Frame{}, node.get<ir::TapeId>().index, scalar(0)})});
+    case Op::SnapshotDistance: {
+      const ir::Size distance = emitter.bind("distance", call("snapshotDistance", {scalar(0), scalar(1)}));
+      return emitter.assign(storage.place(node.result(), {}), distance);
+    }
+    default: throw InternalError("`{}` is not control flow", ir::infoOf(node.op).name);
   }
+}
+
+void lowerStep(Emitter& emitter, Storage& storage, const Step& step) {
+  const ir::Node& node = *step.nodes.back();
+  emitter.context().origin = node.origin;
+  switch (ir::infoOf(node.op).lowering) {
+    case ir::Lowering::Fused: return lowerFusedSweep(emitter, storage, step);
+    case ir::Lowering::Reshape: return lowerReshape(emitter, storage, node);
+    case ir::Lowering::Concat: return lowerConcat(emitter, storage, node);
+    case ir::Lowering::Write: return lowerWrite(emitter, storage, node);
+    case ir::Lowering::Routine: return emitter.lowerRoutine(storage, node);
+    case ir::Lowering::Control: return lowerControl(emitter, storage, node);
+    case ir::Lowering::Inline:
+    case ir::Lowering::Rewritten: break;
+  }
+  throw InternalError("`{}` cannot be scheduled", ir::infoOf(node.op).name);
 }
 
 /// Copies as if all at once: a value that lies where another must go is moved aside first.

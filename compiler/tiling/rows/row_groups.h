@@ -2,9 +2,10 @@
 
 #include <variant>
 
-#include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/batching/splits.h"
 #include "compiler/ir/loop_slicing.h"
+#include "compiler/support/thresholds.h"
 
 namespace kiln::tiling {
 

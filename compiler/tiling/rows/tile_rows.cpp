@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/batching/row_copier.h"
+#include "compiler/passes/dead_code.h"
 #include "compiler/tapes/survey.h"
 #include "compiler/tiling/rows/row_costs.h"
 
@@ -61,6 +63,18 @@ void defineAs(Value* made, Value* original) {
   std::replace(made->producer->results.begin(), made->producer->results.end(), made, original);
 }
 
+/// An empty axis has no tile to make the group's checks, so then the group runs whole. All else in it is dead
+/// code.
+void keepChecksWithoutRows(Builder& builder, const RowGroup& group) {
+  const auto checks = [](const Member& member) { return member.split.checksWithoutRows; };
+  if (provablyAtMost(1, group.extent) || std::ranges::none_of(group.members, checks)) return;
+  Builder empty = builder.nested();
+  Cloner copies;
+  for (const Member& member : group.members) copies.clone(empty, *member.node);
+  Value* hasNoRows = builder.add(Op::LessEqual, {builder.sizeValue(group.extent), builder.sizeValue(0)});
+  builder.branch(hasNoRows, empty.region(), builder.graph().newRegion());
+}
+
 class RowTiler {
  public:
   RowTiler(Function& function, const Thresholds& thresholds)
@@ -95,6 +109,7 @@ class RowTiler {
   }
 
   void build(Builder& builder, const RowGroup& group, bool isParallel) {
+    keepChecksWithoutRows(builder, group);
     const std::vector<Escape> escapes = escapesOf(group);
     Values partials;
     for (const Escape& escape : escapes)
@@ -104,9 +119,11 @@ class RowTiler {
     // own.
     const Size rows = bounds_.atMost(rowsPerTile(group, thresholds_));
     const Size& extent = group.extent;
-    const Size parts = isParallel ? partCount(bounds_.atMost(bytesOf(partials)),
-                                              group.hasLoop() ? kFewestLoopParts : 1, thresholds_)
-                                  : 1;
+    const PartLimits limits =
+        group.hasLoop()
+            ? PartLimits{kFewestLoopParts, thresholds_.mostLoopParts, thresholds_.loopPartialBytes}
+            : PartLimits{1, thresholds_.mostParts, thresholds_.partialBytes};
+    const Size parts = isParallel ? partCount(bounds_.atMost(bytesOf(partials)), limits) : 1;
     const bool isFlat = partials.empty() && !group.hasLoop();
     const Size rowsPerPart = maximum(ceilDiv(extent, maximum(minimum(parts, ceilDiv(extent, rows)), 1)), 1);
     TileBuilder tiles(builder, group.extent, isFlat ? rows : rowsPerPart);
@@ -185,12 +202,15 @@ class RowTiler {
 
 }  // namespace
 
-void tileRows(Function& function, const Thresholds& thresholds) {
-  RowTiler(function, thresholds).tile(*function.body, Grouping::All);
+void tileRows(Function& function, const Target& target) {
+  RowTiler(function, target.thresholds)
+      .tile(*function.body, target.thresholds.tilesForCache ? Grouping::All : Grouping::Loops);
+  passes::removeDeadCode(function);
 }
 
-void tileLoopRows(Function& function, const Thresholds& thresholds) {
-  RowTiler(function, thresholds).tile(*function.body, Grouping::Loops);
+void tileLoopRows(Function& function, const Target& target) {
+  RowTiler(function, target.thresholds).tile(*function.body, Grouping::Loops);
+  passes::removeDeadCode(function);
 }
 
 }  // namespace kiln::tiling

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/ir/module.h"
-#include "compiler/support/thresholds.h"
+#include "compiler/support/target.h"
 
 namespace kiln::tiling {
 
@@ -9,10 +9,10 @@ namespace kiln::tiling {
 /// so that a few rows pass through all of them while they are in the cache. Reductions across the axis become
 /// partial results, combined in an order that depends on shapes alone. A loop joins together with the loops
 /// that read its tape, which splits a recurrence's batch across threads outside the time loop.
-void tileRows(ir::Function& function, const Thresholds& thresholds);
+void tileRows(ir::Function& function, const Target& target);
 
 /// The same for loops alone. After checkpointing, this reaches those that could not sharding a tile with
 /// their readers.
-void tileLoopRows(ir::Function& function, const Thresholds& thresholds);
+void tileLoopRows(ir::Function& function, const Target& target);
 
 }  // namespace kiln::tiling

@@ -1,7 +1,11 @@
 #include "compiler/tiling/steps/batch_steps.h"
 
+#include <algorithm>
+
 #include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/batching/batcher.h"
+#include "compiler/ir/loop_slicing.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/tiling/steps/step_plan.h"
 
@@ -26,7 +30,7 @@ Size bytesPerStep(const Loop& loop, const StepPlan& plan) {
 
 /// What remains to be done step by step. It reads the passed values from `batch`, and gives the stacked ones
 /// last.
-Loop remainderOf(Graph& graph, const Loop& loop, const StepPlan& plan, StepBatch& batch) {
+Loop remainderOf(Graph& graph, const Loop& loop, const StepPlan& plan, Batcher& batch) {
   Loop rest = loop;
   rest.body = graph.newRegion();
   for (Carry& carry : rest.carries)
@@ -50,7 +54,14 @@ Loop remainderOf(Graph& graph, const Loop& loop, const StepPlan& plan, StepBatch
     carry.next = carry.current = graph.newValue(carry.current->type);
   }
   std::erase_if(rest.outputs, [&](const Output& output) { return plan.moved.contains(output.part); });
-  for (Value* value : plan.stacked) rest.outputs.push_back({value});
+  const Predicates predicates(*loop.body);
+  for (Value* value : plan.stacked) {
+    Value*& part = rest.outputs.emplace_back(Output{value}).part;
+    if (!value->producer) continue;
+    Builder builder(graph, rest.body, value->producer->origin);
+    for (const Predicate& predicate : std::vector(predicates.of(value).rbegin(), predicates.of(value).rend()))
+      if (!plan.moved.contains(predicate.condition)) part = onlyWhere(builder, predicate, part);
+  }
   return rest;
 }
 
@@ -61,81 +72,108 @@ Value* delayed(Builder& builder, Value* rows, Value* first, bool reverse) {
   return builder.add(Op::Concat, reverse ? Values{rest, row} : Values{row, rest}, Along{0});
 }
 
+void addNode(Batcher& batch, const Node& node, const StepPlan& plan) {
+  const auto predicate = plan.predicates.find(&node);
+  predicate == plan.predicates.end() ? batch.add(node) : batch.addWhere(node, predicate->second);
+}
+
+/// Does the work after a chunk's steps, and adds the terms that were moved there to the `carries`.
+Values finishChunk(Batcher& batch, const Loop& loop, const StepPlan& plan, Values carries) {
+  for (const Node* node : loop.body->nodes) {
+    if (plan.after.contains(node)) addNode(batch, *node, plan);
+    if (plan.summed.contains(node)) batch.addSum(*node);
+    if (!plan.accumulators.increments.contains(node)) continue;
+    const auto& [carry, term] = plan.accumulators.increments.at(node);
+    if (!plan.moved.contains(term)) continue;
+    batch.builder().origin = term->producer->origin;
+    carries[carry] = batch.builder().add(node->op, {carries[carry], batch.summed(term)});
+    carries[carry]->producer->origin = node->origin;
+  }
+  return carries;
+}
+
+/// The same for just the steps before a break.
+Values finishBrokenChunk(Batcher& batch, const Loop& loop, const StepPlan& plan, Value* stepsRun,
+                         const Values& carries, const Size& length) {
+  Values moved = each(loop.outputs, &Output::part);
+  std::erase_if(moved, [&](const Value* part) { return !plan.moved.contains(part); });
+  Values carried = carries;
+  for (const Value* part : moved)
+    carried.push_back(batch.builder().undefined({part->dtype(), withLeading(length, part->shape())}));
+  carried = batch.onFirstRows(stepsRun, carried, [&](Batcher& run, const Values& current) {
+    Values next = finishChunk(run, loop, plan, current);
+    for (size_t i = 0; i < moved.size(); ++i)
+      next[carries.size() + i] = run.writeRows(next[carries.size() + i], run.batched(moved[i]));
+    return next;
+  });
+  for (size_t i = 0; i < moved.size(); ++i) batch.map(moved[i], carried[carries.size() + i]);
+  carried.resize(carries.size());
+  return carried;
+}
+
 /// Builds one chunk of steps in the body of `chunks`.
 void buildChunk(TileBuilder& chunks, const Loop& whole, const StepPlan& plan) {
   Builder& body = chunks.body();
-  const Size start = chunks.tile().start();
   const Size length = chunks.tile().length();
-  const Loop loop = cutSequences(body, whole, start, length);
+  const Loop loop = cutSequences(chunks, whole);
 
-  StepBatch batch(body, length);
-  batch.map(loop.index,
-            body.add(Op::Add, {body.broadcast(body.sizeValue(start), {length}), body.iota({length}, 0)}));
-  for (const Sequence& sequence : loop.sequences) batch.map(sequence.element, sequence.whole);
+  Batcher batch(chunks, *loop.body, plan.varying);
+  batch.mapSteps(loop, chunks.tile().start());
   const Values carries = addCarries(chunks, each(loop.carries, &Carry::initial));
   for (const int i : plan.delays) {
     const Carry& carry = loop.carries[i];
     batch.map(carry.current, delayed(body, batch.batched(carry.next), carries[i], loop.reverse));
   }
-  for (const Node* node : loop.body->nodes) {
-    if (plan.invariant.contains(node)) batch.addInvariant(*node);
-    if (plan.before.contains(node)) batch.add(*node);
-  }
+  for (const Node* node : loop.body->nodes)
+    if (plan.invariant.contains(node) || plan.before.contains(node)) addNode(batch, *node, plan);
 
   const Loop rest = remainderOf(body.graph(), loop, plan, batch);
-  const Loop steps = copySteps(body, rest, start, length, carries);
-  for (size_t i = 0; i < rest.outputs.size(); ++i)
-    if (plan.varying.contains(rest.outputs[i].part)) batch.map(rest.outputs[i].part, steps.outputs[i].whole);
+  const Loop steps = copySteps(chunks, rest, carries);
+  Values stacked = each(rest.outputs, &Output::part);
+  std::ranges::copy(plan.stacked, stacked.end() - plan.stacked.size());
+  for (size_t i = 0; i < stacked.size(); ++i)
+    if (plan.varying.contains(stacked[i])) batch.map(stacked[i], steps.outputs[i].whole);
 
   Values next = each(steps.carries, &Carry::final);
   for (const int i : plan.delays) {
-    Value* lastRow = body.slice(batch.batched(loop.carries[i].next), 0, loop.reverse ? 0 : length - 1, 1);
-    next[i] = body.reshape(lastRow, next[i]->shape());
+    Value* last = loop.reverse ? body.sizeValue(0) : body.add(Op::Sub, {steps.stepsRun, body.sizeValue(1)});
+    next[i] = body.add(Op::Gather, {batch.batched(loop.carries[i].next), last});
   }
-  for (const Node* node : loop.body->nodes) {
-    if (plan.after.contains(node)) batch.add(*node);
-    if (plan.summed.contains(node)) batch.addSum(*node);
-    if (!plan.accumulators.increments.contains(node)) continue;
-    const auto& [carry, term] = plan.accumulators.increments.at(node);
-    if (plan.moved.contains(term)) next[carry] = body.add(node->op, {next[carry], batch.summed(term)});
-  }
-  setNext(chunks.tile().carries, next);
+  setNext(chunks.tile().carries, loop.mayBreak()
+                                     ? finishBrokenChunk(batch, loop, plan, steps.stepsRun, next, length)
+                                     : finishChunk(batch, loop, plan, next));
   for (const Output& output : loop.outputs) chunks.addOutput(batch.batched(output.part), 0);
 }
 
 std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBounds& bounds,
-                                Thresholds::Chunk limits, const Thresholds& thresholds) {
-  if (loop.mayBreak() || provablyAtMost(loop.capacity, thresholds.fewestBatchedSteps - 1))
+                                const Thresholds& thresholds) {
+  if ((loop.mayBreak() && loop.reverse) || provablyAtMost(loop.capacity, thresholds.fewestBatchedSteps - 1))
     return std::nullopt;
   const StepPlan plan = planSteps(loop, thresholds);
   if (plan.isEmpty()) return std::nullopt;
 
+  // Work that is done ahead of a break is wasted.
+  const bool speculates = loop.mayBreak() && !plan.before.empty();
+  const int64_t most = speculates ? thresholds.mostSpeculatedSteps : thresholds.chunk.steps;
   const Size fitting =
-      floorDiv(withinQuota(limits.bytes), maximum(bounds.atMost(bytesPerStep(loop, plan)), 1));
-  TileBuilder chunks(builder, loop.capacity, maximum(minimum(fitting, limits.steps), 1), builder.sizeValue(0),
+      floorDiv(withinQuota(thresholds.chunk.bytes), maximum(bounds.atMost(bytesPerStep(loop, plan)), 1));
+  TileBuilder chunks(builder, loop.capacity, maximum(minimum(fitting, most), 1), builder.sizeValue(0),
                      loop.count);
   chunks.tile().form.reverse = loop.reverse;
+  chunks.tile().form.zeroesRest = loop.zeroesRest;
   buildChunk(chunks, loop, plan);
   const Tile done = chunks.finish();
-  return Values{loop.count} + each(done.carries, &Carry::final) + each(done.outputs, &Output::whole);
-}
-
-void batchLoops(Function& function, Thresholds::Chunk limits, const Thresholds& thresholds) {
-  const TileBounds bounds(function);
-  rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) {
-    return node.op == Op::Loop ? batchLoop(builder, Loop::of(node), bounds, limits, thresholds)
-                               : std::nullopt;
-  });
+  return Values{loop.mayBreak() ? done.finalEnd : loop.count} + each(done.carries, &Carry::final) +
+         each(done.outputs, &Output::whole);
 }
 
 }  // namespace
 
-void batchSteps(Function& function, const Thresholds& thresholds) {
-  batchLoops(function, thresholds.cpuChunk, thresholds);
-}
-
-void batchManySteps(Function& function, const Thresholds& thresholds) {
-  batchLoops(function, thresholds.gpuChunk, thresholds);
+void batchSteps(Function& function, const Target& target) {
+  const TileBounds bounds(function);
+  rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) {
+    return node.op == Op::Loop ? batchLoop(builder, Loop::of(node), bounds, target.thresholds) : std::nullopt;
+  });
 }
 
 }  // namespace kiln::tiling

@@ -1,17 +1,21 @@
 #pragma once
 
 #include "compiler/ir/module.h"
-#include "compiler/support/thresholds.h"
+#include "compiler/support/target.h"
 
 namespace kiln::tiling {
 
-/// Takes out of a loop's step the work that its recurrence does not wait for, and does it for a chunk of
-/// steps at once: `x @ Wx` before the chunk, and `dW += h.T @ dz` or `cost += log(v)` after it. Small
-/// products become one large product, and scalar operations one vector pass. A chunk's buffers fit the cache
-/// and the budget.
-void batchSteps(ir::Function& function, const Thresholds& thresholds);
-
-/// The same with chunks as long as the budget allows, for a GPU, where each costs launches.
-void batchManySteps(ir::Function& function, const Thresholds& thresholds);
+/// Loop fission: takes out of a step the work that the recurrence does not wait for, and does it for a chunk
+/// of steps at once. Small products become one large product, and scalar operations one vector pass.
+///
+///     for x in xs {                        tile chunk of xs {
+///       h = tanh(x @ u + h @ w)       =>     zs = chunk @ u
+///       cost += log(sum(h))                  for z in zs { h = tanh(z + h @ w); collect sums = sum(h) }
+///     }                                      cost += sum(log(sums))
+///                                          }
+///
+/// A chunk's buffers fit the cache and the budget. If the loop breaks, the work after it covers only the
+/// steps that ran. A product that matters only at some steps is taken for just those.
+void batchSteps(ir::Function& function, const Target& target);
 
 }  // namespace kiln::tiling

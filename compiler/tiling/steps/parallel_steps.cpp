@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/accumulators.h"
 #include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/ir/loop_slicing.h"
 #include "compiler/ir/rewrite.h"
 
@@ -37,40 +38,48 @@ void choose(const Region& region, bool isRepeated, const Thresholds& thresholds,
 Size stepsPerTile(const Loop& loop, const TileBounds& bounds, const Thresholds& thresholds) {
   Size work = 1;
   for (const Node* node : loop.body->nodes) work += workOf(*node);
-  const Size parts = partCount(bounds.atMost(carriedBytes(loop)), 1, thresholds);
+  const Size parts =
+      partCount(bounds.atMost(carriedBytes(loop)), {1, thresholds.mostParts, thresholds.partialBytes});
   const Size worthAThread = ceilDiv(thresholds.threadWork, maximum(bounds.atMost(work), 1));
   return maximum(maximum(ceilDiv(bounds.atMost(loop.capacity), parts), worthAThread), 1);
 }
 
 Values parallelize(Builder& builder, const Loop& loop, const TileBounds& bounds,
                    const Thresholds& thresholds) {
-  TileBuilder tiles(builder, loop.capacity, stepsPerTile(loop, bounds, thresholds), builder.sizeValue(0),
-                    loop.count);
-  tiles.tile().form.parallel = true;
-  Builder& body = tiles.body();
-  const Size start = tiles.tile().start();
-  const Size length = tiles.tile().length();
-  Values zeros;
-  for (const Carry& carry : loop.carries) zeros.push_back(body.zeros(carry.current->type));
-  const Loop steps = copySteps(body, cutSequences(body, loop, start, length), start, length, zeros);
-  for (const Carry& carry : steps.carries) tiles.addOutput(carry.final, std::nullopt);
-  for (const Output& output : steps.outputs) tiles.addOutput(output.whole, 0);
-
-  Values results = each(tiles.finish().outputs, &Output::whole);
-  for (size_t i = 0; i < loop.carries.size(); ++i)
-    results[i] = builder.add(Op::Add, {loop.carries[i].initial, builder.sum(results[i], {0})});
-  return Values{loop.count} + results;
+  const auto runSteps = [&](TileBuilder& tiles, const Loop& part) {
+    const Loop steps = copySteps(tiles, part, each(part.carries, &Carry::initial));
+    return each(steps.carries, &Carry::final) + each(steps.outputs, &Output::whole);
+  };
+  return Values{loop.count} + sumInParallel(builder, loop, stepsPerTile(loop, bounds, thresholds), runSteps);
 }
 
 }  // namespace
 
-void parallelizeSteps(Function& function, const Thresholds& thresholds) {
+Values sumInParallel(Builder& builder, const Loop& loop, const Size& steps, const RunPart& run) {
+  TileBuilder tiles(builder, loop.capacity, steps, builder.sizeValue(0), loop.count);
+  tiles.tile().form.parallel = true;
+  Loop part = cutSequences(tiles, loop);
+  part.capacity = tiles.tile().length();
+  part.count = tiles.body().sizeValue(part.capacity);
+  for (Carry& carry : part.carries) carry.initial = tiles.body().zeros(carry.current->type);
+  Values results = run(tiles, part);
+  for (size_t i = 0; i < results.size(); ++i)
+    tiles.addOutput(results[i], i < loop.carries.size() ? std::nullopt : std::optional(0));
+
+  results = each(tiles.finish().outputs, &Output::whole);
+  for (size_t i = 0; i < loop.carries.size(); ++i)
+    results[i] = builder.add(Op::Add, {loop.carries[i].initial, builder.sum(results[i], {0})});
+  return results;
+}
+
+void parallelizeSteps(Function& function, const Target& target) {
   NodeSet chosen;
-  choose(*function.body, false, thresholds, chosen);
+  choose(*function.body, false, target.thresholds, chosen);
   const TileBounds bounds(function);
   rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) {
-    return chosen.contains(&node) ? std::optional(parallelize(builder, Loop::of(node), bounds, thresholds))
-                                  : std::nullopt;
+    return chosen.contains(&node)
+               ? std::optional(parallelize(builder, Loop::of(node), bounds, target.thresholds))
+               : std::nullopt;
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/costs.h"
 #include "compiler/analysis/uses.h"
+#include "compiler/batching/batch_operation.h"
 #include "compiler/batching/batcher.h"
 #include "compiler/ir/walk.h"
 
@@ -16,7 +17,7 @@ using namespace ir;
 
 constexpr int kExpensiveCost = 6;     // That of a division.
 constexpr int kLibraryCallCost = 80;  // From here on, an operation has no vector form.
-constexpr double kVectorLength = 8;
+constexpr double kSmallTable = 64;
 constexpr double kShortLength = 32;  // The most elements that are worth moving along with a scalar operation.
 
 bool isExpensive(const Node& node) { return infoOf(node.op).cost >= kExpensiveCost; }
@@ -29,6 +30,29 @@ bool isShort(const Node& node) {
                           (node.op != Op::Reduce || typicalCount(node.operand(0)) <= kShortLength));
 }
 
+/// Whether each step pays for the whole of a table anyway. If not, a copy of it for each step would cost far
+/// more than the few elements that a step touches.
+bool isMadeAnew(const Value* table) {
+  const Node* maker = behindViews(table)->producer;
+  return maker && maker->regions.empty() && infoOf(maker->op).lowering != Lowering::Write &&
+         maker->op != Op::Select;
+}
+
+/// Whether the node is worth batching over steps, given the values that change from step to step.
+bool suitsBatching(const Node& node, const ValueSet& varying) {
+  switch (node.op) {
+    case Op::Gather: return !varying.contains(node.operand(0)) || isMadeAnew(node.operand(0));
+    case Op::Update:
+    case Op::Scatter: return uniformConstant(node.operand(0)) || typicalCount(node.result()) <= kSmallTable;
+    case Op::Concat:
+    case Op::Reduce: return true;
+    case Op::Matmul:
+      return node.result()->rank() == 2 &&
+             (!varying.contains(node.operand(0)) || !varying.contains(node.operand(1)));
+    default: return kindOf(node.op) == OpKind::Elementwise || isView(node);
+  }
+}
+
 class Planner {
  public:
   Planner(const Loop& loop, const Thresholds& thresholds)
@@ -36,6 +60,7 @@ class Planner {
     plan_.accumulators = Accumulators::of(loop);
     findVarying();
     findAtHand();
+    findPredicates();
   }
 
   StepPlan plan() && {
@@ -61,23 +86,24 @@ class Planner {
            !provablyAtMost(thresholds_.enoughProductRows, rows);
   }
   bool isProduct(const Node& node) const {
-    if (node.op != Op::Matmul || !canBatch(node, plan_.varying) || node.operand(0)->shape().back() == 1)
+    if (node.op != Op::Matmul || !suitsBatching(node, plan_.varying) || node.operand(0)->shape().back() == 1)
       return false;
     const int moving = plan_.varying.contains(node.operand(0)) ? 0 : 1;
     return wantsMoreRows(node.result()->shape()[moving], node.operand(1 - moving));
   }
   bool sumsOverSteps(const Node& product) const {
-    return plan_.varying.contains(product.operand(0)) && plan_.varying.contains(product.operand(1)) &&
-           wantsMoreRows(product.operand(0)->shape().back(), product.result());
+    return wantsMoreRows(product.operand(0)->shape().back(), product.result());
   }
   bool isScalarWork(const Node& node) const {
     return isExpensive(node) && infoOf(node.op).cost < kLibraryCallCost &&
-           typicalCount(node.result()) < kVectorLength;
+           typicalCount(node.result()) < kTypicalLanes;
   }
   bool isBatchable(const Node& node) const {
-    return node.op == Op::Matmul ? isProduct(node) : canBatch(node, plan_.varying);
+    return node.op == Op::Matmul ? isProduct(node) : suitsBatching(node, plan_.varying);
   }
-  bool isShortAndBatchable(const Node& node) const { return canBatch(node, plan_.varying) && isShort(node); }
+  bool isShortAndBatchable(const Node& node) const {
+    return suitsBatching(node, plan_.varying) && isShort(node);
+  }
 
   template <class Visit>
   void backwards(const Visit& visit) const {
@@ -106,10 +132,28 @@ class Planner {
       if (isElement.contains(carry.next)) atHand_.insert(carry.current);
   }
 
+  /// Scalar work is cheap enough to do for every step, but a product may be what a rare branch avoids.
+  void findPredicates() {
+    const Predicates predicates(*loop_.body);
+    for (const Node* node : nodes_)
+      if (node->op == Op::Matmul && !predicates.of(*node).empty())
+        plan_.predicates.emplace(node, predicates.of(*node).back());
+  }
+
+  /// What the node needs when it is batched.
+  Values needsOf(const Node& node) const {
+    if (node.op == Op::Select && plan_.summed.contains(&node))
+      return node.operands + Values{uniformConditionOf(node)};
+    const auto predicate = plan_.predicates.find(&node);
+    if (predicate == plan_.predicates.end() || plan_.summed.contains(&node)) return node.operands;
+    return node.operands + Values{predicate->second.condition};
+  }
+
   void findDelays() {
     ValueSet read;
     for (const NodeSet* batched : {&plan_.before, &plan_.after, &plan_.summed})
-      for (const Node* node : *batched) read.insert(node->operands.begin(), node->operands.end());
+      for (const Node* node : *batched)
+        for (const Value* value : needsOf(*node)) read.insert(value);
     for (int i = 0; i < loop_.carries.size(); ++i)
       if (const Value* current = loop_.carries[i].current;
           atHand_.contains(current) && read.contains(current))
@@ -118,18 +162,16 @@ class Planner {
 
   /// Finds the products that reach an accumulator through sums and views alone.
   void chooseSums() {
-    ValueSet sumsOfProducts;
+    NodeSet summable;
     for (const Node* node : nodes_) {
-      const bool isLinear = node->op == Op::Add || node->op == Op::Sub || node->op == Op::Neg ||
-                            node->op == Op::Transpose || node->op == Op::Reshape;
-      const bool isSummable =
-          node->op == Op::Matmul ? sumsOverSteps(*node) : isLinear && anyIn(node->operands, sumsOfProducts);
-      if (isSummable && uses_.soleUser(node->result())) sumsOfProducts.insert(node->result());
+      const bool pays = !isContraction(*node) || (node->op == Op::Matmul && sumsOverSteps(*node));
+      if (pays && Batcher::isSummable(*node, plan_.varying, summable) && uses_.soleUser(node->result()))
+        summable.insert(node);
     }
     ValueSet terms;
     for (const auto& [node, increment] : plan_.accumulators.increments) terms.insert(increment.term);
     backwards([&](const Node& node) {
-      if (!anyIn(node.results, terms) || !anyIn(node.results, sumsOfProducts)) return;
+      if (!anyIn(node.results, terms) || !summable.contains(&node)) return;
       plan_.summed.insert(&node);
       plan_.moved.insert(node.result());
       if (node.op != Op::Matmul) terms.insert(node.operands.begin(), node.operands.end());
@@ -138,7 +180,7 @@ class Planner {
 
   /// Moves each node that `pays`, with all that follows from it, if that `fits` and no carry waits for it.
   void chooseAfter(Test pays, Test fits) {
-    ValueSet awaited;
+    ValueSet awaited{loop_.proceed};
     for (const Carry& carry : loop_.carries) awaited.insert(carry.next);
     NodeSet movable;
     backwards([&](const Node& node) {
@@ -163,7 +205,7 @@ class Planner {
       if (!atHand_.contains(carry.current)) late.insert(carry.current);
     for (const Node* node : nodes_) {
       const bool isEarly =
-          plan_.before.contains(node) || ((this->*fits)(*node) && !anyIn(node->operands, late));
+          plan_.before.contains(node) || ((this->*fits)(*node) && !anyIn(needsOf(*node), late));
       if (!isEarly || anyIn(node->results, plan_.moved))
         late.insert(node->results.begin(), node->results.end());
     }
@@ -172,7 +214,7 @@ class Planner {
       if (node.results.empty() || anyIn(node.results, late)) return;
       if (!(this->*pays)(node) && !wanted.contains(node.result())) return;
       plan_.before.insert(&node);
-      wanted.insert(node.operands.begin(), node.operands.end());
+      for (const Value* value : needsOf(node)) wanted.insert(value);
     });
   }
 
@@ -216,7 +258,7 @@ class Planner {
         if (!isNoSmaller && !derivable.contains(node.result())) return;
         plan_.after.insert(&node);
       }
-      for (const Value* operand : node.operands)
+      for (const Value* operand : needsOf(node))
         if (plan_.varying.contains(operand) && !given.contains(operand)) wanted.insert(operand);
     });
 

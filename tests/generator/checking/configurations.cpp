@@ -43,7 +43,7 @@ Inputs withTightPlan(const ir::Function& function, Inputs inputs) {
 template <const Thresholds& thresholds>
 void checkPasses(const Batch& batch, Counts& counts) {
   ir::Module module = frontend::loadText(kModelName, batch.text);
-  driver::runPipeline(module, {.verifyEachPass = true, .thresholds = thresholds});
+  driver::runPipeline(module, {.target = {.thresholds = thresholds}, .verifyEachPass = true});
   for (const Trial& trial : batch.trials) {
     const ir::Function& function = module.functions[trial.entry];
     const bool isTight = trial.inputs.dims.at("M") % 2 == 1;
@@ -53,7 +53,7 @@ void checkPasses(const Batch& batch, Counts& counts) {
 }
 
 void checkBuild(const Batch& batch, const CompileOptions& options, Counts& counts,
-                const Thresholds& thresholds = kUsual) {
+                const std::optional<Thresholds>& thresholds = {}) {
   const auto build = [&](const std::string& path) {
     CompiledModel({kModelName, batch.text}, options, thresholds).writeLibrary(path, {.writeHeader = false});
     return runtime::Library(path);

@@ -240,6 +240,36 @@ void loop(Draft& draft, Code& block) {
   draft.locals.insert(draft.locals.end(), collected.begin(), collected.end());
 }
 
+/// A loop over examples: each step starts a recurrence afresh, and only sums pass from one to the next.
+void mapOfRecurrences(Draft& draft, Code& block) {
+  const Size steps = draft.sizeBeside({}, 0, 12 / draft.repeats);
+  const Variable total = defineAny(draft, block, {draft.real, draft.anyType().shape});
+  std::vector<Variable> variables, collected;
+  const Code header = loopHeader(draft, steps, draft.anyType(), variables);
+  const std::vector<Variable> outer = draft.locals;
+  {
+    draft.locals.pop_back();  // Nothing else reads the total.
+    const Scope scope(draft, draft.most(steps));
+    for (Variable& variable : draft.locals) variable.kind = Kind::Fixed;
+    draft.locals.insert(draft.locals.end(), variables.begin(), variables.end());
+    Code body = Code::list("\n");
+    const auto increment = [&] { return Code("$ += $", {total.name, valueOf(draft, total.type)}); };
+    loop(draft, body);
+    if (draft.percent(50)) addStatement(draft, body);
+    body.parts.push_back(draft.percent(70) ? increment()
+                                           : Code("if $ {\n$\n}", {condition(draft), increment()}));
+    if (const Type row = draft.anyType(); draft.percent(40) && draft.fits(withLeading(1, row.shape))) {
+      collected.push_back({draft.newName("v"), {row.dtype, withLeading(steps, row.shape)}});
+      body.parts.push_back(
+          {"collect $ = $", {collected.back().name, expression(draft, row, draft.below(2))}});
+    }
+    block.parts.push_back({"for $ {\n$\n}", {header, body}});
+  }
+  draft.locals = outer;
+  draft.setRead(total.name, false);
+  draft.locals.insert(draft.locals.end(), collected.begin(), collected.end());
+}
+
 /// Computes something from a variable, and then returns its cost.
 Code costFrom(Draft& draft, Code& block, const Variable& x) {
   const size_t first = draft.locals.size();
@@ -288,9 +318,10 @@ struct Statement {
   bool nests = false;
 };
 
-constexpr Statement kStatements[] = {{definition, 14}, {assignment, 16},      {exchange, 8},
-                                     {stateUpdate, 7}, {assertion, 2},        {branch, 10, true},
-                                     {loop, 22, true}, {derivative, 8, true}, {training, 3, true}};
+constexpr Statement kStatements[] = {{definition, 14},           {assignment, 16},      {exchange, 8},
+                                     {stateUpdate, 7},           {assertion, 2},        {branch, 10, true},
+                                     {loop, 22, true},           {derivative, 8, true}, {training, 3, true},
+                                     {mapOfRecurrences, 6, true}};
 
 }  // namespace
 

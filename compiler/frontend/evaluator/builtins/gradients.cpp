@@ -123,10 +123,22 @@ Array jacobianOf(numpy::Builder& b, const Array& y, const Array& x, bool byColum
   return cast(b, reshape(b, matrix, shape), x.kind());
 }
 
-/// One pass is needed for each column or for each row. A dim is taken to be larger than a constant.
-bool hasFewerColumns(const Array& y, const Array& x) {
+/// One pass is needed for each column, in forward mode, or for each row. Unless that is settled by a few
+/// passes at most, both are built and the call takes the shorter.
+Array jacobianOf(numpy::Builder& b, const Array& y, const Array& x) {
+  constexpr int64_t kFewPasses = 8;
   const ir::Size rows = elementCount(y.shape()), columns = elementCount(x.shape());
-  return columns.isConstant() ? !provablyAtMost(rows, columns - 1) : provablyAtMost(columns, rows);
+  if (provablyAtMost(columns, rows)) return jacobianOf(b, y, x, true);
+  if (provablyAtMost(rows, columns) || provablyAtMost(rows, kFewPasses)) return jacobianOf(b, y, x, false);
+  if (provablyAtMost(columns, kFewPasses)) return jacobianOf(b, y, x, true);
+
+  ir::Value* hasFewerColumns = b.add(Op::LessEqual, {b.sizeValue(columns), b.sizeValue(rows)});
+  const numpy::Arms arms{b.graph().newRegion(), b.graph().newRegion()};
+  for (const int arm : {0, 1}) {
+    const numpy::Builder::InRegion inside(b, arms[arm]);
+    arms[arm]->results = {b.emit(jacobianOf(b, y, x, arm == 0))};
+  }
+  return Array(b.branch(hasFewerColumns, arms[0], arms[1])->result(), x.weak());
 }
 
 Value grad(Call call) {
@@ -162,7 +174,7 @@ Value jvp(Call call) {
 Value jacobian(Call call) {
   const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `jacobian`");
   Arrays results = variablesOf(call, y, {call.argument("x")});
-  for (Array& x : results) x = jacobianOf(call.b, y, x, hasFewerColumns(y, x));
+  for (Array& x : results) x = jacobianOf(call.b, y, x);
   return withTensors(call.value("x"), results);
 }
 

@@ -12,6 +12,12 @@ Value ofMatrix(Call call) {
   return function(call.b, call.array("a"));
 }
 
+template <ir::Op op>
+Value factorization(Call call) {
+  const Arrays factors = np::factorize(call.b, op, call.array("a"));
+  return factors.size() == 1 ? factors.front() : makeList(call.b, {factors.begin(), factors.end()});
+}
+
 Value einsum(Call call) {
   Arrays operands;
   for (const Argument& operand : call.rest())
@@ -30,12 +36,14 @@ std::vector<Builtin> linearAlgebraBuiltins() {
   return {
       {"outer(a, b)", [](Call call) -> Value { return outer(call.b, call.array("a"), call.array("b")); }},
       {"einsum(formula, *)", einsum},
-      {"cholesky(a)", ofMatrix<np::cholesky>},
       {"inv(a)", ofMatrix<np::inverse>},
       {"det(a)", ofMatrix<np::determinant>},
       {"logdet(a)", ofMatrix<np::logDeterminant>},
       {"solve(a, b)", [](Call call) -> Value { return solve(call.b, call.array("a"), call.array("b")); }},
       {"solve_triangular(a, b, lower=true)", solveTriangular},
+#define KN_OP(...)
+#define KN_FACTORIZATION(op, name, ...) {#name "(a)", factorization<ir::Op::op>},
+#include "compiler/ir/ops.def"
   };
 }
 

@@ -1,4 +1,4 @@
-#include "compiler/driver/target.h"
+#include "compiler/driver/platform.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -18,17 +18,19 @@ int generationOf(const std::string& architecture) {
 
 }  // namespace
 
-Target::Target(const CompileOptions& options)
+Platform::Platform(const CompileOptions& options)
     : instructionSets(toolchain::instructionSetsFor(options.cpu)),
       cudaArchitectures(options.cudaArchitectures),
       allowsTf32(options.allowTf32),
       flushesSubnormals(options.flushSubnormals) {
   if (options.target == "cpu") {
-    if (isForGpus() || allowsTf32) throw OptionError("CUDA's architectures and TF32 need the target `cuda`");
+    if (!cudaArchitectures.empty() || allowsTf32)
+      throw OptionError("CUDA's architectures and TF32 need the target `cuda`");
     return;
   }
   if (options.target != "cuda") throw OptionError("the target is `cpu` or `cuda`, not `{}`", options.target);
   if (flushesSubnormals) throw OptionError("only the target `cpu` can flush subnormals");
+  target = Target::cuda();
   if (cudaArchitectures.empty()) cudaArchitectures = {"sm_80", "sm_90"};
   for (const std::string& architecture : cudaArchitectures) generationOf(architecture);
   std::ranges::sort(cudaArchitectures, {},

@@ -1,4 +1,5 @@
 #include "compiler/autodiff/rules.h"
+#include "compiler/support/diagnostic.h"
 
 namespace kiln::autodiff {
 
@@ -52,51 +53,68 @@ Value* pullTarget(Builder& builder, const Node& node, Value* cotangent) {
   return builder.add(node.op, std::move(operands), node.attribute);
 }
 
-Contribution pullRearrangement(Builder& builder, const Node& node, Value* cotangent) {
+Contribution pullOnlyOperand(Builder& builder, const Node& node, Derivative cotangent) {
   const Value* x = node.operand(0);
+  Value* d = cotangent.value;
+  const auto whole = [&](Value* value) { return Contribution{{value, cotangent.masked}}; };
   switch (node.op) {
-    case Op::Cast: return {builder.cast(cotangent, x->dtype())};
-    case Op::Broadcast:
-      return {builder.sum(cotangent, otherAxes(node.get<Broadcasting>().axes, cotangent->rank()))};
-    case Op::Transpose: return {builder.transpose(cotangent, inverted(node.get<Axes>()))};
-    case Op::Reshape: return {builder.reshape(cotangent, x->shape())};
+    case Op::Variable: return whole(d);
+    case Op::Cast: return whole(builder.cast(d, x->dtype()));
+    case Op::Broadcast: return whole(builder.sum(d, otherAxes(node.get<Broadcasting>().axes, d->rank())));
+    case Op::Transpose: return whole(builder.transpose(d, inverted(node.get<Axes>())));
+    case Op::Reshape: return whole(builder.reshape(d, x->shape()));
     case Op::Gather: return {cotangent, Values(node.operands.begin() + 1, node.operands.end())};
     case Op::Slice:
       // A window as large as its tensor can only flip axes, which undoes itself.
-      if (cotangent->shape() == x->shape()) return {builder.slice(cotangent, node.get<Window>())};
+      if (d->shape() == x->shape()) return whole(builder.slice(d, node.get<Window>()));
       return {cotangent, node.get<Window>()};
-    default: return {cotangent};
+    default: throw InternalError("`{}` has no transpose", infoOf(node.op).name);
   }
 }
 
-}  // namespace
-
-bool isIndexing(Op op) {
-  return kindOf(op) == OpKind::View || kindOf(op) == OpKind::Identity || op == Op::Cast || op == Op::Concat ||
-         op == Op::Update || op == Op::Gather || op == Op::Scatter;
-}
-
-std::vector<Contribution> pullIndexing(const Node& node, const std::vector<bool>& wanted,
-                                       const Linear& cotangent) {
-  Builder& builder = cotangent.expr().builder();
-  Value* whole = cotangent.expr().value();
+std::vector<Contribution> pullLinear(Builder& builder, const Node& node, const Derivatives& cotangents,
+                                     const std::vector<bool>& wanted) {
+  const Derivative cotangent = cotangents.front();
   std::vector<Contribution> contributions(wanted.size());
-  if (node.op == Op::Concat) {
+  if (node.op == Op::Select) {
+    const Linear d(builder, cotangent);
+    if (wanted[1]) contributions[1] = {d.onlyWhere({builder, node.operand(0)})};
+    if (wanted[2]) contributions[2] = {d.exceptWhere({builder, node.operand(0)})};
+  } else if (node.op == Op::Concat) {
     const int axis = node.get<Along>().axis;
     Size start;
     for (size_t i = 0; i < wanted.size(); ++i) {
       const Size& length = node.operand(i)->shape()[axis];
-      if (wanted[i]) contributions[i].value = builder.slice(whole, axis, start, length);
+      if (wanted[i])
+        contributions[i] = {{builder.slice(cotangent.value, axis, start, length), cotangent.masked}};
       start += length;
     }
   } else if (node.op == Op::Update || node.op == Op::Scatter) {
     // The part is read first, so that the rest can be changed in place.
-    if (wanted[1]) contributions[1].value = pullPart(builder, node, whole);
-    if (wanted[0]) contributions[0].value = pullTarget(builder, node, whole);
+    if (wanted[1]) contributions[1] = {{pullPart(builder, node, cotangent.value)}};
+    if (wanted[0]) contributions[0] = {{pullTarget(builder, node, cotangent.value)}};
   } else if (wanted[0]) {
-    contributions[0] = pullRearrangement(builder, node, whole);
+    contributions[0] = pullOnlyOperand(builder, node, cotangent);
   }
   return contributions;
 }
+
+/// Applies the operation itself to the tangents of its float operands.
+Derivatives pushLinear(Builder& builder, const Node& node, const Derivatives& tangents) {
+  Values operands = node.operands;
+  bool masked = node.op == Op::Select;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (!isFloat(operands[i]->dtype())) continue;
+    operands[i] = valueOrZeros(builder, tangents[i], operands[i]->type);
+    masked |= tangents[i].masked;
+  }
+  return {{builder.add(node.op, std::move(operands), node.attribute), masked}};
+}
+
+}  // namespace
+
+/// For operations that only move, select or convert elements, and so are linear in their float operands
+/// together.
+const Rule kLinearRule = {pushLinear, pullLinear};
 
 }  // namespace kiln::autodiff

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "compiler/ir/graph.h"
+
+namespace kiln::analysis {
+
+/// For an `If` whose condition compares dims: a size that is 1 in the calls that take this arm, and 0 in the
+/// others. A memory plan multiplies by it, so an arm that is not taken needs no memory.
+std::optional<ir::Size> indicatorOf(const ir::Node& branch, int arm);
+
+}  // namespace kiln::analysis

@@ -1,0 +1,60 @@
+#include "compiler/schedule/cuda/gpu_routines.h"
+
+#include "codegen_templates/cuda/kernel_frame.h"
+#include "compiler/schedule/cuda/blas.h"
+
+namespace kiln::schedule {
+namespace {
+
+using ir::Op;
+using ir::Size;
+
+/// A whole block shares each long line of a sum.
+Size cumulativeBlocks(const ir::Node& node) {
+  const auto& [combiner, axis, reverse] = node.get<ir::Accumulation>();
+  const ir::Shape& shape = node.result()->shape();
+  const Size lines = ir::elementCount(ir::sizesAt(shape, ir::otherAxes({axis}, shape.size())));
+  const bool mayCutLines =
+      combiner == ir::Combiner::Sum && !ir::provablyAtMost(shape[axis], kn::kBlockThreads);
+  return ir::ceilDiv(lines, mayCutLines ? 1 : kn::kBlockThreads);
+}
+
+Size blockPerRow(const ir::Node& node) { return leadingCount(node.operand(0), 1); }
+Size blockPerMatrix(const ir::Node& node) { return leadingCount(node.operand(0), 2); }
+
+Size blockPerStrip(const ir::Node& node) {
+  return blockPerMatrix(node) * ir::ceilDiv(node.result()->shape().back(), kn::kWarpThreads);
+}
+
+Size threadPerElement(const ir::Node& node) {
+  return ir::ceilDiv(ir::elementCount(node.result()->shape()), kn::kBlockThreads);
+}
+
+Size resultBytes(const ir::Node& node) { return node.result()->type.bytes(); }
+
+constexpr GpuRoutine kGpuRoutines[] = {
+    {Op::Cumulative, cumulativeCall, cumulativeBlocks},
+    {Op::Argsort, argsortCall, blockPerRow, resultBytes},
+    {Op::WindowArgmax, windowArgmaxCall, threadPerElement},
+    {Op::SolveTriangular, solveTriangularCall, blockPerStrip},
+    {Op::Lu, factorizationCall, blockPerMatrix},
+#define KN_OP(...)
+#define KN_FACTORIZATION(op, ...) {Op::op, factorizationCall, blockPerMatrix},
+#include "compiler/ir/ops.def"
+};
+
+constexpr VendorRoutine kVendorRoutines[] = {
+    {Op::Matmul, kn::VendorLibrary::Blas, paysToCallBlas, lowerBlasProduct},
+};
+
+}  // namespace
+
+const GpuRoutine& gpuRoutineFor(const ir::Node& node) { return rowFor(kGpuRoutines, node); }
+
+const VendorRoutine* vendorRoutineFor(const ir::Node& node, const Thresholds& thresholds) {
+  for (const VendorRoutine& routine : kVendorRoutines)
+    if (routine.op == node.op && routine.isFaster(node, thresholds)) return &routine;
+  return nullptr;
+}
+
+}  // namespace kiln::schedule

@@ -1,0 +1,190 @@
+#include "compiler/tiling/steps/batch_maps.h"
+
+#include <algorithm>
+#include <set>
+
+#include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
+#include "compiler/batching/batcher.h"
+#include "compiler/batching/variance.h"
+#include "compiler/ir/loop_slicing.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/tapes/survey.h"
+#include "compiler/tiling/steps/parallel_steps.h"
+
+namespace kiln::tiling {
+namespace {
+
+using namespace analysis;
+using namespace batching;
+using namespace ir;
+
+/// A product with few rows waits for memory, and takes this many times as long as its arithmetic.
+constexpr double kThinProductPenalty = 4;
+/// As for the tiles of a recurrence's rows.
+constexpr int64_t kFewestMapParts = 4;
+
+ValueSet varyingIn(const Loop& loop) {
+  return varyingWith(Values{loop.index} + each(loop.sequences, &Sequence::element), *loop.body);
+}
+
+/// Where a step spends its time, in operations on vectors.
+struct StepProfile {
+  double total = 0;
+  double products = 0;  // In recurrences: thin products with a matrix that all steps share,
+  double scalars = 0;   // arithmetic on scalars,
+  double shared = 0;    // and work that is the same in all steps.
+
+  void add(const Region& region, const ValueSet& varying, double repeats, bool inLoop,
+           const Thresholds& thresholds) {
+    for (const Node* node : region.nodes) {
+      const auto* form = std::get_if<LoopForm>(&node->attribute);
+      for (const Region* inner : node->regions)
+        add(*inner, varying, repeats * (form ? std::max(typical(form->capacity), 1.0) : 1), inLoop || form,
+            thresholds);
+      if (!node->regions.empty() || node->results.empty()) continue;
+      const bool isThin = isThinProduct(*node, varying, thresholds);
+      const double time = repeats * typicalVectorWork(*node) * (isThin ? kThinProductPenalty : 1);
+      total += time;
+      if (!inLoop) continue;
+      if (!anyIn(node->results, varying)) {
+        shared += time;
+      } else if (isThin) {
+        products += time;
+      } else if (kindOf(node->op) == OpKind::Elementwise && typicalCount(node->result()) == 1) {
+        scalars += time;
+      }
+    }
+  }
+
+  /// It has few rows for each element of a matrix that it reads, or that it adds to.
+  static bool isThinProduct(const Node& node, const ValueSet& varying, const Thresholds& thresholds) {
+    if (node.op != Op::Matmul || node.result()->rank() != 2) return false;
+    const bool left = varying.contains(node.operand(0)), right = varying.contains(node.operand(1));
+    const Value* matrix = left && right ? node.result() : node.operand(left ? 1 : 0);
+    return typicalCount(matrix) >= thresholds.smallestBatchedMatrix &&
+           typicalWork(node) < typicalCount(matrix) * static_cast<double>(thresholds.fewestLoopRows);
+  }
+};
+
+class MapBatcher {
+ public:
+  MapBatcher(Function& function, const Thresholds& thresholds)
+      : function_(function), thresholds_(thresholds), tapes_(tapes::surveyTapes(function).replayable) {}
+
+  void run() {
+    choose(*function_.body);
+    if (chosen_.empty()) return;
+    rewriteNodes(function_.graph, *function_.body, [&](Builder& builder, const Node& node) {
+      const auto found = chosen_.find(&node);
+      return found == chosen_.end() ? std::nullopt
+                                    : std::optional(batch(builder, Loop::of(node), found->second));
+    });
+    passes::simplify(function_);
+    fitChunksToQuota();
+  }
+
+ private:
+  /// Finds the outermost loops that gain, and how many rows make each efficient.
+  void choose(const Region& region) {
+    for (const Node* node : region.nodes) {
+      if (const std::optional<int64_t> rows = node->op == Op::Loop ? efficientRows(*node) : std::nullopt) {
+        chosen_[node] = *rows;
+      } else {
+        for (const Region* inner : node->regions) choose(*inner);
+      }
+    }
+  }
+
+  std::optional<int64_t> efficientRows(const Node& node) const {
+    const Loop loop = Loop::of(node);
+    // A tape can be checkpointed only while its loops touch it directly.
+    if (loop.mayBreak() || loop.pin != CheckpointPin{} || anyIn(node.operands + node.results, tapes_) ||
+        provablyAtMost(loop.capacity, thresholds_.fewestMappedRows - 1) ||
+        std::ranges::none_of(loop.body->nodes, [](const Node* inner) { return holdsLoop(*inner); }) ||
+        RunningSums::of(loop).currents.size() < loop.carries.size() || !Batcher::accepts(node))
+      return std::nullopt;
+    StepProfile time;
+    time.add(*loop.body, varyingIn(loop), 1, false, thresholds_);
+    if (time.products + time.scalars + time.shared < thresholds_.leastMapGain * time.total)
+      return std::nullopt;
+    return time.products > time.scalars ? thresholds_.fewestLoopRows : thresholds_.mostMappedRows / 2;
+  }
+
+  /// Threads take parts of the steps, unless each would need a copy of a large sum.
+  Values batch(Builder& builder, const Loop& loop, int64_t efficientRows) {
+    const Size sumBytes = bytesOf(each(loop.carries, &Carry::current));
+    if (typical(sumBytes) > thresholds_.largestWeightBytes ||
+        (RunningSums::of(loop).isSparse && !sumBytes.isConstant()))
+      return Values{loop.count} + batchInChunks(builder, loop, 0);
+
+    const Size parts = minimum(
+        partCount(sumBytes, {kFewestMapParts, thresholds_.mostLoopParts, thresholds_.loopPartialBytes}),
+        ceilDiv(loop.capacity, efficientRows));
+    return Values{loop.count} +
+           sumInParallel(builder, loop, maximum(ceilDiv(loop.capacity, maximum(parts, 1)), 1),
+                         [&](TileBuilder& tiles, const Loop& part) {
+                           return batchInChunks(tiles.body(), part, tiles.tile().start());
+                         });
+  }
+
+  /// Gives the final carries and the outputs. The loop's index starts at `first`.
+  Values batchInChunks(Builder& builder, const Loop& whole, const Size& first) {
+    TileBuilder chunks(builder, whole.capacity, thresholds_.mostMappedRows, builder.sizeValue(0),
+                       whole.count);
+    chunkLengths_.insert(chunks.tile().form.length);
+    const Loop loop = cutSequences(chunks, whole);
+    const ValueSet varying = varyingIn(loop);
+    Batcher batch(chunks, *loop.body, varying);
+    batch.mapSteps(loop, first + chunks.tile().start());
+    batch.trackSums(RunningSums::of(loop));
+    for (const Carry& carry : loop.carries) batch.mapTotal(carry.current, chunks.addCarry(carry.initial));
+    for (const Node* node : loop.body->nodes) batch.add(*node);
+
+    Values next;
+    for (const Carry& carry : loop.carries) next.push_back(batch.summed(carry.next));
+    setNext(chunks.tile().carries, next);
+    for (const Output& output : loop.outputs) chunks.addOutput(batch.batched(output.part), 0);
+    const Tile done = chunks.finish();
+    return each(done.carries, &Carry::final) + each(done.outputs, &Output::whole);
+  }
+
+  /// What a row needs shows only once the forms that nothing uses have gone. Tapes have a quota of their own.
+  void fitChunksToQuota() {
+    const ValueSet tapes = tapes::surveyTapes(function_).replayable;
+    const TileBounds bounds(function_);
+    forEachNode(*function_.body, [&](Node& node) {
+      auto* form = std::get_if<TileForm>(&node.attribute);
+      if (!form || !chunkLengths_.contains(form->length)) return;
+      std::set<std::string> lengths{form->length};  // And those of its subsets of rows.
+      Size rowBytes;
+      forEachNode(*node.regions[0], [&](const Node& inner) {
+        if (inner.op == Op::Tile) lengths.insert(inner.get<TileForm>().length);
+        if (kindOf(inner.op) != OpKind::Structured && inner.regions.empty()) return;
+        for (const Value* value : inner.results) {
+          const auto withRows = [&](int rows) {
+            return substitute(value->type.bytes(), [&](const std::string& symbol) {
+              return lengths.contains(symbol) ? std::optional<Size>(rows) : std::nullopt;
+            });
+          };
+          if (!tapes.contains(value)) rowBytes += withRows(1) - withRows(0);
+        }
+      });
+      const Size fitting = floorDiv(Size::symbol(kQuotaSymbol), maximum(bounds.atMost(rowBytes), 1));
+      form->size = maximum(minimum(fitting, form->size), 1);
+    });
+  }
+
+  Function& function_;
+  const Thresholds& thresholds_;
+  const ValueSet tapes_;
+  std::unordered_map<const Node*, int64_t> chosen_;
+  std::set<std::string> chunkLengths_;
+};
+
+}  // namespace
+
+void batchMaps(Function& function, const Target& target) { MapBatcher(function, target.thresholds).run(); }
+
+}  // namespace kiln::tiling

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/ir/module.h"
+#include "compiler/support/target.h"
+
+namespace kiln::tiling {
+
+/// Batches a loop whose steps are independent but for sums, and run recurrences of their own. A model that is
+/// written for one example then runs as one written for a batch does.
+///
+///     for xs in examples {                        parallel tile some of examples {
+///       h = zeros([128])                            h = zeros([R, 128])
+///       for x in xs { h = tanh(x + h @ w) }   =>    for x in transpose(some) { h = tanh(x + h @ w) }
+///       cost += sum(h)                              cost += sum(h)
+///     }                                           }
+///
+/// R follows the budget down to 1. It runs after differentiation, so a gradient inside the loop and one
+/// through it get the same code. `batchSteps` sees to steps without recurrences.
+void batchMaps(ir::Function& function, const Target& target);
+
+}  // namespace kiln::tiling
