@@ -50,8 +50,17 @@ std::byte* allocate(size_t bytes) {
 }  // namespace
 
 std::string_view nameOf(DType dtype) {
-  constexpr std::array kNames = {"bool", "u8", "i32", "i64", "f32", "f64"};
+#define KN_NAME(dtype, name, ...) #name,
+  constexpr std::array kNames = {KN_DTYPE_TABLE(KN_NAME)};
+#undef KN_NAME
   return kNames[static_cast<size_t>(dtype)];
+}
+
+bool isFloat(DType dtype) {
+#define KN_IS_FLOAT(dtype, name, abi, Element, kind, ...) std::string_view(#kind) == "Float",
+  constexpr std::array kIsFloat = {KN_DTYPE_TABLE(KN_IS_FLOAT)};
+#undef KN_IS_FLOAT
+  return kIsFloat[static_cast<size_t>(dtype)];
 }
 
 size_t sizeOf(DType dtype) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "codegen_templates/common/dtype_table.h"
 #include "runtime/include/kiln/tensor.h"
 
 namespace kiln::runtime {
@@ -11,19 +12,17 @@ namespace kiln::runtime {
 template <class Visitor>
 decltype(auto) visitDType(DType dtype, Visitor&& visitor) {
   switch (dtype) {
-    case DType::Bool: return visitor(false);
-    case DType::U8: return visitor(uint8_t{0});
-    case DType::I32: return visitor(int32_t{0});
-    case DType::I64: return visitor(int64_t{0});
-    case DType::F32: return visitor(0.0F);
-    case DType::F64: break;
+#define KN_CASE(dtype, name, abi, Element, ...) \
+  case DType::dtype: return visitor(Element{});
+    KN_DTYPE_TABLE(KN_CASE)
+#undef KN_CASE
   }
-  return visitor(0.0);
+  __builtin_unreachable();
 }
 
 std::string_view nameOf(DType dtype);
 size_t sizeOf(DType dtype);
-inline bool isFloat(DType dtype) { return dtype == DType::F32 || dtype == DType::F64; }
+bool isFloat(DType dtype);
 
 /// "[150, 3]".
 std::string formatShape(std::span<const int64_t> shape);

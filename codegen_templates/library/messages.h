@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/common/dtype_table.h"
 #include "codegen_templates/library/planner.h"
 #include "codegen_templates/library/settings.h"
 
@@ -7,7 +8,9 @@
 
 namespace kn {
 
-constexpr const char* kDTypeNames[] = {"bool", "u8", "i32", "i64", "f32", "f64"};
+#define KN_NAME(dtype, name, ...) #name,
+constexpr const char* kDTypeNames[] = {KN_DTYPE_TABLE(KN_NAME)};
+#undef KN_NAME
 constexpr int kBuffersListed = 5;
 
 /// Writes "`train` with T=100, B=8".

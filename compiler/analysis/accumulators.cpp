@@ -42,7 +42,7 @@ class SumFollower {
 
  private:
   Value* through(const Node& user, Value* sum, RunningSums& found) {
-    if (addsTo(&user, sum) || addsToPartOf(user, sum)) {
+    if (user.op == Op::Variable || addsTo(&user, sum) || addsToPartOf(user, sum)) {
       found.isSparse |= user.op == Op::Scatter;
       return user.result();
     }

@@ -22,7 +22,7 @@ void RowCopier::copy(Builder builder, const Node& node, const Split& split, Valu
 
 void RowCopier::record(const Value* original, Value* copy, const Sharding& sharding) {
   copies_.map(original, copy);
-  copy->name = original->name;
+  if (copy->name.empty()) copy->name = original->name;
   if (!sharding.isReplicated()) sharded_.insert(original);
 }
 

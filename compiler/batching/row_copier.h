@@ -14,10 +14,12 @@ class RowCopier {
   /// A `Scatter` with a partial result adds to `sum`, if there is one, rather than to zeros.
   void copy(ir::Builder builder, const ir::Node& node, const Split& split, ir::Value* sum = nullptr);
 
+  /// Says that `copy` is already the tile's shard of `original`.
+  void record(const ir::Value* original, ir::Value* copy, const Sharding& sharding);
+
   ir::Value* operator[](ir::Value* original) const { return copies_[original]; }
 
  private:
-  void record(const ir::Value* original, ir::Value* copy, const Sharding& sharding);
   ir::Value* shardOf(ir::Builder& builder, ir::Value* original, const Sharding& sharding) const;
   ir::Values copyPlain(ir::Builder& builder, const ir::Node& node, const Split& split, ir::Value* sum);
   ir::Values copyLoop(ir::Builder& builder, const ir::Node& node, const Split& split);

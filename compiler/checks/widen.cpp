@@ -9,7 +9,7 @@ using namespace ir;
 namespace {
 
 void widen(DType& dtype) {
-  if (dtype == DType::F32) dtype = DType::F64;
+  if (isSingle(dtype)) dtype = DType::F64;
 }
 
 void widen(const Values& values) {
@@ -17,7 +17,7 @@ void widen(const Values& values) {
 }
 
 void widen(Literal& literal) {
-  if (literal.dtype() != DType::F32) return;
+  if (!isSingle(literal.dtype())) return;
   Literal wide(DType::F64, literal.shape());
   for (int64_t i = 0; i < literal.size(); ++i) wide.setFloat(i, literal.floatAt(i));
   literal = std::move(wide);
@@ -29,7 +29,7 @@ void widenFloats(Function& function) {
   Region& body = *function.body;
   std::vector<Node*> casts;
   for (Value*& parameter : body.parameters) {
-    if (parameter->dtype() != DType::F32) continue;
+    if (!isSingle(parameter->dtype())) continue;
     Value* narrow = function.graph.newValue(parameter->type, parameter->name);
     parameter->producer = casts.emplace_back(
         function.graph.newNode({Op::Cast, {narrow}, {parameter}, DType::F64, {}, {function.span}}));

@@ -20,11 +20,11 @@ std::string spellNumber(const ir::Literal& literal, int64_t index) {
                        number == INT64_MIN ? "-__INT64_MAX__ - 1" : fmt::to_string(number));
   }
   const double number = literal.floatAt(index);
-  const char* suffix = dtype == ir::DType::F32 ? "f" : "";
+  const char* suffix = isSingle(dtype) ? "f" : "";
   if (std::isnan(number)) return fmt::format("__builtin_nan{}(\"\")", suffix);
   if (std::isinf(number)) return fmt::format("{}__builtin_inf{}()", number < 0 ? "-" : "", suffix);
   const std::string digits =
-      dtype == ir::DType::F32 ? fmt::to_string(static_cast<float>(number)) : fmt::to_string(number);
+      isSingle(dtype) ? fmt::to_string(static_cast<float>(number)) : fmt::to_string(number);
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") + suffix;
 }
 

@@ -25,7 +25,9 @@
 #include "compiler/support/diagnostic.h"
 #include "compiler/support/overloaded.h"
 #include "compiler/tapes/checkpoint.h"
+#include "compiler/tapes/forward_loops.h"
 #include "compiler/tapes/last_rows.h"
+#include "compiler/tapes/reduce_rows.h"
 #include "compiler/tapes/save_intermediates.h"
 #include "compiler/tiling/rows/tile_rows.h"
 #include "compiler/tiling/steps/batch_maps.h"
@@ -41,7 +43,9 @@ using enum When;
 constexpr Pass kPipeline[] = {
     {"check-gradients", +[](ir::Function& function) { checks::checkGradients(function); }, CheckingGradients},
     {"stabilize", passes::stabilize},
+    {"forward-loops", tapes::runLoopsForward},
     {"carry-last-rows", tapes::carryLastRows},
+    {"reduce-rows", tapes::reduceRowsInLoops, Optimizing},
     {"hoist-early", passes::hoistBeforeDerivatives, Optimizing},
     {"autodiff", autodiff::expandGradients},
     {"inline-calls", passes::inlineCalls},

@@ -31,6 +31,7 @@ kiln_add_library(frontend
     evaluator/optimizers.cpp
     evaluator/program.cpp
     evaluator/random_stream.cpp
+    evaluator/recomputation.cpp
     evaluator/statements.cpp
     evaluator/stored.cpp
     evaluator/stored_values.cpp

@@ -5,6 +5,7 @@ kiln_add_library(ir
     builder.cpp
     clone.cpp
     control_flow.cpp
+    dtype.cpp
     estimate.cpp
     expr.cpp
     literal.cpp

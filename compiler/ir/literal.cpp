@@ -11,14 +11,12 @@ namespace {
 template <class Visit>
 auto withElementType(DType dtype, Visit visit) {
   switch (dtype) {
-    case DType::Bool: return visit(bool{});
-    case DType::U8: return visit(uint8_t{});
-    case DType::I32: return visit(int32_t{});
-    case DType::I64: return visit(int64_t{});
-    case DType::F32: return visit(float{});
-    case DType::F64: break;
+#define KN_CASE(dtype, name, abi, Element, ...) \
+  case DType::dtype: return visit(Element{});
+    KN_DTYPE_TABLE(KN_CASE)
+#undef KN_CASE
   }
-  return visit(double{});
+  __builtin_unreachable();
 }
 
 template <class To, class From>

@@ -1,26 +1,9 @@
 #include "compiler/ir/type.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 
 namespace kiln::ir {
-namespace {
-
-constexpr std::array<std::string_view, 6> kNames = {"bool", "u8", "i32", "i64", "f32", "f64"};
-constexpr std::array kBytes = {1, 1, 4, 8, 4, 8};
-
-}  // namespace
-
-std::string_view nameOf(DType dtype) { return kNames[static_cast<int>(dtype)]; }
-
-std::optional<DType> dtypeNamed(std::string_view name) {
-  const auto* found = std::find(kNames.begin(), kNames.end(), name);
-  if (found == kNames.end()) return std::nullopt;
-  return static_cast<DType>(found - kNames.begin());
-}
-
-int bytesOf(DType dtype) { return kBytes[static_cast<int>(dtype)]; }
 
 Size elementCount(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), Size(1), std::multiplies<>());

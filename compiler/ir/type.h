@@ -1,23 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "compiler/ir/dtype.h"
 #include "compiler/ir/size.h"
 
 namespace kiln::ir {
-
-/// In order of promotion.
-enum class DType : uint8_t { Bool, U8, I32, I64, F32, F64 };
-
-std::string_view nameOf(DType dtype);
-std::optional<DType> dtypeNamed(std::string_view name);
-int bytesOf(DType dtype);
-inline bool isFloat(DType dtype) { return dtype >= DType::F32; }
-inline bool isInteger(DType dtype) { return dtype != DType::Bool && !isFloat(dtype); }
 
 /// The language allows rank 8. The IR has no limit, since loops and derivatives add axes.
 using Shape = std::vector<Size>;

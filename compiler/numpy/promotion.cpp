@@ -12,7 +12,7 @@ namespace {
 
 /// Whether converting the number to that dtype is known not to wrap it.
 bool survives(const Size& number, DType dtype) {
-  if (dtype != DType::U8 && dtype != DType::I32) return true;
+  if (!isInteger(dtype) || holdsExactly(dtype, DType::I64)) return true;
   const std::optional<int64_t> known = number.asConstant();
   return known && ir::Literal::ofInteger(dtype, *known).integerAt(0) == *known;
 }
@@ -37,7 +37,7 @@ Kind promote(const Builder& b, Kind first, Kind second) {
     if (isFloat(first.dtype) && isFloat(second.dtype) && first.dtype != second.dtype)
       throw b.error("{} and {} do not mix: cast one side, with `f64(x)` or `f32(x)`", nameOf(first.dtype),
                     nameOf(second.dtype));
-    return first.dtype < second.dtype ? second : first;
+    return isWider(second.dtype, first.dtype) ? second : first;
   }
   const Kind weak = first.weak ? first : second, strong = first.weak ? second : first;
   const bool strongCanHold = isFloat(weak.dtype) ? isFloat(strong.dtype) : strong.dtype != DType::Bool;
@@ -90,7 +90,7 @@ bool mayWrap(const Array& x, DType dtype) {
 
 Array convertToStore(Builder& b, const Array& x, Kind kind, std::string_view destination) {
   const bool mixesFloats = isFloat(x.dtype()) && isFloat(kind.dtype) && x.dtype() != kind.dtype;
-  if (!canTake(x, kind.dtype) && (mixesFloats || x.dtype() > kind.dtype))
+  if (!canTake(x, kind.dtype) && (mixesFloats || isWider(x.dtype(), kind.dtype)))
     throw b.error("{0} holds {1}, but this value is {2}: cast it with `{1}(x)`", destination,
                   nameOf(kind.dtype), nameOf(x.dtype()));
   return convert(b, x, kind);

@@ -15,11 +15,11 @@ Array deriveKey(Builder& b, const Array& key, const Array& counter) {
 Array randomUniform(Builder& b, const Array& key, const Shape& shape, DType dtype) {
   if (!isFloat(dtype)) throw b.error("random numbers are f32 or f64, not {}", nameOf(dtype));
   b.requireShape(shape);
-  const int digits = dtype == DType::F32 ? 24 : 53;
+  const int digits = infoOf(dtype).digits;
   const Array bits = deriveKey(b, key, Array(b.reshape(b.iota({elementCount(shape)}, 0), shape)));
   Array fraction = apply(b, Op::BitAnd, bits, Array::ofSize((int64_t{1} << digits) - 1));
   // Most vector units convert only 32-bit integers.
-  if (dtype == DType::F32) fraction = cast(b, fraction, {DType::I32});
+  if (digits <= infoOf(DType::I32).digits) fraction = cast(b, fraction, {DType::I32});
   return multiply(b, cast(b, fraction, {dtype}), Array::ofFloat(std::ldexp(1, -digits)));
 }
 

@@ -15,7 +15,7 @@ Array reduce(Builder& b, const Array& x, Combiner combiner, const Axes& axes) {
 }
 
 /// Sums and products of small integers are i64.
-Array widened(Builder& b, const Array& x) { return x.dtype() < DType::I64 ? cast(b, x, kIndex) : x; }
+Array widened(Builder& b, const Array& x) { return isWider(DType::I64, x.dtype()) ? cast(b, x, kIndex) : x; }
 
 /// A factorial soon leaves i64, and weak integers stand for Python's, which never wrap.
 template <class Multiply>

@@ -157,7 +157,7 @@ Expr byInverseIfInRange(const Expr& a) {
   const Expr determinant = perMatrix(determinantOf(a), a);
   const Expr quick = determinant * transposed(inverse(a));
   const Expr size = apply(Op::Abs, {determinant});
-  const double limit = a->dtype() == DType::F32 ? 0x1p100 : 0x1p900;
+  const double limit = isSingle(a->dtype()) ? 0x1p100 : 0x1p900;
   const Expr isFinite = equal(quick - quick, 0);
   const Expr rows = perRow(reduce(apply(Op::Abs, {a}), Combiner::Max, {a->rank() - 1}), a);
   const Expr areRowsAlike =

@@ -27,8 +27,8 @@ Expr exponentialComposite(Op op, const Expr& x, const Axes& axes) {
 
 /// Rows whose squares could leave the range are first scaled by a power of two, which rounds nothing.
 Expr euclideanComposite(Op op, const Expr& x, const Axes& axes) {
-  const bool isSingle = x->dtype() == DType::F32;
-  const double limit = isSingle ? 0x1p40 : 0x1p400, factor = isSingle ? 0x1p90 : 0x1p650;
+  const double limit = isSingle(x->dtype()) ? 0x1p40 : 0x1p400,
+               factor = isSingle(x->dtype()) ? 0x1p90 : 0x1p650;
   const Expr peak = reduce(apply(Op::Abs, {x}), Combiner::Max, axes);
   const Expr isHuge = less(limit, peak), isTiny = less(peak, 1 / limit);
   const auto scaling = [&](double ifTiny) {

@@ -223,7 +223,9 @@ class EntryDescriber {
 }  // namespace
 
 kiln_dtype toAbi(ir::DType dtype) {
-  constexpr kiln_dtype kDTypes[] = {KILN_BOOL, KILN_U8, KILN_I32, KILN_I64, KILN_F32, KILN_F64};
+#define KN_ABI(dtype, name, abi, ...) abi,
+  constexpr kiln_dtype kDTypes[] = {KN_DTYPE_TABLE(KN_ABI)};
+#undef KN_ABI
   return kDTypes[static_cast<int>(dtype)];
 }
 

@@ -8,12 +8,10 @@ namespace kiln::report {
 namespace {
 
 std::string spell(const ir::Literal& scalar) {
-  switch (scalar.dtype()) {
-    case ir::DType::Bool: return fmt::to_string(scalar.integerAt(0) != 0);
-    case ir::DType::F32: return fmt::to_string(static_cast<float>(scalar.floatAt(0)));
-    case ir::DType::F64: return fmt::to_string(scalar.floatAt(0));
-    default: return fmt::to_string(scalar.integerAt(0));
-  }
+  if (scalar.dtype() == ir::DType::Bool) return fmt::to_string(scalar.integerAt(0) != 0);
+  if (!isFloat(scalar.dtype())) return fmt::to_string(scalar.integerAt(0));
+  return isSingle(scalar.dtype()) ? fmt::to_string(static_cast<float>(scalar.floatAt(0)))
+                                  : fmt::to_string(scalar.floatAt(0));
 }
 
 std::vector<std::string> spell(const std::vector<ir::Port>& ports) {

@@ -97,9 +97,10 @@ const Converter* findConverter(Encoding encoding) {
 }  // namespace
 
 Encoding encodingOf(DType dtype) {
-  if (dtype == DType::Bool) return {Kind::Bool, 1};
-  if (dtype == DType::U8) return {Kind::Unsigned, 1};
-  return {isFloat(dtype) ? Kind::Float : Kind::Signed, sizeOf(dtype)};
+#define KN_KIND(dtype, name, abi, Element, kind, ...) Kind::kind,
+  constexpr Kind kKinds[] = {KN_DTYPE_TABLE(KN_KIND)};
+#undef KN_KIND
+  return {kKinds[static_cast<size_t>(dtype)], sizeOf(dtype)};
 }
 
 bool isSupported(Encoding encoding) { return findConverter(encoding) != nullptr; }

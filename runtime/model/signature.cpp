@@ -7,9 +7,11 @@
 
 namespace kiln::runtime {
 
-static_assert(static_cast<DType>(KILN_BOOL) == DType::Bool && static_cast<DType>(KILN_U8) == DType::U8 &&
-              static_cast<DType>(KILN_I32) == DType::I32 && static_cast<DType>(KILN_I64) == DType::I64 &&
-              static_cast<DType>(KILN_F32) == DType::F32 && static_cast<DType>(KILN_F64) == DType::F64);
+// The public headers must list the dtypes themselves.
+#define KN_CHECK(dtype, name, abi, Element, ...) \
+  static_assert(static_cast<DType>(abi) == DType::dtype && kDTypeOf<Element> == DType::dtype);
+KN_DTYPE_TABLE(KN_CHECK)
+#undef KN_CHECK
 
 std::string formatType(const kiln_tensor& tensor) {
   std::vector<std::string> sizes;

@@ -42,7 +42,7 @@ std::optional<numpy::Kind> reviseGuess(const Array& start, std::optional<numpy::
   if (!guess && !next.weak() && canTake(start, next.dtype())) return next.kind();
   if (!current.weak && canTake(next, current.dtype)) return std::nullopt;
   const bool rises =
-      isFloat(current.dtype) ? current.weak && isFloat(next.dtype()) : next.dtype() > current.dtype;
+      isFloat(current.dtype) ? current.weak && isFloat(next.dtype()) : isWider(next.dtype(), current.dtype);
   return rises ? std::optional(next.kind()) : std::nullopt;
 }
 

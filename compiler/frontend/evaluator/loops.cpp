@@ -6,6 +6,7 @@
 #include "compiler/frontend/evaluator/iteration.h"
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
+#include "compiler/frontend/evaluator/recomputation.h"
 #include "compiler/frontend/evaluator/statements.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/numpy/elementwise.h"
@@ -59,10 +60,9 @@ ir::CheckpointPin evaluatePin(Context& c, const std::optional<ast::For::Checkpoi
 }
 
 void unroll(Context& c, const ast::For& loop, const Sequences& sequences,
-            const std::set<std::string>& assigned) {
+            const std::set<std::string>& assigned, int64_t checkpointEvery) {
   const std::vector<const ast::Collect*> collects = collectsOf(loop);
-  std::vector<Arrays> collected(collects.size());
-  const auto runPass = [&](int64_t position) {
+  const auto runPass = [&](int64_t position, Arrays& parts) {
     const Scope made = runInScope(c, [&] {
       sequences.bindItemsAt(c, position);
       execute(c, loop.body);
@@ -70,13 +70,25 @@ void unroll(Context& c, const ast::For& loop, const Sequences& sequences,
     for (const auto& [name, binding] : made)
       if (name == kBroken || (assigned.contains(name) && existingValue(c, name)))
         c.frame->bind(name, binding);
-    for (size_t i = 0; i < collects.size(); ++i)
-      collected[i].push_back(*made.at(collectedAs(collects[i]->name.text)).value.array());
+    for (const ast::Collect* collect : collects)
+      parts.push_back(*made.at(collectedAs(collect->name.text)).value.array());
+  };
+  const auto runPasses = [&](int64_t begin, int64_t end) {
+    Arrays parts;
+    for (int64_t position = begin; position < end; ++position)
+      unlessBroken(c, [&] { runPass(position, parts); });
+    return parts;
   };
 
   const int64_t length = sequences.constantLength(c);
   c.frame->bind(kBroken, {Array::ofBool(false), {}});
-  for (int64_t position = 0; position < length; ++position) unlessBroken(c, [&] { runPass(position); });
+  std::vector<Arrays> collected(collects.size());
+  const int64_t group = checkpointEvery > 0 ? std::min(checkpointEvery, length) : length;
+  for (int64_t begin = 0; begin < length; begin += group) {
+    const auto runGroup = [&] { return runPasses(begin, std::min(begin + group, length)); };
+    const Arrays parts = checkpointEvery > 0 ? recomputed(c, runGroup) : runGroup();
+    for (size_t i = 0; i < parts.size(); ++i) collected[i % collects.size()].push_back(parts[i]);
+  }
   c.frame->bind(kBroken, {Array::ofBool(false), {}});  // The enclosing loop goes on.
 
   for (size_t i = 0; i < collects.size(); ++i) {
@@ -254,14 +266,14 @@ LoopGuesses& guessesWithin(LoopTrial& outer, const ast::For& loop) {
 
 void run(Context& c, const ast::For& loop) {
   const Sequences sequences(c, loop.iteration);
-  if (loop.checkpoint && sequences.hasList())
-    throw Diagnostic(loop.checkpoint->kind.span,
-                     "a loop over a list is unrolled, so it cannot have a `checkpoint`")
-        .note({}, "remove the `checkpoint`, or loop over a tensor or a `range`");
   const ir::CheckpointPin pin = evaluatePin(c, loop.checkpoint);
+  if (pin.slots > 0 && sequences.hasList())
+    throw Diagnostic(loop.checkpoint->kind.span,
+                     "a loop over a list is unrolled, so it cannot have a `checkpoint` with `slots`")
+        .note({}, "write `checkpoint(every=k)`, or loop over a tensor or a `range`");
   const std::set<std::string> assigned = assignedNames(loop);
   if (sequences.hasList()) {
-    unroll(c, loop, sequences, assigned);
+    unroll(c, loop, sequences, assigned, pin.every);
   } else {
     LoopGuesses fresh;
     LoopGuesses& guesses = c.loop ? guessesWithin(*c.loop, loop) : fresh;

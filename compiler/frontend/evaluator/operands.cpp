@@ -110,7 +110,8 @@ Array conform(numpy::Builder& b, const Value& value, const ir::Type& type, std::
 
 Array conformLoosely(numpy::Builder& b, const Value& value, const ir::Type& type, std::string_view what) {
   const Array& x = toTensor(b, value, what);
-  const Array converted = isFloat(x.dtype()) || x.dtype() > type.dtype ? x : convert(b, x, {type.dtype});
+  const Array converted =
+      isFloat(x.dtype()) || isWider(x.dtype(), type.dtype) ? x : convert(b, x, {type.dtype});
   return conform(b,
                  x.weak() && x.rank() == 0
                      ? broadcastTo(b, conform(b, converted, {type.dtype, {}}, what), type.shape)

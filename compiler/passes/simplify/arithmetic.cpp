@@ -157,15 +157,10 @@ Simpler selection(const Expr& condition, const Expr& then, const Expr& otherwise
   return std::nullopt;
 }
 
-bool widensExactly(DType from, DType to) {
-  if (isFloat(from) == isFloat(to)) return from <= to;
-  return from <= DType::U8 || (from == DType::I32 && to == DType::F64);
-}
-
 Simpler conversion(const Expr& x, DType dtype) {
   if (x->dtype() == dtype) return x;
   const Node* inner = x->producerIf(Op::Cast);
-  if (!inner || !widensExactly(inner->operand(0)->dtype(), x->dtype())) return std::nullopt;
+  if (!inner || !holdsExactly(x->dtype(), inner->operand(0)->dtype())) return std::nullopt;
   // Narrowing saturates from a float but wraps from an integer.
   if (isFloat(x->dtype()) && !isFloat(inner->operand(0)->dtype()) && !isFloat(dtype)) return std::nullopt;
   return x.with(x.builder().cast(inner->operand(0), dtype));

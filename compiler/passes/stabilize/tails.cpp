@@ -39,7 +39,7 @@ Expr logOfMixture(const Expr& weights, const Expr& x, const Axes& axes) {
   const Expr shift = apply(Op::StopGradient, {where(less(apply(Op::Abs, {peak}), kEndless), peak, 0)});
   const Expr shifted = x - spread(shift, x->shape(), axes);
   // A term without weight may lie far above the peak, and must stay 0.
-  const double highest = x->dtype() == DType::F32 ? 88 : 709;
+  const double highest = isSingle(x->dtype()) ? 88 : 709;
   const Expr powers = apply(Op::Exp, {where(isAbsent & less(highest, shifted), highest, shifted)});
   return shift + apply(Op::Log, {sum(weights * powers, axes)});
 }
@@ -55,7 +55,7 @@ ScaledErfc ScaledErfc::of(const Expr& x) {
   const Expr square = far * far;
   const Expr ratio = -0.5 / square;
   Expr series = x.filled(1);
-  for (int k = x->dtype() == DType::F32 ? kErfcTermsF32 : kErfcTermsF64; k > 0; --k)
+  for (int k = isSingle(x->dtype()) ? kErfcTermsF32 : kErfcTermsF64; k > 0; --k)
     series = 1 + (2 * k - 1) * ratio * series;
   const Expr tail = std::numbers::inv_sqrtpi * series / far;
   const Expr mantissa = where(isTail, tail, apply(Op::Erfc, {where(isTail, 0, x)}));

@@ -93,7 +93,7 @@ GpuAxes chooseGpuAxes(Sweep& sweep, bool hasGrid, const Thresholds& thresholds, 
 ir::DType totalDType(const Sweep& sweep, const Sweep::Output& output, const GpuAxes& axes) {
   const ir::DType dtype = sweep.terms[output.term].dtype;
   const bool isLong = !hasAtMost(reducedExtents(sweep), kMostNarrowTerms * axes.width);
-  return dtype == ir::DType::F32 && output.combiner == ir::Combiner::Sum && isLong ? ir::DType::F64 : dtype;
+  return isSingle(dtype) && output.combiner == ir::Combiner::Sum && isLong ? ir::DType::F64 : dtype;
 }
 
 }  // namespace kiln::schedule

@@ -141,7 +141,7 @@ class LoopWriter {
     for (const int axis : sweep_.reducedAxes)
       steps.push_back(ir::ceilDiv(sweep_.extents[axis], stepOf(axis)));
     const int64_t block = thresholds_.sumBlock;
-    return !hasAtMost(steps, dtypeOf(output) == DType::F32 ? 4 * block : block * block);
+    return !hasAtMost(steps, isSingle(dtypeOf(output)) ? 4 * block : block * block);
   }
 
   const Variable* defineAccumulator(const char* name, ir::Combiner combiner, DType dtype) {

@@ -50,7 +50,7 @@ Op operationOf(Combiner combiner) {
 
 /// Tiles are added one after another, which in f32 would lose the accuracy that a long sum promises.
 DType runningDType(const Value* value) {
-  return value->dtype() == DType::F32 && value->producerIf(Op::Reduce) ? DType::F64 : value->dtype();
+  return isSingle(value->dtype()) && value->producerIf(Op::Reduce) ? DType::F64 : value->dtype();
 }
 
 std::optional<int> joinAxis(const Sharding& sharding) {
