@@ -20,6 +20,8 @@ double typicalWork(const ir::Region& region);
 /// In operations on whole vectors, so a scalar costs as much as a short row.
 double typicalVectorWork(const ir::Node& node);
 
+/// From this cost on, an elementwise operation calls a library for each element.
+inline constexpr int kLibraryCallCost = 80;
 /// The elements of a typical vector register.
 inline constexpr double kTypicalLanes = 8;
 

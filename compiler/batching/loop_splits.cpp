@@ -159,6 +159,7 @@ class ShardingPropagation {
       case Op::Div:
       case Op::GuardedDiv: return isSum(0) && isReplicated(1);
       case Op::Select: return isReplicated(0) && isSumOrZero(1) && isSumOrZero(2);
+      case Op::Cast: return isSum(0) && isFloat(node.operand(0)->dtype()) && isFloat(node.result()->dtype());
       case Op::Neg: return isSum(0);
       case Op::Reduce: return isSum(0) && node.get<Reduction>().combiner == Combiner::Sum;
       default: return isView(node) && isSum(0);

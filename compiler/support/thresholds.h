@@ -55,7 +55,7 @@ struct Thresholds {
 
   int64_t largestPaddedOrder = 8;
   int64_t mostPaddedElements = 512;   // In any tensor of a step, leaving out the axes of a batch.
-  double leastPaddedShare = 0.9;      // Of a step's nodes, that must work on padded tensors as they are.
+  int64_t mostUnpaddedNodes = 2;      // In a step, that need their operands without padding.
   int64_t mostVersionedNodes = 2000;  // In all the versions of a group of loops.
 
   // ---- Loops ----

@@ -52,7 +52,8 @@ struct StepProfile {
         shared += time;
       } else if (isThin) {
         products += time;
-      } else if (kindOf(node->op) == OpKind::Elementwise && typicalCount(node->result()) == 1) {
+      } else if (kindOf(node->op) == OpKind::Elementwise && typicalCount(node->result()) == 1 &&
+                 infoOf(node->op).cost < kLibraryCallCost) {
         scalars += time;
       }
     }

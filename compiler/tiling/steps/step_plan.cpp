@@ -15,8 +15,7 @@ using namespace analysis;
 using namespace batching;
 using namespace ir;
 
-constexpr int kExpensiveCost = 6;     // That of a division.
-constexpr int kLibraryCallCost = 80;  // From here on, an operation has no vector form.
+constexpr int kExpensiveCost = 6;  // That of a division.
 constexpr double kSmallTable = 64;
 constexpr double kShortLength = 32;  // The most elements that are worth moving along with a scalar operation.
 

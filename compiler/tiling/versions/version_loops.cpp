@@ -35,23 +35,37 @@ struct SmallDims {
   }
 };
 
-/// The dims along which the elements of a step meet. Any other may be the length of a batch.
-SmallDims coupledDimsOf(const Node& node) {
+const std::string* dimOf(const Size& size) {
+  return size.asSymbol() && isDim(*size.asSymbol()) ? size.asSymbol() : nullptr;
+}
+
+/// The dims along which the elements of a step meet. Those of a batch, or of a table that data indexes, are
+/// seldom small.
+SmallDims smallDimsOf(const Node& node) {
   SmallDims dims;
-  const auto note = [&](const Size& size) {
-    if (size.asSymbol() && isDim(*size.asSymbol())) dims.all.insert(*size.asSymbol());
+  std::set<std::string> square, indexed;
+  const auto note = [](const Size& size, std::set<std::string>& set) {
+    if (const std::string* dim = dimOf(size)) set.insert(*dim);
   };
   const Loop loop = Loop::of(node);
   for (const Node* inner : loop.body->nodes) {
     for (const Index& index : indicesOf(*inner))
-      if (index.isReduced()) note(index.extent);
-    if (infoOf(inner->op).axes == AxisRule::Matrices) note(inner->operand(0)->shape().back());
+      if (index.isReduced()) note(index.extent, dims.all);
+    for (const Value* value : inner->operands + inner->results)
+      for (const Size& size : value->shape())
+        if (std::ranges::count(value->shape(), size) > 1) note(size, square);
+    if (inner->op == Op::Gather || inner->op == Op::Scatter)
+      note(inner->operand(0)->shape().front(), indexed);
   }
+  for (const std::string& dim : indexed) dims.all.erase(dim);
+  // Without a matrix to show the order of a model, several dims are likely to include that of a batch.
+  if (square.empty() && dims.all.size() > 1) return {};
+  dims.all.merge(square);
   for (const batching::Split& split : batching::splitsOf(node))
-    if (split.extent.asSymbol()) dims.all.erase(*split.extent.asSymbol());
+    if (const std::string* dim = dimOf(split.extent)) dims.all.erase(*dim);
   for (const Carry& carry : loop.carries)
     for (const Size& size : carry.current->shape())
-      if (size.asSymbol() && dims.all.contains(*size.asSymbol())) dims.carried.insert(*size.asSymbol());
+      if (dimOf(size) && dims.all.contains(*dimOf(size))) note(size, dims.carried);
   return dims;
 }
 
@@ -68,12 +82,15 @@ class Versioner {
 
     SmallDims dims;
     NodeSet loops;
+    std::set<tapes::SourcePlace> refused;  // A derivative's loop follows the loop that it was derived from.
     for (const Node* node : region.nodes) {
-      if (!isInnermostLongLoop(*node)) continue;
-      SmallDims own = coupledDimsOf(*node);
-      if (own.all.empty() ||
-          !paysToPad(*node, own.boundsFor(thresholds_.largestPaddedOrder, kLargestSideOrder)))
+      if (!isInnermostLongLoop(*node) || refused.contains(tapes::sourcePlaceOf(*node))) continue;
+      SmallDims own = smallDimsOf(*node);
+      own.all.insert(dims.all.begin(), dims.all.end());
+      if (!paysToPad(*node, own.boundsFor(thresholds_.largestPaddedOrder, kLargestSideOrder))) {
+        refused.insert(tapes::sourcePlaceOf(*node));
         continue;
+      }
       loops.insert(node);
       dims.all.merge(own.all);
       if (!node->origin.derivative || dims.carried.empty()) dims.carried.merge(own.carried);
@@ -93,25 +110,29 @@ class Versioner {
 
   bool paysToPad(const Node& loop, const DimBounds& bounds) const {
     const std::vector<Node*>& nodes = loop.regions[0]->nodes;
-    const std::vector<batching::Split> batches = batching::splitsOf(loop);
+    bool hasPadding = false;
     const auto staysSmall = [&](const Value* value) {
       Shape shape = paddedShape(value->shape(), bounds);
-      for (const batching::Split& batch : batches)
-        if (!batch.extent.isConstant()) std::erase(shape, batch.extent);
+      hasPadding |= shape != value->shape();
+      std::erase_if(shape,
+                    [](const Size& size) { return size.asSymbol() && !dimOf(size); });  // The rows of a tile.
       return hasAtMost(shape, thresholds_.mostPaddedElements);
     };
-    ValueSet inner(loop.regions[0]->parameters.begin(), loop.regions[0]->parameters.end());
-    for (const Node* node : nodes) inner.insert(node->results.begin(), node->results.end());
-    if (!std::ranges::all_of(loop.regions[0]->parameters, staysSmall)) return false;
-    double padded = 0;
+    const Values& parameters = loop.regions[0]->parameters;
+    if (!std::ranges::all_of(parameters, staysSmall)) return false;
+    ValueSet inner(parameters.begin(), parameters.end());
+    int64_t unpadded = 0;
     for (const Node* node : nodes) {
-      if (!takesPadding(*node, bounds)) continue;
+      inner.insert(node->results.begin(), node->results.end());
       const bool readsTable = node->op == Op::Gather && !inner.contains(node->operand(0));
-      if (!std::ranges::all_of(readsTable ? node->results : node->operands + node->results, staysSmall))
+      if (!takesPadding(*node, bounds)) {
+        unpadded += isView(*node) || node->results.empty() ? 0 : 1;
+      } else if (!std::ranges::all_of(readsTable ? node->results : node->operands + node->results,
+                                      staysSmall)) {
         return false;
-      ++padded;
+      }
     }
-    return padded >= thresholds_.leastPaddedShare * static_cast<double>(nodes.size());
+    return hasPadding && unpadded <= thresholds_.mostUnpaddedNodes;
   }
 
   /// Each version takes time to compile, so long steps get fewer.
