@@ -121,6 +121,58 @@ Linear pullDeterminant(const Node& node, int /*operand*/, const Linear& cotangen
   return cotangent.with(spread(cotangent.expr(), slope->shape(), matrixAxes(slope))).times(slope);
 }
 
+/// What both derivatives of A = Q R use. The first k columns of A determine Q, and U is R's first k.
+struct QrParts {
+  QrParts(Builder& builder, const Node& node)
+      : q(builder, node.result(0)),
+        r(builder, node.result(1)),
+        firstColumns(Window::along(node.operand(0)->shape(), q->rank() - 1, 0, q->shape().back())),
+        u(builder, builder.slice(r.value(), q->rank() - 1, 0, q->shape().back())) {}
+
+  static Expr belowDiagonal(const Expr& x) { return where(inTriangle(x, Triangle::Upper), 0, x); }
+
+  Expr q;
+  Expr r;
+  Window firstColumns;
+  Expr u;
+};
+
+/// With P = dA U⁻¹, the rotation Ω = Qᵀ dQ is the skew matrix that agrees with Qᵀ P below the diagonal.
+Derivatives pushQr(Builder& builder, const Node& node, const Derivatives& tangents) {
+  const auto [q, r, firstColumns, u] = QrParts(builder, node);
+  const Linear da(builder, tangents.front());
+  const Expr dx = q.with(builder.slice(da.expr().value(), firstColumns));
+  const Expr p = transposed(solveTriangular(transposed(u), transposed(dx), Triangle::Lower));
+  const Expr c = matmul(transposed(q), p);
+  const Expr below = QrParts::belowDiagonal(c);
+  const Expr rotation = below - transposed(below);
+  const Expr dq = p - matmul(q, c - rotation);
+  const Expr direct = matmul(transposed(q), da.expr());
+  const Expr full = direct - matmul(rotation, r);
+  const Expr dr = where(inTriangle(r, Triangle::Upper), full, 0);
+  return {onlyWhereReached(dq, da, matrixAxes(q)), onlyWhereReached(dr, da, matrixAxes(q)).masked()};
+}
+
+/// The transpose of `pushQr`.
+std::vector<Contribution> pullQr(Builder& builder, const Node& node, const Derivatives& cotangents,
+                                 const std::vector<bool>& /*wanted*/) {
+  const auto [q, r, firstColumns, u] = QrParts(builder, node);
+  const Expr dq = q.with(valueOrZeros(builder, cotangents[0], q->type));
+  const Expr given = q.with(valueOrZeros(builder, cotangents[1], r->type));
+  const Expr dr = where(inTriangle(r, Triangle::Upper), given, 0);
+  const Expr projected = matmul(transposed(q), dq);
+  const Expr rotation = projected - matmul(dr, transposed(r));
+  const Expr p = dq + matmul(q, QrParts::belowDiagonal(rotation - transposed(rotation)) - projected);
+  const Expr dx = transposed(solveTriangular(u, transposed(p), Triangle::Upper));
+  const Expr da = q.with(
+      builder.add(Op::Update, {matmul(q, dr).value(), dx.value()}, WindowWrite{firstColumns, Write::Add}));
+
+  const Expr reachesQ = sum(apply(Op::Abs, {dq}), matrixAxes(q));
+  const Expr reach = spread(reachesQ + sum(apply(Op::Abs, {dr}), matrixAxes(q)), da->shape(), matrixAxes(q));
+  const Expr isFinite = equal(da - da, 0);
+  return {{Linear(da, true).onlyWhere(isFinite | notEqual(reach, 0))}};
+}
+
 }  // namespace
 
 const Rule kMatmulRule = ruleFromPartials<pushMatmul, pullMatmul>();
@@ -128,5 +180,6 @@ const Rule kSolveRule = ruleFromPartials<pushSolve, pullSolve>();
 const Rule kDeterminantRule = ruleFromPartials<pushDeterminant, pullDeterminant>();
 const Rule kCofactorsRule = ruleFromPartials<cofactorSlope>();
 const Rule kCholeskyRule = ruleFromPartials<pushCholesky, pullCholesky>();
+const Rule kQrRule = {pushQr, pullQr};
 
 }  // namespace kiln::autodiff

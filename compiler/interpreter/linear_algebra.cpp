@@ -17,6 +17,8 @@ class Matrix {
     for (int64_t i = 0; i < rows * columns; ++i) elements_[i] = batch.floatAt(number * rows * columns + i);
   }
 
+  Matrix(int64_t rows, int64_t columns) : rows(rows), columns(columns), elements_(rows * columns) {}
+
   void storeIn(Literal& batch, int64_t number) const {
     for (int64_t i = 0; i < rows * columns; ++i) batch.setFloat(number * rows * columns + i, elements_[i]);
   }
@@ -184,6 +186,39 @@ void meaningOfDet(const Problem& p) { p.give(determinant(factorize(p.operand(0))
 void meaningOfLogDet(const Problem& p) { p.give(logDeterminant(factorize(p.operand(0)))); }
 void meaningOfCofactors(const Problem& p) { p.give(cofactors(p.operands, p.number)); }
 void meaningOfCholesky(const Problem& p) { p.give(cholesky(p.operand(0))); }
+
+/// By Givens rotations, so that it has nothing in common with the routines.
+void meaningOfQr(const Problem& p) {
+  Matrix a = p.operand(0);
+  const int64_t k = std::min(a.rows, a.columns);
+  struct Rotation {
+    int64_t upper, lower;
+    double cosine, sine;
+
+    void apply(Matrix& x, double direction) const {
+      for (int64_t j = 0; j < x.columns; ++j) {
+        const double first = x(upper, j), second = x(lower, j);
+        x(upper, j) = cosine * first + direction * sine * second;
+        x(lower, j) = cosine * second - direction * sine * first;
+      }
+    }
+  };
+  std::vector<Rotation> rotations;
+  for (int64_t j = 0; j < k; ++j) {
+    for (int64_t i = j + 1; i < a.rows; ++i) {
+      const double length = std::hypot(a(j, j), a(i, j));
+      if (length != 0) rotations.emplace_back(Rotation{j, i, a(j, j) / length, a(i, j) / length}).apply(a, 1);
+    }
+  }
+  Matrix q(a.rows, k), r(k, a.columns);
+  for (int64_t i = 0; i < k; ++i) {
+    q(i, i) = a(i, i) < 0 ? -1 : 1;
+    for (int64_t j = i; j < a.columns; ++j) r(i, j) = q(i, i) * a(i, j);
+  }
+  for (auto rotation = rotations.rbegin(); rotation != rotations.rend(); ++rotation) rotation->apply(q, -1);
+  p.give(q);
+  p.give(r, 1);
+}
 
 }  // namespace
 

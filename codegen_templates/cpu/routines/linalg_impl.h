@@ -8,6 +8,7 @@
 #define KN_INSTANTIATE_LINALG(T)      \
   KN_INSTANTIATE(cholesky, T);        \
   KN_INSTANTIATE(solveTriangular, T); \
+  KN_INSTANTIATE(qr, T);              \
   KN_INSTANTIATE(lu, T)
 
 namespace kn::linalg {
@@ -201,6 +202,100 @@ KN_INLINE void copy(const T* from, T* to, i64 count) {
   if (from != to && count > 0) __builtin_memcpy(to, from, count * sizeof(T));
 }
 
+// A reflection is I - tau v v^T, where v[0] is 1. The rest of v is kept below the diagonal, and tau follows
+// from it.
+
+/// Replaces a column by v, with the only element that the reflection leaves of it on top.
+template <class T>
+KN_INLINE void makeReflection(i64 rows, Matrix<T> column) {
+  T largest = 0;
+  KN_ROLLED
+  for (i64 i = 0; i < rows; ++i)
+    largest = abs(column(i, 0)) <= largest || largest != largest ? largest : abs(column(i, 0));
+  if (largest == 0) return;
+  f64 squares = 0;
+  KN_ROLLED
+  for (i64 i = 0; i < rows; ++i) squares += f64{column(i, 0) / largest} * f64{column(i, 0) / largest};
+  const T length = static_cast<T>(column(0, 0) < 0 ? -sqrt(squares) : sqrt(squares));
+  const T divisor = column(0, 0) / largest + length;
+  KN_ROLLED
+  for (i64 i = 1; i < rows; ++i) column(i, 0) = column(i, 0) / largest / divisor;
+  column(0, 0) = -length * largest;
+}
+
+/// Applies the reflection in the first column of `x` to the `columns` after it. Gives its tau.
+template <class T>
+static T reflectRest(i64 rows, i64 columns, Matrix<T> x) {
+  constexpr int N = kLanes<T>;
+  constexpr int kVectors = 4;
+  constexpr i64 kRowsPerSum = 256;  // A long sum is more accurate in blocks.
+  f64 squares = 1;
+  KN_ROLLED
+  for (i64 i = 1; i < rows; ++i) squares += f64{x(i, 0)} * x(i, 0);
+  const T tau = static_cast<T>(2 / squares);
+  KN_ROLLED
+  for (i64 first = 1; first <= columns; first += kVectors * N) {
+    const auto forEachVector = [&](i64 row, auto visit) __attribute__((always_inline)) {
+      for (int v = 0; v < kVectors; ++v) {
+        const i64 column = first + v * N;
+        if (column <= columns) visit(v, &x(row, column), columns + 1 - column);
+      }
+    };
+    Vec<T, N> dots[kVectors] = {};
+    KN_ROLLED
+    for (i64 block = 0; block < rows; block += kRowsPerSum) {
+      Vec<T, N> sums[kVectors] = {};
+      KN_ROLLED
+      for (i64 i = block; i < minimum(block + kRowsPerSum, rows); ++i) {
+        const Vec<T, N> weight = splat<N>(i == 0 ? T{1} : x(i, 0));
+        forEachVector(
+            i, [&](int v, T* at, i64 count) { sums[v] = fma(weight, loadFirst<N>(at, count), sums[v]); });
+      }
+      for (int v = 0; v < kVectors; ++v) dots[v] += sums[v] * tau;
+    }
+    KN_ROLLED
+    for (i64 i = 0; i < rows; ++i) {
+      const Vec<T, N> weight = splat<N>(i == 0 ? T{-1} : -x(i, 0));
+      forEachVector(i, [&](int v, T* at, i64 count) {
+        storeFirst(at, fma(weight, dots[v], loadFirst<N>(at, count)), count);
+      });
+    }
+  }
+  return tau;
+}
+
+/// It works in whichever factor has the shape of `a`, and then turns the reflections into q where they lie.
+template <class T>
+static void factorQr(Team team, i64 m, i64 n, const T* a, Matrix<T> q, Matrix<T> r) {
+  const i64 k = minimum(m, n);
+  const Matrix<T> work = m >= n ? q : r;
+  copy(a, work.data, m * n);
+  KN_ROLLED
+  for (i64 j = 0; j < k && !isInterrupted(team, j, kMatricesPerPoll); ++j) {
+    makeReflection(m - j, work.from(j, j));
+    reflectRest(m - j, n - j - 1, work.from(j, j));
+  }
+  KN_ROLLED
+  for (i64 i = 0; i < k; ++i) {
+    KN_ROLLED
+    for (i64 j = 0; j < k; ++j) {
+      const T element = work(i, j);
+      q(i, j) = j < i ? element : 0;
+      r(i, j) = j < i ? 0 : element;
+    }
+  }
+  KN_ROLLED
+  for (i64 j = k - 1; j >= 0 && !isInterrupted(team, j, kMatricesPerPoll); --j) {
+    const T tau = reflectRest(m - j, k - j - 1, q.from(j, j));
+    const T sign = r(j, j) < 0 ? -1 : 1;
+    q(j, j) = sign * (1 - tau);
+    KN_ROLLED
+    for (i64 i = j + 1; i < m; ++i) q(i, j) *= -sign * tau;
+    KN_ROLLED
+    for (i64 column = j; column < n; ++column) r(j, column) *= sign;
+  }
+}
+
 /// The workers share the matrices if there are enough, and otherwise the products of each.
 template <class T, class F>
 KN_INLINE void forEachMatrix(Team team, i64 batch, i64 n, i64 k, void* scratch, F f) {
@@ -266,6 +361,16 @@ void lu(Team team, i64 batch, i64 n, const T* a, T* factors, i64* rows, T* sign,
     for (i64 row = 0; row < n; ++row) e.rows[row] = row;
     eliminate(with, e, 0, n);
     sign[i] = e.sign;
+  });
+}
+
+template <class T>
+void qr(Team team, i64 batch, i64 m, i64 n, const T* a, T* q, T* r, void* /*scratch*/) {
+  using namespace linalg;
+  const i64 k = minimum(m, n);
+  parallelFor(teamFor(team, batch, m * (n + 8) * (k / 4 + 2)), batch, [=](i64 i, int /*worker*/) {
+    if (!isInterrupted(team, i, kMatricesPerPoll))
+      factorQr<T>(team, m, n, a + i * m * n, {q + i * m * k, k, 1}, {r + i * k * n, n, 1});
   });
 }
 

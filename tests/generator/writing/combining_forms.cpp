@@ -102,6 +102,8 @@ std::optional<Code> linearAlgebra(const Request& r) {
   const auto [pattern, kind] = r.draft.among<std::pair<const char*, const char*>>(
       {{"solve($, $)", general},
        {"(inv($) @ $)", general},
+       {"(qr($)[0] @ $)", general},
+       {"(qr($)[1] @ $)", general},
        {"(cholesky($) @ $)", "positive"},
        {"solve_triangular(cholesky($), $)", "positive"},
        {"solve_triangular($, $)", "dominant"},
