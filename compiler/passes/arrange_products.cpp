@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/parent_regions.h"
 #include "compiler/analysis/uses.h"
+#include "compiler/passes/dead_code.h"
 #include "compiler/passes/rules.h"
 
 namespace kiln::passes {
@@ -59,6 +60,7 @@ void arrangeProducts(Function& function) {
   const ParentRegions parents(*function.body);
   applyRule(function.graph, *function.body,
             [&](Builder& builder, const Node& node) { return arrange(builder, node, uses, parents); });
+  removeDeadCode(function);
 }
 
 }  // namespace kiln::passes

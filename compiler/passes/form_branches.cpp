@@ -177,6 +177,7 @@ void formBranches(Function& function, const Target& target) {
   });
   removeDeadCode(function);
   formIn(function.graph, *function.body, false, target.thresholds.leastBranchWork);
+  removeDeadCode(function);
 }
 
 }  // namespace kiln::passes

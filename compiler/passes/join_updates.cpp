@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/analysis/uses.h"
+#include "compiler/passes/dead_code.h"
 #include "compiler/passes/rules.h"
 
 namespace kiln::passes {
@@ -75,6 +76,7 @@ void joinUpdates(Function& function) {
   const Uses uses(*function.body);
   applyRule(function.graph, *function.body,
             [&](Builder& builder, const Node& node) { return joinChain(builder, node, uses); });
+  removeDeadCode(function);
 }
 
 }  // namespace kiln::passes

@@ -40,6 +40,23 @@ TEST_F(GpuKernels, ALoopOfScalarsIsOneKernel) {
             1);
 }
 
+TEST_F(GpuKernels, ABatchOfRecurrencesIsSharedAmongManyBlocks) {
+  constexpr const char* kText = R"(dim B
+    export fn f(xs: f32[5, B, 4]) -> (g) {
+      h = zeros([B, 4])
+      for x in xs { h = tanh(flip(h, 1) * x + 0.5) }
+      return grad(sum(h * h), xs)
+    })";
+  constexpr int64_t kRows = 1024;
+  int64_t launches = 0;
+  const int64_t blocks = growthOf(&kiln_standin_counters::blocks, [&] {
+    launches = launchesOf(kText, kRows, 20 * kRows, 20 * kRows);
+    return KILN_OK;
+  });
+  EXPECT_EQ(launches, 1);
+  EXPECT_GE(blocks, 64);
+}
+
 TEST_F(GpuKernels, LogarithmsOfPowersAreWhole) {
   const Model model(buildForGpus(R"(
     export fn f(x: f64[6]) -> (y) { return stack([log2(x[:3]), log10(x[3:]), f64(log10(f32(x[3:])))]) })"));

@@ -1,8 +1,11 @@
 kiln_add_test(loops
   SOURCES
+    batching_test.cpp
+    budget_test.cpp
     checkpoint_test.cpp
     minimum_cut_test.cpp
     model.cpp
     schedule_test.cpp
+    spellings_test.cpp
     tiling_test.cpp
-  DEPENDS kiln_frontend kiln_interpreter kiln_pipeline)
+  DEPENDS kiln_driver kiln_interpreter)

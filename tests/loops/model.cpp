@@ -2,42 +2,57 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/frontend.h"
+#include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
 
 namespace kiln::loops {
 namespace {
 
 using namespace ir;
 
-std::string outlineOf(const Region& region) {
-  std::string outline;
+void describe(const Region& region, bool inStep, Structure& structure) {
   for (const Node* node : region.nodes) {
-    std::string inner;
-    for (const Region* nested : node->regions) inner += outlineOf(*nested);
-    switch (node->op) {
-      case Op::Loop: outline += "L"; break;
-      case Op::Tile: outline += node->get<TileForm>().parallel ? "P" : "T"; break;
-      case Op::Matmul: outline += "m"; break;
-      case Op::Conv:
-      case Op::ConvInputGradient:
-      case Op::ConvFilterGradient: outline += "c"; break;
-      case Op::Pack: outline += "k"; break;
-      default: break;
+    if (const auto* tile = std::get_if<TileForm>(&node->attribute)) {
+      const std::string* size = tile->size.asSymbol();
+      const bool isSegment = size && size->starts_with("segment");
+      const bool holdsSteps = std::ranges::count(node->regions[0]->nodes, Op::Loop, &Node::op) > 0;
+      structure.runsInParallel |= tile->parallel;
+      structure.batchesSteps |= !tile->parallel && !isSegment && holdsSteps;
+      structure.tilesForCache |= !tile->parallel && !holdsLoop(*node) && Tile::of(*node).coversExtent();
     }
-    if (!inner.empty()) outline += "[" + inner + "]";
+    if (node->op == Op::Matmul || infoOf(node->op).work == WorkRule::Taps)
+      ++(inStep ? structure.productsInSteps : structure.otherProducts);
+    if (node->op == Op::Pack) ++structure.packedMatrices;
+    for (const Region* inner : node->regions) describe(*inner, inStep || node->op == Op::Loop, structure);
   }
-  return outline;
 }
 
 }  // namespace
 
-Model::Model(const std::string& text, std::string_view lastPass, bool optimize)
+Structure Structure::of(const Function& function) {
+  Structure structure;
+  describe(*function.body, false, structure);
+  return structure;
+}
+
+void PrintTo(const Structure& structure, std::ostream* out) {
+  const auto& [parallel, batches, tiles, inSteps, others, packed] = structure;
+  *out << fmt::format(
+      "{{.runsInParallel = {}, .batchesSteps = {}, .tilesForCache = {}, .productsInSteps = {}, "
+      ".otherProducts = {}, .packedMatrices = {}}}",
+      parallel, batches, tiles, inSteps, others, packed);
+}
+
+Model::Model(const std::string& text, std::string_view lastPass, bool optimize, const Target& target)
     : module_(frontend::loadText("test.kiln", text)) {
-  driver::runPipeline(module_, {.optimize = optimize, .verifyEachPass = true, .lastPass = lastPass});
+  driver::runPipeline(module_,
+                      {.target = target, .optimize = optimize, .verifyEachPass = true, .lastPass = lastPass});
 }
 
 interpreter::Outcome Model::run(const interpreter::Symbols& symbols) const {
@@ -54,8 +69,6 @@ interpreter::Outcome Model::run(const interpreter::Symbols& symbols) const {
   for (const StoredTensor& tensor : module_.stored) stored.push_back(draw(tensor.type));
   return interpreter::run(function(), arguments, symbols, stored);
 }
-
-std::string Model::outline() const { return outlineOf(*function().body); }
 
 void expectSameResults(const interpreter::Outcome& found, const interpreter::Outcome& expected) {
   ASSERT_EQ(found.failure.has_value(), expected.failure.has_value());

@@ -5,15 +5,15 @@
 namespace kiln::loops {
 namespace {
 
-/// A program over `N` rows or steps, and its `Model::outline` at the end of the pipeline.
+/// A program over `N` rows or steps, and its structure at the end of the pipeline.
 struct TilingCase {
   const char* name;
-  const char* outline;
+  Structure structure;
   const char* text;
 };
 
 const TilingCase kTilingCases[] = {
-    {"ScalarRecurrence", "T[T[L]]T[T[T[L]]T[L]]", R"((rs: f64[N], p: f64[3]) -> (cost, g) {
+    {"ScalarRecurrence", {.batchesSteps = true}, R"((rs: f64[N], p: f64[3]) -> (cost, g) {
       v = 1.0; cost = 0.0
       for t, r in range(N), rs {
         cost += log(v) + r * r / v + sqrt(t + 1)
@@ -21,73 +21,110 @@ const TilingCase kTilingCases[] = {
         collect logs = log(v)
       }
       return logs, grad(cost, p) })"},
-    {"CheapRecurrenceIsLeftAlone", "L", R"((rs: f64[N], p: f64) -> (v) {
+    {"CheapRecurrenceIsLeftAlone", {}, R"((rs: f64[N], p: f64) -> (v) {
       v = 1.0
       for r in rs { v = p * v + r * r }
       return v })"},
-    {"DelayedElement", "T[L]", R"((rs: f64[N]) -> (v, last) {
+    {"DelayedElement", {.batchesSteps = true}, R"((rs: f64[N]) -> (v, last) {
       v = 1.0; last = 0.5
       for r in rs { v = v * last + exp(r - last); last = r }
       return v, last })"},
-    {"VectorRecurrence", "T[T[mL]]T[T[T[mL]]T[Lmmm]]",
+    {"VectorRecurrence",
+     {.batchesSteps = true, .otherProducts = 5},
      R"((xs: f64[N, 8], u: f64[9, 8], w: f64[9, 9]) -> (gu, gw, gxs) {
       h = zeros([9])
       for x in xs { h = tanh(u @ x + w @ h) }
       gu, gw, gxs = grad(sum(h), u, w, xs)
       return gu, gw, gxs })"},
-    {"BatchedRecurrence", "kkP[T[T[mL[m]]]T[T[T[mL[m]]]T[L[m]mm]]]",
+    {"BatchedRecurrence",
+     {.runsInParallel = true,
+      .batchesSteps = true,
+      .productsInSteps = 3,
+      .otherProducts = 4,
+      .packedMatrices = 2},
      R"((xs: f64[5, N, 5], ys: f64[5, N], u: f64[5, 24], w: f64[24, 24], v: f64[24]) -> (cost, gu, gw) {
       h = zeros([N, 24]); cost = sum(w * w)
       for x, y in xs, ys { h = tanh(x @ u + h @ w / 4); cost += sum((h @ v - y) ** 2) / 3 }
       gu, gw = grad(cost, u, w)
       return cost, gu, gw })"},
-    {"TokenRecurrence", "P[T[L[m]]T[T[L[m]]T[mmmL[m]mm]]]",
+    {"TokenRecurrence",
+     {.runsInParallel = true, .batchesSteps = true, .productsInSteps = 3, .otherProducts = 5},
      R"((ids: i64[9, N], e: f64[3, 8], w: f64[8, 8], o: f64[8, 10]) -> (ge, gw, go) {
       h = zeros([N, 8]); cost = 0.0
       for i in ids checkpoint(every=5) { h = tanh(e[i] + h @ w); cost += sum(log_softmax(h @ o)[arange(N), i]) }
       ge, gw, go = grad(cost, e, w, o)
       return ge, gw, go })"},
-    {"BadIndexInOneTile", "P[L]", R"((xs: f64[3, N], e: f64[18]) -> (h) {
+    {"BadIndexInOneTile", {.runsInParallel = true}, R"((xs: f64[3, N], e: f64[18]) -> (h) {
       h = zeros([N])
       for x in xs { h = h * x + e[arange(N) + i64(h)] }
       return h })"},
-    {"CheckAcrossRowsIsLeftAlone", "L", R"((xs: f64[3, N]) -> (h) {
+    {"CheckAcrossRowsIsLeftAlone", {}, R"((xs: f64[3, N]) -> (h) {
       h = zeros([N])
       for x in xs { h = h * x + x; assert any(h > 0.9) or N < 2, "none is large" }
       return h })"},
-    {"TransposedWeights", "kL[m]", R"((xs: f32[N, 2, 24], w: f32[2, 24, 24]) -> (h) {
+    {"TransposedWeights",
+     {.productsInSteps = 1, .packedMatrices = 1},
+     R"((xs: f32[N, 2, 24], w: f32[2, 24, 24]) -> (h) {
       h = zeros([2, 24])
       for x in xs { h = tanh(x + h @ w[1].T) }
       return h })"},
-    {"RecurrenceWithLateCotangent", "T[P[L[m]]]T[T[P[L[m]]]P[L[mmm]]]",
+    {"RecurrenceWithLateCotangent",
+     {.runsInParallel = true, .productsInSteps = 5},
      R"((xs: f64[3, N, 5], w: f64[5, 5]) -> (cost, gw) {
       h = ones([N, 5])
       for x in xs checkpoint(every=2) { h = tanh(x + h @ w) }
       cost = log(1 + sum(h * h))
       return cost, grad(cost, w) })"},
-    {"RowsThatMeetAreLeftAlone", "L", R"((xs: f64[3, N, 4]) -> (h) {
+    {"RowsThatMeetAreLeftAlone", {}, R"((xs: f64[3, N, 4]) -> (h) {
       h = ones([N, 4])
       for x in xs { h = tanh(x - sum(h, axis=0)) }
       return h })"},
-    {"InnerLoopIsNeverRepeatedAfterItsSteps", "T[L[L]]", R"((xs: f64[N, 3]) -> (cost, firsts) {
+    {"InnerLoopIsNeverRepeatedAfterItsSteps", {.batchesSteps = true}, R"((xs: f64[N, 3]) -> (cost, firsts) {
       a = 1.0; b = 2.0; cost = 0.0
       for x in xs {
         for v in x { a, b = a * 0.5 + v * b, b * 0.5 + exp(-a * a) }
         collect firsts = a; cost += log(b)
       }
       return cost, firsts })"},
-    {"IndependentSteps", "P[L]P[L]", R"((xs: f64[N, 20], z: f64[20]) -> (total, g, sums) {
+    {"BreakInsideAChunk", {.batchesSteps = true}, R"((rs: f64[N], p: f64) -> (cost, last, g) {
+      v = 1.0; cost = 0.0; last = 0.5
+      for t, r in range(N), rs { break if t == 13; cost += log(v) * exp(r - last); v = 1.5 + p * exp(r) / 4 + v / 9; last = r }
+      return cost, last, grad(cost, rs) })"},
+    {"ProductsOfABranchAreBatchedForItsSteps",
+     {.batchesSteps = true, .otherProducts = 5},
+     R"((xs: f64[N, 8], u: f64[9, 8], w: f64[9, 9]) -> (gu, gw, gxs) {
+      h = zeros([9])
+      for x in xs { if x[0] > 0 { h = tanh(u @ x + w @ h) } }
+      gu, gw, gxs = grad(sum(h), u, w, xs)
+      return gu, gw, gxs })"},
+    {"ConditionOnTheWholeBatchIsRepeatedByEachTile",
+     {.runsInParallel = true, .productsInSteps = 1, .packedMatrices = 1},
+     R"((xs: f64[4, N, 24], w: f64[24, 24]) -> (h) {
+      h = zeros([N, 24])
+      for x in xs { h = tanh(x + h @ w / 4); break if x[0, 0] > 0.3 }
+      return h })"},
+    {"ConditionOnACarryKeepsTheRowsTogether",
+     {.productsInSteps = 1, .packedMatrices = 1},
+     R"((xs: f64[4, N, 24], w: f64[24, 24]) -> (h) {
+      h = zeros([N, 24])
+      for x in xs { h = tanh(x + h @ w / 4); break if sum(h) > 9 }
+      return h })"},
+    {"IndependentSteps", {.runsInParallel = true}, R"((xs: f64[N, 20], z: f64[20]) -> (total, g, sums) {
       total = outer(z, z)
       for x in xs { total -= tan(outer(x, z)); collect sums = sum(x) }
       return total, grad(sum(total), z), sums })"},
-    {"Softmax", "P", R"((x: f32[N, 32]) -> (y) { return softmax(x - mean(x, axis=1, keepdims=true)) })"},
-    {"LoneReductions", "PP", R"((x: f32[N, 3], n: i64[N]) -> (s, m, p) {
+    {"Softmax",
+     {.runsInParallel = true},
+     R"((x: f32[N, 32]) -> (y) { return softmax(x - mean(x, axis=1, keepdims=true)) })"},
+    {"LoneReductions", {.runsInParallel = true}, R"((x: f32[N, 3], n: i64[N]) -> (s, m, p) {
       return sum(x * arange(N)[:, None]), prod(1 + x / 9, axis=0), any(n > 1) })"},
-    {"ExtremesAndProductsInTiles", "P[T]", R"((x: f64[N, 20], b: f64[20]) -> (p, low, high) {
+    {"ExtremesAndProductsInTiles",
+     {.runsInParallel = true, .tilesForCache = true},
+     R"((x: f64[N, 20], b: f64[20]) -> (p, low, high) {
       eta = x @ b
       shares = softmax(x * eta[:, None])
       return prod(1 + shares / 99, axis=0), -logsumexp(shares + 1, 1), any(shares > 0.2, 0) })"},
-    {"PiecesOfAStepAreBatched", "T[L]", R"((xs: f64[N, 3]) -> (v) {
+    {"PiecesOfAStepAreBatched", {.batchesSteps = true}, R"((xs: f64[N, 3]) -> (v) {
       v = zeros([5], f64)
       for x in xs {
         u = concatenate([exp(x), sin(x[:2])])
@@ -95,22 +132,26 @@ const TilingCase kTilingCases[] = {
         v = v * 0.5 + tanh(u)
       }
       return v })"},
-    {"Regression", "P[T]",
+    {"Regression",
+     {.runsInParallel = true, .tilesForCache = true},
      R"((x: f64[N, 20], y: f64[N], group: i64[N], b: f64[20], z: f64[3]) -> (cost, gb, gz) {
       eta = x @ b + z[group]
       cost = sum(softplus(eta) - y * eta) + sum(z * z)
       gb, gz = grad(cost, b, z)
       return cost, gb, gz })"},
-    {"Convolutional", "P[T[cmmmc]]",
+    {"Convolutional",
+     {.runsInParallel = true, .tilesForCache = true, .otherProducts = 5},
      R"((x: f64[N, 1, 4, 4], labels: i64[N], k: f64[2, 1, 3, 3], w: f64[8, 5]) -> (cost, gk, gw) {
       h = relu(max_pool(conv(x, k, padding=1), 2))
       cost = cross_entropy(reshape(h, [N, 8]) @ w, labels) * N
       gk, gw = grad(cost, k, w)
       return gw, gk, gw })"},
-    {"Attention", "P[T[mm]]",
+    {"Attention",
+     {.runsInParallel = true, .tilesForCache = true, .otherProducts = 2},
      R"((q: f64[4, N, 8], k: f64[4, N, 8]) -> (y) { return softmax(q @ k.mT) @ k })"},
-    {"Sorting", "P", R"((x: f64[N, 5]) -> (y) { return cumsum(sort(x), 1) })"},
-    {"LargeProductsAreLeftAlone", "mm",
+    {"Sorting", {.runsInParallel = true}, R"((x: f64[N, 5]) -> (y) { return cumsum(sort(x), 1) })"},
+    {"LargeProductsAreLeftAlone",
+     {.otherProducts = 2},
      R"((x: f32[N, 300], w: f32[300, 120], v: f32[120, 300]) -> (y) { return relu(x @ w) @ v })"},
 };
 
@@ -119,10 +160,10 @@ class Tiling : public testing::TestWithParam<TilingCase> {
   const std::string text = "dim N\nexport fn f" + std::string(GetParam().text);
 };
 
-TEST_P(Tiling, HasItsOutlineAndLeavesResultsAlone) {
+TEST_P(Tiling, HasItsStructureAndLeavesResultsAlone) {
   const Model plain(text, "dead-code", false);
   const Model tiled(text, "");
-  EXPECT_EQ(tiled.outline(), GetParam().outline);
+  EXPECT_EQ(tiled.structure(), GetParam().structure);
   for (const int64_t n : {0, 1, 19}) {
     const interpreter::Outcome expected = plain.run({{"N", n}});
     for (const int64_t quota : {1, 100, 2500, 1 << 24}) {
@@ -143,7 +184,7 @@ TEST(TileRows, StepsAreCountedOnceForAllTiles) {
       return grad(sum(h), w)
     })",
                     "");
-  EXPECT_THAT(model.outline(), testing::StartsWith("P"));
+  EXPECT_TRUE(model.structure().runsInParallel);
   EXPECT_THAT(model.run({{"T", 5}, {"B", 40}}).stepCounts, testing::ElementsAre(9));
 }
 

@@ -111,7 +111,7 @@ TEST(ReverseLoop, AddsToATableInPlace) {
        {"y = 0.0; for i in ids { y += sin(table[i, 0]) }; y = grad(y, table)",
         "y = 0.0; for i in ids { y += sum(sin(exp(table).T[:, i])) }; y = grad(y, table)",
         "y = 0.0; for i in ids { if i > 0 { y += sin(table[i, 0]) } }; y = grad(y, table)"}) {
-    const Shaped ir("table: f64[B, 2], ids: i64[T]", statements);
+    const Shaped ir("table: f64[B, 2], ids: i64[T]", statements, "form-branches");
     ir::forEachNode(ir.reverse(), [&](const ir::Node& node) {
       const bool isLarge =
           !node.results.empty() && ir::mentions(ir::elementCount(node.result()->shape()), "B");
@@ -147,11 +147,29 @@ TEST(Simplify, SelectsInsteadOfBranchingOnScalars) {
             1);
 }
 
-TEST(Hoist, MovesInvariantsOutOfLoopsButNotOutOfBranches) {
+TEST(Hoist, MovesInvariantsOutOfLoopsAndTheirBranches) {
   const Shaped ir("xs: f64[T], w: f64[9]",
                   "y = w; for x in xs { y = y * exp(w) + x; if x > 0 { y += log(w) } }");
   EXPECT_EQ(count(ir.forward(), Op::Exp), 0);
-  EXPECT_EQ(count(ir.forward(), Op::Log), 1);
+  EXPECT_EQ(count(ir.forward(), Op::Log), 0);
+}
+
+TEST(Branches, AnExpensiveOneIsFormedAgainWithAllItsWork) {
+  const Shaped ir("xs: f64[T], w: f64[40, 40]",
+                  "h = w[0]; for x in xs { if x > 0.5 { h = tanh(w @ h) } }; y = grad(sum(h), w)",
+                  "form-branches");
+  EXPECT_EQ(count(ir.forward(), Op::If), 1);
+  for (const ir::Loop& loop : ir.loops())
+    for (const ir::Node* node : loop.body->nodes)
+      EXPECT_TRUE(node->op == Op::If || node->result()->rank() == 0);
+}
+
+TEST(Tape, HoldsOnlyTheElementsReadAfterABreak) {
+  const Shaped ir("a: f64, dim T", R"(
+      h = ones([T + 2], f64)
+      for i in range(2, T + 2) { break if h[i - 1] > 1e9; h[i] = a * h[i - 1] * h[i - 2] }
+      y = grad(sum(h), a))");
+  EXPECT_THAT(ir.tape(), ::testing::Each(::testing::AnyOf("f64", "bool")));
 }
 
 TEST(ArrangeProducts, ComputesATransposedResultDirectly) {

@@ -5,6 +5,7 @@
 #include "compiler/codegen/kernels.h"
 #include "compiler/driver/pipeline.h"
 #include "compiler/frontend/frontend.h"
+#include "compiler/passes/form_branches.h"
 #include "compiler/schedule/lower.h"
 
 namespace kiln {
@@ -22,6 +23,7 @@ class Scheduled {
   explicit Scheduled(const std::string& text)
       : module_(frontend::loadText("test.kiln", "dim N, T\n" + text)) {
     driver::runPipeline(module_, {.lastPass = "contract"});
+    passes::formBranches(module_.functions.front(), Target::cpu());
     program_ = schedule::lower(module_, {});
   }
 

@@ -120,6 +120,7 @@ int cuLaunchKernel(FunctionHandle function, unsigned gridX, unsigned gridY, unsi
                       runKernel(kernel, request, machine.memory, machine.races);
                     });
     ++machine.counters.launches;
+    machine.counters.blocks += int64_t{gridX} * gridY * gridZ;
     return kSuccess;
   });
 }

@@ -1,0 +1,5 @@
+kiln_add_test(operations
+  SOURCES
+    call_test.cpp
+    table_test.cpp
+  DEPENDS kiln_interpreted_program)
