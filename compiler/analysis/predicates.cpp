@@ -13,7 +13,7 @@ namespace {
 /// A chain of `else if` would otherwise take quadratic time. Dropping a predicate is always safe.
 constexpr size_t kMostPredicates = 8;
 
-void keepCommon(std::vector<Predicate>& kept, const std::vector<Predicate>& other) {
+void keepCommon(Conjunction& kept, const Conjunction& other) {
   std::erase_if(kept, [&](const Predicate& predicate) { return std::ranges::count(other, predicate) == 0; });
 }
 
@@ -37,7 +37,7 @@ Predicates::Predicates(const Region& region) {
   for (const Value* result : region.results) use(result, {});
   for (auto place = region.nodes.rbegin(); place != region.nodes.rend(); ++place) {
     const Node& node = **place;
-    std::vector<Predicate>& own = nodes_[&node];
+    Conjunction& own = nodes_[&node];
     if (!node.results.empty() && !hasEffect(node)) own = of(node.result());
     for (const Value* result : node.results) keepCommon(own, of(result));
 
@@ -46,19 +46,19 @@ Predicates::Predicates(const Region& region) {
                          std::ranges::count(own, condition, &Predicate::condition) == 0;
     const Values inputs = inputsOf(node);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      std::vector<Predicate> under = own;
+      Conjunction under = own;
       if (narrows && i > 0) under.push_back({condition, i == 1});
       use(inputs[i], under);
     }
   }
 }
 
-const std::vector<Predicate>& Predicates::of(const Value* value) const {
+const Conjunction& Predicates::of(const Value* value) const {
   const auto found = values_.find(value);
   return found == values_.end() ? none_ : found->second;
 }
 
-void Predicates::use(const Value* value, const std::vector<Predicate>& under) {
+void Predicates::use(const Value* value, const Conjunction& under) {
   const auto [entry, isNew] = values_.emplace(value, under);
   if (!isNew) keepCommon(entry->second, under);
 }

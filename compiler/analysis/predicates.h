@@ -12,8 +12,11 @@ namespace kiln::analysis {
 struct Predicate {
   ir::Value* condition;
   bool holds;
-  bool operator==(const Predicate&) const = default;
+  auto operator<=>(const Predicate&) const = default;
 };
+
+/// Predicates that all hold, the outermost first.
+using Conjunction = std::vector<Predicate>;
 
 /// The scalar behind the condition of a `Select`, if one scalar decides for all its elements; or null.
 ir::Value* uniformConditionOf(const ir::Node& node);
@@ -27,17 +30,17 @@ class Predicates {
  public:
   explicit Predicates(const ir::Region& region);
 
-  /// All that must hold for a value to matter, the outermost first.
-  const std::vector<Predicate>& of(const ir::Value* value) const;
+  /// All that must hold for a value to matter.
+  const Conjunction& of(const ir::Value* value) const;
   /// The same for any of a node's results. An effect always matters.
-  const std::vector<Predicate>& of(const ir::Node& node) const { return nodes_.at(&node); }
+  const Conjunction& of(const ir::Node& node) const { return nodes_.at(&node); }
 
  private:
-  void use(const ir::Value* value, const std::vector<Predicate>& under);
+  void use(const ir::Value* value, const Conjunction& under);
 
-  std::unordered_map<const ir::Value*, std::vector<Predicate>> values_;
-  std::unordered_map<const ir::Node*, std::vector<Predicate>> nodes_;
-  std::vector<Predicate> none_;
+  std::unordered_map<const ir::Value*, Conjunction> values_;
+  std::unordered_map<const ir::Node*, Conjunction> nodes_;
+  Conjunction none_;
 };
 
 }  // namespace kiln::analysis

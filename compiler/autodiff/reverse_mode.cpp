@@ -30,10 +30,13 @@ Values addTapes(Graph& graph, Node& node) {
 
 /// A loop over examples needs no tape. Its reverse loop may run in the same order, and repeats nearly all its
 /// work, so it can give the same results at no cost.
-bool isMapOfRecurrences(const Node& node) {
+bool isHeavyMap(const Node& node) {
   const Loop loop = Loop::of(node);
-  return !loop.mayBreak() &&
-         std::ranges::any_of(loop.body->nodes, [](const Node* inner) { return holdsLoop(*inner); }) &&
+  const auto isHeavy = [](const Node* inner) {
+    const WorkRule work = infoOf(inner->op).work;
+    return holdsLoop(*inner) || work == WorkRule::Volume || work == WorkRule::Taps;
+  };
+  return !loop.mayBreak() && std::ranges::any_of(loop.body->nodes, isHeavy) &&
          analysis::RunningSums::of(loop).currents.size() == loop.carries.size();
 }
 
@@ -126,7 +129,7 @@ class ReversePass {
 
   void pullLoop(const Node& node, Node& copy) {
     for (const Carry& carry : Loop::of(node).carries) maskedCarries_.note(carry, total(carry.final));
-    const bool repeatsResults = isMapOfRecurrences(node);
+    const bool repeatsResults = isHeavyMap(node);
     const Values tapes = repeatsResults ? Values{} : addTapes(builder_.graph(), copy);
     while (!tryPullLoop(node, tapes, repeatsResults)) {
     }

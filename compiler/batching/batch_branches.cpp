@@ -12,9 +12,6 @@ using namespace ir;
 
 namespace {
 
-/// Work for each row that repays gathering the rows which need it.
-constexpr double kLeastGatheredWork = 256;
-
 bool mayRunForAllRows(const Region& arm) {
   const auto isPlain = [](const Node* node) { return node->regions.empty() && node->op != Op::Require; };
   return std::ranges::all_of(arm.nodes, isPlain) && typicalWork(arm) < kLeastGatheredWork;
@@ -24,7 +21,7 @@ bool mayRunForAllRows(const Region& arm) {
 
 /// The message is that of the first row to fail.
 void Batcher::addCheck(const Node& check) {
-  Value* fails = rowsWhere({check.operand(0), false});
+  Value* fails = rowsWhere({{check.operand(0), false}});
   Value* rows = builder_.iota({rows_}, 0);
   Value* none = builder_.sizeValue(rows_);
   Value* first =
@@ -88,7 +85,7 @@ void Batcher::addDivergentIf(const Node& node) {
   const bool elseFirst = mayRunForAllRows(*node.regions[1]);
   for (const bool holds : {!elseFirst, elseFirst}) {
     const Region& original = *node.regions[holds ? 0 : 1];
-    const Predicate taken{node.operand(0), holds};
+    const Conjunction taken{{node.operand(0), holds}};
     const auto run = [&](Batcher& arm, Values carried) {
       const Values totals = arm.addArm(node, original, {carried.begin() + count, carried.end()});
       carried.resize(count);

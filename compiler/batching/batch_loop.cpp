@@ -110,7 +110,7 @@ class Batcher::LoopBatcher {
       loop_.addOutput(diverges() && isReadAtIdleSteps(whole) ? step_.zeroWhereMasked(rows) : rows);
     }
     if (breaksDiffer_) {
-      Expr goesOn(body, step_.rowsWhere({original_.proceed, true}));
+      Expr goesOn(body, step_.rowsWhere({{original_.proceed, true}}));
       if (countsDiffer_) goesOn = goesOn & hasStep(1);
       made[0].next = goesOn.value();
       made[1].next = body.add(Op::Add, {made[1].current, body.cast(step_.mask_, DType::I64)});

@@ -78,7 +78,8 @@ void Batcher::add(const Node& node) {
   } else if (node.op == Op::Loop) {
     addLoop(node);
   } else if (!node.regions.empty()) {
-    node.op == Op::If&& varies(node.operand(0)) ? addDivergentIf(node) : addUniformArms(node);
+    const bool diverges = node.op == Op::If && varies(node.operand(0));
+    diverges ? addDivergentIf(node) : addUniformArms(node);
   } else {
     addOperation(node);
     if (isSum) addToRunningSum(node);
@@ -102,18 +103,19 @@ void Batcher::addOperation(const Node& node) {
   }
 }
 
-void Batcher::addWhere(const Node& node, Predicate predicate) {
-  builder_.origin = node.origin;
-  Values results;
-  for (const Value* result : node.results)
-    results.push_back(builder_.undefined({result->dtype(), withLeading(rows_, result->shape())}));
-  results = onRowsWhere(predicate, results, [&](Batcher& subset, Values wholes) {
-    subset.add(node);
-    for (size_t i = 0; i < wholes.size(); ++i)
-      wholes[i] = subset.writeRows(wholes[i], subset.batched(node.result(i)));
-    return wholes;
+void Batcher::addWhere(const std::vector<const Node*>& nodes, const Conjunction& predicates) {
+  builder_.origin = nodes.front()->origin;
+  Values results, wholes;
+  for (const Node* node : nodes) results = std::move(results) + node->results;
+  for (const Value* result : results)
+    wholes.push_back(builder_.undefined({result->dtype(), withLeading(rows_, result->shape())}));
+  wholes = onRowsWhere(predicates, wholes, [&](Batcher& subset, Values carried) {
+    for (const Node* node : nodes) subset.add(*node);
+    for (size_t i = 0; i < carried.size(); ++i)
+      carried[i] = subset.writeRows(carried[i], subset.batched(results[i]));
+    return carried;
   });
-  for (size_t i = 0; i < results.size(); ++i) map(node.result(i), results[i]);
+  for (size_t i = 0; i < results.size(); ++i) map(results[i], wholes[i]);
 }
 
 // ---- Sums over the rows ----
@@ -152,7 +154,7 @@ Value* Batcher::expandSum(const Node& node) {
     const auto sumThere = [&](Batcher& subset, const Values&) {
       return Values{subset.summed(node.operand(holds ? 1 : 2))};
     };
-    return onRowsWhere({uniformConditionOf(node), holds}, {builder_.zeros(node.result()->type)}, sumThere)
+    return onRowsWhere({{uniformConditionOf(node), holds}}, {builder_.zeros(node.result()->type)}, sumThere)
         .front();
   }
   Values operands;
@@ -186,14 +188,19 @@ Value* Batcher::zeroWhereMasked(Value* rows) {
 
 // ---- Subsets of the rows ----
 
-Value* Batcher::rowsWhere(Predicate predicate) {
-  Value* holds = batched(predicate.condition);
-  if (!predicate.holds) holds = builder_.logicalNot(holds);
-  return mask_ ? builder_.add(Op::BitAnd, {mask_, holds}) : holds;
+Value* Batcher::rowsWhere(const Conjunction& predicates) {
+  Value* rows = mask_;
+  for (const Predicate& predicate : predicates) {
+    Value* holds = batched(predicate.condition);
+    if (!predicate.holds) holds = builder_.logicalNot(holds);
+    // A selection, since a later condition may be undefined where an earlier one fails.
+    rows = rows ? builder_.select(rows, holds, builder_.zeros(holds->type)) : holds;
+  }
+  return rows;
 }
 
-Values Batcher::onRowsWhere(Predicate predicate, const Values& carried, const Subset& body) {
-  const Expr isTaken(builder_, rowsWhere(predicate));
+Values Batcher::onRowsWhere(const Conjunction& predicates, const Values& carried, const Subset& body) {
+  const Expr isTaken(builder_, rowsWhere(predicates));
   const Expr ones = cast(isTaken, DType::I64);
   const Expr ranks = ones.with(builder_.add(Op::Cumulative, {ones.value()}, Accumulation{Combiner::Sum, 0}));
   Value* places = where(isTaken, ranks - 1, -1).value();

@@ -12,6 +12,9 @@
 
 namespace kiln::batching {
 
+/// Work for each row that repays gathering the rows which need it.
+inline constexpr double kLeastGatheredWork = 256;
+
 /// The batching transform, which JAX calls `vmap`. It copies code that was written for one row, so that it
 /// runs for many at once along a new leading axis. A row may be an example, a step of a loop or a column of a
 /// Jacobian.
@@ -51,8 +54,8 @@ class Batcher {
   ir::Value* summed(ir::Value* value);
 
   void add(const ir::Node& node);
-  /// For a node without regions whose results may hold anything in the rows where the predicate fails.
-  void addWhere(const ir::Node& node, analysis::Predicate predicate);
+  /// For nodes without regions whose results may hold anything in the rows where one of the predicates fails.
+  void addWhere(const std::vector<const ir::Node*>& nodes, const analysis::Conjunction& predicates);
   /// Makes the node's summed form available without its batched one. It must be `isSummable`.
   void addSum(const ir::Node& node) { common_->summable.insert(&node); }
   /// Whether the sum of a node's rows is cheaper than the rows, given the nodes before it of which that is
@@ -90,9 +93,10 @@ class Batcher {
   void addToRunningSum(const ir::Node& node);
   ir::Value* expandSum(const ir::Node& node);
   ir::Value* zeroWhereMasked(ir::Value* rows);
-  /// The rows that are not masked and in which the predicate holds.
-  ir::Value* rowsWhere(analysis::Predicate predicate);
-  ir::Values onRowsWhere(analysis::Predicate predicate, const ir::Values& carried, const Subset& body);
+  /// The rows that are not masked and in which the predicates hold.
+  ir::Value* rowsWhere(const analysis::Conjunction& predicates);
+  ir::Values onRowsWhere(const analysis::Conjunction& predicates, const ir::Values& carried,
+                         const Subset& body);
   ir::Values onRows(ir::Value* count, ir::Value* picks, const ir::Values& carried, const Subset& body);
 
   // In batch_branches.cpp.
@@ -113,8 +117,8 @@ class Batcher {
   ir::Value* picks_ = nullptr;  // In a subset, its rows among the parent's. Null if they are the first.
   std::unordered_map<const ir::Value*, ir::Value*> batched_;
   std::unordered_map<const ir::Value*, ir::Value*> summed_;
-  std::unordered_map<const ir::Value*, ir::Value*>
-      mostSteps_;  // For a loop's steps, the most that any row ran.
+  /// For a loop's steps, the most that any row ran.
+  std::unordered_map<const ir::Value*, ir::Value*> mostSteps_;
 };
 
 }  // namespace kiln::batching

@@ -80,6 +80,7 @@ constexpr Pass kPipeline[] = {
     {"simplify-expanded", passes::simplify, Optimizing},
     {"hoist-expanded", passes::hoistInvariants, Optimizing},
     {"contract-accumulations", passes::contractAccumulations, Optimizing},
+    {"remove-barriers", passes::removeBarriers},
     {"insert-transfers", schedule::insertTransfers, Always, TargetKind::Cuda},
     {"spread-names", passes::spreadNames},
 };

@@ -36,6 +36,7 @@ void compute(Literals& results, const ir::Node& node, const Literals& operands, 
     case Op::Transpose: return transpose(result, operands[0], node.get<ir::Axes>());
     case Op::Reshape: result = operands[0].reshaped(result.shape()); return;
     case Op::Slice: return slice(result, operands[0], evaluateWindow(node.get<ir::Window>(), symbols));
+    case Op::Barrier:
     case Op::Variable:
     case Op::StopGradient:
     case Op::Transfer:

@@ -18,25 +18,46 @@ using namespace ir;
 
 namespace {
 
-/// `sum + select(p, t, 0)` as `select(p, sum + t, sum)`, so that a step which skips a tensor does not touch
-/// it.
-Value* sinkAddition(Builder& builder, const Node& node) {
-  if ((node.op != Op::Add && node.op != Op::Sub) || node.result()->rank() == 0) return nullptr;
-  const Node* select = node.operand(1)->producer;
-  if (!select || !uniformConditionOf(*select)) return nullptr;
+Value* behindReshapes(Value* value) {
+  while (const Node* reshape = value->producerIf(Op::Reshape)) value = reshape->operand(0);
+  return value;
+}
+
+bool isAddition(const Node& node) {
+  return node.op == Op::Add || node.op == Op::Sub ||
+         (node.op == Op::Update && node.get<WindowWrite>().write == Write::Add);
+}
+
+/// The operand of a selection by one scalar that is not a zero which the addition may skip, or else 0.
+int addedSideOf(const Node* select, const Node& addition) {
+  if (!select || !uniformConditionOf(*select)) return 0;
   for (const int side : {1, 2}) {
     if (!isUniformly(select->operand(side), 0)) continue;
     const bool keepsZeros =
-        std::signbit(uniformConstant(select->operand(side))->floatAt(0)) == (node.op == Op::Add);
-    if (!keepsZeros && node.origin.asWritten && isFloat(node.result()->dtype())) continue;
-    const Node* earlier = node.operand(0)->producer;
-    const bool continues = earlier && uniformConditionOf(*earlier) == uniformConditionOf(*select);
-    Values operands =
-        continues ? earlier->operands : Values{select->operand(0), node.operand(0), node.operand(0)};
-    operands[3 - side] = builder.add(node.op, {operands[3 - side], select->operand(3 - side)});
-    return builder.add(Op::Select, std::move(operands));
+        std::signbit(uniformConstant(select->operand(side))->floatAt(0)) == (addition.op != Op::Sub);
+    if (keepsZeros || !addition.origin.asWritten || !isFloat(addition.result()->dtype())) return 3 - side;
   }
-  return nullptr;
+  return 0;
+}
+
+Value* addWhereSelected(Builder& builder, const Node& addition, Value* sum, Value* term) {
+  term = behindReshapes(term);
+  const int side = addedSideOf(term->producer, addition);
+  if (side == 0)
+    return rebuild(builder, addition, {sum, builder.reshape(term, addition.operand(1)->shape())});
+  Value* condition = uniformConditionOf(*term->producer);
+  const bool continues = sum->producer && uniformConditionOf(*sum->producer) == condition;
+  Values operands = continues ? sum->producer->operands : Values{condition, sum, sum};
+  operands[side] = addWhereSelected(builder, addition, operands[side], term->producer->operand(side));
+  return builder.select(condition, operands[1], operands[2]);
+}
+
+/// `sum + select(p, t, 0)` as `select(p, sum + t, sum)`, so that a step which skips a tensor does not touch
+/// it.
+Value* sinkAddition(Builder& builder, const Node& node) {
+  if (!isAddition(node) || node.result()->rank() == 0) return nullptr;
+  if (addedSideOf(behindReshapes(node.operand(1))->producer, node) == 0) return nullptr;
+  return addWhereSelected(builder, node, node.operand(0), node.operand(1));
 }
 
 /// Selections by one condition that do not depend on each other, and the nodes that only their operands need.
@@ -66,7 +87,7 @@ class BranchFormer {
       for (std::vector<Node*>& pending = selectsBy_[condition]; !pending.empty();) {
         Diamond diamond = takeSelects(condition, pending);
         findArms(diamond);
-        if (workOf(diamond) >= leastWork) build(diamond);
+        if (scatters(diamond) || workOf(diamond) >= leastWork) build(diamond);
       }
     }
   }
@@ -119,6 +140,12 @@ class BranchFormer {
         pending = std::move(pending) + inputsOf(*node);
       }
     }
+  }
+
+  /// A selection would copy the table, and then wait for the one element that was stored in it.
+  static bool scatters(const Diamond& diamond) {
+    return std::ranges::any_of(diamond.arms,
+                               [](const auto& member) { return member.first->op == Op::Scatter; });
   }
 
   static double workOf(const Diamond& diamond) {

@@ -72,19 +72,33 @@ class Hoister {
     return kindOf(node.op) != OpKind::Source && kindOf(node.op) != OpKind::View && !isVirtual(node);
   }
 
+  /// The invariants in `region` that are worth moving, and what they need. What costs
+  /// nothing where it is moves only if other work needs it outside.
+  void moveOut(Region& region, const NodeSet& invariants, std::vector<Node*>& outside) const {
+    NodeSet moving;
+    // The cotangent of a view that is gathered from must be summed outside, or each step would pay for all of
+    // it.
+    forEachNode(region, [&](const Node& node) {
+      if (node.op == Op::Gather && invariants.contains(node.operand(0)->producer))
+        moving.insert(node.operand(0)->producer);
+    });
+    for (auto place = region.nodes.rbegin(); place != region.nodes.rend(); ++place) {
+      const Node* node = *place;
+      if (!invariants.contains(node) || (!moving.contains(node) && !isWorthHoisting(*node))) continue;
+      moving.insert(node);
+      for (const Value* input : inputsOf(*node)) moving.insert(input->producer);
+    }
+    for (Node* node : std::exchange(region.nodes, {}))
+      (moving.contains(node) ? outside : region.nodes).push_back(node);
+  }
+
   /// Moves a loop's invariants from its branches into its body. After differentiation, `convertIfs` does
   /// that.
-  static void liftFromBranches(Region& region, ValueSet& varying) {
+  void liftFromBranches(Region& region, const Node& loop, ValueSet& varying) const {
     for (Node* node : std::exchange(region.nodes, {})) {
       for (Region* arm : node->op == Op::If ? node->regions : std::vector<Region*>{}) {
-        liftFromBranches(*arm, varying);
-        const bool hasRequirements = std::ranges::count(arm->nodes, Op::Require, &Node::op) > 0;
-        for (Node* inner : std::exchange(arm->nodes, {})) {
-          const bool stays = anyIn(inputsOf(*inner), varying) || !keepsZeroCotangents(*inner) ||
-                             (hasRequirements && reliesOnRequirements(*inner));
-          if (stays) varying.insert(inner->results.begin(), inner->results.end());
-          (stays ? arm->nodes : region.nodes).push_back(inner);
-        }
+        liftFromBranches(*arm, loop, varying);
+        moveOut(*arm, findInvariants(*arm, loop, varying), region.nodes);
       }
       region.nodes.push_back(node);
       if (anyIn(inputsOf(*node), varying) || !keepsZeroCotangents(*node))
@@ -92,11 +106,10 @@ class Hoister {
     }
   }
 
-  NodeSet findInvariants(const Node& owner) const {
-    const Region& body = *owner.regions[0];
+  /// In the owner's body, or an arm inside it. The results of the other nodes join `varying`.
+  NodeSet findInvariants(const Region& body, const Node& owner, ValueSet& varying) const {
     const bool hasRequirements =
         std::any_of(body.nodes.begin(), body.nodes.end(), [](Node* node) { return node->op == Op::Require; });
-    ValueSet varying(body.parameters.begin(), body.parameters.end());
     const auto mayMove = [&](Node& node) {
       return !anyIn(inputsOf(node), varying) && !hasEffect(node) &&
              (!hasRequirements || !reliesOnRequirements(node)) &&
@@ -114,27 +127,11 @@ class Hoister {
     return invariants;
   }
 
-  /// What costs nothing in the body moves only if other work needs it outside.
   void hoistFrom(const Node& owner, std::vector<Node*>& outside) const {
     Region& body = *owner.regions[0];
     ValueSet varying(body.parameters.begin(), body.parameters.end());
-    if (beforeDerivatives_) liftFromBranches(body, varying);
-    const NodeSet invariants = findInvariants(owner);
-    NodeSet moving;
-    // The cotangent of a view that is gathered from must be summed outside, or each step would pay for all of
-    // it.
-    forEachNode(body, [&](const Node& node) {
-      if (node.op == Op::Gather && invariants.contains(node.operand(0)->producer))
-        moving.insert(node.operand(0)->producer);
-    });
-    for (auto place = body.nodes.rbegin(); place != body.nodes.rend(); ++place) {
-      const Node* node = *place;
-      if (!invariants.contains(node) || (!moving.contains(node) && !isWorthHoisting(*node))) continue;
-      moving.insert(node);
-      for (const Value* input : inputsOf(*node)) moving.insert(input->producer);
-    }
-    for (Node* node : std::exchange(body.nodes, {}))
-      (moving.contains(node) ? outside : body.nodes).push_back(node);
+    if (beforeDerivatives_) liftFromBranches(body, owner, varying);
+    moveOut(body, findInvariants(body, owner, varying), outside);
   }
 
   bool beforeDerivatives_;

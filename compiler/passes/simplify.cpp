@@ -83,11 +83,7 @@ class Simplifier {
       const Loop loop = Loop::of(node);
       limits_.insert_or_assign(loop.index, loop.capacity);
     }
-    // A call that is still here recomputes values on purpose.
-    ValueTable outer;
-    if (node.op == Op::Call) std::swap(outer, table_);
     for (Region* inner : node.regions) run(*inner);
-    if (node.op == Op::Call) std::swap(outer, table_);
     return simplifyControl(builder, node,
                            [&](const Value* original, Value* value) { replace(original, value); });
   }

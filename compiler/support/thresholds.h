@@ -49,7 +49,8 @@ struct Thresholds {
   /// A loop over examples is batched if it may have so many steps, and then takes at most so many at a time.
   int64_t fewestMappedRows = 3;
   int64_t mostMappedRows = 64;
-  double leastMapGain = 0.6;  // The share of its time that batching must speed up.
+  int64_t fewestScalarRows = 8;  // A call with fewer runs recurrences on scalars one by one.
+  double leastMapGain = 0.6;     // The share of its time that batching must speed up.
 
   // ---- Versions of loops for small dims ----
 

@@ -71,7 +71,7 @@ TEST_P(MapsOfRecurrences, AreBatchedAndLeaveResultsAlone) {
   eager.thresholds.leastMapGain = 0;
   const Model plain(text, "dead-code", false), batched(text, "", true, eager);
   for (const ir::Node* node : batched.function().body->nodes) EXPECT_NE(node->op, ir::Op::Loop);
-  for (const int64_t n : {0, 1, 19}) {
+  for (const int64_t n : {0, 1, 7, 8, 19}) {
     const interpreter::Outcome expected = plain.run({{"N", n}});
     if (n == 19) ASSERT_EQ(expected.failure.has_value(), GetParam().fails);
     for (const int64_t quota : {1, 5000, 1 << 24}) {

@@ -77,6 +77,17 @@ TEST(Workspace, CountsOnlyTheVersionOfALoopThatTheCallTakes) {
   }
 }
 
+TEST(Workspace, OfACheckpointedListStillHoldsOnlyATileOfIndependentRows) {
+  const Planned model(R"(dim B
+    blocks = [Dense(64, 64) for i in range(8)]
+    export fn f(x: f32[B, 64]) -> (g) {
+      h = x
+      for block in blocks checkpoint(every=4) { h += tanh(block(h)) }
+      return grad(mean(h * h), blocks[0].W)
+    })");
+  EXPECT_LE(model.at({1 << 20}).report.workspace_bytes, 4 << 20);
+}
+
 TEST(Workspace, OfACheckpointedListHoldsOnlyWhatPassesBetweenItsGroups) {
   const auto bytesWith = [](const char* pin) {
     return Planned(fmt::format(R"(dim N

@@ -54,6 +54,18 @@ const TilingCase kTilingCases[] = {
       for i in ids checkpoint(every=5) { h = tanh(e[i] + h @ w); cost += sum(log_softmax(h @ o)[arange(N), i]) }
       ge, gw, go = grad(cost, e, w, o)
       return ge, gw, go })"},
+    {"NestedBranchesAreBatchedForTheirOwnSteps",
+     {.batchesSteps = true, .otherProducts = 7},
+     R"((xs: f64[N, 8], w: f64[3, 8, 40]) -> (cost, g) {
+      cost = 0.0; h = 0.0
+      for x in xs {
+        h = h * x[2] + 1
+        if x[0] > 0 {
+          z = x @ w[0]
+          if max(z) > 1.5 { cost += h * logsumexp(z * (x @ w[1])) } else { cost += sum(sin(z)) }
+        } else if x[1] > 0 { cost += sum(tanh(x @ w[2])) }
+      }
+      return cost, grad(cost, w) })"},
     {"BadIndexInOneTile", {.runsInParallel = true}, R"((xs: f64[3, N], e: f64[18]) -> (h) {
       h = zeros([N])
       for x in xs { h = h * x + e[arange(N) + i64(h)] }

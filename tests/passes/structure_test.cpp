@@ -164,6 +164,49 @@ TEST(Branches, AnExpensiveOneIsFormedAgainWithAllItsWork) {
       EXPECT_TRUE(node->op == Op::If || node->result()->rank() == 0);
 }
 
+TEST(Branches, OfARareOneNothingExpensiveIsDoneForAllSteps) {
+  const Shaped ir("xs: f64[T, 64], w: f64[64, 512]",
+                  "y = 0.0; for x in xs { if x[0] > 0.9 { y += logsumexp(x @ w) } }; y = y + grad(y, w)", "");
+  int exponentials = 0;
+  ir::forEachNode(ir.body(), [&](const ir::Node& node) {
+    if (node.op != Op::Tile) return;
+    // Only the tile of the steps that take the branch ends at a count of them.
+    const ir::Tile tile = ir::Tile::of(node);
+    if (tile.end->producerIf(Op::Reduce)) exponentials += count(*tile.body, Op::Exp);
+  });
+  EXPECT_GT(exponentials, 0);
+  EXPECT_EQ(count(ir.body(), Op::Exp), exponentials);
+}
+
+TEST(Branches, AStepTouchesOnlyThePartOfAGradientThatItsArmAddsTo) {
+  const Shaped ir("xs: f64[T, 40], w: f64[3, 40, 40]", R"(
+      h = xs[0]
+      for x in xs {
+        if h[0] > 0 { z = x @ w[0] } else if h[1] > 0 { z = x @ w[1] } else { z = x @ w[2] }
+        h = tanh(z)
+      }
+      y = grad(sum(h), w))",
+                  "form-branches");
+  EXPECT_EQ(count(ir.reverse(), Op::Update), 3);
+  EXPECT_EQ(std::ranges::count(ir.reverse().nodes, Op::Update, &ir::Node::op), 0);
+}
+
+TEST(Tiles, DoNotEachRepeatMostOfAStep) {
+  const Shaped ir("xs: f64[T, 64], w: f64[64, 512]",
+                  "y = 0.0; for x in xs { y += logsumexp(x @ w) }; y = grad(y, w)", "tile-loop-rows");
+  EXPECT_EQ(count(ir.body(), Op::Tile), 0);
+}
+
+TEST(BatchMaps, KeepsALoopOnScalarsForCallsWithFewRows) {
+  const Shaped ir("xs: f64[B, T]",
+                  "y = 0.0; for row in xs { h = 0.0; for x in row { h = tanh(h + x) }; y += h }",
+                  "batch-maps");
+  const auto choice = std::ranges::find(ir.body().nodes, Op::If, &ir::Node::op);
+  ASSERT_NE(choice, ir.body().nodes.end());
+  EXPECT_GT(count(*(*choice)->regions[0], Op::Tile), 0);
+  EXPECT_EQ(count(*(*choice)->regions[1], Op::Tile), 0);
+}
+
 TEST(Tape, HoldsOnlyTheElementsReadAfterABreak) {
   const Shaped ir("a: f64, dim T", R"(
       h = ones([T + 2], f64)

@@ -27,6 +27,7 @@ inline constexpr Thresholds kShrunkPasses = {
     .fewestCarriedElements = 2,
     .fewestMappedRows = 2,
     .mostMappedRows = 4,
+    .fewestScalarRows = 3,
     .leastMapGain = 0,
     .largestPaddedOrder = 4,
     .mostUnpaddedNodes = 100,

@@ -248,7 +248,9 @@ class TileLowering {
   std::vector<View> wholes_;
 };
 
-std::vector<Destination> placesForArms(Emitter& emitter, Storage& storage, const ir::Node& node) {
+}  // namespace
+
+void lowerIf(Emitter& emitter, Storage& storage, const ir::Node& node) {
   ResultPlaces places(emitter, storage, node);
   std::vector<Destination> destinations;
   destinations.reserve(node.results.size());
@@ -257,17 +259,6 @@ std::vector<Destination> placesForArms(Emitter& emitter, Storage& storage, const
     for (const ir::Region* arm : node.regions) updated.push_back(beforeWrites(arm->results[i]));
     destinations.push_back({places.forBranches(node.result(i), updated)});
   }
-  return destinations;
-}
-
-}  // namespace
-
-void lowerCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
-  lowerRegion(emitter, *node.regions[0], placesForArms(emitter, storage, node));
-}
-
-void lowerIf(Emitter& emitter, Storage& storage, const ir::Node& node) {
-  const std::vector<Destination> destinations = placesForArms(emitter, storage, node);
   const auto lowerArm = [&](int arm) {
     return emitter.nested([&] {
       Size& isTaken = emitter.context().isTaken;

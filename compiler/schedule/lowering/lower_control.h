@@ -5,7 +5,6 @@
 /// The steps that have regions.
 namespace kiln::schedule {
 
-void lowerCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 void lowerIf(Emitter& emitter, Storage& storage, const ir::Node& node);
 void lowerLoop(Emitter& emitter, Storage& storage, const ir::Node& node);
 void lowerTile(Emitter& emitter, Storage& storage, const ir::Node& node);

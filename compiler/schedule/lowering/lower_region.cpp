@@ -30,7 +30,6 @@ void lowerControl(Emitter& emitter, Storage& storage, const ir::Node& node) {
   const auto scalar = [&](int operand) { return emitter.scalarOf(node.operand(operand)); };
   switch (node.op) {
     case Op::If: return lowerIf(emitter, storage, node);
-    case Op::Call: return lowerCall(emitter, storage, node);
     case Op::Loop: return lowerLoop(emitter, storage, node);
     case Op::Tile: return lowerTile(emitter, storage, node);
     case Op::Check: return emitter.emitCheck([&] { emitCheck(emitter, node); });

@@ -62,7 +62,17 @@ double weightBytes(const Node& loop, const Split& split) {
   return bytes;
 }
 
+/// Every tile repeats the nodes of a step that are not cut.
+bool repeatsLittle(const Node& loop, const Split& split) {
+  constexpr double kMostRepeatedShare = 1. / 8;
+  double repeated = 0;
+  for (const Node* node : loop.regions[0]->nodes)
+    repeated += split.body->contains(node) ? 0 : typicalWork(*node);
+  return repeated <= kMostRepeatedShare * typicalWork(*loop.regions[0]);
+}
+
 bool loopSuitsTiles(const Node& loop, const Split& split, const Thresholds& thresholds) {
+  if (!repeatsLittle(loop, split)) return false;
   const double weights = weightBytes(loop, split);
   // A step of plain elementwise work on a known shape is already one well-fitted kernel.
   return (weights > 0 || !split.extent.isConstant()) && weights <= thresholds.largestWeightBytes &&

@@ -88,12 +88,13 @@ class Grouper {
     Candidate candidate{.group = {seedSplit.extent}};
     std::unordered_map<const Value*, Sharding> shardings;
     ValueSet late;
-    bool effectIsLate = false;
+    bool effectIsLate = false, rowsAreLate = false;
     for (int idle = 0; isNodeAt(candidate.scanned) && idle < kMostNodesSkipped; ++idle) {
       Node* node = std::get<Node*>(pending_[candidate.scanned++]);
       const Values inputs = inputsOf(*node);
       const bool isEffect = hasEffect(*node);
-      const bool waits = anyIn(inputs, late);
+      // A recomputation that ran early would hold its values as long as the original did.
+      const bool waits = anyIn(inputs, late) || (node->op == Op::Barrier && rowsAreLate);
       const bool follows =
           std::any_of(inputs.begin(), inputs.end(), [&](Value* input) { return shardings.contains(input); });
       const Split* split = node == &seed ? &seedSplit : nullptr;
@@ -109,6 +110,8 @@ class Grouper {
       } else if (follows || waits || (isEffect && effectIsLate)) {
         candidate.after.push_back(node);
         late.insert(node->results.begin(), node->results.end());
+        for (const Value* result : node->results)
+          rowsAreLate |= std::ranges::count(result->shape(), seedSplit.extent) > 0;
       } else {
         candidate.before.push_back(node);
         continue;

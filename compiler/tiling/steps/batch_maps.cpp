@@ -40,9 +40,13 @@ struct StepProfile {
            const Thresholds& thresholds) {
     for (const Node* node : region.nodes) {
       const auto* form = std::get_if<LoopForm>(&node->attribute);
+      const double scalarsBefore = scalars;
       for (const Region* inner : node->regions)
         add(*inner, varying, repeats * (form ? std::max(typical(form->capacity), 1.0) : 1), inLoop || form,
             thresholds);
+      // Too few rows may enter a loop in a branch to fill a vector.
+      if (node->op == Op::If && varying.contains(node->operand(0)) && holdsLoop(*node))
+        scalars = scalarsBefore;
       if (!node->regions.empty() || node->results.empty()) continue;
       const bool isThin = isThinProduct(*node, varying, thresholds);
       const double time = repeats * typicalVectorWork(*node) * (isThin ? kThinProductPenalty : 1);
@@ -69,6 +73,12 @@ struct StepProfile {
   }
 };
 
+/// How many rows a loop's batched form needs.
+struct RowCounts {
+  int64_t fewest;     // To beat the loop as it is.
+  int64_t efficient;  // To be worth a thread.
+};
+
 class MapBatcher {
  public:
   MapBatcher(Function& function, const Thresholds& thresholds)
@@ -79,18 +89,17 @@ class MapBatcher {
     if (chosen_.empty()) return;
     rewriteNodes(function_.graph, *function_.body, [&](Builder& builder, const Node& node) {
       const auto found = chosen_.find(&node);
-      return found == chosen_.end() ? std::nullopt
-                                    : std::optional(batch(builder, Loop::of(node), found->second));
+      return found == chosen_.end() ? std::nullopt : std::optional(batchIfLong(builder, node, found->second));
     });
     passes::simplify(function_);
     fitChunksToQuota();
   }
 
  private:
-  /// Finds the outermost loops that gain, and how many rows make each efficient.
+  /// Finds the outermost loops that gain.
   void choose(const Region& region) {
     for (const Node* node : region.nodes) {
-      if (const std::optional<int64_t> rows = node->op == Op::Loop ? efficientRows(*node) : std::nullopt) {
+      if (const std::optional<RowCounts> rows = node->op == Op::Loop ? rowsToGain(*node) : std::nullopt) {
         chosen_[node] = *rows;
       } else {
         for (const Region* inner : node->regions) choose(*inner);
@@ -98,7 +107,7 @@ class MapBatcher {
     }
   }
 
-  std::optional<int64_t> efficientRows(const Node& node) const {
+  std::optional<RowCounts> rowsToGain(const Node& node) const {
     const Loop loop = Loop::of(node);
     // A tape can be checkpointed only while its loops touch it directly.
     if (loop.mayBreak() || loop.pin != CheckpointPin{} || anyIn(node.operands + node.results, tapes_) ||
@@ -110,7 +119,22 @@ class MapBatcher {
     time.add(*loop.body, varyingIn(loop), 1, false, thresholds_);
     if (time.products + time.scalars + time.shared < thresholds_.leastMapGain * time.total)
       return std::nullopt;
-    return time.products > time.scalars ? thresholds_.fewestLoopRows : thresholds_.mostMappedRows / 2;
+    if (time.products > time.scalars) return RowCounts{0, thresholds_.fewestLoopRows};
+    return RowCounts{thresholds_.fewestScalarRows, thresholds_.mostMappedRows / 2};
+  }
+
+  /// Scalars stay in registers from step to step, and a vector of unknown length does not.
+  Values batchIfLong(Builder& builder, const Node& node, RowCounts rows) {
+    const Loop loop = Loop::of(node);
+    if (provablyAtMost(rows.fewest, loop.capacity)) return batch(builder, loop, rows.efficient);
+    Builder many = builder.nested(), few = builder.nested();
+    many.region()->results = batch(many, loop, rows.efficient);
+    Cloner copies;
+    copies.clone(few, node);
+    few.region()->results = copies[node.results];
+    Value* isLong =
+        builder.add(Op::LessEqual, {builder.sizeValue(rows.fewest), builder.sizeValue(loop.capacity)});
+    return builder.branch(isLong, many.region(), few.region())->results;
   }
 
   /// Threads take parts of the steps, unless each would need a copy of a large sum.
@@ -180,7 +204,7 @@ class MapBatcher {
   Function& function_;
   const Thresholds& thresholds_;
   const ValueSet tapes_;
-  std::unordered_map<const Node*, int64_t> chosen_;
+  std::unordered_map<const Node*, RowCounts> chosen_;
   std::set<std::string> chunkLengths_;
 };
 

@@ -72,15 +72,41 @@ Value* delayed(Builder& builder, Value* rows, Value* first, bool reverse) {
   return builder.add(Op::Concat, reverse ? Values{rest, row} : Values{row, rest}, Along{0});
 }
 
-void addNode(Batcher& batch, const Node& node, const StepPlan& plan) {
-  const auto predicate = plan.predicates.find(&node);
-  predicate == plan.predicates.end() ? batch.add(node) : batch.addWhere(node, predicate->second);
+/// Batches the chosen nodes of a body. Those that matter at the same steps stay together for as long as no
+/// other reads them, so that their rows are gathered once.
+void addNodes(Batcher& batch, const Region& body, const NodeSet& chosen, const StepPlan& plan) {
+  struct Group {
+    Conjunction predicates;
+    std::vector<const Node*> nodes;
+    ValueSet results;
+  };
+  std::vector<Group> open;
+  for (const Node* node : body.nodes) {
+    if (!chosen.contains(node)) continue;
+    const auto found = plan.predicates.find(node);
+    const Conjunction predicates = found == plan.predicates.end() ? Conjunction{} : found->second;
+    const Values needs = node->operands + each(predicates, &Predicate::condition);
+    std::erase_if(open, [&](const Group& group) {
+      const bool isAwaited = group.predicates != predicates && anyIn(needs, group.results);
+      if (isAwaited) batch.addWhere(group.nodes, group.predicates);
+      return isAwaited;
+    });
+    if (predicates.empty()) {
+      batch.add(*node);
+      continue;
+    }
+    auto group = std::ranges::find(open, predicates, &Group::predicates);
+    if (group == open.end()) group = open.insert(group, {predicates});
+    group->nodes.push_back(node);
+    group->results.insert(node->results.begin(), node->results.end());
+  }
+  for (const Group& group : open) batch.addWhere(group.nodes, group.predicates);
 }
 
 /// Does the work after a chunk's steps, and adds the terms that were moved there to the `carries`.
 Values finishChunk(Batcher& batch, const Loop& loop, const StepPlan& plan, Values carries) {
+  addNodes(batch, *loop.body, plan.after, plan);
   for (const Node* node : loop.body->nodes) {
-    if (plan.after.contains(node)) addNode(batch, *node, plan);
     if (plan.summed.contains(node)) batch.addSum(*node);
     if (!plan.accumulators.increments.contains(node)) continue;
     const auto& [carry, term] = plan.accumulators.increments.at(node);
@@ -124,8 +150,8 @@ void buildChunk(TileBuilder& chunks, const Loop& whole, const StepPlan& plan) {
     const Carry& carry = loop.carries[i];
     batch.map(carry.current, delayed(body, batch.batched(carry.next), carries[i], loop.reverse));
   }
-  for (const Node* node : loop.body->nodes)
-    if (plan.invariant.contains(node) || plan.before.contains(node)) addNode(batch, *node, plan);
+  addNodes(batch, *loop.body, plan.invariant, plan);
+  addNodes(batch, *loop.body, plan.before, plan);
 
   const Loop rest = remainderOf(body.graph(), loop, plan, batch);
   const Loop steps = copySteps(chunks, rest, carries);

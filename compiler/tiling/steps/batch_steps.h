@@ -15,7 +15,7 @@ namespace kiln::tiling {
 ///                                          }
 ///
 /// A chunk's buffers fit the cache and the budget. If the loop breaks, the work after it covers only the
-/// steps that ran. A product that matters only at some steps is taken for just those.
+/// steps that ran. Expensive work that matters only at some steps is done for just those.
 void batchSteps(ir::Function& function, const Target& target);
 
 }  // namespace kiln::tiling

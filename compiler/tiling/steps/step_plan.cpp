@@ -1,6 +1,7 @@
 #include "compiler/tiling/steps/step_plan.h"
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/analysis/costs.h"
 #include "compiler/analysis/uses.h"
@@ -95,7 +96,7 @@ class Planner {
   }
   bool isScalarWork(const Node& node) const {
     return isExpensive(node) && infoOf(node.op).cost < kLibraryCallCost &&
-           typicalCount(node.result()) < kTypicalLanes;
+           typicalCount(node.result()) < kTypicalLanes && !amongLibraryCalls_.contains(&node);
   }
   bool isBatchable(const Node& node) const {
     return node.op == Op::Matmul ? isProduct(node) : suitsBatching(node, plan_.varying);
@@ -131,12 +132,24 @@ class Planner {
       if (isElement.contains(carry.next)) atHand_.insert(carry.current);
   }
 
-  /// Scalar work is cheap enough to do for every step, but a product may be what a rare branch avoids.
+  /// A little scalar work is cheap enough to do for every step, but more may be what a rare branch avoids.
   void findPredicates() {
     const Predicates predicates(*loop_.body);
-    for (const Node* node : nodes_)
-      if (node->op == Op::Matmul && !predicates.of(*node).empty())
-        plan_.predicates.emplace(node, predicates.of(*node).back());
+    std::map<Conjunction, double> work, libraryWork;  // Under each arm, with the arms inside it.
+    for (const Node* node : nodes_) {
+      for (Conjunction arm = predicates.of(*node); !arm.empty(); arm.pop_back()) {
+        work[arm] += typicalWork(*node);
+        if (infoOf(node->op).cost >= kLibraryCallCost) libraryWork[arm] += typicalWork(*node);
+      }
+    }
+    for (const Node* node : nodes_) {
+      if (isView(*node) && !plan_.predicates.contains(node->operand(0)->producer)) continue;
+      Conjunction arm = predicates.of(*node);
+      while (!arm.empty() && work[arm] < kLeastGatheredWork) arm.pop_back();
+      if (arm.empty()) continue;
+      if (2 * libraryWork[arm] > work[arm]) amongLibraryCalls_.insert(node);
+      plan_.predicates.emplace(node, std::move(arm));
+    }
   }
 
   /// What the node needs when it is batched.
@@ -145,7 +158,7 @@ class Planner {
       return node.operands + Values{uniformConditionOf(node)};
     const auto predicate = plan_.predicates.find(&node);
     if (predicate == plan_.predicates.end() || plan_.summed.contains(&node)) return node.operands;
-    return node.operands + Values{predicate->second.condition};
+    return node.operands + each(predicate->second, &Predicate::condition);
   }
 
   void findDelays() {
@@ -274,6 +287,7 @@ class Planner {
   Uses uses_;
   ValueSet atHand_;                 // The parameters that are known for all steps before the loop runs.
   std::vector<const Node*> nodes_;  // Those that vary, less the increments of accumulators.
+  NodeSet amongLibraryCalls_;       // In an arm whose time goes to calls that stay in the loop.
   StepPlan plan_;
 };
 

@@ -21,8 +21,8 @@ struct StepPlan {
   ir::Values stacked;   // What the loop must give for the nodes after it, beyond its own outputs.
   /// The carries that hold the previous step's element of a sequence, and become sequences themselves.
   std::vector<int> delays;
-  /// For the products in `before` and `after` that matter only at some steps.
-  std::unordered_map<const ir::Node*, analysis::Predicate> predicates;
+  /// For expensive work that matters only at some steps. It is batched for just those.
+  std::unordered_map<const ir::Node*, analysis::Conjunction> predicates;
 
   bool isEmpty() const { return before.empty() && moved.empty(); }
 };
