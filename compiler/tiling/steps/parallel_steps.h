@@ -10,8 +10,9 @@ namespace kiln::tiling {
 
 /// A loop whose carries are only added to is a parallel reduction.
 ///
-///     for x in xs { s += f(x) }   =>   parallel tile part of xs { t = 0; for x in part { t += f(x) };
-///     collect ts = t }
+///     for x in xs { s += f(x) }   =>   parallel tile part of xs {
+///                                        t = 0; for x in part { t += f(x) }; collect ts = t
+///                                      }
 ///                                      s += sum(ts)
 void parallelizeSteps(ir::Function& function, const Target& target);
 
