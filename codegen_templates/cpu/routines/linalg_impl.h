@@ -210,8 +210,7 @@ template <class T>
 KN_INLINE void makeReflection(i64 rows, Matrix<T> column) {
   T largest = 0;
   KN_ROLLED
-  for (i64 i = 0; i < rows; ++i)
-    largest = abs(column(i, 0)) <= largest || largest != largest ? largest : abs(column(i, 0));
+  for (i64 i = 0; i < rows; ++i) largest = maximum(largest, abs(column(i, 0)));
   if (largest == 0) return;
   f64 squares = 0;
   KN_ROLLED

@@ -37,7 +37,9 @@ std::optional<Code> alongAxis(const Request& r) {
   if (r.rank() == 0 || (!isFloat(r.dtype) && r.dtype != DType::I64)) return std::nullopt;
   if (r.dtype == DType::I64) {
     if (r.draft.percent(50)) return Code("argsort($, $)", {r.operand(r.draft.real, r.shape), r.anyAxis()});
-    return Code("$($, $)", {r.draft.among({"cumsum", "cumprod", "sort"}), r.operand(), r.anyAxis()});
+    // A product of weak integers would fail the call where it overflows.
+    const char* pattern = r.draft.among({"cumsum($, $)", "cumprod(i64($), $)", "sort($, $)"});
+    return Code(pattern, {r.operand(), r.anyAxis()});
   }
   const char* pattern = r.draft.among({"cumsum(0.2 * $, $)", "cumprod(1 + 0.05 * sin($), $)", "softmax($, $)",
                                        "log_softmax($, $)", "log(softmax(sin($), $))", "sort($, $)"});
