@@ -67,7 +67,8 @@ def main() -> None:
     print("|---|---|---:|")
     with tempfile.TemporaryDirectory() as folder:
         for model in MODELS:
-            for entry, ratio in ratios(options.kiln, model, Path(folder), options.threads, options.rounds).items():
+            found = ratios(options.kiln, model, Path(folder), options.threads, options.rounds)
+            for entry, ratio in found.items():
                 print(table_row(model.stem, entry, f"{ratio:.2f}"), flush=True)
 
 
