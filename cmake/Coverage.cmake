@@ -6,7 +6,7 @@ set(coverage_folder "${PROJECT_BINARY_DIR}/coverage")
 # With %c the counters are mapped from their file, so a child that ends by _exit() or a signal counts too.
 set(instrumented -fprofile-instr-generate=${coverage_folder}/profiles/host-%m%c.profraw)
 get_directory_property(templates_tests DIRECTORY tests/templates BUILDSYSTEM_TARGETS)
-foreach(target kiln_loops kiln_placement kiln_report kiln_schedule loops_test memory_test ${templates_tests})
+foreach(target kiln_batching kiln_tapes kiln_tiling kiln_placement kiln_report kiln_schedule loops_test memory_test ${templates_tests})
   target_compile_options(${target} PRIVATE ${instrumented} -fcoverage-mapping "SHELL:-mllvm -runtime-counter-relocation")
   target_link_options(${target} PUBLIC ${instrumented})
 endforeach()
