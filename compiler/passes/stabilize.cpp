@@ -31,6 +31,8 @@ Stable stableForm(const Site& site, const Node& node, const ValueSet& barriers) 
     case Op::Sqrt: return stableRoot(site, formula.operand(0));
     case Op::Log: return stableLog(site, formula.operand(0));
     case Op::Log1p: return stableLog1p(site, formula.operand(0));
+    case Op::Log2:
+    case Op::Log10: return stableLogToBase(site, formula);
     default: return std::nullopt;
   }
 }

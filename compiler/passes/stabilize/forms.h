@@ -49,10 +49,12 @@ Stable stableRoot(const Site& site, const Formula& square);
 /// log(x), where x would overflow, underflow or round to 1.
 Stable stableLog(const Site& site, const Formula& x);
 Stable stableLog1p(const Site& site, const Formula& x);
+/// log2(x) or log10(x), on the same terms.
+Stable stableLogToBase(const Site& site, const Formula& logarithm);
 /// Whether x is a product of exponentials, sums of them along axes, and positive constants.
 bool isScaledExponential(const Formula& x);
 bool isSumOfExponentials(const Formula& x);
-/// The y of x = exp(y), also where x is a sum of exponentials along some axes.
+/// The y of x = exp(y), also where x is a power of a constant, or a sum of exponentials along some axes.
 Stable exponentOf(const Site& site, const Formula& x);
 
 // tails.cpp
@@ -65,10 +67,13 @@ ir::Expr logOfDifference(const ir::Expr& a, const ir::Expr& b);
 ir::Expr logOfMixture(const ir::Expr& weights, const ir::Expr& x, const ir::Axes& axes);
 ir::Expr logSoftplus(const ir::Expr& x);
 ir::Expr logErfc(const ir::Expr& x);
+ir::Expr logCosh(const ir::Expr& x);
 
-/// erfc(x) = mantissa * exp(exponent), with a mantissa that does not underflow.
-struct ScaledErfc {
-  static ScaledErfc of(const ir::Expr& x);
+/// f(x) = mantissa * exp(exponent), with a mantissa that neither overflows nor underflows. Outside the tails
+/// the exponent is 0.
+struct Scaled {
+  /// For erfc, expm1, sinh and cosh.
+  static Scaled of(ir::Op f, const ir::Expr& x);
 
   ir::Expr mantissa;
   ir::Expr exponent;

@@ -62,6 +62,17 @@ std::optional<Formula> Formula::argumentOf(Op op) const {
   return is(op) ? std::optional(operand(0)) : std::nullopt;
 }
 
+bool Formula::isExponential() const {
+  if (!is(Op::Pow)) return is(Op::Exp);
+  const double base = operand(0).number().value_or(0);
+  return base > 0 && base != 1 && std::isfinite(base);
+}
+
+Expr Formula::buildExponent(Builder& builder) const {
+  if (is(Op::Exp)) return operand(0).build(builder);
+  return operand(1).build(builder) * std::log(*operand(0).number());
+}
+
 std::optional<Formula> Formula::reducedBy(Combiner combiner) const {
   if (!is(Op::Reduce) || node()->get<Reduction>().combiner != combiner) return std::nullopt;
   return of(node()->operand(0));

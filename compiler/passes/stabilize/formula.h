@@ -28,6 +28,10 @@ class Formula {
   Formula operand(int index) const;
   /// The x of f(x), for an elementwise f.
   std::optional<Formula> argumentOf(ir::Op op) const;
+  /// Whether this is exp(x), or c ** x for a constant c above 0.
+  bool isExponential() const;
+  /// The logarithm of such a value.
+  ir::Expr buildExponent(ir::Builder& builder) const;
   /// What is reduced, if this value is picked from such a reduction.
   std::optional<Formula> reducedBy(ir::Combiner combiner) const;
   /// The value of every element, if it is a constant.
@@ -74,16 +78,16 @@ struct Product {
   /// In the order in which they were written, and shaped as `like`.
   ir::Expr build(const ir::Expr& like) const;
 
-  /// Removes the first exp(x) that multiplies and that `suits`, and gives its x.
+  /// Removes the first exponential that multiplies and that `suits`, and gives it.
   template <class Predicate>
   std::optional<Formula> takeExponential(Predicate suits) {
     const auto power = std::ranges::find_if(factors, [&](const Part& factor) {
-      return !factor.isInverse && factor.formula.is(ir::Op::Exp) && suits(factor.formula);
+      return !factor.isInverse && factor.formula.isExponential() && suits(factor.formula);
     });
     if (power == factors.end()) return std::nullopt;
-    Formula exponent = power->formula.operand(0);
+    Formula taken = power->formula;
     factors.erase(power);
-    return exponent;
+    return taken;
   }
 
   Parts factors;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+#include <numbers>
 
 #include "compiler/passes/stabilize/forms.h"
 
@@ -38,6 +39,10 @@ class Logarithm {
     if (Stable stable = ofMixture(x)) return stable;
     if (const auto y = x.argumentOf(Op::Expm1))
       return logOfDifference(site_.build(*y), site_.build(*y).filled(0));
+    if (const auto y = x.argumentOf(Op::Sinh)) {
+      const auto [mantissa, exponent] = Scaled::of(Op::Sinh, site_.build(*y));
+      return plainLog(mantissa) + exponent;
+    }
     if (const auto y = squareRootOf(x)) return 2 * orPlain(x.of(apply(Op::Abs, {site_.build(*y)})));
     return ofProduct(x);
   }
@@ -45,8 +50,7 @@ class Logarithm {
   /// log(1 ± x)
   Stable ofOnePlus(const Part& part) const {
     const auto& [x, isSubtracted] = part;
-    if (const auto y = x.argumentOf(Op::Exp))
-      return isSubtracted ? logOneMinusExp(site_.build(*y)) : apply(Op::Softplus, {site_.build(*y)});
+    if (x.isExponential() && isSubtracted) return logOneMinusExp(*exponentOf(site_, x));
     if (const auto y = x.argumentOf(Op::Erf))
       return logErfc(isSubtracted ? site_.build(*y) : -site_.build(*y));
     if (const auto y = x.argumentOf(Op::Sigmoid); y && isSubtracted)
@@ -68,6 +72,7 @@ class Logarithm {
     if (const auto y = x.argumentOf(Op::Sigmoid)) return -apply(Op::Softplus, {-site_.build(*y)});
     if (const auto y = x.argumentOf(Op::Softplus)) return logSoftplus(site_.build(*y));
     if (const auto y = x.argumentOf(Op::Erfc)) return logErfc(site_.build(*y));
+    if (const auto y = x.argumentOf(Op::Cosh)) return logCosh(site_.build(*y));
     if (x.is(Op::Softmax)) {
       return site_.redone(x, [&](Builder& beside) {
         return Expr(beside, beside.add(Op::LogSoftmax, x.node()->operands, x.node()->attribute));
@@ -175,10 +180,10 @@ class Logarithm {
     const auto terms = x.reducedBy(Combiner::Sum);
     if (!terms) return std::nullopt;
     Product weights(*terms);
-    const auto exponent = weights.takeExponential([](const Formula& power) { return !power.repeats(); });
-    if (!exponent) return std::nullopt;
+    const auto power = weights.takeExponential([](const Formula& factor) { return !factor.repeats(); });
+    if (!power) return std::nullopt;
     return site_.redone(x, [&](Builder& beside) {
-      const Expr y = exponent->build(beside);
+      const Expr y = power->buildExponent(beside);
       return logOfMixture(weights.build(y), y, x.node()->get<Reduction>().axes);
     });
   }
@@ -197,13 +202,13 @@ bool isSumOfExponentials(const Formula& x) {
 bool isScaledExponential(const Formula& x) {
   const Product product(x);
   return !product.isNegative && std::ranges::all_of(product.factors, [](const Part& factor) {
-    return isPositiveNumber(factor.formula) || factor.formula.is(Op::Exp) ||
+    return isPositiveNumber(factor.formula) || factor.formula.isExponential() ||
            isSumOfExponentials(factor.formula);
   });
 }
 
 Stable exponentOf(const Site& site, const Formula& x) {
-  if (const auto exponent = x.argumentOf(Op::Exp)) return site.build(*exponent);
+  if (x.isExponential()) return x.buildExponent(site.builder);
   if (!isSumOfExponentials(x)) return std::nullopt;
   return site.redone(x, [&](Builder& beside) {
     const Expr exponents = logOfScaled({beside, site.parents}, *x.reducedBy(Combiner::Sum));
@@ -215,6 +220,22 @@ Stable stableLog(const Site& site, const Formula& x) { return Logarithm(site).of
 
 Stable stableLog1p(const Site& site, const Formula& x) {
   return Logarithm(site).ofOnePlus(termsOf(x, 1).front());
+}
+
+Stable stableLogToBase(const Site& site, const Formula& logarithm) {
+  const Formula x = logarithm.operand(0);
+  const Stable natural = stableLog(site, x);
+  if (!natural) return std::nullopt;
+  // Only the written form is exact at powers of the base, so it stays where x is normal and not near 1.
+  const Expr power = site.build(x);
+  const bool isNarrow = isSingle(power->dtype());
+  const Expr isAboveLeast =
+      lessEqual(isNarrow ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min(), power);
+  const Expr isNormal = isAboveLeast & less(power, std::numeric_limits<double>::infinity());
+  const Expr isSound = isNormal & lessEqual(0.5, apply(Op::Abs, {power - 1}));
+  const Op op = logarithm.node()->op;
+  const Expr written = apply(op, {where(isSound, power, 1)});
+  return where(isSound, written, *natural * (op == Op::Log2 ? std::numbers::log2e : std::numbers::log10e));
 }
 
 }  // namespace kiln::passes

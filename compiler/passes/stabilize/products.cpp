@@ -8,53 +8,103 @@ using namespace ir;
 
 namespace {
 
-/// The x of 1 + exp(x).
-std::optional<Formula> logisticExponent(const Formula& sum) {
+/// The exp(x) of 1 + exp(x).
+std::optional<Formula> logisticPower(const Formula& sum) {
   const auto unitSum = UnitSum::of(sum);
   if (!unitSum || unitSum->isOneNegative || unitSum->other.isInverse) return std::nullopt;
-  return unitSum->other.formula.argumentOf(Op::Exp);
+  return unitSum->other.formula.isExponential() ? std::optional(unitSum->other.formula) : std::nullopt;
 }
 
 /// 1 / (1 + exp(x)) = sigmoid(-x)
 bool absorbLogistics(const Site& site, Parts& factors) {
   bool hasChanged = false;
   for (Part& factor : factors) {
-    const auto x = factor.isInverse ? logisticExponent(factor.formula) : std::nullopt;
-    if (x) factor = {x->of(apply(Op::Sigmoid, {-site.build(*x)}))};
-    hasChanged |= x.has_value();
+    const auto power = factor.isInverse ? logisticPower(factor.formula) : std::nullopt;
+    if (power) factor = {power->of(apply(Op::Sigmoid, {-*exponentOf(site, *power)}))};
+    hasChanged |= power.has_value();
   }
   return hasChanged;
 }
 
-/// offset + scale * exp(exponent)
+bool growsExponentially(const Formula& f) { return f.is(Op::Expm1) || f.is(Op::Sinh) || f.is(Op::Cosh); }
+
+/// Whether a factor is a `Scaled` function, with a tail that makes its product overflow, or else underflow.
+bool leavesRange(const Part& factor, bool upwards) {
+  return factor.isInverse == upwards ? factor.formula.is(Op::Erfc) : growsExponentially(factor.formula);
+}
+
+/// Takes an exponential out of each function whose overflow could meet an underflow, so that the two can be
+/// merged: cosh(a) / cosh(b), or exp(x * x) * erfc(x). A divisor meets one in its own derivative.
+bool splitScaled(const Site& site, Parts& factors) {
+  const auto anyLeaves = [&](bool upwards) {
+    return std::ranges::any_of(factors, [&](const Part& factor) {
+      return factor.formula.is(Op::Exp) ? site.computesAfresh(factor.formula) : leavesRange(factor, upwards);
+    });
+  };
+  const bool hasLarge = anyLeaves(true), hasSmall = anyLeaves(false);
+  Parts powers;
+  for (Part& factor : factors) {
+    const auto [f, divides] = factor;
+    if (!f.is(Op::Erfc) && !growsExponentially(f)) continue;
+    if (!(divides && growsExponentially(f)) && !(leavesRange(factor, true) ? hasSmall : hasLarge)) continue;
+    const auto scaled = [&](Builder& beside) {
+      return Scaled::of(f.node()->op, {beside, f.node()->operand(0)});
+    };
+    factor.formula = f.of(site.redone(f, [&](Builder& beside) { return scaled(beside).mantissa; }));
+    powers.push_back({f.of(site.redone(f, [&](Builder& beside) {
+      const Expr exponent = scaled(beside).exponent;
+      return apply(Op::Exp, {factor.isInverse ? -exponent : exponent});
+    }))});
+  }
+  factors.insert(factors.end(), powers.begin(), powers.end());
+  return !powers.empty();
+}
+
+/// 1 / exp(x) = exp(-x), whose derivative is not 0 * inf where the divisor overflows.
+bool invertExponentials(const Site& site, Parts& factors) {
+  bool hasChanged = false;
+  for (Part& factor : factors) {
+    const Formula power = factor.formula;
+    if (!factor.isInverse || !power.is(Op::Exp)) continue;
+    factor = {power.of(site.redone(
+        power, [&](Builder& beside) { return apply(Op::Exp, {-Expr(beside, power.node()->operand(0))}); }))};
+    hasChanged = true;
+  }
+  return hasChanged;
+}
+
+/// offset + scale * power, where the power is an exponential.
 struct AffineExponential {
   static std::optional<AffineExponential> of(const Site& site, const Formula& sum) {
     const Parts terms = termsOf(sum, 2);
     for (size_t side = 0; side < 2 && terms.size() == 2; ++side) {
       Product scale(terms[side].formula);
-      const auto exponent =
-          scale.takeExponential([&](const Formula& power) { return site.computesAfresh(power); });
-      if (!exponent) continue;
+      const auto power = scale.takeExponential([&](const Formula& x) { return site.computesAfresh(x); });
+      if (!power) continue;
       scale.isNegative ^= terms[side].isInverse;
-      const Expr other = site.build(terms[1 - side].formula);
-      return AffineExponential{terms[1 - side].isInverse ? -other : other, scale.build(other), *exponent};
+      const auto& [offset, isSubtracted] = terms[1 - side];
+      const bool isOffsetNegative = isSubtracted != (offset.number().value_or(0) < 0);
+      // 2 ** bits - 1 must stay exact.
+      if (power->is(Op::Pow) && isOffsetNegative != scale.isNegative) continue;
+      const Expr other = site.build(offset);
+      return AffineExponential{isSubtracted ? -other : other, scale.build(other), *power};
     }
     return std::nullopt;
   }
 
-  /// 1 or exp(exponent), over this. Where that power is large, it divides both.
+  /// 1 or the power, over this. Where that power is large, it divides both.
   Expr quotient(const Site& site, bool ofPower) const {
-    const Expr x = site.build(exponent);
+    const Expr x = *exponentOf(site, power);
     const Expr isLarge = less(0, x);
     const Expr small = apply(Op::Exp, {where(isLarge, -x, x)});
-    const Expr one = where(isLarge, small, 1), power = where(isLarge, 1, small);
-    const Expr first = offset * one;
-    return (ofPower ? power : one) / (first + scale * power);
+    const Expr scaledOne = where(isLarge, small, 1), scaledPower = where(isLarge, 1, small);
+    const Expr first = offset * scaledOne;
+    return (ofPower ? scaledPower : scaledOne) / (first + scale * scaledPower);
   }
 
   Expr offset;
   Expr scale;
-  Formula exponent;
+  Formula power;
 };
 
 /// The general logistic curve, k / (a + b * exp(x)), also with exp(x) for k.
@@ -63,8 +113,7 @@ bool absorbGrowthCurves(const Site& site, Parts& factors) {
     const auto divisor = factor.isInverse ? AffineExponential::of(site, factor.formula) : std::nullopt;
     if (!divisor) continue;
     const auto power = std::ranges::find_if(factors, [&](const Part& other) {
-      const auto x = other.isInverse ? std::nullopt : other.formula.argumentOf(Op::Exp);
-      return x && relation(*x, divisor->exponent) == 1;
+      return !other.isInverse && relation(other.formula, divisor->power) == 1;
     });
     factor = {factor.formula.of(divisor->quotient(site, power != factors.end()))};
     if (power != factors.end()) factors.erase(power);
@@ -139,10 +188,6 @@ Stable withExponential(const Site& site, const Formula& power, const Part& facto
     const auto y = other.argumentOf(Op::Sigmoid);
     return y && relation(x, *y) == -1 ? Stable(apply(Op::Sigmoid, {site.build(x)})) : std::nullopt;
   }
-  if (const auto y = other.argumentOf(Op::Erfc)) {
-    const auto [mantissa, exponent] = ScaledErfc::of(site.build(*y));
-    return apply(Op::Exp, {site.build(x) - exponent}) / mantissa;
-  }
   if (other.is(Op::Reduce)) return share(site, power, other);
   const Stable ofTwo = shareOfTwo(site, x, other);
   return ofTwo ? ofTwo : shareBesideOthers(site, power, other);
@@ -175,8 +220,10 @@ bool mergeAPair(const Site& site, Parts& factors) {
 Stable stableProduct(const Site& site, const Formula& formula) {
   Product product(formula);
   bool hasChanged = absorbLogistics(site, product.factors);
+  hasChanged |= splitScaled(site, product.factors);
   while (mergeAPair(site, product.factors)) hasChanged = true;
   hasChanged |= absorbGrowthCurves(site, product.factors);
+  hasChanged |= invertExponentials(site, product.factors);
   return hasChanged ? Stable(product.build(site.build(formula))) : std::nullopt;
 }
 
