@@ -3,12 +3,16 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
+#include "compiler/frontend/frontend.h"
+#include "compiler/ir/control_flow.h"
 #include "tests/loops/model.h"
 
 namespace kiln::loops {
 namespace {
 
-/// What stands for each example `xs: f64[5, 8]`, `ids: i64[5]`, after `h = zeros([8])`. It adds to `cost`.
+/// What stands for each `row`, `xs: f64[5, 8]` and `ids: i64[5]`, after `h = zeros([8])`. It adds to `cost`.
 struct MapCase {
   const char* name;
   const char* statements;
@@ -18,6 +22,7 @@ struct MapCase {
 const MapCase kMapCases[] = {
     {"Recurrence", "for x in xs { h = tanh(x + h @ w) }; cost += sum(h)"},
     {"MatrixOnTheLeft", "for x in xs { h = tanh(x + w @ h); cost += h[0] }"},
+    {"RowsKnowTheirPlace", "for x in xs { h = tanh(x + h @ w) }; cost += row * sum(h)"},
     {"RowsLeaveByBreak",
      "for x in xs { break if x[0] > 0.5; h = tanh(x + h @ w); cost += h[1] }; cost += sum(h)"},
     {"RowsLeaveTwoLoops", R"(
@@ -59,7 +64,7 @@ TEST_P(MapsOfRecurrences, AreBatchedAndLeaveResultsAlone) {
   const std::string text = fmt::format(R"(dim N
     export fn f(examples: f64[N, 5, 8], all_ids: i64[N, 5], w: f64[8, 8]) -> (cost, lasts, by_w, by_examples) {{
       cost = 0.0
-      for xs, ids in examples, all_ids {{
+      for row, xs, ids in range(N), examples, all_ids {{
         h = zeros([8], f64)
         {}
         collect lasts = h
@@ -85,6 +90,35 @@ TEST_P(MapsOfRecurrences, AreBatchedAndLeaveResultsAlone) {
 
 INSTANTIATE_TEST_SUITE_P(Batching, MapsOfRecurrences, testing::ValuesIn(kMapCases),
                          [](const auto& info) { return info.param.name; });
+
+// The IR allows a loop both a count and a break, although the language has no spelling for it.
+TEST(Batcher, RowsStopAtTheirOwnCountOrBreak) {
+  const auto load = [] {
+    ir::Module module = frontend::loadText("test.kiln", R"(dim N
+      export fn f(examples: f64[N, 5, 8], counts: i64[N], w: f64[8, 8]) -> (lasts, by_w) {
+        for xs, count in examples, counts {
+          h = zeros([8], f64) + count
+          for x in xs { h = tanh(x + h @ w); break if x[0] > 0.5 }
+          collect lasts = h
+        }
+        return lasts, grad(sum(lasts), w)
+      })");
+    ir::Function& function = module.functions.front();
+    const auto loopIn = [](const ir::Region& region) {
+      return *std::ranges::find(region.nodes, ir::Op::Loop, &ir::Node::op);
+    };
+    const ir::Loop examples = ir::Loop::of(*loopIn(*function.body));
+    ir::Loop steps = ir::Loop::of(*loopIn(*examples.body));
+    steps.count = examples.sequences.back().element;
+    steps.storeIn(*loopIn(*examples.body), function.graph);
+    return module;
+  };
+  Target eager;
+  eager.thresholds.leastMapGain = 0;
+  const Model plain(load(), "dead-code", false), batched(load(), "", true, eager);
+  for (const ir::Node* node : batched.function().body->nodes) EXPECT_NE(node->op, ir::Op::Loop);
+  expectSameResults(batched.run({{"N", 19}}), plain.run({{"N", 19}}));
+}
 
 }  // namespace
 }  // namespace kiln::loops

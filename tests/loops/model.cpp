@@ -50,7 +50,10 @@ void PrintTo(const Structure& structure, std::ostream* out) {
 }
 
 Model::Model(const std::string& text, std::string_view lastPass, bool optimize, const Target& target)
-    : module_(frontend::loadText("test.kiln", text)) {
+    : Model(frontend::loadText("test.kiln", text), lastPass, optimize, target) {}
+
+Model::Model(Module module, std::string_view lastPass, bool optimize, const Target& target)
+    : module_(std::move(module)) {
   driver::runPipeline(module_,
                       {.target = target, .optimize = optimize, .verifyEachPass = true, .lastPass = lastPass});
 }

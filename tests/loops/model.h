@@ -29,6 +29,7 @@ class Model {
  public:
   /// With `optimize` off, only the required passes run.
   Model(const std::string& text, std::string_view lastPass, bool optimize = true, const Target& target = {});
+  Model(ir::Module module, std::string_view lastPass, bool optimize = true, const Target& target = {});
 
   const ir::Function& function() const { return module_.functions.front(); }
 

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "compiler/frontend/frontend.h"
+#include "compiler/ir/rewrite.h"
 #include "tests/loops/model.h"
 
 namespace kiln::loops {
@@ -102,6 +104,10 @@ const TilingCase kTilingCases[] = {
       v = 1.0; cost = 0.0; last = 0.5
       for t, r in range(N), rs { break if t == 13; cost += log(v) * exp(r - last); v = 1.5 + p * exp(r) / 4 + v / 9; last = r }
       return cost, last, grad(cost, rs) })"},
+    {"DelayedElementAtABreak", {.batchesSteps = true}, R"((rs: f64[N]) -> (v, last) {
+      v = 1.0; last = 0.5
+      for t, r in range(N), rs { v = v * last + exp(r - last); last = r; break if t == 13 }
+      return v, last })"},
     {"ProductsOfABranchAreBatchedForItsSteps",
      {.batchesSteps = true, .otherProducts = 5},
      R"((xs: f64[N, 8], u: f64[9, 8], w: f64[9, 9]) -> (gu, gw, gxs) {
@@ -198,6 +204,24 @@ TEST(TileRows, StepsAreCountedOnceForAllTiles) {
                     "");
   EXPECT_TRUE(model.structure().runsInParallel);
   EXPECT_THAT(model.run({{"T", 5}, {"B", 40}}).stepCounts, testing::ElementsAre(9));
+}
+
+TEST(VersionLoops, AGatherBeyondTheEndReadsZeroAndNotThePadding) {
+  const auto loadUnchecked = [] {
+    ir::Module module = frontend::loadText("test.kiln", R"(dim N
+      export fn f(ids: i64[9], a: f64[N, N]) -> (v) {
+        v = a[0]
+        for i in ids { u = cos(a @ v); v = u + u[i + 1] }
+        return v
+      })");
+    ir::Function& function = module.functions.front();
+    ir::rewriteNodes(function.graph, *function.body, [](ir::Builder&, const ir::Node& node) {
+      return node.op == ir::Op::Check ? std::optional(ir::Values{}) : std::nullopt;
+    });
+    return module;
+  };
+  const Model plain(loadUnchecked(), "dead-code", false), versioned(loadUnchecked(), "");
+  expectSameResults(versioned.run({{"N", 3}}), plain.run({{"N", 3}}));
 }
 
 }  // namespace

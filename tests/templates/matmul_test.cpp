@@ -124,6 +124,14 @@ TEMPLATE_TEST(Matmul, BothSidesOfEachThreshold) {
     checkWithTransposes({m, 64, 64}, workers);
 }
 
+// A vector spans several of these rows, so even the block before the last ends too near the operand's end.
+TEMPLATE_TEST(Matmul, ALastBlockOfOneShortRow) {
+  Workers workers;
+  constexpr i64 kColumns = kLanes<f32> / 4 + 1;
+  constexpr i64 kRows = kThresholds.maxPartialProductBytes / (kColumns * sizeof(f32)) + 1;
+  check<f32>({kRows, kColumns, kThresholds.maxDepth * (kThresholds.maxDepth - 1) + 1}, workers);
+}
+
 template <class T>
 void checkGuards(const Case& c, Guards guards, Workers& workers) {
   Random random;

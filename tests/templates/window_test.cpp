@@ -179,7 +179,8 @@ TEMPLATE_TEST(Conv, BothSidesOfEachThreshold) {
 TEMPLATE_TEST(Conv, AnInfinityStaysOne) {
   Workers workers;
   for (const i64 channels : around({kThresholds.minWinogradChannels})) {
-    const WindowGeometry g = {1, channels, channels, 1, {}, axisOf(9, 3), axisOf(9, 3)};
+    // It lies in the first of several images, which one worker takes together.
+    const WindowGeometry g = {4, channels, channels, 1, {}, axisOf(9, 3), axisOf(9, 3)};
     Random random;
     const Tensors<f32> given(g, random), expected(g), found(g);
     std::ranges::fill(given.filter, 1);
