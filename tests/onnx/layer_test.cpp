@@ -54,6 +54,20 @@ export fn f(x: f32[B, 2]) -> (dw) {
   EXPECT_TRUE(areClose(runCompiled(model, {}, {floats({1, 2}, {1})}), {floats({2}, {5 * 16, 5 * 81})}));
 }
 
+// y[t] = x[t] + y[t + 1] / 2, from the last step of each sequence back to its first.
+TEST_F(ImportedLayer, IsDifferentiatedThroughAReversedRecurrence) {
+  writeContents(folder_ / "scale.onnx", serialize(17, R"(g (float[T,2,1] x) => (float y)
+    <float[1,1,1] w = {1}, float[1,1,1] r = {0.5}, float[1,2] b = {0, 0}, int32[2] lengths = {3, 2}> {
+    y = RNN<hidden_size = 1, direction = "reverse", activations = ["Relu"]>(x, w, r, b, lengths) })"));
+  const ModelSource model = program(R"(rnn = Scale()
+export fn f(x: f32[B, 2, 1]) -> (y, dx) {
+  y = rnn(x)[:, 0, :, 0]
+  return y, grad(sum(y[0]) + 10 * sum(y[-1]), x)[..., 0]
+})");
+  EXPECT_TRUE(areClose(runCompiled(model, {}, {floats({3, 2, 1}, {1, 1, 2, 2, 4, 4})}),
+                       {floats({3, 2}, {3, 2, 4, 2, 4, 0}), floats({3, 2}, {1, 1, 0.5, 0.5, 10.25, 0})}));
+}
+
 TEST_F(ImportedLayer, TrainingLeavesBatchStatisticsAlone) {
   writeContents(
       folder_ / "scale.onnx",
