@@ -50,7 +50,7 @@ class Logarithm {
   /// log(1 ± x)
   Stable ofOnePlus(const Part& part) const {
     const auto& [x, isSubtracted] = part;
-    if (x.isExponential() && isSubtracted) return logOneMinusExp(*exponentOf(site_, x));
+    if (x.isExponential() && isSubtracted) return logOneMinusExp(x.buildExponent(site_.builder));
     if (const auto y = x.argumentOf(Op::Erf))
       return logErfc(isSubtracted ? site_.build(*y) : -site_.build(*y));
     if (const auto y = x.argumentOf(Op::Sigmoid); y && isSubtracted)

@@ -20,7 +20,7 @@ bool absorbLogistics(const Site& site, Parts& factors) {
   bool hasChanged = false;
   for (Part& factor : factors) {
     const auto power = factor.isInverse ? logisticPower(factor.formula) : std::nullopt;
-    if (power) factor = {power->of(apply(Op::Sigmoid, {-*exponentOf(site, *power)}))};
+    if (power) factor = {power->of(apply(Op::Sigmoid, {-power->buildExponent(site.builder)}))};
     hasChanged |= power.has_value();
   }
   return hasChanged;
@@ -94,7 +94,7 @@ struct AffineExponential {
 
   /// 1 or the power, over this. Where that power is large, it divides both.
   Expr quotient(const Site& site, bool ofPower) const {
-    const Expr x = *exponentOf(site, power);
+    const Expr x = power.buildExponent(site.builder);
     const Expr isLarge = less(0, x);
     const Expr small = apply(Op::Exp, {where(isLarge, -x, x)});
     const Expr scaledOne = where(isLarge, small, 1), scaledPower = where(isLarge, 1, small);
