@@ -39,6 +39,37 @@ static inline void reportDevices(const kiln_descriptor& descriptor, const Planne
     add(report.devices[details.resultDevices[i]].output_bytes, plan[details.resultBytes[i]]);
 }
 
+/// Sums a line's recomputations over the stretches that are replayed, unless an earlier item has done so.
+static inline kiln_recomputation_report totalOfLine(const Planner& plan, int first) {
+  const EntryDetails& details = plan.details();
+  kiln_recomputation_report total = {details.recomputations[first].source, 0, 0};
+  for (int i = 0; i < details.recomputationCount; ++i) {
+    const RecomputationDetails& item = details.recomputations[i];
+    if (item.stretch >= plan[details.replays] || __builtin_strcmp(item.source, total.source) != 0) continue;
+    if (i < first) break;
+    total.bytes = addSizes(total.bytes, plan[item.bytes]);
+    if (plan[details.callWork] > 0)
+      total.share += static_cast<f64>(plan[item.work]) / static_cast<f64>(plan[details.callWork]);
+  }
+  return total;
+}
+
+static inline void reportRecomputations(const Planner& plan, kiln_memory_report& report) {
+  const EntryDetails& details = plan.details();
+  for (int i = 0; i < details.recomputationCount; ++i) {
+    if (details.recomputations[i].stretch >= plan[details.replays]) continue;
+    const kiln_recomputation_report line = totalOfLine(plan, i);
+    if (line.bytes == 0 && line.share == 0) continue;
+    report.recomputed_share += line.share;
+    int place = report.recomputation_count;
+    if (place < KILN_MAX_RECOMPUTATIONS) ++report.recomputation_count;
+    for (; place > 0 && report.recomputations[place - 1].share < line.share; --place) {
+      if (place < KILN_MAX_RECOMPUTATIONS) report.recomputations[place] = report.recomputations[place - 1];
+    }
+    if (place < KILN_MAX_RECOMPUTATIONS) report.recomputations[place] = line;
+  }
+}
+
 static inline void reportPlan(const Planner& plan, kiln_memory_report& report) {
   const kiln_entry& entry = plan.entry();
   const EntryDetails& details = plan.details();
@@ -65,6 +96,8 @@ static inline kiln_status planAndReport(const kiln_descriptor& descriptor, Plann
   const bool fits = plan.planWithin(budget, settings.threads);
   reportPlan(plan, report);
   reportDevices(descriptor, plan, report);
+  plan.evaluateWork();
+  reportRecomputations(plan, report);
   const kiln_status status = checkSizes(plan, report.message);
   if (status != KILN_OK || fits) return status;
   explainOverBudget(Text(report.message), descriptor, plan, budget, settings);
@@ -80,7 +113,7 @@ static inline kiln_status fillReport(const kiln_descriptor& descriptor, const ki
     return KILN_INVALID_ARGUMENT;
   }
   if (checkDims(entry, dims, report.message) != KILN_OK) return KILN_INVALID_ARGUMENT;
-  void* slots = allocateFromHeap(nullptr, detailsOf(entry).planSlotCount * sizeof(i64), KILN_ALIGNMENT);
+  void* slots = allocateFromHeap(nullptr, detailsOf(entry).workSlotCount * sizeof(i64), KILN_ALIGNMENT);
   if (slots == nullptr) {
     Text(report.message) << "out of memory while planning";
     return KILN_OUT_OF_MEMORY;

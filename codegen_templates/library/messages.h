@@ -49,6 +49,39 @@ static inline void listLargestBuffers(Text& text, const Planner& plan, int devic
   }
 }
 
+/// The bytes that a device holds at one moment: all of them, or those of one source line.
+static inline i64 bytesHeld(const Planner& plan, int device, int moment, const char* source = nullptr) {
+  i64 total = 0;
+  for (int i = 0; i < plan.entry().buffer_count; ++i) {
+    const BufferDetails& buffer = plan.details().buffers[i];
+    if (buffer.born <= moment && moment <= buffer.dies && buffer.device == device &&
+        (source == nullptr || __builtin_strcmp(buffer.source, source) == 0))
+      total = addSizes(total, plan[buffer.bytes]);
+  }
+  return total;
+}
+
+/// Names the line that holds the most when the workspace is fullest.
+static inline void nameFloor(Text& text, const Planner& plan, int device) {
+  const BufferDetails* buffers = plan.details().buffers;
+  int peak = 0;
+  i64 most = 0;
+  for (int i = 0; i < plan.entry().buffer_count; ++i) {
+    const i64 bytes = plan[buffers[i].bytes] > 0 ? bytesHeld(plan, device, buffers[i].born) : 0;
+    if (bytes > most) peak = buffers[i].born;
+    most = maximum(most, bytes);
+  }
+  const char* line = nullptr;
+  most = 0;
+  for (int i = 0; i < plan.entry().buffer_count; ++i) {
+    if (buffers[i].born > peak || buffers[i].dies < peak) continue;
+    const i64 bytes = bytesHeld(plan, device, peak, buffers[i].source);
+    if (bytes > most) line = buffers[i].source;
+    most = maximum(most, bytes);
+  }
+  if (line != nullptr) text << "\n" << line << " sets the floor: it holds " << Bytes{most} << " at the peak";
+}
+
 /// The largest size of one dim that fits with the others as they are, or 0. It spoils the plan.
 static inline i64 largestFittingDim(Planner& plan, int dim, const Budget& budget) {
   const i64 given = plan[dim];
@@ -74,6 +107,7 @@ static inline i64 largestFittingDim(Planner& plan, int dim, const Budget& budget
   text << ", but " << Bytes{budget.bytes[device]} << " are available ";
   text << (settings.budget == kFollowMachine ? "(three quarters of the free memory)"
                                              : "within the memory budget");
+  nameFloor(text, plan, device);
   listLargestBuffers(text, plan, device);
   const char* lead = "\nIt would fit with ";
   for (int dim = 0; dim < plan.entry().dim_count; ++dim) {

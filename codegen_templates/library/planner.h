@@ -63,10 +63,17 @@ class Planner {
   }
 
   /// Makes the plan for plentiful memory.
-  void planFreely(int threads) { evaluate(kTooLarge, kFullQuota, threads); }
+  void planFreely(int threads) {
+    replays_ = 0;
+    evaluate(kTooLarge, kFullQuota, threads);
+  }
 
-  /// Makes the plan with the fewest snapshots and smallest chunks, which is the smallest or close to it.
-  void planTightly() { evaluate(0, 1, 1); }
+  /// Makes the plan with the fewest snapshots, the smallest chunks and every replay, which is the smallest or
+  /// close to it.
+  void planTightly() {
+    replays_ = details_.stretchCount;
+    evaluate(0, 1, 1);
+  }
 
   /// Makes the fastest plan that fits and returns true, or else makes the smallest. Threads get what memory
   /// is left over, unless that leaves half of them idle and replaying once would not.
@@ -75,16 +82,14 @@ class Planner {
       descendTo(Budget(leastBytes_));
       return false;
     }
-    int fitting = 1;
-    for (int tooMany = threads + 1; tooMany - fitting > 1;) {
-      const int workers = (fitting + tooMany) / 2;
-      setWorkers(workers);
-      (fits(budget) ? fitting : tooMany) = workers;
-    }
-    if (2 * fitting <= threads && replayingOnceFits(budget, threads)) return true;
-    setWorkers(fitting);
+    const int fitting = mostWorkers(budget, threads);
+    if (2 * fitting > threads || !replayingOnceFits(budget, threads)) setWorkers(fitting);
+    keepWhatFits(budget);
     return true;
   }
+
+  /// Fills the slots for statistics, of which there must then be `workSlotCount`.
+  void evaluateWork() { run(details_.planSlotCount, details_.workSlotCount); }
 
   kiln_loop_report reportOn(int loop) const {
     const TapeDetails& tape = details_.tapes[loop];
@@ -94,8 +99,11 @@ class Planner {
     const i64 snapshots = slots_[tape.snapshots];
     const bool replaysOnce = snapshots == everyKth(steps, segment).snapshots && tape.pinnedSnapshots == 0;
     const kiln_schedule replay = replaysOnce ? KILN_SCHEDULE_EVERY : KILN_SCHEDULE_BINOMIAL;
-    return {tape.source, snapshots == 0 ? KILN_SCHEDULE_STORE : replay, steps, segment,
-            snapshots,   forwardSteps(steps, segment, snapshots)};
+    if (snapshots == 0) return {tape.source, KILN_SCHEDULE_STORE, steps, segment, 0, steps};
+    const i64 forOneReader = forwardSteps(steps, segment, snapshots);
+    const i64 replayed = addSizes(multiplySizes(slots_[tape.firstReaders], addSizes(forOneReader, -steps)),
+                                  multiplySizes(slots_[tape.laterReaders], forOneReader));
+    return {tape.source, replay, steps, segment, snapshots, addSizes(steps, replayed)};
   }
 
  private:
@@ -104,9 +112,11 @@ class Planner {
   bool descendTo(const Budget& budget) {
     leastBytes_ = kTooLarge;
     const auto fitsWith = [&](i64 tapeQuota, i64 chunkQuota) {
-      evaluate(tapeQuota, chunkQuota, 1);
-      leastBytes_ = minimum(leastBytes_, largestWorkspace());
-      return fits(budget);
+      for (replays_ = 0;; replays_ = details_.stretchCount) {
+        evaluate(tapeQuota, chunkQuota, 1);
+        leastBytes_ = minimum(leastBytes_, largestWorkspace());
+        if (fits(budget) || replays_ == details_.stretchCount) return fits(budget);
+      }
     };
     for (i64 chunk = kFullQuota; chunk >= kLeanQuota; chunk /= 2) {
       if (fitsWith(kTooLarge, chunk)) return true;
@@ -116,6 +126,36 @@ class Planner {
       if (fitsWith(quota, minimum(quota / 2 + 1, kFullQuota))) return true;
     }
     return false;
+  }
+
+  /// A thread gains more than a replay of straight-line code costs, so this may replay all of that.
+  int mostWorkers(const Budget& budget, int threads) {
+    const int replays = replays_;
+    if (!fitsWithReplays(budget, details_.stretchCount)) fitsWithReplays(budget, replays);
+    int fitting = 1;
+    for (int tooMany = threads + 1; tooMany - fitting > 1;) {
+      const int workers = (fitting + tooMany) / 2;
+      setWorkers(workers);
+      (fits(budget) ? fitting : tooMany) = workers;
+    }
+    return fitting;
+  }
+
+  /// Replays as few stretches as will do. The plan fits before and after.
+  void keepWhatFits(const Budget& budget) {
+    int fitting = replays_;
+    if (fitting == 0 || fitsWithReplays(budget, 0)) return;
+    for (int tooFew = 0; fitting - tooFew > 1;) {
+      const int replays = (tooFew + fitting) / 2;
+      (fitsWithReplays(budget, replays) ? fitting : tooFew) = replays;
+    }
+    fitsWithReplays(budget, fitting);
+  }
+
+  bool fitsWithReplays(const Budget& budget, int replays) {
+    replays_ = replays;
+    setWorkers(static_cast<int>(slots_[details_.workers]));
+    return fits(budget);
   }
 
   /// Where each worker has a tape of its own. If it does not fit, the plan is left as it was.
@@ -166,6 +206,7 @@ class Planner {
 
   void setWorkers(int workers) {
     slots_[details_.workers] = workers;
+    slots_[details_.replays] = replays_;
     run(entry_.slot_count, details_.planSlotCount);
   }
 
@@ -178,6 +219,7 @@ class Planner {
   i64* slots_;
   i64 leastBytes_ = kTooLarge;
   i64 tapeQuota_ = kTooLarge;
+  int replays_ = 0;
 };
 
 }  // namespace

@@ -20,6 +20,8 @@ struct BufferDetails {
   Slot offset;
   i32 arena;
   i32 device;
+  i32 born;  ///< The first and last moments at which it is in use.
+  i32 dies;
 };
 
 /// A copy of an argument on a GPU.
@@ -38,6 +40,16 @@ struct TapeDetails {
   Slot snapshots;
   i64 pinnedSegment;  ///< Or 0, as is `pinnedSnapshots`.
   i64 pinnedSnapshots;
+  Slot firstReaders;  ///< The runs of reverse loops that start from the forward run's snapshots,
+  Slot laterReaders;  ///< and of those that find them used up.
+};
+
+/// Work of one source line that is done again.
+struct RecomputationDetails {
+  const char* source;
+  i32 stretch;  ///< It is done if the plan replays more stretches than this.
+  Slot bytes;
+  Slot work;
 };
 
 struct WorkDetails {
@@ -58,17 +70,22 @@ struct EntryDetails {
   Slot workSlotCount;  ///< The slots of the whole program. The last are computed only for statistics.
   Slot workers;
   Slot quota;
+  Slot replays;
+  Slot callWork;        ///< Without any recomputation. It and theirs are among the slots for statistics.
   Slot workspaceBytes;  ///< Of all devices together.
   i32 deviceCount;      ///< 1 on a CPU. The first arenas are the devices' workspaces.
   i32 arenaCount;
   i32 failureCount;
   i32 uploadCount;
+  i32 stretchCount;
+  i32 recomputationCount;
   const SizeStep* program;
   const Slot* argumentBytes;
   const Slot* resultBytes;
   const Slot* arenaBytes;
   const BufferDetails* buffers;
   const TapeDetails* tapes;
+  const RecomputationDetails* recomputations;
   const FailureDetails* failures;
   const WorkDetails* work;  ///< One for each kernel.
   const Upload* uploads;

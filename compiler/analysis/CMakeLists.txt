@@ -3,6 +3,7 @@ kiln_add_library(analysis
     accumulators.cpp
     costs.cpp
     predicates.cpp
+    recomputations.cpp
     size_conditions.cpp
     tile_sizes.cpp
     uses.cpp

@@ -31,13 +31,17 @@ Size convolutionWork(const Node& node) {
 Size regionsWork(const Node& node) {
   Size work;
   for (const Region* region : node.regions) work += workOf(*region);
+  return workOfRuns(node, work);
+}
+
+}  // namespace
+
+Size workOfRuns(const Node& node, const Size& work) {
   if (const auto* loop = std::get_if<LoopForm>(&node.attribute)) return work * loop->capacity;
   if (const auto* tile = std::get_if<TileForm>(&node.attribute))
     return substitute(substitute(work, tile->length, tile->extent), tile->start, 0);
   return work;
 }
-
-}  // namespace
 
 Size workOf(const Node& node) {
   const OpInfo& info = infoOf(node.op);
@@ -58,6 +62,8 @@ Size workOf(const Region& region) {
   for (const Node* node : region.nodes) work += workOf(*node);
   return work;
 }
+
+bool isProduct(const Node& node) { return node.op == Op::Matmul || infoOf(node.op).work == WorkRule::Taps; }
 
 Size bytesOf(const Values& values) {
   Size bytes;

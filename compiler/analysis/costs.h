@@ -10,6 +10,11 @@ namespace kiln::analysis {
 /// Follows the operation's row in ops.def. Both arms of a branch count, and all the steps of a loop.
 ir::Size workOf(const ir::Node& node);
 ir::Size workOf(const ir::Region& region);
+/// Of all the runs of a node's region, given the work of one.
+ir::Size workOfRuns(const ir::Node& node, const ir::Size& work);
+
+/// A matrix product, a convolution or one of its gradients.
+bool isProduct(const ir::Node& node);
 
 ir::Size bytesOf(const ir::Values& values);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/ir/module.h"
 #include "compiler/ir/walk.h"
 
 namespace kiln::analysis {
@@ -17,10 +18,16 @@ std::optional<Size> indicatorOf(const Node& branch, int arm) try {
       *right - *left + (test->op == Op::LessEqual ? 1 : 0);  // Positive if the condition holds.
   std::set<std::string> symbols;
   collectSymbols(margin, symbols);
+  symbols.erase(kReplaysSymbol);
   if (!std::ranges::all_of(symbols, isDim)) return std::nullopt;
   return minimum(maximum(arm == 0 ? margin : 1 - margin, 0), 1);
 } catch (const SizeOverflow&) {
   return std::nullopt;
+}
+
+bool isReplay(const Node& branch) {
+  const Node* test = branch.op == Op::If ? branch.operand(0)->producerIf(Op::Less) : nullptr;
+  return test && knownSize(test->operand(1)) == Size::symbol(kReplaysSymbol);
 }
 
 }  // namespace kiln::analysis

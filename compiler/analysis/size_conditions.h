@@ -6,8 +6,12 @@
 
 namespace kiln::analysis {
 
-/// For an `If` whose condition compares dims: a size that is 1 in the calls that take this arm, and 0 in the
-/// others. A memory plan multiplies by it, so an arm that is not taken needs no memory.
+/// For an `If` whose condition compares dims, or is a replay's: a size that is 1 in the calls that take this
+/// arm, and 0 in the others. A memory plan multiplies by it, so an arm that is not taken needs no memory.
 std::optional<ir::Size> indicatorOf(const ir::Node& branch, int arm);
+
+/// Whether it is an `If` that computes again, when the call's plan says so, what its other arm only passes
+/// on.
+bool isReplay(const ir::Node& branch);
 
 }  // namespace kiln::analysis

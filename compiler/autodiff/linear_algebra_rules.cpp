@@ -17,14 +17,27 @@ Expr halfLower(const Expr& x) {
 /// The symmetric matrix that has the lower triangle of `x`.
 Expr mirrored(const Expr& x) { return where(inTriangle(x, Triangle::Lower), x, transposed(x)); }
 
-/// `result` depends linearly on `d`, apart for each place off these axes. Where all of `d` is zero it is zero
-/// too, even if the matrix is singular there.
-Linear onlyWhereReached(const Expr& result, const Linear& d, const Axes& axes) {
-  if (!d.isMasked()) return d.with(result);
-  const Expr magnitude = spread(sum(apply(Op::Abs, {d.expr()}), axes), result->shape(), axes);
-  const Expr isFinite = equal(result - result, 0);
-  return d.with(result).onlyWhere(isFinite | notEqual(magnitude, 0));
-}
+/// The places off some axes at which a derivative is not all zero. It is taken first, so that the derivative
+/// need not outlive the work on it.
+class Reach {
+ public:
+  Reach(const Linear& d, Axes axes) : d_(d), axes_(std::move(axes)) {
+    if (d.isMasked()) magnitude_ = sum(apply(Op::Abs, {d.expr()}), axes_);
+  }
+
+  /// `result` depends linearly on the derivative, apart for each place. Where that does not reach it is zero,
+  /// even if the matrix is singular there.
+  Linear limit(const Expr& result) const {
+    if (!magnitude_) return d_.with(result);
+    const Expr isFinite = equal(result - result, 0);
+    return d_.with(result).onlyWhere(isFinite | notEqual(spread(*magnitude_, result->shape(), axes_), 0));
+  }
+
+ private:
+  Linear d_;
+  Axes axes_;
+  std::optional<Expr> magnitude_;
+};
 
 /// A product of a derivative and a matrix, in either order. `guards` are those that the matrix has.
 Linear product(const Linear& d, const Expr& matrix, bool derivativeFirst, Guards guards = {}) {
@@ -40,17 +53,19 @@ Expr solveBothSides(const Expr& a, const Expr& s, Triangle triangle) {
 
 Linear pushCholesky(const Node& node, int /*operand*/, const Linear& tangent) {
   const Expr factor = tangent.expr().with(node.result());
+  const Reach reach(tangent, matrixAxes(factor));
   const Expr inner = halfLower(solveBothSides(factor, mirrored(tangent.expr()), Triangle::Lower));
-  return onlyWhereReached(matmul(factor, inner), tangent, matrixAxes(factor)).masked();
+  return reach.limit(matmul(factor, inner)).masked();
 }
 
 /// An element below the diagonal stands for its mirror image too, which is not read.
 Linear pullCholesky(const Node& node, int /*operand*/, const Linear& cotangent) {
   const Expr factor = cotangent.expr().with(node.result());
+  const Reach reach(cotangent, matrixAxes(factor));
   const Expr upper = transposed(factor);
   const Expr lower = where(inTriangle(factor, Triangle::Lower), cotangent.expr(), 0);
   const Expr both = solveBothSides(upper, mirrored(matmul(upper, lower)), Triangle::Upper);
-  return onlyWhereReached(halfLower(both), cotangent, matrixAxes(factor)).masked();
+  return reach.limit(halfLower(both)).masked();
 }
 
 /// Solves the node's system, or its transpose, for another right side.
@@ -58,10 +73,10 @@ Linear solveAgain(const Node& node, const Linear& d, bool transpose) {
   const Expr& b = d.expr();
   const Expr a = b.with(node.operand(0));
   const Expr matrix = transpose ? transposed(a) : a;
-  const Axes columns{b->rank() - 2};
-  if (node.op == Op::Solve) return onlyWhereReached(solve(matrix, b), d, columns);
+  const Reach reach(d, {b->rank() - 2});
+  if (node.op == Op::Solve) return reach.limit(solve(matrix, b));
   const Triangle triangle = transpose ? opposite(node.get<Triangle>()) : node.get<Triangle>();
-  return onlyWhereReached(solveTriangular(matrix, b, triangle), d, columns);
+  return reach.limit(solveTriangular(matrix, b, triangle));
 }
 
 /// Zeroes the part of a matrix that a solve does not read.
@@ -85,7 +100,7 @@ Linear cofactorSlope(const Node& node, int operand, const Linear& d) {
   Values operands = node.operands;
   (operand == 0 ? operands.emplace_back() : operands[operand]) = d.expr().value();
   const Expr slope = d.expr().with(d.expr().builder().add(Op::Cofactors, std::move(operands)));
-  return onlyWhereReached(slope, d, matrixAxes(slope));
+  return Reach(d, matrixAxes(slope)).limit(slope);
 }
 
 Linear pushMatmul(const Node& node, int operand, const Linear& tangent) {
@@ -150,7 +165,8 @@ Derivatives pushQr(Builder& builder, const Node& node, const Derivatives& tangen
   const Expr direct = matmul(transposed(q), da.expr());
   const Expr full = direct - matmul(rotation, r);
   const Expr dr = where(inTriangle(r, Triangle::Upper), full, 0);
-  return {onlyWhereReached(dq, da, matrixAxes(q)), onlyWhereReached(dr, da, matrixAxes(q)).masked()};
+  const Reach reach(da, matrixAxes(q));
+  return {reach.limit(dq), reach.limit(dr).masked()};
 }
 
 /// The transpose of `pushQr`.

@@ -29,7 +29,13 @@ void RowCopier::record(const Value* original, Value* copy, const Sharding& shard
 Value* RowCopier::shardOf(Builder& builder, Value* original, const Sharding& sharding) const {
   if (sharding.isReplicated() || sharded_.contains(original)) return copies_[original];
   if (sharding.isPartial()) return builder.zeros(original->type);
-  return builder.slice(copies_[original], sharding.axis, start_, length_);
+  Value* whole = copies_[original];
+  if (sharding.outer == 1)
+    return builder.slice(whole, sharding.axis, start_ * sharding.inner, length_ * sharding.inner);
+  const Size extent = *exactQuotient(whole->shape()[sharding.axis], sharding.outer * sharding.inner);
+  Value* apart = builder.reshape(whole, sharding.unmerged(whole->shape(), extent));
+  return builder.reshape(builder.slice(apart, sharding.axis + 1, start_, length_),
+                         sharding.ofRows(whole->shape(), length_));
 }
 
 Values RowCopier::copyPlain(Builder& builder, const Node& node, const Split& split, Value* sum) {
@@ -40,11 +46,11 @@ Values RowCopier::copyPlain(Builder& builder, const Node& node, const Split& spl
   if (const int i = split.localIndex; i >= 0)
     operands[i] = builder.iota(operands[i]->shape(), split.inputs[i].axis);
 
-  const int axis = split.results[0].axis;
+  const Sharding& result = split.results[0];
   Attribute attribute = node.attribute;
-  if (Shape* shape = statedShape(attribute)) (*shape)[axis] = length_;
+  if (Shape* shape = statedShape(attribute)) *shape = result.ofRows(*shape, length_);
   Values results = builder.addNode(node.op, std::move(operands), std::move(attribute))->results;
-  if (node.op == Op::Iota && node.get<IotaAxis>().axis == axis)
+  if (node.op == Op::Iota && result == Sharding::rows(node.get<IotaAxis>().axis))
     results[0] =
         builder.add(Op::Add, {builder.broadcast(builder.sizeValue(start_), results[0]->shape()), results[0]});
   return results;

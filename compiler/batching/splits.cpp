@@ -18,13 +18,68 @@ Split splitAlong(const Node& node, const Index& index) {
   return split;
 }
 
+/// The same elements in a tensor of another shape.
+std::optional<Sharding> reshaped(const Sharding& rows, const Size& extent, const Shape& from,
+                                 const Shape& to) {
+  const Size before = elementCount(sizesAt(from, axisRange(0, rows.axis))) * rows.outer;
+  for (int axis = 0; axis < to.size(); ++axis) {
+    const auto outer = exactQuotient(before, elementCount(sizesAt(to, axisRange(0, axis))));
+    const auto inner = outer ? exactQuotient(to[axis], *outer * extent) : std::nullopt;
+    if (inner) return Sharding{.kind = Sharding::Kind::Rows, .axis = axis, .outer = *outer, .inner = *inner};
+  }
+  return std::nullopt;
+}
+
+/// `side` picks the sharding of a split that must be `rows`.
+template <class Side>
+std::optional<Split> splitWith(const Node& node, const Size& extent, const Sharding& rows, Side side) {
+  for (const Index& index : indicesOf(node)) {
+    Split split = splitAlong(node, index);
+    if (side(split) != Sharding::rows(rows.axis)) continue;
+    // Positions along a merged axis do not count up from the start of a piece.
+    if (rows.isMerged() && (node.op == Op::Iota || split.localIndex >= 0)) continue;
+    split.extent = extent;
+    for (std::vector<Sharding>* shardings : {&split.inputs, &split.results}) {
+      for (Sharding& sharding : *shardings)
+        if (sharding.isRows()) sharding = {sharding.kind, sharding.axis, {}, rows.outer, rows.inner};
+    }
+    return split;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+Shape Sharding::ofRows(Shape shape, const Size& rows) const {
+  if (isRows()) shape[axis] = outer * rows * inner;
+  return shape;
+}
+
+Shape Sharding::unmerged(Shape shape, const Size& rows) const {
+  shape[axis] = inner;
+  shape.insert(shape.begin() + axis, {outer, rows});
+  return shape;
+}
 
 std::vector<Split> splitsOf(const Node& node) {
   if (node.op == Op::Loop) return splitsOfLoop(node);
   std::vector<Split> splits;
   for (const Index& index : indicesOf(node)) splits.push_back(splitAlong(node, index));
   return splits;
+}
+
+std::optional<Split> splitGiving(const Node& node, const Size& extent, const Sharding& rows) {
+  if (node.op != Op::Reshape)
+    return splitWith(node, extent, rows, [](const Split& split) { return split.results[0]; });
+  const auto input = reshaped(rows, extent, node.result()->shape(), node.operand(0)->shape());
+  return input ? std::optional(Split{extent, {*input}, {rows}}) : std::nullopt;
+}
+
+std::optional<Split> splitReading(const Node& node, const Size& extent, int operand, const Sharding& rows) {
+  if (node.op != Op::Reshape)
+    return splitWith(node, extent, rows, [&](const Split& split) { return split.inputs[operand]; });
+  const auto result = reshaped(rows, extent, node.operand(0)->shape(), node.result()->shape());
+  return result ? std::optional(Split{extent, {rows}, {*result}}) : std::nullopt;
 }
 
 }  // namespace kiln::batching

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct Sharding {
   Kind kind = Kind::Replicated;
   int axis = 0;
   ir::Combiner combiner = ir::Combiner::Sum;
+  /// If a reshape has merged the cut axis with its neighbours, `axis` has outer * extent * inner positions.
+  ir::Size outer = 1;
+  ir::Size inner = 1;
 
   static Sharding rows(int axis) { return {Kind::Rows, axis}; }
   static Sharding partial(ir::Combiner combiner = ir::Combiner::Sum) { return {Kind::Partial, 0, combiner}; }
@@ -26,7 +30,13 @@ struct Sharding {
   bool isReplicated() const { return kind == Kind::Replicated; }
   bool isRows() const { return kind == Kind::Rows; }
   bool isPartial() const { return kind == Kind::Partial; }
+  bool isMerged() const { return outer != 1 || inner != 1; }
   bool operator==(const Sharding&) const = default;
+
+  /// The shape of a piece of so many rows.
+  ir::Shape ofRows(ir::Shape shape, const ir::Size& rows) const;
+  /// The same with the cut axis on its own, at `axis + 1`, between `outer` and `inner`.
+  ir::Shape unmerged(ir::Shape shape, const ir::Size& rows) const;
 };
 
 /// One way to cut a node, along an axis of size `extent`. A partial input is what the result is added to.
@@ -43,5 +53,11 @@ struct Split {
 
 /// Outer axes come first.
 std::vector<Split> splitsOf(const ir::Node& node);
+
+/// The split of a node without regions that gives these rows of its results, if it has one.
+std::optional<Split> splitGiving(const ir::Node& node, const ir::Size& extent, const Sharding& rows);
+/// The one that reads these rows of an operand.
+std::optional<Split> splitReading(const ir::Node& node, const ir::Size& extent, int operand,
+                                  const Sharding& rows);
 
 }  // namespace kiln::batching

@@ -1,5 +1,6 @@
 #include "compiler/driver/pipeline.h"
 
+#include "compiler/analysis/recomputations.h"
 #include "compiler/autodiff/expand_gradients.h"
 #include "compiler/checks/gradient_check.h"
 #include "compiler/checks/nan_check.h"
@@ -22,6 +23,7 @@
 #include "compiler/schedule/cpu/pack_operands.h"
 #include "compiler/schedule/cuda/convolve_by_products.h"
 #include "compiler/schedule/cuda/transfers.h"
+#include "compiler/schedule/replays/replay_stretches.h"
 #include "compiler/support/diagnostic.h"
 #include "compiler/support/overloaded.h"
 #include "compiler/tapes/checkpoint.h"
@@ -29,6 +31,7 @@
 #include "compiler/tapes/last_rows.h"
 #include "compiler/tapes/reduce_rows.h"
 #include "compiler/tapes/save_intermediates.h"
+#include "compiler/tiling/broadcasts/tile_broadcasts.h"
 #include "compiler/tiling/rows/tile_rows.h"
 #include "compiler/tiling/steps/batch_maps.h"
 #include "compiler/tiling/steps/batch_steps.h"
@@ -66,12 +69,15 @@ constexpr Pass kPipeline[] = {
     {"version-loops", tiling::versionLoops, Optimizing, TargetKind::Cpu},
     {"save-intermediates", tapes::saveIntermediates, Optimizing},
     {"contract", passes::contract, Optimizing},
+    {"note-work", analysis::noteWork},
+    {"tile-broadcasts", tiling::tileBroadcasts, Optimizing},
     {"tile-rows", tiling::tileRows, Optimizing},
     {"checkpoint", tapes::checkpointLoops},
     {"simplify-checkpointed", passes::simplify, Optimizing},
     {"tile-loop-rows", tiling::tileLoopRows, Optimizing},
     {"parallelize-steps", tiling::parallelizeSteps, Optimizing},
     {"batch-steps", tiling::batchSteps, Optimizing},
+    {"tile-inner-broadcasts", tiling::tileInnerBroadcasts, Optimizing},
     {"convolve-by-products", schedule::convolveByProducts, Always, TargetKind::Cuda},
     {"simplify-batched", passes::simplify, Optimizing},
     {"form-branches", passes::formBranches, Optimizing},
@@ -80,6 +86,7 @@ constexpr Pass kPipeline[] = {
     {"simplify-expanded", passes::simplify, Optimizing},
     {"hoist-expanded", passes::hoistInvariants, Optimizing},
     {"contract-accumulations", passes::contractAccumulations, Optimizing},
+    {"replay-stretches", schedule::replayStretches, Optimizing},
     {"remove-barriers", passes::removeBarriers},
     {"insert-transfers", schedule::insertTransfers, Always, TargetKind::Cuda},
     {"spread-names", passes::spreadNames},

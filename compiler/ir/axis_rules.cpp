@@ -29,6 +29,7 @@ bool countsAlong(const Value* index, int axis) {
   if (!node || node->op == Op::Iota) return node && node->get<IotaAxis>().axis == axis;
   int source = kAbsent;
   if (node->op == Op::Broadcast) source = positionOf(axis, node->get<Broadcasting>().axes);
+  if (node->op == Op::Slice && spans(node->get<Window>(), node->operand(0)->shape(), axis)) source = axis;
   if (node->op == Op::Reshape) source = axisBeforeReshape(node->operand(0)->shape(), index->shape(), axis);
   return source != kAbsent && countsAlong(node->operand(0), source);
 }

@@ -64,12 +64,26 @@ struct Tape {
   CheckpointPin pin;
   std::string segment;  // The symbol for the steps stored at a time: at least 1.
   std::string slots;    // The symbol for the snapshots held at a time: 0 if there is one segment.
+  Size firstReaders;    // The runs of reverse loops that start from the forward run's snapshots,
+  Size laterReaders;    // and of those that find them used up by an earlier one.
+};
+
+/// Work of one source line that is done again, so that its values need not be kept.
+struct Recomputation {
+  static constexpr int kAlways = -1;
+
+  std::string place;
+  int stretch;  // The stretch whose replay does it, or `kAlways`.
+  Size bytes;
+  Size work;
 };
 
 /// The planned symbol for the threads that a call may use: at least 1.
 inline constexpr const char* kWorkersSymbol = "kiln.workers";
 /// The planned symbol for the bytes that each piece of work which can be cut into chunks should stay within.
 inline constexpr const char* kQuotaSymbol = "kiln.quota";
+/// The planned symbol for how many stretches of straight-line code are replayed: the first so many.
+inline constexpr const char* kReplaysSymbol = "kiln.replays";
 
 /// An entry point. The body's parameters are the arguments and then the stored tensors in `reads`; its
 /// results are the results and then the new values of those in `writes`, each of which is in `reads` too.
@@ -82,13 +96,16 @@ struct Function {
   std::vector<int> reads;  // In `Module::stored`.
   std::vector<int> writes;
   std::vector<Tape> tapes;
+  int stretchCount = 0;
+  std::vector<Recomputation> recomputations;
+  Size work;  // Of a call that repeats nothing, or 0 if that is not known.
   std::vector<std::pair<int, Type>> layerOutputs;  // What each layer's `forward` gave, in call order.
 
   Graph graph;
   Region* body = graph.newRegion();
 
-  /// The symbols whose values a call starts with: dims, workers, quota, then segment and slots for each
-  /// tape that has them.
+  /// The symbols whose values a call starts with: dims, workers, quota, replays, then segment and slots for
+  /// each tape that has them.
   std::vector<std::string> symbols() const;
 };
 

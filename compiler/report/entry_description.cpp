@@ -13,15 +13,19 @@ namespace {
 
 using kn::Slot;
 
-constexpr int64_t kTypicalSize = 64;
+/// Buffers are put in order for large dims, since that is where memory matters.
+constexpr int64_t kLargeDim = 1024;
+constexpr int64_t kTypicalSegment = 64;
 constexpr int64_t kTypicalWorkers = 4;
 
 std::vector<schedule::SizeCompiler::Symbol> symbolsOf(const ir::Function& function) {
   std::vector<schedule::SizeCompiler::Symbol> symbols;
   for (std::string& name : function.symbols()) {
-    const int64_t typical = name == ir::kWorkersSymbol ? kTypicalWorkers
-                            : name == ir::kQuotaSymbol ? kn::kFullQuota
-                                                       : kTypicalSize;
+    const int64_t typical = name == ir::kWorkersSymbol   ? kTypicalWorkers
+                            : name == ir::kQuotaSymbol   ? kn::kFullQuota
+                            : name == ir::kReplaysSymbol ? function.stretchCount
+                            : ir::isDim(name)            ? kLargeDim
+                                                         : kTypicalSegment;
     symbols.push_back({std::move(name), typical});
   }
   return symbols;
@@ -40,11 +44,14 @@ class EntryDescriber {
     details_.symbolCount = sizes_.slotCount();
     details_.workers = sizes_.symbol(ir::kWorkersSymbol);
     details_.quota = sizes_.symbol(ir::kQuotaSymbol);
+    details_.replays = sizes_.symbol(ir::kReplaysSymbol);
+    details_.stretchCount = function_.stretchCount;
     describeSizesOfDims();
     entry_.loop_count = function_.tapes.size();
     details_.tapes = table(function_.tapes, [&](const ir::Tape& tape) { return describeTape(tape); });
     describeWorkspace();
     describeCopies();
+    describeRecomputations();
     describeKernels();
     details_.program = storage_.array(sizes_.program());
     details_.failureCount = layout_.failureSites.size();
@@ -133,7 +140,9 @@ class EntryDescriber {
             .segment = stores ? sizes_.symbol(tape.segment) : kn::kNoSlot,
             .snapshots = stores ? sizes_.symbol(tape.slots) : kn::kNoSlot,
             .pinnedSegment = tape.pin.every,
-            .pinnedSnapshots = tape.pin.slots};
+            .pinnedSnapshots = tape.pin.slots,
+            .firstReaders = sizes_.extent(tape.firstReaders),
+            .laterReaders = sizes_.extent(tape.laterReaders)};
   }
 
   void describeWorkspace() {
@@ -143,6 +152,8 @@ class EntryDescriber {
       kn::BufferDetails& row = buffers.emplace_back(describeBuffer(buffer));
       row.bytes = placement.totalBytes[buffers.size() - 1];
       row.offset = placement.offsets[buffers.size() - 1];
+      row.born = buffer.lifetime.first;
+      row.dies = buffer.lifetime.last;
       row.arena = buffer.arena;
       row.device = layout_.workspace.deviceOf(buffer.arena);
     }
@@ -174,7 +185,16 @@ class EntryDescriber {
     return sizes_.extent(std::ranges::all_of(symbols, isKnown) ? amount : ir::Size());
   }
 
-  /// The program's last part, which no call runs.
+  /// This and the kernels' work are the program's last part, which no call runs.
+  void describeRecomputations() {
+    details_.callWork = describeWork(function_.work);
+    details_.recomputationCount = function_.recomputations.size();
+    details_.recomputations = table(function_.recomputations, [&](const ir::Recomputation& line) {
+      return kn::RecomputationDetails{storage_.text(line.place), line.stretch, describeWork(line.bytes),
+                                      describeWork(line.work)};
+    });
+  }
+
   void describeKernels() {
     entry_.kernel_count = layout_.profileSites.size();
     entry_.kernels = table(layout_.profileSites, [&](const schedule::ProfileSite& site) {

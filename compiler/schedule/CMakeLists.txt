@@ -31,6 +31,9 @@ kiln_add_library(schedule
     lowering/routines.cpp
     lowering/storage.cpp
     lowering/sweep_body.cpp
-  DEPENDS kiln_passes)
+    replays/replay_stretches.cpp
+    replays/stretches.cpp
+    replays/timeline.cpp
+  DEPENDS kiln_autodiff kiln_passes)
 
 add_subdirectory(placement)

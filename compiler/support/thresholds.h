@@ -52,6 +52,14 @@ struct Thresholds {
   int64_t fewestScalarRows = 8;  // A call with fewer runs recurrences on scalars one by one.
   double leastMapGain = 0.6;     // The share of its time that batching must speed up.
 
+  // ---- Values that are too large to store ----
+
+  /// They have so many times the elements of all that they are made from, and may have more bytes than this.
+  double leastGrowth = 8;
+  int64_t largestUntiledBytes = 1 << 20;
+  /// Straight-line code gets replays only if they may save so much.
+  double leastReplayedBytes = 2 << 20;
+
   // ---- Versions of loops for small dims ----
 
   int64_t largestPaddedOrder = 8;

@@ -88,9 +88,10 @@ Recording runSegments(Builder& builder, const Loop& loop, const Recording& befor
 struct Writer {
   TapeId tape;
   Origin origin;
-  const Region* region;
+  LoopPlace place;
   Loop replay;
-  Recording recording;  // As the last reader in `region` left it.
+  Recording recording;  // As the last reader in its region left it.
+  bool hasBeenRead = false;
 };
 
 class Checkpointer {
@@ -180,7 +181,7 @@ class Checkpointer {
       const Recording empty(builder, Size::symbol(tape.segment), Size::symbol(tape.slots), parts, carries);
       const Recording::Replay all{builder.sizeValue(0), loop.count, each(loop.carries, &Carry::initial)};
       const Recording recording = runSegments(builder, loop, empty, all, results);
-      writers_.push_back({tapeOf_[&node], node.origin, place.region, replay, recording});
+      writers_.push_back({tapeOf_[&node], node.origin, place, replay, recording});
       for (const Output& output : replay.outputs) writerOf_[output.whole] = &writers_.back();
     }
     countSteps(builder, place, tapeOf_[&node], results[loop.stepsRun]);
@@ -218,7 +219,13 @@ class Checkpointer {
     for (const Output& output : steps.outputs) tiles.addOutput(output.whole, 0);
     const Tile done = tiles.finish();
     Values finals = each(done.carries, &Carry::final);
-    if (place.region == writer.region) writer.recording = recording.heldIn(finals);
+    Tape& tape = function_.tapes[writer.tape.index];
+    (writer.hasBeenRead ? tape.laterReaders : tape.firstReaders) +=
+        place.isTaken * bounds_.atMost(exactQuotient(place.runs, writer.place.runs).value_or(1));
+    if (place.region == writer.place.region) {
+      writer.recording = recording.heldIn(finals);
+      writer.hasBeenRead = true;
+    }
     finals.resize(carries.size());
     return Values{loop.count} + finals + each(done.outputs, &Output::whole);
   }

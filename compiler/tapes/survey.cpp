@@ -46,6 +46,7 @@ class Surveyor {
           inner.arms.emplace_back(node, arm);
         }
         if (node->op == Op::Tile) inner.offset += Size::symbol(node->get<TileForm>().start);
+        if (node->op == Op::Loop) inner.runs *= node->get<LoopForm>().capacity;
         visit(inner);
       }
     }

@@ -1,5 +1,9 @@
 kiln_add_library(tiling
   SOURCES
+    broadcasts/oversized.cpp
+    broadcasts/phases.cpp
+    broadcasts/tile_broadcasts.cpp
+    rows/build_tiles.cpp
     rows/row_costs.cpp
     rows/row_groups.cpp
     rows/tile_rows.cpp

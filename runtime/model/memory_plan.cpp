@@ -140,6 +140,10 @@ Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryF
     Json object = Json::object().set("name", device.name);
     devices.push(setSizes(object, device));
   }
+  Json recomputed = Json::array();
+  for (const kiln_recomputation_report& line : plan.recomputations())
+    recomputed.push(
+        Json::object().set("source", line.source).set("bytes", line.bytes).set("share", line.share));
   Json report =
       Json::object().set("entry", entry.name).set("dims", sizes).set("fits", plan.status == KILN_OK);
   if (largest) report.set("max", *largest);
@@ -149,6 +153,8 @@ Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryF
       .set("budget_bytes", plan.report.budget_bytes)
       .set("buffers", buffers)
       .set("loops", toJson(plan.loops))
+      .set("recomputed", recomputed)
+      .set("recomputed_share", plan.report.recomputed_share)
       .set("devices", devices);
 }
 

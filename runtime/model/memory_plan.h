@@ -27,6 +27,9 @@ struct MemoryPlan {
   std::span<const kiln_device_report> devices() const {
     return {report.devices, report.devices + report.device_count};
   }
+  std::span<const kiln_recomputation_report> recomputations() const {
+    return {report.recomputations, report.recomputations + report.recomputation_count};
+  }
 };
 
 MemoryPlan planMemory(const kiln_descriptor& model, const kiln_entry& entry, const kiln_options& options,

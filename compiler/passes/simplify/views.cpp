@@ -182,7 +182,9 @@ Value* workInShape(Builder& builder, const Node& node, const Shape& shape) {
   const bool onlySqueezes = shape == squeezed(node.result()->shape());
   const auto takesShape = [&](const Value* operand) {
     if (const Node* reshape = operand->producerIf(Op::Reshape)) {
-      return onlySqueezes || squeezed(reshape->operand(0)->shape()) == shape;
+      // Positions cost nothing in any shape, and work on them in the user's can be tiled along its axes.
+      return onlySqueezes ||
+             (squeezed(reshape->operand(0)->shape()) == shape && !reshape->operand(0)->producerIf(Op::Iota));
     }
     const Node* broadcast = operand->producerIf(Op::Broadcast);
     if (broadcast) return keptAfterReshape(broadcast->get<Broadcasting>(), shape).has_value();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,14 @@ struct WorkspaceBuffer {
   ir::Origin origin;
   int arena = 0;
   Lifetime lifetime;
+
+  /// An earlier buffer of the same size and arena. Where `isSame` is 1, the two are one and hold their
+  /// contents in between; where it is 0, a replay fills this one.
+  struct Predecessor {
+    int buffer;
+    ir::Size isSame;
+  };
+  std::optional<Predecessor> continues;
 };
 
 /// The arenas without a parent come first, and are the workspaces of the devices; a CPU has one. Each other

@@ -177,6 +177,16 @@ const Buffer* Emitter::allocateInWorkspace(const ir::Type& type, const std::stri
   return buffer;
 }
 
+const Buffer* Emitter::continueBuffer(const Buffer& old, const Size& isSame) {
+  std::vector<WorkspaceBuffer>& buffers = entry_.layout.workspace.buffers;
+  Buffer renamed = old;
+  renamed.index = buffers.size();
+  buffers.emplace_back(WorkspaceBuffer(buffers[old.index])).continues = {old.index, isSame};
+  const Buffer* buffer = entry_.declarations.add(std::move(renamed));
+  emit(Allocate{buffer});
+  return buffer;
+}
+
 Expr Emitter::scratch(const Size& bytes) {
   return Pointer{allocateInWorkspace({ir::DType::U8, {bytes}}, "scratch"), 0, true};
 }

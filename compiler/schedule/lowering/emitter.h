@@ -114,6 +114,8 @@ class Emitter {
     return allocateStorage(type, name, true);
   }
   const Buffer* allocateInWorkspace(const ir::Type& type, const std::string& name);
+  /// A workspace buffer like `old`, which is `old` itself in the calls for which `isSame` is 1.
+  const Buffer* continueBuffer(const Buffer& old, const ir::Size& isSame);
   Expr scratch(const ir::Size& bytes);
 
   // ---- Values ----

@@ -248,9 +248,51 @@ class TileLowering {
   std::vector<View> wholes_;
 };
 
+Block lowerArm(Emitter& emitter, const ir::Node& node, int arm, const ir::Region& region,
+               const std::vector<Destination>& destinations) {
+  return emitter.nested([&] {
+    Size& isTaken = emitter.context().isTaken;
+    isTaken = ir::minimum(isTaken, analysis::indicatorOf(node, arm).value_or(1));
+    lowerRegion(emitter, region, destinations);
+  });
+}
+
+/// Each result gets a buffer that, in a call which does not replay, is that of the kept value under a new
+/// name. So the old buffer's life ends early only where there is a replay, and where there is none nothing is
+/// copied.
+void lowerReplay(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  std::unordered_map<const Buffer*, const Buffer*> successors;
+  const auto continuedPlace = [&](const Value* kept) -> std::optional<View> {
+    std::optional<View> view = emitter.storageOf(kept);
+    const Buffer* old = view ? view->buffer : nullptr;
+    if (!old || old->place != Buffer::Place::Workspace || !storage.owns(old)) return std::nullopt;
+    if (!successors.contains(old)) {
+      if (!storage.endsNow(old)) return std::nullopt;
+      storage.adopt(successors[old] = emitter.continueBuffer(*old, *analysis::indicatorOf(node, 1)));
+    }
+    view->buffer = successors[old];
+    return view;
+  };
+
+  ResultPlaces places(emitter, storage, node);
+  std::vector<Destination> all, copied;
+  ir::Region copies;
+  for (size_t i = 0; i < node.results.size(); ++i) {
+    Value* kept = node.regions[1]->results[i];
+    const std::optional<View> view = continuedPlace(kept);
+    all.push_back({view ? storage.settle(node.result(i), *view) : places.apart(node.result(i))});
+    if (view) continue;
+    copied.push_back(all.back());
+    copies.results.push_back(kept);
+  }
+  emitter.emit(If{emitter.scalarOf(node.operand(0)), lowerArm(emitter, node, 0, *node.regions[0], all),
+                  lowerArm(emitter, node, 1, copies, copied)});
+}
+
 }  // namespace
 
 void lowerIf(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  if (analysis::isReplay(node)) return lowerReplay(emitter, storage, node);
   ResultPlaces places(emitter, storage, node);
   std::vector<Destination> destinations;
   destinations.reserve(node.results.size());
@@ -259,14 +301,9 @@ void lowerIf(Emitter& emitter, Storage& storage, const ir::Node& node) {
     for (const ir::Region* arm : node.regions) updated.push_back(beforeWrites(arm->results[i]));
     destinations.push_back({places.forBranches(node.result(i), updated)});
   }
-  const auto lowerArm = [&](int arm) {
-    return emitter.nested([&] {
-      Size& isTaken = emitter.context().isTaken;
-      isTaken = ir::minimum(isTaken, analysis::indicatorOf(node, arm).value_or(1));
-      lowerRegion(emitter, *node.regions[arm], destinations);
-    });
-  };
-  emitter.emit(If{emitter.scalarOf(node.operand(0)), lowerArm(0), lowerArm(1)});
+  emitter.emit(If{emitter.scalarOf(node.operand(0)),
+                  lowerArm(emitter, node, 0, *node.regions[0], destinations),
+                  lowerArm(emitter, node, 1, *node.regions[1], destinations)});
 }
 
 void lowerLoop(Emitter& emitter, Storage& storage, const ir::Node& node) {

@@ -93,9 +93,13 @@ View Storage::place(const Value* value, const Needs& needs, const std::vector<Vi
     return needs.dense ? emitter_.allocateDense(value->type, value->name)
                        : emitter_.allocate(value->type, value->name);
   });
-  writable_.insert(view.buffer);
-  temporaries_.insert(view.buffer);
+  adopt(view.buffer);
   return settle(value, view);
+}
+
+void Storage::adopt(const Buffer* buffer) {
+  writable_.insert(buffer);
+  temporaries_.insert(buffer);
 }
 
 std::optional<View> Storage::takeOver(const Value* value, const Value* old) {

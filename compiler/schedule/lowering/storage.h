@@ -46,6 +46,10 @@ class Storage {
   /// Records a place.
   View settle(const ir::Value* value, View view);
 
+  /// Counts a new buffer among the region's own, which later values may overwrite.
+  void adopt(const Buffer* buffer);
+  bool owns(const Buffer* buffer) const { return temporaries_.contains(buffer); }
+
   /// Whether no step after this one reads the buffer.
   bool endsNow(const Buffer* buffer) { return isUnusedAfter(buffer, now_); }
 

@@ -156,9 +156,14 @@ int lengthOf(const Slab& slab) { return slab.lifetime.last - slab.lifetime.first
 std::vector<int> stackingOrder(const std::vector<Slab>& slabs) {
   // Longest first wins ties: it nests lifetimes like a stack, which is right whatever the sizes turn out to
   // be.
-  const Pile longest = pileUp(slabs, [](const Slab& slab) { return std::pair(lengthOf(slab), slab.bytes); });
-  const Pile largest = pileUp(slabs, [](const Slab& slab) { return std::pair(slab.bytes, lengthOf(slab)); });
-  return largest.height < longest.height - longest.height / 32 ? largest.order : longest.order;
+  Pile best = pileUp(slabs, [](const Slab& slab) { return std::pair(lengthOf(slab), slab.bytes); });
+  const auto offer = [&](Pile pile) {
+    if (pile.height < best.height - best.height / 32) best = std::move(pile);
+  };
+  offer(pileUp(slabs, [](const Slab& slab) { return std::pair(slab.bytes, lengthOf(slab)); }));
+  // Slabs of one size leave no gaps if they are taken in order of birth.
+  offer(pileUp(slabs, [](const Slab& slab) { return std::pair(slab.bytes, -slab.lifetime.first); }));
+  return best.order;
 }
 
 }  // namespace kiln::schedule

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen_templates/library/planner.h"
 #include "compiler/analysis/costs.h"
 #include "compiler/ir/walk.h"
 
@@ -13,30 +14,17 @@ using namespace analysis;
 using namespace batching;
 using namespace ir;
 
-bool isProduct(const Node& node) {
-  return node.op == Op::Matmul || node.op == Op::Conv || node.op == Op::ConvInputGradient ||
-         node.op == Op::ConvFilterGradient;
-}
-
 bool isUnfused(const Node& node) {
   const bool fuses = node.op == Op::Gather || node.op == Op::Concat || node.op == Op::Update;
   return node.op == Op::Loop || (kindOf(node.op) == OpKind::Structured && !fuses);
 }
 
 Size elementsPerRow(const Value* value, const Sharding& sharding) {
-  return sharding.isRows() ? elementCount(sizesAt(value->shape(), otherAxes({sharding.axis}, value->rank())))
-                           : 0;
+  return sharding.isRows() ? elementCount(sharding.ofRows(value->shape(), 1)) : 0;
 }
 
 Size bytesPerRow(const Value* value, const Sharding& sharding) {
   return elementsPerRow(value, sharding) * ir::bytesOf(value->dtype());
-}
-
-/// Whether the pieces are thin columns, which waste cache lines and vectors.
-bool cutsColumns(const Value* value, const Sharding& sharding) {
-  if (!sharding.isRows()) return false;
-  const Size inner = elementCount(sizesAt(value->shape(), axisRange(sharding.axis + 1, value->rank())));
-  return inner == 1 && elementsPerRow(value, sharding) != 1;
 }
 
 /// What every tile goes through in full: weights, and partial results.
@@ -133,6 +121,12 @@ Size rowsOfLoops(const RowGroup& group, const Thresholds& thresholds) {
 
 }  // namespace
 
+bool cutsColumns(const Value* value, const Sharding& sharding) {
+  if (!sharding.isRows()) return false;
+  const Size inner = elementCount(sizesAt(value->shape(), axisRange(sharding.axis + 1, value->rank())));
+  return inner * sharding.inner == 1 && elementsPerRow(value, sharding) != 1;
+}
+
 bool suitsTiles(const Node& node, const Split& split, bool isBesideLoop, const Thresholds& thresholds) {
   if (provablyAtMost(split.extent, thresholds.fewestRows - 1)) return false;
   if (node.op == Op::Loop) return loopSuitsTiles(node, split, thresholds);
@@ -197,6 +191,28 @@ Size rowsPerTile(const RowGroup& group, const Thresholds& thresholds) {
   const Size row = maximum(bytesPerRow(group), 1);
   const Size wanted = maximum(floorDiv(thresholds.tileBytes, row), forReuse);
   return maximum(minimum(wanted, floorDiv(Size::symbol(kQuotaSymbol), row)), 1);
+}
+
+Size rowsWithinQuota(const RowGroup& group, const TileBounds& bounds, const Thresholds& thresholds) {
+  ValueSet made, counted;
+  Size row, shared;
+  for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
+    made.insert(node->results.begin(), node->results.end());
+    if (!isUnfused(*node)) continue;
+    for (const Value* value : sharedBy(*node, split))
+      if (counted.insert(behindViews(value)).second) shared += behindViews(value)->type.bytes();
+    const auto count = [&](const Value* value, const Sharding& sharding) {
+      const Value* root = behindViews(value);
+      if (made.contains(root) && counted.insert(root).second) row += bytesPerRow(value, sharding);
+    };
+    for (size_t i = 0; i < node->operands.size(); ++i) count(node->operands[i], split.inputs[i]);
+    for (size_t i = 0; i < node->results.size(); ++i) count(node->results[i], split.results[i]);
+  }
+  // A tile as large as what all tiles go through repays that, so it has a share of the quota to match.
+  shared = bounds.atMost(shared);
+  const Size wanted = maximum(shared, thresholds.tilesForCache ? thresholds.tileBytes : kn::kFullQuota);
+  const Size allowed = Size::symbol(kQuotaSymbol) * (floorDiv(shared, kn::kFullQuota) + 1);
+  return maximum(floorDiv(minimum(wanted, allowed), maximum(bounds.atMost(row), 1)), 1);
 }
 
 }  // namespace kiln::tiling

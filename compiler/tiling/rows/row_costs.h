@@ -5,6 +5,9 @@
 /// When tiling by rows pays, and how many rows a tile should have.
 namespace kiln::tiling {
 
+/// Whether the pieces are thin columns, which waste cache lines and vectors.
+bool cutsColumns(const ir::Value* value, const batching::Sharding& sharding);
+
 /// Whether a node stays efficient when it is cut this way.
 bool suitsTiles(const ir::Node& node, const batching::Split& split, bool isBesideLoop,
                 const Thresholds& thresholds);
@@ -23,5 +26,9 @@ bool hasHugeRows(const RowGroup& group, const Thresholds& thresholds);
 
 /// At least 1. It depends on shapes and the budget alone.
 ir::Size rowsPerTile(const RowGroup& group, const Thresholds& thresholds);
+
+/// The same for a group that is tiled to bound its memory, whose products may have large operands.
+ir::Size rowsWithinQuota(const RowGroup& group, const analysis::TileBounds& bounds,
+                         const Thresholds& thresholds);
 
 }  // namespace kiln::tiling

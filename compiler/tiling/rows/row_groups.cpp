@@ -64,7 +64,10 @@ class Grouper {
     const auto [entry, isNew] = splits_.try_emplace(&node);
     if (!isNew) return entry->second;
     entry->second = splitsOf(node);
-    std::erase_if(entry->second, [&](const Split& split) { return bounds_.isCut(split.extent); });
+    // The partial results of tiles are few.
+    std::erase_if(entry->second, [&](const Split& split) {
+      return bounds_.isCut(split.extent) || mentions(split.extent, kQuotaSymbol);
+    });
     return entry->second;
   }
 

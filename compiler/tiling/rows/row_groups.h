@@ -12,7 +12,7 @@ namespace kiln::tiling {
 struct Member {
   ir::Node* node;
   batching::Split split;
-  bool isAlsoUsedOutside = false;  // A view that is also needed outside, where it costs nothing.
+  bool isAlsoUsedOutside = false;  // It stays where it is too, as a view does, which costs nothing.
 };
 
 /// Connected nodes that are all cut along one axis.

@@ -24,9 +24,10 @@ extern "C" {
 #define KILN_ABI_VERSION 1
 #define KILN_DESCRIPTOR_SUFFIX "_kiln_descriptor"
 #define KILN_MAX_RANK 8
-#define KILN_MAX_DEVICES 32    /* That a model built for CUDA may declare. */
-#define KILN_ALIGNMENT 64      /* Of a workspace. Arguments need only their element's alignment. */
-#define KILN_MESSAGE_SIZE 4096 /* No message is longer, its final zero included. */
+#define KILN_MAX_DEVICES 32        /* That a model built for CUDA may declare. */
+#define KILN_ALIGNMENT 64          /* Of a workspace. Arguments need only their element's alignment. */
+#define KILN_MAX_RECOMPUTATIONS 16 /* That a memory report lists. */
+#define KILN_MESSAGE_SIZE 4096     /* No message is longer, its final zero included. */
 
 typedef enum kiln_status {
   KILN_OK,
@@ -156,6 +157,13 @@ typedef struct kiln_loop_report {
   int64_t forward_steps; /* Evaluations of the body that advance its carries, replays included. */
 } kiln_loop_report;
 
+/* Work of one source line that a call does again, so that it need not keep the line's values. */
+typedef struct kiln_recomputation_report {
+  const char* source;
+  int64_t bytes; /* Of those values. */
+  double share;  /* The extra work, over that of a call which repeats nothing. It is counted from shapes. */
+} kiln_recomputation_report;
+
 typedef struct kiln_buffer_report {
   const char* source;
   const char* name; /* What it holds, or "". */
@@ -190,6 +198,9 @@ typedef struct kiln_memory_report {
   char message[KILN_MESSAGE_SIZE]; /* Why the call would fail, or "". */
   int32_t device_count;
   kiln_device_report devices[KILN_MAX_DEVICES];
+  double recomputed_share;     /* The sum of the shares of all lines, listed or not. */
+  int32_t recomputation_count; /* The lines with the largest shares come first. */
+  kiln_recomputation_report recomputations[KILN_MAX_RECOMPUTATIONS];
 } kiln_memory_report;
 
 typedef struct kiln_kernel_time {

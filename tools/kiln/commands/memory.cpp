@@ -34,6 +34,17 @@ void printDevices(std::span<const kiln_device_report> devices) {
   table.print();
 }
 
+void printRecomputations(const MemoryPlan& plan) {
+  if (plan.recomputations().empty()) return;
+  const auto percent = [](double share) { return fmt::format("{:.1f}%", 100 * share); };
+  Table table("<>>", {"Recomputed", "Not kept", "Extra work"});
+  for (const kiln_recomputation_report& line : plan.recomputations())
+    table.add({line.source, formatBytes(line.bytes), percent(line.share)});
+  table.add({"All lines", "", percent(plan.report.recomputed_share)});
+  fmt::print("\n");
+  table.print();
+}
+
 void printText(const kiln_entry& entry, const Dims& dims, const MemoryPlan& plan) {
   std::vector<std::string> sizes;
   sizes.reserve(dims.size());
@@ -55,6 +66,7 @@ void printText(const kiln_entry& entry, const Dims& dims, const MemoryPlan& plan
   if (plan.devices().size() > 1) printDevices(plan.devices());
   if (report.workspace_bytes > 0) printBuffers(plan.buffers);
   printLoops(plan.loops);
+  printRecomputations(plan);
 }
 
 int printMemory(const CommandLine& line) {
