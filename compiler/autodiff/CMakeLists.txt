@@ -10,6 +10,7 @@ kiln_add_library(autodiff
     forward_mode.cpp
     linear_algebra_rules.cpp
     linear_rules.cpp
+    nested_gradients.cpp
     recompute.cpp
     reduction_rules.cpp
     reverse_mode.cpp

@@ -15,7 +15,11 @@ namespace {
 
 class ForwardPass {
  public:
-  explicit ForwardPass(const Activity& activity) : activity_(activity) {}
+  ForwardPass(const Activity& activity, Cloner primals) : activity_(activity), primals_(std::move(primals)) {}
+
+  void addSeed(Builder& builder, const Value* x, Derivative tangent) {
+    setTangent(x, seeds_[x] = add(builder, seeds_[x], tangent));
+  }
 
   void setTangent(const Value* primal, Derivative tangent) { tangents_[primal] = tangent; }
 
@@ -32,6 +36,7 @@ class ForwardPass {
     for (const Node* node : nodes) {
       Builder builder = builderFor(outer, *node);
       const bool isActive = activity_.isActive(*node);
+      for (const Value* result : node->results) tangents_.erase(result);
       if (isActive && node->op == Op::Loop) {
         pushLoop(builder, Loop::of(*node));
       } else if (isActive && !node->regions.empty() && !hasRule(*node)) {
@@ -40,6 +45,9 @@ class ForwardPass {
         recompute(builder, primals_, *node);
         if (isActive) push(builder, *node);
       }
+      // One x may be computed from another.
+      for (const Value* result : node->results)
+        if (seeds_.contains(result)) setTangent(result, add(builder, tangentOf(result), seeds_[result]));
     }
   }
 
@@ -144,13 +152,15 @@ class ForwardPass {
   Cloner primals_;
   MaskedCarries maskedCarries_;
   std::unordered_map<const Value*, Derivative> tangents_;
+  std::unordered_map<const Value*, Derivative> seeds_;
 };
 
 }  // namespace
 
-Value* forwardDerivative(Builder& builder, const Activity& activity, Value* tangent) {
-  ForwardPass forward(activity);
-  forward.setTangent(activity.xs().front(), seed(tangent));
+Value* forwardDerivative(Builder& builder, const Activity& activity, const Derivatives& tangents,
+                         Cloner inputs) {
+  ForwardPass forward(activity, std::move(inputs));
+  for (size_t i = 0; i < tangents.size(); ++i) forward.addSeed(builder, activity.xs()[i], tangents[i]);
   forward.propagate(builder, activity.nodes());
   return forward.tangentOrZeros(builder, activity.y());
 }

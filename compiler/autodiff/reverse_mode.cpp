@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/accumulators.h"
 #include "compiler/autodiff/custom_rules.h"
+#include "compiler/autodiff/nested_gradients.h"
 #include "compiler/autodiff/recompute.h"
 #include "compiler/autodiff/rules.h"
 #include "compiler/ir/control_flow.h"
@@ -70,6 +71,8 @@ class ReversePass {
       Node& copy = *primals_[node.result()]->producer;
       if (node.op == Op::Loop) {
         pullLoop(node, copy);
+      } else if (node.op == Op::Vjp) {
+        pullRequest(node);
       } else if (!node.regions.empty() && !hasRule(node)) {
         pullArms(node);
       } else {
@@ -104,6 +107,14 @@ class ReversePass {
       if (wanted[i]) cotangents_.add(builder_, node.operand(i), std::move(contributions[i]));
   }
 
+  void pullRequest(const Node& vjp) {
+    Derivatives cotangents;
+    for (const Value* result : vjp.results) cotangents.push_back(total(result));
+    if (std::ranges::none_of(cotangents, &Derivative::value)) return;
+    for (const auto& [input, term] : pullGradient(builder_, vjp, cotangents, activity_, primals_))
+      add(input, {term});
+  }
+
   /// Work that only a region uses must add nothing if the region does not run, so this is masked.
   void handBack(const Value* capture, Value* cotangent) { cotangents_.resume(capture, {cotangent, true}); }
 
@@ -128,6 +139,8 @@ class ReversePass {
   }
 
   void pullLoop(const Node& node, Node& copy) {
+    // Only a gradient, which has been dealt with, may lead from it to y.
+    if (std::ranges::none_of(node.results, [&](const Value* result) { return total(result).value; })) return;
     for (const Carry& carry : Loop::of(node).carries) maskedCarries_.note(carry, total(carry.final));
     const bool repeatsResults = isHeavyMap(node);
     const Values tapes = repeatsResults ? Values{} : addTapes(builder_.graph(), copy);

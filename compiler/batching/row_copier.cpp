@@ -13,6 +13,13 @@ Sharding shardingOfRow(const Sharding& stack) {
 
 }  // namespace
 
+Values copyOnShards(Builder& builder, const Node& node, const Split& split, Values operands,
+                    const Size& rows) {
+  Attribute attribute = node.attribute;
+  if (Shape* shape = statedShape(attribute)) *shape = split.results[0].ofRows(*shape, rows);
+  return builder.addNode(node.op, std::move(operands), std::move(attribute))->results;
+}
+
 void RowCopier::copy(Builder builder, const Node& node, const Split& split, Value* sum) {
   builder.origin = node.origin;
   const Values results =
@@ -47,9 +54,7 @@ Values RowCopier::copyPlain(Builder& builder, const Node& node, const Split& spl
     operands[i] = builder.iota(operands[i]->shape(), split.inputs[i].axis);
 
   const Sharding& result = split.results[0];
-  Attribute attribute = node.attribute;
-  if (Shape* shape = statedShape(attribute)) *shape = result.ofRows(*shape, length_);
-  Values results = builder.addNode(node.op, std::move(operands), std::move(attribute))->results;
+  Values results = copyOnShards(builder, node, split, std::move(operands), length_);
   if (node.op == Op::Iota && result == Sharding::rows(node.get<IotaAxis>().axis))
     results[0] =
         builder.add(Op::Add, {builder.broadcast(builder.sizeValue(start_), results[0]->shape()), results[0]});

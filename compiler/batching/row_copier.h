@@ -6,6 +6,10 @@
 
 namespace kiln::batching {
 
+/// A node without regions, on the shards of its operands for a piece of so many rows.
+ir::Values copyOnShards(ir::Builder& builder, const ir::Node& node, const Split& split, ir::Values operands,
+                        const ir::Size& rows);
+
 /// Copies nodes so that they compute one tile's shard of their results. What has not been copied is sliced.
 class RowCopier {
  public:

@@ -28,9 +28,11 @@
 #include "compiler/support/overloaded.h"
 #include "compiler/tapes/checkpoint.h"
 #include "compiler/tapes/forward_loops.h"
-#include "compiler/tapes/last_rows.h"
-#include "compiler/tapes/reduce_rows.h"
 #include "compiler/tapes/save_intermediates.h"
+#include "compiler/tapes/streams/last_rows.h"
+#include "compiler/tapes/streams/reduce_rows.h"
+#include "compiler/tapes/streams/sink_sequences.h"
+#include "compiler/tapes/streams/split_joins.h"
 #include "compiler/tiling/broadcasts/tile_broadcasts.h"
 #include "compiler/tiling/rows/tile_rows.h"
 #include "compiler/tiling/steps/batch_maps.h"
@@ -46,10 +48,12 @@ using enum When;
 constexpr Pass kPipeline[] = {
     {"check-gradients", +[](ir::Function& function) { checks::checkGradients(function); }, CheckingGradients},
     {"stabilize", passes::stabilize},
-    {"forward-loops", tapes::runLoopsForward},
     {"carry-last-rows", tapes::carryLastRows},
-    {"reduce-rows", tapes::reduceRowsInLoops, Optimizing},
     {"hoist-early", passes::hoistBeforeDerivatives, Optimizing},
+    {"sink-sequences", tapes::sinkSequences, Optimizing},
+    {"split-joins", tapes::splitJoinedRows, Optimizing},
+    {"reduce-rows", tapes::reduceRowsInLoops, Optimizing},
+    {"forward-loops", tapes::runLoopsForward},
     {"autodiff", autodiff::expandGradients},
     {"inline-calls", passes::inlineCalls},
     {"check-nans", +[](ir::Function& function) { checks::checkForNans(function, false); }, CheckingNans},

@@ -33,6 +33,15 @@ bool isMean(const Formula& mean) {
   return terms && holds(mean.operand(1), lengthOf(*sum));
 }
 
+/// Whether it is a number or a statistic, such as another term of a loss, rather than data to be centred.
+bool isSummary(const Formula& x, int depth = 3) {
+  if (x.number() || x.is(Op::Reduce) || x.is(Op::Norm) || x.is(Op::LogSumExp)) return true;
+  if (!x.node() || kindOf(x.node()->op) != OpKind::Elementwise || depth == 0) return false;
+  for (size_t i = 0; i < x.node()->operands.size(); ++i)
+    if (!x.operand(i).number() && isSummary(x.operand(i), depth - 1)) return true;
+  return false;
+}
+
 Value* refined(Builder& builder, const Node& quotient) {
   const Node& total = *sumIn(quotient);
   const Axes& axes = total.get<Reduction>().axes;
@@ -54,8 +63,10 @@ void refineMeans(Graph& graph, Region& body, const ValueSet& barriers) {
     if (node.op != Op::Add && node.op != Op::Sub) return;
     const Parts terms = termsOf({node.result(), barriers}, 2);
     if (terms.size() != 2 || terms[0].isInverse == terms[1].isInverse) return;
-    for (const Part& term : terms)
-      if (isMean(term.formula)) centres.insert(term.formula.node());
+    for (const int i : {0, 1}) {
+      const Formula& mean = terms[i].formula;
+      if (isMean(mean) && (mean.repeats() || !isSummary(terms[1 - i].formula))) centres.insert(mean.node());
+    }
   });
   applyRule(graph, body, [&](Builder& builder, const Node& node) {
     return centres.contains(&node) ? refined(builder, node) : nullptr;

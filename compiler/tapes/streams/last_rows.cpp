@@ -1,4 +1,4 @@
-#include "compiler/tapes/last_rows.h"
+#include "compiler/tapes/streams/last_rows.h"
 
 #include <algorithm>
 
