@@ -37,6 +37,7 @@
 #include "compiler/tiling/rows/tile_rows.h"
 #include "compiler/tiling/steps/batch_maps.h"
 #include "compiler/tiling/steps/batch_steps.h"
+#include "compiler/tiling/steps/distribute_loops.h"
 #include "compiler/tiling/steps/parallel_steps.h"
 #include "compiler/tiling/versions/version_loops.h"
 
@@ -80,6 +81,7 @@ constexpr Pass kPipeline[] = {
     {"simplify-checkpointed", passes::simplify, Optimizing},
     {"tile-loop-rows", tiling::tileLoopRows, Optimizing},
     {"parallelize-steps", tiling::parallelizeSteps, Optimizing},
+    {"distribute-loops", tiling::distributeLoops, Optimizing},
     {"batch-steps", tiling::batchSteps, Optimizing},
     {"tile-inner-broadcasts", tiling::tileInnerBroadcasts, Optimizing},
     {"convolve-by-products", schedule::convolveByProducts, Always, TargetKind::Cuda},

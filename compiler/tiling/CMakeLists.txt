@@ -9,6 +9,7 @@ kiln_add_library(tiling
     rows/tile_rows.cpp
     steps/batch_maps.cpp
     steps/batch_steps.cpp
+    steps/distribute_loops.cpp
     steps/parallel_steps.cpp
     steps/step_plan.cpp
     versions/padding.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "compiler/ir/clone.h"
 #include "compiler/passes/dead_code.h"
@@ -21,13 +22,20 @@ class RowReducer {
         arguments_(function.body->parameters.begin(), function.body->parameters.end()) {}
 
   void reduceIn(Region& region) {
-    for (Node* node : std::vector(region.nodes)) {
+    for (const Node* node : region.nodes)
       for (Region* inner : node->regions) reduceIn(*inner);
-      if (node->op != Op::Loop) continue;
+    for (Node* node : std::vector(region.nodes)) {
+      if (node->op != Op::Loop || std::ranges::count(region.nodes, node) == 0) continue;
       const Loop loop = Loop::of(*node);
-      if (!loop.runsToCapacity() || loop.outputs.empty() || provablyAtMost(loop.capacity, 1)) continue;
-      if (absorb(region, *node, loop.outputs) || loop.outputs.size() == 1) continue;
-      for (const Output& output : loop.outputs) absorb(region, *node, {output});
+      if (!loop.runsToCapacity() || provablyAtMost(loop.capacity, 1)) continue;
+      // A loop that takes in another has that one's outputs too.
+      for (size_t done = 0; done < Loop::of(*node).outputs.size();) {
+        std::vector<Output> outputs = Loop::of(*node).outputs;
+        const size_t first = std::exchange(done, outputs.size());
+        outputs.erase(outputs.begin(), outputs.begin() + first);
+        if (absorb(region, *node, outputs) || outputs.size() == 1) continue;
+        for (const Output& output : outputs) absorb(region, *node, {output});
+      }
     }
   }
 

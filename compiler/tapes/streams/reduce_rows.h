@@ -4,9 +4,9 @@
 
 namespace kiln::tapes {
 
-/// Moves into a loop the work on its collected rows that ends in totals over the steps, in a few rows, or in
-/// narrower ones. The rows are then never stored, and have no cotangent, so the gradient obeys a budget. It
-/// runs before differentiation.
+/// Moves into a loop the work on its collected rows that ends in totals over the steps, in a few rows, in
+/// narrower ones, or in another recurrence. The rows are then never stored, and have no cotangent, so the
+/// gradient obeys a budget. It runs before differentiation.
 ///
 ///     for x in xs {                              for t, x in xs {
 ///       h = f(h, x); collect hs = h        =>      old = h; h = f(h, x)

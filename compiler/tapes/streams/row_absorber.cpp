@@ -62,6 +62,7 @@ class RowAbsorber {
     for (const RowWork::Pick& pick : work.picks)
       picksFewRows(pick) ? addMaskedPick(pick) : addSortedPick(pick);
     for (const auto& [value, stream] : work.kept) addKept(value, stream);
+    for (const Node* successor : work.successors) addSuccessor(Loop::of(*successor));
     open_.loop.storeIn(node_, before_.graph());
     before_.region()->nodes.push_back(&node_);
     Cloner results;
@@ -163,6 +164,31 @@ class RowAbsorber {
     finishers_.emplace_back(value, [=, this](Builder& after) {
       return assembled(after, finalOf(carry), value, stream.sharding);
     });
+  }
+
+  void addSuccessor(const Loop& next) {
+    Loop& loop = open_.loop;
+    StepRows& rows = everyStep({.count = loop.capacity}).first;
+    Cloner copies;
+    copies.map(next.index, loop.index);
+    for (const auto& [whole, element] : next.sequences)
+      copies.map(element, body_.reshape(rows.rowOf(whole, Sharding::rows(0), {}), element->shape()));
+    const size_t first = loop.carries.size();
+    for (const Carry& carry : next.carries) {
+      const size_t number = open_.addCarry(carry.initial);
+      copies.map(carry.current, loop.carries[number].current);
+      copies[carry.current]->name = carry.current->name;
+      finishers_.emplace_back(carry.final, [=, this](Builder&) { return finalOf(number); });
+    }
+    for (const Node* node : next.body->nodes) copies.clone(body_, *node);
+    for (size_t i = 0; i < next.carries.size(); ++i)
+      loop.carries[first + i].next = copies[next.carries[i].next];
+    for (const auto& [part, whole] : next.outputs) {
+      finishers_.emplace_back(
+          whole, [this, number = loop.outputs.size()](Builder&) { return open_.loop.outputs[number].whole; });
+      loop.outputs.push_back({copies[part]});
+    }
+    finishers_.emplace_back(next.stepsRun, [this](Builder&) { return open_.loop.stepsRun; });
   }
 
   /// Each step picks as if all the indices were its own, and keeps what is.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/accumulators.h"
 #include "compiler/analysis/costs.h"
 #include "compiler/ir/axis_rules.h"
 
@@ -65,6 +66,7 @@ class RowWorkFinder {
  private:
   bool follow(Node& node) {
     const auto isStream = [&](const Value* value) { return streams_.contains(value); };
+    if (node.op == Op::Loop) return succeed(node);
     const auto first = std::ranges::find_if(node.operands, isStream);
     if (!node.regions.empty() || node.results.empty()) return false;
     Stream stream = streams_.at(*first);
@@ -88,6 +90,32 @@ class RowWorkFinder {
     }
     stream.sharding = split->results[0];
     for (const Value* result : node.results) streams_[result] = stream;
+    return true;
+  }
+
+  /// Takes in a later loop, such as the next layer of a recurrent network. One over examples, or with loops
+  /// of its own, has better uses for threads.
+  bool succeed(Node& node) {
+    const Loop first = Loop::of(loop_), next = Loop::of(node);
+    const auto isPlain = [](const Node* inner) { return !holdsLoop(*inner) && !mayFail(*inner); };
+    const auto isRecurrence = [&](const Loop& loop) {
+      return RunningSums::of(loop).currents.size() < loop.carries.size() &&
+             std::ranges::all_of(loop.body->nodes, isPlain);
+    };
+    const auto isInStep = [&](const Sequence& sequence) {
+      const auto stream = streams_.find(sequence.whole);
+      if (stream == streams_.end())
+        return !work_.late.contains(sequence.whole) && provablyAtMost(capacity_, sequence.whole->shape()[0]);
+      const auto& [sharding, steps, lag] = stream->second;
+      return sharding == Sharding::rows(0) && steps.count == capacity_ && steps.stride == 1;
+    };
+    if (!next.runsToCapacity() || next.capacity != capacity_ || next.reverse != first.reverse ||
+        next.pin != first.pin ||
+        anyIn(capturesOf(*next.body) + each(next.carries, &Carry::initial), work_.late) ||
+        !std::ranges::all_of(next.sequences, isInStep) || !isRecurrence(first) || !isRecurrence(next) ||
+        takesDerivatives(*next.body))
+      return false;
+    work_.successors.push_back(&node);
     return true;
   }
 

@@ -29,6 +29,7 @@ struct RowWork {
 
   std::vector<Total> totals;
   std::vector<Pick> picks;
+  std::vector<ir::Node*> successors;                // Loops that step along the rows as they are made.
   std::vector<std::pair<ir::Value*, Stream>> kept;  // What is still stored: fewer rows, or narrower ones.
   ir::NodeSet follows;                              // All the nodes of that work.
   ir::ValueSet late;                                // What cannot be had before the loop.

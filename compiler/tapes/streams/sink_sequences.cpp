@@ -13,13 +13,6 @@ using namespace analysis;
 using namespace batching;
 using namespace ir;
 
-/// A derivative inside a step takes its element as given, and must not see where that comes from.
-bool takesDerivatives(const Region& body) {
-  bool found = false;
-  forEachNode(body, [&](const Node& node) { found |= kindOf(node.op) == OpKind::Request; });
-  return found;
-}
-
 /// The loop's own, and the tensors from outside that its step indexes by its number.
 std::vector<Sequence> sequencesOf(const Loop& loop) {
   std::vector<Sequence> sequences = loop.sequences;

@@ -48,6 +48,12 @@ ValueSet variablesIn(const Function& function) {
   return variables;
 }
 
+bool takesDerivatives(const Region& body) {
+  bool found = false;
+  forEachNode(body, [&](const Node& node) { found |= kindOf(node.op) == OpKind::Request; });
+  return found;
+}
+
 bool picksRows(const Node& node, const Sharding& rows) {
   return node.op == Op::Slice && !rows.isMerged() &&
          !spans(node.get<Window>(), node.operand(0)->shape(), rows.axis);

@@ -181,10 +181,8 @@ std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBo
   // Work that is done ahead of a break is wasted.
   const bool speculates = loop.mayBreak() && !plan.before.empty();
   const int64_t most = speculates ? thresholds.mostSpeculatedSteps : thresholds.chunk.steps;
-  const Size fitting =
-      floorDiv(withinQuota(thresholds.chunk.bytes), maximum(bounds.atMost(bytesPerStep(loop, plan)), 1));
-  TileBuilder chunks(builder, loop.capacity, maximum(minimum(fitting, most), 1), builder.sizeValue(0),
-                     loop.count);
+  const Size steps = stepsPerChunk(bounds.atMost(bytesPerStep(loop, plan)), most, thresholds);
+  TileBuilder chunks(builder, loop.capacity, steps, builder.sizeValue(0), loop.count);
   chunks.tile().form.reverse = loop.reverse;
   chunks.tile().form.zeroesRest = loop.zeroesRest;
   buildChunk(chunks, loop, plan);
@@ -194,6 +192,10 @@ std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBo
 }
 
 }  // namespace
+
+Size stepsPerChunk(const Size& stepBytes, int64_t most, const Thresholds& thresholds) {
+  return maximum(minimum(floorDiv(withinQuota(thresholds.chunk.bytes), maximum(stepBytes, 1)), most), 1);
+}
 
 void batchSteps(Function& function, const Target& target) {
   const TileBounds bounds(function);

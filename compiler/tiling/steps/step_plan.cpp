@@ -53,6 +53,14 @@ bool suitsBatching(const Node& node, const ValueSet& varying) {
   }
 }
 
+/// Whether a product gains from more of the axis of size `rows`, for each of which it goes through all of
+/// `matrix`.
+bool wantsMoreRows(const Size& rows, const Value* matrix, const Thresholds& thresholds) {
+  return isFloat(matrix->dtype()) && matrix->rank() == 2 &&
+         typicalCount(matrix) >= thresholds.smallestBatchedMatrix &&
+         !provablyAtMost(thresholds.enoughProductRows, rows);
+}
+
 class Planner {
  public:
   Planner(const Loop& loop, const Thresholds& thresholds)
@@ -78,21 +86,9 @@ class Planner {
  private:
   using Test = bool (Planner::*)(const Node&) const;
 
-  /// Whether a product gains from more of the axis of size `rows`, for each of which it goes through all of
-  /// `matrix`.
-  bool wantsMoreRows(const Size& rows, const Value* matrix) const {
-    return isFloat(matrix->dtype()) && matrix->rank() == 2 &&
-           typicalCount(matrix) >= thresholds_.smallestBatchedMatrix &&
-           !provablyAtMost(thresholds_.enoughProductRows, rows);
-  }
-  bool isProduct(const Node& node) const {
-    if (node.op != Op::Matmul || !suitsBatching(node, plan_.varying) || node.operand(0)->shape().back() == 1)
-      return false;
-    const int moving = plan_.varying.contains(node.operand(0)) ? 0 : 1;
-    return wantsMoreRows(node.result()->shape()[moving], node.operand(1 - moving));
-  }
+  bool isProduct(const Node& node) const { return gainsFromMoreSteps(node, plan_.varying, thresholds_); }
   bool sumsOverSteps(const Node& product) const {
-    return wantsMoreRows(product.operand(0)->shape().back(), product.result());
+    return wantsMoreRows(product.operand(0)->shape().back(), product.result(), thresholds_);
   }
   bool isScalarWork(const Node& node) const {
     return isExpensive(node) && infoOf(node.op).cost < kLibraryCallCost &&
@@ -292,6 +288,13 @@ class Planner {
 };
 
 }  // namespace
+
+bool gainsFromMoreSteps(const Node& node, const ValueSet& varying, const Thresholds& thresholds) {
+  if (node.op != Op::Matmul || !suitsBatching(node, varying) || node.operand(0)->shape().back() == 1)
+    return false;
+  const int moving = varying.contains(node.operand(0)) ? 0 : 1;
+  return wantsMoreRows(node.result()->shape()[moving], node.operand(1 - moving), thresholds);
+}
 
 StepPlan planSteps(const Loop& loop, const Thresholds& thresholds) {
   return Planner(loop, thresholds).plan();

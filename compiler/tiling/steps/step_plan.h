@@ -27,6 +27,9 @@ struct StepPlan {
   bool isEmpty() const { return before.empty() && moved.empty(); }
 };
 
+/// Whether the node is a product that would be faster for many steps at once.
+bool gainsFromMoreSteps(const ir::Node& node, const ir::ValueSet& varying, const Thresholds& thresholds);
+
 /// Moves only what pays: products, and expensive operations on values too short to fill a vector.
 StepPlan planSteps(const ir::Loop& loop, const Thresholds& thresholds);
 
