@@ -1,17 +1,26 @@
 #include <gmock/gmock.h>
 
 #include <cstdlib>
+#include <set>
+#include <utility>
 
+#include "compiler/autodiff/nested_gradients.h"
+#include "compiler/driver/pipeline.h"
+#include "compiler/frontend/frontend.h"
 #include "tests/generator/campaign.h"
 #include "tests/generator/checking/examine.h"
 #include "tests/generator/checking/finite_differences.h"
 #include "tests/generator/shrink.h"
 #include "tests/generator/writing/generate.h"
+#include "tests/support/shrunk_thresholds.h"
 
 namespace kiln::generator {
 namespace {
 
 using testing::HasSubstr;
+
+constexpr uint64_t kFirstBuilt = Campaign::kBatchSize;
+constexpr int kBuiltCount = 30;
 
 /// A program of one argument, `x: f64[N]`, with the given statements.
 Program programOf(const char* statements, std::vector<std::string> results) {
@@ -29,7 +38,7 @@ TEST(RandomPrograms, AgreeInEveryConfiguration) {
 
 TEST(RandomPrograms, AgreeWithOptimisedCode) {
   Campaign campaign(configurations(), /*shrinks=*/false);
-  EXPECT_THAT(campaign.check(Campaign::kBatchSize, 30), testing::IsEmpty());
+  EXPECT_THAT(campaign.check(kFirstBuilt, kBuiltCount), testing::IsEmpty());
   EXPECT_THAT(campaign.summary(), HasSubstr("cpu: 30 programs passed"));
   EXPECT_THAT(campaign.summary(), HasSubstr("cpu-shrunk: 30 programs passed"));
 }
@@ -40,6 +49,25 @@ TEST(RandomPrograms, KeepTheirMeaningThroughDerivativesAndPasses) {
   Campaign campaign(interpreted, /*shrinks=*/false);
   for (uint64_t seed = 100; seed < 400; seed += 50) EXPECT_THAT(campaign.check(seed, 50), testing::IsEmpty());
   EXPECT_THAT(campaign.summary(), HasSubstr("passes: 300 programs passed"));
+}
+
+/// These are the programs that are built, and run at their least budget.
+TEST(RandomPrograms, CoverEachKindOfPlan) {
+  std::set<std::string_view> busy;
+  for (uint64_t seed = kFirstBuilt; seed < kFirstBuilt + kBuiltCount; ++seed) {
+    const Program program = generate(seed);
+    ir::Module module = frontend::loadText("random.kiln", modelText({&program, 1}));
+    const ir::Function& function = module.functions.front();
+    if (!autodiff::gradientsToKeep(function).empty()) busy.insert("nested gradients");
+    int values = 0;
+    const auto notePass = [&](const driver::Pass& pass) {
+      if (std::exchange(values, function.graph.valueCount()) < function.graph.valueCount())
+        busy.insert(pass.name);
+    };
+    driver::runPipeline(module, {.target = {.thresholds = kShrunk}, .afterEachPass = notePass});
+  }
+  EXPECT_THAT(busy, testing::IsSupersetOf({"sink-sequences", "split-joins", "reduce-rows", "nested gradients",
+                                           "tile-broadcasts", "distribute-loops", "replay-stretches"}));
 }
 
 TEST(RandomPrograms, AreFixedByTheirSeeds) {

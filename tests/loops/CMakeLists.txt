@@ -5,6 +5,7 @@ kiln_add_test(loops
     checkpoint_test.cpp
     minimum_cut_test.cpp
     model.cpp
+    plans_test.cpp
     schedule_test.cpp
     spellings_test.cpp
     tiling_test.cpp

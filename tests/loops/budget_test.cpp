@@ -2,25 +2,10 @@
 
 #include <gtest/gtest.h>
 
-#include "compiler/driver/compile.h"
-#include "runtime/model/memory_plan.h"
+#include "tests/loops/planned.h"
 
 namespace kiln::loops {
 namespace {
-
-class Planned {
- public:
-  explicit Planned(const std::string& text) : compiled_({"model.kiln", text}) {}
-
-  runtime::MemoryPlan at(const runtime::Dims& dims) const {
-    const kiln_descriptor& model = compiled_.descriptor();
-    const kiln_options options = {.size = sizeof options, .memory_budget = int64_t{1} << 50, .threads = 1};
-    return runtime::planMemory(model, model.entries[0], options, dims);
-  }
-
- private:
-  CompiledModel compiled_;
-};
 
 TEST(LeastBudget, OfALossOverCollectedRowsIsThatOfItsCarries) {
   for (const char* loss : {"sum(hs ** 2)", "mean((hs * w[0] - xs) ** 2)", "sum(log_softmax(hs @ w)[:, 0])"}) {

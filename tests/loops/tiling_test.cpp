@@ -165,7 +165,7 @@ const TilingCase kTilingCases[] = {
       gk, gw = grad(cost, k, w)
       return gw, gk, gw })"},
     {"Attention",
-     {.runsInParallel = true, .tilesForCache = true, .otherProducts = 2},
+     {.runsInParallel = true, .otherProducts = 2},
      R"((q: f64[4, N, 8], k: f64[4, N, 8]) -> (y) { return softmax(q @ k.mT) @ k })"},
     {"Sorting", {.runsInParallel = true}, R"((x: f64[N, 5]) -> (y) { return cumsum(sort(x), 1) })"},
     {"LargeProductsAreLeftAlone",

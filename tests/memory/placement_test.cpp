@@ -58,6 +58,23 @@ TEST(Placement, AChainNeedsTwoBuffers) {
   EXPECT_EQ(workspaceBytes(workspace, 1000), 2 * 64'000);
 }
 
+TEST(Placement, ABufferThatContinuesAnotherSharesItsPlaceOrFreesIt) {
+  // Three values wait for their readers, and M of them are made again.
+  Workspace workspace;
+  for (int i = 0; i < 3; ++i) workspace.buffers.push_back(bufferOf(kN, 2 * i, 2 * i + 1));
+  for (int i = 0; i < 3; ++i) {
+    workspace.buffers.push_back(bufferOf(kN, 20 - 2 * i, 21 - 2 * i));
+    workspace.buffers.back().continues = {i, ir::minimum(ir::maximum(i + 1 - kM, 0), 1)};
+  }
+  SizeCompiler sizes = newCompiler();
+  const Placement placement = placeBuffers(workspace, sizes);
+  for (int replays = 0; replays <= 3; ++replays) {
+    const std::vector<int64_t> slots = run(sizes, 64, replays);
+    EXPECT_EQ(slots[placement.arenaBytes[0]], 64 * std::max(3 - replays, 1)) << replays;
+    for (int i = replays; i < 3; ++i) EXPECT_EQ(slots[placement.offsets[i]], slots[placement.offsets[3 + i]]);
+  }
+}
+
 TEST(Placement, NegativeSizesTakeNoRoomAndHugeOnesOverflow) {
   EXPECT_EQ(workspaceBytes({{bufferOf(kN - 500, 0, 1), bufferOf(1, 0, 1)}}, 3), 64);
   EXPECT_EQ(workspaceBytes({{bufferOf(kN, 0, 1), bufferOf(kN, 1, 2)}}, int64_t{1} << 62), kn::kTooLarge);

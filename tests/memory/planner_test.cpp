@@ -35,7 +35,7 @@ class Planner : public testing::Test {
   void addLoop(const ir::Size& carryBytes, ir::CheckpointPin pin = {}) {
     const std::string segment = function_.graph.newSymbol("segment");
     const std::string slots = function_.graph.newSymbol("slots");
-    function_.tapes.push_back({{}, ir::Size::symbol("N"), carryBytes, carryBytes, pin, segment, slots});
+    function_.tapes.push_back({{}, ir::Size::symbol("N"), carryBytes, carryBytes, pin, segment, slots, 1});
     addBuffer(ir::Size::symbol(segment) * carryBytes, "tape");
     addBuffer(ir::Size::symbol(slots) * carryBytes, "snapshots");
   }
@@ -141,6 +141,7 @@ TEST_F(Planner, SaysWhatWasNeededAndWhatWouldFit) {
       plan(4096, kMebibyte).report.message,
       "out of memory: `f` with N=4096 needs a workspace of 4979968 bytes (4.7 MiB), but 1048576 bytes "
       "(1.0 MiB) are available within the memory budget\n"
+      "model.kiln:1 sets the floor: it holds 4979968 bytes (4.7 MiB) at the peak\n"
       "The largest buffers:\n"
       "  model.kiln:1: 4194304 bytes (4.0 MiB), u8[4194304] rows\n"
       "  model.kiln:1: 720128 bytes (703.3 KiB), u8[720128] working\n"

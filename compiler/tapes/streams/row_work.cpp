@@ -157,9 +157,10 @@ class RowWorkFinder {
     return true;
   }
 
-  /// A result of the region lies where it is wanted anyway.
+  /// A result of the region that the loop would compute lies where it is wanted anyway.
   double ownBytes(const Value* value) const {
-    const bool isResult = value->producer != &loop_ && std::ranges::count(region_.results, value) > 0;
+    const bool isResult =
+        behindViews(value)->producer != &loop_ && std::ranges::count(region_.results, value) > 0;
     return isResult ? 0 : bytesOfStream(value, streams_.at(value));
   }
 

@@ -51,6 +51,21 @@ bool hasRows(const Node& node) {
   return node.op == Op::Scatter ? std::ranges::any_of(indices, isPositional) : !indices.empty();
 }
 
+/// The broadcasts that repeat within the matrices of a product, which a routine needs in memory.
+ValueSet repeatedFactors(const Region& region) {
+  ValueSet factors;
+  for (const Node* node : region.nodes) {
+    for (const Value* factor : node->op == Op::Matmul ? node->operands : Values{}) {
+      if (factor->producerIf(Op::Transpose)) factor = factor->producer->operand(0);
+      const Node* broadcast = factor->producerIf(Op::Broadcast);
+      const auto isMatrixAxis = [&](int axis) { return axis >= factor->rank() - 2; };
+      if (broadcast && std::ranges::count_if(broadcast->get<Broadcasting>().axes, isMatrixAxis) < 2)
+        factors.insert(factor);
+    }
+  }
+  return factors;
+}
+
 /// Whether it is a scatter into state or into a carry, which must cost only the rows that it touches.
 bool writesInPlace(const Node& node) {
   if (node.op != Op::Scatter) return false;
@@ -86,11 +101,14 @@ OversizeFinder::OversizeFinder(const Function& function, const Thresholds& thres
 
 ValueSet OversizeFinder::find(const Region& region, ValueSet stored) const {
   stored.insert(region.results.begin(), region.results.end());
+  const ValueSet factors = repeatedFactors(region);
   Growths growths;
   do {
     growths.clear();
     for (const Node* node : region.nodes) {
-      if (anyIn(node->results, stored)) continue;
+      const bool isFree =
+          isView(*node) && !growths.contains(node->operand(0)) && !factors.contains(node->result());
+      if (isFree || anyIn(node->results, stored)) continue;
       if (std::optional<Growth> growth = growthOf(*node, growths))
         growths[node->result()] = std::move(*growth);
     }
@@ -105,7 +123,7 @@ std::optional<OversizeFinder::Growth> OversizeFinder::growthOf(const Node& node,
   const Value* result = node.result();
   const auto isOversized = [&](const Value* operand) { return growths.contains(operand); };
   const bool inherits = std::ranges::any_of(node.operands, isOversized);
-  if (isView(node) ? !inherits : isFormula(result) || !hasRows(node)) return std::nullopt;
+  if (!isView(node) && (isFormula(result) || !hasRows(node))) return std::nullopt;
 
   Growth growth;
   const auto addSource = [&](const Value* source) {

@@ -136,11 +136,14 @@ bool suitsTiles(const Node& node, const Split& split, bool isBesideLoop, const T
                                 : (node.op == Op::Broadcast || kindOf(node.op) == OpKind::Structured) &&
                                       cutsColumns(node.result(), split.results[0]);
   if (makesColumns && !isBesideLoop) return false;
+  // A few rows of a weight's gradient would each go through all the examples, and keep them waiting.
+  const Size shared = bytesOf(sharedBy(node, split));
+  if (split.extent.isConstant() && !shared.isConstant() && isProduct(node) && !isBesideLoop) return false;
   const double batch =
       node.op == Op::Matmul
           ? typical(elementCount(sizesAt(node.result()->shape(), axisRange(0, node.result()->rank() - 2))))
           : 1;
-  return typical(bytesOf(sharedBy(node, split))) <=
+  return typical(shared) <=
          batch * (isBesideLoop ? thresholds.largestWeightBytes : thresholds.largestSharedBytes);
 }
 

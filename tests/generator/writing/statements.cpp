@@ -1,5 +1,6 @@
 #include "tests/generator/writing/statements.h"
 
+#include "tests/generator/writing/motifs.h"
 #include "tests/generator/writing/request.h"
 
 namespace kiln::generator {
@@ -312,16 +313,33 @@ void training(Draft& draft, Code& block) {
                          {cost, name, draft.among({"sgd", "sgd", "momentum", "rmsprop", "adam", "adamw"})}});
 }
 
+/// A motif is too much work for a long loop.
+template <void (*motif)(Draft&, Code&)>
+void seldomRepeated(Draft& draft, Code& block) {
+  draft.repeats > 4 ? definition(draft, block) : motif(draft, block);
+}
+
 struct Statement {
   void (*write)(Draft&, Code& block);
   int weight;
   bool nests = false;
 };
 
-constexpr Statement kStatements[] = {{definition, 14},           {assignment, 16},      {exchange, 8},
-                                     {stateUpdate, 7},           {assertion, 2},        {branch, 10, true},
-                                     {loop, 22, true},           {derivative, 8, true}, {training, 3, true},
-                                     {mapOfRecurrences, 6, true}};
+constexpr Statement kStatements[] = {{definition, 14},
+                                     {assignment, 16},
+                                     {exchange, 8},
+                                     {stateUpdate, 7},
+                                     {assertion, 2},
+                                     {branch, 10, true},
+                                     {loop, 22, true},
+                                     {derivative, 8, true},
+                                     {training, 3, true},
+                                     {mapOfRecurrences, 6, true},
+                                     {seldomRepeated<pairs>, 3},
+                                     {seldomRepeated<messages>, 1},
+                                     {seldomRepeated<layers>, 2},
+                                     {seldomRepeated<recurrences>, 4},
+                                     {seldomRepeated<penalty>, 1}};
 
 }  // namespace
 
