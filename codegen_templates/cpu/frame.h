@@ -6,11 +6,14 @@
 
 namespace kn {
 
+struct Script;
+
 struct Frame {
   Call& call;
   Team team;
   u8* workspace;            ///< Inside a parallel tile, this worker's copy of the tile's arena.
   kiln_kernel_time* times;  ///< Null unless this is the calling thread of an instance that is being profiled.
+  Script* script = nullptr;  ///< The innermost that is running.
 
   [[gnu::always_inline]] explicit Frame(Call& call)
       : call(call), team(call.team), workspace(call.workspace), times(call.kernelTimes) {}
@@ -32,6 +35,14 @@ struct Frame {
     return reinterpret_cast<T*>(workspace + call.offsets[index]);
   }
 };
+
+/// The model's large constants.
+extern "C" KN_SHARED const u8 kiln_tables[];
+
+template <class T>
+KN_INLINE const T* tableAt(i64 offset) {
+  return reinterpret_cast<const T*>(kiln_tables + offset);
+}
 
 KN_INLINE i64 symbol(const Frame& frame, int index) { return frame.call.symbols[index]; }
 KN_INLINE Team team(const Frame& frame) { return frame.team; }

@@ -11,6 +11,7 @@
 #include "codegen_templates/cpu/routines/matmul.h"
 #include "codegen_templates/cpu/routines/pool.h"
 #include "codegen_templates/cpu/routines/sort.h"
+#include "codegen_templates/cpu/script.h"
 #include "codegen_templates/cpu/stopwatch.h"
 #include "codegen_templates/cpu/vector.h"
 

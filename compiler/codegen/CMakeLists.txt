@@ -3,8 +3,14 @@ kiln_add_library(kernels
     captures.cpp
     citations.cpp
     function_printer.cpp
+    functions.cpp
     kernels.cpp
     names.cpp
+    numbers.cpp
+    script_printer.cpp
+    scripts.cpp
+    step_cuts.cpp
+    table_pool.cpp
   DEPENDS kiln_schedule)
 
 add_subdirectory(interface)

@@ -19,17 +19,17 @@ std::vector<std::string> symbolsBoundBy(const Launch& launch) {
 
 class CaptureWalk {
  public:
-  Captures run(const Launch& launch) {
-    for (const std::string& symbol : symbolsBoundBy(launch)) {
+  Captures run(std::span<const Statement> statements, const std::vector<std::string>& boundSymbols) {
+    for (const std::string& symbol : boundSymbols) {
       use(ir::Size::symbol(symbol));
       ownSymbols_.insert(symbol);
     }
-    walk(launch.body);
+    walk(statements);
     return std::move(captures_);
   }
 
  private:
-  void walk(const Block& block) {
+  void walk(std::span<const Statement> block) {
     for (const Statement& statement : block) {
       forEachLeaf(statement, [&](const Expr& leaf) { useLeaf(leaf); });
       std::visit(Overloaded{[&](const Allocate& allocate) { own_.insert(allocate.buffer); },
@@ -94,6 +94,13 @@ class CaptureWalk {
 
 }  // namespace
 
-Captures capturesOf(const Launch& launch) { return CaptureWalk().run(launch); }
+Captures capturesOf(const Launch& launch) { return CaptureWalk().run(launch.body, symbolsBoundBy(launch)); }
+
+Captures capturesOf(std::span<const Statement> statements) { return CaptureWalk().run(statements, {}); }
+
+const char* functionOf(const ir::Size::Atom& formula) {
+  using Kind = ir::Size::Atom::Kind;
+  return formula.kind == Kind::FloorDiv ? "floorDiv" : formula.kind == Kind::Minimum ? "minimum" : "maximum";
+}
 
 }  // namespace kiln::codegen

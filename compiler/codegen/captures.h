@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "compiler/schedule/loop_ir/loop_ir.h"
@@ -23,5 +24,9 @@ struct Captures {
 };
 
 Captures capturesOf(const schedule::Launch& launch);
+Captures capturesOf(std::span<const schedule::Statement> statements);
+
+/// The function of `codegen_templates` that works out an atom which is no symbol.
+const char* functionOf(const ir::Size::Atom& formula);
 
 }  // namespace kiln::codegen

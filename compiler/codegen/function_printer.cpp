@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
 
 #include "compiler/support/overloaded.h"
@@ -28,6 +29,10 @@ std::string spellNumber(const ir::Literal& literal, int64_t index) {
   return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") + suffix;
 }
 
+std::string withConstant(const std::string& sum, int64_t constant) {
+  return constant == 0 ? sum : fmt::format("{} {} {}", sum, constant < 0 ? '-' : '+', std::abs(constant));
+}
+
 /// `start.3` is a start, and `kiln.workers` the workers.
 std::string_view hintFor(std::string_view symbol) {
   const size_t dot = symbol.find('.');
@@ -46,13 +51,34 @@ bool isInfix(const Expr& expr) {
   return apply && apply->form == Apply::Form::Infix;
 }
 
+/// The scalar that an operand is, or repeats in each lane.
+const ir::Literal* constantIn(const Expr& operand) {
+  const auto* apply = std::get_if<Apply>(&operand);
+  return std::get_if<ir::Literal>(apply && apply->function.starts_with("splat<") ? apply->operands.data()
+                                                                                 : &operand);
+}
+
+/// Whether an operation takes the same instructions if this operand, a constant, is a variable instead.
+bool isIndifferentTo(const Apply& apply, size_t operand) {
+  const ir::Literal* constant = constantIn(apply.operands[operand]);
+  if (!constant) return false;
+  const std::string& function = apply.function;
+  if (!ir::isFloat(constant->dtype())) return function == "hash";
+  int exponent = 0;
+  const bool isPowerOfTwo = std::abs(std::frexp(constant->floatAt(0), &exponent)) == 0.5;
+  if (function == "/") return operand == 0 || !isPowerOfTwo;
+  return function == "+" || function == "-" || function == "*" || function == "fma";
+}
+
 }  // namespace
 
-std::string FunctionPrinter::parameters(const Captures& captures, bool isOnGpu) {
+std::string FunctionPrinter::parameters(const Callee& kernel, bool isOnGpu) {
+  const Captures& captures = kernel.captures;
   std::vector<std::string> list;
   if (captures.frame) list.emplace_back(isOnGpu ? "KernelFrame frame" : "const Frame& frame");
   for (const auto& [buffer, writes] : captures.buffers) {
     const std::string type = typeName(buffer->dtype);
+    names_[buffer] = newName(buffer->name);
     if (buffer->place == Place::Scalar) {
       list.push_back(fmt::format("{}{} {}", type, writes ? "& __restrict" : "", nameOf(buffer)));
     } else if (writes && isOnGpu) {
@@ -62,18 +88,52 @@ std::string FunctionPrinter::parameters(const Captures& captures, bool isOnGpu) 
       list.push_back(fmt::format("{}{}* __restrict {}", writes ? "" : "const ", type, nameOf(buffer)));
     }
   }
-  for (const ir::Size::AtomPtr& atom : captures.sizes) {
-    if (atom->kind != ir::Size::Atom::Kind::Symbol) formulaNames_[atom] = newName("size");
-    list.push_back("i64 " + nameOf(atom));
-  }
+  for (const ir::Size::AtomPtr& atom : captures.sizes) list.push_back(declare(atom));
+  for (const Number& number : kernel.numbers) list.push_back(declare(number));
   return fmt::format("{}", fmt::join(list, ", "));
 }
 
-std::vector<std::string> FunctionPrinter::arguments(const Captures& captures, const std::string& frame) {
+std::string FunctionPrinter::stepParameters(const Step::Imports& imports, const Numbers& numbers) {
+  const std::string row = newName("row");
+  int word = 0;
+  for (const Number& number : numbers) {
+    constants_ += fmt::format("  const {} = numberAt<{}>({}, {});\n", declare(number), typeName(number.dtype),
+                              row, word);
+    word += number.words();
+  }
+  for (const auto& [buffer, address] : imports.buffers) {
+    line(
+        fmt::format(fmt::runtime(buffer->place == Place::Scalar ? "auto& {} = *{};" : "auto* const {} = {};"),
+                    nameOf(buffer), spell(address)));
+  }
+  for (const auto& [atom, address] : imports.sizes)
+    line(fmt::format("const {} = *{};", declare(atom), spell(address)));
+  return "const Frame& frame, const i32* " + row;
+}
+
+std::string FunctionPrinter::declare(const Number& parameter) {
+  constexpr std::array kHints = {"number", "offset", "constant"};
+  return typeName(parameter.dtype) + " " +
+         numberNames_.emplace_back(newName(kHints[static_cast<int>(parameter.kind)]));
+}
+
+std::string FunctionPrinter::declare(const ir::Size::AtomPtr& captured) {
+  if (captured->kind != ir::Size::Atom::Kind::Symbol) formulaNames_[captured] = newName("size");
+  return "i64 " + nameOf(captured);
+}
+
+std::vector<std::string> FunctionPrinter::arguments(const Callee& kernel, const Grid* grid) {
   std::vector<std::string> list;
-  if (captures.frame) list.push_back(frame);
-  for (const Captures::BufferUse& use : captures.buffers) list.push_back(nameOf(use.buffer));
-  for (const ir::Size::AtomPtr& atom : captures.sizes) list.push_back(nameOf(atom));
+  if (grid)
+    list.push_back(fmt::format("Grid{{{}, {}, {}}}", grid->device, spell(grid->blocks), grid->threads));
+  if (kernel.captures.frame) list.push_back(grid ? fmt::format("frameOn(frame, {})", grid->device) : "frame");
+  for (const auto& [buffer, writes] : kernel.captures.buffers) {
+    const std::string& name = nameOf(buffer);
+    const bool isCopied = grid && buffer->place == Place::Table;
+    list.push_back(isCopied ? fmt::format("tableOn(frame, {}, {})", grid->device, name) : name);
+  }
+  for (const ir::Size::AtomPtr& atom : kernel.captures.sizes) list.push_back(nameOf(atom));
+  for (const Number& number : kernel.numbers) list.push_back(spell(number));
   return list;
 }
 
@@ -85,7 +145,7 @@ void FunctionPrinter::print(const Block& block) {
   const ir::Origin outer = origin_;
   for (const Statement& statement : block) {
     origin_ = statement.origin.span.file ? statement.origin : outer;
-    if (userNames_ && statement.origin.span.file) cite(origin_);
+    if (!isOutline() && statement.origin.span.file) cite(origin_);
     std::visit([&](const auto& it) { print(it); }, statement.alternatives());
   }
   origin_ = outer;
@@ -118,8 +178,10 @@ void FunctionPrinter::indented(const Block& block) {
 void FunctionPrinter::print(const Allocate& allocate) {
   const Buffer& buffer = *allocate.buffer;
   const std::string type = typeName(buffer.dtype);
+  if (buffer.isOnStack()) ownArrays_.insert(&buffer);
   const auto fromFrame = [&](std::string_view function) {
-    line(fmt::format("auto* const {} = frame.{}<{}>({});", nameOf(&buffer), function, type, buffer.index));
+    line(fmt::format("auto* const {} = frame.{}<{}>({});", nameOf(&buffer), function, type,
+                     spell(Number::ordinal(buffer.index))));
   };
   switch (buffer.place) {
     case Place::Argument: return fromFrame("argument");
@@ -131,9 +193,8 @@ void FunctionPrinter::print(const Allocate& allocate) {
       return line(fmt::format("__shared__ {} {}[{}];", type, nameOf(&buffer), buffer.capacity));
     default: break;
   }
-  // Whole vectors are loaded from padded rows, so the padding must hold something.
   line(fmt::format("alignas(64) {} {}[{}]{};", type, nameOf(&buffer), buffer.capacity,
-                   buffer.rowPitch > buffer.rowLength ? " = {}" : ""));
+                   buffer.hasPadding() ? " = {}" : ""));
 }
 
 void FunctionPrinter::print(const Define& define) {
@@ -180,9 +241,9 @@ void FunctionPrinter::print(const If& branch) {
 void FunctionPrinter::print(Jump jump) { line(jump == Jump::Break ? "break;" : "return;"); }
 
 void FunctionPrinter::print(const Launch& launch) {
-  const Kernel& kernel = kernelFor_(launch);
-  const std::string run =
-      fmt::format("{}({});", kernel.symbol, fmt::join(arguments(kernel.captures, "frame"), ", "));
+  const Callee& kernel = calleeOf_(launch);
+  const std::vector<std::string> list = arguments(kernel, std::get_if<Grid>(&launch.sharing));
+  const std::string run = fmt::format("{}({});", kernel.symbol, fmt::join(list, ", "));
   const std::string statement = std::visit(
       Overloaded{[&](std::monostate) { return run; },
                  [&](const SharedRange& range) {
@@ -190,47 +251,82 @@ void FunctionPrinter::print(const Launch& launch) {
                                       spell(range.extent), range.grain, spell(range.cyclesPerItem),
                                       nameOf(range.begin), nameOf(range.end), run);
                  },
-                 [&](const Grid& grid) {
-                   std::vector<std::string> list =
-                       arguments(kernel.captures, fmt::format("frameOn(frame, {})", grid.device));
-                   list.insert(list.begin(), fmt::format("Grid{{{}, {}, {}}}", grid.device,
-                                                         spell(grid.blocks), grid.threads));
+                 [&](const Grid&) {
                    return fmt::format("launch(frame, {}, {});", kernel.symbol, fmt::join(list, ", "));
                  },
                  [&](const SharedTasks& tasks) {
                    return fmt::format(
                        "forEachTile(frame, {}, {}, {}, {}, [&](const Frame& frame, i64 {}) {{ {} }});",
-                       spell(tasks.count), spell(tasks.workersPerTask), nameOf(tasks.holder), tasks.arena,
-                       nameOf(tasks.task), run);
+                       spell(tasks.count), spell(tasks.workersPerTask), nameOf(tasks.holder),
+                       spell(Number::ordinal(tasks.arena)), nameOf(tasks.task), run);
                  }},
       launch.sharing);
-  line(launch.profileSite
-           ? fmt::format("{{ const Timer timer(frame, {}); {} }}", *launch.profileSite, statement)
-           : statement);
+  line(launch.profileSite ? fmt::format("{{ const Timer timer(frame, {}); {} }}",
+                                        spell(Number::ordinal(*launch.profileSite)), statement)
+                          : statement);
 }
 
 std::string FunctionPrinter::spell(const Expr& expr) {
-  return std::visit(Overloaded{[&](const ir::Literal& literal) { return spellNumber(literal, 0); },
-                               [&](const Variable* variable) { return nameOf(variable); },
-                               [&](const Element& element) {
-                                 const std::string& name = nameOf(element.buffer);
-                                 return element.buffer->place == Place::Scalar
-                                            ? name
-                                            : fmt::format("{}[{}]", name, spell(element.offset));
-                               },
-                               [&](const Pointer& pointer) {
-                                 const std::string& name = nameOf(pointer.buffer);
-                                 const bool isScalar = pointer.buffer->place == Place::Scalar;
-                                 if (pointer.offset == 0) return isScalar ? "&" + name : name;
-                                 return fmt::format(fmt::runtime(isScalar ? "&{} + ({})" : "&{}[{}]"), name,
-                                                    spell(pointer.offset));
-                               },
-                               [](const Frame&) { return std::string("frame"); },
-                               [&](const auto& other) { return spell(other); }},
-                    expr.alternatives());
+  return std::visit(
+      Overloaded{[&](const ir::Literal& literal) { return spellNumber(literal, 0); },
+                 [&](const Variable* variable) { return nameOf(variable); },
+                 [&](const Element& element) {
+                   const std::string& name = nameOf(element.buffer);
+                   return element.buffer->place == Place::Scalar
+                              ? name
+                              : fmt::format("{}[{}]", name, spellOffset(element.buffer, element.offset));
+                 },
+                 [&](const Pointer& pointer) {
+                   const std::string& name = nameOf(pointer.buffer);
+                   const bool isScalar = pointer.buffer->place == Place::Scalar;
+                   const std::string offset = spellOffset(pointer.buffer, pointer.offset);
+                   if (offset == "0") return isScalar ? "&" + name : name;
+                   return fmt::format(fmt::runtime(isScalar ? "&{} + ({})" : "&{}[{}]"), name, offset);
+                 },
+                 [](const Frame&) { return std::string("frame"); },
+                 [&](const Ordinal& ordinal) { return spell(Number::ordinal(ordinal.number)); },
+                 [&](const auto& other) { return spell(other); }},
+      expr.alternatives());
+}
+
+/// Notes a number that other kernels with this function need not share, and spells it if they do not.
+std::optional<std::string> FunctionPrinter::varying(const Number& number) {
+  const size_t place = numbers_.size();
+  numbers_.push_back(number);
+  if (isOutline()) return "#" + typeName(number.dtype);
+  if (place >= variation_->uses.size() || !variation_->uses[place]) return std::nullopt;
+  const auto [parameter, difference] = *variation_->uses[place];
+  return withConstant(numberNames_[parameter], difference);
+}
+
+std::string FunctionPrinter::spell(const Number& number) {
+  if (auto text = varying(number)) return std::move(*text);
+  return number.kind == Number::Kind::Ordinal ? fmt::to_string(number.bits)
+                                              : spellNumber(number.literal(), 0);
+}
+
+/// The function's own arrays stay in registers, and its constants are folded, only at known offsets.
+std::string FunctionPrinter::spellOffset(const Buffer* buffer, const ir::Size& offset) {
+  if (buffer->place == Place::Scalar || buffer->place == Place::Constant || ownArrays_.contains(buffer))
+    return spell(offset);
+  const std::optional<std::string> start = varying(Number::offset(offset.constantTerm()));
+  if (!start) return spell(offset);
+  return offset.isConstant() ? *start : spellTerms(offset) + " + " + *start;
+}
+
+/// For an operand that `constantIn` accepts.
+std::string FunctionPrinter::spellOpenly(const Expr& operand) {
+  const std::string number = spell(Number::constant(*constantIn(operand)));
+  const auto* splat = std::get_if<Apply>(&operand);
+  return splat ? fmt::format("{}({})", identifiers_.unhidden(splat->function), number) : number;
 }
 
 std::string FunctionPrinter::spell(const ir::Size& size) {
+  return size.isConstant() ? fmt::to_string(size.constantTerm())
+                           : withConstant(spellTerms(size), size.constantTerm());
+}
+
+std::string FunctionPrinter::spellTerms(const ir::Size& size) {
   std::string text;
   for (const ir::Size::Term& term : size.terms()) {
     std::vector<std::string> factors;
@@ -239,24 +335,18 @@ std::string FunctionPrinter::spell(const ir::Size& size) {
     const char* sign = term.coefficient < 0 ? (text.empty() ? "-" : " - ") : (text.empty() ? "" : " + ");
     text += fmt::format("{}{}", sign, fmt::join(factors, " * "));
   }
-  if (text.empty()) return fmt::to_string(size.constantTerm());
-  const int64_t constant = size.constantTerm();
-  return constant == 0 ? text : fmt::format("{} {} {}", text, constant < 0 ? '-' : '+', std::abs(constant));
+  return text;
 }
 
 /// A formula is defined before the statement that first needs it, which keeps expressions flat.
 const std::string& FunctionPrinter::nameOf(const ir::Size::AtomPtr& atom) {
-  using Kind = ir::Size::Atom::Kind;
-  if (atom->kind == Kind::Symbol) return nameOf(atom->name);
+  if (atom->kind == ir::Size::Atom::Kind::Symbol) return nameOf(atom->name);
   std::string& name = formulaNames_[atom];
   if (!name.empty()) return name;
-  const char* function = atom->kind == Kind::FloorDiv  ? "floorDiv"
-                         : atom->kind == Kind::Minimum ? "minimum"
-                                                       : "maximum";
   const std::string left = spell(atom->left);
   const std::string right = spell(atom->right);
   name = newName("size");
-  line(fmt::format("const i64 {} = {}({}, {});", name, function, left, right));
+  line(fmt::format("const i64 {} = {}({}, {});", name, functionOf(*atom), left, right));
   formulasInScope_.push_back(atom);
   return name;
 }
@@ -264,6 +354,10 @@ const std::string& FunctionPrinter::nameOf(const ir::Size::AtomPtr& atom) {
 std::string FunctionPrinter::spell(const Apply& apply) {
   std::vector<std::string> operands;
   for (const Expr& operand : apply.operands) {
+    if (isIndifferentTo(apply, operands.size())) {
+      operands.push_back(spellOpenly(operand));
+      continue;
+    }
     const auto* size = std::get_if<ir::Size>(&operand);
     const bool isSum = size && !isOneWord(*size);
     const bool isGrouped = apply.form == Apply::Form::Infix && (isSum || isInfix(operand));
@@ -281,8 +375,13 @@ std::string FunctionPrinter::spell(const Apply& apply) {
 const std::string& FunctionPrinter::nameOf(const Buffer* buffer) {
   const auto [found, isNew] = names_.try_emplace(buffer);
   if (!isNew) return found->second;
-  if (buffer->place != Place::Constant) return found->second = newName(buffer->name);
-  found->second = identifiers_.addNumbered(userNames_ ? buffer->name : "");
+  if (!buffer->contents) return found->second = newName(buffer->name);
+  found->second = identifiers_.addNumbered(isOutline() ? "" : buffer->name);
+  if (buffer->place == Place::Table) {
+    constants_ += fmt::format("  auto* const {} = tableAt<{}>({});\n", found->second, typeName(buffer->dtype),
+                              spell(Number::offset(tables_.offsetOf(*buffer->contents))));
+    return found->second;
+  }
   std::vector<std::string> numbers(buffer->contents->size());
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = spellNumber(*buffer->contents, i);
   constants_ += fmt::format("  static constexpr {} {}[{}] = {{{}}};\n", typeName(buffer->dtype),
@@ -301,7 +400,7 @@ const std::string& FunctionPrinter::nameOf(const std::string& symbol) {
 }
 
 std::string FunctionPrinter::newName(std::string_view hint) {
-  return identifiers_.add(userNames_ ? hint : "");
+  return identifiers_.add(isOutline() ? "" : hint);
 }
 
 }  // namespace kiln::codegen

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/codegen/citations.h"
+#include "compiler/codegen/table_pool.h"
 #include "compiler/schedule/loop_ir/program.h"
 
 namespace kiln::codegen {
@@ -13,15 +14,16 @@ namespace kiln::codegen {
 /// kernel has the same code.
 std::string kernelName(const schedule::Launch& launch);
 
-/// The symbol of the function that each kernel runs.
-std::unordered_map<const schedule::Launch*, std::string> kernelFunctions(const schedule::Program& program,
-                                                                         const std::string& prefix);
+/// The symbol of the function that each kernel runs, by `Launch::number`.
+std::unordered_map<int, std::string> kernelFunctions(const schedule::Program& program,
+                                                     const std::string& prefix);
 
 /// C++ for a program's entries and kernels, as at most `maxUnits` translation units, the largest first. Entry
 /// i is `void <prefix>entry_<i>(kn::Call&)`, and every other symbol starts with the prefix too. The routines
-/// of each `Entry::routines` must be linked in.
+/// of each `Entry::routines` must be linked in, and so must the tables.
 std::vector<std::string> printKernels(const schedule::Program& program, const std::string& prefix,
-                                      int maxUnits, Citations citations = Citations::Comments);
+                                      TablePool& tables, int maxUnits,
+                                      Citations citations = Citations::Comments);
 
 struct CudaSource {
   std::string text;

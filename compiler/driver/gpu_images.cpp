@@ -34,10 +34,11 @@ GpuImages::GpuImages(const Variant& variant, const Platform& platform, codegen::
   images_.emplace_back("kernels.ptx", std::move(binaries.front().ptx));
 }
 
-toolchain::Unit GpuImages::unit(const FileStore& store) const {
+toolchain::Unit GpuImages::unit(const FileStore& store, int64_t tableBytes) const {
   codegen::GpuCode code{.architectures = platform_.cudaArchitectures,
                         .kernels = source_.kernels,
-                        .allowsTf32 = platform_.allowsTf32};
+                        .allowsTf32 = platform_.allowsTf32,
+                        .tableBytes = tableBytes};
   for (const schedule::Entry& entry : variant_.program().entries)
     code.vendorLibraries |= entry.vendorLibraries;
   int64_t bytes = 0;

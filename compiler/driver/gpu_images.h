@@ -20,7 +20,7 @@ class GpuImages {
 
   const std::string& source() const { return source_.text; }
   /// What embeds the images in a library.
-  toolchain::Unit unit(const FileStore& store) const;
+  toolchain::Unit unit(const FileStore& store, int64_t tableBytes) const;
 
  private:
   const Variant& variant_;

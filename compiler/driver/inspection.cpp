@@ -70,16 +70,21 @@ struct Inspection::Parts {
     return report::listKernels(
         module, module.functions[index], entry,
         {variant->entrySymbols()[index],
-         [&](const schedule::Launch& launch) { return functions.at(&launch); },
+         [&](const schedule::Launch& launch) { return functions.at(launch.number); },
          [&](const std::string& symbol) {
            return valueOf(std::ranges::find(entry.symbols, symbol) - entry.symbols.begin());
          }});
   }
 
+  toolchain::Unit hostCode(codegen::Citations citations) const {
+    codegen::TablePool tables;
+    return variant->kernels(tables, 1, citations).at(0);
+  }
+
   std::string text(Form form) const {
     if (form == Form::Cuda) return variant->gpuKernels().text;
     if (form == Form::Ptx) return driver::annotatedPtx(*variant, platform);
-    const toolchain::Unit unit = variant->kernels(1).at(0);
+    const toolchain::Unit unit = hostCode(codegen::Citations::Comments);
     if (form == Form::Cpp) return unit.text;
     return compile(unit, form == Form::Llvm ? toolchain::Product::LlvmIr : toolchain::Product::Assembly);
   }
@@ -108,7 +113,7 @@ struct Inspection::Parts {
   std::vector<PassReport> passes;
   std::vector<report::Listing> stages;
   std::optional<driver::Variant> variant;
-  std::unordered_map<const schedule::Launch*, std::string> functions;
+  std::unordered_map<int, std::string> functions;
   std::optional<report::Description> description;
 };
 
@@ -138,7 +143,7 @@ std::vector<report::Listing> Inspection::products() const {
       return report::Listing{title, "cpp", report::citeCode(toolchain::formatCode(code))};
     };
     const driver::Variant& variant = *parts_->variant;
-    const toolchain::Unit unit = variant.kernels(1, codegen::Citations::Directives).at(0);
+    const toolchain::Unit unit = parts_->hostCode(codegen::Citations::Directives);
     if (parts_->platform.target.kind == TargetKind::Cuda)
       return {listed("CUDA", variant.gpuKernels(codegen::Citations::Directives).text),
               listed("host C++", unit.text)};

@@ -55,13 +55,14 @@ void writeLibrary(const ir::Module& module, const Platform& platform, const std:
   const int cpus = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
   const auto citations = options.debugInfo ? codegen::Citations::Directives : codegen::Citations::Comments;
   std::deque<report::Description> descriptions;
-  std::vector<codegen::Variant> tables;
+  std::vector<codegen::Variant> described;
+  codegen::TablePool tables;
   std::vector<toolchain::Unit> units;
   for (const Variant& variant : variants) {
     const report::Description& description =
         descriptions.emplace_back(variant.describe(module, name, options.weights));
-    tables.push_back({&description.descriptor(), variant.entrySymbols()});
-    for (toolchain::Unit& unit : variant.kernels(cpus, citations)) units.push_back(std::move(unit));
+    described.push_back({&description.descriptor(), variant.entrySymbols()});
+    for (toolchain::Unit& unit : variant.kernels(tables, cpus, citations)) units.push_back(std::move(unit));
     for (toolchain::Unit& unit : variant.routines()) units.push_back(std::move(unit));
   }
   const kiln_descriptor& model = descriptions.front().descriptor();
@@ -78,12 +79,14 @@ void writeLibrary(const ir::Module& module, const Platform& platform, const std:
   // The last units take bytes from files, which are either saved or in memory.
   const auto withEmbedding = [&](std::vector<toolchain::Unit> all, const FileStore& store) {
     const std::string patterns = store("initial_values.bin", descriptions.front().patterns());
-    all.push_back({.name = "interface",
-                   .text = codegen::printDescriptors(tables, patterns) + codegen::printExports(model),
-                   .instructions = {architecture},
-                   .optimization = 0,
-                   .embeddedBytes = patternBytes});
-    if (images) all.push_back(images->unit(store));
+    const std::string constants = store("tables.bin", tables.pieces());
+    all.push_back(
+        {.name = "interface",
+         .text = codegen::printDescriptors(described, patterns, constants) + codegen::printExports(model),
+         .instructions = {architecture},
+         .optimization = 0,
+         .embeddedBytes = patternBytes + tables.bytes()});
+    if (images) all.push_back(images->unit(store, tables.bytes()));
     return all;
   };
   std::optional<SavedSources> saved;

@@ -49,12 +49,13 @@ std::string Variant::symbolPrefix() const {
   return program_.target.kind == TargetKind::Cuda ? "" : fmt::format("v{}_", instructions_.level);
 }
 
-std::vector<toolchain::Unit> Variant::kernels(int maxUnits, codegen::Citations citations) const {
+std::vector<toolchain::Unit> Variant::kernels(codegen::TablePool& tables, int maxUnits,
+                                              codegen::Citations citations) const {
   // Scheduling for one processor gains kernels nothing, and takes Clang time quadratic in their length.
   toolchain::InstructionSet untuned = instructions_;
   untuned.tuning = "generic";
   std::vector<toolchain::Unit> units;
-  for (std::string& text : codegen::printKernels(program_, symbolPrefix(), maxUnits, citations)) {
+  for (std::string& text : codegen::printKernels(program_, symbolPrefix(), tables, maxUnits, citations)) {
     units.push_back(withThresholds({fmt::format("kernels_{}", units.size()), std::move(text), untuned},
                                    program_.target.thresholds.routines));
     units.back().debugInfo = citations == codegen::Citations::Directives;

@@ -25,8 +25,8 @@ class Variant {
   report::Description describe(const ir::Module& module, const std::string& name,
                                const std::map<std::string, std::string_view>& weights) const;
 
-  /// The model's own code, cut into at most that many units.
-  std::vector<toolchain::Unit> kernels(int maxUnits,
+  /// The model's own code, cut into at most that many units. Its large constants are added to `tables`.
+  std::vector<toolchain::Unit> kernels(codegen::TablePool& tables, int maxUnits,
                                        codegen::Citations citations = codegen::Citations::Comments) const;
   codegen::CudaSource gpuKernels(codegen::Citations citations = codegen::Citations::Comments) const;
   /// The routines that the kernels call.

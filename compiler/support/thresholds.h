@@ -142,6 +142,19 @@ struct Thresholds {
   /// and so is one whose smaller operand is no larger than this, since it is bound by memory.
   int64_t mostThinElements = 1024;
 
+  // ---- Printing ----
+
+  /// A constant with more elements is data. Only straight-line code could fold it.
+  int64_t mostSpelledElements = 1024;
+  /// So many kernels that differ in constants share one function, if that takes no more parameters than this.
+  int64_t fewestMergedVariants = 4;
+  int64_t mostVaryingConstants = 16;
+  /// A longer function of the host becomes a script. Clang takes as long over a launch as over many
+  /// statements.
+  int64_t mostStatementsInFunction = 10'000;
+  int64_t statementsPerLaunch = 50;
+  int64_t mostStatementsInStep = 1000;
+
   /// Those of the routines that generated code calls.
   kn::Thresholds routines;
 };

@@ -28,7 +28,10 @@ class Scheduled {
   }
 
   int kernelCount() const { return program_.entries[0].layout.profileSites.size(); }
-  std::string code() const { return codegen::printKernels(program_, "m_", 1).at(0); }
+  std::string code() const {
+    codegen::TablePool tables;
+    return codegen::printKernels(program_, "m_", tables, 1).at(0);
+  }
 
   std::vector<std::string> buffers() const {
     std::vector<std::string> types;

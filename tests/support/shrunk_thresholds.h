@@ -67,6 +67,12 @@ inline constexpr Thresholds kShrunkPasses = {
     .mostRoutineBlocks = 2,
     .mostSmallTerms = 8,
     .mostThinElements = 2,
+    .mostSpelledElements = 4,
+    .fewestMergedVariants = 2,
+    .mostVaryingConstants = 4,
+    .mostStatementsInFunction = 40,
+    .statementsPerLaunch = 4,
+    .mostStatementsInStep = 6,
 };
 
 inline constexpr kn::Thresholds kShrunkRoutines = {

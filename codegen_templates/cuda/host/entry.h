@@ -5,6 +5,7 @@
 #include "codegen_templates/common/checkpoint_schedule.h"
 #include "codegen_templates/cpu/frame.h"
 #include "codegen_templates/cpu/math.h"
+#include "codegen_templates/cpu/script.h"
 #include "codegen_templates/cpu/stopwatch.h"
 #include "codegen_templates/cpu/vector.h"
 #include "codegen_templates/cuda/host/gpu_call.h"
@@ -22,6 +23,13 @@ KN_INLINE void launch(const Frame& frame, int kernel, Grid grid, Arguments... ar
 }
 
 KN_INLINE KernelFrame frameOn(const Frame& frame, int device) { return gpus(frame).frameOn(device); }
+
+/// A device's copy of one of the tables.
+template <class T>
+KN_INLINE const T* tableOn(const Frame& frame, int device, const T* table) {
+  return reinterpret_cast<const T*>(gpus(frame).tablesOn(device) +
+                                    (reinterpret_cast<const u8*>(table) - kiln_tables));
+}
 
 template <class Request>
 KN_INLINE void callVendor(const Frame& frame, int device, const Request& request) {

@@ -110,7 +110,7 @@ struct Gpu {
   Stream stream;
   Event event;
   Module module;
-  u8* lasting;    ///< The control block, and then the state.
+  u8* lasting;    ///< The control block, the tables, and then the state.
   u8* workspace;  ///< It is followed by the copies of arguments and results.
   i64 heldBytes;  ///< Of all those three.
 

@@ -18,6 +18,8 @@ struct GpuCode {
   const char* const* kernels;
   u32 vendorLibraries;  ///< The `bitOf` each that the model calls.
   bool allowsTf32;
+  const u8* tables;  ///< The large constants, of which each device gets a copy.
+  i64 tableBytes;
 };
 
 KN_SHARED extern const GpuCode kGpuCode;
@@ -40,6 +42,7 @@ struct GpuCall : Call {
   KN_SHARED void fetch(void* to, int device, const void* from, i64 bytes);
   /// For a kernel that is about to be launched.
   KN_SHARED KernelFrame frameOn(int device);
+  KN_SHARED const u8* tablesOn(int device);
 
   /// Waits for the kernels that may have failed a check, and fails the call if one did.
   KN_SHARED void awaitChecks();

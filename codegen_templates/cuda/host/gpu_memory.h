@@ -39,6 +39,7 @@ class GpuMemory : public kiln_model {
  public:
   kiln_status open() {
     i64 ordinals[KILN_MAX_DEVICES];
+    tablesStart_ = endAfter(0, ControlBlock::mostWords(*descriptor) * sizeof(i64));
     driver_.reportTo(message);
     readBindings(driver_, *descriptor, settings.devices, ordinals);
     driver_.load();
@@ -111,6 +112,8 @@ class GpuMemory : public kiln_model {
     cleanUp([](Gpu& gpu) { gpu.releaseWorkspace(); });
   }
 
+  u8* tablesOn(int device) const { return gpus_[device].lasting + tablesStart_; }
+
  protected:
   static void takeGpus(Carver& carver, const kiln_descriptor& descriptor, GpuMemory* model) {
     Gpu* gpus = carver.takeZeroed<Gpu>(detailsOf(descriptor).gpuCount);
@@ -146,7 +149,8 @@ class GpuMemory : public kiln_model {
   Driver driver_;
   Vendors<Driver> vendors_;
   Gpu* gpus_;
-  bool isBroken_;  // The state may be lost.
+  i64 tablesStart_;  // In each device's lasting memory.
+  bool isBroken_;    // The state may be lost.
 
  private:
   template <class Work>
@@ -191,7 +195,7 @@ class GpuMemory : public kiln_model {
 
   /// With a null start, it only measures.
   i64 layOutState(int device, u8* start) {
-    i64 end = endAfter(0, ControlBlock::mostWords(*descriptor) * sizeof(i64));
+    i64 end = endAfter(tablesStart_, kGpuCode.tableBytes);
     for (int i = 0; i < descriptor->state_count; ++i) {
       if (deviceOf(*descriptor, descriptor->states[i]) != device) continue;
       if (start != nullptr) state[i] = start + end;
@@ -205,6 +209,7 @@ class GpuMemory : public kiln_model {
     const i64 bytes = layOutState(device, nullptr);
     gpu.lasting = gpu.allocate(bytes);
     layOutState(device, gpu.lasting);
+    if (gpu.lasting != nullptr) gpu.upload(tablesOn(device), kGpuCode.tables, kGpuCode.tableBytes);
     if (gpu.lasting != nullptr || !driver_.isOk()) return;
     const i64 free = gpu.freeBytes();
     Text text = driver_.fail(KILN_OUT_OF_MEMORY);

@@ -26,6 +26,7 @@ void GpuCall::fetch(void* to, int device, const void* from, i64 bytes) {
 }
 
 KernelFrame GpuCall::frameOn(int device) { return modelOf(this).frameOn(*this, device); }
+const u8* GpuCall::tablesOn(int device) { return modelOf(this).tablesOn(device); }
 void GpuCall::awaitChecks() { modelOf(this).awaitChecks(*this); }
 void GpuCall::awaitKernel(int site) { modelOf(this).awaitKernel(*this, site); }
 

@@ -173,9 +173,10 @@ class TablePrinter {
 
 }  // namespace
 
-std::string printDescriptors(const std::vector<Variant>& variants, const std::string& patternsPath) {
-  std::string out =
-      "#include \"codegen_templates/library/tables.h\"\n\n" + includedFile("kiln_patterns", patternsPath);
+std::string printDescriptors(const std::vector<Variant>& variants, const std::string& patternsPath,
+                             const std::string& tablesPath) {
+  std::string out = "#include \"codegen_templates/library/tables.h\"\n\n" +
+                    includedFile("kiln_patterns", patternsPath) + includedFile("kiln_tables", tablesPath);
   for (const Variant& variant : variants) {
     for (const std::string& symbol : variant.entrySymbols)
       out += fmt::format("KN_SHARED void {}(kn::Call&);\n", symbol);

@@ -15,6 +15,7 @@ struct Variant {
 
 /// C++ that holds the variants' tables, and defines `descriptor()` to give the first that this CPU can run.
 /// The bytes from which state is filled are taken from a file when it is compiled.
-std::string printDescriptors(const std::vector<Variant>& variants, const std::string& patternsPath);
+std::string printDescriptors(const std::vector<Variant>& variants, const std::string& patternsPath,
+                             const std::string& tablesPath);
 
 }  // namespace kiln::codegen

@@ -13,6 +13,7 @@ struct GpuCode {
   std::vector<std::string> kernels;
   uint32_t vendorLibraries = 0;
   bool allowsTf32 = false;
+  int64_t tableBytes = 0;
 };
 
 /// C++ that defines `kn::kGpuCode`.

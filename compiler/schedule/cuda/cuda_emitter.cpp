@@ -260,7 +260,7 @@ void CudaEmitter::emitTasks(const ir::Node& tile, const Tasks& tasks) {
     Threads blocks = newThreads(true);
     if (threads == 1) blocks.thread = 0;
     launchKernel("tiles", {device(), ir::minimum(context().workers, tasks.count), threads}, blocks, [&] {
-      emit(Evaluate{call("enterArena", {Frame{}, Pointer{arena.holder, 0, true}, arena.number})});
+      emit(Evaluate{call("enterArena", {Frame{}, Pointer{arena.holder, 0, true}, Ordinal{arena.number}})});
       For loop{entry().declarations.newSymbol("tile"), blocks.block, tasks.count, blocks.blocks};
       loop.body = nested([&] {
         context().arena = arena.number;

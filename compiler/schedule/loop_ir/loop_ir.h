@@ -19,10 +19,11 @@ struct Buffer {
     Result,
     State,
     Workspace,
-    Constant,
-    Local,   // An array on the stack, which the C++ compiler keeps in registers where it can.
-    Scalar,  // A plain variable.
-    Shared,  // An array that the threads of a GPU's block have in common.
+    Constant,  // Numbers in the code, which the C++ compiler can fold.
+    Table,     // A large constant, which is part of the library's data.
+    Local,     // An array on the stack, which the C++ compiler keeps in registers where it can.
+    Scalar,    // A plain variable.
+    Shared,    // An array that the threads of a GPU's block have in common.
   };
   Place place;
   ir::DType dtype;
@@ -32,12 +33,14 @@ struct Buffer {
   int64_t capacity = 0;                 // The elements of a `Local` or a `Shared`.
   int64_t rowLength = 0;                // Where a `Local` pads its rows to whole vectors: their true length,
   int64_t rowPitch = 0;                 // and their distance.
-  std::optional<ir::Literal> contents;  // Of a `Constant`.
+  std::optional<ir::Literal> contents;  // Of a `Constant` or a `Table`.
 
   /// Whether the function that uses it declares it too.
   bool isOnStack() const { return place == Place::Local || place == Place::Scalar || place == Place::Shared; }
   /// In a CUDA build.
-  bool isInGpuMemory() const { return !isOnStack() && place != Place::Constant; }
+  bool isInGpuMemory() const { return !isOnStack() && !contents; }
+  /// Whole vectors are loaded from padded rows, so the padding must hold something.
+  bool hasPadding() const { return rowPitch > rowLength; }
 };
 
 /// A scalar or vector type, as `codegen_templates` spell it.
@@ -64,6 +67,11 @@ struct Pointer {
 /// The `kn::Frame` of the running worker: its team, its workspace and the call.
 struct Frame {};
 
+/// Tells a check, a loop or an arena from the entry's others. Kernels that differ in these share their code.
+struct Ordinal {
+  int number;
+};
+
 struct Expr;
 
 /// A use of `codegen_templates`.
@@ -74,7 +82,7 @@ struct Apply {
   Form form = Form::Call;
 };
 
-struct Expr : std::variant<ir::Size, ir::Literal, const Variable*, Element, Pointer, Frame, Apply> {
+struct Expr : std::variant<ir::Size, ir::Literal, const Variable*, Element, Pointer, Frame, Ordinal, Apply> {
   using variant::variant;
   Expr(int64_t number) : variant(ir::Size(number)) {}
 

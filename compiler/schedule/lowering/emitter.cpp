@@ -118,7 +118,7 @@ void Emitter::emitEither(Expr condition, const Action& then, const Action& other
 
 void Emitter::failIf(Expr condition, const ir::Message& message, std::vector<Expr> details) {
   std::vector<FailureSite>& sites = entry_.layout.failureSites;
-  details.insert(details.begin(), {Frame{}, static_cast<int64_t>(sites.size())});
+  details.insert(details.begin(), {Frame{}, Ordinal{static_cast<int>(sites.size())}});
   sites.push_back({context_.origin.span, message});
   emit(If{std::move(condition), {Evaluate{call("fail", std::move(details))}, Jump::Return}});
 }
@@ -216,7 +216,8 @@ std::optional<View> Emitter::viewOf(const ir::Value* value) {
     indices = operandIndices(*value->producer, indices, rank);
   }
   if (const ir::Node* constant = value->producerIf(ir::Op::Constant); constant && !storage_.contains(value)) {
-    Buffer buffer{Place::Constant, value->dtype(), value->name};
+    const bool isSmall = hasAtMost(value->shape(), thresholds().mostSpelledElements);
+    Buffer buffer{isSmall ? Place::Constant : Place::Table, value->dtype(), value->name};
     buffer.contents = constant->get<ir::Literal>();
     setStorage(value, View::dense(entry_.declarations.add(std::move(buffer)), value->shape()));
   }

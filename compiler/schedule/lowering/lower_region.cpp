@@ -34,7 +34,8 @@ void lowerControl(Emitter& emitter, Storage& storage, const ir::Node& node) {
     case Op::Tile: return lowerTile(emitter, storage, node);
     case Op::Check: return emitter.emitCheck([&] { emitCheck(emitter, node); });
     case Op::CountSteps:
-      return emitter.emit(Evaluate{call("countSteps", {Frame{}, node.get<ir::TapeId>().index, scalar(0)})});
+      return emitter.emit(
+          Evaluate{call("countSteps", {Frame{}, Ordinal{node.get<ir::TapeId>().index}, scalar(0)})});
     case Op::SnapshotDistance: {
       const ir::Size distance = emitter.bind("distance", call("snapshotDistance", {scalar(0), scalar(1)}));
       return emitter.assign(storage.place(node.result(), {}), distance);

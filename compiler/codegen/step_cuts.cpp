@@ -1,0 +1,90 @@
+#include "compiler/codegen/step_cuts.h"
+
+#include <algorithm>
+#include <numeric>
+#include <unordered_map>
+
+namespace kiln::codegen {
+namespace {
+
+using namespace schedule;
+
+/// For each statement, the last one that it is tied to.
+using Ties = std::vector<size_t>;
+
+Ties untied(const Block& block) {
+  Ties ties(block.size());
+  std::iota(ties.begin(), ties.end(), 0);
+  return ties;
+}
+
+void forEachVariable(const Statement& statement, const std::function<void(const Variable*)>& visit) {
+  if (std::holds_alternative<Launch>(statement)) return;
+  forEachLeaf(statement, [&](const Expr& leaf) {
+    if (const auto* variable = std::get_if<const Variable*>(&leaf)) visit(*variable);
+  });
+  for (const Block* inner : blocksOf(statement)) {
+    for (const Statement& nested : *inner) forEachVariable(nested, visit);
+  }
+}
+
+/// A variable cannot leave its step.
+Ties tiesByVariables(const Block& block) {
+  Ties ties = untied(block);
+  std::unordered_map<const Variable*, size_t> definedAt;
+  for (size_t i = 0; i < block.size(); ++i) {
+    forEachVariable(block[i], [&](const Variable* variable) {
+      if (const auto found = definedAt.find(variable); found != definedAt.end()) ties[found->second] = i;
+    });
+    if (const auto* define = std::get_if<Define>(&block[i])) definedAt[define->variable] = i;
+  }
+  return ties;
+}
+
+bool onlyLeaves(const Statement& statement) {
+  const auto* branch = std::get_if<If>(&statement);
+  return branch && branch->otherwise.empty() && branch->then.size() == 1 &&
+         std::holds_alternative<Jump>(branch->then.front());
+}
+
+/// A declaration goes with what follows it, and a poll with what it follows. A small tensor that is written
+/// may be in registers until the next launch.
+Ties tiesForSpeed(const Block& block, const std::vector<Captures>& uses) {
+  Ties ties = untied(block);
+  std::unordered_map<const Buffer*, size_t> writtenAt;
+  for (size_t i = 0; i < block.size(); ++i) {
+    const Statement& statement = block[i];
+    if (std::holds_alternative<Allocate>(statement) || std::holds_alternative<Bind>(statement))
+      ties[i] = i + 1;
+    if (i > 0 && onlyLeaves(statement)) ties[i - 1] = i;
+    if (std::holds_alternative<Launch>(statement)) {
+      writtenAt = {};
+      continue;
+    }
+    for (const auto& [buffer, writes] : uses[i].buffers) {
+      if (const auto found = writtenAt.find(buffer); found != writtenAt.end()) ties[found->second] = i;
+      if (writes && buffer->isOnStack()) writtenAt[buffer] = i;
+    }
+  }
+  return ties;
+}
+
+}  // namespace
+
+std::vector<size_t> cutIntoSteps(const Block& block, const std::vector<Captures>& uses,
+                                 const Thresholds& thresholds) {
+  const Ties needed = tiesByVariables(block);
+  const Ties wanted = tiesForSpeed(block, uses);
+  std::vector<size_t> ends;
+  size_t begin = 0, neededUpTo = 0, wantedUpTo = 0;
+  for (size_t i = 0; i < block.size(); ++i) {
+    neededUpTo = std::max(neededUpTo, needed[i]);
+    wantedUpTo = std::max(wantedUpTo, wanted[i]);
+    const bool isFull = i + 1 - begin >= thresholds.mostStatementsInStep;
+    if (i + 1 == block.size() || (neededUpTo == i && (wantedUpTo == i || isFull)))
+      ends.push_back(begin = i + 1);
+  }
+  return ends;
+}
+
+}  // namespace kiln::codegen
