@@ -7,6 +7,7 @@ kiln_add_library(kernels
     kernels.cpp
     names.cpp
     numbers.cpp
+    repeats.cpp
     script_printer.cpp
     scripts.cpp
     step_cuts.cpp

@@ -24,7 +24,7 @@ class CaptureWalk {
       use(ir::Size::symbol(symbol));
       ownSymbols_.insert(symbol);
     }
-    walk(statements);
+    for (; statement_ < statements.size(); ++statement_) walk(statements.subspan(statement_, 1));
     return std::move(captures_);
   }
 
@@ -81,11 +81,12 @@ class CaptureWalk {
   void use(const Buffer* buffer, bool writes) {
     if (buffer->place == Buffer::Place::Constant || own_.contains(buffer)) return;
     const auto [place, isNew] = places_.try_emplace(buffer, captures_.buffers.size());
-    if (isNew) captures_.buffers.push_back({buffer, false});
+    if (isNew) captures_.buffers.push_back({buffer, false, statement_});
     captures_.buffers[place->second].writes |= writes;
   }
 
   Captures captures_;
+  size_t statement_ = 0;
   std::unordered_set<const Buffer*> own_;
   std::unordered_set<std::string> ownSymbols_;
   std::set<ir::Size::AtomPtr, AtomLess> seen_;

@@ -16,6 +16,7 @@ struct Captures {
   struct BufferUse {
     const schedule::Buffer* buffer;
     bool writes;
+    size_t statement;  // The first that uses it.
   };
   std::vector<BufferUse> buffers;
   /// Symbols, and formulas of them that the caller can work out once.

@@ -76,7 +76,7 @@ std::string FunctionPrinter::parameters(const Callee& kernel, bool isOnGpu) {
   const Captures& captures = kernel.captures;
   std::vector<std::string> list;
   if (captures.frame) list.emplace_back(isOnGpu ? "KernelFrame frame" : "const Frame& frame");
-  for (const auto& [buffer, writes] : captures.buffers) {
+  for (const auto& [buffer, writes, statement] : captures.buffers) {
     const std::string type = typeName(buffer->dtype);
     names_[buffer] = newName(buffer->name);
     if (buffer->place == Place::Scalar) {
@@ -93,7 +93,8 @@ std::string FunctionPrinter::parameters(const Callee& kernel, bool isOnGpu) {
   return fmt::format("{}", fmt::join(list, ", "));
 }
 
-std::string FunctionPrinter::stepParameters(const Step::Imports& imports, const Numbers& numbers) {
+std::string FunctionPrinter::stepParameters(const Step& step, const Numbers& numbers) {
+  step_ = &step;
   const std::string row = newName("row");
   int word = 0;
   for (const Number& number : numbers) {
@@ -101,12 +102,7 @@ std::string FunctionPrinter::stepParameters(const Step::Imports& imports, const 
                               row, word);
     word += number.words();
   }
-  for (const auto& [buffer, address] : imports.buffers) {
-    line(
-        fmt::format(fmt::runtime(buffer->place == Place::Scalar ? "auto& {} = *{};" : "auto* const {} = {};"),
-                    nameOf(buffer), spell(address)));
-  }
-  for (const auto& [atom, address] : imports.sizes)
+  for (const auto& [atom, address] : step.sizes)
     line(fmt::format("const {} = *{};", declare(atom), spell(address)));
   return "const Frame& frame, const i32* " + row;
 }
@@ -127,7 +123,7 @@ std::vector<std::string> FunctionPrinter::arguments(const Callee& kernel, const 
   if (grid)
     list.push_back(fmt::format("Grid{{{}, {}, {}}}", grid->device, spell(grid->blocks), grid->threads));
   if (kernel.captures.frame) list.push_back(grid ? fmt::format("frameOn(frame, {})", grid->device) : "frame");
-  for (const auto& [buffer, writes] : kernel.captures.buffers) {
+  for (const auto& [buffer, writes, statement] : kernel.captures.buffers) {
     const std::string& name = nameOf(buffer);
     const bool isCopied = grid && buffer->place == Place::Table;
     list.push_back(isCopied ? fmt::format("tableOn(frame, {}, {})", grid->device, name) : name);
@@ -178,6 +174,10 @@ void FunctionPrinter::indented(const Block& block) {
 void FunctionPrinter::print(const Allocate& allocate) {
   const Buffer& buffer = *allocate.buffer;
   const std::string type = typeName(buffer.dtype);
+  if (step_ && step_->buffers.contains(&buffer)) {
+    const char* form = buffer.place == Place::Scalar ? "auto& {} = *{};" : "auto* const {} = {};";
+    return line(fmt::format(fmt::runtime(form), nameOf(&buffer), spell(step_->buffers.at(&buffer))));
+  }
   if (buffer.isOnStack()) ownArrays_.insert(&buffer);
   const auto fromFrame = [&](std::string_view function) {
     line(fmt::format("auto* const {} = frame.{}<{}>({});", nameOf(&buffer), function, type,

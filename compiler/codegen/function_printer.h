@@ -35,8 +35,8 @@ class FunctionPrinter {
   /// The lines above the function.
   std::string heading(const ir::Origin& origin);
   std::string parameters(const Callee& kernel, bool isOnGpu);
-  /// Also prints the lines in which the step finds its numbers and its operands.
-  std::string stepParameters(const Step::Imports& imports, const Numbers& numbers);
+  /// Also prints the lines in which the step finds its numbers and its sizes.
+  std::string stepParameters(const Step& step, const Numbers& numbers);
   void print(const schedule::Block& block);
   void line(const std::string& text);
   /// The statements printed, after the constants that they use.
@@ -82,6 +82,7 @@ class FunctionPrinter {
   TablePool& tables_;
   const Variation* variation_;
   Citations citations_;
+  const Step* step_ = nullptr;
   std::string constants_;
   std::string text_;
   int depth_ = 1;

@@ -158,7 +158,7 @@ class ProgramPrinter {
       printer.line("const Frame frame(call);");
       printer.print(entrySymbols_.at(callee.symbol));
     } else if (candidate.step) {
-      parameters = printer.stepParameters(candidate.step->imports, callee.numbers);
+      parameters = printer.stepParameters(*candidate.step, callee.numbers);
     } else {
       if (candidate.isOnGpu())
         prefix += fmt::format("({})", std::get<Grid>(candidate.launch->sharing).threads);

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "codegen_templates/common/types.h"
+#include "compiler/codegen/repeats.h"
 #include "compiler/codegen/step_cuts.h"
 #include "compiler/schedule/loop_ir/workspace.h"
 #include "compiler/support/setting.h"
@@ -86,7 +88,7 @@ class ScriptWriter {
 
     const size_t outerFormulas = formulas_.size();
     size_t begin = 0;
-    for (const size_t end : cutIntoSteps(block, uses, thresholds_)) {
+    for (const size_t end : joinRepeats(block, cutIntoSteps(block, uses, thresholds_), thresholds_)) {
       const std::span statements(&block[begin], end - begin);
       const bool runsOthers =
           std::ranges::any_of(statements, [&](const auto& it) { return long_.anyIn(it); });
@@ -148,17 +150,18 @@ class ScriptWriter {
 
   void addStep(Block body, const ir::Origin& origin, std::vector<Step>& steps) {
     const Captures captures = capturesOf(body);
-    Step step{{}, std::move(body), origin};
-    for (const auto& [buffer, writes] : captures.buffers) {
-      if (homes_.contains(buffer)) {
-        step.imports.buffers.emplace_back(buffer, addressOf(*buffer));
-      } else if (buffer->place != Buffer::Place::Table) {
-        step.body.emplace(step.body.begin(), Allocate{buffer});
+    Step step{.origin = origin};
+    auto use = captures.buffers.begin();
+    for (size_t i = 0; i < body.size(); ++i) {
+      for (; use != captures.buffers.end() && use->statement == i; ++use) {
+        if (homes_.contains(use->buffer)) step.buffers.emplace(use->buffer, addressOf(*use->buffer));
+        if (use->buffer->place != Buffer::Place::Table) step.body.emplace_back(Allocate{use->buffer});
       }
+      step.body.push_back(std::move(body[i]));
     }
     for (const ir::Size::AtomPtr& atom : captures.sizes) {
       if (!slots_.contains(atom)) addFormula(atom, origin, steps);
-      step.imports.sizes.emplace_back(atom, addressOf(*slots_.at(atom)));
+      step.sizes.emplace_back(atom, addressOf(*slots_.at(atom)));
     }
     steps.push_back(std::move(step));
   }

@@ -2,7 +2,7 @@
 
 #include <deque>
 #include <map>
-#include <optional>
+#include <unordered_map>
 #include <vector>
 
 #include "compiler/codegen/captures.h"
@@ -22,13 +22,10 @@
 namespace kiln::codegen {
 
 struct Step {
-  /// The addresses of what the body captures, in the same order.
-  struct Imports {
-    std::vector<std::pair<const schedule::Buffer*, schedule::Expr>> buffers;
-    std::vector<std::pair<ir::Size::AtomPtr, schedule::Expr>> sizes;
-  };
-
-  Imports imports;
+  /// Where it finds what other steps have declared. The body allocates each of these buffers before its first
+  /// use.
+  std::unordered_map<const schedule::Buffer*, schedule::Expr> buffers;
+  std::vector<std::pair<ir::Size::AtomPtr, schedule::Expr>> sizes;
   schedule::Block body;
   ir::Origin origin;
 };

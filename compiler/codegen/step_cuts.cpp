@@ -61,9 +61,9 @@ Ties tiesForSpeed(const Block& block, const std::vector<Captures>& uses) {
       writtenAt = {};
       continue;
     }
-    for (const auto& [buffer, writes] : uses[i].buffers) {
-      if (const auto found = writtenAt.find(buffer); found != writtenAt.end()) ties[found->second] = i;
-      if (writes && buffer->isOnStack()) writtenAt[buffer] = i;
+    for (const Captures::BufferUse& use : uses[i].buffers) {
+      if (const auto found = writtenAt.find(use.buffer); found != writtenAt.end()) ties[found->second] = i;
+      if (use.writes && use.buffer->isOnStack()) writtenAt[use.buffer] = i;
     }
   }
   return ties;

@@ -154,6 +154,8 @@ struct Thresholds {
   int64_t mostStatementsInFunction = 10'000;
   int64_t statementsPerLaunch = 50;
   int64_t mostStatementsInStep = 1000;
+  /// Two steps of a script become one if they come together so often.
+  int64_t fewestRepeats = 12;
 
   /// Those of the routines that generated code calls.
   kn::Thresholds routines;

@@ -72,7 +72,8 @@ inline constexpr Thresholds kShrunkPasses = {
     .mostVaryingConstants = 4,
     .mostStatementsInFunction = 40,
     .statementsPerLaunch = 4,
-    .mostStatementsInStep = 6,
+    .mostStatementsInStep = 12,
+    .fewestRepeats = 2,
 };
 
 inline constexpr kn::Thresholds kShrunkRoutines = {
