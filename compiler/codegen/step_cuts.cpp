@@ -41,6 +41,12 @@ Ties tiesByVariables(const Block& block) {
   return ties;
 }
 
+bool launchesKernel(const Statement& statement) {
+  return std::holds_alternative<Launch>(statement) ||
+         std::ranges::any_of(blocksOf(statement),
+                             [](const Block* inner) { return std::ranges::any_of(*inner, launchesKernel); });
+}
+
 bool onlyLeaves(const Statement& statement) {
   const auto* branch = std::get_if<If>(&statement);
   return branch && branch->otherwise.empty() && branch->then.size() == 1 &&
@@ -48,8 +54,9 @@ bool onlyLeaves(const Statement& statement) {
 }
 
 /// A declaration goes with what follows it, and a poll with what it follows. A small tensor that is written
-/// may be in registers until the next launch.
+/// may be in registers for a while, but not across a launch.
 Ties tiesForSpeed(const Block& block, const std::vector<Captures>& uses) {
+  constexpr size_t kLongestInRegisters = 100;  // In statements.
   Ties ties = untied(block);
   std::unordered_map<const Buffer*, size_t> writtenAt;
   for (size_t i = 0; i < block.size(); ++i) {
@@ -57,12 +64,13 @@ Ties tiesForSpeed(const Block& block, const std::vector<Captures>& uses) {
     if (std::holds_alternative<Allocate>(statement) || std::holds_alternative<Bind>(statement))
       ties[i] = i + 1;
     if (i > 0 && onlyLeaves(statement)) ties[i - 1] = i;
-    if (std::holds_alternative<Launch>(statement)) {
+    if (launchesKernel(statement)) {
       writtenAt = {};
       continue;
     }
     for (const Captures::BufferUse& use : uses[i].buffers) {
-      if (const auto found = writtenAt.find(use.buffer); found != writtenAt.end()) ties[found->second] = i;
+      const auto found = writtenAt.find(use.buffer);
+      if (found != writtenAt.end() && i - found->second <= kLongestInRegisters) ties[found->second] = i;
       if (use.writes && use.buffer->isOnStack()) writtenAt[use.buffer] = i;
     }
   }
