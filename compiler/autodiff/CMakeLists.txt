@@ -5,6 +5,7 @@ kiln_add_library(autodiff
     cotangents.cpp
     custom_rules.cpp
     derivative.cpp
+    derivative_orders.cpp
     elementwise_rules.cpp
     expand_gradients.cpp
     forward_mode.cpp

@@ -1,5 +1,6 @@
 #include "compiler/autodiff/expand_gradients.h"
 
+#include "compiler/autodiff/derivative_orders.h"
 #include "compiler/autodiff/forward_mode.h"
 #include "compiler/autodiff/nested_gradients.h"
 #include "compiler/autodiff/recompute.h"
@@ -13,14 +14,17 @@ using namespace ir;
 
 namespace {
 
-void expandAllBut(Function& function, const NodeSet& kept) {
+void expandAllBut(Function& function, const NodeSet& kept, DerivativeOrders& orders) {
   const ProgramOrder order(function);
   rewriteNodes(function.graph, *function.body, [&](Builder& builder, Node& node) -> std::optional<Values> {
     if (kindOf(node.op) != OpKind::Request || kept.contains(&node)) return std::nullopt;
     builder = builderFor(builder, node);
     const Activity activity(variablesOf(node), node.operand(0), order);
-    if (node.op == Op::Vjp) return reverseDerivative(builder, activity, node.operand(1));
-    return Values{forwardDerivative(builder, activity, {seed(node.operand(2))})};
+    Values results = node.op == Op::Vjp
+                         ? reverseDerivative(builder, activity, node.operand(1))
+                         : Values{forwardDerivative(builder, activity, {seed(node.operand(2))})};
+    orders.noteExpansion(node, activity);
+    return results;
   });
 }
 
@@ -28,8 +32,9 @@ void expandAllBut(Function& function, const NodeSet& kept) {
 
 void expandGradients(Function& function) {
   const NodeSet inner = gradientsToKeep(function);
-  expandAllBut(function, inner);
-  if (!inner.empty()) expandAllBut(function, {});
+  DerivativeOrders orders(function.graph);
+  expandAllBut(function, inner, orders);
+  if (!inner.empty()) expandAllBut(function, {}, orders);
 }
 
 }  // namespace kiln::autodiff
