@@ -2,6 +2,7 @@ kiln_add_library(kernels
   SOURCES
     captures.cpp
     citations.cpp
+    expression_printer.cpp
     function_printer.cpp
     functions.cpp
     kernels.cpp

@@ -66,8 +66,13 @@ class CaptureWalk {
 
   void use(const ir::Size::AtomPtr& atom) {
     if (!seen_.insert(atom).second) return;
+    if (atom->kind == ir::Size::Atom::Kind::Symbol) {
+      if (!ownSymbols_.contains(atom->name)) captures_.sizes.push_back(atom);
+      return;
+    }
     std::set<std::string> symbols;
-    ir::collectSymbols(ir::Size::fromTerms(0, {{1, {atom}}}), symbols);
+    ir::collectSymbols(atom->left, symbols);
+    ir::collectSymbols(atom->right, symbols);
     const bool isOuter = std::none_of(symbols.begin(), symbols.end(), [&](const std::string& symbol) {
       return ownSymbols_.contains(symbol);
     });

@@ -126,7 +126,7 @@ class ProgramPrinter {
       Alike*& group = groupsByText[outline.signature + outline.body];
       if (!group) group = &groups.emplace_back();
       group->candidates.push_back(candidate);
-      group->numbers.push_back(printer.numbers());
+      group->numbers.push_back(printer.expressions().numbers());
     }
     for (const Alike& group : groups) {
       for (Family& family : familiesOf(group.numbers, thresholds_)) {

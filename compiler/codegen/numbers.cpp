@@ -9,6 +9,9 @@
 namespace kiln::codegen {
 namespace {
 
+/// It wraps, as generated code does.
+int64_t differenceOf(uint64_t a, uint64_t b) { return static_cast<int64_t>(a - b); }
+
 /// Numbers that change alike from member to member share a parameter.
 Family familyOf(const std::vector<Numbers>& kernels, std::vector<size_t> members) {
   const Numbers& first = kernels[members.front()];
@@ -23,11 +26,11 @@ Family familyOf(const std::vector<Numbers>& kernels, std::vector<size_t> members
     const int64_t origin = number.kind == Number::Kind::Constant ? 0 : number.bits;
     std::vector<int64_t> changes;
     changes.reserve(members.size());
-    for (const size_t member : members) changes.push_back(kernels[member][place].bits - origin);
+    for (const size_t member : members) changes.push_back(differenceOf(kernels[member][place].bits, origin));
     const auto [found, isNew] =
         parameterOf.try_emplace({number.kind, number.dtype, std::move(changes)}, variation.parameters.size());
     if (isNew) variation.parameters.push_back(place);
-    use = {found->second, number.bits - first[variation.parameters[found->second]].bits};
+    use = {found->second, differenceOf(number.bits, first[variation.parameters[found->second]].bits)};
   }
   return {std::move(members), std::move(variation)};
 }
@@ -55,7 +58,7 @@ Numbers Variation::argumentsFor(const Numbers& numbers) const {
   return arguments;
 }
 
-/// Ordinals may always differ. Offsets and constants take registers, so they stay in the text unless a few
+/// Ordinals may always differ. Sizes and constants take registers, so they stay in the text unless a few
 /// parameters save several functions.
 std::vector<Family> familiesOf(const std::vector<Numbers>& kernels, const Thresholds& thresholds) {
   std::map<std::vector<int64_t>, std::vector<size_t>> variants;

@@ -21,12 +21,12 @@ namespace kiln::codegen {
 struct Number {
   enum class Kind : uint8_t {
     Ordinal,   // Which buffer, timer or check is meant.
-    Offset,    // The constant part of an address.
+    Size,      // A coefficient in a size or an address.
     Constant,  // An operand of arithmetic.
   };
 
   static Number ordinal(int number) { return {Kind::Ordinal, ir::DType::I32, number}; }
-  static Number offset(int64_t elements) { return {Kind::Offset, ir::DType::I64, elements}; }
+  static Number size(int64_t coefficient) { return {Kind::Size, ir::DType::I64, coefficient}; }
   static Number constant(const ir::Literal& scalar);
 
   ir::Literal literal() const;

@@ -24,11 +24,12 @@ uint64_t likenessOf(const Expr& expr) {
   const auto ofPlace = [](const Buffer* buffer) { return static_cast<uint64_t>(buffer->place); };
   return mixed(
       expr.index(),
-      std::visit(Overloaded{ofApply, [](const ir::Size& size) -> uint64_t { return size.constantTerm(); },
-                            [&](const Element& element) { return ofPlace(element.buffer); },
-                            [&](const Pointer& pointer) { return ofPlace(pointer.buffer); },
-                            [](const auto&) { return uint64_t{0}; }},
-                 expr.alternatives()));
+      std::visit(
+          Overloaded{ofApply, [](const ir::Size& size) -> uint64_t { return size.asConstant().value_or(0); },
+                     [&](const Element& element) { return ofPlace(element.buffer); },
+                     [&](const Pointer& pointer) { return ofPlace(pointer.buffer); },
+                     [](const auto&) { return uint64_t{0}; }},
+          expr.alternatives()));
 }
 
 /// Statements with the same likeness will probably share their code. A wrong guess costs only time to build.

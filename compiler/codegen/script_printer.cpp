@@ -41,8 +41,9 @@ void printScript(FunctionPrinter& printer, const Script& script, const Captures&
   printer.line("};");
   printer.line("// clang-format on");
   printer.line(fmt::format("static const i32* const kBlocks[] = {{{}}};", fmt::join(blocks, ", ")));
-  printer.line(fmt::format("runScript<{}>(frame, kSteps, kBlocks{});", script.localBytes,
-                           captures.sizes.empty() ? "" : ", " + printer.nameOf(captures.sizes.front())));
+  printer.line(
+      fmt::format("runScript<{}>(frame, kSteps, kBlocks{});", script.localBytes,
+                  captures.sizes.empty() ? "" : ", " + printer.expressions().nameOf(captures.sizes.front())));
 }
 
 }  // namespace kiln::codegen
