@@ -28,9 +28,9 @@ struct Script {
 };
 
 template <class T>
-KN_INLINE T numberAt(const i32* numbers, int word) {
+KN_INLINE T numberAt(const i32* words) {
   T number;
-  __builtin_memcpy(&number, numbers + word, sizeof number);
+  __builtin_memcpy(&number, words, sizeof number);
   return number;
 }
 

@@ -44,6 +44,8 @@ class ExpressionPrinter {
   const std::string& receive(const schedule::Buffer* buffer);
   const std::string& receive(const ir::Size::AtomPtr& atom);
   const std::string& receive(const Number& parameter);
+  /// For the next of the variation's parameters, if it is read where it is used.
+  void receiveAs(std::string text) { numberNames_.push_back(std::move(text)); }
 
   /// Says that the function declares this array itself.
   void own(const schedule::Buffer* array) { ownArrays_.insert(array); }

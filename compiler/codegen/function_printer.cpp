@@ -35,13 +35,14 @@ std::string FunctionPrinter::stepParameters(const Step& step, const Numbers& num
   const std::string row = expressions_.newName("row");
   int word = 0;
   for (const Number& number : numbers) {
-    prologue_ += fmt::format("  const {0} {1} = numberAt<{0}>({2}, {3});\n", typeName(number.dtype),
-                             expressions_.receive(number), row, word);
+    expressions_.receiveAs(number.dtype == ir::DType::I32
+                               ? fmt::format("{}[{}]", row, word)
+                               : fmt::format("numberAt<{}>({} + {})", typeName(number.dtype), row, word));
     word += number.words();
   }
   for (const auto& [atom, address] : step.sizes)
     line(fmt::format("const i64 {} = *{};", expressions_.receive(atom), expressions_.spell(address)));
-  return "const Frame& frame, const i32* " + row;
+  return "const Frame& frame, const i32* __restrict " + row;
 }
 
 std::vector<std::string> FunctionPrinter::arguments(const Callee& kernel, const Grid* grid) {

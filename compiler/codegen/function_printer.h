@@ -34,12 +34,12 @@ class FunctionPrinter {
   /// The lines above the function.
   std::string heading(const ir::Origin& origin);
   std::string parameters(const Callee& kernel, bool isOnGpu);
-  /// Also prints the lines in which the step finds its numbers and its sizes.
+  /// Also prints the lines in which the step finds its sizes.
   std::string stepParameters(const Step& step, const Numbers& numbers);
   void print(const schedule::Block& block);
   void line(const std::string& text);
   /// The statements printed, after the constants that they use.
-  std::string text() const { return prologue_ + expressions_.constants() + text_ + directive(); }
+  std::string text() const { return expressions_.constants() + text_ + directive(); }
 
  private:
   void print(const schedule::Allocate& allocate);
@@ -60,7 +60,6 @@ class FunctionPrinter {
   Citations citations_;
   ExpressionPrinter expressions_;
   const Step* step_ = nullptr;
-  std::string prologue_;  // What even the constants may need.
   std::string text_;
   int depth_ = 1;
   ir::Origin origin_;  // Of the statement being printed.

@@ -129,7 +129,10 @@ class ProgramPrinter {
       group->numbers.push_back(printer.expressions().numbers());
     }
     for (const Alike& group : groups) {
-      for (Family& family : familiesOf(group.numbers, thresholds_)) {
+      // A step reads a number from its row as cheaply as from the code's own constants.
+      const int64_t mostConstants =
+          group.candidates.front()->step ? INT64_MAX : thresholds_.mostVaryingConstants;
+      for (Family& family : familiesOf(group.numbers, thresholds_.fewestMergedVariants, mostConstants)) {
         Candidate& first = *group.candidates[family.members.front()];
         const std::string symbol =
             prefix_ + (first.launch ? kernelName(*first.launch) : fmt::format("step_{}", ++stepCount_));

@@ -58,9 +58,8 @@ Numbers Variation::argumentsFor(const Numbers& numbers) const {
   return arguments;
 }
 
-/// Ordinals may always differ. Sizes and constants take registers, so they stay in the text unless a few
-/// parameters save several functions.
-std::vector<Family> familiesOf(const std::vector<Numbers>& kernels, const Thresholds& thresholds) {
+std::vector<Family> familiesOf(const std::vector<Numbers>& kernels, int64_t fewestVariants,
+                               int64_t mostConstants) {
   std::map<std::vector<int64_t>, std::vector<size_t>> variants;
   for (size_t i = 0; i < kernels.size(); ++i) {
     std::vector<int64_t> values;
@@ -69,13 +68,12 @@ std::vector<Family> familiesOf(const std::vector<Numbers>& kernels, const Thresh
     }
     variants[std::move(values)].push_back(i);
   }
-  if (std::ssize(variants) >= thresholds.fewestMergedVariants) {
+  if (std::ssize(variants) >= fewestVariants) {
     std::vector<size_t> all(kernels.size());
     std::iota(all.begin(), all.end(), 0);
     Family family = familyOf(kernels, std::move(all));
     const Numbers arguments = family.variation.argumentsFor(kernels.front());
-    if (std::ranges::count(arguments, false, isOrdinal) <= thresholds.mostVaryingConstants)
-      return {std::move(family)};
+    if (std::ranges::count(arguments, false, isOrdinal) <= mostConstants) return {std::move(family)};
   }
   std::vector<Family> families;
   families.reserve(variants.size());

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "compiler/ir/literal.h"
-#include "compiler/support/thresholds.h"
 
 // The copies of a layer give kernels that are equal but for some numbers. They become one function, which
 // takes the numbers that differ as arguments:
@@ -61,7 +60,10 @@ struct Family {
   Variation variation;
 };
 
-/// Sorts kernels that have the same text apart from their numbers into families.
-std::vector<Family> familiesOf(const std::vector<Numbers>& kernels, const Thresholds& thresholds);
+/// Sorts kernels that have the same text apart from their numbers into families. Ordinals may always
+/// differ within one. Sizes and constants take registers, so they may only if at most `mostConstants`
+/// parameters do the work of at least `fewestVariants` functions.
+std::vector<Family> familiesOf(const std::vector<Numbers>& kernels, int64_t fewestVariants,
+                               int64_t mostConstants);
 
 }  // namespace kiln::codegen
