@@ -18,7 +18,10 @@ template <class Work>
 auto onLargeStack(const std::string& path, Work work) {
   std::optional<decltype(work())> result;
   try {
-    runOnLargeStack([&] { result.emplace(work()); });
+    runOnLargeStack([&] {
+      ir::ProofMemory proofs;
+      result.emplace(work());
+    });
   } catch (const ir::SizeOverflow& overflow) {
     throw Diagnostic({}, "in {}, {}", path, overflow.what());
   }

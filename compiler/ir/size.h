@@ -8,6 +8,7 @@
 #include <set>
 #include <stdexcept>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 namespace kiln::ir {
@@ -86,6 +87,23 @@ std::optional<Size> exactQuotient(const Size& a, const Size& b);
 
 /// True only if a <= b for all values of the symbols. False means "not known".
 bool provablyAtMost(const Size& a, const Size& b);
+
+/// While one exists, its thread searches for each proof only once. Equal layers ask the same questions.
+class ProofMemory {
+ public:
+  ProofMemory();
+  ProofMemory(const ProofMemory&) = delete;
+  ~ProofMemory();
+
+ private:
+  friend bool provablyAtMost(const Size& a, const Size& b);
+
+  struct Hash {
+    size_t operator()(const Size& size) const { return size.hash(); }
+  };
+  ProofMemory* outer_;
+  std::unordered_map<Size, bool, Hash> isNonNegative_;
+};
 
 /// Replaces each symbol for which `replacement` gives a size.
 Size substitute(const Size& size, const std::function<std::optional<Size>(const std::string&)>& replacement);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "compiler/ir/size.h"
 
@@ -143,13 +144,25 @@ Interval intervalOf(const Size& size, const Limit& limit) {
   return sum;
 }
 
+thread_local ProofMemory* proofMemory = nullptr;
+
 }  // namespace
+
+ProofMemory::ProofMemory() : outer_(std::exchange(proofMemory, this)) {}
+
+ProofMemory::~ProofMemory() { proofMemory = outer_; }
 
 bool provablyAtMost(const Size& a, const Size& b) {
   if (a.isConstant() && b.isConstant()) return a.constantTerm() <= b.constantTerm();
   try {
     const Size difference = b - a;
-    return !isSometimesNegative(difference) && Prover().nonNegative(difference);
+    if (difference.isConstant()) return difference.constantTerm() >= 0;
+    if (isSometimesNegative(difference)) return false;
+    if (!proofMemory) return Prover().nonNegative(difference);
+    // One that overflows stays false.
+    const auto [known, isNew] = proofMemory->isNonNegative_.try_emplace(difference, false);
+    if (isNew) known->second = Prover().nonNegative(difference);
+    return known->second;
   } catch (const SizeOverflow&) {
     return false;
   }

@@ -80,5 +80,18 @@ TEST(Size, NormalFormsAndProofsAgreeWithArithmetic) {
   }
 }
 
+TEST(Size, RememberedProofsAreTheSame) {
+  const auto proofs = [] {
+    std::mt19937 random(2);
+    std::vector<bool> proved(500);
+    for (auto&& isProved : proved) isProved = provablyAtMost(0, randomSample(random, 4).size);
+    return proved;
+  };
+  const std::vector<bool> plain = proofs();
+  ProofMemory memory;
+  EXPECT_EQ(proofs(), plain);
+  EXPECT_EQ(proofs(), plain);
+}
+
 }  // namespace
 }  // namespace kiln::ir
