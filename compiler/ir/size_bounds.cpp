@@ -108,6 +108,15 @@ struct Interval {
 
 using Limit = std::function<std::optional<Size>(const std::string&)>;
 
+bool varies(const Size& size, const Limit& limit) {
+  const auto atomVaries = [&](const Size::AtomPtr& atom) {
+    if (atom->kind == Atom::Kind::Symbol) return limit(atom->name).has_value();
+    return varies(atom->left, limit) || varies(atom->right, limit);
+  };
+  return std::ranges::any_of(size.terms(),
+                             [&](const Term& term) { return std::ranges::any_of(term.factors, atomVaries); });
+}
+
 Interval intervalOf(const Size& size, const Limit& limit);
 
 Interval intervalOf(const Size::AtomPtr& atom, const Limit& limit) {
@@ -130,6 +139,7 @@ Interval intervalOf(const Size::AtomPtr& atom, const Limit& limit) {
 }
 
 Interval intervalOf(const Size& size, const Limit& limit) {
+  if (!varies(size, limit)) return {size, size};
   Interval sum{size.constantTerm(), size.constantTerm()};
   for (const Term& term : size.terms()) {
     // The factors of a product are sizes of tensors, which are not negative where it matters.
