@@ -211,7 +211,7 @@ const std::string& ExpressionPrinter::nameOf(const Buffer* buffer) {
   found->second = identifiers_.addNumbered(isOutline() ? "" : buffer->name);
   if (buffer->place == Place::Table) {
     constants_ += fmt::format("  auto* const {} = tableAt<{}>({});\n", found->second, typeName(buffer->dtype),
-                              spell(Number::size(tables_.offsetOf(*buffer->contents))));
+                              spell(Number::size(tables_.offsetOf(buffer->contents->bytes()))));
     return found->second;
   }
   std::vector<std::string> numbers(buffer->contents->size());

@@ -49,7 +49,11 @@ uint64_t likenessOf(const Statement& statement) {
 }
 
 int64_t lengthOf(const Statement& statement, const Thresholds& thresholds) {
-  if (std::holds_alternative<Launch>(statement)) return thresholds.statementsPerLaunch;
+  if (const auto* launch = std::get_if<Launch>(&statement)) {
+    // Tiles are slow to compile, and run too long to gain from a longer step.
+    const bool runsTiles = std::holds_alternative<SharedTasks>(launch->sharing);
+    return runsTiles ? thresholds.mostStatementsInStep : thresholds.statementsPerLaunch;
+  }
   int64_t length = 1;
   for (const Block* inner : blocksOf(statement)) {
     for (const Statement& nested : *inner) length += lengthOf(nested, thresholds);

@@ -4,9 +4,9 @@
 
 namespace kiln::codegen {
 
-int64_t TablePool::offsetOf(const ir::Literal& table) {
+int64_t TablePool::offsetOf(std::span<const std::byte> table) {
   static constexpr char kPadding[64] = {};
-  const std::string_view contents(reinterpret_cast<const char*>(table.bytes().data()), table.bytes().size());
+  const std::string_view contents(reinterpret_cast<const char*>(table.data()), table.size());
   const auto [known, isNewAddress] = offsetsByAddress_.try_emplace(contents.data());
   if (!isNewAddress) return known->second;
   const auto [found, isNew] = offsetsByContents_.try_emplace(contents, bytes_);

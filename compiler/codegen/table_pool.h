@@ -1,19 +1,19 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/ir/literal.h"
-
 namespace kiln::codegen {
 
-/// A library's large constants, as the bytes of the array `kiln_tables`. Equal ones are held once.
+/// A library's large tables of numbers, as the bytes of the array `kiln_tables`. Equal ones are held once.
 class TablePool {
  public:
   /// In bytes. The table is added if it is new, and must outlive the pool.
-  int64_t offsetOf(const ir::Literal& table);
+  int64_t offsetOf(std::span<const std::byte> table);
 
   int64_t bytes() const { return bytes_; }
   const std::vector<std::string_view>& pieces() const { return pieces_; }

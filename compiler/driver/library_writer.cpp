@@ -8,6 +8,7 @@
 
 #include "compiler/codegen/interface/c_api.h"
 #include "compiler/codegen/interface/descriptor.h"
+#include "compiler/codegen/interface/literals.h"
 #include "compiler/driver/gpu_images.h"
 #include "compiler/driver/library_name.h"
 #include "compiler/driver/saved_sources.h"
@@ -67,6 +68,8 @@ void writeLibrary(const ir::Module& module, const Platform& platform, const std:
   }
   const kiln_descriptor& model = descriptions.front().descriptor();
   const toolchain::Architecture architecture = variants.front().instructions().architecture;
+  const int64_t constantBytes = tables.bytes();  // A GPU needs none of the descriptors' tables.
+  const std::string interface = codegen::printDescriptors(described, tables) + codegen::printExports(model);
   clock.finish("print");
   std::optional<GpuImages> images;
   if (platform.target.kind == TargetKind::Cuda) {
@@ -78,15 +81,16 @@ void writeLibrary(const ir::Module& module, const Platform& platform, const std:
   for (const std::string_view piece : descriptions.front().patterns()) patternBytes += std::ssize(piece);
   // The last units take bytes from files, which are either saved or in memory.
   const auto withEmbedding = [&](std::vector<toolchain::Unit> all, const FileStore& store) {
-    const std::string patterns = store("initial_values.bin", descriptions.front().patterns());
-    const std::string constants = store("tables.bin", tables.pieces());
-    all.push_back(
-        {.name = "interface",
-         .text = codegen::printDescriptors(described, patterns, constants) + codegen::printExports(model),
-         .instructions = {architecture},
-         .optimization = 0,
-         .embeddedBytes = patternBytes + tables.bytes()});
-    if (images) all.push_back(images->unit(store, tables.bytes()));
+    std::string text = "#include \"codegen_templates/library/tables.h\"\n\n";
+    text +=
+        codegen::includedFile("kiln_patterns", store("initial_values.bin", descriptions.front().patterns()));
+    text += codegen::includedFile("kiln_tables", store("tables.bin", tables.pieces()));
+    all.push_back({.name = "interface",
+                   .text = text + interface,
+                   .instructions = {architecture},
+                   .optimization = 0,
+                   .embeddedBytes = patternBytes + tables.bytes()});
+    if (images) all.push_back(images->unit(store, constantBytes));
     return all;
   };
   std::optional<SavedSources> saved;

@@ -55,9 +55,9 @@ TEST(TablePool, AlignsTablesAndHoldsEqualOnesOnce) {
   const ir::Literal equal(ir::DType::U8, {65});
   const ir::Literal other(ir::DType::F32, {3});
   TablePool pool;
-  EXPECT_EQ(pool.offsetOf(first), 0);
-  EXPECT_EQ(pool.offsetOf(other), 128);
-  EXPECT_EQ(pool.offsetOf(equal), 0);
+  EXPECT_EQ(pool.offsetOf(first.bytes()), 0);
+  EXPECT_EQ(pool.offsetOf(other.bytes()), 128);
+  EXPECT_EQ(pool.offsetOf(equal.bytes()), 0);
   EXPECT_EQ(pool.bytes(), 192);
 }
 

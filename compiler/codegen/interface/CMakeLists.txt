@@ -4,4 +4,4 @@ kiln_add_library(interface
     descriptor.cpp
     gpu_code.cpp
     literals.cpp
-  DEPENDS kiln_support)
+  DEPENDS kiln_kernels)

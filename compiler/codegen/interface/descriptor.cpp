@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <span>
+#include <type_traits>
 
 #include "codegen_templates/library/tables.h"
 #include "compiler/codegen/interface/literals.h"
@@ -19,7 +20,7 @@ struct Code {
 /// Prints structs as initialisers. What one points to becomes a table, which is defined before it.
 class TablePrinter {
  public:
-  explicit TablePrinter(std::string& out) : out_(out) {}
+  TablePrinter(std::string& out, TablePool& pool) : out_(out), pool_(pool) {}
 
   /// Returns the descriptor's address.
   Code print(const Variant& variant) {
@@ -38,6 +39,16 @@ class TablePrinter {
   }
 
  private:
+  /// For rows without pointers. Those of a large model are data, which Clang need not parse.
+  template <class T>
+  Code numbers(std::string_view type, const T* items, int64_t count) {
+    static_assert(std::has_unique_object_representations_v<T>);
+    constexpr int64_t kMostRowsSpelled = 1000;
+    if (count <= kMostRowsSpelled) return table(type, items, count);
+    return {fmt::format("reinterpret_cast<const {}*>(kiln_tables + {})", type,
+                        pool_.offsetOf(std::as_bytes(std::span(items, count))))};
+  }
+
   template <class... Fields>
   std::string braces(const Fields&... fields) {
     const std::string words[] = {spell(fields)...};
@@ -124,7 +135,7 @@ class TablePrinter {
                details.planSlotCount, details.workSlotCount, details.workers, details.quota, details.replays,
                details.callWork, details.workspaceBytes, details.deviceCount, details.arenaCount,
                details.failureCount, details.uploadCount, details.stretchCount, details.recomputationCount,
-               table("kn::SizeStep", details.program, details.workSlotCount - details.symbolCount),
+               numbers("kn::SizeStep", details.program, details.workSlotCount - details.symbolCount),
                table("kn::Slot", details.argumentBytes, entry.argument_count),
                table("kn::Slot", details.resultBytes, entry.result_count),
                table("kn::Slot", details.arenaBytes, details.arenaCount),
@@ -132,7 +143,7 @@ class TablePrinter {
                table("kn::TapeDetails", details.tapes, entry.loop_count),
                table("kn::RecomputationDetails", details.recomputations, details.recomputationCount),
                table("kn::FailureDetails", details.failures, details.failureCount),
-               table("kn::WorkDetails", details.work, entry.kernel_count),
+               numbers("kn::WorkDetails", details.work, entry.kernel_count),
                table("kn::Upload", details.uploads, details.uploadCount),
                table("kn::i32", details.resultDevices, entry.result_count))};
     return table("kn::EntryDetails", &row, 1);
@@ -167,22 +178,21 @@ class TablePrinter {
   }
 
   std::string& out_;
+  TablePool& pool_;
   const Variant* variant_ = nullptr;
   int tableCount_ = 0;
 };
 
 }  // namespace
 
-std::string printDescriptors(const std::vector<Variant>& variants, const std::string& patternsPath,
-                             const std::string& tablesPath) {
-  std::string out = "#include \"codegen_templates/library/tables.h\"\n\n" +
-                    includedFile("kiln_patterns", patternsPath) + includedFile("kiln_tables", tablesPath);
+std::string printDescriptors(const std::vector<Variant>& variants, TablePool& tables) {
+  std::string out;
   for (const Variant& variant : variants) {
     for (const std::string& symbol : variant.entrySymbols)
       out += fmt::format("KN_SHARED void {}(kn::Call&);\n", symbol);
   }
   out += "\nnamespace {\n\n";
-  TablePrinter printer(out);
+  TablePrinter printer(out, tables);
   std::vector<Code> descriptors;
   descriptors.reserve(variants.size());
   for (const Variant& variant : variants) descriptors.push_back(printer.print(variant));

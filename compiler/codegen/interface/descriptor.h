@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/codegen/table_pool.h"
 #include "runtime/include/kiln/abi.h"
 
 namespace kiln::codegen {
@@ -14,8 +15,7 @@ struct Variant {
 };
 
 /// C++ that holds the variants' tables, and defines `descriptor()` to give the first that this CPU can run.
-/// The bytes from which state is filled are taken from a file when it is compiled.
-std::string printDescriptors(const std::vector<Variant>& variants, const std::string& patternsPath,
-                             const std::string& tablesPath);
+/// It follows the definitions of `kiln_patterns`, from which state is filled, and of `kiln_tables`.
+std::string printDescriptors(const std::vector<Variant>& variants, TablePool& tables);
 
 }  // namespace kiln::codegen
