@@ -35,14 +35,28 @@ class LongBlocks {
     for (const Statement& statement : block) {
       const auto* launch = std::get_if<Launch>(&statement);
       length += launch ? thresholds_.statementsPerLaunch : 1;
-      if (launch && std::holds_alternative<Grid>(launch->sharing)) continue;
+      if (launch && !mayBeScript(*launch)) continue;
       for (const Block* inner : blocksOf(statement)) {
         const int64_t innerLength = measure(*inner);
         if (!launch || contains(inner)) length += innerLength;
       }
     }
-    if (length > thresholds_.mostStatementsInFunction) blocks_.insert(&block);
+    if (length <= thresholds_.mostStatementsInFunction) return length;
+    blocks_.insert(&block);
+    if (!hasOwnVariables(block)) forget(block);
     return length;
+  }
+
+  static bool mayBeScript(const Launch& launch) {
+    return !std::holds_alternative<Grid>(launch.sharing) &&
+           !std::holds_alternative<SharedRange>(launch.sharing);
+  }
+
+  void forget(const Block& block) {
+    blocks_.erase(&block);
+    for (const Statement& statement : block) {
+      for (const Block* inner : blocksOf(statement)) forget(*inner);
+    }
   }
 
   const Thresholds& thresholds_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <unordered_map>
+#include <unordered_set>
 
 namespace kiln::codegen {
 namespace {
@@ -25,6 +26,14 @@ void forEachVariable(const Statement& statement, const std::function<void(const 
   });
   for (const Block* inner : blocksOf(statement)) {
     for (const Statement& nested : *inner) forEachVariable(nested, visit);
+  }
+}
+
+void collectDefined(const Block& block, std::unordered_set<const Variable*>& defined) {
+  for (const Statement& statement : block) {
+    if (const auto* define = std::get_if<Define>(&statement)) defined.insert(define->variable);
+    if (std::holds_alternative<Launch>(statement)) continue;
+    for (const Block* inner : blocksOf(statement)) collectDefined(*inner, defined);
   }
 }
 
@@ -78,6 +87,15 @@ Ties tiesForSpeed(const Block& block, const std::vector<Captures>& uses) {
 }
 
 }  // namespace
+
+bool hasOwnVariables(const Block& block) {
+  std::unordered_set<const Variable*> defined;
+  collectDefined(block, defined);
+  bool areOwn = true;
+  for (const Statement& statement : block)
+    forEachVariable(statement, [&](const Variable* variable) { areOwn &= defined.contains(variable); });
+  return areOwn;
+}
 
 std::vector<size_t> cutIntoSteps(const Block& block, const std::vector<Captures>& uses,
                                  const Thresholds& thresholds) {

@@ -104,6 +104,14 @@ TEST(Repetition, AnExponentStaysInTheCode) {
   EXPECT_THAT(powers.code, Not(HasSubstr("f32 constant")));
 }
 
+TEST(Repetition, ASumIsNeverCutOffFromItsTotal) {
+  schedule::LowerOptions options;
+  options.target.thresholds.mostStatementsInFunction = 2;
+  const Printed sum("export fn f(x: f32[N]) -> (y) { return sum(exp(x) * x + 1) }", 0, options);
+  EXPECT_THAT(sum.scripts, HasSubstr("kBlock0"));
+  EXPECT_THAT(sum.scripts, Not(HasSubstr("kBlock1")));
+}
+
 TEST(Tables, OnlyASmallConstantIsSpelledOut) {
   const std::string text = R"(const T = array([i * 1.5 for i in range(COUNT)])
     export fn f(i: i64[N]) -> (y) { return T[i] }
