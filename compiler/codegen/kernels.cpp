@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/codegen/functions.h"
+#include "compiler/codegen/names.h"
 
 namespace kiln::codegen {
 namespace {
