@@ -6,7 +6,7 @@
 
 namespace kiln::analysis {
 
-/// For an `If` whose condition compares dims, or is a replay's: a size that is 1 in the calls that take this
+/// For an `If` whose condition compares dims and planned sizes: a size that is 1 in the calls that take this
 /// arm, and 0 in the others. A memory plan multiplies by it, so an arm that is not taken needs no memory.
 std::optional<ir::Size> indicatorOf(const ir::Node& branch, int arm);
 

@@ -15,6 +15,11 @@ namespace {
 
 /// How many times its carries' bytes a tape may take.
 constexpr double kLargestGrowth = 4;
+/// It may take more for what is worth storing even at this price, such as the result of a wide product.
+constexpr double kHighStoragePrice = 4;
+constexpr double kLargestCostlyGrowth = 64;
+/// A value with so many elements fills its vectors, so batching steps makes it no cheaper.
+constexpr double kWideElements = 32;
 /// A step may store this much whatever its carries, and more cheaply, since the tape is likely to stay in a
 /// cache.
 constexpr double kCachedStepBytes = 2560;
@@ -104,16 +109,17 @@ class Network {
     if (found != vertices_.end()) cut_.addEdge(from, found->second, MinimumCut::kUncuttable);
   }
 
-  /// What needs no carry is better done for many steps at once. A size that no carry has could be anything,
-  /// unless it counts the rows picked from one.
+  /// What is short or a product, and needs no carry, is better done for many steps at once. A size that no
+  /// carry has could be anything, unless it counts the rows picked from one.
   double priceToStore(Value* value) const {
     const Node* node = value->producer;
     if (!node) return storagePrice_ * costToStore(value);
     const std::set<std::string> symbols = symbolsIn({value});
     const bool isBounded = node->op == Op::Gather ||
                            std::includes(symbols_.begin(), symbols_.end(), symbols.begin(), symbols.end());
-    if (!carried_.contains(value) || !isBounded || step_.exact.contains(value))
-      return MinimumCut::kUncuttable;
+    const bool isBatched =
+        !carried_.contains(value) && (isProduct(*node) || elementsIn(value) < kWideElements);
+    if (isBatched || !isBounded || step_.exact.contains(value)) return MinimumCut::kUncuttable;
     // Between equals, the operand of a view is stored rather than the view.
     return storagePrice_ * costToStore(value) + (kindOf(node->op) == OpKind::View ? 1 : 0);
   }
@@ -140,7 +146,8 @@ TapeChoice chooseTape(const Recomputation& step) {
   if (totalBytes(generous.stored) <= kCachedStepBytes) return generous;
   for (const double price : kStoragePrices) {
     TapeChoice choice = Network(step, price).choice();
-    if (totalBytes(choice.stored) <= kLargestGrowth * totalBytes(step.carries)) return choice;
+    const double growth = price >= kHighStoragePrice ? kLargestCostlyGrowth : kLargestGrowth;
+    if (totalBytes(choice.stored) <= growth * totalBytes(step.carries)) return choice;
   }
   return {step.carries, {}};
 }

@@ -37,7 +37,7 @@ bool isFormula(const Value* value) {
 }
 
 /// The value whose memory an operand takes: no more than is seen of it, and no more than it has.
-const Value* footprintOf(const Value* value) {
+const Value* beforeRepeats(const Value* value) {
   const Value* footprint = value;
   for (; value->producer && isView(*value->producer); value = value->producer->operand(0))
     if (value->producer->op == Op::Broadcast) footprint = value->producer->operand(0);
@@ -136,9 +136,9 @@ std::optional<OversizeFinder::Growth> OversizeFinder::growthOf(const Node& node,
       growth.products = std::max(growth.products, growths.at(operand).products + int{isProduct(node)});
     } else if (isFormula(operand)) {
       continue;
-    } else if (!inherits || outgrows(result, footprintOf(operand), thresholds_.leastGrowth)) {
-      addSource(footprintOf(operand));
-    } else if (!outgrows(result, footprintOf(operand), 2)) {
+    } else if (!inherits || outgrows(result, beforeRepeats(operand), thresholds_.leastGrowth)) {
+      addSource(beforeRepeats(operand));
+    } else if (!outgrows(result, beforeRepeats(operand), 2)) {
       // An argument, such as a mask, takes no workspace.
       if (kindOf(node.op) != OpKind::Elementwise || !parameters_.contains(behindViews(operand)))
         return std::nullopt;
@@ -160,8 +160,8 @@ std::optional<OversizeFinder::Growth> OversizeFinder::growthOf(const Node& node,
 /// Large weights want all the rows at once, unless there are pairs of rows.
 bool OversizeFinder::staysOversized(const Node& product, const Growths& growths, const Growth& growth) const {
   const auto isLight = [&](const Value* operand) {
-    return growths.contains(operand) ||
-           elementsOf(footprintOf(operand), "") * bytesOf(operand->dtype()) <= thresholds_.largestSharedBytes;
+    return growths.contains(operand) || elementsOf(beforeRepeats(operand), "") * bytesOf(operand->dtype()) <=
+                                            thresholds_.largestSharedBytes;
   };
   const auto isDwarfed = [&](const Value* source) {
     return outgrows(product.result(), source, kGrowthWithDims);
@@ -188,7 +188,7 @@ bool OversizeFinder::storeBounded(const Region& region, Growths& growths, ValueS
 
 bool makesPairs(const Node& node) {
   return std::ranges::all_of(node.operands, [&](const Value* operand) {
-    return outgrows(node.result(), footprintOf(operand), kGrowthWithDims);
+    return outgrows(node.result(), beforeRepeats(operand), kGrowthWithDims);
   });
 }
 

@@ -30,6 +30,12 @@ double narrowEstimate(const Size& size) {
   return estimate(size, [](const std::string&) { return kTypicalWidth; });
 }
 
+/// A product over a dim may be a layer of any width, so there is room for only one.
+double likelyWork(const Node& node) {
+  const bool isOverDim = node.op == Op::Matmul && !node.operand(0)->shape().back().isConstant();
+  return narrowEstimate(workOf(node)) * (isOverDim ? kMostRepeatedWorkOfPairs / 2 / kTypicalWidth : 1);
+}
+
 /// A phase that is being tried along one axis.
 class Phase {
  public:
@@ -149,14 +155,14 @@ class PhaseGrouper {
   /// Adds to `stored` what turns out to need that. If there was any, the result is of no use.
   Phases run() && {
     while (!pending_.empty()) {
-      Node* node = pending_.front();
-      std::optional<RowGroup> best = isSeed(*node) ? bestFrom(*node) : std::nullopt;
+      Node** node = std::get_if<Node*>(&pending_.front());
+      std::optional<RowGroup> best = node && isSeed(**node) ? bestFrom(**node) : std::nullopt;
       const bool isTiled = best && !isOneSweep(*best);
       if (best) storeIfCostly(*best);
       if (isTiled) {
         accept(std::move(*best));
       } else {
-        phases_.items.emplace_back(node);
+        phases_.items.push_back(std::move(pending_.front()));
         pending_.pop_front();
       }
     }
@@ -218,7 +224,7 @@ class PhaseGrouper {
       Phase phase(extent, oversized_);
       const std::optional<Split> split = splitReading(seed, extent, operand - seed.operands.begin(), rows);
       if (!split || !phase.join(seed, *split)) continue;
-      grow(phase);
+      grow(phase, seed);
       RowGroup group = std::move(phase).finish();
       if (!best || meritOf(group) > meritOf(*best)) best = std::move(group);
     }
@@ -226,15 +232,25 @@ class PhaseGrouper {
     return best;
   }
 
-  void grow(Phase& phase) const {
-    ValueSet following(pending_.front()->results.begin(), pending_.front()->results.end());
+  /// Whether a sink reads more than a list, such as one of indices.
+  bool readsMatrices(const Node& sink) const {
+    return std::ranges::any_of(sink.operands, [&](const Value* operand) {
+      return oversized_.contains(operand) && longAxes(operand->shape()).size() > 1;
+    });
+  }
+
+  /// A list says little about how to cut what is made from it, so its phase leaves that to a later seed.
+  void grow(Phase& phase, const Node& seed) const {
+    ValueSet following(seed.results.begin(), seed.results.end());
     bool effectIsLate = false;
     int idle = 0;
-    for (Node* node : pending_ | std::views::drop(1)) {
-      if (++idle > kMostNodesBetweenSinks) break;
+    for (const NodeOrGroup& item : pending_ | std::views::drop(1)) {
+      if (++idle > kMostNodesBetweenSinks || !std::holds_alternative<Node*>(item)) break;
+      Node* node = std::get<Node*>(item);
       const bool follows = anyIn(inputsOf(*node), following) || (effectIsLate && hasEffect(*node));
       const bool mayLink = follows && !anyIn(node->operands, oversized_) && !anyIn(node->results, oversized_);
-      const bool joins = (isSeed(*node) || mayLink) && phase.follow(*node);
+      const bool maySink = isSeed(*node) && (readsMatrices(seed) || !readsMatrices(*node));
+      const bool joins = (maySink || mayLink) && phase.follow(*node);
       if (joins && !mayLink) idle = 0;
       if (!follows && !joins) continue;
       following.insert(node->results.begin(), node->results.end());
@@ -261,23 +277,24 @@ class PhaseGrouper {
     NodeSet moved;
     for (const Member& member : group.members)
       if (!anyIn(member.node->results, oversized_)) moved.insert(member.node);
-    std::vector<Node*> after;
+    std::vector<Node*> before, after;
     ValueSet following;
     bool effectIsLate = false;
     for (size_t left = moved.size(); left > 0; pending_.pop_front()) {
-      Node* node = pending_.front();
+      Node* node = std::get<Node*>(pending_.front());
       if (moved.contains(node) || anyIn(inputsOf(*node), following) || (effectIsLate && hasEffect(*node))) {
         following.insert(node->results.begin(), node->results.end());
         effectIsLate |= hasEffect(*node);
         left -= moved.count(node);
         if (!anyIn(node->results, group.escaping)) after.push_back(node);
       } else {
-        phases_.items.emplace_back(node);
+        before.push_back(node);
       }
     }
     pending_.insert(pending_.begin(), after.begin(), after.end());
     for (Member& member : group.members) member.isAlsoUsedOutside = false;  // Those have kept their places.
-    phases_.items.emplace_back(std::move(group));
+    pending_.emplace_front(std::move(group));
+    pending_.insert(pending_.begin(), before.begin(), before.end());
   }
 
   /// Looks at each value that an earlier phase had too, and that this one reads.
@@ -303,7 +320,7 @@ class PhaseGrouper {
         const auto repeat = repeats.find(operand);
         if (repeat == repeats.end()) continue;
         double work = 0;
-        for (const Node* repeated : repeat->second.nodes) work += narrowEstimate(workOf(*repeated));
+        for (const Node* repeated : repeat->second.nodes) work += likelyWork(*repeated);
         const double most = timesMade_[operand->producer] > 1 + kMostRepeats ? kNegligibleWork
                             : repeat->second.isOfPairs                       ? kMostRepeatedWorkOfPairs
                                                                              : kMostRepeatedWork;
@@ -319,7 +336,7 @@ class PhaseGrouper {
   ValueSet& stored_;
   ValueSet oversized_;
   std::set<Shape> shapes_;
-  std::deque<Node*> pending_;
+  std::deque<NodeOrGroup> pending_;
   Phases phases_;
   std::unordered_map<const Node*, int> timesMade_;
 };

@@ -1,8 +1,12 @@
 #include "compiler/tiling/broadcasts/tile_broadcasts.h"
 
 #include <algorithm>
+#include <ranges>
 
+#include "codegen_templates/library/planner.h"
+#include "compiler/analysis/costs.h"
 #include "compiler/analysis/recomputations.h"
+#include "compiler/ir/clone.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/tapes/survey.h"
 #include "compiler/tiling/broadcasts/phases.h"
@@ -27,6 +31,28 @@ bool encloses(const RowGroup& group, const ValueSet& oversized) {
     }
   }
   return true;
+}
+
+constexpr int64_t kFewestTiles = 4;
+
+bool hasPartialProduct(const Member& member) {
+  return isProduct(*member.node) && member.split.results[0].isPartial();
+}
+
+/// Where the rows of a tile are the columns of a matrix, they must fill a few vectors.
+Size inWholeVectors(const Size& rows, const RowGroup& group) {
+  constexpr int64_t kColumns = 64;
+  const auto makesColumns = [](const Member& member) {
+    return !isView(*member.node) && cutsColumns(member.node->result(), member.split.results[0]);
+  };
+  return std::ranges::any_of(group.members, makesColumns) ? maximum(floorDiv(rows, kColumns), 1) * kColumns
+                                                          : rows;
+}
+
+/// Whether it is the branch that runs a phase whole, in its first arm, where the quota allows.
+bool isChosenByQuota(const Node& node) {
+  const Node* test = node.op == Op::If ? node.operand(0)->producerIf(Op::LessEqual) : nullptr;
+  return test && mentions(knownSize(test->operand(1)).value_or(0), kQuotaSymbol);
 }
 
 class BroadcastTiler {
@@ -60,9 +86,10 @@ class BroadcastTiler {
     std::vector<Scope> inner;
     for (const Scope& scope : level) {
       for (const Node* node : scope.region->nodes) {
-        if (precedesRowTiling_ && node->op == Op::Loop) continue;
-        for (Region* region : node->regions)
-          inner.push_back({region, scope.awaitsRowTiling && node->op == Op::If, scope.nesting.within(*node)});
+        if (node->regions.empty() || (precedesRowTiling_ && node->op == Op::Loop)) continue;
+        const Nesting nesting = scope.nesting.within(*node);
+        for (Region* region : node->regions | std::views::drop(isChosenByQuota(*node) ? 1 : 0))
+          inner.push_back({region, scope.awaitsRowTiling && node->op == Op::If, nesting});
       }
     }
     return inner;
@@ -94,17 +121,39 @@ class BroadcastTiler {
     bool hasChanged = false;
     for (const NodeOrGroup& item : phases.items) {
       if (const auto* group = std::get_if<RowGroup>(&item)) {
-        // A GPU spreads each kernel of a tile over all its threads.
-        const Tiling tiling{.rows = rowsWithinQuota(*group, bounds_, thresholds_),
-                            .isParallel = thresholds_.tilesForCache,
-                            .cutsParts = true};
-        buildTiles(function_.graph, region, *group, tiling, bounds_, thresholds_);
+        replace({function_.graph, &region, originOf(*group)}, *group);
         hasChanged = true;
       } else {
         region.nodes.push_back(std::get<Node*>(item));
       }
     }
     return hasChanged;
+  }
+
+  /// A tile as large as what all tiles go through repays that, so it gets a share of the quota to match.
+  void replace(Builder builder, const RowGroup& group) {
+    const Footprint footprint = footprintOf(group);
+    const Size row = maximum(bounds_.atMost(footprint.row), 1), shared = bounds_.atMost(footprint.shared);
+    const Size allowed = Size::symbol(kQuotaSymbol) * (floorDiv(shared, kn::kFullQuota) + 1);
+    const Size wanted = maximum(shared, thresholds_.tilesForCache ? thresholds_.tileBytes : kn::kFullQuota);
+    const Size rows = inWholeVectors(floorDiv(wanted, row), group);
+    // A GPU spreads each kernel of a tile over all its threads.
+    const Tiling tiling{.rows = maximum(minimum(rows, floorDiv(allowed, row)), 1),
+                        .isParallel = thresholds_.tilesForCache,
+                        .cutsParts = true};
+    if (std::ranges::none_of(group.members, hasPartialProduct))
+      return takePlaceOf(group, buildTiles(builder, group, tiling, bounds_, thresholds_).results);
+
+    // A few tiles would not repay adding up their products.
+    Builder whole = builder.nested(), tiled = builder.nested();
+    Cloner copies;
+    for (const Member& member : group.members) copies.clone(whole, *member.node);
+    whole.region()->results = copies[resultsOf(group)];
+    tiled.region()->results = buildTiles(tiled, group, tiling, bounds_, thresholds_).results;
+    const Size mostWhole = minimum(kFewestTiles * wanted, allowed);
+    Value* isSmall = builder.add(
+        Op::LessEqual, {builder.sizeValue(group.extent), builder.sizeValue(floorDiv(mostWhole, row))});
+    takePlaceOf(group, builder.branch(isSmall, whole.region(), tiled.region())->results);
   }
 
   Function& function_;

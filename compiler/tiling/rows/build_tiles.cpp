@@ -59,12 +59,6 @@ void giveShard(TileBuilder& tiles, Value* shard, const Sharding& sharding) {
   }
 }
 
-/// Makes the node that has just given `made` define `original` instead, so that no user need change.
-void defineAs(Value* made, Value* original) {
-  original->producer = made->producer;
-  std::replace(made->producer->results.begin(), made->producer->results.end(), made, original);
-}
-
 /// An empty axis has no tile to make the group's checks, so then the group runs whole. All else in it is dead
 /// code.
 void keepChecksWithoutRows(Builder& builder, const RowGroup& group) {
@@ -77,17 +71,11 @@ void keepChecksWithoutRows(Builder& builder, const RowGroup& group) {
   builder.branch(hasNoRows, empty.region(), builder.graph().newRegion());
 }
 
-Origin originOf(const RowGroup& group) {
-  const auto isLighter = [](const Member& a, const Member& b) {
-    return typical(workOf(*a.node)) < typical(workOf(*b.node));
-  };
-  return std::max_element(group.members.begin(), group.members.end(), isLighter)->node->origin;
-}
-
-Value* combine(Builder& builder, const Escape& escape, Value* shards) {
+/// `results` has those of the earlier escapes, one of which may be this one's base.
+Value* combine(Builder& builder, const Escape& escape, Value* shards, const Cloner& results) {
   if (escape.sharding.isRows()) return builder.reshape(shards, escape.value->shape());
   Value* total = builder.cast(builder.reduce(shards, escape.sharding.combiner, {0}), escape.value->dtype());
-  return escape.base ? builder.add(Op::Add, {escape.base, total}) : total;
+  return escape.base ? builder.add(Op::Add, {results[escape.base], total}) : total;
 }
 
 Values copyOnce(TileBuilder& tiles, const RowGroup& group, const std::vector<Escape>& escapes) {
@@ -140,9 +128,8 @@ Values copyInTiles(TileBuilder& outer, const RowGroup& group, const std::vector<
 
 }  // namespace
 
-Tile buildTiles(Graph& graph, Region& region, const RowGroup& group, const Tiling& tiling, TileBounds& bounds,
-                const Thresholds& thresholds) {
-  Builder builder(graph, &region, originOf(group));
+BuiltTiles buildTiles(Builder builder, const RowGroup& group, const Tiling& tiling, TileBounds& bounds,
+                      const Thresholds& thresholds) {
   keepChecksWithoutRows(builder, group);
   const std::vector<Escape> escapes = escapesOf(group);
   Values partials;
@@ -166,11 +153,30 @@ Tile buildTiles(Graph& graph, Region& region, const RowGroup& group, const Tilin
                                                     : copyInTiles(tiles, group, escapes, tiling.rows, bounds);
   for (size_t i = 0; i < escapes.size(); ++i) giveShard(tiles, shards[i], escapes[i].sharding);
   Tile done = tiles.finish();
+  Cloner results;
   for (size_t i = 0; i < escapes.size(); ++i)
-    defineAs(combine(builder, escapes[i], done.outputs[i].whole), escapes[i].value);
-  for (const Member& member : group.members)
-    if (member.isAlsoUsedOutside) region.nodes.push_back(member.node);
-  return done;
+    results.map(escapes[i].value, combine(builder, escapes[i], done.outputs[i].whole, results));
+  return {std::move(done), results[resultsOf(group)]};
+}
+
+Origin originOf(const RowGroup& group) {
+  const auto isLighter = [](const Member& a, const Member& b) {
+    return typical(workOf(*a.node)) < typical(workOf(*b.node));
+  };
+  return std::max_element(group.members.begin(), group.members.end(), isLighter)->node->origin;
+}
+
+Values resultsOf(const RowGroup& group) { return each(escapesOf(group), &Escape::value); }
+
+void takePlaceOf(const RowGroup& group, const Values& results) {
+  const Values originals = resultsOf(group);
+  for (size_t i = 0; i < results.size(); ++i) {
+    Node* maker = originals[i]->producer = results[i]->producer;
+    std::ranges::replace(maker->results, results[i], originals[i]);
+    // It may be the base of a later result.
+    for (const Value* later : results)
+      std::ranges::replace(later->producer->operands, results[i], originals[i]);
+  }
 }
 
 }  // namespace kiln::tiling

@@ -12,9 +12,21 @@ struct Tiling {
   bool cutsParts;
 };
 
-/// Appends to `region` the tiles that take a group's place, and then the members that are also used outside.
-/// The escaping values keep their identity, so no user need change. Gives the outermost tile.
-ir::Tile buildTiles(ir::Graph& graph, ir::Region& region, const RowGroup& group, const Tiling& tiling,
-                    analysis::TileBounds& bounds, const Thresholds& thresholds);
+struct BuiltTiles {
+  ir::Tile outermost;
+  ir::Values results;  // One for each of `resultsOf` the group.
+};
+
+/// That of the group's heaviest member.
+ir::Origin originOf(const RowGroup& group);
+/// The escaping values, in order.
+ir::Values resultsOf(const RowGroup& group);
+
+BuiltTiles buildTiles(ir::Builder builder, const RowGroup& group, const Tiling& tiling,
+                      analysis::TileBounds& bounds, const Thresholds& thresholds);
+
+/// Makes the nodes that have just given `results` define the group's own values instead, so that no user need
+/// change.
+void takePlaceOf(const RowGroup& group, const ir::Values& results);
 
 }  // namespace kiln::tiling

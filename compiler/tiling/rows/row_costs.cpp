@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "codegen_templates/library/planner.h"
 #include "compiler/analysis/costs.h"
 #include "compiler/ir/walk.h"
 
@@ -37,15 +36,17 @@ Values sharedBy(const Node& node, const Split& split) {
   return shared;
 }
 
-/// The typical bytes of the matrices that a loop's step multiplies its rows by.
+/// The typical bytes of the matrices that a loop's step multiplies its rows by, other than its own data.
 double weightBytes(const Node& loop, const Split& split) {
+  const Values elements = each(Loop::of(loop).sequences, &Sequence::element);
   double bytes = 0;
   for (const Node* node : loop.regions[0]->nodes) {
     const auto inner = split.body->find(node);
     if (inner == split.body->end()) continue;
     if (node->op == Op::Loop) bytes += weightBytes(*node, inner->second);
-    if (isProduct(*node) && inner->second.results[0].isRows())
-      bytes += typical(bytesOf(sharedBy(*node, inner->second)));
+    if (!isProduct(*node) || !inner->second.results[0].isRows()) continue;
+    for (const Value* shared : sharedBy(*node, inner->second))
+      if (std::ranges::count(elements, behindViews(shared)) == 0) bytes += typical(shared->type.bytes());
   }
   return bytes;
 }
@@ -196,26 +197,22 @@ Size rowsPerTile(const RowGroup& group, const Thresholds& thresholds) {
   return maximum(minimum(wanted, floorDiv(Size::symbol(kQuotaSymbol), row)), 1);
 }
 
-Size rowsWithinQuota(const RowGroup& group, const TileBounds& bounds, const Thresholds& thresholds) {
+Footprint footprintOf(const RowGroup& group) {
   ValueSet made, counted;
-  Size row, shared;
+  Footprint footprint;
   for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
     made.insert(node->results.begin(), node->results.end());
     if (!isUnfused(*node)) continue;
     for (const Value* value : sharedBy(*node, split))
-      if (counted.insert(behindViews(value)).second) shared += behindViews(value)->type.bytes();
+      if (counted.insert(behindViews(value)).second) footprint.shared += behindViews(value)->type.bytes();
     const auto count = [&](const Value* value, const Sharding& sharding) {
       const Value* root = behindViews(value);
-      if (made.contains(root) && counted.insert(root).second) row += bytesPerRow(value, sharding);
+      if (made.contains(root) && counted.insert(root).second) footprint.row += bytesPerRow(value, sharding);
     };
     for (size_t i = 0; i < node->operands.size(); ++i) count(node->operands[i], split.inputs[i]);
     for (size_t i = 0; i < node->results.size(); ++i) count(node->results[i], split.results[i]);
   }
-  // A tile as large as what all tiles go through repays that, so it has a share of the quota to match.
-  shared = bounds.atMost(shared);
-  const Size wanted = maximum(shared, thresholds.tilesForCache ? thresholds.tileBytes : kn::kFullQuota);
-  const Size allowed = Size::symbol(kQuotaSymbol) * (floorDiv(shared, kn::kFullQuota) + 1);
-  return maximum(floorDiv(minimum(wanted, allowed), maximum(bounds.atMost(row), 1)), 1);
+  return footprint;
 }
 
 }  // namespace kiln::tiling

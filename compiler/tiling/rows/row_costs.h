@@ -27,8 +27,11 @@ bool hasHugeRows(const RowGroup& group, const Thresholds& thresholds);
 /// At least 1. It depends on shapes and the budget alone.
 ir::Size rowsPerTile(const RowGroup& group, const Thresholds& thresholds);
 
-/// The same for a group that is tiled to bound its memory, whose products may have large operands.
-ir::Size rowsWithinQuota(const RowGroup& group, const analysis::TileBounds& bounds,
-                         const Thresholds& thresholds);
+/// The bytes that a group's tiles go through.
+struct Footprint {
+  ir::Size row;     // What each row stores on its way.
+  ir::Size shared;  // The operands and partial results that every tile has in full.
+};
+Footprint footprintOf(const RowGroup& group);
 
 }  // namespace kiln::tiling

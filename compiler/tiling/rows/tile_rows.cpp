@@ -42,7 +42,11 @@ class RowTiler {
     const Tiling tiling{.rows = bounds_.atMost(rowsPerTile(group, thresholds_)),
                         .isParallel = isParallel,
                         .cutsParts = !group.hasLoop() && gainsFromCache(group)};
-    const Tile done = buildTiles(graph_, region, group, tiling, bounds_, thresholds_);
+    const auto [done, results] =
+        buildTiles({graph_, &region, originOf(group)}, group, tiling, bounds_, thresholds_);
+    takePlaceOf(group, results);
+    for (const Member& member : group.members)
+      if (member.isAlsoUsedOutside) region.nodes.push_back(member.node);
     const bool isFlat = std::ranges::all_of(done.form.outputAxes, &std::optional<int>::has_value);
     if (isFlat && hasHugeRows(group, thresholds_)) tile(*done.body, Grouping::Locality);
   }

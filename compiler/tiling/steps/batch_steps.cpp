@@ -28,6 +28,19 @@ Size bytesPerStep(const Loop& loop, const StepPlan& plan) {
   return bytes;
 }
 
+/// The matrices that the batched products go through for each chunk.
+Size weightBytesOf(const Loop& loop, const StepPlan& plan) {
+  Size bytes;
+  for (const Node* node : loop.body->nodes) {
+    if (node->op != Op::Matmul) continue;
+    if (plan.summed.contains(node)) bytes += node->result()->type.bytes();
+    if (!plan.before.contains(node) && !plan.after.contains(node)) continue;
+    for (const Value* operand : node->operands)
+      if (!plan.varying.contains(operand)) bytes += operand->type.bytes();
+  }
+  return bytes;
+}
+
 /// What remains to be done step by step. It reads the passed values from `batch`, and gives the stacked ones
 /// last.
 Loop remainderOf(Graph& graph, const Loop& loop, const StepPlan& plan, Batcher& batch) {
@@ -181,7 +194,8 @@ std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBo
   // Work that is done ahead of a break is wasted.
   const bool speculates = loop.mayBreak() && !plan.before.empty();
   const int64_t most = speculates ? thresholds.mostSpeculatedSteps : thresholds.chunk.steps;
-  const Size steps = stepsPerChunk(bounds.atMost(bytesPerStep(loop, plan)), most, thresholds);
+  const Size steps = stepsPerChunk(bounds.atMost(bytesPerStep(loop, plan)),
+                                   bounds.atMost(weightBytesOf(loop, plan)), most, thresholds);
   TileBuilder chunks(builder, loop.capacity, steps, builder.sizeValue(0), loop.count);
   chunks.tile().form.reverse = loop.reverse;
   chunks.tile().form.zeroesRest = loop.zeroesRest;
@@ -193,8 +207,10 @@ std::optional<Values> batchLoop(Builder& builder, const Loop& loop, const TileBo
 
 }  // namespace
 
-Size stepsPerChunk(const Size& stepBytes, int64_t most, const Thresholds& thresholds) {
-  return maximum(minimum(floorDiv(withinQuota(thresholds.chunk.bytes), maximum(stepBytes, 1)), most), 1);
+Size stepsPerChunk(const Size& stepBytes, const Size& weightBytes, int64_t most,
+                   const Thresholds& thresholds) {
+  const Size bytes = withinQuota(maximum(thresholds.chunk.bytes, weightBytes));
+  return maximum(minimum(floorDiv(bytes, maximum(stepBytes, 1)), most), 1);
 }
 
 void batchSteps(Function& function, const Target& target) {

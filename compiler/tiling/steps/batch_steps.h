@@ -18,7 +18,9 @@ namespace kiln::tiling {
 /// steps that ran. Expensive work that matters only at some steps is done for just those.
 void batchSteps(ir::Function& function, const Target& target);
 
-/// From 1 to `most`, for steps that each hold so many bytes.
-ir::Size stepsPerChunk(const ir::Size& stepBytes, int64_t most, const Thresholds& thresholds);
+/// From 1 to `most`, for steps that each hold so many bytes. Weights that overflow the cache anyway
+/// are repaid only by a chunk as large as they are.
+ir::Size stepsPerChunk(const ir::Size& stepBytes, const ir::Size& weightBytes, int64_t most,
+                       const Thresholds& thresholds);
 
 }  // namespace kiln::tiling

@@ -104,7 +104,7 @@ std::optional<Values> distribute(Builder& builder, const Node& node, const TileB
 
   const Values passed = each(rest.sequences, &Sequence::element);
   const Size bytes = bounds.atMost(bytesOf({passed.begin() + whole.sequences.size(), passed.end()}));
-  TileBuilder chunks(builder, whole.capacity, stepsPerChunk(bytes, thresholds.chunk.steps, thresholds),
+  TileBuilder chunks(builder, whole.capacity, stepsPerChunk(bytes, 0, thresholds.chunk.steps, thresholds),
                      builder.sizeValue(0), whole.count);
   chunks.tile().form.reverse = whole.reverse;
   chunks.tile().form.zeroesRest = whole.zeroesRest;
