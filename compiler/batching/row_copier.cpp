@@ -29,11 +29,16 @@ void RowCopier::copy(Builder builder, const Node& node, const Split& split, Valu
 
 void RowCopier::record(const Value* original, Value* copy, const Sharding& sharding) {
   copies_.map(original, copy);
+  shards_[original].emplace_back(sharding, copy);
   if (copy->name.empty()) copy->name = original->name;
   if (!sharding.isReplicated()) sharded_.insert(original);
 }
 
 Value* RowCopier::shardOf(Builder& builder, Value* original, const Sharding& sharding) const {
+  if (const auto shards = shards_.find(original); shards != shards_.end()) {
+    for (const auto& [held, shard] : shards->second)
+      if (held == sharding) return shard;
+  }
   if (sharding.isReplicated() || sharded_.contains(original)) return copies_[original];
   if (sharding.isPartial()) return builder.zeros(original->type);
   Value* whole = copies_[original];
@@ -50,8 +55,13 @@ Values RowCopier::copyPlain(Builder& builder, const Node& node, const Split& spl
   for (size_t i = 0; i < node.operands.size(); ++i)
     operands.push_back(shardOf(builder, node.operands[i], split.inputs[i]));
   if (sum) operands[0] = sum;
-  if (const int i = split.localIndex; i >= 0)
-    operands[i] = builder.iota(operands[i]->shape(), split.inputs[i].axis);
+  if (const int i = split.localIndex; i >= 0) {
+    const Shape& shape = operands[i]->shape();
+    operands[i] =
+        split.inputs[i].isRows()
+            ? builder.iota(shape, split.inputs[i].axis)
+            : builder.add(Op::Sub, {operands[i], builder.broadcast(builder.sizeValue(start_), shape)});
+  }
 
   const Sharding& result = split.results[0];
   Values results = copyOnShards(builder, node, split, std::move(operands), length_);

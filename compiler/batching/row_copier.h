@@ -31,6 +31,8 @@ class RowCopier {
   ir::Size start_;
   ir::Size length_;
   ir::Cloner copies_;
+  /// A value may be copied more than once, if its readers cut it in different ways.
+  std::unordered_map<const ir::Value*, std::vector<std::pair<Sharding, ir::Value*>>> shards_;
   ir::ValueSet sharded_;  // The originals whose copies are not whole.
 };
 

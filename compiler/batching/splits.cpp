@@ -48,6 +48,15 @@ std::optional<Split> splitWith(const Node& node, const Size& extent, const Shard
   return std::nullopt;
 }
 
+/// Each piece of the table is offered all the parts, and the indices of the others fall outside it.
+std::optional<Split> splitOfTable(const Node& scatter, const Size& extent, const Sharding& rows) {
+  const int index = 2 + rows.axis;
+  if (rows.isMerged() || index >= scatter.operands.size()) return std::nullopt;
+  Split split{extent, std::vector<Sharding>(scatter.operands.size()), {rows}, index};
+  split.inputs[0] = rows;
+  return split;
+}
+
 }  // namespace
 
 Shape Sharding::ofRows(Shape shape, const Size& rows) const {
@@ -69,8 +78,10 @@ std::vector<Split> splitsOf(const Node& node) {
 }
 
 std::optional<Split> splitGiving(const Node& node, const Size& extent, const Sharding& rows) {
-  if (node.op != Op::Reshape)
-    return splitWith(node, extent, rows, [](const Split& split) { return split.results[0]; });
+  if (node.op != Op::Reshape) {
+    auto split = splitWith(node, extent, rows, [](const Split& split) { return split.results[0]; });
+    return split || node.op != Op::Scatter ? split : splitOfTable(node, extent, rows);
+  }
   const auto input = reshaped(rows, extent, node.result()->shape(), node.operand(0)->shape());
   return input ? std::optional(Split{extent, {*input}, {rows}}) : std::nullopt;
 }

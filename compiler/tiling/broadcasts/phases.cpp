@@ -46,7 +46,7 @@ class Phase {
     const size_t before = members_.size();
     if (add(node, split)) return true;
     for (; members_.size() > before; members_.pop_back())
-      for (const Value* result : members_.back().node->results) shardings_.erase(result);
+      for (const Value* result : members_.back().node->results) shardings_[result].pop_back();
     return false;
   }
 
@@ -78,7 +78,6 @@ class Phase {
   }
 
  private:
-  bool holds(const Value* value) const { return shardings_.contains(value); }
   bool isSink(const Node& node) const {
     return anyIn(node.operands, oversized_) && !anyIn(node.results, oversized_);
   }
@@ -96,7 +95,7 @@ class Phase {
 
   /// An oversized value that is no member yet may follow from one.
   Sharding likelySharding(const Value* value) {
-    if (holds(value)) return shardings_.at(value);
+    if (!shardings_[value].empty()) return shardings_[value].front();
     if (!oversized_.contains(value)) return {};
     if (const auto known = likely_.find(value); known != likely_.end()) return known->second;
     for (size_t i = 0; i < value->producer->operands.size(); ++i) {
@@ -113,15 +112,15 @@ class Phase {
       if (!mayShare && !split.inputs[i].isRows() && oversized_.contains(node.operand(i))) return false;
       if (!provide(node.operand(i), split.inputs[i])) return false;
     }
-    for (size_t i = 0; i < node.results.size(); ++i) shardings_[node.results[i]] = split.results[i];
+    for (size_t i = 0; i < node.results.size(); ++i) shardings_[node.results[i]].push_back(split.results[i]);
     members_.push_back({&node, split});
     return true;
   }
 
   bool provide(const Value* value, const Sharding& sharding) {
     // What a scatter adds to is needed only once the tiles are done.
-    if (holds(value)) return shardings_.at(value) == sharding;
-    if (!oversized_.contains(value)) return !late_.contains(value);
+    if (std::ranges::count(shardings_[value], sharding) > 0) return true;
+    if (!oversized_.contains(value)) return shardings_[value].empty() && !late_.contains(value);
     Node& node = *value->producer;
     if (sharding.isRows()) {
       const std::optional<Split> split = splitGiving(node, extent_, sharding);
@@ -135,7 +134,8 @@ class Phase {
   Size extent_;
   const ValueSet& oversized_;
   std::vector<Member> members_;
-  std::unordered_map<const Value*, Sharding> shardings_;
+  /// An oversized value may be cut in two ways, as when its transpose is read too.
+  std::unordered_map<const Value*, std::vector<Sharding>> shardings_;
   std::unordered_map<const Value*, Sharding> likely_;
   ValueSet late_;  // What follows from the members and cannot join them.
 };
@@ -304,7 +304,9 @@ class PhaseGrouper {
       bool isOfPairs = false;
     };
     std::unordered_map<const Value*, Repeat> repeats;
+    NodeSet seen;
     for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
+      if (!seen.insert(node).second) continue;
       if (anyIn(node->results, oversized_) && timesMade_[node]++ > 0) {
         Repeat& repeat = repeats[node->result()];
         repeat.nodes.insert(phases_.repeated.emplace_back(node));

@@ -150,7 +150,7 @@ class BroadcastTiler {
     for (const Member& member : group.members) copies.clone(whole, *member.node);
     whole.region()->results = copies[resultsOf(group)];
     tiled.region()->results = buildTiles(tiled, group, tiling, bounds_, thresholds_).results;
-    const Size mostWhole = minimum(kFewestTiles * wanted, allowed);
+    const Size mostWhole = kFewestTiles * minimum(wanted, allowed);
     Value* isSmall = builder.add(
         Op::LessEqual, {builder.sizeValue(group.extent), builder.sizeValue(floorDiv(mostWhole, row))});
     takePlaceOf(group, builder.branch(isSmall, whole.region(), tiled.region())->results);

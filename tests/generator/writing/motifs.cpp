@@ -71,6 +71,7 @@ void pairs(Draft& draft, Code& block) {
     scores = motif.let({"where(arange($) <= arange($)[:, None], $, -3)", {m, n, scores}});
   if (draft.percent(30))
     scores = motif.let({"$ * cos($(arange($)[:, None] - arange($)))", {scores, draft.real, n, m}});
+  if (m == n && draft.percent(30)) scores = motif.let({"$ + $.mT / 2", {scores, scores}});
   if (!draft.isSmooth && draft.percent(30)) scores = motif.let({"dropout($, 0.25)", {scores}});
   motif.finish(someOf(draft,
                       {"sum(sin(softmax(#) @ " + y + "))", "sum(sin(#.mT @ " + x + "))",
