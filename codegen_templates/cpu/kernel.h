@@ -20,6 +20,12 @@ namespace kn {
 /// On a CPU, a kernel has finished when it returns.
 using Timer = Stopwatch;
 
+/// From here on, a failed call puts back the rows that the log names.
+KN_INLINE void openUndoLog(const Frame& frame, int tensor, const i64* rows, const void* saved, i64 slots,
+                           i64 rowBytes) {
+  frame.call.undoLogs->add({tensor, rows, static_cast<const u8*>(saved), slots, rowBytes});
+}
+
 /// Whether the call has come through, so that the state may be written.
 KN_INLINE bool mayCommit(const Frame& frame) { return frame.call.commit(); }
 

@@ -2,6 +2,7 @@
 
 #include "codegen_templates/common/types.h"
 #include "codegen_templates/cpu/thread_pool.h"
+#include "codegen_templates/library/undo_log.h"
 #include "runtime/include/kiln/abi.h"
 
 // What the shell of a library hands to the code of an entry. By then the arguments are valid, the workspace
@@ -33,7 +34,8 @@ struct Call {
   const i64* symbols;            ///< The entry's dims, then the symbols that the plan chose.
   const void* const* arguments;  ///< Scalars too are passed by pointer.
   void* const* results;
-  void* const* state;  ///< The entry writes these only after its last check.
+  void* const* state;  ///< Until it commits, the entry writes only rows that it has logged.
+  UndoLogs* undoLogs;
   u8* workspace;
   const i64* offsets;     ///< Of each buffer: in the workspace, or in one worker's part of its arena.
   const i64* arenaBytes;  ///< The distance between two workers' parts of each arena.
@@ -46,7 +48,7 @@ struct Call {
   /// Lets the host interrupt the call, if that is due, and returns `failed()`. Any thread may; it takes a few
   /// nanoseconds.
   [[gnu::cold]] KN_SHARED bool poll();
-  /// Whether the state may be written. From here on the call cannot be interrupted.
+  /// Whether the state may be written with no log. From here on the call cannot be interrupted.
   KN_SHARED bool commit();
 
   /// Counts steps that advanced a loop's carries; any thread may.

@@ -83,12 +83,14 @@ KN_INLINE kiln_status runEntry(Model& model, const Planner& planner, const void*
       .arguments = arguments,
       .results = results,
       .state = model.state,
+      .undoLogs = &model.undoLogs,
       .offsets = plan.offsets,
       .arenaBytes = plan.arenaBytes,
       .loops = plan.loops,
       .kernelTimes = model.isProfiling ? plan.kernelTimes : nullptr,
       .interrupt = {model.settings.interrupt, model.settings.interruptContext, __builtin_thread_pointer()}};
   const kiln_status status = model.run(planner, call);
+  model.undoLogs.count = 0;
   if (status != KILN_OK) return status;
   model.lastRun = &entry;
   if (!call.hasFailed) return KILN_OK;

@@ -35,6 +35,9 @@ class CpuModel : public kiln_model {
 
   kiln_status readState(int index, void* data) const {
     __builtin_memcpy(data, state[index], descriptor->states[index].bytes);
+    for (const UndoLog& log : undoLogs) {
+      if (log.tensor == index) undo(log, data);
+    }
     return KILN_OK;
   }
 
@@ -76,16 +79,24 @@ class CpuModel : public kiln_model {
     workspaceBytes_ = 0;
   }
 
-  /// A failed check is left in `call`, and is no fault of the run.
+  /// A failed check is left in `call`, and is no fault of the run. The state is then as it was.
   kiln_status run(const Planner& plan, Call& call) {
     call.workspace = workspace_;
     beginCall(pool_, [](void* polled) { return static_cast<Call*>(polled)->poll(); }, &call);
     call.team = {&pool_, static_cast<int>(plan[plan.details().workers])};
     plan.details().run(call);
+    if (!call.hasFailed) return KILN_OK;
+    for (const UndoLog& log : undoLogs) undo(log, state[log.tensor]);
     return KILN_OK;
   }
 
  private:
+  static void undo(const UndoLog& log, void* tensor) {
+    log.replay(log.rows, 0, log.slots, [&](i64 offset, const u8* row) {
+      __builtin_memcpy(static_cast<u8*>(tensor) + offset, row, log.rowBytes);
+    });
+  }
+
   Pool pool_;
   u8* workspace_;
   i64 workspaceBytes_;

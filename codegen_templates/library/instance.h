@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/library/cpu_level.h"
+#include "codegen_templates/library/undo_log.h"
 #include "codegen_templates/library/validation.h"
 
 // Opening and closing a model. An instance and its plans lie in one allocation.
@@ -29,6 +30,7 @@ struct kiln_model {
   kn::i64 ownBytes;
   kn::EntryPlan* plans;
   void** state;
+  kn::UndoLogs undoLogs;  ///< Empty between calls.
   bool isProfiling;
   const kiln_entry* lastRun;  ///< Null once its plan has been replaced.
   kn::Message message;
@@ -74,6 +76,7 @@ static inline i64 layOut(const kiln_descriptor& descriptor, void* block) {
   auto* model = carver.takeZeroed<Model>(1);
   auto* plans = carver.take<EntryPlan>(descriptor.entry_count);
   auto* state = carver.take<void*>(descriptor.state_count);
+  auto* undoLogs = carver.take<UndoLog>(descriptor.state_count);
   for (int i = 0; i < descriptor.entry_count; ++i) {
     const kiln_entry& entry = descriptor.entries[i];
     const EntryPlan plan = {false,
@@ -88,6 +91,7 @@ static inline i64 layOut(const kiln_descriptor& descriptor, void* block) {
   if (block != nullptr) {
     model->plans = plans;
     model->state = state;
+    model->undoLogs.logs = undoLogs;
   }
   Model::takeOwnParts(carver, descriptor, model);
   return carver.used();

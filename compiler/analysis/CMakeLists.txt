@@ -8,4 +8,5 @@ kiln_add_library(analysis
     tile_sizes.cpp
     uses.cpp
     value_table.cpp
+    write_chain.cpp
   DEPENDS kiln_ir)

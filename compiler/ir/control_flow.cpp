@@ -189,6 +189,11 @@ Node* Call::appendTo(Builder& builder) const {
                          rule ? std::vector{body, rule} : std::vector{body});
 }
 
+std::vector<Carry> carriesOf(const Node& node) {
+  if (node.op == Op::Loop) return Loop::of(node).carries;
+  return node.op == Op::Tile ? Tile::of(node).carries : std::vector<Carry>{};
+}
+
 std::vector<Flow> flowsOf(const Node& node) {
   std::vector<Flow> flows;
   const auto addSteps = [&](const auto& steps) {

@@ -167,6 +167,9 @@ struct Call {
 
 inline bool hasRule(const Node& node) { return node.op == Op::Call && Call::of(node).rule; }
 
+/// Those of a `Loop` or a `Tile`. Other nodes have none.
+std::vector<Carry> carriesOf(const Node& node);
+
 /// A value that crosses the boundary of a region: into a parameter, or out of a result.
 struct Flow {
   Value* from;

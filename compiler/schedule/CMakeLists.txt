@@ -31,6 +31,7 @@ kiln_add_library(schedule
     lowering/routines.cpp
     lowering/storage.cpp
     lowering/sweep_body.cpp
+    lowering/undo_log.cpp
     replays/replay_stretches.cpp
     replays/stretches.cpp
     replays/timeline.cpp

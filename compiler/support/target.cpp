@@ -14,6 +14,8 @@ Target Target::cuda() {
   thresholds.loopPartialBytes = 64 << 20;
   thresholds.largestWeightBytes = 128 << 10;
   thresholds.tilesForCache = false;
+  // One block sorts, while all of them share a pass over a table.
+  thresholds.sparseSortBytes = 4096;
   return target;
 }
 

@@ -89,6 +89,18 @@ struct Thresholds {
   /// Beyond this a second copy costs more in memory than it saves in time.
   double mostPackedBytes = 16 << 20;
 
+  // ---- Changing a few rows of the state ----
+
+  /// Rows of a stored tensor of at least so many bytes are written in place, with a log if need be. A smaller
+  /// one is cheaper to copy.
+  int64_t largeStateBytes = 4096;
+  /// The gradient of a table of at least so many bytes may be kept as the rows that were looked up,
+  int64_t sparseTableBytes = 256 << 10;
+  /// if those are fewer than the table has room for when each counts so many times, and so many bytes more
+  /// for sorting it.
+  int64_t sparseRowCopies = 4;
+  int64_t sparseSortBytes = 512;
+
   // ---- Scheduling ----
 
   /// Beyond this, a kernel spills its registers and takes long to compile.

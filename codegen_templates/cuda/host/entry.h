@@ -51,12 +51,21 @@ KN_INLINE T fetch(const Frame& frame, int device, const T* from) {
 
 KN_INLINE void awaitChecks(const Frame& frame) { gpus(frame).awaitChecks(); }
 
+/// From here on, a failed call puts back the rows that the log names, unless the driver has failed.
+KN_INLINE void openUndoLog(const Frame& frame, int tensor, const i64* rows, const void* saved, i64 slots,
+                           i64 rowBytes) {
+  frame.call.undoLogs->add({tensor, rows, static_cast<const u8*>(saved), slots, rowBytes});
+  gpus(frame).writesState = true;
+}
+
 /// Whether all checks so far have passed, so that the state may be written.
 KN_INLINE bool mayCommit(const Frame& frame) {
   frame.call.poll();  // The wait may be all that makes the call long.
   awaitChecks(frame);
   frame.call.poll();
-  return gpus(frame).writesState = frame.call.commit();
+  if (!frame.call.commit()) return false;
+  gpus(frame).writesState = true;
+  return true;
 }
 
 namespace {

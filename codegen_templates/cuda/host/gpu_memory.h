@@ -62,8 +62,15 @@ class GpuMemory : public kiln_model {
 
   kiln_status readState(int index, void* data) {
     return useDriver([&] {
-      gpuOf(index).download(data, state[index], descriptor->states[index].bytes);
-      gpuOf(index).finish();
+      const Gpu& gpu = gpuOf(index);
+      gpu.download(data, state[index], descriptor->states[index].bytes);
+      for (const UndoLog& log : undoLogs) {
+        if (log.tensor != index) continue;
+        replay(log, [&](i64 offset, const u8* row) {
+          gpu.download(static_cast<u8*>(data) + offset, row, log.rowBytes);
+        });
+      }
+      gpu.finish();
     });
   }
 
@@ -126,6 +133,16 @@ class GpuMemory : public kiln_model {
 
   int gpuCount() const { return detailsOf(*descriptor).gpuCount; }
 
+  /// Queues the copies that put back what a failed call has written.
+  void undoWrites() {
+    for (const UndoLog& log : undoLogs) {
+      replay(log, [&](i64 offset, const u8* row) {
+        driver_(driver_.cuMemcpyDtoDAsync_v2, addressOf(state[log.tensor]) + offset, addressOf(row),
+                log.rowBytes, gpuOf(log.tensor).stream);
+      });
+    }
+  }
+
   /// Runs `work`, and leaves the caller's context current and, after an error, the devices idle.
   template <class Work>
   kiln_status useDriver(Work work) {
@@ -163,6 +180,20 @@ class GpuMemory : public kiln_model {
   }
 
   const Gpu& gpuOf(int tensor) const { return gpus_[deviceOf(*descriptor, descriptor->states[tensor])]; }
+
+  /// The rows' numbers come to the host in pieces, since a call allocates nothing.
+  template <class Restore>
+  void replay(const UndoLog& log, const Restore& restore) {
+    constexpr i64 kPiece = 512;
+    i64 numbers[kPiece];
+    for (i64 end = log.slots; end > 0; end -= kPiece) {
+      const i64 count = minimum(end, kPiece);
+      gpuOf(log.tensor).download(numbers, log.rows + end - count, count * sizeof(i64));
+      gpuOf(log.tensor).finish();
+      if (!driver_.isOk()) return;
+      log.replay(numbers, end - count, count, restore);
+    }
+  }
 
   bool isShared(int device) const {
     for (int other = 0; other < gpuCount(); ++other) {

@@ -161,6 +161,7 @@ class GpuModel : public GpuMemory {
 
   void finishCall(const Planner& plan, GpuCall& call, void* const* results) {
     awaitChecks(call);
+    if (call.hasFailed) undoWrites();
     for (int device = 0; device < gpuCount() && entry_->loop_count > 0; ++device) {
       if (!has(hasControl_, device) || !readControl(device)) continue;
       for (int i = 0; i < entry_->loop_count; ++i) call.countSteps(i, ControlBlock::stepCounts(returned_)[i]);

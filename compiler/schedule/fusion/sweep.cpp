@@ -176,6 +176,12 @@ bool SweepBuilder::provablyWithin(const Affine& index, const Size& size) const {
   return ir::provablyAtMost(0, low) && ir::provablyAtMost(high, size - 1);
 }
 
+int SweepBuilder::offsetOf(const Sweep::Access& access) {
+  int offset = position(access.view.address);
+  if (access.extraOffset) offset = apply(Op::Add, DType::I64, {offset, *access.extraOffset});
+  return access.valid ? apply(Op::Select, DType::I64, {*access.valid, offset, position(-1)}) : offset;
+}
+
 ir::Axes SweepBuilder::collidingAxes(const ir::Values& indices) {
   ir::Axes axes = ir::axisRange(0, indices[0]->rank());
   for (ir::Value* index : indices) {

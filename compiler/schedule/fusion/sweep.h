@@ -76,6 +76,8 @@ class SweepBuilder {
   Sweep::Access pick(const View& base, const ir::Shape& shape, const ir::Values& indices) {
     return pick(base, shape, indices, identityMap(sweep_.extents));
   }
+  /// The offset of the element that an access touches, or -1 where it touches none.
+  int offsetOf(const Sweep::Access& access);
   /// The axes along which a `Scatter` with these indices may come to the same element twice.
   ir::Axes collidingAxes(const ir::Values& indices);
 

@@ -277,9 +277,10 @@ void Emitter::fillWithZeros(const View& view, const ir::Shape& shape) {
   emitSweep({.extents = shape, .terms = {zero}, .outputs = {{{view}, 0}}}, "zeros");
 }
 
-void Emitter::assign(const View& scalar, const Size& size) {
-  const Sweep::Term position{Sweep::Term::Kind::Position, ir::DType::I64, {{nullptr, {size}}}};
-  emitSweep({.terms = {position}, .outputs = {{{scalar}, 0}}}, "count");
+void Emitter::fill(const View& view, const ir::Shape& shape, const Size& number) {
+  const Affine everywhere{number, std::vector<Size>(shape.size())};
+  const Sweep::Term position{Sweep::Term::Kind::Position, ir::DType::I64, {{nullptr, everywhere}}};
+  emitSweep({.extents = shape, .terms = {position}, .outputs = {{{view}, 0}}}, "count");
 }
 
 }  // namespace kiln::schedule

@@ -9,6 +9,7 @@
 #include "compiler/schedule/fusion/sweep_axes.h"
 #include "compiler/schedule/loop_ir/program.h"
 #include "compiler/schedule/lower.h"
+#include "compiler/schedule/lowering/undo_log.h"
 
 namespace kiln::schedule {
 
@@ -117,6 +118,7 @@ class Emitter {
   /// A workspace buffer like `old`, which is `old` itself in the calls for which `isSame` is 1.
   const Buffer* continueBuffer(const Buffer& old, const ir::Size& isSame);
   Expr scratch(const ir::Size& bytes);
+  UndoLogs& undoLogs() { return undoLogs_; }
 
   // ---- Values ----
 
@@ -138,7 +140,8 @@ class Emitter {
   void copy(ir::Value* value, const View& to);
   void copy(const View& from, const ir::Shape& shape, const View& to);
   void fillWithZeros(const View& view, const ir::Shape& shape);
-  void assign(const View& scalar, const ir::Size& size);
+  void fill(const View& view, const ir::Shape& shape, const ir::Size& number);
+  void assign(const View& scalar, const ir::Size& size) { fill(scalar, {}, size); }
 
  protected:
   struct WorkerArena {
@@ -173,6 +176,7 @@ class Emitter {
   std::unordered_map<const ir::Value*, ir::Size> positions_;
   std::map<std::string, ir::Size> limits_;
   Work work_;
+  UndoLogs undoLogs_{*this};
 };
 
 }  // namespace kiln::schedule

@@ -129,12 +129,12 @@ int firstCommittingStep(const FusedRegion& entry, int64_t stateBytes) {
   return step;
 }
 
-void addPollsAndCommit(Block& entry) {
-  const auto firstWrite = std::ranges::find_if(entry, writesState);
+void addPollsAndCommit(Block& entry, size_t undoable) {
+  const auto firstWrite = std::find_if(entry.begin() + undoable, entry.end(), writesState);
   Block committed(std::make_move_iterator(firstWrite), std::make_move_iterator(entry.end()));
   entry.erase(firstWrite, entry.end());
   addPolls(entry);
-  if (!committed.empty()) entry.push_back(leaveIf(infix(call("mayCommit", {Frame{}}), "==", 0)));
+  if (!committed.empty() || undoable > 0) entry.push_back(leaveIf(infix(call("mayCommit", {Frame{}}), "==", 0)));
   std::ranges::move(committed, std::back_inserter(entry));
 }
 

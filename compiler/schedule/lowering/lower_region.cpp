@@ -79,6 +79,20 @@ void deliver(Emitter& emitter, const ir::Values& values, const std::vector<View>
   }
 }
 
+/// A failed call must leave the state as it was.
+void planCommit(Emitter& emitter, const ir::Region& body, const FusedRegion& fused,
+                const std::vector<Destination>& destinations) {
+  std::vector<const Buffer*> state;
+  ir::Size bytes;
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    if (destinations[i].view.buffer->place != Buffer::Place::State) continue;
+    state.push_back(destinations[i].view.buffer);
+    bytes += body.results[i]->type.bytes();
+  }
+  if (state.empty()) return;
+  emitter.undoLogs().plan(body, fused, firstCommittingStep(fused, bytes.constantTerm()), state);
+}
+
 }  // namespace
 
 void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<Destination>& destinations) {
@@ -100,26 +114,14 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
 
   const FusedRegion fused = fuse(region, late, emitter.options().optimize, emitter.thresholds());
   Storage storage(emitter, region, fused, destinations);
-  // A failed call must leave the state as it was.
-  std::vector<const Buffer*> state;
-  ir::Size stateBytes;
-  for (size_t i = 0; i < destinations.size(); ++i) {
-    if (destinations[i].view.buffer->place != Buffer::Place::State) continue;
-    state.push_back(destinations[i].view.buffer);
-    stateBytes += region.results[i]->type.bytes();
-  }
-  const auto letStateBeWritten = [&](bool isAllowed) {
-    for (const Buffer* buffer : state) storage.setWritable(buffer, isAllowed);
-  };
-  const int committing = state.empty() || emitter.context().block != &emitter.entry().body
-                             ? fused.firstSafeStep
-                             : firstCommittingStep(fused, stateBytes.constantTerm());
-  letStateBeWritten(committing == 0);
+  const bool isEntry = emitter.context().block == &emitter.entry().body;
+  if (isEntry) planCommit(emitter, region, fused, destinations);
   for (size_t step = 0; step < fused.steps.size(); ++step) {
+    if (isEntry) emitter.undoLogs().startStep(step);
     storage.setStep(step);
     lowerStep(emitter, storage, fused.steps[step]);
-    if (step + 1 == committing) letStateBeWritten(true);
   }
+  if (isEntry) emitter.undoLogs().startStep(fused.steps.size());
   emitter.context().origin = origin;
   deliver(emitter, late, latePlaces);
 }

@@ -115,6 +115,7 @@ void lowerWrite(Emitter& emitter, Storage& storage, const ir::Node& node) {
   const ir::Values indices(node.operands.begin() + 2, node.operands.end());
   for (Value* index : indices) builder.read(index);
   const View whole = startFromBase(emitter, storage, node, builder.sweep());
+  emitter.undoLogs().save(node, whole);
 
   const Sweep::Access target =
       window ? Sweep::Access{whole.windowed(window->window)} : builder.pick(whole, base->shape(), indices);

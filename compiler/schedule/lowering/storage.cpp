@@ -10,15 +10,10 @@ namespace {
 using ir::Op;
 using ir::Value;
 
-std::vector<ir::Carry> carriesOf(const ir::Node& node) {
-  return node.op == Op::Loop ? ir::Loop::of(node).carries : ir::Tile::of(node).carries;
-}
-
 /// The result of `reader` that can take the place of `value` over, if any.
 const Value* successorOf(const Value* value, const ir::Node& reader) {
   if (reader.op == Op::Update || reader.op == Op::Scatter)
     return value == reader.operand(0) ? reader.result() : nullptr;
-  if (reader.op != Op::Loop && reader.op != Op::Tile) return nullptr;
   for (const ir::Carry& carry : carriesOf(reader)) {
     if (carry.initial == value) return carry.final;
   }
@@ -58,21 +53,11 @@ void Storage::noteWishes(const ir::Node& node) {
   ir::Values wanted;
   if (node.op == Op::Concat || node.op == Op::Update) wanted = node.operands;
   if (node.op == Op::Reshape || node.op == Op::Scatter) wanted = {node.operand(0)};
-  if (node.op == Op::Loop || node.op == Op::Tile) {
-    for (const ir::Carry& carry : carriesOf(node)) wanted.push_back(carry.initial);
-  }
+  for (const ir::Carry& carry : carriesOf(node)) wanted.push_back(carry.initial);
   for (const Value* value : wanted) wantedBy_[value] = &node;
   if (node.op != Op::Concat) return;
   std::vector<ir::Window> windows = windowsOfParts(node);
   for (size_t i = 0; i < windows.size(); ++i) windows_[node.operand(i)] = std::move(windows[i]);
-}
-
-void Storage::setWritable(const Buffer* buffer, bool writable) {
-  if (writable) {
-    writable_.insert(buffer);
-  } else {
-    writable_.erase(buffer);
-  }
 }
 
 View Storage::place(const Value* value, const Needs& needs, const std::vector<View>& spare) {
@@ -86,7 +71,7 @@ View Storage::place(const Value* value, const Needs& needs, const std::vector<Vi
     for (const View& view : spare) {
       const bool fits = temporaries_.contains(view.buffer) && view.buffer->dtype == value->dtype() &&
                         view.isDense(value->shape());
-      if (fits && canWrite(view, needs)) return settle(value, view);
+      if (fits && canWrite(value, view, needs)) return settle(value, view);
     }
   }
   const View view = emitter_.onDevice(emitter_.deviceOf(value), [&] {
@@ -104,7 +89,7 @@ void Storage::adopt(const Buffer* buffer) {
 
 std::optional<View> Storage::takeOver(const Value* value, const Value* old) {
   const auto view = emitter_.storageOf(old);
-  if (!view || !writable_.contains(view->buffer) || !endsNow(view->buffer)) return std::nullopt;
+  if (!view || !mayHold(view->buffer, value) || !endsNow(view->buffer)) return std::nullopt;
   return settle(value, *view);
 }
 
@@ -134,13 +119,19 @@ std::optional<View> Storage::wishedPlace(const Value* value, const Needs& needs)
 /// goes in a window of another tensor: should it still be needed after all, filling that window would destroy
 /// it.
 std::optional<View> Storage::destinationOf(const Value* value, const Needs& needs) {
-  while (value && !destinations_.contains(value)) {
-    const bool hasOneReader =
-        wantedBy_.contains(value) && fused_.useCount.contains(value) && fused_.useCount.at(value) == 1;
-    value = hasOneReader ? successorOf(value, *wantedBy_.at(value)) : nullptr;
-  }
-  if (!value || !canWrite(destinations_.at(value), needs)) return std::nullopt;
-  return destinations_.at(value);
+  const Value* last = value;
+  while (last && !destinations_.contains(last))
+    last = endsInWish(last) ? successorOf(last, *wantedBy_.at(last)) : nullptr;
+  if (!last || !canWrite(value, destinations_.at(last), needs)) return std::nullopt;
+  return destinations_.at(last);
+}
+
+/// Whether the node that wants the value is its only reader, or a write that comes after all the others.
+bool Storage::endsInWish(const Value* value) const {
+  if (!wantedBy_.contains(value) || !fused_.useCount.contains(value)) return false;
+  const ir::Node& reader = *wantedBy_.at(value);
+  return fused_.useCount.at(value) == 1 ||
+         (analysis::isWrite(reader) && lastUse(value) == fused_.madeAt.at(reader.result()));
 }
 
 /// The part can be made in its window at once if nothing else reads what it replaces.
@@ -150,15 +141,19 @@ std::optional<View> Storage::reserveForUpdate(const ir::Node& update) {
   // A concatenation has its place before it has all its parts.
   const bool isReady = view && (!fused_.madeAt.contains(base) || fused_.madeAt.at(base) < now_);
   if (update.get<ir::WindowWrite>().write != ir::Write::Set || !isReady ||
-      !writable_.contains(view->buffer) || fused_.useCount.at(base) > 1 ||
+      emitter_.undoLogs().covers(update) || !mayHold(view->buffer, update.result()) || fused_.useCount.at(base) > 1 ||
       !isUnusedAfter(view->buffer, now_ - 1, base)) {
     return std::nullopt;
   }
   return settle(update.result(), *view);
 }
 
-bool Storage::canWrite(const View& view, const Needs& needs) {
-  return writable_.contains(view.buffer) &&
+bool Storage::mayHold(const Buffer* buffer, const Value* value) const {
+  return writable_.contains(buffer) && emitter_.undoLogs().allow(value, buffer);
+}
+
+bool Storage::canWrite(const Value* value, const View& view, const Needs& needs) {
+  return mayHold(view.buffer, value) &&
          (isUnusedAfter(view.buffer, now_ - 1) || (endsNow(view.buffer) && needs.overwrites(view)));
 }
 

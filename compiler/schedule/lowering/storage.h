@@ -35,7 +35,6 @@ class Storage {
           const std::vector<Destination>& destinations);
 
   void setStep(int step) { now_ = step; }
-  void setWritable(const Buffer* buffer, bool writable);
 
   /// Finds a place for a value, and records it. `spare` are places that the step reads and could overwrite.
   View place(const ir::Value* value, const Needs& needs, const std::vector<View>& spare = {});
@@ -57,8 +56,10 @@ class Storage {
   void noteWishes(const ir::Node& node);
   std::optional<View> wishedPlace(const ir::Value* value, const Needs& needs);
   std::optional<View> destinationOf(const ir::Value* value, const Needs& needs);
+  bool endsInWish(const ir::Value* value) const;
   std::optional<View> reserveForUpdate(const ir::Node& update);
-  bool canWrite(const View& view, const Needs& needs);
+  bool mayHold(const Buffer* buffer, const ir::Value* value) const;
+  bool canWrite(const ir::Value* value, const View& view, const Needs& needs);
   bool isUnusedAfter(const Buffer* buffer, int step, const ir::Value* except = nullptr);
   int lastUse(const ir::Value* value) const;
 
