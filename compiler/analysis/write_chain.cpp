@@ -198,7 +198,8 @@ void addVersionsIn(const Region& region, ValueSet& versions) {
 }  // namespace
 
 std::optional<WriteChain> WriteChain::endingIn(Value* end, const Region& region) try {
-  if (!std::ranges::all_of(end->shape(), &Size::isConstant)) return std::nullopt;
+  const bool mayBeLink = end->producer && (isWrite(*end->producer) || !end->producer->regions.empty());
+  if (!mayBeLink || !std::ranges::all_of(end->shape(), &Size::isConstant)) return std::nullopt;
   WriteChain chain = traceWrites(end, region);
   if (chain.writes().empty()) return std::nullopt;
   const SlotNumberer numberer(chain);

@@ -15,9 +15,11 @@
 #include "compiler/passes/if_conversion.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/join_updates.h"
+#include "compiler/passes/order_updates.h"
 #include "compiler/passes/reuse_repeats.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink.h"
+#include "compiler/passes/sparse_gradients.h"
 #include "compiler/passes/spread_names.h"
 #include "compiler/passes/stabilize.h"
 #include "compiler/schedule/cpu/pack_operands.h"
@@ -67,6 +69,7 @@ constexpr Pass kPipeline[] = {
     {"join-updates", passes::joinUpdates, Optimizing},
     {"arrange-products", passes::arrangeProducts, Optimizing},
     {"batch-maps", tiling::batchMaps, Optimizing},
+    {"sparse-gradients", passes::keepGradientsSparse, Optimizing},
     {"convert-ifs", passes::convertIfs, Optimizing},
     {"hoist", passes::hoistInvariants, Optimizing},
     {"simplify-hoisted", passes::simplify, Optimizing},
@@ -94,6 +97,7 @@ constexpr Pass kPipeline[] = {
     {"contract-accumulations", passes::contractAccumulations, Optimizing},
     {"replay-stretches", schedule::replayStretches, Optimizing},
     {"remove-barriers", passes::removeBarriers},
+    {"order-updates", passes::orderUpdates, Optimizing},
     {"insert-transfers", schedule::insertTransfers, Always, TargetKind::Cuda},
     {"spread-names", passes::spreadNames},
 };

@@ -11,6 +11,7 @@ kiln_add_library(passes
     if_conversion.cpp
     inline_calls.cpp
     join_updates.cpp
+    order_updates.cpp
     reuse_repeats.cpp
     rules.cpp
     simplify.cpp
@@ -20,6 +21,9 @@ kiln_add_library(passes
     simplify/structured.cpp
     simplify/views.cpp
     sink.cpp
+    sparse/row_formulas.cpp
+    sparse/row_list.cpp
+    sparse_gradients.cpp
     spread_names.cpp
     stabilize.cpp
     stabilize/formula.cpp

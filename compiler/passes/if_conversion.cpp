@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/size_conditions.h"
+#include "compiler/analysis/write_chain.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/walk.h"
@@ -19,8 +21,19 @@ bool canSpeculate(const Region* arm) {
          (std::ranges::none_of(arm->nodes, isRequirement) || std::ranges::none_of(arm->nodes, isUnsafe));
 }
 
+/// Where the dims choose the arm, they may be why a window fits, or why a write is cheap.
+bool isShapedByDims(const Node& branch) {
+  const auto dependsOnShapes = [](const Node* node) {
+    return analysis::isWrite(*node) || reliesOnRequirements(*node);
+  };
+  return analysis::indicatorOf(branch, 0) && std::ranges::any_of(branch.regions, [&](const Region* arm) {
+           return std::ranges::any_of(arm->nodes, dependsOnShapes);
+         });
+}
+
 std::optional<Values> speculate(Builder& builder, Node& branch) {
-  if (branch.op != Op::If || branch.results.empty() || !std::ranges::all_of(branch.regions, canSpeculate))
+  if (branch.op != Op::If || branch.results.empty() || !std::ranges::all_of(branch.regions, canSpeculate) ||
+      isShapedByDims(branch))
     return std::nullopt;
   Value* condition = branch.operand(0);
   Region* requirements[] = {builder.graph().newRegion(), builder.graph().newRegion()};

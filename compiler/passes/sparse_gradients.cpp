@@ -1,0 +1,194 @@
+#include "compiler/passes/sparse_gradients.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "compiler/analysis/uses.h"
+#include "compiler/ir/clone.h"
+#include "compiler/passes/simplify.h"
+#include "compiler/passes/sparse/row_formulas.h"
+
+namespace kiln::passes {
+
+using namespace analysis;
+using namespace ir;
+
+namespace {
+
+bool isPointwise(const Node* node) { return node && kindOf(node->op) == OpKind::Elementwise; }
+
+/// What is computed elementwise from a gradient, and what of that is needed whole.
+class GradientUses {
+ public:
+  GradientUses(const Function& function, const Region& region, Value* gradient)
+      : uses_(*function.body), formulas_{gradient}, ofScalars_{gradient} {
+    forEachNode(region, [&](const Node& node) {
+      if (!anyIn(node.operands, formulas_)) return;
+      if (reducesByRows(node)) results_.insert(node.result());
+      if (!isPointwise(&node)) return;
+      formulas_.insert(node.result());
+      const auto isScalarOrSparse = [&](const Value* x) { return ofScalars_.contains(x) || repeatsScalar(x); };
+      if (std::ranges::all_of(node.operands, isScalarOrSparse)) ofScalars_.insert(node.result());
+    });
+    const ValueSet state = versionsOfState(function);
+    const auto needsWhole = [&](const Node* user) { return !isPointwise(user) && (!user || !reducesByRows(*user)); };
+    for (const Value* value : formulas_) {
+      if (std::ranges::none_of(uses_.of(value), needsWhole)) continue;
+      results_.insert(value);
+      staysSparse_ &= state.contains(value);
+    }
+  }
+
+  /// Whether all that is needed whole can take the place of some state.
+  bool staysSparse() const { return staysSparse_; }
+  bool isFormula(const Node& node) const { return isPointwise(&node) && formulas_.contains(node.result()); }
+  bool isResult(const Node& node) const { return node.regions.empty() && anyIn(node.results, results_); }
+
+  /// Whether a value is worked out with its reader. A product such as `0.9 * v` is, so that it is never
+  /// stored.
+  bool isInlined(const Value* value) const {
+    return isPointwise(value->producer) && (formulas_.contains(value) || uses_.soleUser(value));
+  }
+
+ private:
+  bool reducesByRows(const Node& node) const {
+    return node.op == Op::Reduce && node.result()->rank() == 0 && ofScalars_.contains(node.operand(0)) &&
+           node.get<Reduction>().combiner != Combiner::Product;
+  }
+
+  const Uses uses_;
+  ValueSet formulas_;
+  ValueSet ofScalars_;  // The formulas that have no other tensor in them.
+  ValueSet results_;
+  bool staysSparse_ = true;
+};
+
+/// Makes the results of a gradient anew from its list, as many together as can be.
+class ResultRewriter {
+ public:
+  ResultRewriter(Graph& graph, Value* gradient, const GradientUses& uses, const RowList& list)
+      : graph_(graph), gradient_(gradient), uses_(uses), list_(list) {}
+
+  void run(Region& region, bool inLoop) {
+    Values pending;
+    ValueSet waiting;             // Those, and the formulas of them,
+    std::vector<Node*> formulas;  // whose nodes go after the new ones.
+    const auto flush = [&] {
+      if (!pending.empty()) emit(region, std::exchange(pending, {}), inLoop);
+      region.nodes.insert(region.nodes.end(), formulas.begin(), formulas.end());
+      formulas.clear();
+      waiting.clear();
+    };
+    for (Node* node : std::exchange(region.nodes, {})) {
+      if (!uses_.isFormula(*node) && anyIn(inputsOf(*node), waiting)) flush();
+      for (Region* inner : node->regions) run(*inner, inLoop || node->op != Op::If);
+      if (uses_.isResult(*node)) {
+        pending.push_back(node->result());
+      } else if (anyIn(node->operands, waiting)) {
+        formulas.push_back(node);
+      } else {
+        region.nodes.push_back(node);
+        continue;
+      }
+      waiting.insert(node->result());
+    }
+    flush();
+  }
+
+ private:
+  void collect(const Node& node, RowFormulas& formulas, NodeSet& seen) const {
+    if (!seen.insert(&node).second) return;
+    for (const Value* operand : node.operands)
+      if (uses_.isInlined(operand)) collect(*operand->producer, formulas, seen);
+    formulas.nodes.push_back(&node);
+  }
+
+  /// One branch takes the place of the nodes that made the results.
+  void emit(Region& region, const Values& results, bool inLoop) {
+    // In a loop, a pass over all rows could be undone only with a copy of the table, which every call would
+    // need room for.
+    RowFormulas formulas{gradient_, {}, results, inLoop};
+    NodeSet seen;
+    for (const Value* result : results) collect(*result->producer, formulas, seen);
+
+    Builder builder(graph_, &region, results.back()->producer->origin);
+    Builder sparse = builder.nested(), dense = builder.nested();
+    sparse.origin.asWritten = false;
+    sparse.region()->results = evaluateByRows(sparse, formulas, list_.distinctRows(sparse));
+    Cloner copies;
+    copies.map(gradient_, list_.table(dense));
+    for (const Node* node : formulas.nodes) copies.clone(dense, *node);
+    dense.region()->results = copies[results];
+
+    Node* choice = builder.branch(list_.isList(builder), sparse.region(), dense.region());
+    choice->results = results;
+    for (Value* result : results) result->producer = choice;
+  }
+
+  Graph& graph_;
+  Value* gradient_;
+  const GradientUses& uses_;
+  const RowList& list_;
+};
+
+class GradientFinder {
+ public:
+  GradientFinder(Function& function, const Thresholds& thresholds)
+      : function_(function), thresholds_(thresholds) {}
+
+  /// Gives whether it changed anything.
+  bool run(Region& region, bool inLoop) {
+    bool changed = false;
+    for (const Node* node : std::vector(region.nodes)) {
+      if (node->regions.empty() && !isWrite(*node)) continue;
+      for (Region* inner : node->regions) changed |= run(*inner, inLoop || node->op != Op::If);
+      for (Value* result : Values(node->results)) changed |= rewrite(result, region, inLoop);
+    }
+    return changed;
+  }
+
+ private:
+  bool isListable(const WriteChain& chain) const {
+    const auto addsRows = [&](const WriteChain::Link* link) {
+      const Node& write = link->node();
+      return modeOf(write) == Write::Add && (write.op == Op::Update || write.operands.size() == 2 + chain.rowAxes);
+    };
+    std::set<std::string> symbols;
+    collectSymbols(chain.slots, symbols);
+    // Threads share a loop that adds to a smaller table, each with a copy, which a list would prevent.
+    const bool mayBeShared = chain.start->type.bytes().constantTerm() <= thresholds_.largestWeightBytes &&
+                             std::ranges::any_of(chain.links, [](const auto& it) { return holdsLoop(it.node()); });
+    return isUniformly(chain.start, 0) && chain.rowAxes > 0 && chain.rewrites == 0 && !mayBeShared &&
+           std::ranges::all_of(symbols, isDim) && std::ranges::all_of(chain.writes(), addsRows);
+  }
+
+  bool rewrite(Value* gradient, Region& region, bool inLoop) {
+    const Size bytes = gradient->type.bytes();
+    if (!isFloat(gradient->dtype()) || !provablyAtMost(thresholds_.sparseTableBytes, bytes)) return false;
+    const std::optional<WriteChain> chain = WriteChain::endingIn(gradient, region);
+    if (!chain || !isListable(*chain)) return false;
+    const int64_t rowBytes = Type{gradient->dtype(), chain->rowShape()}.bytes().constantTerm();
+    const int64_t mostSlots =
+        bytes.constantTerm() / (thresholds_.sparseRowCopies * rowBytes + thresholds_.sparseSortBytes);
+    if (provablyAtMost(mostSlots + 1, chain->slots)) return false;
+    const GradientUses uses(function_, region, gradient);
+    if (!uses.staysSparse()) return false;
+
+    const RowList list(function_.graph, region, *chain, mostSlots);
+    ResultRewriter(function_.graph, gradient, uses, list).run(region, inLoop);
+    return true;
+  }
+
+  Function& function_;
+  const Thresholds& thresholds_;
+};
+
+}  // namespace
+
+void keepGradientsSparse(Function& function, const Target& target) {
+  if (!function.writes.empty() && GradientFinder(function, target.thresholds).run(*function.body, false))
+    simplify(function);
+}
+
+}  // namespace kiln::passes
