@@ -5,6 +5,7 @@ kiln_add_library(analysis
     predicates.cpp
     recomputations.cpp
     size_conditions.cpp
+    state_versions.cpp
     tile_sizes.cpp
     uses.cpp
     value_table.cpp

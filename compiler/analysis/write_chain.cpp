@@ -1,7 +1,6 @@
 #include "compiler/analysis/write_chain.h"
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 #include <span>
 
@@ -15,14 +14,6 @@ using namespace ir;
 namespace {
 
 using Link = WriteChain::Link;
-
-/// How many leading axes a write does not simply take whole.
-int axesCutBy(const Node& write) {
-  if (write.op == Op::Scatter) return write.operands.size() - 2;
-  int axes = write.result()->rank();
-  while (axes > 0 && spans(write.get<WindowWrite>().window, write.result()->shape(), axes - 1)) --axes;
-  return axes;
-}
 
 /// Follows a value back through the nodes of a region, for as long as they only write parts of it.
 WriteChain traceWrites(Value* value, const Region& region);
@@ -89,6 +80,25 @@ WriteChain traceWrites(Value* value, const Region& region) {
   }
   std::ranges::reverse(chain.links);
   return chain;
+}
+
+void addBases(const Value* result, ValueSet& seen, Values& bases) {
+  const Node& node = *result->producer;
+  if (isWrite(node)) bases.push_back(node.operand(0));
+  for (const Carry& carry : carriesOf(node))
+    if (carry.final == result) bases.push_back(carry.initial);
+  for (const Region* arm : armsOf(node)) {
+    Values pending{arm->results[std::ranges::find(node.results, result) - node.results.begin()]};
+    while (!pending.empty()) {
+      Value* value = pending.back();
+      pending.pop_back();
+      if (!isMadeIn(value, *arm)) {
+        bases.push_back(value);
+      } else if (seen.insert(value).second) {
+        addBases(value, seen, pending);
+      }
+    }
+  }
 }
 
 template <class Links, class Visit>
@@ -178,23 +188,6 @@ class SlotNumberer {
   Size tooMany_;
 };
 
-void addVersionsIn(const Region& region, ValueSet& versions) {
-  for (const Node* node : region.nodes) {
-    const auto follow = [&] {
-      for (const auto& [from, to] : flowsOf(*node) | std::views::reverse)
-        if (versions.contains(from) && from->shape() == to->shape()) versions.insert(to);
-    };
-    if (!node->regions.empty()) {
-      follow();
-      for (const Region* inner : node->regions) addVersionsIn(*inner, versions);
-      follow();
-    } else if (isWrite(*node) ? versions.contains(node->operand(0))
-                              : kindOf(node->op) == OpKind::Elementwise && anyIn(node->operands, versions)) {
-      versions.insert(node->result());
-    }
-  }
-}
-
 }  // namespace
 
 std::optional<WriteChain> WriteChain::endingIn(Value* end, const Region& region) try {
@@ -227,15 +220,18 @@ Write modeOf(const Node& write) {
   return write.op == Op::Update ? write.get<WindowWrite>().write : write.get<Write>();
 }
 
-ValueSet versionsOfState(const Function& function) {
-  ValueSet versions;
-  const std::set<int> written(function.writes.begin(), function.writes.end());
-  for (size_t i = 0; i < function.reads.size(); ++i) {
-    if (written.contains(function.reads[i]))
-      versions.insert(function.body->parameters[function.arguments.size() + i]);
-  }
-  if (!versions.empty()) addVersionsIn(*function.body, versions);
-  return versions;
+Values basesOf(const Value* result) {
+  Values bases;
+  ValueSet seen;
+  addBases(result, seen, bases);
+  return bases;
+}
+
+int axesCutBy(const Node& write) {
+  if (write.op == Op::Scatter) return write.operands.size() - 2;
+  int axes = write.result()->rank();
+  while (axes > 0 && spans(write.get<WindowWrite>().window, write.result()->shape(), axes - 1)) --axes;
+  return axes;
 }
 
 }  // namespace kiln::analysis

@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/ir/module.h"
 #include "compiler/ir/walk.h"
 
 namespace kiln::analysis {
@@ -57,9 +56,11 @@ struct WriteChain {
 inline bool isWrite(const ir::Node& node) { return ir::infoOf(node.op).lowering == ir::Lowering::Write; }
 /// Whether a write sets or adds.
 ir::Write modeOf(const ir::Node& write);
+/// How many leading axes a write does not simply take whole.
+int axesCutBy(const ir::Node& write);
 
-/// The stored tensors that a function updates, and all that writes and elementwise operations make of them.
-/// Any of these could lie where its tensor is stored.
-ir::ValueSet versionsOfState(const ir::Function& function);
+/// The tensors around a node that one of its results may be, but for parts written since. The result could be
+/// made over any of them.
+ir::Values basesOf(const ir::Value* result);
 
 }  // namespace kiln::analysis

@@ -15,6 +15,7 @@
 #include "compiler/passes/if_conversion.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/join_updates.h"
+#include "compiler/passes/narrow_updates.h"
 #include "compiler/passes/order_updates.h"
 #include "compiler/passes/reuse_repeats.h"
 #include "compiler/passes/simplify.h"
@@ -67,6 +68,7 @@ constexpr Pass kPipeline[] = {
     {"dead-code", passes::removeDeadCode},
     {"simplify", passes::simplify, Optimizing},
     {"join-updates", passes::joinUpdates, Optimizing},
+    {"narrow-updates", passes::narrowUpdates, Optimizing},
     {"arrange-products", passes::arrangeProducts, Optimizing},
     {"batch-maps", tiling::batchMaps, Optimizing},
     {"sparse-gradients", passes::keepGradientsSparse, Optimizing},

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/analysis/state_versions.h"
 #include "compiler/analysis/write_chain.h"
-#include "compiler/ir/control_flow.h"
 
 namespace kiln::passes {
 
@@ -40,11 +40,7 @@ Value* sliceBehind(Value* value) {
 class UpdateOrderer {
  public:
   UpdateOrderer(Function& function, const Thresholds& thresholds)
-      : function_(function), state_(versionsOfState(function)) {
-    std::erase_if(state_, [&](const Value* value) {
-      return !provablyAtMost(thresholds.largeStateBytes, value->type.bytes());
-    });
-  }
+      : function_(function), state_(versionsOfState(function, thresholds.largeStateBytes)) {}
 
   void run() {
     if (state_.empty()) return;
@@ -56,26 +52,15 @@ class UpdateOrderer {
   /// The state that a node could change in place.
   Values overwrittenBy(const Node& node) const {
     Values bases;
-    if (isWrite(node)) bases = {node.operand(0)};
-    for (const Carry& carry : carriesOf(node)) bases.push_back(carry.initial);
-    for (const Region* arm : armsOf(node)) {
-      for (Value* result : arm->results) {
-        if (!state_.contains(result)) continue;
-        if (const auto chain = WriteChain::endingIn(result, *arm)) bases.push_back(chain->start);
-      }
-    }
+    for (const Value* result : node.results)
+      if (state_.contains(result)) bases = std::move(bases) + basesOf(result);
     std::erase_if(bases, [&](const Value* base) { return !state_.contains(base); });
     return bases;
   }
 
   void putChecksFirst() {
     Region& body = *function_.body;
-    NodeSet needed;
-    for (auto node = body.nodes.rbegin(); node != body.nodes.rend(); ++node) {
-      if (!needed.contains(*node) && !hasEffect(**node) && !holdsLoop(**node)) continue;
-      needed.insert(*node);
-      for (const Value* input : inputsOf(**node)) needed.insert(input->producer);
-    }
+    const NodeSet needed = nodesBeforeCommit(body);
     const ValueSet updated(body.results.begin() + function_.results.size(), body.results.end());
     ValueSet late;
     NodeSet deferred;
@@ -145,7 +130,7 @@ class UpdateOrderer {
   }
 
   Function& function_;
-  ValueSet state_;
+  const ValueSet state_;
 };
 
 }  // namespace

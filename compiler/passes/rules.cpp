@@ -24,6 +24,19 @@ Value* rebuildOn(Builder& builder, const Node& node, Value* first) {
   return rebuild(builder, node, std::move(operands));
 }
 
+Values indicesWrittenBy(Builder& builder, const Node& write, int axes) {
+  if (write.op == Op::Scatter) return {write.operands.begin() + 2, write.operands.end()};
+  const Window& window = write.get<WindowWrite>().window;
+  const Shape shape = sizesAt(window.shape, axisRange(0, axes));
+  const auto filled = [&](const Size& size) { return Expr(builder, builder.broadcast(builder.sizeValue(size), shape)); };
+  Values indices;
+  for (int axis = 0; axis < axes; ++axis) {
+    const Expr start = filled(window.starts[axis]), step = filled(window.steps[axis]);
+    indices.push_back((start + step * positions(start, axis)).value());
+  }
+  return indices;
+}
+
 Value* untransposed(const Value* x) {
   const Node* transpose = x->producerIf(Op::Transpose);
   if (!transpose || x->rank() < 2) return nullptr;

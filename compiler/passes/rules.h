@@ -21,6 +21,9 @@ ir::Value* rebuild(ir::Builder& builder, const ir::Node& node, ir::Values operan
 /// The same operation with another first operand.
 ir::Value* rebuildOn(ir::Builder& builder, const ir::Node& node, ir::Value* first);
 
+/// The indices with which a `Scatter` would do what a write does, for so many leading axes.
+ir::Values indicesWrittenBy(ir::Builder& builder, const ir::Node& write, int axes);
+
 /// What `x` transposes, if it swaps the last two axes and no others; or null.
 ir::Value* untransposed(const ir::Value* x);
 

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "compiler/analysis/state_versions.h"
 #include "compiler/analysis/uses.h"
 #include "compiler/ir/clone.h"
 #include "compiler/passes/simplify.h"
@@ -18,21 +19,32 @@ namespace {
 
 bool isPointwise(const Node* node) { return node && kindOf(node->op) == OpKind::Elementwise; }
 
+bool sumsWrites(Value* value, const Region& region) {
+  const std::optional<WriteChain> chain = WriteChain::endingIn(value, region);
+  return chain && isUniformly(chain->start, 0);
+}
+
 /// What is computed elementwise from a gradient, and what of that is needed whole.
 class GradientUses {
  public:
   GradientUses(const Function& function, const Region& region, Value* gradient)
       : uses_(*function.body), formulas_{gradient}, ofScalars_{gradient} {
+    ValueSet others;  // Other such gradients and their formulas, which will have their own turn.
     forEachNode(region, [&](const Node& node) {
-      if (!anyIn(node.operands, formulas_)) return;
+      for (Value* result : node.results) {
+        const bool isAlike = result != gradient && result->type == gradient->type;
+        if (isPointwise(&node) ? anyIn(node.operands, others) : isAlike && sumsWrites(result, region))
+          others.insert(result);
+      }
+      if (!anyIn(node.operands, formulas_) || anyIn(node.operands, others)) return;
       if (reducesByRows(node)) results_.insert(node.result());
       if (!isPointwise(&node)) return;
       formulas_.insert(node.result());
       const auto isScalarOrSparse = [&](const Value* x) { return ofScalars_.contains(x) || repeatsScalar(x); };
       if (std::ranges::all_of(node.operands, isScalarOrSparse)) ofScalars_.insert(node.result());
     });
-    const ValueSet state = versionsOfState(function);
-    const auto needsWhole = [&](const Node* user) { return !isPointwise(user) && (!user || !reducesByRows(*user)); };
+    const ValueSet state = versionsOfState(function, 0);
+    const auto needsWhole = [&](const Node* user) { return !user || (!isFormula(*user) && !reducesByRows(*user)); };
     for (const Value* value : formulas_) {
       if (std::ranges::none_of(uses_.of(value), needsWhole)) continue;
       results_.insert(value);
@@ -67,22 +79,23 @@ class GradientUses {
 /// Makes the results of a gradient anew from its list, as many together as can be.
 class ResultRewriter {
  public:
-  ResultRewriter(Graph& graph, Value* gradient, const GradientUses& uses, const RowList& list)
-      : graph_(graph), gradient_(gradient), uses_(uses), list_(list) {}
+  ResultRewriter(Graph& graph, Value* gradient, const GradientUses& uses, const RowList& list,
+                 const NodeSet& undoable)
+      : graph_(graph), gradient_(gradient), uses_(uses), list_(list), undoable_(undoable) {}
 
-  void run(Region& region, bool inLoop) {
+  void run(Region& region) {
     Values pending;
     ValueSet waiting;             // Those, and the formulas of them,
     std::vector<Node*> formulas;  // whose nodes go after the new ones.
     const auto flush = [&] {
-      if (!pending.empty()) emit(region, std::exchange(pending, {}), inLoop);
+      if (!pending.empty()) emit(region, std::exchange(pending, {}));
       region.nodes.insert(region.nodes.end(), formulas.begin(), formulas.end());
       formulas.clear();
       waiting.clear();
     };
     for (Node* node : std::exchange(region.nodes, {})) {
       if (!uses_.isFormula(*node) && anyIn(inputsOf(*node), waiting)) flush();
-      for (Region* inner : node->regions) run(*inner, inLoop || node->op != Op::If);
+      for (Region* inner : node->regions) run(*inner);
       if (uses_.isResult(*node)) {
         pending.push_back(node->result());
       } else if (anyIn(node->operands, waiting)) {
@@ -105,10 +118,10 @@ class ResultRewriter {
   }
 
   /// One branch takes the place of the nodes that made the results.
-  void emit(Region& region, const Values& results, bool inLoop) {
-    // In a loop, a pass over all rows could be undone only with a copy of the table, which every call would
-    // need room for.
-    RowFormulas formulas{gradient_, {}, results, inLoop};
+  void emit(Region& region, const Values& results) {
+    // To undo a pass over all rows would take a copy of the table, which every call would need room for.
+    const bool mayBeUndone = std::ranges::any_of(results, [&](const Value* it) { return undoable_.contains(it->producer); });
+    RowFormulas formulas{gradient_, {}, results, /*assumesFiniteFactors=*/mayBeUndone};
     NodeSet seen;
     for (const Value* result : results) collect(*result->producer, formulas, seen);
 
@@ -130,6 +143,7 @@ class ResultRewriter {
   Value* gradient_;
   const GradientUses& uses_;
   const RowList& list_;
+  const NodeSet& undoable_;
 };
 
 class GradientFinder {
@@ -138,12 +152,12 @@ class GradientFinder {
       : function_(function), thresholds_(thresholds) {}
 
   /// Gives whether it changed anything.
-  bool run(Region& region, bool inLoop) {
+  bool run(Region& region) {
     bool changed = false;
     for (const Node* node : std::vector(region.nodes)) {
       if (node->regions.empty() && !isWrite(*node)) continue;
-      for (Region* inner : node->regions) changed |= run(*inner, inLoop || node->op != Op::If);
-      for (Value* result : Values(node->results)) changed |= rewrite(result, region, inLoop);
+      for (Region* inner : node->regions) changed |= run(*inner);
+      for (Value* result : Values(node->results)) changed |= rewrite(result, region);
     }
     return changed;
   }
@@ -163,7 +177,7 @@ class GradientFinder {
            std::ranges::all_of(symbols, isDim) && std::ranges::all_of(chain.writes(), addsRows);
   }
 
-  bool rewrite(Value* gradient, Region& region, bool inLoop) {
+  bool rewrite(Value* gradient, Region& region) {
     const Size bytes = gradient->type.bytes();
     if (!isFloat(gradient->dtype()) || !provablyAtMost(thresholds_.sparseTableBytes, bytes)) return false;
     const std::optional<WriteChain> chain = WriteChain::endingIn(gradient, region);
@@ -176,7 +190,12 @@ class GradientFinder {
     if (!uses.staysSparse()) return false;
 
     const RowList list(function_.graph, region, *chain, mostSlots);
-    ResultRewriter(function_.graph, gradient, uses, list).run(region, inLoop);
+    NodeSet undoable = nodesBeforeCommit(*function_.body);
+    forEachNode(*function_.body, [&](const Node& node) {
+      for (const Region* inner : node.regions)
+        if (undoable.contains(&node)) undoable.insert(inner->nodes.begin(), inner->nodes.end());
+    });
+    ResultRewriter(function_.graph, gradient, uses, list, undoable).run(region);
     return true;
   }
 
@@ -187,7 +206,7 @@ class GradientFinder {
 }  // namespace
 
 void keepGradientsSparse(Function& function, const Target& target) {
-  if (!function.writes.empty() && GradientFinder(function, target.thresholds).run(*function.body, false))
+  if (!function.writes.empty() && GradientFinder(function, target.thresholds).run(*function.body))
     simplify(function);
 }
 

@@ -98,7 +98,7 @@ struct Thresholds {
   int64_t sparseTableBytes = 256 << 10;
   /// if those are fewer than the table has room for when each counts so many times, and so many bytes more
   /// for sorting it.
-  int64_t sparseRowCopies = 4;
+  int64_t sparseRowCopies = 16;
   int64_t sparseSortBytes = 512;
 
   // ---- Scheduling ----

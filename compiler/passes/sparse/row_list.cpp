@@ -151,14 +151,10 @@ RowList::Tensors RowList::followWrite(Builder& builder, const WriteChain::Link& 
 /// In row-major order, and -1 for what a write leaves out.
 Value* RowList::rowNumbers(Builder& builder, const Node& write) const {
   const Expr zeros(builder, builder.zeros({DType::I64, chain_.rowsWrittenBy(write)}));
-  const auto indexAlong = [&](int axis) {
-    if (write.op == Op::Scatter) return zeros.with(write.operand(2 + axis));
-    const Window& window = write.get<WindowWrite>().window;
-    return sizeLike(zeros, window.starts[axis]) + sizeLike(zeros, window.steps[axis]) * positions(zeros, axis);
-  };
+  const Values indices = indicesWrittenBy(builder, write, chain_.rowAxes);
   Expr number = zeros, fits = equal(zeros, 0);
   for (int axis = 0; axis < chain_.rowAxes; ++axis) {
-    const Expr index = indexAlong(axis), size = sizeLike(zeros, chain_.start->shape()[axis]);
+    const Expr index = zeros.with(indices[axis]), size = sizeLike(zeros, chain_.start->shape()[axis]);
     number = number * size + index;
     fits = fits & lessEqual(0, index) & less(index, size);
   }
