@@ -1,6 +1,7 @@
 #include "compiler/schedule/lowering/lower_control.h"
 
 #include "compiler/analysis/size_conditions.h"
+#include "compiler/analysis/write_chain.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/lowering/lower_region.h"
@@ -56,12 +57,6 @@ class ResultPlaces {
   Storage& storage_;
   std::unordered_map<const Buffer*, int> reads_;
 };
-
-/// The tensor that `value` is, but for parts written since.
-Value* beforeWrites(Value* value) {
-  while (value->producerIf(Op::Update) || value->producerIf(Op::Scatter)) value = value->producer->operand(0);
-  return value;
-}
 
 /// Zeroes the positions [begin, end) along an axis.
 void zeroRange(Emitter& emitter, const View& view, const ir::Shape& shape, int axis, const Size& begin,
@@ -296,11 +291,8 @@ void lowerIf(Emitter& emitter, Storage& storage, const ir::Node& node) {
   ResultPlaces places(emitter, storage, node);
   std::vector<Destination> destinations;
   destinations.reserve(node.results.size());
-  for (size_t i = 0; i < node.results.size(); ++i) {
-    ir::Values updated;
-    for (const ir::Region* arm : node.regions) updated.push_back(beforeWrites(arm->results[i]));
-    destinations.push_back({places.forBranches(node.result(i), updated)});
-  }
+  for (const Value* result : node.results)
+    destinations.push_back({places.forBranches(result, analysis::basesOf(result))});
   emitter.emit(If{emitter.scalarOf(node.operand(0)),
                   lowerArm(emitter, node, 0, *node.regions[0], destinations),
                   lowerArm(emitter, node, 1, *node.regions[1], destinations)});
