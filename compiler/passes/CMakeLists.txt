@@ -22,6 +22,7 @@ kiln_add_library(passes
     simplify/structured.cpp
     simplify/views.cpp
     sink.cpp
+    sparse/gradient_uses.cpp
     sparse/row_formulas.cpp
     sparse/row_list.cpp
     sparse_gradients.cpp

@@ -21,8 +21,9 @@ NodeSet followersOfFirst(std::span<Node* const> nodes) {
   ValueSet late;
   bool effectIsLate = false;
   for (const Node* node : nodes) {
-    if (node != nodes.front() && !anyIn(inputsOf(*node), late) && !(effectIsLate && hasEffect(*node)))
-      continue;
+    // A check may be what keeps a loop from running for ever.
+    const bool awaitsEffect = effectIsLate && (hasEffect(*node) || holdsLoop(*node));
+    if (node != nodes.front() && !awaitsEffect && !anyIn(inputsOf(*node), late)) continue;
     followers.insert(node);
     late.insert(node->results.begin(), node->results.end());
     effectIsLate |= hasEffect(*node);

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "compiler/analysis/state_versions.h"
-#include "compiler/analysis/uses.h"
 #include "compiler/ir/clone.h"
 #include "compiler/passes/simplify.h"
+#include "compiler/passes/sparse/gradient_uses.h"
 #include "compiler/passes/sparse/row_formulas.h"
 
 namespace kiln::passes {
@@ -16,65 +16,6 @@ using namespace analysis;
 using namespace ir;
 
 namespace {
-
-bool isPointwise(const Node* node) { return node && kindOf(node->op) == OpKind::Elementwise; }
-
-bool sumsWrites(Value* value, const Region& region) {
-  const std::optional<WriteChain> chain = WriteChain::endingIn(value, region);
-  return chain && isUniformly(chain->start, 0);
-}
-
-/// What is computed elementwise from a gradient, and what of that is needed whole.
-class GradientUses {
- public:
-  GradientUses(const Function& function, const Region& region, Value* gradient)
-      : uses_(*function.body), formulas_{gradient}, ofScalars_{gradient} {
-    ValueSet others;  // Other such gradients and their formulas, which will have their own turn.
-    forEachNode(region, [&](const Node& node) {
-      for (Value* result : node.results) {
-        const bool isAlike = result != gradient && result->type == gradient->type;
-        if (isPointwise(&node) ? anyIn(node.operands, others) : isAlike && sumsWrites(result, region))
-          others.insert(result);
-      }
-      if (!anyIn(node.operands, formulas_) || anyIn(node.operands, others)) return;
-      if (reducesByRows(node)) results_.insert(node.result());
-      if (!isPointwise(&node)) return;
-      formulas_.insert(node.result());
-      const auto isScalarOrSparse = [&](const Value* x) { return ofScalars_.contains(x) || repeatsScalar(x); };
-      if (std::ranges::all_of(node.operands, isScalarOrSparse)) ofScalars_.insert(node.result());
-    });
-    const ValueSet state = versionsOfState(function, 0);
-    const auto needsWhole = [&](const Node* user) { return !user || (!isFormula(*user) && !reducesByRows(*user)); };
-    for (const Value* value : formulas_) {
-      if (std::ranges::none_of(uses_.of(value), needsWhole)) continue;
-      results_.insert(value);
-      staysSparse_ &= state.contains(value);
-    }
-  }
-
-  /// Whether all that is needed whole can take the place of some state.
-  bool staysSparse() const { return staysSparse_; }
-  bool isFormula(const Node& node) const { return isPointwise(&node) && formulas_.contains(node.result()); }
-  bool isResult(const Node& node) const { return node.regions.empty() && anyIn(node.results, results_); }
-
-  /// Whether a value is worked out with its reader. A product such as `0.9 * v` is, so that it is never
-  /// stored.
-  bool isInlined(const Value* value) const {
-    return isPointwise(value->producer) && (formulas_.contains(value) || uses_.soleUser(value));
-  }
-
- private:
-  bool reducesByRows(const Node& node) const {
-    return node.op == Op::Reduce && node.result()->rank() == 0 && ofScalars_.contains(node.operand(0)) &&
-           node.get<Reduction>().combiner != Combiner::Product;
-  }
-
-  const Uses uses_;
-  ValueSet formulas_;
-  ValueSet ofScalars_;  // The formulas that have no other tensor in them.
-  ValueSet results_;
-  bool staysSparse_ = true;
-};
 
 /// Makes the results of a gradient anew from its list, as many together as can be.
 class ResultRewriter {
@@ -146,6 +87,24 @@ class ResultRewriter {
   const NodeSet& undoable_;
 };
 
+/// A penalty on a table gives its gradient a dense term, to which the rows are then added. Adding that term
+/// last instead makes it a formula like any other. Gives the sum of the rows alone.
+Value* splitDenseTerm(Graph& graph, Region& region, const WriteChain& chain) {
+  Node& first = chain.links.front().node();
+  Node& last = chain.links.back().node();
+  Value* total = last.result();
+  Region before, after;
+  first.operands[0] = Builder(graph, &before, first.origin).zeros(total->type);
+  Node* sum = Builder(graph, &after, last.origin).addNode(Op::Add, {chain.start, total});
+  std::swap(last.results, sum->results);
+  sum->operands[1] = last.result();
+  last.result()->producer = &last;
+  total->producer = sum;
+  region.nodes.insert(std::ranges::find(region.nodes, &first), before.nodes.begin(), before.nodes.end());
+  region.nodes.insert(std::ranges::find(region.nodes, &last) + 1, sum);
+  return last.result();
+}
+
 class GradientFinder {
  public:
   GradientFinder(Function& function, const Thresholds& thresholds)
@@ -163,6 +122,19 @@ class GradientFinder {
   }
 
  private:
+  bool hasDenseTerm(const WriteChain& chain) const {
+    const Node* maker = chain.start->producer;
+    if (!maker || kindOf(maker->op) != OpKind::Elementwise) return false;
+    const Uses uses(*function_.body);
+    const auto addsFreely = [&](const WriteChain::Link& link) {
+      const Node& node = link.node();
+      return isWrite(node) && modeOf(node) == Write::Add && !node.origin.asWritten && uses.soleUser(node.operand(0));
+    };
+    const Node* user = uses.soleUser(chain.links.back().result);
+    return user && kindOf(user->op) == OpKind::Elementwise &&
+           std::ranges::all_of(chain.links, addsFreely) && versionsOfState(function_, 0).contains(chain.start);
+  }
+
   bool isListable(const WriteChain& chain) const {
     const auto addsRows = [&](const WriteChain::Link* link) {
       const Node& write = link->node();
@@ -181,7 +153,9 @@ class GradientFinder {
     const Size bytes = gradient->type.bytes();
     if (!isFloat(gradient->dtype()) || !provablyAtMost(thresholds_.sparseTableBytes, bytes)) return false;
     const std::optional<WriteChain> chain = WriteChain::endingIn(gradient, region);
-    if (!chain || !isListable(*chain)) return false;
+    if (!chain) return false;
+    if (hasDenseTerm(*chain)) return rewrite(splitDenseTerm(function_.graph, region, *chain), region);
+    if (!isListable(*chain)) return false;
     const int64_t rowBytes = Type{gradient->dtype(), chain->rowShape()}.bytes().constantTerm();
     const int64_t mostSlots =
         bytes.constantTerm() / (thresholds_.sparseRowCopies * rowBytes + thresholds_.sparseSortBytes);

@@ -63,6 +63,31 @@ TEST_F(GpuFailures, AFailedCheckKeepsAnEndlessLoopFromStarting) {
   EXPECT_EQ(y_, 1.5F);
 }
 
+TEST_F(GpuFailures, AnInterruptionShowsTheOldRowsAndPutsThemBack) {
+  // Each step reads a condition on the host, and the log is longer than one piece of its replay.
+  const runtime::Library library = buildForGpus(R"(state rows: f32[4000, 4] = 1
+    export fn f(at: i64, dim N) -> (y: f32) {
+      update rows[arange(600) % 550 + at] += 1
+      big = ones([200000], f32) * rows[at, 0]
+      for i in range(N) {
+        big = cos(big)
+        break if big[0] > 2
+      }
+      return rows[at, 0] + 0 * big[0]
+    })");
+  const auto ask = [](void* context) -> int32_t {
+    EXPECT_THAT((*static_cast<const Model**>(context))->state<float>("rows", 16000), testing::Each(1));
+    return 1;
+  };
+  const Model* asked = nullptr;
+  const Model model(library, {.interrupt = ask, .interrupt_context = static_cast<void*>(&asked)});
+  asked = &model;
+  EXPECT_EQ(call(model, int64_t{1} << 40, 7), KILN_CHECK_FAILED);
+  EXPECT_THAT(model.state<float>("rows", 16000), testing::Each(1));
+  EXPECT_EQ(call(Model(library), 0, 7), KILN_OK);
+  EXPECT_EQ(y_, 3);
+}
+
 TEST_F(GpuFailures, RunningOutOfMemoryLeavesTheModelUsable) {
   configure([](kiln_standin_config& config) { config.memory_bytes = 4 << 20; });
   const runtime::Library library = buildForGpus(kCounter);

@@ -94,6 +94,31 @@ TEST(Interrupt, LeavesALargeStateThatTheLoopCarries) {
   EXPECT_THAT(model.state<double>("w", 20000), Each(0));
 }
 
+TEST(Interrupt, ShowsTheOldRowsAndPutsThemBack) {
+  const runtime::Library library = buildAndLoad(R"(state rows: f64[1000, 8] = 1
+    export fn f(dim N, dim T) -> (y) {
+      for i in range(N) { update rows[i % 5] += 1 }
+      y = rows[0, 0]
+      for t in range(T) { y = cos(y) }
+      return y
+    })");
+  const auto ask = [](void* context) -> int32_t {
+    EXPECT_THAT((*static_cast<const Model**>(context))->state<double>("rows", 8000), Each(1));
+    return 1;
+  };
+  const Model* asked = nullptr;
+  const Model model(library, {.interrupt = ask, .interrupt_context = static_cast<void*>(&asked)});
+  asked = &model;
+  double y = 0;
+  for (const int64_t writes : {int64_t{12}, int64_t{5000}, kEndless, INT64_MAX}) {
+    EXPECT_EQ(model.call({writes, kEndless}, {}, {&y}), KILN_CHECK_FAILED) << model.error();
+    EXPECT_THAT(model.state<double>("rows", 8000), Each(1));
+  }
+  ASSERT_EQ(model.call({12, 0}, {}, {&y}), KILN_OK);
+  EXPECT_EQ(y, 4);
+  EXPECT_EQ(model.state<double>("rows", 8000)[0], 4);
+}
+
 TEST(Interrupt, EndsOneLongRoutine) {
   // Each is a matrix of one number, so the product takes little memory for its 10^13 terms.
   Interrupter interrupter;

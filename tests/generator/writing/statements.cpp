@@ -313,6 +313,28 @@ void training(Draft& draft, Code& block) {
                          {cost, name, draft.among({"sgd", "sgd", "momentum", "rmsprop", "adam", "adamw"})}});
 }
 
+/// A step on a table that is only looked up, so that its gradient has few rows.
+void lookupTraining(Draft& draft, Code& block) {
+  if (draft.isSmooth) return derivative(draft, block);
+  const Size rows = draft.among({5, 12, 40}), width = draft.between(1, 3);
+  if (!draft.fits({rows, width})) return training(draft, block);
+  const std::string name = draft.newGlobalName("table");
+  draft.program.declarations[name] = "param " + name + ": " + Type{draft.real, {rows, width}}.str();
+  Code terms = Code::list(" + ");
+  for (int count = draft.between(1, 2); count > 0; --count) {
+    const Size ids = draft.sizeBeside({width});
+    terms.parts.push_back(
+        {"sum(sin($[$] + $))",
+         {name, indices(draft, rows, {ids}, 1), valueOf(draft, {draft.real, {ids, width}})}});
+  }
+  const char* optimizer = draft.among({"sgd", "sgd", "sgd", "momentum"});
+  block.parts.push_back(draft.percent(70)
+                            ? Code("minimize $ over $ with $(lr=0.1)", {terms, name, optimizer})
+                            : Code("update [$] by clip_by_norm([grad($, $)], 0.5) with $(lr=0.1)",
+                                   {name, terms, name, optimizer}));
+  draft.globals.push_back({name, {draft.real, {rows, width}}, Kind::Param});
+}
+
 /// A motif is too much work for a long loop.
 template <void (*motif)(Draft&, Code&)>
 void seldomRepeated(Draft& draft, Code& block) {
@@ -334,6 +356,7 @@ constexpr Statement kStatements[] = {{definition, 14},
                                      {loop, 22, true},
                                      {derivative, 8, true},
                                      {training, 3, true},
+                                     {lookupTraining, 3},
                                      {mapOfRecurrences, 6, true},
                                      {seldomRepeated<pairs>, 3},
                                      {seldomRepeated<messages>, 1},
