@@ -45,6 +45,25 @@ ValueSet versionsOfState(const Function& function, int64_t leastBytes) {
   return versions;
 }
 
+ValueSet stateWrittenInPlace(const Function& function, int64_t leastBytes) {
+  const ValueSet versions = versionsOfState(function, leastBytes);
+  ValueSet written;
+  const auto addChainsIn = [&](const Region& region) {
+    for (const Node* node : region.nodes | std::views::reverse) {
+      for (Value* result : node->results) {
+        if (!versions.contains(result) || written.contains(result)) continue;
+        if (std::optional<WriteChain> chain = WriteChain::endingIn(result, region))
+          written.merge(chain->versions);
+      }
+    }
+  };
+  addChainsIn(*function.body);
+  forEachNode(*function.body, [&](const Node& node) {
+    for (const Region* inner : node.regions) addChainsIn(*inner);
+  });
+  return written;
+}
+
 NodeSet nodesBeforeCommit(const Region& body) {
   NodeSet needed;
   for (const Node* node : body.nodes | std::views::reverse) {

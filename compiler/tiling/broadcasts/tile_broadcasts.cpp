@@ -6,6 +6,7 @@
 #include "codegen_templates/library/planner.h"
 #include "compiler/analysis/costs.h"
 #include "compiler/analysis/recomputations.h"
+#include "compiler/analysis/state_versions.h"
 #include "compiler/ir/clone.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/tapes/survey.h"
@@ -99,7 +100,8 @@ class BroadcastTiler {
   NodeSet enclosedByRowTiles(const Region& region, const ValueSet& oversized) const {
     NodeSet nodes;
     const ValueSet tapes = tapes::surveyTapes(function_).replayable;
-    for (const NodeOrGroup& item : groupRows(region, Grouping::All, tapes, bounds_, thresholds_)) {
+    const ValueSet inPlace = analysis::stateWrittenInPlace(function_, thresholds_.tileBytes);
+    for (const NodeOrGroup& item : groupRows(region, Grouping::All, tapes, inPlace, bounds_, thresholds_)) {
       const auto* group = std::get_if<RowGroup>(&item);
       if (!group || !encloses(*group, oversized) || hasHugeRows(*group, thresholds_)) continue;
       for (const Member& member : group->members) nodes.insert(member.node);

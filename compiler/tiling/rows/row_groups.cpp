@@ -31,10 +31,11 @@ struct Candidate {
 
 class Grouper {
  public:
-  Grouper(const Region& region, Grouping grouping, const ValueSet& tapes, const TileBounds& bounds,
-          const Thresholds& thresholds)
+  Grouper(const Region& region, Grouping grouping, const ValueSet& tapes, const ValueSet& inPlace,
+          const TileBounds& bounds, const Thresholds& thresholds)
       : grouping_(grouping),
         tapes_(tapes),
+        inPlace_(inPlace),
         bounds_(bounds),
         thresholds_(thresholds),
         uses_(region, Uses::Depth::Outermost),
@@ -62,7 +63,7 @@ class Grouper {
  private:
   const std::vector<Split>& splits(const Node& node) {
     const auto [entry, isNew] = splits_.try_emplace(&node);
-    if (!isNew) return entry->second;
+    if (!isNew || anyIn(node.results, inPlace_)) return entry->second;
     entry->second = splitsOf(node);
     // The partial results of tiles are few.
     std::erase_if(entry->second, [&](const Split& split) {
@@ -206,6 +207,7 @@ class Grouper {
 
   Grouping grouping_;
   const ValueSet& tapes_;
+  const ValueSet& inPlace_;
   const TileBounds& bounds_;
   const Thresholds& thresholds_;
   Uses uses_;
@@ -224,8 +226,9 @@ bool RowGroup::hasLoop() const {
 }
 
 std::vector<NodeOrGroup> groupRows(const Region& region, Grouping grouping, const ValueSet& tapes,
-                                   const TileBounds& bounds, const Thresholds& thresholds) {
-  return Grouper(region, grouping, tapes, bounds, thresholds).run();
+                                   const ValueSet& inPlace, const TileBounds& bounds,
+                                   const Thresholds& thresholds) {
+  return Grouper(region, grouping, tapes, inPlace, bounds, thresholds).run();
 }
 
 }  // namespace kiln::tiling

@@ -34,7 +34,9 @@ enum class Grouping : uint8_t {
 
 /// The region's nodes in a new order, with those that gain from tiling gathered into groups. None of the
 /// `tapes` enters or leaves a group, since a tape can be checkpointed only while its loops touch it directly.
+/// No group makes one of `inPlace`, since its tiles would copy it.
 std::vector<NodeOrGroup> groupRows(const ir::Region& region, Grouping grouping, const ir::ValueSet& tapes,
-                                   const analysis::TileBounds& bounds, const Thresholds& thresholds);
+                                   const ir::ValueSet& inPlace, const analysis::TileBounds& bounds,
+                                   const Thresholds& thresholds);
 
 }  // namespace kiln::tiling

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/state_versions.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/tapes/survey.h"
 #include "compiler/tiling/rows/build_tiles.h"
@@ -19,10 +20,12 @@ class RowTiler {
       : graph_(function.graph),
         thresholds_(thresholds),
         bounds_(function),
-        tapes_(tapes::surveyTapes(function).replayable) {}
+        tapes_(tapes::surveyTapes(function).replayable),
+        inPlace_(stateWrittenInPlace(function, thresholds.tileBytes)) {}
 
   void tile(Region& region, Grouping grouping) {
-    const std::vector<NodeOrGroup> items = groupRows(region, grouping, tapes_, bounds_, thresholds_);
+    const std::vector<NodeOrGroup> items =
+        groupRows(region, grouping, tapes_, inPlace_, bounds_, thresholds_);
     region.nodes.clear();
     for (const NodeOrGroup& item : items) {
       if (const auto* group = std::get_if<RowGroup>(&item)) {
@@ -55,6 +58,7 @@ class RowTiler {
   const Thresholds& thresholds_;
   TileBounds bounds_;
   ValueSet tapes_;
+  ValueSet inPlace_;
 };
 
 }  // namespace
