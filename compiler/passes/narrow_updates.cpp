@@ -49,7 +49,8 @@ std::optional<OnePosition> positionPickedBy(const Value* mask) {
   return std::nullopt;
 }
 
-/// Whether `read` takes from a tensor just what `write` then sets in it, and that is all but some leading axes.
+/// Whether `read` takes from a tensor just what `write` then sets in it, and that is all but some leading
+/// axes.
 bool isWrittenBack(const Value* read, const Node& write) {
   if (modeOf(write) != Write::Set) return false;
   if (write.op == Op::Scatter) {
@@ -57,10 +58,12 @@ bool isWrittenBack(const Value* read, const Node& write) {
     operands.erase(operands.begin() + 1);
     return read->producerIf(Op::Gather) && read->producer->operands == operands && operands[1]->rank() == 0;
   }
-  const Node* slice = read->producerIf(Op::Reshape) ? read->producer->operand(0)->producerIf(Op::Slice) : nullptr;
+  const Node* slice =
+      read->producerIf(Op::Reshape) ? read->producer->operand(0)->producerIf(Op::Slice) : nullptr;
   const Window& window = write.get<WindowWrite>().window;
   const int picked = write.result()->rank() - read->rank();
-  if (!slice || slice->operand(0) != write.operand(0) || slice->get<Window>() != window || picked < axesCutBy(write))
+  if (!slice || slice->operand(0) != write.operand(0) || slice->get<Window>() != window ||
+      picked < axesCutBy(write))
     return false;
   return Shape(window.shape.begin() + picked, window.shape.end()) == read->shape() &&
          elementCount({window.shape.begin(), window.shape.begin() + picked}) == 1;
@@ -195,7 +198,8 @@ class UpdateNarrower {
       builder.origin = write->origin;
       const Values inner = indicesWrittenBy(builder, *write, axesCutBy(*write));
       Values operands{whole, write->operand(1)};
-      for (Value* index : place) operands.push_back(inner.empty() ? index : builder.broadcast(index, inner[0]->shape()));
+      for (Value* index : place)
+        operands.push_back(inner.empty() ? index : builder.broadcast(index, inner[0]->shape()));
       whole = builder.add(Op::Scatter, std::move(operands) + inner, modeOf(*write));
     }
     writtenThrough_[found.putBack] = whole;

@@ -114,7 +114,8 @@ class UpdateOrderer {
       // The node becomes a concatenation of one part, which is a copy that keeps all its readers.
       Node& node = **place;
       Region view;
-      node.operands = {Builder(function_.graph, &view, node.origin).add(Op::Slice, node.operands, node.attribute)};
+      node.operands = {
+          Builder(function_.graph, &view, node.origin).add(Op::Slice, node.operands, node.attribute)};
       node.op = Op::Concat;
       node.attribute = Along{0};
       region.nodes.insert(place, view.nodes.front());

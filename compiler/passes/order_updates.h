@@ -6,8 +6,8 @@
 namespace kiln::passes {
 
 /// Orders the nodes so that large state can be changed where it lies. What reads the old value goes before
-/// the write; if that cannot be, a slice that it reads is copied first. Checks and loops go before the updates
-/// that they do not depend on, which then need no undoing.
+/// the write; if that cannot be, a slice that it reads is copied first. Checks and loops go before the
+/// updates that they do not depend on, which then need no undoing.
 ///
 ///     first = cache[0]                        first = copy(cache[0])
 ///     new = scatter(cache, x, i)              check …

@@ -28,7 +28,9 @@ Values indicesWrittenBy(Builder& builder, const Node& write, int axes) {
   if (write.op == Op::Scatter) return {write.operands.begin() + 2, write.operands.end()};
   const Window& window = write.get<WindowWrite>().window;
   const Shape shape = sizesAt(window.shape, axisRange(0, axes));
-  const auto filled = [&](const Size& size) { return Expr(builder, builder.broadcast(builder.sizeValue(size), shape)); };
+  const auto filled = [&](const Size& size) {
+    return Expr(builder, builder.broadcast(builder.sizeValue(size), shape));
+  };
   Values indices;
   for (int axis = 0; axis < axes; ++axis) {
     const Expr start = filled(window.starts[axis]), step = filled(window.steps[axis]);

@@ -61,7 +61,8 @@ class ResultRewriter {
   /// One branch takes the place of the nodes that made the results.
   void emit(Region& region, const Values& results) {
     // To undo a pass over all rows would take a copy of the table, which every call would need room for.
-    const bool mayBeUndone = std::ranges::any_of(results, [&](const Value* it) { return undoable_.contains(it->producer); });
+    const bool mayBeUndone =
+        std::ranges::any_of(results, [&](const Value* it) { return undoable_.contains(it->producer); });
     RowFormulas formulas{gradient_, {}, results, /*assumesFiniteFactors=*/mayBeUndone};
     NodeSet seen;
     for (const Value* result : results) collect(*result->producer, formulas, seen);
@@ -128,23 +129,26 @@ class GradientFinder {
     const Uses uses(*function_.body);
     const auto addsFreely = [&](const WriteChain::Link& link) {
       const Node& node = link.node();
-      return isWrite(node) && modeOf(node) == Write::Add && !node.origin.asWritten && uses.soleUser(node.operand(0));
+      return isWrite(node) && modeOf(node) == Write::Add && !node.origin.asWritten &&
+             uses.soleUser(node.operand(0));
     };
     const Node* user = uses.soleUser(chain.links.back().result);
-    return user && kindOf(user->op) == OpKind::Elementwise &&
-           std::ranges::all_of(chain.links, addsFreely) && versionsOfState(function_, 0).contains(chain.start);
+    return user && kindOf(user->op) == OpKind::Elementwise && std::ranges::all_of(chain.links, addsFreely) &&
+           versionsOfState(function_, 0).contains(chain.start);
   }
 
   bool isListable(const WriteChain& chain) const {
     const auto addsRows = [&](const WriteChain::Link* link) {
       const Node& write = link->node();
-      return modeOf(write) == Write::Add && (write.op == Op::Update || write.operands.size() == 2 + chain.rowAxes);
+      return modeOf(write) == Write::Add &&
+             (write.op == Op::Update || write.operands.size() == 2 + chain.rowAxes);
     };
     std::set<std::string> symbols;
     collectSymbols(chain.slots, symbols);
     // Threads share a loop that adds to a smaller table, each with a copy, which a list would prevent.
-    const bool mayBeShared = chain.start->type.bytes().constantTerm() <= thresholds_.largestWeightBytes &&
-                             std::ranges::any_of(chain.links, [](const auto& it) { return holdsLoop(it.node()); });
+    const bool mayBeShared =
+        chain.start->type.bytes().constantTerm() <= thresholds_.largestWeightBytes &&
+        std::ranges::any_of(chain.links, [](const auto& it) { return holdsLoop(it.node()); });
     return isUniformly(chain.start, 0) && chain.rowAxes > 0 && chain.rewrites == 0 && !mayBeShared &&
            std::ranges::all_of(symbols, isDim) && std::ranges::all_of(chain.writes(), addsRows);
   }

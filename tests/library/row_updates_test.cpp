@@ -43,9 +43,13 @@ constexpr Spelling kSpellings[] = {
     {"concatenated", "update cache = concatenate([cache[:B], x[None], cache[B + 1:]])"},
     {"put_back", "own = heads[i]; own[:, ids[0]] = x[:16]; update heads[i] = own"},
     {"decoder", "for t in range(B) { for l in layers { x = l(x, t) } }"},
+    {"attended",
+     "update heads[:, :, B] = x[:16]; update cache[0, :16] = sum(exp(heads[:, :, :B] * x[:16]), [0, 1, 2])"},
+    {"scored", "update heads[:, :, i] = x[:16]; update cache[:2, :4] = max(softmax(heads @ x[:16]), -1)"},
     {"twice", "minimize cost(ids) + cost(ids[::-1] + 1) + sum(table[:B]) with sgd(lr=lr)"},
     {"by_hand", "update count += 1; update table = table - lr / f32(count) * grad(cost(ids), table)"},
-    {"clipped", "ps = params(table, head); update ps by clip_by_norm(grad(cost(ids), ps), 1) with sgd(lr=lr)"},
+    {"clipped",
+     "ps = params(table, head); update ps by clip_by_norm(grad(cost(ids), ps), 1) with sgd(lr=lr)"},
     {"recurrent", "for id in ids { x = tanh(head(x) + table[id]) }; minimize sum(x) with sgd(lr=lr)"},
     {"many_steps", "for id in ids { minimize cost(id) with sgd(lr=lr) }"},
     {"two_steps", "minimize cost(ids) with sgd(lr=lr); minimize cost(ids + 1) with sgd(lr=lr)"},
@@ -57,7 +61,8 @@ constexpr Spelling kSpellings[] = {
 TEST(RowUpdates, NeedLittleWorkspace) {
   std::string text = kDeclarations;
   for (const auto& [name, body] : kSpellings)
-    text += std::string("export fn ") + name + "(i: i64, ids: i64[B], x: f32[64], lr: f32) { " + body + " }\n";
+    text +=
+        std::string("export fn ") + name + "(i: i64, ids: i64[B], x: f32[64], lr: f32) { " + body + " }\n";
   const Model model(buildAndLoad(text), {.threads = 1});
   for (const kiln_entry& entry : runtime::entriesOf(model.descriptor())) {
     const int64_t rows = 64;

@@ -22,7 +22,8 @@ bool sumsWrites(Value* value, const Region& region) {
 }
 
 bool reducesWhole(const Node& node) {
-  return node.op == Op::Reduce && node.result()->rank() == 0 && node.get<Reduction>().combiner != Combiner::Product;
+  return node.op == Op::Reduce && node.result()->rank() == 0 &&
+         node.get<Reduction>().combiner != Combiner::Product;
 }
 
 }  // namespace
@@ -32,8 +33,12 @@ GradientUses::GradientUses(const Function& function, const Region& region, Value
   const std::vector<const Node*> reached = followForwards(region, gradient);
   const NodeSet isReached(reached.begin(), reached.end());
   const ValueSet state = versionsOfState(function, 0);
-  const auto keepsIt = [&](const Node* user) { return !user || (!isReached.contains(user) && user->op != Op::Reduce); };
-  const auto goesByRows = [&](const Node* user) { return formulas_.contains(user) || results_.contains(user); };
+  const auto keepsIt = [&](const Node* user) {
+    return !user || (!isReached.contains(user) && user->op != Op::Reduce);
+  };
+  const auto goesByRows = [&](const Node* user) {
+    return formulas_.contains(user) || results_.contains(user);
+  };
 
   bool isNeededWhole = false;
   for (const Node* node : reached | std::views::reverse) {
@@ -58,13 +63,15 @@ std::vector<const Node*> GradientUses::followForwards(const Region& region, Valu
     if (!isPointwise(&node)) {
       if (reducesWhole(node) && alone.contains(node.operand(0))) results_.insert(&node);
       for (Value* result : node.results)
-        if (result != gradient && result->type == gradient->type && sumsWrites(result, region)) others.insert(result);
+        if (result != gradient && result->type == gradient->type && sumsWrites(result, region))
+          others.insert(result);
     } else if (anyIn(node.operands, others)) {
       others.insert(node.result());
     } else if (anyIn(node.operands, reached)) {
       nodes.push_back(&node);
       reached.insert(node.result());
-      if (std::ranges::all_of(node.operands, [&](const Value* x) { return alone.contains(x) || repeatsScalar(x); }))
+      if (std::ranges::all_of(node.operands,
+                              [&](const Value* x) { return alone.contains(x) || repeatsScalar(x); }))
         alone.insert(node.result());
     }
   });

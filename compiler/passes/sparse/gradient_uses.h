@@ -19,7 +19,8 @@ class GradientUses {
   bool staysSparse() const { return staysSparse_; }
   bool isFormula(const ir::Node& node) const { return formulas_.contains(&node); }
   bool isResult(const ir::Node& node) const { return results_.contains(&node); }
-  /// Whether a value is worked out with its reader. A product such as `0.9 * v` is, so that it is never stored.
+  /// Whether a value is worked out with its reader. A product such as `0.9 * v` is, so that it is never
+  /// stored.
   bool isInlined(const ir::Value* value) const;
 
  private:

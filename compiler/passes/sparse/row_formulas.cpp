@@ -24,7 +24,10 @@ struct Unchanged {
 class RowEvaluator {
  public:
   RowEvaluator(Builder& builder, const RowFormulas& formulas, const DistinctRows& rows)
-      : builder_(builder), formulas_(formulas), distinct_(rows), members_(formulas.nodes.begin(), formulas.nodes.end()) {
+      : builder_(builder),
+        formulas_(formulas),
+        distinct_(rows),
+        members_(formulas.nodes.begin(), formulas.nodes.end()) {
     rows_[formulas.gradient] = rows.contents;
     scalars_[formulas.gradient] = builder.scalar(formulas.gradient->dtype(), 0);
     scaledZeros_.insert(formulas.gradient);
@@ -125,7 +128,8 @@ class RowEvaluator {
     ValueMap known = backgrounds_;
     keeping.region()->results = {found->second.tensor};
     changing.region()->results = {backgroundOf(changing, result->producer->result(), known)};
-    backgrounds_[result] = builder_.branch(found->second.condition, keeping.region(), changing.region())->result();
+    backgrounds_[result] =
+        builder_.branch(found->second.condition, keeping.region(), changing.region())->result();
   }
 
   Value* backgroundOf(Builder& builder, Value* value, ValueMap& known) {
@@ -147,10 +151,10 @@ class RowEvaluator {
   Value* reduced(const Node& node) {
     const Combiner combiner = node.get<Reduction>().combiner;
     const Expr rows(builder_, rows_.at(node.operand(0))), background(builder_, scalars_.at(node.operand(0)));
-    Value* spare = builder_.broadcast(combiner == Combiner::Sum ? background.filled(0).value() : background.value(),
-                                      rows->shape());
-    const Expr listed =
-        reduce(rows.with(builder_.select(distinct_.isUsed, rows.value(), spare)), combiner, axisRange(0, rows->rank()));
+    Value* spare = builder_.broadcast(
+        combiner == Combiner::Sum ? background.filled(0).value() : background.value(), rows->shape());
+    const Expr listed = reduce(rows.with(builder_.select(distinct_.isUsed, rows.value(), spare)), combiner,
+                               axisRange(0, rows->rank()));
     if (combiner != Combiner::Sum)
       return apply(combiner == Combiner::Max ? Op::Maximum : Op::Minimum, {listed, background}).value();
 

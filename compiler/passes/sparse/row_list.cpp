@@ -71,8 +71,9 @@ DistinctRows RowList::distinctRows(Builder& builder) const {
   Expr number =
       numbers.with(builder.add(Op::Scatter, {numbers.filled(-1).value(), sorted.value(), run}, Write::Set));
 
-  DistinctRows rows{builder.add(Op::Scatter, {builder.zeros(contents->type), contents, runOfSlot}, Write::Add),
-                    Values(chain_.rowAxes), lessEqual(0, number).value()};
+  DistinctRows rows{
+      builder.add(Op::Scatter, {builder.zeros(contents->type), contents, runOfSlot}, Write::Add),
+      Values(chain_.rowAxes), lessEqual(0, number).value()};
   for (int axis = chain_.rowAxes - 1; axis > 0; --axis) {
     const Expr size = sizeLike(number, chain_.start->shape()[axis]);
     rows.indices[axis] = apply(Op::Mod, {number, size}).value();
@@ -135,12 +136,14 @@ RowList::Tensors RowList::followWrite(Builder& builder, const WriteChain::Link& 
   Expr first(listing, listing.sizeValue(link.first.offset));
   for (const auto& [index, stride] : link.first.steps)
     first = first + first.with(index) * sizeLike(first, stride);
-  const Expr slots = first.with(listing.broadcast(first.value(), {count})) + first.with(listing.iota({count}, 0));
+  const Expr slots =
+      first.with(listing.broadcast(first.value(), {count})) + first.with(listing.iota({count}, 0));
   Values operands{tensors.contents, listing.reshape(write.operand(1), listShape(count)), slots.value()};
   operands.insert(operands.end(), chain_.rowAxes - 1, slots.filled(0).value());
   Value* numbers = listing.reshape(rowNumbers(listing, write), {count});
-  listing.region()->results = {listing.add(Op::Scatter, std::move(operands), Write::Set),
-                               listing.add(Op::Scatter, {tensors.numbers, numbers, slots.value()}, Write::Set)};
+  listing.region()->results = {
+      listing.add(Op::Scatter, std::move(operands), Write::Set),
+      listing.add(Op::Scatter, {tensors.numbers, numbers, slots.value()}, Write::Set)};
 
   Builder adding = builder.nested();
   adding.region()->results = {rebuildOn(adding, write, tensors.contents), tensors.numbers};

@@ -134,7 +134,8 @@ void addPollsAndCommit(Block& entry, size_t undoable) {
   Block committed(std::make_move_iterator(firstWrite), std::make_move_iterator(entry.end()));
   entry.erase(firstWrite, entry.end());
   addPolls(entry);
-  if (!committed.empty() || undoable > 0) entry.push_back(leaveIf(infix(call("mayCommit", {Frame{}}), "==", 0)));
+  if (!committed.empty() || undoable > 0)
+    entry.push_back(leaveIf(infix(call("mayCommit", {Frame{}}), "==", 0)));
   std::ranges::move(committed, std::back_inserter(entry));
 }
 

@@ -141,8 +141,8 @@ std::optional<View> Storage::reserveForUpdate(const ir::Node& update) {
   // A concatenation has its place before it has all its parts.
   const bool isReady = view && (!fused_.madeAt.contains(base) || fused_.madeAt.at(base) < now_);
   if (update.get<ir::WindowWrite>().write != ir::Write::Set || !isReady ||
-      emitter_.undoLogs().covers(update) || !mayHold(view->buffer, update.result()) || fused_.useCount.at(base) > 1 ||
-      !isUnusedAfter(view->buffer, now_ - 1, base)) {
+      emitter_.undoLogs().covers(update) || !mayHold(view->buffer, update.result()) ||
+      fused_.useCount.at(base) > 1 || !isUnusedAfter(view->buffer, now_ - 1, base)) {
     return std::nullopt;
   }
   return settle(update.result(), *view);
