@@ -49,13 +49,9 @@ ValueSet stateWrittenInPlace(const Function& function, int64_t leastBytes) {
   const ValueSet versions = versionsOfState(function, leastBytes);
   ValueSet written;
   const auto addChainsIn = [&](const Region& region) {
-    for (const Node* node : region.nodes | std::views::reverse) {
-      for (Value* result : node->results) {
-        if (!versions.contains(result) || written.contains(result)) continue;
-        if (std::optional<WriteChain> chain = WriteChain::endingIn(result, region))
-          written.merge(chain->versions);
-      }
-    }
+    for (WriteChain& chain :
+         WriteChain::allIn(region, [&](const Value* it) { return versions.contains(it); }))
+      written.merge(chain.versions);
   };
   addChainsIn(*function.body);
   forEachNode(*function.body, [&](const Node& node) {

@@ -1,6 +1,7 @@
 #include "compiler/analysis/write_chain.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -200,6 +201,23 @@ std::optional<WriteChain> WriteChain::endingIn(Value* end, const Region& region)
   return chain;
 } catch (const SizeOverflow&) {
   return std::nullopt;
+}
+
+std::vector<WriteChain> WriteChain::allIn(const Region& region,
+                                          const std::function<bool(const Value*)>& wanted) {
+  std::vector<WriteChain> chains;
+  ValueSet seen;
+  for (const Node* node : region.nodes | std::views::reverse) {
+    for (Value* end : node->results | std::views::reverse) {
+      std::optional<WriteChain> chain =
+          !seen.contains(end) && wanted(end) ? endingIn(end, region) : std::nullopt;
+      if (!chain) continue;
+      seen.insert(chain->versions.begin(), chain->versions.end());
+      chains.push_back(std::move(*chain));
+    }
+  }
+  std::ranges::reverse(chains);
+  return chains;
 }
 
 Shape WriteChain::gridShape() const { return {start->shape().begin(), start->shape().begin() + rowAxes}; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -44,6 +45,11 @@ struct WriteChain {
   /// The longest chain in `region` that gives `end`. Nothing, if it has no write.
   static std::optional<WriteChain> endingIn(ir::Value* end, const ir::Region& region);
 
+  /// The longest chains in a region whose ends are `wanted`, in the order of their ends.
+  static std::vector<WriteChain> allIn(const ir::Region& region,
+                                       const std::function<bool(const ir::Value*)>& wanted);
+
+  ir::Value* end() const { return links.back().result; }
   /// The sizes of the `rowAxes`, and of the others.
   ir::Shape gridShape() const;
   ir::Shape rowShape() const;

@@ -114,11 +114,15 @@ class GradientFinder {
   /// Gives whether it changed anything.
   bool run(Region& region) {
     bool changed = false;
-    for (const Node* node : std::vector(region.nodes)) {
-      if (node->regions.empty() && !isWrite(*node)) continue;
+    for (const Node* node : region.nodes)
       for (Region* inner : node->regions) changed |= run(*inner);
-      for (Value* result : Values(node->results)) changed |= rewrite(result, region);
-    }
+    const auto isTable = [&](const Value* value) {
+      const std::optional<int64_t> bytes = value->type.bytes().asConstant();
+      return isFloat(value->dtype()) && bytes && *bytes >= thresholds_.sparseTableBytes;
+    };
+    // Rewriting one chain adds nodes to others, so each is traced again.
+    for (const WriteChain& chain : WriteChain::allIn(region, isTable))
+      changed |= rewrite(chain.end(), region);
     return changed;
   }
 
@@ -132,9 +136,19 @@ class GradientFinder {
       return isWrite(node) && modeOf(node) == Write::Add && !node.origin.asWritten &&
              uses.soleUser(node.operand(0));
     };
-    const Node* user = uses.soleUser(chain.links.back().result);
+    const Node* user = uses.soleUser(chain.end());
     return user && kindOf(user->op) == OpKind::Elementwise && std::ranges::all_of(chain.links, addsFreely) &&
            versionsOfState(function_, 0).contains(chain.start);
+  }
+
+  /// Threads share the batch of a loop that adds to a smaller table, each with a copy. A list would prevent
+  /// that.
+  bool mayBeShared(const WriteChain& chain) const {
+    const auto addsBatchInLoop = [&](const WriteChain::Link* write) {
+      return !write->first.steps.empty() && elementCount(chain.rowsWrittenBy(write->node())) != 1;
+    };
+    return chain.start->type.bytes().constantTerm() <= thresholds_.largestWeightBytes &&
+           std::ranges::any_of(chain.writes(), addsBatchInLoop);
   }
 
   bool isListable(const WriteChain& chain) const {
@@ -145,24 +159,18 @@ class GradientFinder {
     };
     std::set<std::string> symbols;
     collectSymbols(chain.slots, symbols);
-    // Threads share a loop that adds to a smaller table, each with a copy, which a list would prevent.
-    const bool mayBeShared =
-        chain.start->type.bytes().constantTerm() <= thresholds_.largestWeightBytes &&
-        std::ranges::any_of(chain.links, [](const auto& it) { return holdsLoop(it.node()); });
-    return isUniformly(chain.start, 0) && chain.rowAxes > 0 && chain.rewrites == 0 && !mayBeShared &&
+    return isUniformly(chain.start, 0) && chain.rowAxes > 0 && chain.rewrites == 0 && !mayBeShared(chain) &&
            std::ranges::all_of(symbols, isDim) && std::ranges::all_of(chain.writes(), addsRows);
   }
 
   bool rewrite(Value* gradient, Region& region) {
-    const Size bytes = gradient->type.bytes();
-    if (!isFloat(gradient->dtype()) || !provablyAtMost(thresholds_.sparseTableBytes, bytes)) return false;
     const std::optional<WriteChain> chain = WriteChain::endingIn(gradient, region);
     if (!chain) return false;
     if (hasDenseTerm(*chain)) return rewrite(splitDenseTerm(function_.graph, region, *chain), region);
     if (!isListable(*chain)) return false;
     const int64_t rowBytes = Type{gradient->dtype(), chain->rowShape()}.bytes().constantTerm();
-    const int64_t mostSlots =
-        bytes.constantTerm() / (thresholds_.sparseRowCopies * rowBytes + thresholds_.sparseSortBytes);
+    const int64_t mostSlots = gradient->type.bytes().constantTerm() /
+                              (thresholds_.sparseRowCopies * rowBytes + thresholds_.sparseSortBytes);
     if (provablyAtMost(mostSlots + 1, chain->slots)) return false;
     const GradientUses uses(function_, region, gradient);
     if (!uses.staysSparse()) return false;

@@ -16,11 +16,6 @@ namespace {
 
 bool isPointwise(const Node* node) { return node && kindOf(node->op) == OpKind::Elementwise; }
 
-bool sumsWrites(Value* value, const Region& region) {
-  const std::optional<WriteChain> chain = WriteChain::endingIn(value, region);
-  return chain && isUniformly(chain->start, 0);
-}
-
 bool reducesWhole(const Node& node) {
   return node.op == Op::Reduce && node.result()->rank() == 0 &&
          node.get<Reduction>().combiner != Combiner::Product;
@@ -62,9 +57,12 @@ std::vector<const Node*> GradientUses::followForwards(const Region& region, Valu
   forEachNode(region, [&](const Node& node) {
     if (!isPointwise(&node)) {
       if (reducesWhole(node) && alone.contains(node.operand(0))) results_.insert(&node);
-      for (Value* result : node.results)
-        if (result != gradient && result->type == gradient->type && sumsWrites(result, region))
+      const auto isSum = [&](const Value* base) { return isUniformly(base, 0) || others.contains(base); };
+      for (const Value* result : node.results) {
+        if (result != gradient && result->shape() == gradient->shape() &&
+            std::ranges::any_of(basesOf(result), isSum))
           others.insert(result);
+      }
     } else if (anyIn(node.operands, others)) {
       others.insert(node.result());
     } else if (anyIn(node.operands, reached)) {

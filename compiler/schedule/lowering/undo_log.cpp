@@ -1,6 +1,8 @@
 #include "compiler/schedule/lowering/undo_log.h"
 
-#include <algorithm>
+#include <ranges>
+#include <unordered_set>
+#include <utility>
 
 #include "compiler/schedule/lowering/emitter.h"
 #include "compiler/schedule/lowering/size_classes.h"
@@ -47,27 +49,22 @@ void UndoLogs::plan(const ir::Region& body, const FusedRegion& fused, int commit
   committing_ = committing;
   const Thresholds& thresholds = emitter_.thresholds();
   std::unordered_set<const Buffer*> unlogged(written.begin(), written.end());
-  ir::ValueSet seen;
-  // Going backwards finds the longest chain of each tensor first.
-  for (int step = committing - 1; step >= 0; --step) {
-    for (ir::Value* end : fused.steps[step].nodes.back()->results) {
-      // A kernel that fails on a GPU loses what it has in registers, and later kernels run regardless.
-      if (seen.contains(end) || !end->type.bytes().isConstant() ||
-          end->type.bytes().constantTerm() < thresholds.largeStateBytes ||
-          fitsRegisters(end->shape(), thresholds))
-        continue;
-      std::optional<WriteChain> chain = WriteChain::endingIn(end, body);
-      if (!chain) continue;
-      seen.insert(chain->versions.begin(), chain->versions.end());
-      const std::optional<View> place = emitter_.storageOf(chain->start);
-      const Size byRows = fitsLog(*chain);
-      if (!place || byRows == 0 || unlogged.erase(place->buffer) == 0) continue;
+  const auto isLargeAndEarly = [&](const ir::Value* end) {
+    // A kernel that fails on a GPU loses what it has in registers, and later kernels run regardless.
+    return fused.madeAt.contains(end) && fused.madeAt.at(end) < committing &&
+           end->type.bytes().isConstant() && end->type.bytes().constantTerm() >= thresholds.largeStateBytes &&
+           !fitsRegisters(end->shape(), thresholds);
+  };
+  std::vector<WriteChain> chains = WriteChain::allIn(body, isLargeAndEarly);
+  for (WriteChain& chain : chains | std::views::reverse) {
+    const std::optional<View> place = emitter_.storageOf(chain.start);
+    const Size byRows = fitsLog(chain);
+    if (!place || byRows == 0 || unlogged.erase(place->buffer) == 0) continue;
 
-      const int firstStep = fused.madeAt.at(chain->links.front().result);
-      const Log& log = logs_.emplace_back(Log{std::move(*chain), place->buffer, firstStep, byRows});
-      for (const ir::Value* version : log.chain.versions) logOfVersion_[version] = &log;
-      for (const WriteChain::Link* write : log.chain.writes()) firstSlots_[&write->node()] = write->first;
-    }
+    const int firstStep = fused.madeAt.at(chain.links.front().result);
+    const Log& log = logs_.emplace_back(Log{std::move(chain), place->buffer, firstStep, byRows});
+    for (const ir::Value* version : log.chain.versions) logOfVersion_[version] = &log;
+    for (const WriteChain::Link* write : log.chain.writes()) firstSlots_[&write->node()] = write->first;
   }
 }
 
