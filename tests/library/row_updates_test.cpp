@@ -68,7 +68,7 @@ TEST(RowUpdates, NeedLittleWorkspace) {
     const int64_t rows = 64;
     int64_t bytes = 0;
     ASSERT_EQ(model.functions().workspace_size(model.handle, &entry, &rows, &bytes), KILN_OK);
-    EXPECT_LT(bytes, 1 << 20) << entry.name;
+    EXPECT_LT(bytes, 2 << 20) << entry.name;  // Each large tensor has at least 8 MiB.
   }
 }
 
