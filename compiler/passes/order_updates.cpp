@@ -5,6 +5,7 @@
 
 #include "compiler/analysis/state_versions.h"
 #include "compiler/analysis/write_chain.h"
+#include "compiler/ir/builder.h"
 
 namespace kiln::passes {
 
