@@ -113,8 +113,8 @@ void UndoLogs::open(Log& log) {
   // A slot that is never reached names no row.
   emitter_.fill(View::dense(log.rows, {slots}), {slots}, -log.byRows);
   emitter_.emit(
-      Evaluate{call("openUndoLog", {Frame{}, log.state->index, Pointer{log.rows, 0}, Pointer{log.saved, 0},
-                                    slots, either(bytesOfRow(chain), type.bytes())})});
+      Evaluate{call("openUndoLog", {Frame{}, Ordinal{log.state->index}, Pointer{log.rows, 0},
+                                    Pointer{log.saved, 0}, slots, either(bytesOfRow(chain), type.bytes())})});
   emitter_.context().origin = outer;
 }
 
