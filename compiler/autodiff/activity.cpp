@@ -14,6 +14,14 @@ using namespace ir;
 
 namespace {
 
+/// A broadcast then comes just before its reader, however they were written. So in reverse a large cotangent
+/// is summed at once, rather than held while all that the other operands come from is gone through.
+Values broadcastsLast(const Values& inputs) {
+  Values broadcasts, others;
+  for (Value* input : inputs) (input->producerIf(Op::Broadcast) ? broadcasts : others).push_back(input);
+  return others + broadcasts;
+}
+
 std::vector<Node*> nodesBetween(const Values& xs, Value* y, const ProgramOrder& order) {
   const int start = order.firstPlaceOf(xs);
   struct Visit {
@@ -25,7 +33,8 @@ std::vector<Node*> nodesBetween(const Values& xs, Value* y, const ProgramOrder& 
   NodeSet seen;
   const auto enter = [&](const Value* value) {
     if (!value->producer || order.isBefore(value, start)) return;
-    if (seen.insert(value->producer).second) stack.push_back({value->producer, inputsOf(*value->producer)});
+    if (seen.insert(value->producer).second)
+      stack.push_back({value->producer, broadcastsLast(inputsOf(*value->producer))});
   };
 
   std::vector<Node*> nodes;

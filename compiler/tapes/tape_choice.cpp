@@ -93,6 +93,8 @@ class Network {
     if (anyIn(node.operands, carried_)) {
       carried_.insert(node.results.begin(), node.results.end());
     }
+    if (isProduct(node) || anyIn(node.operands, multiplied_))
+      multiplied_.insert(node.results.begin(), node.results.end());
     for (Value* result : node.results) {
       addValue(result, isHandedOn(result) ? addWork(elementsIn(result), {step_.oldValues.at(result)}) : work);
     }
@@ -109,8 +111,8 @@ class Network {
     if (found != vertices_.end()) cut_.addEdge(from, found->second, MinimumCut::kUncuttable);
   }
 
-  /// What is short or a product, and needs no carry, is better done for many steps at once. A size that no
-  /// carry has could be anything, unless it counts the rows picked from one.
+  /// What is short or comes of a product, and needs no carry, is better done for many steps at once. A size
+  /// that no carry has could be anything, unless it counts the rows picked from one.
   double priceToStore(Value* value) const {
     const Node* node = value->producer;
     if (!node) return storagePrice_ * costToStore(value);
@@ -118,7 +120,7 @@ class Network {
     const bool isBounded = node->op == Op::Gather ||
                            std::includes(symbols_.begin(), symbols_.end(), symbols.begin(), symbols.end());
     const bool isBatched =
-        !carried_.contains(value) && (isProduct(*node) || elementsIn(value) < kWideElements);
+        !carried_.contains(value) && (multiplied_.contains(value) || elementsIn(value) < kWideElements);
     if (isBatched || !isBounded || step_.exact.contains(value)) return MinimumCut::kUncuttable;
     // Between equals, the operand of a view is stored rather than the view.
     return storagePrice_ * costToStore(value) + (kindOf(node->op) == OpKind::View ? 1 : 0);
@@ -127,7 +129,8 @@ class Network {
   const Recomputation& step_;
   double storagePrice_;
   std::set<std::string> symbols_;
-  ValueSet carried_;  // What depends on a carry.
+  ValueSet carried_;     // What depends on a carry,
+  ValueSet multiplied_;  // and on a product.
   MinimumCut cut_;
   std::unordered_map<const Value*, int> vertices_;
   std::vector<std::pair<Value*, int>> makers_;

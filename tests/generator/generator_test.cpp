@@ -2,7 +2,6 @@
 
 #include <cstdlib>
 #include <set>
-#include <utility>
 
 #include "compiler/autodiff/nested_gradients.h"
 #include "compiler/driver/pipeline.h"
@@ -18,9 +17,6 @@ namespace kiln::generator {
 namespace {
 
 using testing::HasSubstr;
-
-constexpr uint64_t kFirstBuilt = Campaign::kBatchSize;
-constexpr int kBuiltCount = 30;
 
 /// A program of one argument, `x: f64[N]`, with the given statements.
 Program programOf(const char* statements, std::vector<std::string> results) {
@@ -38,7 +34,7 @@ TEST(RandomPrograms, AgreeInEveryConfiguration) {
 
 TEST(RandomPrograms, AgreeWithOptimisedCode) {
   Campaign campaign(configurations(), /*shrinks=*/false);
-  EXPECT_THAT(campaign.check(kFirstBuilt, kBuiltCount), testing::IsEmpty());
+  EXPECT_THAT(campaign.check(Campaign::kBatchSize, 30), testing::IsEmpty());
   EXPECT_THAT(campaign.summary(), HasSubstr("cpu: 30 programs passed"));
   EXPECT_THAT(campaign.summary(), HasSubstr("cpu-shrunk: 30 programs passed"));
 }
@@ -51,23 +47,35 @@ TEST(RandomPrograms, KeepTheirMeaningThroughDerivativesAndPasses) {
   EXPECT_THAT(campaign.summary(), HasSubstr("passes: 300 programs passed"));
 }
 
-/// These are the programs that are built, and run at their least budget.
-TEST(RandomPrograms, CoverEachKindOfPlan) {
+/// The passes that find something to do in a program, with shrunk thresholds.
+std::set<std::string_view> busyPasses(const Program& program) {
+  ir::Module module = frontend::loadText("random.kiln", modelText({&program, 1}));
+  const ir::Function& function = module.functions.front();
   std::set<std::string_view> busy;
-  for (uint64_t seed = kFirstBuilt; seed < kFirstBuilt + kBuiltCount; ++seed) {
-    const Program program = generate(seed);
-    ir::Module module = frontend::loadText("random.kiln", modelText({&program, 1}));
-    const ir::Function& function = module.functions.front();
-    if (!autodiff::gradientsToKeep(function).empty()) busy.insert("nested gradients");
-    int values = 0;
-    const auto notePass = [&](const driver::Pass& pass) {
-      if (std::exchange(values, function.graph.valueCount()) < function.graph.valueCount())
-        busy.insert(pass.name);
-    };
-    driver::runPipeline(module, {.target = {.thresholds = kShrunk}, .afterEachPass = notePass});
+  if (!autodiff::gradientsToKeep(function).empty()) busy.insert("nested gradients");
+  int values = 0;
+  const auto notePass = [&](const driver::Pass& pass) {
+    if (function.graph.valueCount() > values) busy.insert(pass.name);
+    values = function.graph.valueCount();
+  };
+  driver::runPipeline(module, {.target = {.thresholds = kShrunk}, .afterEachPass = notePass});
+  return busy;
+}
+
+TEST(RandomPrograms, CoverEachKindOfPlanAtTheirLeastBudget) {
+  std::set<std::string_view> wanted = {"sink-sequences",   "split-joins",     "reduce-rows",
+                                       "nested gradients", "tile-broadcasts", "distribute-loops",
+                                       "replay-stretches", "sparse-gradients"};
+  std::vector<Program> programs;
+  for (uint64_t seed = 0; seed < 500 && !wanted.empty(); ++seed) {
+    const std::set<std::string_view> busy = busyPasses(generate(seed));
+    if (std::erase_if(wanted, [&](std::string_view name) { return busy.contains(name); }) > 0)
+      programs.push_back(generate(seed));
   }
-  EXPECT_THAT(busy, testing::IsSupersetOf({"sink-sequences", "split-joins", "reduce-rows", "nested gradients",
-                                           "tile-broadcasts", "distribute-loops", "replay-stretches"}));
+  EXPECT_THAT(wanted, testing::IsEmpty());
+  const Configuration built[] = {configurationNamed("cpu-shrunk")};
+  const Verdict verdict = examine(programs, built);
+  EXPECT_FALSE(verdict.fault) << verdict.fault->detail;
 }
 
 TEST(RandomPrograms, AreFixedByTheirSeeds) {
@@ -112,7 +120,7 @@ TEST(Examine, ReportsACrashAndItsConfiguration) {
 
 TEST(Shrink, KeepsLittleButWhatIsFaulty) {
   const auto isFaulty = [](const Program& program) {
-    return program.body.text().find("collect") != std::string::npos && !examine({&program, 1}, {}).fault;
+    return program.body.text().find("break if") != std::string::npos && !examine({&program, 1}, {}).fault;
   };
   uint64_t seed = 0;
   while (generate(seed).body.text().size() < 600 || !isFaulty(generate(seed))) ++seed;

@@ -191,6 +191,19 @@ TEST(Stretches, AreNotMadeOfSmallOrPinnedLayers) {
   EXPECT_EQ(Model(stackOf(12, "B", "checkpoint(every=3)"), kLastPass).function().stretchCount, 0);
 }
 
+TEST(Workspace, DoesNotDependOnWhichSideABiasIsAdded) {
+  const auto leastBudget = [](const char* layer) {
+    const Planned model(fmt::format(R"(dim B
+      export fn f(x: f32[B, 300], w: f32[300, 300], bs: f32[12, 300]) -> (g) {{
+        for b in [bs[k] for k in range(12)] {{ x = tanh({}) }}
+        return grad(sum(x), bs)
+      }})",
+                                    layer));
+    return model.at({10'000}).report.min_workspace_bytes;
+  };
+  EXPECT_EQ(leastBudget("b + x @ w"), leastBudget("x @ w + b"));
+}
+
 TEST(Floor, IsNamedByItsLine) {
   const Planned model(R"(dim N
     export fn f(x: f64[N]) -> (y) {

@@ -126,8 +126,9 @@ class ArenaPlacer {
   /// What is kept lies at the bottom, the longest lived lowest, so that it leaves no gap where it is absent.
   Layout keepSome(const Tenancy& tenancy) {
     std::vector<Pair> pairs = tenancy.pairs;
-    std::ranges::stable_sort(
-        pairs, {}, [](const Pair& pair) { return pair.first.lifetime.first - pair.second.lifetime.last; });
+    std::ranges::sort(pairs, {}, [](const Pair& pair) {
+      return std::pair(pair.first.lifetime.first - pair.second.lifetime.last, pair.first.buffer);
+    });
     Skyline skyline(sizes_);
     std::vector<Slot> keptAt;
     std::vector<Tenant> tenants = tenancy.singles;
