@@ -43,14 +43,13 @@ TEST_P(Pairs, AreNeverStored) {
   // All the pairs of one kind would take 3 GiB.
   for (const char* target : {"cpu", "cuda"})
     EXPECT_LT(Planned(text, target).at({20'000, 8}).report.min_workspace_bytes, 32 * kMebibytes) << target;
-  expectResultsKept(text, {{{"N", 1}, {"D", 0}}, {{"N", 1}, {"D", 1}}, {{"N", 11}, {"D", 3}}});
+  expectResultsKept(text, {{{"N", 0}, {"D", 2}}, {{"N", 1}, {"D", 1}}, {{"N", 11}, {"D", 3}}});
 }
 
 INSTANTIATE_TEST_SUITE_P(
     Spellings, Pairs,
     testing::Values("sin(sum(exp(-sum((x[:, None] - y) ** 2, -1))))", "sum(logsumexp(x @ y.T, 1))",
                     "sum(sin(x @ y.T + y @ x.T) * (x @ y.T).T)",
-                    "cross_entropy(x @ y.T, arange(N)) + cross_entropy((x @ y.T).T, arange(N) // 2)",
                     "sum(logsumexp(x @ y.T, 0)) + sum(sin(sum(x @ y.T, 1)))",
                     "sum(sin(softmax(where(arange(N) <= arange(N)[:, None], x @ y.T, -inf)) @ y))",
                     "sum(sin(sum(tanh((x[:, None] - y) @ w), 1)))",
@@ -69,6 +68,16 @@ TEST(Pairs, OfAGatherThatFeedsScattersAreNeverStored) {
     })";
   EXPECT_LT(Planned(text).at({1'000'000, 1000}).report.min_workspace_bytes, 24 * kMebibytes);
   expectResultsKept(text, {{{"Z", 0}, {"N", 2}}, {{"Z", 13}, {"N", 5}}});
+}
+
+TEST(Pairs, OfAContrastiveLossAreNeverStored) {
+  const std::string text = R"(dim N
+    export fn f(a: f64[N, 16], b: f64[N, 16]) -> (g) {
+      s = a @ b.T
+      return grad(cross_entropy(s, arange(N)) + cross_entropy(s.T, arange(N) // 2), a)
+    })";
+  EXPECT_LT(Planned(text).at({20'000}).report.min_workspace_bytes, 32 * kMebibytes);
+  expectResultsKept(text, {{{"N", 1}}, {{"N", 13}}});
 }
 
 TEST(Pairs, OfAConstantSizeAreTiledOnlyIfLarge) {

@@ -44,8 +44,10 @@ const Value* beforeRepeats(const Value* value) {
   return footprint;
 }
 
-/// Whether a node may have rows that are worth cutting. A table that a scatter fills has none.
+/// Whether a node may have rows that are worth cutting. A table that a scatter fills has none, and nor has a
+/// list of totals, which later phases may need whole.
 bool hasRows(const Node& node) {
+  if (kindOf(node.op) != OpKind::Elementwise && longAxes(node.result()->shape()).size() < 2) return false;
   const std::vector<Index> indices = indicesOf(node);
   const auto isPositional = [](const Index& index) { return index.positions != Index::kAbsent; };
   return node.op == Op::Scatter ? std::ranges::any_of(indices, isPositional) : !indices.empty();

@@ -106,8 +106,10 @@ class Phase {
   }
 
   bool add(Node& node, const Split& split) {
-    // All tiles may share an oversized value, such as a mask, only if they spread it over something larger.
-    const bool mayShare = node.op == Op::Broadcast || split.results[0].isReplicated();
+    // All tiles may share an oversized value, such as a mask or labels, only if they spread it over something
+    // larger.
+    const bool mayShare =
+        node.op == Op::Broadcast || split.localIndex >= 0 || split.results[0].isReplicated();
     for (size_t i = 0; i < node.operands.size(); ++i) {
       if (!mayShare && !split.inputs[i].isRows() && oversized_.contains(node.operand(i))) return false;
       if (!provide(node.operand(i), split.inputs[i])) return false;
