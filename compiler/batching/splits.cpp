@@ -21,6 +21,7 @@ Split splitAlong(const Node& node, const Index& index) {
 /// The same elements in a tensor of another shape.
 std::optional<Sharding> reshaped(const Sharding& rows, const Size& extent, const Shape& from,
                                  const Shape& to) {
+  if (elementCount(from) == 0) return std::nullopt;
   const Size before = elementCount(sizesAt(from, axisRange(0, rows.axis))) * rows.outer;
   for (int axis = 0; axis < to.size(); ++axis) {
     const auto outer = exactQuotient(before, elementCount(sizesAt(to, axisRange(0, axis))));

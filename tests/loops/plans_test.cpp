@@ -153,6 +153,16 @@ TEST(Rows, ThatAGradientIsTakenByAreKept) {
                     {{{"T", 0}}, {{"T", 9}}});
 }
 
+TEST(Rows, MayBeEmpty) {
+  expectResultsKept(R"(dim T, N
+    export fn f(xs: f64[T, 0, 2], u: f64[2, N]) -> (g) {
+      h = zeros([0, N], f64)
+      for x in xs @ u { h = sin(h + x); collect hs = h }
+      return grad(sum((hs @ u.T) ** 2), u)
+    })",
+                    {{{"T", 5}, {"N", 3}}});
+}
+
 TEST(Rows, OfStackedLayersStillHaveTheirProductsBatched) {
   const Model model(R"(dim T
     export fn f(xs: f32[T, 64], u: f32[64, 64], w: f32[64, 64]) -> (k) {

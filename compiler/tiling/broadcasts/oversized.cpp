@@ -123,6 +123,7 @@ std::optional<OversizeFinder::Growth> OversizeFinder::growthOf(const Node& node,
                                                                const Growths& growths) const {
   if (node.results.size() != 1 || !node.regions.empty()) return std::nullopt;
   const Value* result = node.result();
+  if (elementCount(result->shape()) == 0) return std::nullopt;
   const auto isOversized = [&](const Value* operand) { return growths.contains(operand); };
   const bool inherits = std::ranges::any_of(node.operands, isOversized);
   if (!isView(node) && (isFormula(result) || !hasRows(node))) return std::nullopt;
