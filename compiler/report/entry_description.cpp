@@ -209,7 +209,10 @@ class EntryDescriber {
   /// Axes past the last that a report can show are folded into that one.
   kn::BufferDetails describeBuffer(const schedule::WorkspaceBuffer& buffer) {
     kn::BufferDetails row = {placeOf(buffer.origin), storage_.text(buffer.name), toAbi(buffer.type.dtype)};
-    for (const ir::Size& size : buffer.type.shape) {
+    ir::Shape shape = buffer.type.shape;
+    // Where it only continues another buffer, it takes no room of its own.
+    if (buffer.continues && !shape.empty()) shape.front() *= 1 - buffer.continues->isSame;
+    for (const ir::Size& size : shape) {
       if (row.rank < KILN_MAX_RANK) {
         row.shape[row.rank++] = sizes_.extent(size);
       } else {

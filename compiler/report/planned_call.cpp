@@ -29,6 +29,8 @@ std::vector<PlacedBuffer> PlannedCall::buffers(const schedule::Workspace& worksp
     }
     placed.push_back({buffer.name, type.str(), placeOf(buffer.origin), buffer.arena, slots_[row.offset],
                       bytes, 0, buffer.lifetime.first, buffer.lifetime.last});
+    if (buffer.continues && slots_[row.bytes] == 0)
+      placed[buffer.continues->buffer].last = buffer.lifetime.last;
     // A holder comes before the buffers of its arena.
     if (const int holder = workspace.arenas[buffer.arena].holder; holder >= 0) {
       placed.back().device = placed[holder].device;

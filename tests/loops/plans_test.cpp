@@ -223,6 +223,20 @@ TEST(Workspace, DoesNotDependOnWhichSideABiasIsAdded) {
   EXPECT_EQ(leastBudget("b + x @ w"), leastBudget("x @ w + b"));
 }
 
+TEST(Report, CountsTheReplaysOfEveryDerivativeOfALoop) {
+  const std::string text = R"(dim T
+    export fn f(xs: f64[T], w: f64[64]) -> (a, b, J) {
+      h = w
+      for x in xs checkpoint(every=4) { h = sin(h * w + x) }
+      return grad(sum(h), w), grad(sum(h * h), w), jacobian(h[:3], w)
+    })";
+  const Model model(text, kLastPass);
+  const ir::Tape& tape = model.function().tapes.at(0);
+  const interpreter::Outcome counted = model.run({{"T", 10}, {tape.segment, 4}, {tape.slots, 2}});
+  EXPECT_GT(counted.stepCounts.at(0), 2 * 10);
+  EXPECT_EQ(Planned(text).at({10}).loops.at(0).forward_steps, counted.stepCounts.at(0));
+}
+
 TEST(Floor, IsNamedByItsLine) {
   const Planned model(R"(dim N
     export fn f(x: f64[N]) -> (y) {
