@@ -1,6 +1,7 @@
 kiln_add_library(analysis
   SOURCES
     accumulators.cpp
+    comparisons.cpp
     costs.cpp
     predicates.cpp
     recomputations.cpp

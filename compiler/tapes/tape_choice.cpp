@@ -1,6 +1,7 @@
 #include "compiler/tapes/tape_choice.h"
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/analysis/costs.h"
 #include "compiler/ir/walk.h"
@@ -39,12 +40,18 @@ double elementsIn(const Value* value) {
 
 double costToStore(const Value* value) { return kStreamCost + kStoreCost * elementsIn(value); }
 
-std::set<std::string> symbolsIn(const Values& values) {
-  std::set<std::string> symbols;
+/// For each symbol, the most axes of one value that it is in.
+std::map<std::string, int> powersIn(const Values& values) {
+  std::map<std::string, int> most;
   for (const Value* value : values) {
-    for (const Size& size : value->shape()) collectSymbols(size, symbols);
+    std::map<std::string, int> own;
+    for (const Size& size : value->shape()) {
+      std::set<std::string> symbols;
+      collectSymbols(size, symbols);
+      for (const std::string& symbol : symbols) most[symbol] = std::max(most[symbol], ++own[symbol]);
+    }
   }
-  return symbols;
+  return most;
 }
 
 /// The choice as a cut. The source's side holds the values that are at hand and the nodes that run: a value
@@ -53,7 +60,7 @@ std::set<std::string> symbolsIn(const Values& values) {
 class Network {
  public:
   Network(const Recomputation& step, double storagePrice)
-      : step_(step), storagePrice_(storagePrice), symbols_(symbolsIn(step.carries)) {
+      : step_(step), storagePrice_(storagePrice), powers_(powersIn(step.carries)) {
     for (Value* carry : step.carries) {
       carried_.insert(carry);
       addValue(carry, MinimumCut::kSink);
@@ -112,13 +119,15 @@ class Network {
   }
 
   /// What is short or comes of a product, and needs no carry, is better done for many steps at once. A size
-  /// that no carry has could be anything, unless it counts the rows picked from one.
+  /// that no carry has, or has as often, could be anything, unless it counts the rows picked from one.
   double priceToStore(Value* value) const {
     const Node* node = value->producer;
     if (!node) return storagePrice_ * costToStore(value);
-    const std::set<std::string> symbols = symbolsIn({value});
-    const bool isBounded = node->op == Op::Gather ||
-                           std::includes(symbols_.begin(), symbols_.end(), symbols.begin(), symbols.end());
+    const auto isBoundedBy = [&](const auto& entry) {
+      const auto carried = powers_.find(entry.first);
+      return carried != powers_.end() && entry.second <= carried->second;
+    };
+    const bool isBounded = node->op == Op::Gather || std::ranges::all_of(powersIn({value}), isBoundedBy);
     const bool isBatched =
         !carried_.contains(value) && (multiplied_.contains(value) || elementsIn(value) < kWideElements);
     if (isBatched || !isBounded || step_.exact.contains(value)) return MinimumCut::kUncuttable;
@@ -128,7 +137,7 @@ class Network {
 
   const Recomputation& step_;
   double storagePrice_;
-  std::set<std::string> symbols_;
+  std::map<std::string, int> powers_;
   ValueSet carried_;     // What depends on a carry,
   ValueSet multiplied_;  // and on a product.
   MinimumCut cut_;

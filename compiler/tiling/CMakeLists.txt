@@ -1,7 +1,9 @@
 kiln_add_library(tiling
   SOURCES
     broadcasts/oversized.cpp
+    broadcasts/phase.cpp
     broadcasts/phases.cpp
+    broadcasts/repeats.cpp
     broadcasts/tile_broadcasts.cpp
     rows/build_tiles.cpp
     rows/row_costs.cpp

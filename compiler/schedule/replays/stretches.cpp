@@ -102,6 +102,7 @@ class Ascent {
       for (const Stored& value : values) {
         const ir::Node& maker = *value.value->producer;
         const bool staysWithin = lastEarlyRead(value) < stretch.end && canBeRepeated(maker) &&
+                                 !value.isCompared &&
                                  maker.origin.device == values.back().value->producer->origin.device;
         if (staysWithin && !waits(value)) continue;
         if (staysWithin && value.bytes > 0 && firstLateRead(value) > notBefore && !isPinned(value)) {

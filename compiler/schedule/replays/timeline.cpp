@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/comparisons.h"
 #include "compiler/ir/estimate.h"
 
 namespace kiln::schedule {
@@ -29,6 +30,10 @@ Timeline Timeline::of(const ir::Region& region, double dim, const Thresholds& th
   Timeline timeline{fuse(region, region.results, true, thresholds).steps};
   ir::ValueSet results;
   for (ir::Value* result : region.results) results.insert(homeOf(result));
+  ir::ValueSet compared;
+  ir::forEachNode(region, [&](const ir::Node& node) {
+    for (const ir::Value* term : analysis::comparedFloats(node)) compared.insert(term);
+  });
   const auto sizeOf = [&](const std::string& symbol) { return ir::isDim(symbol) ? dim : kTypicalLength; };
 
   std::unordered_map<const ir::Value*, size_t> numbers;
@@ -43,7 +48,7 @@ Timeline Timeline::of(const ir::Region& region, double dim, const Thresholds& th
       for (ir::Value* result : node->results) {
         numbers[result] = timeline.stored.size();
         const double bytes = results.contains(result) ? 0 : estimate(result->type.bytes(), sizeOf);
-        timeline.stored.push_back({result, bytes, step});
+        timeline.stored.push_back({result, bytes, step, compared.contains(result)});
       }
     }
   }

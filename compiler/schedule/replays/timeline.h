@@ -14,6 +14,7 @@ struct Timeline {
     ir::Value* value;
     double bytes;  // None for a result of the region, which lies elsewhere.
     int made;
+    bool isCompared;         // With another float, so that it must not change in its last bits.
     std::vector<int> reads;  // The later steps that read it, in order. There is at least one.
   };
 

@@ -57,14 +57,18 @@ class JoinSplitter {
   static bool joinsLoops(const Node& node) {
     if (node.op != Op::Concat) return false;
     NodeSet loops;
+    bool hasOtherRows = false;
     for (const Value* part : node.operands) {
       const Value* rows = behindViews(part);
-      if (!rows->producerIf(Op::Loop)) return false;
-      const std::vector<Output> outputs = Loop::of(*rows->producer).outputs;
-      if (std::ranges::find(outputs, rows, &Output::whole) == outputs.end()) return false;
-      loops.insert(rows->producer);
+      const std::vector<Output> outputs =
+          rows->producerIf(Op::Loop) ? Loop::of(*rows->producer).outputs : std::vector<Output>{};
+      if (std::ranges::find(outputs, rows, &Output::whole) != outputs.end()) {
+        loops.insert(rows->producer);
+      } else {
+        hasOtherRows = true;
+      }
     }
-    return loops.size() > 1;
+    return loops.size() > 1 || (loops.size() == 1 && hasOtherRows && node.get<Along>().axis == 0);
   }
 
   bool suits(const Node& node, const Split& split, const Join& join) const {

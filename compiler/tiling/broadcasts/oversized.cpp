@@ -68,13 +68,6 @@ ValueSet repeatedFactors(const Region& region) {
   return factors;
 }
 
-/// Whether it is a scatter into state or into a carry, which must cost only the rows that it touches.
-bool writesInPlace(const Node& node) {
-  if (node.op != Op::Scatter) return false;
-  const Node* base = node.operand(0)->producer;
-  return !base || writesInPlace(*base);
-}
-
 /// A tile can shrink to one row, so its length counts as that.
 double elementsOf(const Value* value, const std::string& largeDim) {
   double count = 1;
@@ -151,7 +144,7 @@ std::optional<OversizeFinder::Growth> OversizeFinder::growthOf(const Node& node,
     return outgrows(result, source, thresholds_.leastGrowth);
   };
   if (!std::ranges::all_of(growth.sources, isOutgrown)) return std::nullopt;
-  if (inherits && isProduct(node) && !staysOversized(node, growths, growth)) return std::nullopt;
+  if (growth.products > kMostChainedProducts) return std::nullopt;
 
   std::set<std::string> symbols;
   for (const Size& size : result->shape()) collectSymbols(size, symbols);
@@ -160,22 +153,16 @@ std::optional<OversizeFinder::Growth> OversizeFinder::growthOf(const Node& node,
   return mayBeLarge ? std::optional(std::move(growth)) : std::nullopt;
 }
 
-/// Large weights want all the rows at once, unless there are pairs of rows.
-bool OversizeFinder::staysOversized(const Node& product, const Growths& growths, const Growth& growth) const {
-  const auto isLight = [&](const Value* operand) {
-    return growths.contains(operand) || elementsOf(beforeRepeats(operand), "") * bytesOf(operand->dtype()) <=
-                                            thresholds_.largestSharedBytes;
-  };
-  const auto isDwarfed = [&](const Value* source) {
-    return outgrows(product.result(), source, kGrowthWithDims);
-  };
-  return growth.products <= kMostChainedProducts &&
-         (std::ranges::all_of(product.operands, isLight) || std::ranges::all_of(growth.sources, isDwarfed));
+/// Whether it is a scatter into state, which must cost only the rows that it touches.
+bool OversizeFinder::writesInPlace(const Node& node) const {
+  if (node.op != Op::Scatter) return false;
+  const Value* base = node.operand(0);
+  return base->producer ? writesInPlace(*base->producer) : parameters_.contains(base);
 }
 
 /// Stores each value that a region reads, or that goes into a stored value of about its size. Gives whether
 /// there was one.
-bool OversizeFinder::storeBounded(const Region& region, Growths& growths, ValueSet& stored) {
+bool OversizeFinder::storeBounded(const Region& region, Growths& growths, ValueSet& stored) const {
   const size_t before = stored.size();
   for (const Node* node : std::views::reverse(region.nodes)) {
     if (!node->results.empty() && growths.contains(node->result())) continue;

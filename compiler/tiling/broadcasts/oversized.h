@@ -25,8 +25,8 @@ class OversizeFinder {
   using Growths = std::unordered_map<const ir::Value*, Growth>;
 
   std::optional<Growth> growthOf(const ir::Node& node, const Growths& growths) const;
-  bool staysOversized(const ir::Node& product, const Growths& growths, const Growth& growth) const;
-  static bool storeBounded(const ir::Region& region, Growths& growths, ir::ValueSet& stored);
+  bool writesInPlace(const ir::Node& node) const;
+  bool storeBounded(const ir::Region& region, Growths& growths, ir::ValueSet& stored) const;
 
   ir::ValueSet parameters_;
   const Thresholds& thresholds_;

@@ -1,14 +1,13 @@
 #pragma once
 
 #include "compiler/tiling/broadcasts/oversized.h"
-#include "compiler/tiling/rows/row_groups.h"
+#include "compiler/tiling/broadcasts/repeats.h"
 
 namespace kiln::tiling {
 
 struct Phases {
-  std::vector<NodeOrGroup> items;         // The region's nodes in a new order.
-  std::vector<const ir::Node*> repeated;  // Each once for every phase after the first that has it.
-  ir::Values notKept;                     // The values for whose sake they are.
+  std::vector<NodeOrGroup> items;  // The region's nodes in a new order.
+  Repeats repeats;
 };
 
 /// Gathers the readers of a region's oversized values into groups.

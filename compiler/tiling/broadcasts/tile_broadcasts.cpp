@@ -36,8 +36,8 @@ bool encloses(const RowGroup& group, const ValueSet& oversized) {
 
 constexpr int64_t kFewestTiles = 4;
 
-bool hasPartialProduct(const Member& member) {
-  return isProduct(*member.node) && member.split.results[0].isPartial();
+bool hasLargePartial(const Member& member) {
+  return (isProduct(*member.node) || member.node->op == Op::Scatter) && member.split.results[0].isPartial();
 }
 
 /// Where the rows of a tile are the columns of a matrix, they must fill a few vectors.
@@ -117,8 +117,8 @@ class BroadcastTiler {
                                ? enclosedByRowTiles(region, oversized)
                                : NodeSet{};
     const Phases phases = groupPhases(region, finder_, exempt, bounds_);
-    for (const Node* node : phases.repeated) log_.noteWork(*node, scope.nesting);
-    for (const Value* value : phases.notKept) log_.noteBytes(*value);
+    for (const Node* node : phases.repeats.nodes) log_.noteWork(*node, scope.nesting);
+    for (const Value* value : phases.repeats.notKept) log_.noteBytes(*value);
     region.nodes.clear();
     bool hasChanged = false;
     for (const NodeOrGroup& item : phases.items) {
@@ -143,10 +143,10 @@ class BroadcastTiler {
     const Tiling tiling{.rows = maximum(minimum(rows, floorDiv(allowed, row)), 1),
                         .isParallel = thresholds_.tilesForCache,
                         .cutsParts = true};
-    if (std::ranges::none_of(group.members, hasPartialProduct))
+    if (std::ranges::none_of(group.members, hasLargePartial))
       return takePlaceOf(group, buildTiles(builder, group, tiling, bounds_, thresholds_).results);
 
-    // A few tiles would not repay adding up their products.
+    // A few tiles would not repay adding up their partial results.
     Builder whole = builder.nested(), tiled = builder.nested();
     Cloner copies;
     for (const Member& member : group.members) copies.clone(whole, *member.node);

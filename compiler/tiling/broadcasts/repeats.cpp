@@ -1,0 +1,93 @@
+#include "compiler/tiling/broadcasts/repeats.h"
+
+#include <algorithm>
+
+#include "compiler/analysis/comparisons.h"
+#include "compiler/analysis/costs.h"
+#include "compiler/tiling/broadcasts/oversized.h"
+
+namespace kiln::tiling {
+namespace {
+
+using namespace analysis;
+using namespace ir;
+
+/// The work for each element that is worth repeating: any number of times, or else a few times. It may be
+/// more where the value grows with a dim that none of its sources has.
+constexpr double kNegligibleWork = 8;
+constexpr double kMostRepeatedWork = 160;
+constexpr double kMostRepeatedWorkOfPairs = 640;
+constexpr int kMostRepeats = 3;
+/// What a dim counts as in the work of one element, where it is the width of a point or of a head.
+constexpr double kTypicalWidth = 64;
+
+double narrowEstimate(const Size& size) {
+  return estimate(size, [](const std::string&) { return kTypicalWidth; });
+}
+
+/// A product over a dim may be a layer of any width, so there is room for only one.
+double likelyWork(const Node& node) {
+  const bool isOverDim = node.op == Op::Matmul && !node.operand(0)->shape().back().isConstant();
+  return narrowEstimate(workOf(node)) * (isOverDim ? kMostRepeatedWorkOfPairs / 2 / kTypicalWidth : 1);
+}
+
+}  // namespace
+
+void RepeatLedger::add(const RowGroup& phase) {
+  std::unordered_map<const Value*, Cone> cones;
+  NodeSet seen;
+  for (const Member& member : phase.members) {
+    const Node& node = *member.node;
+    if (!seen.insert(&node).second) continue;
+    if (!anyIn(node.results, oversized_) || timesMade_[&node]++ == 0) {
+      for (Value* operand : node.operands)
+        if (cones.contains(operand)) weigh(operand, cones[operand]);
+      continue;
+    }
+    Cone& cone = cones[node.result()] = {{repeats.nodes.emplace_back(&node)}, makesPairs(node)};
+    for (const Value* operand : node.operands) {
+      if (!cones.contains(operand)) continue;
+      cone.nodes.insert(cones[operand].nodes.begin(), cones[operand].nodes.end());
+      cone.isOfPairs |= cones[operand].isOfPairs;
+    }
+  }
+  for (const Node* node : seen) keepComparisonExact(*node, seen);
+}
+
+/// Stores what is compared with an element that an earlier phase picked from it.
+void RepeatLedger::keepComparisonExact(const Node& comparison, const NodeSet& phase) {
+  const std::vector<const Value*> terms = comparedFloats(comparison);
+  const auto isPickedEarlier = [&](const Value* term) {
+    const Node* node = term->producer;
+    if (!node || phase.contains(node) || !anyIn(node->operands, oversized_)) return false;
+    return node->op == Op::Gather ||
+           (node->op == Op::Reduce && node->get<Reduction>().combiner != Combiner::Sum);
+  };
+  if (std::ranges::none_of(terms, isPickedEarlier)) return;
+  for (const Value* term : terms) {
+    ValueSet visited;
+    if (mayRoundAnew(term, visited)) stored_.insert(term);
+  }
+}
+
+/// Elementwise work gives the same bits however it is cut.
+bool RepeatLedger::mayRoundAnew(const Value* value, ValueSet& visited) const {
+  if (!oversized_.contains(value) || !visited.insert(value).second) return false;
+  const Node& node = *value->producer;
+  if (kindOf(node.op) == OpKind::Structured && node.op != Op::Gather && node.op != Op::Concat) return true;
+  return std::ranges::any_of(node.operands,
+                             [&](const Value* operand) { return mayRoundAnew(operand, visited); });
+}
+
+void RepeatLedger::weigh(Value* value, const Cone& cone) {
+  double work = 0;
+  for (const Node* node : cone.nodes) work += likelyWork(*node);
+  const double most = timesMade_[value->producer] > 1 + kMostRepeats ? kNegligibleWork
+                      : cone.isOfPairs                               ? kMostRepeatedWorkOfPairs
+                                                                     : kMostRepeatedWork;
+  if (work > most * narrowEstimate(elementCount(value->shape()))) stored_.insert(value);
+  if (!isView(*value->producer) && std::ranges::count(repeats.notKept, value) == 0)
+    repeats.notKept.push_back(value);
+}
+
+}  // namespace kiln::tiling
