@@ -39,27 +39,14 @@ static inline void reportDevices(const kiln_descriptor& descriptor, const Planne
     add(report.devices[details.resultDevices[i]].output_bytes, plan[details.resultBytes[i]]);
 }
 
-/// Sums a line's recomputations over the stretches that are replayed, unless an earlier item has done so.
-static inline kiln_recomputation_report totalOfLine(const Planner& plan, int first) {
-  const EntryDetails& details = plan.details();
-  kiln_recomputation_report total = {details.recomputations[first].source, 0, 0};
-  for (int i = 0; i < details.recomputationCount; ++i) {
-    const RecomputationDetails& item = details.recomputations[i];
-    if (item.stretch >= plan[details.replays] || __builtin_strcmp(item.source, total.source) != 0) continue;
-    if (i < first) break;
-    total.bytes = addSizes(total.bytes, plan[item.bytes]);
-    if (plan[details.callWork] > 0)
-      total.share += static_cast<f64>(plan[item.work]) / static_cast<f64>(plan[details.callWork]);
-  }
-  return total;
-}
-
 static inline void reportRecomputations(const Planner& plan, kiln_memory_report& report) {
   const EntryDetails& details = plan.details();
   for (int i = 0; i < details.recomputationCount; ++i) {
-    if (details.recomputations[i].stretch >= plan[details.replays]) continue;
-    const kiln_recomputation_report line = totalOfLine(plan, i);
-    if (line.bytes == 0 && line.share == 0) continue;
+    const RecomputationDetails& item = details.recomputations[i];
+    if (plan[item.bytes] == 0 && plan[item.work] == 0) continue;
+    const f64 callWork = static_cast<f64>(plan[details.callWork]);
+    const kiln_recomputation_report line = {item.source, plan[item.bytes],
+                                            callWork > 0 ? static_cast<f64>(plan[item.work]) / callWork : 0};
     report.recomputed_share += line.share;
     int place = report.recomputation_count;
     if (place < KILN_MAX_RECOMPUTATIONS) ++report.recomputation_count;

@@ -65,6 +65,7 @@ class Planner {
   /// Makes the plan for plentiful memory.
   void planFreely(int threads) {
     replays_ = 0;
+    isLean_ = false;
     evaluate(kTooLarge, kFullQuota, threads);
   }
 
@@ -72,6 +73,7 @@ class Planner {
   /// close to it.
   void planTightly() {
     replays_ = details_.stretchCount;
+    isLean_ = true;
     evaluate(0, 1, 1);
   }
 
@@ -111,6 +113,11 @@ class Planner {
   /// exactly the least budget that works.
   bool descendTo(const Budget& budget) {
     leastBytes_ = kTooLarge;
+    return descendIn(false, budget) || (details_.lean != kNoSlot && descendIn(true, budget));
+  }
+
+  bool descendIn(bool isLean, const Budget& budget) {
+    isLean_ = isLean;
     const auto fitsWith = [&](i64 tapeQuota, i64 chunkQuota) {
       for (replays_ = 0;; replays_ = details_.stretchCount) {
         evaluate(tapeQuota, chunkQuota, 1);
@@ -191,6 +198,7 @@ class Planner {
   [[gnu::noinline]] void evaluate(i64 tapeQuota, i64 chunkQuota, int workers) {
     for (Slot slot = entry_.dim_count; slot < details_.symbolCount; ++slot) slots_[slot] = 1;
     slots_[details_.quota] = chunkQuota;
+    if (details_.lean != kNoSlot) slots_[details_.lean] = isLean_ ? 1 : 0;
     tapeQuota_ = tapeQuota;
     // What a loop stores for each step follows the size of the chunk that it is in.
     if (entry_.loop_count > 0) setWorkers(1);
@@ -220,6 +228,7 @@ class Planner {
   i64 leastBytes_ = kTooLarge;
   i64 tapeQuota_ = kTooLarge;
   int replays_ = 0;
+  bool isLean_ = false;
 };
 
 }  // namespace

@@ -47,7 +47,6 @@ struct TapeDetails {
 /// Work of one source line that is done again.
 struct RecomputationDetails {
   const char* source;
-  i32 stretch;  ///< It is done if the plan replays more stretches than this.
   Slot bytes;
   Slot work;
 };
@@ -71,6 +70,7 @@ struct EntryDetails {
   Slot workers;
   Slot quota;
   Slot replays;
+  Slot lean;            ///< kNoSlot if the code has no lean variant.
   Slot callWork;        ///< Without any recomputation. It and theirs are among the slots for statistics.
   Slot workspaceBytes;  ///< Of all devices together.
   i32 deviceCount;      ///< 1 on a CPU. The first arenas are the devices' workspaces.

@@ -3,6 +3,7 @@ kiln_add_library(analysis
     accumulators.cpp
     comparisons.cpp
     costs.cpp
+    nesting.cpp
     predicates.cpp
     recomputations.cpp
     size_conditions.cpp

@@ -18,7 +18,7 @@ std::optional<Size> indicatorOf(const Node& branch, int arm) try {
       *right - *left + (test->op == Op::LessEqual ? 1 : 0);  // Positive if the condition holds.
   std::set<std::string> symbols;
   collectSymbols(margin, symbols);
-  for (const char* planned : {kQuotaSymbol, kReplaysSymbol}) symbols.erase(planned);
+  for (const char* planned : {kQuotaSymbol, kReplaysSymbol, kLeanSymbol}) symbols.erase(planned);
   if (!std::ranges::all_of(symbols, isDim)) return std::nullopt;
   return minimum(maximum(arm == 0 ? margin : 1 - margin, 0), 1);
 } catch (const SizeOverflow&) {

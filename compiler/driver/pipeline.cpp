@@ -37,6 +37,7 @@
 #include "compiler/tapes/streams/sink_sequences.h"
 #include "compiler/tapes/streams/split_joins.h"
 #include "compiler/tiling/broadcasts/tile_broadcasts.h"
+#include "compiler/tiling/broadcasts/variants.h"
 #include "compiler/tiling/rows/tile_rows.h"
 #include "compiler/tiling/steps/batch_maps.h"
 #include "compiler/tiling/steps/batch_steps.h"
@@ -53,6 +54,7 @@ constexpr Pass kPipeline[] = {
     {"check-gradients", +[](ir::Function& function) { checks::checkGradients(function); }, CheckingGradients},
     {"stabilize", passes::stabilize},
     {"carry-last-rows", tapes::carryLastRows},
+    {"lean-loops", tiling::addLeanLoops, Optimizing},
     {"hoist-early", passes::hoistBeforeDerivatives, Optimizing},
     {"sink-sequences", tapes::sinkSequences, Optimizing},
     {"split-joins", tapes::splitJoinedRows, Optimizing},

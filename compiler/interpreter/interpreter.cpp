@@ -205,6 +205,7 @@ Outcome run(const ir::Function& function, const Literals& arguments, Symbols sym
   symbols.emplace(ir::kWorkersSymbol, 1);
   symbols.emplace(ir::kQuotaSymbol, kDefaultQuota);
   symbols.emplace(ir::kReplaysSymbol, 0);
+  symbols.emplace(ir::kLeanSymbol, 0);
   for (const ir::Tape& tape : function.tapes)
     if (!tape.segment.empty()) bindSchedule(tape, symbols);
 

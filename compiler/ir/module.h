@@ -68,12 +68,10 @@ struct Tape {
   Size laterReaders;    // and of those that find them used up by an earlier one.
 };
 
-/// Work of one source line that is done again, so that its values need not be kept.
+/// Work of one source line that is done again, so that its values need not be kept. Both sizes follow the
+/// plan.
 struct Recomputation {
-  static constexpr int kAlways = -1;
-
   std::string place;
-  int stretch;  // The stretch whose replay does it, or `kAlways`.
   Size bytes;
   Size work;
 };
@@ -84,6 +82,8 @@ inline constexpr const char* kWorkersSymbol = "kiln.workers";
 inline constexpr const char* kQuotaSymbol = "kiln.quota";
 /// The planned symbol for how many stretches of straight-line code are replayed: the first so many.
 inline constexpr const char* kReplaysSymbol = "kiln.replays";
+/// The planned symbol that is 1 if the lean variants of the code run, and 0 if the fast ones do.
+inline constexpr const char* kLeanSymbol = "kiln.lean";
 
 /// An entry point. The body's parameters are the arguments and then the stored tensors in `reads`; its
 /// results are the results and then the new values of those in `writes`, each of which is in `reads` too.
@@ -97,6 +97,7 @@ struct Function {
   std::vector<int> writes;
   std::vector<Tape> tapes;
   int stretchCount = 0;
+  bool hasLeanVariant = false;
   std::vector<Recomputation> recomputations;
   Size work;  // Of a call that repeats nothing, or 0 if that is not known.
   std::vector<std::pair<int, Type>> layerOutputs;  // What each layer's `forward` gave, in call order.
@@ -104,8 +105,8 @@ struct Function {
   Graph graph;
   Region* body = graph.newRegion();
 
-  /// The symbols whose values a call starts with: dims, workers, quota, replays, then segment and slots for
-  /// each tape that has them.
+  /// The symbols whose values a call starts with: dims, workers, quota, replays, lean, then segment and slots
+  /// for each tape that has them.
   std::vector<std::string> symbols() const;
 };
 

@@ -87,6 +87,20 @@ Values variablesOf(const Node& node) {
   return node.op == Op::Jvp ? Values{node.operand(1)} : Values{};
 }
 
+ValueSet variablesIn(const Region& region) {
+  ValueSet variables;
+  forEachNode(region, [&](const Node& node) {
+    for (const Value* variable : variablesOf(node)) variables.insert(variable);
+  });
+  return variables;
+}
+
+bool takesDerivatives(const Region& region) {
+  bool found = false;
+  forEachNode(region, [&](const Node& node) { found |= kindOf(node.op) == OpKind::Request; });
+  return found;
+}
+
 void replaceUses(Region& region, const std::function<Value*(Value*)>& replacement) {
   for (Node* node : region.nodes) {
     for (Value*& operand : node->operands) operand = replacement(operand);

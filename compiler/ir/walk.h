@@ -22,6 +22,9 @@ Values capturesOf(const Region& region);
 Values inputsOf(const Node& node);
 /// What a `Vjp` or a `Jvp` differentiates by. Other nodes have nothing.
 Values variablesOf(const Node& node);
+/// What any of them in a region differentiates by. Work must not be moved past these.
+ValueSet variablesIn(const Region& region);
+bool takesDerivatives(const Region& region);
 
 /// Replaces each use in a region and in those inside it.
 void replaceUses(Region& region, const std::function<Value*(Value*)>& replacement);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/analysis/nesting.h"
 #include "compiler/ir/walk.h"
 
 namespace kiln::passes {
@@ -44,9 +45,11 @@ class Hoister {
  public:
   explicit Hoister(bool beforeDerivatives) : beforeDerivatives_(beforeDerivatives) {}
 
-  void run(Region& region) {
+  void run(Region& region, bool isLean = false) {
     for (Node* node : std::exchange(region.nodes, {})) {
-      for (Region* inner : node->regions) run(*inner);
+      for (Region* inner : node->regions)
+        run(*inner, isLean || (analysis::choosesVariant(*node) && inner == node->regions[0]));
+      leavesMatrices_ = isLean && node->op == Op::Loop;
       if (node->op == Op::Loop || node->op == Op::Tile) hoistFrom(*node, region.nodes);
       noteIfVirtual(*node);
       region.nodes.push_back(node);
@@ -111,6 +114,8 @@ class Hoister {
     const bool hasRequirements =
         std::any_of(body.nodes.begin(), body.nodes.end(), [](Node* node) { return node->op == Op::Require; });
     const auto mayMove = [&](Node& node) {
+      const auto isMatrix = [](const Value* value) { return longAxes(value->shape()).size() > 1; };
+      if (leavesMatrices_ && !isView(node) && std::ranges::any_of(node.results, isMatrix)) return false;
       return !anyIn(inputsOf(node), varying) && !hasEffect(node) &&
              (!hasRequirements || !reliesOnRequirements(node)) &&
              (owner.op != Op::Tile || !mentionsTile(node, owner.get<TileForm>())) &&
@@ -135,6 +140,7 @@ class Hoister {
   }
 
   bool beforeDerivatives_;
+  bool leavesMatrices_ = false;  // The steps of a lean loop compute them so that they need not be stored.
   ValueSet virtual_;
 };
 

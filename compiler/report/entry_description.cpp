@@ -45,6 +45,7 @@ class EntryDescriber {
     details_.workers = sizes_.symbol(ir::kWorkersSymbol);
     details_.quota = sizes_.symbol(ir::kQuotaSymbol);
     details_.replays = sizes_.symbol(ir::kReplaysSymbol);
+    details_.lean = function_.hasLeanVariant ? sizes_.symbol(ir::kLeanSymbol) : kn::kNoSlot;
     details_.stretchCount = function_.stretchCount;
     describeSizesOfDims();
     entry_.loop_count = function_.tapes.size();
@@ -125,7 +126,8 @@ class EntryDescriber {
     std::set<std::string> symbols;
     ir::collectSymbols(steps, symbols);
     for (const std::string& symbol : symbols) {
-      if (sizes_.symbol(symbol) < entry_.dim_count || symbol == ir::kQuotaSymbol) continue;
+      if (sizes_.symbol(symbol) < entry_.dim_count || symbol == ir::kQuotaSymbol || symbol == ir::kLeanSymbol)
+        continue;
       throw InternalError("the length of a checkpointed loop depends on `{}`", symbol);
     }
   }
@@ -190,7 +192,7 @@ class EntryDescriber {
     details_.callWork = describeWork(function_.work);
     details_.recomputationCount = function_.recomputations.size();
     details_.recomputations = table(function_.recomputations, [&](const ir::Recomputation& line) {
-      return kn::RecomputationDetails{storage_.text(line.place), line.stretch, describeWork(line.bytes),
+      return kn::RecomputationDetails{storage_.text(line.place), describeWork(line.bytes),
                                       describeWork(line.work)};
     });
   }

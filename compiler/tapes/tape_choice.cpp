@@ -88,6 +88,14 @@ class Network {
     return step_.oldValues.contains(value) && carried_.contains(value) && !step_.exact.contains(value);
   }
 
+  /// Indices that are the same at every step, such as the edges of a graph, may be far more than the rows.
+  bool picksOwnRows(const Node& node) const {
+    const auto isOwn = [&](const Value* index) {
+      return index->rank() == 0 || !index->producer || vertices_.contains(behindViews(index));
+    };
+    return node.op == Op::Gather && std::any_of(node.operands.begin() + 1, node.operands.end(), isOwn);
+  }
+
   int addWork(double cost, const Values& inputs) {
     const int work = cut_.addVertex();
     cut_.addEdge(work, MinimumCut::kSink, cost);
@@ -127,7 +135,7 @@ class Network {
       const auto carried = powers_.find(entry.first);
       return carried != powers_.end() && entry.second <= carried->second;
     };
-    const bool isBounded = node->op == Op::Gather || std::ranges::all_of(powersIn({value}), isBoundedBy);
+    const bool isBounded = picksOwnRows(*node) || std::ranges::all_of(powersIn({value}), isBoundedBy);
     const bool isBatched =
         !carried_.contains(value) && (multiplied_.contains(value) || elementsIn(value) < kWideElements);
     if (isBatched || !isBounded || step_.exact.contains(value)) return MinimumCut::kUncuttable;

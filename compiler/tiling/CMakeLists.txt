@@ -5,6 +5,7 @@ kiln_add_library(tiling
     broadcasts/phases.cpp
     broadcasts/repeats.cpp
     broadcasts/tile_broadcasts.cpp
+    broadcasts/variants.cpp
     rows/build_tiles.cpp
     rows/row_costs.cpp
     rows/row_groups.cpp

@@ -24,7 +24,9 @@ void expectResultsKept(const std::string& text, std::initializer_list<Symbols> c
       const interpreter::Outcome expected = plain.run(dims);
       expectSameResults(optimized.run(dims), expected);
       Symbols tight = dims;
-      tight.insert({{ir::kQuotaSymbol, 600}, {ir::kReplaysSymbol, optimized.function().stretchCount}});
+      tight.insert({{ir::kQuotaSymbol, 600},
+                    {ir::kLeanSymbol, 1},
+                    {ir::kReplaysSymbol, optimized.function().stretchCount}});
       expectSameResults(optimized.run(tight), expected);
     }
   }

@@ -86,19 +86,19 @@ class RegionReplayer {
     ir::Builder builder(function_.graph, &region_, stretch.dropped.back()->producer->origin);
     ir::Builder again = builder.nested(), kept = builder.nested();
     ir::Cloner copies;
-    for (const ir::Node* node : std::views::reverse(repeated)) {
-      autodiff::recompute(again, copies, *node);
-      log_.noteWork(*node, nesting_, number);
-    }
+    for (const ir::Node* node : std::views::reverse(repeated)) autodiff::recompute(again, copies, *node);
     again.region()->results = copies[stretch.dropped];
     kept.region()->results = stretch.dropped;
     ir::Value* isReplayed = builder.add(
         ir::Op::Less, {builder.sizeValue(number), builder.sizeValue(ir::Size::symbol(ir::kReplaysSymbol))});
-    replayed_.map(stretch.dropped, builder.branch(isReplayed, again.region(), kept.region())->results);
+    const ir::Node& branch = *builder.branch(isReplayed, again.region(), kept.region());
+    replayed_.map(stretch.dropped, branch.results);
+    const analysis::Nesting replaying = nesting_.within(branch);
+    for (const ir::Node* node : repeated) log_.noteWork(*node, replaying);
     for (ir::Value* value : stretch.dropped) {
       dropped_.insert(value);
       replayed_[value]->name = value->name;
-      log_.noteBytes(*value, number);
+      log_.noteBytes(*value, replaying);
     }
   }
 
@@ -117,8 +117,8 @@ void replayIn(ir::Function& function, ir::Region& region, const analysis::Nestin
   for (const ir::Node* node : region.nodes) {
     // What a worker holds is bounded by the quota.
     if (node->op == ir::Op::Tile && node->get<ir::TileForm>().parallel) continue;
-    for (ir::Region* inner : node->regions)
-      replayIn(function, *inner, nesting.within(*node), log, thresholds);
+    for (int i = 0; i < node->regions.size(); ++i)
+      replayIn(function, *node->regions[i], nesting.within(*node, i), log, thresholds);
   }
   if (std::ranges::none_of(region.nodes, [](const ir::Node* node) { return node->origin.derivative; }))
     return;

@@ -18,7 +18,7 @@ class RowReducer {
  public:
   explicit RowReducer(Function& function)
       : function_(function),
-        variables_(variablesIn(function)),
+        variables_(variablesIn(*function.body)),
         arguments_(function.body->parameters.begin(), function.body->parameters.end()) {}
 
   void reduceIn(Region& region) {
@@ -54,7 +54,7 @@ class RowReducer {
                                       {work->follows, movable, variables_, arguments_});
     region.nodes.insert(region.nodes.end(), after.begin(), after.end());
     replaceUses(region, [&](Value* value) { return results[value]; });
-    variables_ = variablesIn(function_);
+    variables_ = variablesIn(*function_.body);
     dropUnused(region, *work);
     return true;
   }

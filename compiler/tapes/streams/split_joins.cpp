@@ -6,7 +6,6 @@
 #include "compiler/batching/row_copier.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/dead_code.h"
-#include "compiler/tapes/streams/step_rows.h"
 
 namespace kiln::tapes {
 namespace {
@@ -16,7 +15,7 @@ using namespace ir;
 
 class JoinSplitter {
  public:
-  explicit JoinSplitter(const Function& function) : variables_(variablesIn(function)) {}
+  explicit JoinSplitter(const Function& function) : variables_(variablesIn(*function.body)) {}
 
   /// A value that has been split is joined again, for any reader that needs it whole.
   std::optional<Values> rewrite(Builder& builder, const Node& node) {

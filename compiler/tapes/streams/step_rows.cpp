@@ -40,20 +40,6 @@ Progression Progression::within(const Window& window, int axis) const {
   return {first + stride * window.starts[axis], stride * window.steps[axis], window.shape[axis]};
 }
 
-ValueSet variablesIn(const Function& function) {
-  ValueSet variables;
-  forEachNode(*function.body, [&](const Node& node) {
-    for (const Value* variable : variablesOf(node)) variables.insert(variable);
-  });
-  return variables;
-}
-
-bool takesDerivatives(const Region& body) {
-  bool found = false;
-  forEachNode(body, [&](const Node& node) { found |= kindOf(node.op) == OpKind::Request; });
-  return found;
-}
-
 bool picksRows(const Node& node, const Sharding& rows) {
   return node.op == Op::Slice && !rows.isMerged() &&
          !spans(node.get<Window>(), node.operand(0)->shape(), rows.axis);

@@ -20,12 +20,6 @@ struct Progression {
   Progression within(const ir::Window& window, int axis) const;
 };
 
-/// What any derivative in a function is taken by. Work must not be moved past these.
-ir::ValueSet variablesIn(const ir::Function& function);
-
-/// A derivative inside a step takes its element as given, and must not come to see what that is made of.
-bool takesDerivatives(const ir::Region& body);
-
 /// Whether the node is a `Slice` that picks some of these rows, rather than all.
 bool picksRows(const ir::Node& node, const batching::Sharding& rows);
 

@@ -19,21 +19,16 @@ constexpr double kSmallDim = 16;
 constexpr double kGrowthWithDims = 256;
 /// A longer chain of products is a network, whose layers are better replayed than cut.
 constexpr int kMostChainedProducts = 8;
-/// The most nodes in a formula of positions that is taken to need no memory.
-constexpr int kMostFormulaNodes = 8;
+/// The highest cost of a formula of positions that is taken to need no memory.
+constexpr int kMostFormulaCost = 8;
 
-bool isFormula(const Value* value, int& budget) {
+bool affordsFormula(const Value* value, int& budget) {
   const Node* node = behindViews(value)->producer;
   if (!node) return false;
   if (kindOf(node->op) == OpKind::Source) return node->op != Op::Constant || uniformConstant(value);
   return kindOf(node->op) == OpKind::Elementwise && (budget -= infoOf(node->op).cost) >= 0 &&
          std::ranges::all_of(node->operands,
-                             [&](const Value* operand) { return isFormula(operand, budget); });
-}
-
-bool isFormula(const Value* value) {
-  int budget = kMostFormulaNodes;
-  return isFormula(value, budget);
+                             [&](const Value* operand) { return affordsFormula(operand, budget); });
 }
 
 /// The value whose memory an operand takes: no more than is seen of it, and no more than it has.
@@ -50,7 +45,8 @@ bool hasRows(const Node& node) {
   if (kindOf(node.op) != OpKind::Elementwise && longAxes(node.result()->shape()).size() < 2) return false;
   const std::vector<Index> indices = indicesOf(node);
   const auto isPositional = [](const Index& index) { return index.positions != Index::kAbsent; };
-  return node.op == Op::Scatter ? std::ranges::any_of(indices, isPositional) : !indices.empty();
+  const bool fillsTable = node.op == Op::Scatter && node.operand(1)->shape() != node.result()->shape();
+  return fillsTable ? std::ranges::any_of(indices, isPositional) : !indices.empty();
 }
 
 /// The broadcasts that repeat within the matrices of a product, which a routine needs in memory.
@@ -174,6 +170,11 @@ bool OversizeFinder::storeBounded(const Region& region, Growths& growths, ValueS
     }
   }
   return stored.size() > before;
+}
+
+bool isFormula(const Value* value) {
+  int budget = kMostFormulaCost;
+  return affordsFormula(value, budget);
 }
 
 bool makesPairs(const Node& node) {

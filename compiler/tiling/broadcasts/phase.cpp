@@ -36,6 +36,14 @@ bool Phase::follow(Node& node) {
   return false;
 }
 
+Phase Phase::again() const {
+  Phase empty(extent_, oversized_);
+  for (const Member& member : members_)
+    if (anyIn(member.node->results, oversized_))
+      empty.likely_.emplace(member.node->result(), member.split.results[0]);
+  return empty;
+}
+
 RowGroup Phase::finish() && {
   RowGroup group{extent_};
   ValueSet wanted;

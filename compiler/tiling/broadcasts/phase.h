@@ -17,6 +17,8 @@ class Phase {
   /// Notes a node that follows from the members and cannot join them.
   void postpone(const ir::Node& node) { late_.insert(node.results.begin(), node.results.end()); }
 
+  /// An empty phase that knows how this one has cut the oversized values.
+  Phase again() const;
   /// Drops the links that lead to no sink.
   RowGroup finish() &&;
 

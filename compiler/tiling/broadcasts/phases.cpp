@@ -20,12 +20,13 @@ constexpr int kMostNodesBetweenSinks = 300;
 class PhaseGrouper {
  public:
   PhaseGrouper(const Region& region, const OversizeFinder& finder, const NodeSet& exempt,
-               const TileBounds& bounds, ValueSet& stored)
+               const TileBounds& bounds, Variant variant, ValueSet& stored)
       : exempt_(exempt),
         bounds_(bounds),
         stored_(stored),
         oversized_(finder.find(region, stored)),
-        pending_(region.nodes.begin(), region.nodes.end()) {
+        pending_(region.nodes.begin(), region.nodes.end()),
+        ledger_(variant, oversized_, stored) {
     for (const Value* value : oversized_) shapes_.insert(value->shape());
   }
 
@@ -81,16 +82,21 @@ class PhaseGrouper {
     return factorings;
   }
 
-  /// More sinks mean less to repeat. Among equals, the outermost axis of the oversized values wins.
-  std::tuple<int, int, int> meritOf(const RowGroup& group) const {
+  /// Each tile repeats what they share, and more sinks mean fewer phases. Among equals, the outermost axis of
+  /// the oversized values wins.
+  std::tuple<bool, int, int, int> meritOf(const RowGroup& group) const {
+    constexpr int kCheapCost = 2;
+    bool sharesLittle = true;
     int sinks = 0, columns = 0, depth = 0;
     for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
       sinks += isSeed(*node);
       if (isView(*node) || !anyIn(node->results, oversized_)) continue;
+      if (split.results[0].isReplicated() && longAxes(node->result()->shape()).size() > 1)
+        sharesLittle &= infoOf(node->op).cost <= kCheapCost;
       columns += cutsColumns(node->result(), split.results[0]);
       depth += split.results[0].axis + int{split.results[0].outer != 1};
     }
-    return {sinks, -columns, -depth};
+    return {sharesLittle, sinks, -columns, -depth};
   }
 
   std::optional<RowGroup> bestFrom(Node& seed) {
@@ -98,9 +104,13 @@ class PhaseGrouper {
     const auto operand = std::ranges::find_if(seed.operands, isOversized);
     std::optional<RowGroup> best;
     for (const auto& [extent, rows] : cutsOf(*operand)) {
-      Phase phase(extent, oversized_);
       const std::optional<Split> split = splitReading(seed, extent, operand - seed.operands.begin(), rows);
-      if (!split || !phase.join(seed, *split)) continue;
+      Phase trial(extent, oversized_);
+      if (!split || !trial.join(seed, *split)) continue;
+      grow(trial, seed);
+      // A sink that came before any sign of how to cut it can join a second try.
+      Phase phase = trial.again();
+      phase.join(seed, *split);
       grow(phase, seed);
       RowGroup group = std::move(phase).finish();
       if (!best || meritOf(group) > meritOf(*best)) best = std::move(group);
@@ -181,16 +191,18 @@ class PhaseGrouper {
   std::set<Shape> shapes_;
   std::deque<NodeOrGroup> pending_;
   std::vector<NodeOrGroup> items_;
-  RepeatLedger ledger_{oversized_, stored_};
+  RepeatLedger ledger_;
 };
 
 }  // namespace
 
 Phases groupPhases(const Region& region, const OversizeFinder& finder, const NodeSet& exempt,
-                   const TileBounds& bounds) {
+                   const TileBounds& bounds, Variant variant) {
+  bool wereCostly = false;
   for (ValueSet stored;;) {
     const size_t before = stored.size();
-    Phases phases = PhaseGrouper(region, finder, exempt, bounds, stored).run();
+    Phases phases = PhaseGrouper(region, finder, exempt, bounds, variant, stored).run();
+    wereCostly = phases.repeats.wereCostly |= wereCostly;
     if (stored.size() == before) return phases;
   }
 }

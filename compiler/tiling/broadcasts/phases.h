@@ -18,6 +18,6 @@ struct Phases {
 /// Whatever cannot be cut, or would cost too much to repeat, is stored after all. The `exempt` sinks are left
 /// as they are.
 Phases groupPhases(const ir::Region& region, const OversizeFinder& finder, const ir::NodeSet& exempt,
-                   const analysis::TileBounds& bounds);
+                   const analysis::TileBounds& bounds, analysis::Variant variant);
 
 }  // namespace kiln::tiling

@@ -12,12 +12,8 @@ namespace {
 using namespace analysis;
 using namespace ir;
 
-/// The work for each element that is worth repeating: any number of times, or else a few times. It may be
-/// more where the value grows with a dim that none of its sources has.
+/// So little work for each element may be repeated any number of times.
 constexpr double kNegligibleWork = 8;
-constexpr double kMostRepeatedWork = 160;
-constexpr double kMostRepeatedWorkOfPairs = 640;
-constexpr int kMostRepeats = 3;
 /// What a dim counts as in the work of one element, where it is the width of a point or of a head.
 constexpr double kTypicalWidth = 64;
 
@@ -25,10 +21,28 @@ double narrowEstimate(const Size& size) {
   return estimate(size, [](const std::string&) { return kTypicalWidth; });
 }
 
-/// A product over a dim may be a layer of any width, so there is room for only one.
+/// How much else may be repeated.
+struct Allowance {
+  int times;
+  double work;         // For each element,
+  double workOfPairs;  // or where the value grows with a dim that none of its sources has.
+};
+
+Allowance allowanceOf(Variant variant) {
+  switch (variant) {
+    case Variant::Fast: return {1, 160, 160};
+    case Variant::Only: return {3, 160, 640};
+    case Variant::Lean: break;
+  }
+  return {16, 1 << 16, 1 << 16};
+}
+
+/// A product of two matrices over a dim may be a layer of any width.
 double likelyWork(const Node& node) {
-  const bool isOverDim = node.op == Op::Matmul && !node.operand(0)->shape().back().isConstant();
-  return narrowEstimate(workOf(node)) * (isOverDim ? kMostRepeatedWorkOfPairs / 2 / kTypicalWidth : 1);
+  constexpr double kWiderBy = 5;
+  const bool mayBeLayer =
+      node.op == Op::Matmul && node.result()->rank() == 2 && !node.operand(0)->shape().back().isConstant();
+  return narrowEstimate(workOf(node)) * (mayBeLayer ? kWiderBy : 1);
 }
 
 }  // namespace
@@ -82,10 +96,14 @@ bool RepeatLedger::mayRoundAnew(const Value* value, ValueSet& visited) const {
 void RepeatLedger::weigh(Value* value, const Cone& cone) {
   double work = 0;
   for (const Node* node : cone.nodes) work += likelyWork(*node);
-  const double most = timesMade_[value->producer] > 1 + kMostRepeats ? kNegligibleWork
-                      : cone.isOfPairs                               ? kMostRepeatedWorkOfPairs
-                                                                     : kMostRepeatedWork;
-  if (work > most * narrowEstimate(elementCount(value->shape()))) stored_.insert(value);
+  const Allowance allowance = allowanceOf(variant_);
+  const double most = timesMade_[value->producer] > 1 + allowance.times ? kNegligibleWork
+                      : cone.isOfPairs                                  ? allowance.workOfPairs
+                                                                        : allowance.work;
+  if (work > most * narrowEstimate(elementCount(value->shape()))) {
+    stored_.insert(value);
+    repeats.wereCostly = true;
+  }
   if (!isView(*value->producer) && std::ranges::count(repeats.notKept, value) == 0)
     repeats.notKept.push_back(value);
 }

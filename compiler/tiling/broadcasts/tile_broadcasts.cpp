@@ -1,7 +1,6 @@
 #include "compiler/tiling/broadcasts/tile_broadcasts.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "codegen_templates/library/planner.h"
 #include "compiler/analysis/costs.h"
@@ -11,6 +10,7 @@
 #include "compiler/passes/dead_code.h"
 #include "compiler/tapes/survey.h"
 #include "compiler/tiling/broadcasts/phases.h"
+#include "compiler/tiling/broadcasts/variants.h"
 #include "compiler/tiling/rows/build_tiles.h"
 #include "compiler/tiling/rows/row_costs.h"
 
@@ -88,9 +88,9 @@ class BroadcastTiler {
     for (const Scope& scope : level) {
       for (const Node* node : scope.region->nodes) {
         if (node->regions.empty() || (precedesRowTiling_ && node->op == Op::Loop)) continue;
-        const Nesting nesting = scope.nesting.within(*node);
-        for (Region* region : node->regions | std::views::drop(isChosenByQuota(*node) ? 1 : 0))
-          inner.push_back({region, scope.awaitsRowTiling && node->op == Op::If, nesting});
+        for (int i = isChosenByQuota(*node) ? 1 : 0; i < node->regions.size(); ++i)
+          inner.push_back({node->regions[i], scope.awaitsRowTiling && node->op == Op::If,
+                           scope.nesting.within(*node, i)});
       }
     }
     return inner;
@@ -116,9 +116,15 @@ class BroadcastTiler {
     const NodeSet exempt = scope.awaitsRowTiling && thresholds_.tilesForCache
                                ? enclosedByRowTiles(region, oversized)
                                : NodeSet{};
-    const Phases phases = groupPhases(region, finder_, exempt, bounds_);
+    const Variant variant = scope.nesting.variant();
+    Phases phases =
+        groupPhases(region, finder_, exempt, bounds_, variant == Variant::Only ? Variant::Fast : variant);
+    if (variant == Variant::Only && phases.repeats.wereCostly) {
+      if (addVariants(region, oversized)) return true;
+      phases = groupPhases(region, finder_, exempt, bounds_, variant);
+    }
     for (const Node* node : phases.repeats.nodes) log_.noteWork(*node, scope.nesting);
-    for (const Value* value : phases.repeats.notKept) log_.noteBytes(*value);
+    for (const Value* value : phases.repeats.notKept) log_.noteBytes(*value, scope.nesting);
     region.nodes.clear();
     bool hasChanged = false;
     for (const NodeOrGroup& item : phases.items) {
@@ -130,6 +136,17 @@ class BroadcastTiler {
       }
     }
     return hasChanged;
+  }
+
+  /// A loop stays out of them, since its tape could not be checkpointed across a branch.
+  bool addVariants(Region& region, const ValueSet& oversized) {
+    const auto isInvolved = [&](const Node* node) {
+      return anyIn(node->results, oversized) || anyIn(node->operands, oversized);
+    };
+    const auto first = std::ranges::find_if(region.nodes, isInvolved);
+    const auto end = std::find_if(region.nodes.rbegin(), region.nodes.rend(), isInvolved).base();
+    return std::none_of(first, end, [](const Node* node) { return holdsLoop(*node); }) &&
+           splitIntoVariants(function_, region, first - region.nodes.begin(), end - region.nodes.begin() - 1);
   }
 
   /// A tile as large as what all tiles go through repays that, so it gets a share of the quota to match.

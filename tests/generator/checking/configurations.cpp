@@ -30,8 +30,10 @@ void checkDerivatives(const Batch& batch, Counts& counts) {
 /// What a planner might choose if memory were short.
 Inputs withTightPlan(const ir::Function& function, Inputs inputs) {
   Dims& symbols = inputs.dims;
-  symbols.insert(
-      {{ir::kWorkersSymbol, 3}, {ir::kQuotaSymbol, 4096}, {ir::kReplaysSymbol, function.stretchCount}});
+  symbols.insert({{ir::kWorkersSymbol, 3},
+                  {ir::kQuotaSymbol, 4096},
+                  {ir::kReplaysSymbol, function.stretchCount},
+                  {ir::kLeanSymbol, 1}});
   for (const ir::Tape& tape : function.tapes) {
     if (tape.segment.empty() || tape.pin.every > 0 || tape.pin.slots > 0) continue;
     const int64_t steps = std::max<int64_t>(interpreter::evaluate(tape.steps, symbols), 1);
