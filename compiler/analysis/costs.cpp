@@ -1,8 +1,10 @@
 #include "compiler/analysis/costs.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/ir/signature.h"
+#include "compiler/ir/walk.h"
 
 namespace kiln::analysis {
 namespace {
@@ -26,6 +28,18 @@ Size convolutionWork(const Node& node) {
       node.op == Op::Conv ? node.result() : node.operand(node.op == Op::ConvInputGradient ? 0 : 1);
   const Shape& filter = (node.op == Op::ConvFilterGradient ? node.result() : node.operand(1))->shape();
   return countOf(y) * elementCount({filter.begin() + 1, filter.end()});
+}
+
+/// The highest cost of a formula of positions that is taken to need no memory.
+constexpr int kMostFormulaCost = 8;
+
+bool affordsFormula(const Value* value, int& budget) {
+  const Node* node = behindViews(value)->producer;
+  if (!node) return false;
+  if (kindOf(node->op) == OpKind::Source) return node->op != Op::Constant || uniformConstant(value);
+  return kindOf(node->op) == OpKind::Elementwise && (budget -= infoOf(node->op).cost) >= 0 &&
+         std::ranges::all_of(node->operands,
+                             [&](const Value* operand) { return affordsFormula(operand, budget); });
 }
 
 Size regionsWork(const Node& node) {
@@ -64,6 +78,11 @@ Size workOf(const Region& region) {
 }
 
 bool isProduct(const Node& node) { return node.op == Op::Matmul || infoOf(node.op).work == WorkRule::Taps; }
+
+bool isFormula(const Value* value) {
+  int budget = kMostFormulaCost;
+  return affordsFormula(value, budget);
+}
 
 Size bytesOf(const Values& values) {
   Size bytes;

@@ -16,6 +16,9 @@ ir::Size workOfRuns(const ir::Node& node, const ir::Size& work);
 /// A matrix product, a convolution or one of its gradients.
 bool isProduct(const ir::Node& node);
 
+/// Whether a value is cheaply made of positions and constants alone, so that it is never stored.
+bool isFormula(const ir::Value* value);
+
 ir::Size bytesOf(const ir::Values& values);
 
 // For choices that cannot wait for the call, each dim counts as `ir::kTypicalDim`.

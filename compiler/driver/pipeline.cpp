@@ -34,10 +34,12 @@
 #include "compiler/tapes/save_intermediates.h"
 #include "compiler/tapes/streams/last_rows.h"
 #include "compiler/tapes/streams/reduce_rows.h"
+#include "compiler/tapes/streams/repeat_loops.h"
 #include "compiler/tapes/streams/sink_sequences.h"
 #include "compiler/tapes/streams/split_joins.h"
+#include "compiler/tiling/broadcasts/lean_loops.h"
+#include "compiler/tiling/broadcasts/narrow_slices.h"
 #include "compiler/tiling/broadcasts/tile_broadcasts.h"
-#include "compiler/tiling/broadcasts/variants.h"
 #include "compiler/tiling/rows/tile_rows.h"
 #include "compiler/tiling/steps/batch_maps.h"
 #include "compiler/tiling/steps/batch_steps.h"
@@ -54,10 +56,12 @@ constexpr Pass kPipeline[] = {
     {"check-gradients", +[](ir::Function& function) { checks::checkGradients(function); }, CheckingGradients},
     {"stabilize", passes::stabilize},
     {"carry-last-rows", tapes::carryLastRows},
+    {"narrow-slices", tiling::narrowSlices, Optimizing},
     {"lean-loops", tiling::addLeanLoops, Optimizing},
     {"hoist-early", passes::hoistBeforeDerivatives, Optimizing},
     {"sink-sequences", tapes::sinkSequences, Optimizing},
     {"split-joins", tapes::splitJoinedRows, Optimizing},
+    {"repeat-loops", tapes::repeatLoops, Optimizing},
     {"reduce-rows", tapes::reduceRowsInLoops, Optimizing},
     {"forward-loops", tapes::runLoopsForward},
     {"autodiff", autodiff::expandGradients},

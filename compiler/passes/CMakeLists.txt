@@ -34,4 +34,5 @@ kiln_add_library(passes
     stabilize/products.cpp
     stabilize/sums.cpp
     stabilize/tails.cpp
+    variants.cpp
   DEPENDS kiln_analysis kiln_interpreter)

@@ -7,6 +7,7 @@ kiln_add_library(tapes
     save_intermediates.cpp
     streams/last_rows.cpp
     streams/reduce_rows.cpp
+    streams/repeat_loops.cpp
     streams/row_absorber.cpp
     streams/row_work.cpp
     streams/sink_sequences.cpp

@@ -1,11 +1,12 @@
 kiln_add_library(tiling
   SOURCES
+    broadcasts/lean_loops.cpp
+    broadcasts/narrow_slices.cpp
     broadcasts/oversized.cpp
     broadcasts/phase.cpp
     broadcasts/phases.cpp
     broadcasts/repeats.cpp
     broadcasts/tile_broadcasts.cpp
-    broadcasts/variants.cpp
     rows/build_tiles.cpp
     rows/row_costs.cpp
     rows/row_groups.cpp

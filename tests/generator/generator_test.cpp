@@ -63,9 +63,9 @@ std::set<std::string_view> busyPasses(const Program& program) {
 }
 
 TEST(RandomPrograms, CoverEachKindOfPlanAtTheirLeastBudget) {
-  std::set<std::string_view> wanted = {"sink-sequences",   "split-joins",     "reduce-rows",
-                                       "nested gradients", "tile-broadcasts", "distribute-loops",
-                                       "replay-stretches", "sparse-gradients"};
+  std::set<std::string_view> wanted = {
+      "sink-sequences",   "split-joins",     "lean-loops",       "repeat-loops",     "reduce-rows",
+      "nested gradients", "tile-broadcasts", "distribute-loops", "replay-stretches", "sparse-gradients"};
   std::vector<Program> programs;
   for (uint64_t seed = 0; seed < 500 && !wanted.empty(); ++seed) {
     const std::set<std::string_view> busy = busyPasses(generate(seed));

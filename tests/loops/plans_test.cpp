@@ -82,6 +82,44 @@ TEST(Pairs, OfAContrastiveLossAreNeverStored) {
   expectResultsKept(text, {{{"N", 1}}, {{"N", 13}}});
 }
 
+TEST(Pairs, ThatALoopReadsAreStoredOnlyIfTheyFit) {
+  const std::string text = R"(dim N
+    export fn f(x: f64[N, 2]) -> (g) {
+      cost = sum((x[:, None] - x) ** 2, -1)
+      a = x[:, 0]
+      for i in range(5) { a = -logsumexp(a - cost, 1) }
+      return grad(sum(a), x)
+    })";
+  const Planned model(text);
+  EXPECT_GT(model.at({2000}).report.workspace_bytes, 8 * 2000 * 2000);
+  const runtime::MemoryPlan lean = model.at({20'000}, 16 * kMebibytes);
+  EXPECT_EQ(lean.status, KILN_OK);
+  EXPECT_GT(lean.report.recomputed_share, 0);
+  expectResultsKept(text, {{{"N", 1}}, {{"N", 9}}});
+}
+
+TEST(Pairs, OfWhichARunOfRowsIsReadAreNeverStored) {
+  const std::string text = R"(dim B, T, V
+    export fn f(h: f64[B, T, 4], w: f64[4, V], y: i64[B, T]) -> (g) {
+      return grad(cross_entropy((h @ w + w[0])[:, :-1], y[:, 1:]), w)
+    })";
+  EXPECT_LT(Planned(text).at({2, 10'000, 50'000}).report.min_workspace_bytes, 32 * kMebibytes);
+  expectResultsKept(text, {{{"B", 2}, {"T", 2}, {"V", 3}}, {{"B", 3}, {"T", 7}, {"V", 5}}});
+}
+
+/// Computed again, they could round otherwise than the extremes that their gradient compares them with.
+TEST(Pairs, ThatAreComparedWithAnEarlierPhasesMaximumAreNotComputedAgain) {
+  for (const char* cost : {"sum(max(d, 0)) + sum(max(d, 1))", "sin(sum(min(d, 1)))"}) {
+    const Planned model(fmt::format(R"(dim N, M
+      export fn f(a: f32[N, 24], b: f32[M, 24]) -> (g) {{
+        d = a @ b.T
+        return grad({}, a)
+      }})",
+                                    cost));
+    EXPECT_GE(model.at({1000, 1000}).report.min_workspace_bytes, 4 * 1000 * 1000) << cost;
+  }
+}
+
 TEST(Pairs, OfAConstantSizeAreTiledOnlyIfLarge) {
   for (const auto& [rows, isTiled] : {std::pair(362, false), std::pair(363, true)}) {
     const Planned model(fmt::format(R"(export fn f(x: f64[{}, 2]) -> (g) {{
@@ -116,6 +154,11 @@ TEST_P(Rows, AreNeverStored) {
       for t in range(len(us)) {{ h = sin(h @ w / 8 + us[t]) }}
       return h
     }}
+    fn batch_first(us, w) {{
+      h = zeros([len(us), 32], f64)
+      for t in range(us.shape[1]) {{ h = sin(h @ w / 8 + us[:, t]) }}
+      return h
+    }}
     export fn f(xs: f64[T, B, 2], at: i64[B], u: f64[2, 32], w: f64[32, 32]) -> (cost, du, dw) {{
       hs = run(xs @ u, w)
       cost = {}
@@ -141,7 +184,9 @@ INSTANTIATE_TEST_SUITE_P(
         "sum(by_index(tanh(xs @ u), w))", "sum(run((xs @ u)[::-1] + random_normal([T, B, 32], f64), w)[-1])",
         "sum(run(run(hs @ w, w) @ w, w)[-1])",
         "mean(tanh(concatenate([hs, run((xs @ u)[::-1], w)[::-1]], -1) @ reshape(w[:2], [64])) ** 2)",
-        "sum(grad(sum(hs ** 2), w) ** 2)"));
+        "sum(grad(sum(hs ** 2), w) ** 2)", "sum(var(hs, 0))",
+        "sum(sum(softmax(hs @ w[0], 0)[..., None] * hs, 0) ** 2)", "mean(concatenate([hs[:1] * 0, hs]) ** 2)",
+        "sum(batch_first(swapaxes(xs, 0, 1) @ u, w))"));
 
 TEST(Rows, ThatAGradientIsTakenByAreKept) {
   expectResultsKept(R"(dim T
@@ -204,6 +249,17 @@ TEST(Stretches, AreReplayedOnlyAsFarAsTheBudgetNeeds) {
     EXPECT_EQ(least.workspace_bytes, ample.min_workspace_bytes);
   }
   expectResultsKept(stackOf(9), {{{"B", 1}}, {{"B", 7}}});
+}
+
+TEST(Stretches, WithATiedWeightDoNotHoldEveryTermOfItsGradient) {
+  const Planned model(R"(dim B
+    export fn f(b: f32[B, 300], w: f32[300, 300]) -> (g) {
+      z, shift = b, sin(b @ w)
+      for k in [k for k in range(49)] { z = tanh(shift + z @ w) }
+      return grad(sum(z), w)
+    })");
+  const int64_t activation = int64_t{10'000} * 300 * 4;
+  EXPECT_LT(model.at({10'000}).report.min_workspace_bytes, 32 * activation);
 }
 
 TEST(Stretches, AreNotMadeOfSmallOrPinnedLayers) {

@@ -15,6 +15,10 @@ using ir::Value;
 /// A costlier formula of positions is stored, not worked out by each reader.
 constexpr int kMaxFormulaCost = 8;
 
+/// A tensor of more elements than this should not wait for so many routines to be read.
+constexpr int64_t kSmallElements = 4096;
+constexpr int kLongWait = 8;
+
 bool isElementwise(const Node& node) { return ir::kindOf(node.op) == ir::OpKind::Elementwise; }
 
 /// Takes from `budget` the cost of working out a value from positions and constants alone.
@@ -86,6 +90,7 @@ class Fuser {
 
   struct Member {
     const Node* node;
+    int routinesBefore;  // The earlier members that are no part of a sweep.
     std::vector<Read> reads;
     int group = -1;
     bool inStep = true;  // Otherwise its readers work it out under index maps,
@@ -103,7 +108,8 @@ class Fuser {
 
   void addMember(const Node& node) {
     const int member = members_.size();
-    members_.push_back({&node});
+    members_.push_back({&node, routines_});
+    routines_ += int{ir::infoOf(node.op).lowering != ir::Lowering::Fused};
     const ir::Values inputs = ir::inputsOf(node);
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Value* root = rootOf(inputs[i]);
@@ -133,6 +139,20 @@ class Fuser {
     });
   }
 
+  /// Whether sinking would keep several large operands waiting in place of one result, as it would the terms
+  /// of a tied weight's gradient.
+  bool holdsMoreAt(int member, int position) const {
+    const ir::Shape& shape = members_[member].node->result()->shape();
+    if (ir::hasAtMost(shape, kSmallElements)) return false;
+    std::unordered_set<const Value*> held;
+    for (const Read& read : members_[member].reads) {
+      const int lastReader = readers_.at(read.root).back().reader;
+      const bool waits = members_[position].routinesBefore - members_[lastReader].routinesBefore >= kLongWait;
+      if (waits && producers_.contains(read.root) && read.root->shape() == shape) held.insert(read.root);
+    }
+    return held.size() > 1;
+  }
+
   /// Moves a node down into the sweep of its first reader.
   bool joinReaders(int member) {
     const Node& node = *members_[member].node;
@@ -142,7 +162,8 @@ class Fuser {
     for (const Read& read : reads) first = std::max(first, members_[read.reader].group);
     if (first < 0) return false;
     Group& group = groups_[first];
-    if (!group.shape.isSweep || !canSinkTo(member, group.position)) return false;
+    if (!group.shape.isSweep || !canSinkTo(member, group.position) || holdsMoreAt(member, group.position))
+      return false;
 
     const bool inStep = std::all_of(reads.begin(), reads.end(), [&](const Read& read) {
       const Member& reader = members_[read.reader];
@@ -253,6 +274,7 @@ class Fuser {
 
   int maxNodes_;  // In one sweep.
   std::vector<Member> members_;
+  int routines_ = 0;
   std::vector<Group> groups_;
   int firstSafeStep_ = 0;  // The one after the last that may fail.
   std::unordered_set<const Value*> liveOut_;

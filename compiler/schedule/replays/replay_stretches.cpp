@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <utility>
 
 #include "compiler/analysis/recomputations.h"
 #include "compiler/autodiff/recompute.h"

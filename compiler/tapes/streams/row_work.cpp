@@ -37,20 +37,10 @@ class RowWorkFinder {
   }
 
   std::optional<RowWork> find(std::span<Node* const> after, const ValueSet& variables) && {
-    Values wanted;
     const auto isStream = [&](const Value* value) { return streams_.contains(value); };
-    for (Node* node : after) {
-      const Values inputs = inputsOf(*node);
-      if (std::ranges::any_of(inputs, isStream)) {
-        if (follow(*node)) {
-          work_.follows.insert(node);
-        } else {
-          std::ranges::copy_if(inputs, std::back_inserter(wanted), isStream);
-        }
-      }
-      if (anyIn(inputs, work_.late) || hasEffect(*node))
-        work_.late.insert(node->results.begin(), node->results.end());
-    }
+    Values wanted;
+    for (Node* node : after)
+      if (!visit(*node)) std::ranges::copy_if(inputsOf(*node), std::back_inserter(wanted), isStream);
     std::ranges::copy_if(region_.results, std::back_inserter(wanted), isStream);
     if (std::ranges::any_of(variables, isStream)) return std::nullopt;
     for (Value* value : wanted) keep(value);
@@ -63,7 +53,37 @@ class RowWorkFinder {
     return std::move(work_);
   }
 
+  std::optional<SecondPass> findSecondPass(std::span<Node* const> after) && {
+    const auto isWideStream = [&](const Value* value) {
+      return streams_.contains(value) && 2 * bytesOfStream(value, streams_.at(value)) > outputBytes_;
+    };
+    const auto waits = [&](const Value* value) {
+      return work_.late.contains(value) && !streams_.contains(value);
+    };
+    SecondPass pass{};
+    for (Node* node : after) {
+      if (std::ranges::any_of(node->operands, isWideStream) && std::ranges::any_of(node->operands, waits))
+        return pass;
+      visit(*node);
+      if (!node->results.empty() && streams_.contains(node->result())) pass.rowNodes.push_back(node);
+      ++pass.place;
+    }
+    return std::nullopt;
+  }
+
  private:
+  /// Gives false if the node needs some rows to be stored.
+  bool visit(Node& node) {
+    const Values inputs = inputsOf(node);
+    const bool readsRows =
+        std::ranges::any_of(inputs, [&](const Value* input) { return streams_.contains(input); });
+    const bool follows = readsRows && follow(node);
+    if (follows) work_.follows.insert(&node);
+    if (anyIn(inputs, work_.late) || hasEffect(node))
+      work_.late.insert(node.results.begin(), node.results.end());
+    return follows || !readsRows;
+  }
+
   bool follow(Node& node) {
     const auto isStream = [&](const Value* value) { return streams_.contains(value); };
     if (node.op == Op::Loop) return succeed(node);
@@ -198,6 +218,11 @@ std::optional<RowWork> findRowWork(const Node& loop, const std::vector<Output>& 
                                    std::span<Node* const> after, const Region& region,
                                    const ValueSet& variables) {
   return RowWorkFinder(loop, outputs, region).find(after, variables);
+}
+
+std::optional<SecondPass> findSecondPass(const Node& loop, std::span<Node* const> after,
+                                         const Region& region) {
+  return RowWorkFinder(loop, Loop::of(loop).outputs, region).findSecondPass(after);
 }
 
 bool picksFewRows(const RowWork::Pick& pick) {

@@ -40,6 +40,14 @@ std::optional<RowWork> findRowWork(const ir::Node& loop, const std::vector<ir::O
                                    std::span<ir::Node* const> after, const ir::Region& region,
                                    const ir::ValueSet& variables);
 
+/// The first node that needs rows together with something that waits for all of them, such as their mean.
+struct SecondPass {
+  size_t place;                     // Among the nodes after the loop.
+  std::vector<ir::Node*> rowNodes;  // Those before it that work on rows alone.
+};
+std::optional<SecondPass> findSecondPass(const ir::Node& loop, std::span<ir::Node* const> after,
+                                         const ir::Region& region);
+
 /// Whether each step can afford to look at all the indices of a pick, rather than at the next in order.
 bool picksFewRows(const RowWork::Pick& pick);
 

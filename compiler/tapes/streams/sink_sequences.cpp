@@ -1,6 +1,7 @@
 #include "compiler/tapes/streams/sink_sequences.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/ir/axis_rules.h"
 #include "compiler/ir/clone.h"

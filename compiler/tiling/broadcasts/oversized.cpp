@@ -19,17 +19,6 @@ constexpr double kSmallDim = 16;
 constexpr double kGrowthWithDims = 256;
 /// A longer chain of products is a network, whose layers are better replayed than cut.
 constexpr int kMostChainedProducts = 8;
-/// The highest cost of a formula of positions that is taken to need no memory.
-constexpr int kMostFormulaCost = 8;
-
-bool affordsFormula(const Value* value, int& budget) {
-  const Node* node = behindViews(value)->producer;
-  if (!node) return false;
-  if (kindOf(node->op) == OpKind::Source) return node->op != Op::Constant || uniformConstant(value);
-  return kindOf(node->op) == OpKind::Elementwise && (budget -= infoOf(node->op).cost) >= 0 &&
-         std::ranges::all_of(node->operands,
-                             [&](const Value* operand) { return affordsFormula(operand, budget); });
-}
 
 /// The value whose memory an operand takes: no more than is seen of it, and no more than it has.
 const Value* beforeRepeats(const Value* value) {
@@ -170,11 +159,6 @@ bool OversizeFinder::storeBounded(const Region& region, Growths& growths, ValueS
     }
   }
   return stored.size() > before;
-}
-
-bool isFormula(const Value* value) {
-  int budget = kMostFormulaCost;
-  return affordsFormula(value, budget);
 }
 
 bool makesPairs(const Node& node) {

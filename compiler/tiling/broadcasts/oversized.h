@@ -32,9 +32,6 @@ class OversizeFinder {
   const Thresholds& thresholds_;
 };
 
-/// Whether a value is cheaply made of positions and constants alone, so that it is never stored.
-bool isFormula(const ir::Value* value);
-
 /// Whether a node's result grows with a dim that each of its operands lacks, as one with a row for each pair
 /// does.
 bool makesPairs(const ir::Node& node);

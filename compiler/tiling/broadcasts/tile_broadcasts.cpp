@@ -8,9 +8,9 @@
 #include "compiler/analysis/state_versions.h"
 #include "compiler/ir/clone.h"
 #include "compiler/passes/dead_code.h"
+#include "compiler/passes/variants.h"
 #include "compiler/tapes/survey.h"
 #include "compiler/tiling/broadcasts/phases.h"
-#include "compiler/tiling/broadcasts/variants.h"
 #include "compiler/tiling/rows/build_tiles.h"
 #include "compiler/tiling/rows/row_costs.h"
 
@@ -146,7 +146,8 @@ class BroadcastTiler {
     const auto first = std::ranges::find_if(region.nodes, isInvolved);
     const auto end = std::find_if(region.nodes.rbegin(), region.nodes.rend(), isInvolved).base();
     return std::none_of(first, end, [](const Node* node) { return holdsLoop(*node); }) &&
-           splitIntoVariants(function_, region, first - region.nodes.begin(), end - region.nodes.begin() - 1);
+           passes::splitIntoVariants(function_, region, first - region.nodes.begin(),
+                                     end - region.nodes.begin() - 1);
   }
 
   /// A tile as large as what all tiles go through repays that, so it gets a share of the quota to match.

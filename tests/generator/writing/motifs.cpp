@@ -72,6 +72,12 @@ void pairs(Draft& draft, Code& block) {
   if (draft.percent(30))
     scores = motif.let({"$ * cos($(arange($)[:, None] - arange($)))", {scores, draft.real, n, m}});
   if (m == n && draft.percent(30)) scores = motif.let({"$ + $.mT / 2", {scores, scores}});
+  if (draft.percent(20)) {
+    const std::string v = motif.let({"sum($, -1)", {y}});
+    motif.add({"for $ in range(2) {\n$ = sin(sum($ * $[..., None, :], -2))\n}",
+               {draft.newName("step"), v, scores, v}});
+    return motif.finish({"sum(sin($))", {v}});
+  }
   if (!draft.isSmooth && draft.percent(30)) scores = motif.let({"dropout($, 0.25)", {scores}});
   motif.finish(someOf(draft,
                       {"sum(sin(softmax(#) @ " + y + "))", "sum(sin(#.mT @ " + x + "))",
@@ -140,6 +146,7 @@ void recurrences(Draft& draft, Code& block) {
   std::vector<std::string> terms{
       "sum(square(#))",
       "sum(sin(sum(#, 0)))",
+      "sum(square(# - sum(#, 0) / 9))",
       "sum(sin(cumsum(sum(#, -1), 0)))",
       "sum(#[::-1] * " + xs + "[..., :1])",
       "sum(sin(#[::3]))",

@@ -1,12 +1,12 @@
-#include "compiler/tiling/broadcasts/variants.h"
+#include "compiler/tiling/broadcasts/lean_loops.h"
 
 #include <algorithm>
 #include <ranges>
 
 #include "compiler/analysis/recomputations.h"
 #include "compiler/ir/clone.h"
-#include "compiler/ir/control_flow.h"
 #include "compiler/passes/dead_code.h"
+#include "compiler/passes/variants.h"
 #include "compiler/tiling/broadcasts/oversized.h"
 
 namespace kiln::tiling {
@@ -14,13 +14,6 @@ namespace {
 
 using namespace analysis;
 using namespace ir;
-
-constexpr int kMostDuplicatedNodes = 800;
-
-/// What costs nothing where it is, and would be stored if a branch gave it.
-bool isRemadeAfterBranch(const Node& node) {
-  return isView(node) || (node.results.size() == 1 && isFormula(node.result()));
-}
 
 /// Whether a loop's step makes an oversized value of nothing that changes, which would be hoisted.
 bool hasOversizedInvariant(const Node& node, const OversizeFinder& finder) {
@@ -71,51 +64,6 @@ void computeInStep(Graph& graph, const std::vector<Node*>& nodes, Node& loop, co
 
 }  // namespace
 
-Node* splitIntoVariants(Function& function, Region& region, size_t first, size_t last) {
-  const std::vector<Node*> span(region.nodes.begin() + first, region.nodes.begin() + last + 1);
-  int count = 0;
-  forEachNode({.nodes = span}, [&](const Node&) { ++count; });
-  if (count > kMostDuplicatedNodes) return nullptr;
-
-  const Region rest{{}, {region.nodes.begin() + last + 1, region.nodes.end()}, region.results};
-  const Values read = capturesOf(rest);
-  ValueSet wanted(read.begin(), read.end());
-  Values given;
-  std::vector<const Node*> remade;
-  for (const Node* node : std::views::reverse(span)) {
-    if (anyIn(node->results, wanted) && isRemadeAfterBranch(*node)) {
-      remade.push_back(node);
-      wanted.insert(node->operands.begin(), node->operands.end());
-    } else {
-      std::ranges::copy_if(node->results, std::back_inserter(given),
-                           [&](Value* value) { return wanted.contains(value); });
-    }
-  }
-
-  region.nodes.resize(first);
-  Builder builder(function.graph, &region, span.back()->origin);
-  Builder lean = builder.nested(), fast = builder.nested();
-  Cloner copies, after;
-  for (Node* node : span) {
-    // What follows may rely on a requirement too.
-    (node->op == Op::Require ? region : *fast.region()).nodes.push_back(node);
-    if (node->op != Op::Require) copies.clone(lean, *node);
-  }
-  lean.region()->results = copies[given];
-  fast.region()->results = given;
-  Value* isLean = builder.add(Op::Less, {builder.sizeValue(0), builder.sizeValue(Size::symbol(kLeanSymbol))});
-  Node* branch = builder.branch(isLean, lean.region(), fast.region());
-  after.map(given, branch->results);
-  for (Value* value : given) after[value]->name = value->name;
-  for (const Node* node : std::views::reverse(remade)) after.clone(builder, *node);
-  Region moved = rest;
-  replaceUses(moved, [&](Value* value) { return after[value]; });
-  region.nodes.insert(region.nodes.end(), moved.nodes.begin(), moved.nodes.end());
-  region.results = moved.results;
-  function.hasLeanVariant = true;
-  return branch;
-}
-
 void addLeanLoops(Function& function, const Target& target) {
   Region& body = *function.body;
   if (std::ranges::none_of(body.nodes, [](const Node* node) { return node->op == Op::Loop; })) return;
@@ -127,14 +75,12 @@ void addLeanLoops(Function& function, const Target& target) {
   };
   if (std::ranges::none_of(body.nodes, wantsLean)) return;
 
-  // Each variant has its own derivatives.
-  const auto isInvolved = [&](Node* node) {
-    return wantsLean(node) || anyIn(node->results, oversized) || anyIn(inputsOf(*node), oversized) ||
-           takesDerivatives({.nodes = {node}});
+  const auto isInvolved = [&](const Node* node) {
+    return wantsLean(node) || anyIn(inputsOf(*node), oversized);
   };
   const size_t last =
       body.nodes.rend() - std::find_if(body.nodes.rbegin(), body.nodes.rend(), isInvolved) - 1;
-  Node* branch = splitIntoVariants(function, body, 0, last);
+  Node* branch = passes::splitThroughDerivatives(function, last);
   if (!branch) return;
 
   const Region& lean = *branch->regions[0];
