@@ -39,6 +39,8 @@ Value* RowCopier::shardOf(Builder& builder, Value* original, const Sharding& sha
     for (const auto& [held, shard] : shards->second)
       if (held == sharding) return shard;
   }
+  // The same zeros may start a sum and be cut into rows.
+  if (sharding.isPartial() && isUniformly(original, 0)) return builder.zeros(original->type);
   if (sharding.isReplicated() || sharded_.contains(original)) return copies_[original];
   if (sharding.isPartial()) return builder.zeros(original->type);
   Value* whole = copies_[original];

@@ -68,6 +68,10 @@ const TilingCase kTilingCases[] = {
         } else if x[1] > 0 { cost += sum(tanh(x @ w[2])) }
       }
       return cost, grad(cost, w) })"},
+    {"ZerosThatStartASumAndACarry", {.runsInParallel = true}, R"((xs: f64[3, N], i: i64[N]) -> (g) {
+      y = xs[0]
+      for x in xs { y = x[i % N] }
+      return grad(sum(y * y), xs) })"},
     {"BadIndexInOneTile", {.runsInParallel = true}, R"((xs: f64[3, N], e: f64[18]) -> (h) {
       h = zeros([N])
       for x in xs { h = h * x + e[arange(N) + i64(h)] }
