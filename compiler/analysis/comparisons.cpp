@@ -33,4 +33,10 @@ std::vector<const Value*> comparedFloats(const Node& node) {
   return terms.size() > 1 ? terms : std::vector<const Value*>{};
 }
 
+bool takesExtreme(const Node& node) {
+  const auto* reduction = std::get_if<Reduction>(&node.attribute);
+  return reduction && isFloat(node.result()->dtype()) &&
+         (reduction->combiner == Combiner::Max || reduction->combiner == Combiner::Min);
+}
+
 }  // namespace kiln::analysis

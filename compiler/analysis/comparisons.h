@@ -12,4 +12,7 @@ namespace kiln::analysis {
 /// alone.
 std::vector<const ir::Value*> comparedFloats(const ir::Node& node);
 
+/// Whether it reduces floats to their largest or smallest.
+bool takesExtreme(const ir::Node& node);
+
 }  // namespace kiln::analysis

@@ -39,6 +39,7 @@
 #include "compiler/tapes/streams/split_joins.h"
 #include "compiler/tiling/broadcasts/lean_loops.h"
 #include "compiler/tiling/broadcasts/narrow_slices.h"
+#include "compiler/tiling/broadcasts/part_extremes.h"
 #include "compiler/tiling/broadcasts/tile_broadcasts.h"
 #include "compiler/tiling/rows/tile_rows.h"
 #include "compiler/tiling/steps/batch_maps.h"
@@ -58,6 +59,7 @@ constexpr Pass kPipeline[] = {
     {"carry-last-rows", tapes::carryLastRows},
     {"narrow-slices", tiling::narrowSlices, Optimizing},
     {"lean-loops", tiling::addLeanLoops, Optimizing},
+    {"part-extremes", tiling::partExtremes, Optimizing},
     {"hoist-early", passes::hoistBeforeDerivatives, Optimizing},
     {"sink-sequences", tapes::sinkSequences, Optimizing},
     {"split-joins", tapes::splitJoinedRows, Optimizing},

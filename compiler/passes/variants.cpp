@@ -22,13 +22,13 @@ bool isRemadeAfterBranch(const Node& node) {
 
 }  // namespace
 
-Node* splitIntoVariants(Function& function, Region& region, size_t first, size_t last) {
+Node* splitInTwo(Graph& graph, Region& region, size_t first, size_t last, const Size& choice) {
   const std::vector<Node*> span(region.nodes.begin() + first, region.nodes.begin() + last + 1);
   int count = 0;
   forEachNode({.nodes = span}, [&](const Node&) { ++count; });
   if (count > kMostDuplicatedNodes) return nullptr;
 
-  const Region rest{{}, {region.nodes.begin() + last + 1, region.nodes.end()}, region.results};
+  Region rest{{}, {region.nodes.begin() + last + 1, region.nodes.end()}, region.results};
   const Values read = capturesOf(rest);
   ValueSet wanted(read.begin(), read.end());
   Values given;
@@ -44,26 +44,30 @@ Node* splitIntoVariants(Function& function, Region& region, size_t first, size_t
   }
 
   region.nodes.resize(first);
-  Builder builder(function.graph, &region, span.back()->origin);
-  Builder lean = builder.nested(), fast = builder.nested();
+  Builder builder(graph, &region, span.back()->origin);
+  Builder copied = builder.nested(), moved = builder.nested();
   Cloner copies, after;
   for (Node* node : span) {
     // What follows may rely on a requirement too.
-    (node->op == Op::Require ? region : *fast.region()).nodes.push_back(node);
-    if (node->op != Op::Require) copies.clone(lean, *node);
+    (node->op == Op::Require ? region : *moved.region()).nodes.push_back(node);
+    if (node->op != Op::Require) copies.clone(copied, *node);
   }
-  lean.region()->results = copies[given];
-  fast.region()->results = given;
-  Value* isLean = builder.add(Op::Less, {builder.sizeValue(0), builder.sizeValue(Size::symbol(kLeanSymbol))});
-  Node* branch = builder.branch(isLean, lean.region(), fast.region());
+  copied.region()->results = copies[given];
+  moved.region()->results = given;
+  Value* isChosen = builder.add(Op::Less, {builder.sizeValue(0), builder.sizeValue(choice)});
+  Node* branch = builder.branch(isChosen, copied.region(), moved.region());
   after.map(given, branch->results);
   for (Value* value : given) after[value]->name = value->name;
   for (const Node* node : std::views::reverse(remade)) after.clone(builder, *node);
-  Region moved = rest;
-  replaceUses(moved, [&](Value* value) { return after[value]; });
-  region.nodes.insert(region.nodes.end(), moved.nodes.begin(), moved.nodes.end());
-  region.results = moved.results;
-  function.hasLeanVariant = true;
+  replaceUses(rest, [&](Value* value) { return after[value]; });
+  region.nodes.insert(region.nodes.end(), rest.nodes.begin(), rest.nodes.end());
+  region.results = rest.results;
+  return branch;
+}
+
+Node* splitIntoVariants(Function& function, Region& region, size_t first, size_t last) {
+  Node* branch = splitInTwo(function.graph, region, first, last, Size::symbol(kLeanSymbol));
+  function.hasLeanVariant |= branch != nullptr;
   return branch;
 }
 

@@ -57,6 +57,8 @@ struct Thresholds {
   /// They have so many times the elements of all that they are made from, and may have more bytes than this.
   double leastGrowth = 8;
   int64_t largestUntiledBytes = 1 << 20;
+  /// Smaller ones are stored rather than computed again, if the quota allows.
+  int64_t mostCachedBytes = 8 << 20;
   /// Straight-line code gets replays only if they may save so much.
   double leastReplayedBytes = 2 << 20;
 

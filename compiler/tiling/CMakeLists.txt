@@ -3,6 +3,7 @@ kiln_add_library(tiling
     broadcasts/lean_loops.cpp
     broadcasts/narrow_slices.cpp
     broadcasts/oversized.cpp
+    broadcasts/part_extremes.cpp
     broadcasts/phase.cpp
     broadcasts/phases.cpp
     broadcasts/repeats.cpp

@@ -109,15 +109,21 @@ TEST(Pairs, OfWhichARunOfRowsIsReadAreNeverStored) {
 
 /// Computed again, they could round otherwise than the extremes that their gradient compares them with.
 TEST(Pairs, ThatAreComparedWithAnEarlierPhasesMaximumAreNotComputedAgain) {
-  for (const char* cost : {"sum(max(d, 0)) + sum(max(d, 1))", "sin(sum(min(d, 1)))"}) {
-    const Planned model(fmt::format(R"(dim N, M
-      export fn f(a: f32[N, 24], b: f32[M, 24]) -> (g) {{
-        d = a @ b.T
-        return grad({}, a)
-      }})",
-                                    cost));
-    EXPECT_GE(model.at({1000, 1000}).report.min_workspace_bytes, 4 * 1000 * 1000) << cost;
-  }
+  const Planned model(R"(dim N, M
+    export fn f(a: f32[N, 24], b: f32[M, 24]) -> (g) { return grad(sin(sum(min(a @ b.T, 1))), a) })");
+  EXPECT_GE(model.at({1000, 1000}).report.min_workspace_bytes, 4 * 1000 * 1000);
+}
+
+TEST(Pairs, WithExtremesAlongBothAxesAreNeverStored) {
+  const std::string text = R"(dim N, M
+    export fn f(a: f64[N, 3], b: f64[M, 3]) -> (cost, da, db) {
+      d = sum((a[:, None] - b) ** 2, -1)
+      cost = mean(min(d, 0)) + mean(min(d, 1))
+      da, db = grad(cost, a, b)
+      return cost, da, db
+    })";
+  EXPECT_LT(Planned(text).at({20'000, 20'000}).report.min_workspace_bytes, 32 * kMebibytes);
+  expectResultsKept(text, {{{"N", 1}, {"M", 1}}, {{"N", 9}, {"M", 13}}});
 }
 
 TEST(Pairs, OfAConstantSizeAreTiledOnlyIfLarge) {
@@ -125,8 +131,15 @@ TEST(Pairs, OfAConstantSizeAreTiledOnlyIfLarge) {
     const Planned model(fmt::format(R"(export fn f(x: f64[{}, 2]) -> (g) {{
       return grad(sin(sum(exp(x @ x.T))), x) }})",
                                     rows));
-    EXPECT_EQ(model.at({}).report.recomputation_count > 0, isTiled) << rows;
+    EXPECT_EQ(model.at({}).report.min_workspace_bytes < 8 * rows * rows, isTiled) << rows;
   }
+}
+
+TEST(Pairs, AreComputedAgainOnlyIfTheyOutgrowTheCache) {
+  const Planned model(R"(dim N
+    export fn f(x: f64[N]) -> (g) { return grad(sin(sum(exp(x[:, None] * x))), x) })");
+  EXPECT_EQ(model.at({1023}).report.recomputed_share, 0);
+  EXPECT_GT(model.at({1024}).report.recomputed_share, 0);
 }
 
 TEST(Pairs, ThatManyProductsReadAreStoredOnce) {

@@ -31,6 +31,7 @@ inline constexpr Thresholds kShrunkPasses = {
     .leastMapGain = 0,
     .leastGrowth = 2,
     .largestUntiledBytes = 64,
+    .mostCachedBytes = 256,
     .leastReplayedBytes = 64,
     .largestPaddedOrder = 4,
     .mostUnpaddedNodes = 100,

@@ -4,6 +4,7 @@
 #include <ranges>
 #include <utility>
 
+#include "compiler/analysis/nesting.h"
 #include "compiler/ir/clone.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/tapes/streams/row_absorber.h"
@@ -21,9 +22,10 @@ class RowReducer {
         variables_(variablesIn(*function.body)),
         arguments_(function.body->parameters.begin(), function.body->parameters.end()) {}
 
-  void reduceIn(Region& region) {
+  void reduceIn(Region& region, const Nesting& nesting) {
     for (const Node* node : region.nodes)
-      for (Region* inner : node->regions) reduceIn(*inner);
+      for (int i = 0; i < node->regions.size(); ++i) reduceIn(*node->regions[i], nesting.within(*node, i));
+    isFast_ = nesting.variant() == Variant::Fast;
     for (Node* node : std::vector(region.nodes)) {
       if (node->op != Op::Loop || std::ranges::count(region.nodes, node) == 0) continue;
       const Loop loop = Loop::of(*node);
@@ -45,7 +47,7 @@ class RowReducer {
     const auto place = std::ranges::find(region.nodes, &loop);
     std::vector<Node*> after(place + 1, region.nodes.end());
     const std::optional<RowWork> work = findRowWork(loop, outputs, after, region, variables_);
-    if (!work) return false;
+    if (!work || (isFast_ && work->isSlower())) return false;
     const NodeSet movable = usedOnlyBy(work->follows, region.nodes, Uses(region, Uses::Depth::Outermost));
     region.nodes.erase(place, region.nodes.end());
     moveNeededAhead(*work, after, region);
@@ -90,12 +92,13 @@ class RowReducer {
   Function& function_;
   ValueSet variables_;
   ValueSet arguments_;
+  bool isFast_ = false;  // The region at hand has a lean variant beside it.
 };
 
 }  // namespace
 
 void reduceRowsInLoops(Function& function) {
-  RowReducer(function).reduceIn(*function.body);
+  RowReducer(function).reduceIn(*function.body, {});
   passes::removeDeadCode(function);
 }
 

@@ -29,6 +29,14 @@ std::optional<SecondPass> nextPassOver(const Region& region, size_t place, const
   return findRowWork(node, loop.outputs, after.first(pass->place), region, variables) ? pass : std::nullopt;
 }
 
+bool isSlowerWithItsRows(const Region& region, size_t place, const ValueSet& variables) {
+  const Node& node = *region.nodes[place];
+  if (node.op != Op::Loop || !Loop::of(node).runsToCapacity()) return false;
+  const std::optional<RowWork> work = findRowWork(
+      node, Loop::of(node).outputs, std::span(region.nodes).subspan(place + 1), region, variables);
+  return work && work->isSlower();
+}
+
 /// Gives the readers from the pass on rows of their own, and gives the place of the loop that makes them.
 size_t repeatFor(Graph& graph, Region& region, size_t place, const SecondPass& pass) {
   const Node& loop = *region.nodes[place];
@@ -53,7 +61,7 @@ const Node* variantsFor(Function& function) {
   if (existing != body.nodes.end()) return *existing;
   const ValueSet variables = variablesIn(body);
   for (size_t place = 0; place < body.nodes.size(); ++place) {
-    if (!nextPassOver(body, place, variables)) continue;
+    if (!nextPassOver(body, place, variables) && !isSlowerWithItsRows(body, place, variables)) continue;
     // The variants end with the last node that has a row for each step.
     const Size& steps = body.nodes[place]->get<LoopForm>().capacity;
     const auto readsRows = [&](const Node* node) {

@@ -214,6 +214,13 @@ class RowWorkFinder {
 
 }  // namespace
 
+bool RowWork::isSlower() const {
+  return std::ranges::any_of(totals, [](const Total& total) {
+    const bool isSum = total.split.results[0].combiner == Combiner::Sum && total.node->op != Op::LogSumExp;
+    return !isSum && isFloat(total.node->result()->dtype());
+  });
+}
+
 std::optional<RowWork> findRowWork(const Node& loop, const std::vector<Output>& outputs,
                                    std::span<Node* const> after, const Region& region,
                                    const ValueSet& variables) {

@@ -33,6 +33,9 @@ struct RowWork {
   std::vector<std::pair<ir::Value*, Stream>> kept;  // What is still stored: fewer rows, or narrower ones.
   ir::NodeSet follows;                              // All the nodes of that work.
   ir::ValueSet late;                                // What cannot be had before the loop.
+
+  /// A running maximum or `logsumexp` costs several times what one over stored rows does.
+  bool isSlower() const;
 };
 
 /// `after` are the nodes that follow the loop in its region. Gives nothing unless far less would be stored.

@@ -28,10 +28,11 @@ bool Phase::join(Node& node, const Split& split) {
   return false;
 }
 
-bool Phase::follow(Node& node) {
+bool Phase::follow(Node& node, bool mayBePartial) {
   for (size_t i = 0; i < node.operands.size(); ++i) {
     const std::optional<Split> split = splitFollowing(node, i);
-    if (split && (isSink(node) || isLink(node, *split)) && join(node, *split)) return true;
+    if (!split || (!mayBePartial && split->results[0].isPartial())) continue;
+    if ((isSink(node) || isLink(node, *split)) && join(node, *split)) return true;
   }
   return false;
 }

@@ -13,7 +13,7 @@ class Phase {
   /// Takes in a node with what it needs, if all of that can be cut.
   bool join(ir::Node& node, const batching::Split& split);
   /// Takes in a sink or a link, cut as the members that it follows from are.
-  bool follow(ir::Node& node);
+  bool follow(ir::Node& node, bool mayBePartial);
   /// Notes a node that follows from the members and cannot join them.
   void postpone(const ir::Node& node) { late_.insert(node.results.begin(), node.results.end()); }
 

@@ -4,6 +4,7 @@
 #include <deque>
 #include <ranges>
 
+#include "compiler/analysis/comparisons.h"
 #include "compiler/tiling/broadcasts/phase.h"
 #include "compiler/tiling/rows/row_costs.h"
 
@@ -28,6 +29,8 @@ class PhaseGrouper {
         pending_(region.nodes.begin(), region.nodes.end()),
         ledger_(variant, oversized_, stored) {
     for (const Value* value : oversized_) shapes_.insert(value->shape());
+    for (const Node* node : region.nodes)
+      for (const Value* term : comparedFloats(*node)) compared_.insert(term);
   }
 
   /// Adds to `stored` what turns out to need that. If there was any, the result is of no use.
@@ -84,19 +87,20 @@ class PhaseGrouper {
 
   /// Each tile repeats what they share, and more sinks mean fewer phases. Among equals, the outermost axis of
   /// the oversized values wins.
-  std::tuple<bool, int, int, int> meritOf(const RowGroup& group) const {
+  std::tuple<bool, bool, int, int, int> meritOf(const RowGroup& group) const {
     constexpr int kCheapCost = 2;
-    bool sharesLittle = true;
+    bool keepsExtremesWhole = true, sharesLittle = true;
     int sinks = 0, columns = 0, depth = 0;
     for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
       sinks += isSeed(*node);
+      keepsExtremesWhole &= !split.results[0].isPartial() || !anyIn(node->results, compared_);
       if (isView(*node) || !anyIn(node->results, oversized_)) continue;
       if (split.results[0].isReplicated() && longAxes(node->result()->shape()).size() > 1)
         sharesLittle &= infoOf(node->op).cost <= kCheapCost;
       columns += cutsColumns(node->result(), split.results[0]);
       depth += split.results[0].axis + int{split.results[0].outer != 1};
     }
-    return {sharesLittle, sinks, -columns, -depth};
+    return {keepsExtremesWhole, sharesLittle, sinks, -columns, -depth};
   }
 
   std::optional<RowGroup> bestFrom(Node& seed) {
@@ -137,7 +141,8 @@ class PhaseGrouper {
       const bool follows = anyIn(inputsOf(*node), following) || (effectIsLate && hasEffect(*node));
       const bool mayLink = follows && !anyIn(node->operands, oversized_) && !anyIn(node->results, oversized_);
       const bool maySink = isSeed(*node) && (readsMatrices(seed) || !readsMatrices(*node));
-      const bool joins = (maySink || mayLink) && phase.follow(*node);
+      // An extreme that is compared with its elements must be whole in the tile that does so.
+      const bool joins = (maySink || mayLink) && phase.follow(*node, !anyIn(node->results, compared_));
       if (joins && !mayLink) idle = 0;
       if (!follows && !joins) continue;
       following.insert(node->results.begin(), node->results.end());
@@ -189,6 +194,7 @@ class PhaseGrouper {
   ValueSet& stored_;
   ValueSet oversized_;
   std::set<Shape> shapes_;
+  ValueSet compared_;
   std::deque<NodeOrGroup> pending_;
   std::vector<NodeOrGroup> items_;
   RepeatLedger ledger_;

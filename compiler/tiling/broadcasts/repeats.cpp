@@ -74,8 +74,7 @@ void RepeatLedger::keepComparisonExact(const Node& comparison, const NodeSet& ph
   const auto isPickedEarlier = [&](const Value* term) {
     const Node* node = term->producer;
     if (!node || phase.contains(node) || !anyIn(node->operands, oversized_)) return false;
-    return node->op == Op::Gather ||
-           (node->op == Op::Reduce && node->get<Reduction>().combiner != Combiner::Sum);
+    return node->op == Op::Gather || takesExtreme(*node);
   };
   if (std::ranges::none_of(terms, isPickedEarlier)) return;
   for (const Value* term : terms) {

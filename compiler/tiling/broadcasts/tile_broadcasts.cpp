@@ -50,10 +50,22 @@ Size inWholeVectors(const Size& rows, const RowGroup& group) {
                                                           : rows;
 }
 
-/// Whether it is the branch that runs a phase whole, in its first arm, where the quota allows.
+/// Whether it is a branch whose first arm stores oversized values, in the calls that find them small.
 bool isChosenByQuota(const Node& node) {
-  const Node* test = node.op == Op::If ? node.operand(0)->producerIf(Op::LessEqual) : nullptr;
+  const Node* test = node.op == Op::If ? node.operand(0)->producerIf(Op::Less) : nullptr;
   return test && mentions(knownSize(test->operand(1)).value_or(0), kQuotaSymbol);
+}
+
+/// The places of the first and last nodes that touch oversized values. There are none if a loop lies between,
+/// whose tape could not be checkpointed across a branch.
+std::optional<std::pair<size_t, size_t>> spanOf(const Region& region, const ValueSet& oversized) {
+  const auto isInvolved = [&](const Node* node) {
+    return anyIn(node->results, oversized) || anyIn(node->operands, oversized);
+  };
+  const auto first = std::ranges::find_if(region.nodes, isInvolved);
+  const auto end = std::find_if(region.nodes.rbegin(), region.nodes.rend(), isInvolved).base();
+  if (std::any_of(first, end, [](const Node* node) { return holdsLoop(*node); })) return std::nullopt;
+  return std::pair(first - region.nodes.begin(), end - region.nodes.begin() - 1);
 }
 
 class BroadcastTiler {
@@ -81,6 +93,7 @@ class BroadcastTiler {
     Region* region;
     bool awaitsRowTiling;
     Nesting nesting;
+    bool isKnownLarge = false;
   };
 
   std::vector<Scope> scopesWithin(const std::vector<Scope>& level) const {
@@ -90,7 +103,7 @@ class BroadcastTiler {
         if (node->regions.empty() || (precedesRowTiling_ && node->op == Op::Loop)) continue;
         for (int i = isChosenByQuota(*node) ? 1 : 0; i < node->regions.size(); ++i)
           inner.push_back({node->regions[i], scope.awaitsRowTiling && node->op == Op::If,
-                           scope.nesting.within(*node, i)});
+                           scope.nesting.within(*node, i), scope.isKnownLarge || isChosenByQuota(*node)});
       }
     }
     return inner;
@@ -120,9 +133,12 @@ class BroadcastTiler {
     Phases phases =
         groupPhases(region, finder_, exempt, bounds_, variant == Variant::Only ? Variant::Fast : variant);
     if (variant == Variant::Only && phases.repeats.wereCostly) {
-      if (addVariants(region, oversized)) return true;
+      const auto span = spanOf(region, oversized);
+      if (span && passes::splitIntoVariants(function_, region, span->first, span->second)) return true;
       phases = groupPhases(region, finder_, exempt, bounds_, variant);
     }
+    const bool maySplit = variant != Variant::Lean && !scope.isKnownLarge && !phases.repeats.nodes.empty();
+    if (maySplit && storeWhereSmall(region, oversized)) return true;
     for (const Node* node : phases.repeats.nodes) log_.noteWork(*node, scope.nesting);
     for (const Value* value : phases.repeats.notKept) log_.noteBytes(*value, scope.nesting);
     region.nodes.clear();
@@ -138,16 +154,18 @@ class BroadcastTiler {
     return hasChanged;
   }
 
-  /// A loop stays out of them, since its tape could not be checkpointed across a branch.
-  bool addVariants(Region& region, const ValueSet& oversized) {
-    const auto isInvolved = [&](const Node* node) {
-      return anyIn(node->results, oversized) || anyIn(node->operands, oversized);
-    };
-    const auto first = std::ranges::find_if(region.nodes, isInvolved);
-    const auto end = std::find_if(region.nodes.rbegin(), region.nodes.rend(), isInvolved).base();
-    return std::none_of(first, end, [](const Node* node) { return holdsLoop(*node); }) &&
-           passes::splitIntoVariants(function_, region, first - region.nodes.begin(),
-                                     end - region.nodes.begin() - 1);
+  /// Values that fit a cache are quicker to read again than to compute again.
+  bool storeWhereSmall(Region& region, const ValueSet& oversized) {
+    Size largest;
+    for (const Node* node : region.nodes) {
+      if (anyIn(node->results, oversized) && !isView(*node))
+        largest = maximum(largest, bounds_.atMost(node->result()->type.bytes()));
+    }
+    const auto span = spanOf(region, oversized);
+    return span && !provablyAtMost(thresholds_.mostCachedBytes, largest) &&
+           passes::splitInTwo(
+               function_.graph, region, span->first, span->second,
+               minimum(floorDiv(Size::symbol(kQuotaSymbol), 2), thresholds_.mostCachedBytes) - largest);
   }
 
   /// A tile as large as what all tiles go through repays that, so it gets a share of the quota to match.
@@ -172,7 +190,7 @@ class BroadcastTiler {
     tiled.region()->results = buildTiles(tiled, group, tiling, bounds_, thresholds_).results;
     const Size mostWhole = kFewestTiles * minimum(wanted, allowed);
     Value* isSmall = builder.add(
-        Op::LessEqual, {builder.sizeValue(group.extent), builder.sizeValue(floorDiv(mostWhole, row))});
+        Op::Less, {builder.sizeValue(group.extent), builder.sizeValue(floorDiv(mostWhole, row) + 1)});
     takePlaceOf(group, builder.branch(isSmall, whole.region(), tiled.region())->results);
   }
 

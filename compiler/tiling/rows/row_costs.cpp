@@ -198,20 +198,24 @@ Size rowsPerTile(const RowGroup& group, const Thresholds& thresholds) {
 }
 
 Footprint footprintOf(const RowGroup& group) {
-  ValueSet made, counted;
+  // A value is stored if work that does not fuse makes or reads it, or if several nodes read it.
+  std::unordered_map<const Value*, NodeSet> readers;
+  ValueSet stored, shared;
   Footprint footprint;
   for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
-    made.insert(node->results.begin(), node->results.end());
-    if (!isUnfused(*node)) continue;
+    if (isView(*node)) continue;
+    for (const Value* operand : node->operands) {
+      NodeSet& others = readers[behindViews(operand)];
+      others.insert(node);
+      if (others.size() > 1 || (isUnfused(*node) && node->op != Op::Reduce))
+        stored.insert(behindViews(operand));
+    }
+    if (isUnfused(*node)) stored.insert(node->results.begin(), node->results.end());
     for (const Value* value : sharedBy(*node, split))
-      if (counted.insert(behindViews(value)).second) footprint.shared += behindViews(value)->type.bytes();
-    const auto count = [&](const Value* value, const Sharding& sharding) {
-      const Value* root = behindViews(value);
-      if (made.contains(root) && counted.insert(root).second) footprint.row += bytesPerRow(value, sharding);
-    };
-    for (size_t i = 0; i < node->operands.size(); ++i) count(node->operands[i], split.inputs[i]);
-    for (size_t i = 0; i < node->results.size(); ++i) count(node->results[i], split.results[i]);
+      if (shared.insert(behindViews(value)).second) footprint.shared += behindViews(value)->type.bytes();
   }
+  for (const auto& [node, split, isAlsoUsedOutside] : group.members)
+    if (stored.contains(node->result())) footprint.row += bytesPerRow(node->result(), split.results[0]);
   return footprint;
 }
 

@@ -79,6 +79,9 @@ void pairs(Draft& draft, Code& block) {
     return motif.finish({"sum(sin($))", {v}});
   }
   if (!draft.isSmooth && draft.percent(30)) scores = motif.let({"dropout($, 0.25)", {scores}});
+  if (!draft.isSmooth && draft.least(n) > 0 && draft.least(m) > 0 && draft.percent(50))
+    return motif.finish(
+        someOf(draft, {"sum(max(#, -1))", "sum(min(#, -2))", "sin(sum(max(#, -2)))"}, scores));
   motif.finish(someOf(draft,
                       {"sum(sin(softmax(#) @ " + y + "))", "sum(sin(#.mT @ " + x + "))",
                        "sin(sum(square(#)))", "sum(sin(sum(#, -2)))", "sum(log1p(sum(exp(#), -1)))",
