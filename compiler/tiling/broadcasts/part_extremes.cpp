@@ -35,7 +35,7 @@ std::unordered_map<const Node*, std::vector<const Node*>> sharedExtremes(const R
     std::vector<const Node*> cone;
     collectCone(node->operand(0), oversized, cone);
     const auto isShared = [&](const Node* inner) {
-      return taken.contains(inner) && kindOf(inner->op) == OpKind::Structured;
+      return taken.contains(inner) && kindOf(inner->op) != OpKind::Elementwise && !isView(*inner);
     };
     if (std::ranges::any_of(cone, isShared)) cones[node] = cone;
     taken.insert(cone.begin(), cone.end());

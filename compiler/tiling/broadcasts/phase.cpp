@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/analysis/comparisons.h"
 #include "compiler/analysis/costs.h"
 
 namespace kiln::tiling {
@@ -22,7 +23,7 @@ bool isLink(const Node& node, const Split& split) {
 
 bool Phase::join(Node& node, const Split& split) {
   const size_t before = members_.size();
-  if (add(node, split)) return true;
+  if (add(node, split)) return hasSeed_ = true;
   for (; members_.size() > before; members_.pop_back())
     for (const Value* result : members_.back().node->results) shardings_[result].pop_back();
   return false;
@@ -81,6 +82,14 @@ Sharding Phase::likelySharding(const Value* value) {
   return likely_[value];
 }
 
+/// Such a comparison belongs with the phase that finds the extreme.
+bool Phase::comparesWithOthersExtreme(const Node& node) {
+  return std::ranges::any_of(comparedFloats(node), [&](const Value* term) {
+    const Node* maker = term->producer;
+    return maker && takesExtreme(*maker) && isSink(*maker) && shardings_[term].empty();
+  });
+}
+
 bool Phase::add(Node& node, const Split& split) {
   // All tiles may share an oversized value, such as a mask or labels, only if they spread it over something
   // larger.
@@ -89,6 +98,7 @@ bool Phase::add(Node& node, const Split& split) {
     if (!mayShare && !split.inputs[i].isRows() && oversized_.contains(node.operand(i))) return false;
     if (!provide(node.operand(i), split.inputs[i])) return false;
   }
+  if (hasSeed_ && comparesWithOthersExtreme(node)) return false;
   for (size_t i = 0; i < node.results.size(); ++i) shardings_[node.results[i]].push_back(split.results[i]);
   members_.push_back({&node, split});
   return true;

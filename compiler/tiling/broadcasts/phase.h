@@ -26,6 +26,7 @@ class Phase {
   bool isSink(const ir::Node& node) const;
   std::optional<batching::Split> splitFollowing(const ir::Node& node, int operand);
   batching::Sharding likelySharding(const ir::Value* value);
+  bool comparesWithOthersExtreme(const ir::Node& node);
   bool add(ir::Node& node, const batching::Split& split);
   bool provide(const ir::Value* value, const batching::Sharding& sharding);
 
@@ -36,6 +37,7 @@ class Phase {
   std::unordered_map<const ir::Value*, std::vector<batching::Sharding>> shardings_;
   std::unordered_map<const ir::Value*, batching::Sharding> likely_;
   ir::ValueSet late_;
+  bool hasSeed_ = false;
 };
 
 }  // namespace kiln::tiling
