@@ -49,8 +49,9 @@ void computeInStep(Graph& graph, const std::vector<Node*>& nodes, Node& loop, co
   ValueSet wanted(captures.begin(), captures.end());
   std::vector<const Node*> cone;
   for (const Node* node : std::views::reverse(nodes)) {
-    if (!anyIn(node->results, wanted) || !(anyIn(node->results, oversized) || node->op == Op::Broadcast))
-      continue;
+    // A broadcast takes no memory, but its cotangent would.
+    const bool isLarge = anyIn(node->results, oversized) || node->op == Op::Broadcast;
+    if (!isLarge || !anyIn(node->results, wanted)) continue;
     cone.push_back(node);
     wanted.insert(node->operands.begin(), node->operands.end());
   }
