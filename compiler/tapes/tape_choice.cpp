@@ -139,8 +139,12 @@ class Network {
     const bool isBatched =
         !carried_.contains(value) && (multiplied_.contains(value) || elementsIn(value) < kWideElements);
     if (isBatched || !isBounded || step_.exact.contains(value)) return MinimumCut::kUncuttable;
+    // Work that no step waits for overlaps with the rest, so only the costliest, such as noise, is worth a
+    // tape.
+    const double price =
+        carried_.contains(value) ? storagePrice_ : kHighStoragePrice * std::max(storagePrice_, 1.0);
     // Between equals, the operand of a view is stored rather than the view.
-    return storagePrice_ * costToStore(value) + (kindOf(node->op) == OpKind::View ? 1 : 0);
+    return price * costToStore(value) + (kindOf(node->op) == OpKind::View ? 1 : 0);
   }
 
   const Recomputation& step_;
