@@ -78,6 +78,19 @@ TEST(RandomPrograms, CoverEachKindOfPlanAtTheirLeastBudget) {
   EXPECT_FALSE(verdict.fault) << verdict.fault->detail;
 }
 
+TEST(Replays, LeavePackedMatricesWhereTheyAre) {
+  Program program = programOf(R"(a = sin(x)
+    m = sum(tanh((a[:, None] - b) @ w), -1) * cos(f64(arange(N)[:, None] - arange(6)))
+    y = sum(grad(sum(square(m - sum(m, 0) / 9)) + sum(sin(sum(softmax(m, 0), -1))), a)))",
+                              {"y"});
+  constexpr ir::DType kReal = ir::DType::F64;
+  program.arguments = {
+      {"x", {kReal, {ir::Size::symbol("N"), 6}}}, {"b", {kReal, {6, 6}}}, {"w", {kReal, {6, 3}}}};
+  const Configuration built[] = {configurationNamed("cpu-shrunk")};
+  const Verdict verdict = examine({&program, 1}, built);
+  EXPECT_FALSE(verdict.fault) << verdict.fault->detail;
+}
+
 TEST(RandomPrograms, AreFixedByTheirSeeds) {
   EXPECT_EQ(describe(generate(7)), describe(generate(7)));
   EXPECT_NE(generate(7).body.text(), generate(8).body.text());

@@ -16,8 +16,10 @@ constexpr double kLeastSavedShare = 0.125;
 /// More stretches must save this much more.
 constexpr double kLeastImprovement = 0.03;
 
-/// A loop has replays of its own, and so has what follows a barrier.
-bool canBeRepeated(const ir::Node& node) { return !ir::holdsLoop(node) && node.op != ir::Op::Barrier; }
+/// A loop has replays of its own, and so has what follows a barrier. A packed matrix cannot leave a branch.
+bool canBeRepeated(const ir::Node& node) {
+  return !ir::holdsLoop(node) && node.op != ir::Op::Barrier && node.op != ir::Op::Pack;
+}
 
 /// For each step, the bytes that are held from it to the next. `until` gives the last step that holds a
 /// value.
