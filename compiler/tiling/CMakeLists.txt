@@ -1,5 +1,6 @@
 kiln_add_library(tiling
   SOURCES
+    broadcasts/build_phase.cpp
     broadcasts/lean_loops.cpp
     broadcasts/narrow_slices.cpp
     broadcasts/oversized.cpp

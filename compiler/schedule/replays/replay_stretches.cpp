@@ -27,7 +27,9 @@ class RegionReplayer {
         region_(region),
         nesting_(nesting),
         log_(log),
-        unplaced_(region.nodes.begin(), region.nodes.end()) {}
+        unplaced_(region.nodes.begin(), region.nodes.end()) {
+    for (ir::Node* node : region.nodes) own_[node] = node;
+  }
 
   void run(const Timeline& timeline, const std::vector<Stretch>& stretches) {
     for (ir::Node* node : std::exchange(region_.nodes, {}))
@@ -43,8 +45,7 @@ class RegionReplayer {
         replay(stretch, function_.stretchCount + due->second,
                {region_.nodes.begin() + starts[stretch.begin], region_.nodes.begin() + starts[stretch.end]});
       }
-      // The steps refer to this region's own nodes.
-      for (const ir::Node* node : timeline.steps[step].nodes) place(const_cast<ir::Node&>(*node));
+      for (const ir::Node* node : timeline.steps[step].nodes) place(*own_.at(node));
     }
     for (const ir::Value* result : region_.results) placeMaker(result);
     function_.stretchCount += stretches.size();
@@ -108,8 +109,8 @@ class RegionReplayer {
   const analysis::Nesting& nesting_;
   analysis::RecomputationLog& log_;
   ir::NodeSet unplaced_;
-  const ir::NodeSet own_ = unplaced_;
-  ir::ValueSet dropped_;  // By the stretches whose replays have been placed.
+  std::unordered_map<const ir::Node*, ir::Node*> own_;  // The region's nodes, by how the steps know them.
+  ir::ValueSet dropped_;                                // By the stretches whose replays have been placed.
   ir::Cloner replayed_;
 };
 

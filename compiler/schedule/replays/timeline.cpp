@@ -18,6 +18,24 @@ bool sharesPlace(const ir::Node& node) {
   return !source || (source->op == ir::Op::Reshape ? sharesPlace(*source) : !isFree(*source));
 }
 
+/// A tile that compares with a float from outside may make the other side from any of its inputs.
+ir::ValueSet comparedIn(const ir::Region& region) {
+  ir::ValueSet compared;
+  for (ir::Node* outer : region.nodes) {
+    ir::ValueSet terms, inputs;
+    ir::forEachNode({.nodes = {outer}}, [&](const ir::Node& node) {
+      for (const ir::Value* term : analysis::comparedFloats(node))
+        if (term->producer) terms.insert(term);
+    });
+    compared.insert(terms.begin(), terms.end());
+    if (terms.empty() || outer->regions.empty()) continue;
+    for (const ir::Value* input : ir::inputsOf(*outer)) inputs.insert(ir::behindViews(input));
+    if (std::ranges::any_of(terms, [&](const ir::Value* term) { return inputs.contains(term); }))
+      compared.merge(inputs);
+  }
+  return compared;
+}
+
 }  // namespace
 
 ir::Value* homeOf(ir::Value* value) {
@@ -30,10 +48,7 @@ Timeline Timeline::of(const ir::Region& region, double dim, const Thresholds& th
   Timeline timeline{fuse(region, region.results, true, thresholds).steps};
   ir::ValueSet results;
   for (ir::Value* result : region.results) results.insert(homeOf(result));
-  ir::ValueSet compared;
-  ir::forEachNode(region, [&](const ir::Node& node) {
-    for (const ir::Value* term : analysis::comparedFloats(node)) compared.insert(term);
-  });
+  const ir::ValueSet compared = comparedIn(region);
   const auto sizeOf = [&](const std::string& symbol) { return ir::isDim(symbol) ? dim : kTypicalLength; };
 
   std::unordered_map<const ir::Value*, size_t> numbers;

@@ -1,6 +1,7 @@
 #include "compiler/tapes/streams/row_work.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "compiler/analysis/accumulators.h"
 #include "compiler/analysis/costs.h"

@@ -85,8 +85,8 @@ class PhaseGrouper {
     return factorings;
   }
 
-  /// Each tile repeats what they share, and more sinks mean fewer phases. Among equals, the outermost axis of
-  /// the oversized values wins.
+  /// In order: an extreme that is cut forces its operand to be stored, each tile repeats what they all share,
+  /// and more sinks mean fewer phases. Among equals, the outermost axis of the oversized values wins.
   std::tuple<bool, bool, int, int, int> meritOf(const RowGroup& group) const {
     constexpr int kCheapCost = 2;
     bool keepsExtremesWhole = true, sharesLittle = true;
@@ -208,7 +208,8 @@ Phases groupPhases(const Region& region, const OversizeFinder& finder, const Nod
   for (ValueSet stored;;) {
     const size_t before = stored.size();
     Phases phases = PhaseGrouper(region, finder, exempt, bounds, variant, stored).run();
-    wereCostly = phases.repeats.wereCostly |= wereCostly;
+    wereCostly |= phases.repeats.wereCostly;
+    phases.repeats.wereCostly = wereCostly;
     if (stored.size() == before) return phases;
   }
 }

@@ -2,16 +2,13 @@
 
 #include <algorithm>
 
-#include "codegen_templates/library/planner.h"
-#include "compiler/analysis/costs.h"
 #include "compiler/analysis/recomputations.h"
 #include "compiler/analysis/state_versions.h"
-#include "compiler/ir/clone.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/variants.h"
 #include "compiler/tapes/survey.h"
+#include "compiler/tiling/broadcasts/build_phase.h"
 #include "compiler/tiling/broadcasts/phases.h"
-#include "compiler/tiling/rows/build_tiles.h"
 #include "compiler/tiling/rows/row_costs.h"
 
 namespace kiln::tiling {
@@ -32,22 +29,6 @@ bool encloses(const RowGroup& group, const ValueSet& oversized) {
     }
   }
   return true;
-}
-
-constexpr int64_t kFewestTiles = 4;
-
-bool hasLargePartial(const Member& member) {
-  return (isProduct(*member.node) || member.node->op == Op::Scatter) && member.split.results[0].isPartial();
-}
-
-/// Where the rows of a tile are the columns of a matrix, they must fill a few vectors.
-Size inWholeVectors(const Size& rows, const RowGroup& group) {
-  constexpr int64_t kColumns = 64;
-  const auto makesColumns = [](const Member& member) {
-    return !isView(*member.node) && cutsColumns(member.node->result(), member.split.results[0]);
-  };
-  return std::ranges::any_of(group.members, makesColumns) ? maximum(floorDiv(rows, kColumns), 1) * kColumns
-                                                          : rows;
 }
 
 /// Whether it is a branch whose first arm stores oversized values, in the calls that find them small.
@@ -145,7 +126,7 @@ class BroadcastTiler {
     bool hasChanged = false;
     for (const NodeOrGroup& item : phases.items) {
       if (const auto* group = std::get_if<RowGroup>(&item)) {
-        replace({function_.graph, &region, originOf(*group)}, *group);
+        buildPhase(function_.graph, region, *group, bounds_, thresholds_);
         hasChanged = true;
       } else {
         region.nodes.push_back(std::get<Node*>(item));
@@ -166,32 +147,6 @@ class BroadcastTiler {
            passes::splitInTwo(
                function_.graph, region, span->first, span->second,
                minimum(floorDiv(Size::symbol(kQuotaSymbol), 2), thresholds_.mostCachedBytes) - largest);
-  }
-
-  /// A tile as large as what all tiles go through repays that, so it gets a share of the quota to match.
-  void replace(Builder builder, const RowGroup& group) {
-    const Footprint footprint = footprintOf(group);
-    const Size row = maximum(bounds_.atMost(footprint.row), 1), shared = bounds_.atMost(footprint.shared);
-    const Size allowed = Size::symbol(kQuotaSymbol) * (floorDiv(shared, kn::kFullQuota) + 1);
-    const Size wanted = maximum(shared, thresholds_.tilesForCache ? thresholds_.tileBytes : kn::kFullQuota);
-    const Size rows = inWholeVectors(floorDiv(wanted, row), group);
-    // A GPU spreads each kernel of a tile over all its threads.
-    const Tiling tiling{.rows = maximum(minimum(rows, floorDiv(allowed, row)), 1),
-                        .isParallel = thresholds_.tilesForCache,
-                        .cutsParts = true};
-    if (std::ranges::none_of(group.members, hasLargePartial))
-      return takePlaceOf(group, buildTiles(builder, group, tiling, bounds_, thresholds_).results);
-
-    // A few tiles would not repay adding up their partial results.
-    Builder whole = builder.nested(), tiled = builder.nested();
-    Cloner copies;
-    for (const Member& member : group.members) copies.clone(whole, *member.node);
-    whole.region()->results = copies[resultsOf(group)];
-    tiled.region()->results = buildTiles(tiled, group, tiling, bounds_, thresholds_).results;
-    const Size mostWhole = kFewestTiles * minimum(wanted, allowed);
-    Value* isSmall = builder.add(
-        Op::Less, {builder.sizeValue(group.extent), builder.sizeValue(floorDiv(mostWhole, row) + 1)});
-    takePlaceOf(group, builder.branch(isSmall, whole.region(), tiled.region())->results);
   }
 
   Function& function_;

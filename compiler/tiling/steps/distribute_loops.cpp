@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/ir/clone.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/dead_code.h"
