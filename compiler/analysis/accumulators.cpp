@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/analysis/uses.h"
+#include "compiler/analysis/write_chain.h"
 
 namespace kiln::analysis {
 
@@ -16,9 +17,8 @@ bool addsTo(const Node* node, const Value* sum) {
 }
 
 bool addsToPartOf(const Node& node, const Value* sum) {
-  if (infoOf(node.op).lowering != Lowering::Write || node.operand(0) != sum || sum->dtype() == DType::Bool)
-    return false;
-  return (node.op == Op::Update ? node.get<WindowWrite>().write : node.get<Write>()) == Write::Add;
+  if (!isWrite(node) || node.operand(0) != sum || sum->dtype() == DType::Bool) return false;
+  return modeOf(node) == Write::Add;
 }
 
 class SumFollower {

@@ -30,16 +30,19 @@ Size convolutionWork(const Node& node) {
   return countOf(y) * elementCount({filter.begin() + 1, filter.end()});
 }
 
-/// The highest cost of a formula of positions that is taken to need no memory.
+/// A costlier formula of positions is stored, not worked out by each reader.
 constexpr int kMostFormulaCost = 8;
 
-bool affordsFormula(const Value* value, int& budget) {
-  const Node* node = behindViews(value)->producer;
+/// Takes from `budget` the cost of working out a value from positions and constants alone.
+bool affordsFormula(const Value* value, ViewTest isFreeView, int& budget) {
+  while (value->producer && isFreeView(*value->producer)) value = value->producer->operand(0);
+  const Node* node = value->producer;
   if (!node) return false;
   if (kindOf(node->op) == OpKind::Source) return node->op != Op::Constant || uniformConstant(value);
   return kindOf(node->op) == OpKind::Elementwise && (budget -= infoOf(node->op).cost) >= 0 &&
-         std::ranges::all_of(node->operands,
-                             [&](const Value* operand) { return affordsFormula(operand, budget); });
+         std::ranges::all_of(node->operands, [&](const Value* operand) {
+           return affordsFormula(operand, isFreeView, budget);
+         });
 }
 
 Size regionsWork(const Node& node) {
@@ -79,9 +82,9 @@ Size workOf(const Region& region) {
 
 bool isProduct(const Node& node) { return node.op == Op::Matmul || infoOf(node.op).work == WorkRule::Taps; }
 
-bool isFormula(const Value* value) {
+bool isFormula(const Value* value, ViewTest isFreeView) {
   int budget = kMostFormulaCost;
-  return affordsFormula(value, budget);
+  return affordsFormula(value, isFreeView, budget);
 }
 
 Size bytesOf(const Values& values) {

@@ -16,8 +16,10 @@ ir::Size workOfRuns(const ir::Node& node, const ir::Size& work);
 /// A matrix product, a convolution or one of its gradients.
 bool isProduct(const ir::Node& node);
 
-/// Whether a value is cheaply made of positions and constants alone, so that it is never stored.
-bool isFormula(const ir::Value* value);
+using ViewTest = bool (*)(const ir::Node&);
+/// Whether a value is cheaply made of positions and constants alone, through views that cost nothing, so that
+/// it is never stored.
+bool isFormula(const ir::Value* value, ViewTest isFreeView = ir::isView);
 
 ir::Size bytesOf(const ir::Values& values);
 

@@ -5,16 +5,12 @@
 #include "compiler/analysis/costs.h"
 #include "compiler/analysis/size_conditions.h"
 #include "compiler/ir/module.h"
-#include "compiler/ir/walk.h"
 
 namespace kiln::analysis {
 
 using namespace ir;
 
-bool choosesVariant(const Node& node) {
-  const Node* test = node.op == Op::If ? node.operand(0)->producerIf(Op::Less) : nullptr;
-  return test && knownSize(test->operand(1)) == Size::symbol(kLeanSymbol);
-}
+bool choosesVariant(const Node& node) { return choiceOf(node) == Size::symbol(kLeanSymbol); }
 
 Nesting Nesting::within(const Node& node, int region) const {
   Nesting inner = *this;

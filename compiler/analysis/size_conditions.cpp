@@ -25,9 +25,11 @@ std::optional<Size> indicatorOf(const Node& branch, int arm) try {
   return std::nullopt;
 }
 
-bool isReplay(const Node& branch) {
+Size choiceOf(const Node& branch) {
   const Node* test = branch.op == Op::If ? branch.operand(0)->producerIf(Op::Less) : nullptr;
-  return test && knownSize(test->operand(1)) == Size::symbol(kReplaysSymbol);
+  return test ? knownSize(test->operand(1)).value_or(0) : 0;
 }
+
+bool isReplay(const Node& branch) { return choiceOf(branch) == Size::symbol(kReplaysSymbol); }
 
 }  // namespace kiln::analysis

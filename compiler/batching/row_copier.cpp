@@ -46,7 +46,7 @@ Value* RowCopier::shardOf(Builder& builder, Value* original, const Sharding& sha
   Value* whole = copies_[original];
   if (sharding.outer == 1)
     return builder.slice(whole, sharding.axis, start_ * sharding.inner, length_ * sharding.inner);
-  const Size extent = *exactQuotient(whole->shape()[sharding.axis], sharding.outer * sharding.inner);
+  const Size extent = sharding.extentIn(whole->shape());
   Value* apart = builder.reshape(whole, sharding.unmerged(whole->shape(), extent));
   return builder.reshape(builder.slice(apart, sharding.axis + 1, start_, length_),
                          sharding.ofRows(whole->shape(), length_));

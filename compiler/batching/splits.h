@@ -33,6 +33,8 @@ struct Sharding {
   bool isMerged() const { return outer != 1 || inner != 1; }
   bool operator==(const Sharding&) const = default;
 
+  /// The length of the cut axis in a tensor of this shape.
+  ir::Size extentIn(const ir::Shape& shape) const { return *exactQuotient(shape[axis], outer * inner); }
   /// The shape of a piece of so many rows.
   ir::Shape ofRows(ir::Shape shape, const ir::Size& rows) const;
   /// The same with the cut axis on its own, at `axis + 1`, between `outer` and `inner`.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/analysis/costs.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/loop_ir/view.h"
 
@@ -12,26 +13,11 @@ using ir::Node;
 using ir::Op;
 using ir::Value;
 
-/// A costlier formula of positions is stored, not worked out by each reader.
-constexpr int kMaxFormulaCost = 8;
-
 /// A tensor of more elements than this should not wait for so many routines to be read.
 constexpr int64_t kSmallElements = 4096;
 constexpr int kLongWait = 8;
 
 bool isElementwise(const Node& node) { return ir::kindOf(node.op) == ir::OpKind::Elementwise; }
-
-/// Takes from `budget` the cost of working out a value from positions and constants alone.
-bool affordFormula(const Value* value, int& budget) {
-  while (value->producer && isAffineView(*value->producer)) value = value->producer->operand(0);
-  const Node* node = value->producer;
-  if (!node) return false;
-  if (ir::kindOf(node->op) == ir::OpKind::Source)
-    return node->op != Op::Constant || ir::uniformConstant(value);
-  if (!isElementwise(*node) || (budget -= ir::infoOf(node->op).cost) < 0) return false;
-  return std::all_of(node->operands.begin(), node->operands.end(),
-                     [&](const Value* operand) { return affordFormula(operand, budget); });
-}
 
 /// How a node reads a root.
 enum class Reading : uint8_t {
@@ -287,9 +273,8 @@ class Fuser {
 }  // namespace
 
 bool isFree(const Node& node) {
-  int budget = kMaxFormulaCost;
   return ir::kindOf(node.op) == ir::OpKind::Source || isAffineView(node) ||
-         (isElementwise(node) && affordFormula(node.result(), budget));
+         (isElementwise(node) && analysis::isFormula(node.result(), isAffineView));
 }
 
 Value* rootOf(Value* value) {

@@ -17,10 +17,6 @@ using namespace ir;
 /// A derivative does a step's work again, which for a whole network before the loop would cost too much.
 constexpr int kMostProductsInARow = 2;
 
-Size extentOf(const Value* whole, const Sharding& sharding) {
-  return *exactQuotient(whole->shape()[sharding.axis], sharding.outer * sharding.inner);
-}
-
 bool isLight(const Node& node) {
   const OpKind kind = kindOf(node.op);
   return kind == OpKind::Elementwise || kind == OpKind::Identity || node.op == Op::Matmul ||
@@ -29,9 +25,9 @@ bool isLight(const Node& node) {
 
 std::optional<Split> splitOfRows(const Value* whole, const Sharding& sharding) {
   const Node& node = *whole->producer;
-  if (node.op == Op::Iota) return Split{extentOf(whole, sharding), {}, {sharding}};
-  if (picksRows(node, sharding)) return Split{extentOf(whole, sharding), {sharding}, {sharding}};
-  return splitGiving(node, extentOf(whole, sharding), sharding);
+  if (node.op == Op::Iota) return Split{sharding.extentIn(whole->shape()), {}, {sharding}};
+  if (picksRows(node, sharding)) return Split{sharding.extentIn(whole->shape()), {sharding}, {sharding}};
+  return splitGiving(node, sharding.extentIn(whole->shape()), sharding);
 }
 
 }  // namespace
@@ -148,9 +144,10 @@ Value* StepRows::compute(Value* whole, const Sharding& sharding, const Progressi
 Value* StepRows::read(Value* whole, const Sharding& sharding, const Progression& rows) {
   Builder& before = open_.before;
   const int axis = sharding.axis + int{sharding.isMerged()};
-  Value* apart = sharding.isMerged()
-                     ? before.reshape(whole, sharding.unmerged(whole->shape(), extentOf(whole, sharding)))
-                     : whole;
+  Value* apart =
+      sharding.isMerged()
+          ? before.reshape(whole, sharding.unmerged(whole->shape(), sharding.extentIn(whole->shape())))
+          : whole;
   Value* table = before.moveAxis(apart, axis, 0);
   Value* row = nullptr;
   if (steps_.count == open_.loop.capacity) {
@@ -172,8 +169,8 @@ Value* StepRows::positionsOf(const Node& iota, const Sharding& sharding, const P
   const auto spreadOf = [&](Value* scalar) { return Expr(body_, body_.broadcast(scalar, apart)); };
   Expr position = spreadOf(rowNumber(rows));
   if (sharding.outer != 1)
-    position =
-        position + positions(position, axis) * spreadOf(body_.sizeValue(extentOf(iota.result(), sharding)));
+    position = position + positions(position, axis) *
+                              spreadOf(body_.sizeValue(sharding.extentIn(iota.result()->shape())));
   if (sharding.inner != 1)
     position = position * spreadOf(body_.sizeValue(sharding.inner)) + positions(position, axis + 2);
   return body_.reshape(position.value(), sharding.ofRows(shape, 1));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/recomputations.h"
+#include "compiler/analysis/size_conditions.h"
 #include "compiler/analysis/state_versions.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/variants.h"
@@ -32,10 +33,7 @@ bool encloses(const RowGroup& group, const ValueSet& oversized) {
 }
 
 /// Whether it is a branch whose first arm stores oversized values, in the calls that find them small.
-bool isChosenByQuota(const Node& node) {
-  const Node* test = node.op == Op::If ? node.operand(0)->producerIf(Op::Less) : nullptr;
-  return test && mentions(knownSize(test->operand(1)).value_or(0), kQuotaSymbol);
-}
+bool isChosenByQuota(const Node& node) { return mentions(choiceOf(node), kQuotaSymbol); }
 
 /// The places of the first and last nodes that touch oversized values. There are none if a loop lies between,
 /// whose tape could not be checkpointed across a branch.
