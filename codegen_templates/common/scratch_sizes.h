@@ -162,4 +162,16 @@ KN_INLINE Int argsortScratchBytes(const Int& rows, const Int& n, const Int& work
   return minimum(rows, workers) * scratch::padded(n * Int(24), kCacheLine);
 }
 
+/// The most that `argTopK` holds at once.
+template <class Int>
+KN_INLINE Int topKCandidates(const Int& n, const Int& k, const Thresholds& thresholds = kThresholds) {
+  return minimum(n, k + maximum(k, Int(thresholds.minSpareCandidates)));
+}
+
+template <class Int>
+KN_INLINE Int argTopKScratchBytes(const Int& rows, const Int& n, const Int& k, const Int& workers,
+                                  const Thresholds& thresholds = kThresholds) {
+  return minimum(rows, workers) * scratch::padded(topKCandidates(n, k, thresholds) * Int(32), kCacheLine);
+}
+
 }  // namespace kn

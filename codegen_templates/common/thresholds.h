@@ -57,6 +57,20 @@ struct Thresholds {
   /// The least room for transformed inputs.
   i64 winogradInputBytes = 1 << 20;
 
+  // ---- Fourier transforms, and selection ----
+
+  /// A length with a larger prime factor takes Bluestein's method. It is from 5 to 99.
+  i64 maxRadix = 97;
+  /// With so many lines, each takes one lane of the vectors: if they are no longer than this and lie side by
+  /// side, or no longer than that and must be transposed.
+  i64 minStripLines = 4;
+  i64 maxStripLength = 4096;
+  i64 maxTransposedLength = 256;
+  /// Workers share each longer line.
+  i64 maxUnsharedLength = 1 << 15;
+  /// `argTopK` gathers at least so many more candidates than it needs before it sorts them.
+  i64 minSpareCandidates = 16;
+
   // ---- Linear algebra ----
 
   /// A problem is halved until its order is at most this.

@@ -7,6 +7,7 @@
 #include "codegen_templates/cpu/math.h"
 #include "codegen_templates/cpu/routines/conv.h"
 #include "codegen_templates/cpu/routines/cumulative.h"
+#include "codegen_templates/cpu/routines/fourier.h"
 #include "codegen_templates/cpu/routines/linalg.h"
 #include "codegen_templates/cpu/routines/matmul.h"
 #include "codegen_templates/cpu/routines/pool.h"

@@ -9,6 +9,7 @@ kiln_add_library(autodiff
     elementwise_rules.cpp
     expand_gradients.cpp
     forward_mode.cpp
+    fourier_rules.cpp
     linear_algebra_rules.cpp
     linear_rules.cpp
     nested_gradients.cpp

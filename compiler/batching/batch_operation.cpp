@@ -40,7 +40,8 @@ Attribute withRows(const Node& node, const Size& rows) {
                  [&](WindowWrite& write) { write.window = keepingRows(write.window, rows); },
                  [](Along& along) { ++along.axis; },
                  [](Reduction& reduction) { reduction.axes = shifted(reduction.axes); },
-                 [](Accumulation& accumulation) { ++accumulation.axis; }, [](auto& /*hasNoAxes*/) {}},
+                 [](Accumulation& accumulation) { ++accumulation.axis; },
+                 [](Transform& transform) { ++transform.axis; }, [](auto& /*hasNoAxes*/) {}},
       attribute);
   return attribute;
 }

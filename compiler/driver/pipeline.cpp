@@ -27,6 +27,7 @@
 #include "compiler/schedule/cuda/convolve_by_products.h"
 #include "compiler/schedule/cuda/transfers.h"
 #include "compiler/schedule/replays/replay_stretches.h"
+#include "compiler/schedule/share_twiddles.h"
 #include "compiler/support/diagnostic.h"
 #include "compiler/support/overloaded.h"
 #include "compiler/tapes/checkpoint.h"
@@ -108,6 +109,7 @@ constexpr Pass kPipeline[] = {
     {"replay-stretches", schedule::replayStretches, Optimizing},
     {"remove-barriers", passes::removeBarriers},
     {"order-updates", passes::orderUpdates, Optimizing},
+    {"share-twiddles", schedule::shareTwiddles},
     {"insert-transfers", schedule::insertTransfers, Always, TargetKind::Cuda},
     {"spread-names", passes::spreadNames},
 };

@@ -5,11 +5,13 @@ kiln_add_library(frontend
     evaluator/branches.cpp
     evaluator/builtin.cpp
     evaluator/builtins/elementwise.cpp
+    evaluator/builtins/fourier.cpp
     evaluator/builtins/gradients.cpp
     evaluator/builtins/linear_algebra.cpp
     evaluator/builtins/making.cpp
     evaluator/builtins/networks.cpp
     evaluator/builtins/reductions.cpp
+    evaluator/builtins/searching.cpp
     evaluator/builtins/shaping.cpp
     evaluator/builtins/table.cpp
     evaluator/calls.cpp

@@ -3,6 +3,7 @@ kiln_add_library(interpreter
     convolution.cpp
     elementwise.cpp
     evaluate.cpp
+    fourier.cpp
     interpreter.cpp
     linear_algebra.cpp
     movement.cpp

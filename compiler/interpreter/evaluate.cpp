@@ -54,6 +54,11 @@ void compute(Literals& results, const ir::Node& node, const Literals& operands, 
     case Op::Reduce: return reduce(result, operands[0], node.get<ir::Reduction>());
     case Op::Cumulative: return accumulate(result, operands[0], node.get<ir::Accumulation>());
     case Op::Argsort: return argsort(result, operands[0]);
+    case Op::ArgTopK: return argTopK(result, operands[0]);
+    case Op::Fft:
+    case Op::Rfft:
+    case Op::RfftAdjoint: return transformLines(results, node.op, operands, node.get<ir::Transform>().axis);
+    case Op::Twiddles: return;  // The transforms here do without them.
     case Op::Conv:
     case Op::ConvInputGradient:
     case Op::ConvFilterGradient: return convolve(result, node.op, operands, node.get<ir::Convolution>());

@@ -28,10 +28,14 @@ void scatter(ir::Literal& x, const ir::Literal& parts, std::span<const ir::Liter
 void reduce(ir::Literal& result, const ir::Literal& x, const ir::Reduction& reduction);
 void accumulate(ir::Literal& result, const ir::Literal& x, const ir::Accumulation& accumulation);
 void argsort(ir::Literal& result, const ir::Literal& x);
+void argTopK(ir::Literal& result, const ir::Literal& x);
 /// `LogSumExp`, `Softmax` or `LogSoftmax`.
 void normalizeExponentials(ir::Literal& result, ir::Op op, const ir::Literal& x, const ir::Axes& axes);
 /// `Norm` or `Direction`.
 void normalizeLengths(ir::Literal& result, ir::Op op, const ir::Literal& x, const ir::Axes& axes);
+
+/// `Fft`, `Rfft` or `RfftAdjoint`.
+void transformLines(Literals& results, ir::Op op, const Literals& operands, int axis);
 
 /// Any operation with a signature.
 void applyToMatrices(Literals& results, const ir::Node& node, const Literals& operands);

@@ -33,6 +33,22 @@ Wide combine(Combiner combiner, Wide total, Wide x) {
   return wins || std::isnan(x) ? x : total;
 }
 
+/// Gives as much of each row's stable order as the result has room for. NaN is the largest.
+void orderRows(Literal& result, const Literal& x, bool descending) {
+  const auto precedes = [&](int64_t i, int64_t j) {
+    if (descending) std::swap(i, j);
+    if (!ir::isFloat(x.dtype())) return x.integerAt(i) < x.integerAt(j);
+    return !std::isnan(x.floatAt(i)) && !(x.floatAt(j) <= x.floatAt(i));
+  };
+  const int64_t kept = result.shape().back();
+  forEachLane(x.shape(), {static_cast<int>(x.shape().size()) - 1}, [&](const Index& places, int64_t lane) {
+    Index sorted = places;
+    std::sort(sorted.begin(), sorted.end(),
+              [&](int64_t i, int64_t j) { return i < j ? !precedes(j, i) : precedes(i, j); });
+    for (int64_t i = 0; i < kept; ++i) result.setInteger(lane * kept + i, sorted[i] - places.front());
+  });
+}
+
 }  // namespace
 
 void reduce(Literal& result, const Literal& x, const ir::Reduction& reduction) {
@@ -60,18 +76,8 @@ void accumulate(Literal& result, const Literal& x, const ir::Accumulation& accum
   });
 }
 
-void argsort(Literal& result, const Literal& x) {
-  const auto precedes = [&](int64_t i, int64_t j) {
-    if (!ir::isFloat(x.dtype())) return x.integerAt(i) < x.integerAt(j);
-    return !std::isnan(x.floatAt(i)) && !(x.floatAt(j) <= x.floatAt(i));
-  };
-  forEachLane(x.shape(), {static_cast<int>(x.shape().size()) - 1}, [&](const Index& places, int64_t) {
-    Index sorted = places;
-    std::sort(sorted.begin(), sorted.end(),
-              [&](int64_t i, int64_t j) { return i < j ? !precedes(j, i) : precedes(i, j); });
-    for (size_t i = 0; i < places.size(); ++i) result.setInteger(places[i], sorted[i] - places.front());
-  });
-}
+void argsort(Literal& result, const Literal& x) { orderRows(result, x, false); }
+void argTopK(Literal& result, const Literal& x) { orderRows(result, x, true); }
 
 void normalizeExponentials(Literal& result, ir::Op op, const Literal& x, const ir::Axes& axes) {
   forEachLane(x.shape(), axes, [&](const Index& places, int64_t lane) {

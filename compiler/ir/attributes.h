@@ -73,6 +73,22 @@ struct Accumulation {
   bool operator==(const Accumulation&) const = default;
 };
 
+struct Transform {
+  int axis;
+  Size length;  // Of the signal. It is at least 1.
+  bool operator==(const Transform&) const = default;
+
+  /// Those that determine the spectrum of a real signal.
+  Size bins() const { return floorDiv(length, 2) + 1; }
+};
+
+struct TwiddleTable {
+  Type type;
+  Size length;
+  bool isReal;  // It serves `Rfft` and `RfftAdjoint`, and otherwise `Fft`.
+  bool operator==(const TwiddleTable&) const = default;
+};
+
 enum class Triangle : uint8_t { Lower, Upper };
 
 /// The operands of a product whose zeros are absolute: a term with such a zero is zero, even if its other
@@ -155,9 +171,10 @@ struct TapeId {
   bool operator==(const TapeId&) const = default;
 };
 
-using Attribute = std::variant<std::monostate, Literal, Size, DType, Axes, Shape, IotaAxis, Broadcasting,
-                               Window, WindowWrite, Write, Along, Reduction, Accumulation, Triangle, Guards,
-                               Convolution, CallForm, LoopForm, TileForm, Message, Requirement, TapeId>;
+using Attribute =
+    std::variant<std::monostate, Literal, Size, DType, Axes, Shape, IotaAxis, Broadcasting, Window,
+                 WindowWrite, Write, Along, Reduction, Accumulation, Transform, TwiddleTable, Triangle,
+                 Guards, Convolution, CallForm, LoopForm, TileForm, Message, Requirement, TapeId>;
 
 /// Those of a `Matmul` with this attribute.
 Guards guardsIn(const Attribute& attribute);

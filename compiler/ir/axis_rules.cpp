@@ -164,7 +164,9 @@ Axes workingAxes(const Node& node) {
   if (const auto* along = std::get_if<Along>(&node.attribute)) return {along->axis};
   if (const auto* accumulation = std::get_if<Accumulation>(&node.attribute)) return {accumulation->axis};
   if (const auto* reduction = std::get_if<Reduction>(&node.attribute)) return reduction->axes;
-  return node.op == Op::Argsort ? Axes{node.operand(0)->rank() - 1} : node.get<Axes>();
+  if (const auto* transform = std::get_if<Transform>(&node.attribute)) return {transform->axis};
+  const bool ordersRows = node.op == Op::Argsort || node.op == Op::ArgTopK;
+  return ordersRows ? Axes{node.operand(0)->rank() - 1} : node.get<Axes>();
 }
 
 }  // namespace kiln::ir

@@ -41,7 +41,8 @@ std::string spell(const Window& window) {
 std::string spell(const Attribute& attribute) {
   return std::visit(
       Overloaded{
-          [](const Literal& literal) { return spell(literal); }, [](const Size& size) { return size.str(); },
+          [](const Literal& literal) { return spell(literal); },
+          [](const Size& size) { return size.str(); },
           [](const Axes& axes) { return spell(axes); },
           [](const IotaAxis& iota) { return fmt::format("axis={}", iota.axis); },
           [](const Broadcasting& broadcast) {
@@ -54,6 +55,12 @@ std::string spell(const Attribute& attribute) {
           [](const Reduction& reduction) { return spell(reduction.combiner) + " " + spell(reduction.axes); },
           [](const Accumulation& run) {
             return fmt::format("{} axis={}{}", spell(run.combiner), run.axis, run.reverse ? " reverse" : "");
+          },
+          [](const Transform& form) {
+            return fmt::format("axis={} length={}", form.axis, form.length.str());
+          },
+          [](const TwiddleTable& table) {
+            return fmt::format("length={}{}", table.length.str(), table.isReal ? " real" : "");
           },
           [](const Triangle& triangle) {
             return std::string(triangle == Triangle::Lower ? "lower" : "upper");

@@ -53,6 +53,9 @@ class Rule {
     if (info.kind == OpKind::Identity) return {type(0)};
     switch (node_.op) {
       case Op::Vjp: return vjp();
+      case Op::Fft:
+      case Op::Rfft:
+      case Op::RfftAdjoint: return transformed();
       case Op::If: return branch();
       case Op::Call: return call();
       case Op::Loop: return loop();
@@ -101,6 +104,8 @@ class Rule {
       case Op::LogSoftmax: expectAxes(node_.get<Axes>(), type(0).rank()); return type(0);
       case Op::Cumulative: expectAxes({node_.get<Accumulation>().axis}, type(0).rank()); return type(0);
       case Op::Argsort: expect(type(0).rank() > 0, "rank"); return {DType::I64, type(0).shape};
+      case Op::ArgTopK: return selected();
+      case Op::Twiddles: return node_.get<TwiddleTable>().type;
       case Op::Conv:
       case Op::ConvInputGradient:
       case Op::ConvFilterGradient: return convolution();
@@ -169,6 +174,25 @@ class Rule {
   Type reduced(const Axes& axes) const {
     expectAxes(axes, type(0).rank());
     return withShape(sizesAt(type(0).shape, otherAxes(axes, type(0).rank())));
+  }
+
+  Type selected() const {
+    expect(type(0).rank() > 0, "rank");
+    Type places{DType::I64, type(0).shape};
+    places.shape.back() = node_.get<Size>();
+    return places;
+  }
+
+  std::vector<Type> transformed() const {
+    const auto& form = node_.get<Transform>();
+    expectAxes({form.axis}, type(0).rank());
+    Type signal = type(0), spectrum = type(0);
+    signal.shape[form.axis] = form.length;
+    spectrum.shape[form.axis] = node_.op == Op::Fft ? form.length : form.bins();
+    const size_t parts = node_.op == Op::Rfft ? 1 : 2;
+    expect(node_.operands.size() == parts || node_.operands.size() == parts + 1, "arity");
+    for (size_t i = 0; i < parts; ++i) expect(type(i) == (parts == 1 ? signal : spectrum), "length");
+    return node_.op == Op::RfftAdjoint ? std::vector{signal} : std::vector{spectrum, spectrum};
   }
 
   std::vector<Type> matrices() const {

@@ -6,6 +6,7 @@ kiln_add_library(numpy
     control_flow.cpp
     einsum.cpp
     elementwise.cpp
+    fourier.cpp
     indexing.cpp
     integers.cpp
     linear_algebra.cpp
@@ -14,6 +15,7 @@ kiln_add_library(numpy
     promotion.cpp
     random.cpp
     reductions.cpp
+    searching.cpp
     shaping.cpp
     sizes.cpp
   DEPENDS kiln_analysis kiln_interpreter kiln_ir)

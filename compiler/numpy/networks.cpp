@@ -5,6 +5,7 @@
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/reductions.h"
+#include "compiler/numpy/shaping.h"
 
 namespace kiln::numpy {
 namespace {
@@ -109,25 +110,40 @@ Array conv(Builder& b, const Array& x, const Array& filter, const Sliding& slidi
                kind.weak);
 }
 
-Array transposedConv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding,
-                     int64_t groups) {
-  const Shape input = spaceOf(b, x), kernel = spaceOf(b, filter);
-  if (filter.rank() != x.rank() || filter.shape()[0] != x.shape()[1] || groups < 1 ||
-      !exactQuotient(x.shape()[1], groups))
-    throw b.error("the channels of {} do not suit the filter {} with groups={}", x.str(), filter.str(),
-                  groups);
-  ir::Convolution form = slidingForm(b, input, kernel, sliding);
+Array transposedConv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups,
+                     const std::vector<int64_t>& outputPadding) {
+  const Shape input = spaceOf(b, x);
+  if (filter.rank() != x.rank())
+    throw b.error("a filter for {} has rank {}, as [in, out, kernel…], but got {}", x.str(), x.rank(),
+                  filter.str());
+  if (groups < 1) throw b.error("`groups` must be at least 1, but is {}", groups);
+  const Size& channels = x.shape()[1];
+  if (channels != filter.shape()[0])
+    throw b.error("the channels of {} do not suit the filter {}, which is [in, out, kernel…]: {}", x.str(),
+                  filter.str(), describeMismatch(channels, filter.shape()[0]));
+  b.require(floorDiv(channels, groups) * groups - channels, "{} channels cannot form {} equal groups",
+            {channels, groups});
+
+  ir::Convolution form = slidingForm(b, input, spaceOf(b, filter), sliding);
   form.groups = groups;
+  const std::vector<int64_t> extra = perAxis(b, "output_padding", outputPadding, 0, input.size());
+  std::vector<Padding> unused(x.rank());
   for (size_t axis = 0; axis < input.size(); ++axis) {
+    if (extra[axis] >= std::max(form.strides[axis], form.dilation[axis]))
+      throw b.error("`output_padding` must be less than the stride or the dilation, but is {}", extra[axis]);
     b.require(input[axis] - 1, "a space axis cannot be empty");
-    form.input[axis] =
-        (input[axis] - 1) * form.strides[axis] + reachOf(form, axis) - Size(form.padding[axis]) * 2;
+    form.input[axis] = (input[axis] - 1) * form.strides[axis] + reachOf(form, axis) -
+                       Size(form.padding[axis]) * 2 + extra[axis];
+    b.require(form.input[axis] - 1, "the padding leaves a space axis of size {}", {form.input[axis]});
+    // A longer result may have room for more windows than `x` has elements.
+    unused[2 + axis].after = extra[axis] / form.strides[axis];
   }
-  b.requireShape(form.input);
   const Kind kind = floatKind(promote(b, x.kind(), filter.kind()));
-  return Array(b.add(Op::ConvInputGradient, {cast(b, x, kind).value(), cast(b, filter, kind).value()},
-                     std::move(form)),
-               kind.weak);
+  Array windows = cast(b, x, kind);
+  if (form.output() != input) windows = pad(b, windows, unused, Array::ofSize(0));
+  return Array(
+      b.add(Op::ConvInputGradient, {windows.value(), cast(b, filter, kind).value()}, std::move(form)),
+      kind.weak);
 }
 
 Array atWindowMaxima(Builder& b, const Array& x, const Array& values, const std::vector<int64_t>& window,

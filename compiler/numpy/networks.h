@@ -13,8 +13,9 @@ struct Sliding {
 };
 
 Array conv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups);
-/// The transpose of `conv`, with a filter [in, out / groups, kernel…].
-Array transposedConv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups);
+/// The transpose of `conv`, with a filter [in, out / groups, kernel…]. `outputPadding` lengthens the result.
+Array transposedConv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups,
+                     const std::vector<int64_t>& outputPadding = {0});
 /// For each window, the element of `values` at the place where `x`, which has its shape, is largest.
 Array atWindowMaxima(Builder& b, const Array& x, const Array& values, const std::vector<int64_t>& window,
                      const Sliding& sliding);

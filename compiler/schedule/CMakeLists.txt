@@ -23,6 +23,7 @@ kiln_add_library(schedule
     loop_ir/view.cpp
     lower.cpp
     lowering/emitter.cpp
+    lowering/fourier.cpp
     lowering/interruption.cpp
     lowering/loop_nest.cpp
     lowering/lower_control.cpp
@@ -35,6 +36,7 @@ kiln_add_library(schedule
     replays/replay_stretches.cpp
     replays/stretches.cpp
     replays/timeline.cpp
+    share_twiddles.cpp
   DEPENDS kiln_autodiff kiln_passes)
 
 add_subdirectory(placement)

@@ -9,6 +9,7 @@ kiln_add_library(program_writing
     writing/motifs.cpp
     writing/moving_forms.cpp
     writing/request.cpp
+    writing/signal_forms.cpp
     writing/statements.cpp
   DEPENDS kiln_interpreter)
 # Writing a program takes far less time than compiling it, even so.

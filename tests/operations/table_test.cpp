@@ -54,6 +54,10 @@ std::optional<Sample> sampleOf(const OpInfo& info) {
     case Op::Reduce: return Sample{{x}, Reduction{Combiner::Sum, {1}}};
     case Op::Cumulative: return Sample{{x}, Accumulation{Combiner::Product, 1}};
     case Op::Argsort: return Sample{{x}};
+    case Op::ArgTopK: return Sample{{x}, Size(2)};
+    case Op::Fft: return Sample{{x, x}, Transform{0, 4}};
+    case Op::Rfft: return Sample{{x}, Transform{0, 4}};
+    case Op::RfftAdjoint: return Sample{{x, x}, Transform{1, 5}};
     case Op::LogSumExp:
     case Op::Softmax:
     case Op::LogSoftmax:
@@ -262,6 +266,7 @@ TEST(Operations, WithoutASampleAreInAProgramThatRunsAndIsLowered) {
         h = xs[0]
         for x in xs { if x[0, 0] > 0 { h = tanh(x + h @ w / 24) }; assert h < 9, "too large" }
         for k in [1, 2] checkpoint(every=1) { h = sin(h * k) }
+        h = rfft(h)[0]
         return grad(sum(h), w), jvp(sum(h), w, w)
       })");
     const auto look = [&](const driver::Pass& /*pass*/) {

@@ -107,6 +107,12 @@ inline constexpr kn::Thresholds kShrunkRoutines = {
     .minWinogradPixels = 4,
     .winogradBlockColumns = 2,
     .winogradInputBytes = 1024,
+    .maxRadix = 11,
+    .minStripLines = 2,
+    .maxStripLength = 8,
+    .maxTransposedLength = 3,
+    .maxUnsharedLength = 16,
+    .minSpareCandidates = 1,
     .leafOrder = 2,
     .solveColumns = 8,
 };

@@ -12,8 +12,8 @@ function(kiln_add_templates_test level march)
   target_compile_options(templates_${level}_test PRIVATE -O2 -march=${march} -fwrapv -ffp-contract=off -fno-math-errno)
 endfunction()
 
-set(sources elementwise_test.cpp instances.cpp linalg_test.cpp math_test.cpp matmul_test.cpp sequence_test.cpp
-            vector_test.cpp window_test.cpp)
+set(sources elementwise_test.cpp fourier_test.cpp instances.cpp linalg_test.cpp math_test.cpp matmul_test.cpp
+            sequence_test.cpp vector_test.cpp window_test.cpp)
 set_source_files_properties(instances.cpp PROPERTIES COMPILE_OPTIONS "-nostdinc;-fno-exceptions")
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")

@@ -1,6 +1,7 @@
 // Compiled without system headers, as in a generated library.
 
 #include "codegen_templates/cpu/routines/conv_impl.h"
+#include "codegen_templates/cpu/routines/fourier_impl.h"
 #include "codegen_templates/cpu/routines/linalg_impl.h"
 #include "codegen_templates/cpu/routines/matmul_impl.h"
 #include "codegen_templates/cpu/routines/pool_impl.h"
@@ -13,6 +14,8 @@ KN_INSTANTIATE_CONV(kn::f32);
 KN_INSTANTIATE_CONV(kn::f64);
 KN_INSTANTIATE_LINALG(kn::f32);
 KN_INSTANTIATE_LINALG(kn::f64);
+KN_INSTANTIATE_FOURIER(kn::f32);
+KN_INSTANTIATE_FOURIER(kn::f64);
 KN_INSTANTIATE_POOL(kn::f32);
 KN_INSTANTIATE_POOL(kn::u8);
 KN_INSTANTIATE_SORT(kn::f32);

@@ -13,5 +13,10 @@ inline namespace KN_TARGET {
 template <class T>
 KN_SHARED void argsort(Team team, i64 rows, i64 n, const T* x, i64* order, void* scratch);
 
+/// The first k of each row's stable descending order, with NaN first, in O(n log k). Takes
+/// `argTopKScratchBytes` of scratch.
+template <class T>
+KN_SHARED void argTopK(Team team, i64 rows, i64 n, i64 k, const T* x, i64* places, void* scratch);
+
 }  // namespace KN_TARGET
 }  // namespace kn

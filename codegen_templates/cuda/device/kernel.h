@@ -4,6 +4,7 @@
 
 #include "codegen_templates/common/checkpoint_schedule.h"
 #include "codegen_templates/cuda/device/cumulative.h"
+#include "codegen_templates/cuda/device/fourier.h"
 #include "codegen_templates/cuda/device/linalg.h"
 #include "codegen_templates/cuda/device/math.h"
 #include "codegen_templates/cuda/device/packs.h"

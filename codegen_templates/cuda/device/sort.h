@@ -10,27 +10,43 @@ KN_INLINE bool precedes(T a, T b) {
   return a < b || (isNan(b) && !isNan(a));
 }
 
-/// Merges each two neighbouring runs of `length`. An element finds its own place by a search of the other
-/// run.
-template <class T>
-KN_INLINE void mergeRuns(const T* keys, i64 n, i64 length, const i64* from, i64* to) {
-  for (i64 i = threadIndex(); i < n; i += kBlockThreads) {
-    const i64 own = i & -length;
+/// Merges each two neighbouring runs of `length`, of which only the first `kept` count. An element finds its
+/// own place by a search of the other run.
+template <bool kDescending, class T>
+KN_INLINE void mergeRuns(const T* keys, i64 n, i64 length, i64 kept, const i64* from, i64* to) {
+  const auto comesFirst = [](T a, T b) { return kDescending ? precedes(b, a) : precedes(a, b); };
+  const i64 counted = minimum(length, kept);
+  for (i64 item = threadIndex(); item < ceilDiv(n, length) * counted; item += kBlockThreads) {
+    const i64 own = item / counted * length, rank = item % counted;
+    if (own + rank >= n) continue;
     const i64 other = minimum(own ^ length, n);
-    const T key = keys[from[i]];
+    const T key = keys[from[own + rank]];
     i64 low = other;
-    for (i64 high = minimum(other + length, n); low < high;) {
+    for (i64 high = minimum(other + counted, n); low < high;) {
       const i64 middle = (low + high) / 2;
       const T rival = keys[from[middle]];
-      if (other < own ? !precedes(key, rival) : precedes(rival, key)) {
+      if (other < own ? !comesFirst(key, rival) : comesFirst(rival, key)) {
         low = middle + 1;
       } else {
         high = middle;
       }
     }
-    to[minimum(own, other) + (i - own) + (low - other)] = from[i];
+    to[minimum(own, other) + rank + (low - other)] = from[own + rank];
   }
   barrier();
+}
+
+/// Leaves the first `kept` of a row's stable order in `order`. That and `spare` have room for all n.
+template <bool kDescending, class T>
+KN_INLINE void sortRow(const T* x, i64 n, i64 kept, i64* order, i64* spare) {
+  int passes = 0;
+  while (i64{1} << passes < n) ++passes;
+  // What the last pass writes must be the result.
+  const auto input = [=](int pass) { return (passes - pass) % 2 == 0 ? order : spare; };
+  for (i64 i = threadIndex(); i < n; i += kBlockThreads) input(0)[i] = i;
+  barrier();
+  for (int pass = 0; pass < passes; ++pass)
+    mergeRuns<kDescending>(x, n, i64{1} << pass, kept, input(pass), input(pass + 1));
 }
 
 }  // namespace sorting
@@ -38,17 +54,17 @@ KN_INLINE void mergeRuns(const T* keys, i64 n, i64 length, const i64* from, i64*
 /// The stable ascending order of each row of x[rows, n], with NaN last. The scratch is as large as `order`.
 template <class T>
 static void argsort(Team team, i64 rows, i64 n, const T* x, i64* order, void* scratch) {
-  int passes = 0;
-  while (i64{1} << passes < n) ++passes;
+  for (i64 row = team.block; row < rows; row += team.blocks)
+    sorting::sortRow<false>(x + row * n, n, n, order + row * n, static_cast<i64*>(scratch) + row * n);
+}
+
+/// The first k of the stable descending order, with NaN first. The scratch has two i64 for each element of x.
+template <class T>
+static void argTopK(Team team, i64 rows, i64 n, i64 k, const T* x, i64* places, void* scratch) {
   for (i64 row = team.block; row < rows; row += team.blocks) {
-    // What the last pass writes must be the result.
-    const auto input = [=](int pass) {
-      return ((passes - pass) % 2 == 0 ? order : static_cast<i64*>(scratch)) + row * n;
-    };
-    for (i64 i = threadIndex(); i < n; i += kBlockThreads) input(0)[i] = i;
-    barrier();
-    for (int pass = 0; pass < passes; ++pass)
-      sorting::mergeRuns(x + row * n, n, i64{1} << pass, input(pass), input(pass + 1));
+    i64* const order = static_cast<i64*>(scratch) + 2 * row * n;
+    sorting::sortRow<true>(x + row * n, n, k, order, order + n);
+    for (i64 i = threadIndex(); i < k; i += kBlockThreads) places[row * k + i] = order[i];
   }
 }
 

@@ -89,7 +89,7 @@ View CpuEmitter::staged(const View& view, const ir::Shape& extents, int innermos
 }
 
 void CpuEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
-  const ir::DType dtype = node.operand(0)->dtype();
+  const ir::DType dtype = (node.operands.empty() ? node.result() : node.operand(0))->dtype();
   if (node.op == ir::Op::Matmul || node.op == ir::Op::Pack) {
     entry().routines.insert({"matmul", dtype});
     return node.op == ir::Op::Matmul ? lowerProduct(storage, node) : lowerPack(node);

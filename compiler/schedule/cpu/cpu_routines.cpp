@@ -1,6 +1,7 @@
 #include "compiler/schedule/cpu/cpu_routines.h"
 
 #include "codegen_templates/common/scratch_sizes.h"
+#include "compiler/schedule/lowering/fourier.h"
 
 namespace kiln::schedule {
 namespace {
@@ -62,6 +63,18 @@ Size argsortScratch(const ir::Node& node, const Size& workers, const kn::Thresho
   return kn::argsortScratchBytes(leadingCount(node.result(), 1), node.result()->shape().back(), workers);
 }
 
+Size argTopKScratch(const ir::Node& node, const Size& workers, const kn::Thresholds& thresholds) {
+  const ir::Value* x = node.operand(0);
+  return kn::argTopKScratchBytes(leadingCount(x, 1), x->shape().back(), node.get<Size>(), workers,
+                                 thresholds);
+}
+
+Size fourierScratch(const ir::Node& node, const Size& workers, const kn::Thresholds& thresholds) {
+  return kn::fourier::workspaceFor(fourierPlan(node, TargetKind::Cpu, thresholds), transformedLines(node),
+                                   workers, ir::bytesOf(node.result()->dtype()), thresholds)
+      .totalBytes;
+}
+
 Size linalgScratch(const ir::Node& node, const Size& workers, const kn::Thresholds& thresholds) {
   const ir::Type& last = node.operands.back()->type;
   return kn::linalgScratchBytes(last.shape.end()[-2], last.shape.back(), workers, ir::bytesOf(last.dtype),
@@ -71,6 +84,11 @@ Size linalgScratch(const ir::Node& node, const Size& workers, const kn::Threshol
 constexpr CpuRoutine kCpuRoutines[] = {
     {Op::Cumulative, cumulativeCall},
     {Op::Argsort, argsortCall, "sort", argsortScratch},
+    {Op::ArgTopK, argTopKCall, "sort", argTopKScratch},
+    {Op::Fft, transformCall, "fourier", fourierScratch},
+    {Op::Rfft, transformCall, "fourier", fourierScratch},
+    {Op::RfftAdjoint, transformCall, "fourier", fourierScratch},
+    {Op::Twiddles, twiddlesCall, "fourier", fourierScratch},
     {Op::Conv, convolutionCall, "conv", convolutionScratch},
     {Op::ConvInputGradient, convolutionCall, "conv", convolutionScratch},
     {Op::ConvFilterGradient, convolutionCall, "conv", convolutionScratch},

@@ -2,6 +2,7 @@
 
 #include "codegen_templates/cuda/kernel_frame.h"
 #include "compiler/schedule/cuda/blas.h"
+#include "compiler/schedule/lowering/fourier.h"
 
 namespace kiln::schedule {
 namespace {
@@ -32,9 +33,27 @@ Size threadPerElement(const ir::Node& node) {
 
 Size resultBytes(const ir::Node& node) { return node.result()->type.bytes(); }
 
+Size twoOrdersBytes(const ir::Node& node) {
+  return 2 * ir::Type{ir::DType::I64, node.operand(0)->shape()}.bytes();
+}
+
+Size fourierBlocks(const ir::Node& node) {
+  return ir::minimum(transformedLines(node), kn::fourier::kMostBlocks);
+}
+
+Size fourierBytes(const ir::Node& node) {
+  return kn::fourier::gpuScratchBytes(fourierPlan(node, TargetKind::Cuda, {}), transformedLines(node),
+                                      ir::bytesOf(node.result()->dtype()));
+}
+
 constexpr GpuRoutine kGpuRoutines[] = {
     {Op::Cumulative, cumulativeCall, cumulativeBlocks},
     {Op::Argsort, argsortCall, blockPerRow, resultBytes},
+    {Op::ArgTopK, argTopKCall, blockPerRow, twoOrdersBytes},
+    {Op::Fft, transformCall, fourierBlocks, fourierBytes},
+    {Op::Rfft, transformCall, fourierBlocks, fourierBytes},
+    {Op::RfftAdjoint, transformCall, fourierBlocks, fourierBytes},
+    {Op::Twiddles, twiddlesCall, fourierBlocks, fourierBytes},
     {Op::WindowArgmax, windowArgmaxCall, threadPerElement},
     {Op::SolveTriangular, solveTriangularCall, blockPerStrip},
     {Op::Lu, factorizationCall, blockPerMatrix},

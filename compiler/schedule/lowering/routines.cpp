@@ -35,6 +35,13 @@ RoutineCall argsortCall(Emitter& emitter, Storage& storage, const ir::Node& node
       {leadingCount(x, 1), x->shape().back(), denseInput(emitter, x), denseOutput(storage, node.result())}};
 }
 
+RoutineCall argTopKCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  Value* x = node.operand(0);
+  return {"argTopK",
+          {leadingCount(x, 1), x->shape().back(), node.get<Size>(), denseInput(emitter, x),
+           denseOutput(storage, node.result())}};
+}
+
 RoutineCall factorizationCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
   Value* a = node.operand(0);
   const std::string_view letters = ir::Signature::of(node.op).operands.front();

@@ -18,6 +18,7 @@ using MakeCall = RoutineCall (*)(Emitter& emitter, Storage& storage, const ir::N
 
 RoutineCall cumulativeCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 RoutineCall argsortCall(Emitter& emitter, Storage& storage, const ir::Node& node);
+RoutineCall argTopKCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 /// `name(batch, sizes…, a, factors…)`, with one size for each letter of the operand in its signature.
 RoutineCall factorizationCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 RoutineCall solveTriangularCall(Emitter& emitter, Storage& storage, const ir::Node& node);

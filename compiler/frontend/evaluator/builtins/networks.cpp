@@ -18,11 +18,18 @@ Value conv(Call call) {
   return np::conv(call.b, call.array("x"), call.array("w"), sliding, call.integer("groups"));
 }
 
+Value convTranspose(Call call) {
+  const np::Sliding sliding{call.integers("stride"), call.integers("padding"), call.integers("dilation")};
+  return np::transposedConv(call.b, call.array("x"), call.array("w"), sliding, call.integer("groups"),
+                            call.integers("output_padding"));
+}
+
 }  // namespace
 
 std::vector<Builtin> networkBuiltins() {
   return {
       {"conv(x, w, stride=1, padding=0, dilation=1, groups=1)", conv},
+      {"conv_transpose(x, w, stride=1, padding=0, output_padding=0, groups=1, dilation=1)", convTranspose},
       {"max_pool(x, size, stride=None, padding=0)", pool<np::maxPool>},
       {"avg_pool(x, size, stride=None, padding=0)", pool<np::averagePool>},
       {"dropout(x, rate)",

@@ -10,11 +10,13 @@ namespace np = numpy;
 using Call = const BuiltinCall&;
 
 std::vector<Builtin> elementwiseBuiltins();
+std::vector<Builtin> fourierBuiltins();
 std::vector<Builtin> gradientBuiltins();
 std::vector<Builtin> linearAlgebraBuiltins();
 std::vector<Builtin> makingBuiltins();
 std::vector<Builtin> networkBuiltins();
 std::vector<Builtin> reducingBuiltins();
+std::vector<Builtin> searchingBuiltins();
 std::vector<Builtin> shapingBuiltins();
 
 using OverAxes = Array (*)(np::Builder&, const Array&, const ir::Axes&);
