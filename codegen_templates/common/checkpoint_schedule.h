@@ -10,9 +10,18 @@
 // segment's end.
 
 namespace kn {
+
+/// The steps of a loop that only data ends, until it has ended.
+constexpr i64 kUnboundedSteps = i64{1} << 62U;
+
 namespace binomial {
 
 constexpr i64 kSaturated = __INT64_MAX__;
+/// No call runs so many segments, so such a count says that the end is not known yet.
+constexpr i64 kOpenEnded = i64{1} << 40U;
+/// A sweep without a known end takes a snapshot at each segment, until only so many places are left for the
+/// rest.
+constexpr i64 kReservedSlots = 32;
 
 /// a * b + c, for arguments that are not negative.
 KN_INLINE i64 multiplyAdd(i64 a, i64 b, i64 c) {
@@ -54,6 +63,7 @@ static inline i64 repeatsFor(i64 segments, i64 slots) {
 /// to be reversed and `slots` counts that snapshot and the free places. All of them, if it needs no next one.
 [[maybe_unused]] static inline i64 snapshotDistance(i64 segments, i64 slots) {
   if (segments <= 2 || slots <= 1) return segments;
+  if (segments > binomial::kOpenEnded) return slots > binomial::kReservedSlots ? 1 : segments;
   const i64 repeats = binomial::repeatsFor(segments, slots);
   return minimum(binomial::reach(slots, repeats - 1), segments - binomial::reach(slots - 1, repeats - 1));
 }

@@ -95,10 +95,11 @@ class Planner {
 
   kiln_loop_report reportOn(int loop) const {
     const TapeDetails& tape = details_.tapes[loop];
-    const i64 steps = slots_[tape.steps];
+    const i64 steps = costsOf(tape).isUnbounded() ? -1 : slots_[tape.steps];
     if (tape.segment == kNoSlot) return {tape.source, KILN_SCHEDULE_NONE, steps, 0, 0, steps};
     const i64 segment = slots_[tape.segment];
     const i64 snapshots = slots_[tape.snapshots];
+    if (steps < 0) return {tape.source, KILN_SCHEDULE_BINOMIAL, steps, segment, snapshots, steps};
     const bool replaysOnce = snapshots == everyKth(steps, segment).snapshots && tape.pinnedSnapshots == 0;
     const kiln_schedule replay = replaysOnce ? KILN_SCHEDULE_EVERY : KILN_SCHEDULE_BINOMIAL;
     if (snapshots == 0) return {tape.source, KILN_SCHEDULE_STORE, steps, segment, 0, steps};
@@ -183,13 +184,17 @@ class Planner {
     i64 largest = 0;
     for (int loop = 0; loop < entry_.loop_count; ++loop) {
       const TapeCosts costs = costsOf(details_.tapes[loop]);
-      largest = maximum(largest, multiplySizes(costs.steps, costs.stepBytes));
+      const TapeSchedule ample =
+          costs.isUnbounded() ? openEndedWithin(costs, kTooLarge) : TapeSchedule{costs.steps, 0};
+      largest = maximum(largest, bytesOf(costs, ample));
     }
     return largest;
   }
 
   TapeSchedule scheduleOf(const TapeDetails& tape, i64 quota) const {
     const TapeCosts costs = costsOf(tape);
+    if (tape.pinnedSegment > 0 && costs.isUnbounded())
+      return {tape.pinnedSegment, openEndedWithin(costs, quota).snapshots};
     if (tape.pinnedSegment > 0) return everyKth(costs.steps, tape.pinnedSegment);
     if (tape.pinnedSnapshots > 0) return withSnapshots(costs.steps, 1, tape.pinnedSnapshots);
     return scheduleWithin(costs, quota);
@@ -198,6 +203,7 @@ class Planner {
   [[gnu::noinline]] void evaluate(i64 tapeQuota, i64 chunkQuota, int workers) {
     for (Slot slot = entry_.dim_count; slot < details_.symbolCount; ++slot) slots_[slot] = 1;
     slots_[details_.quota] = chunkQuota;
+    slots_[details_.unbounded] = kUnboundedSteps;
     if (details_.lean != kNoSlot) slots_[details_.lean] = isLean_ ? 1 : 0;
     tapeQuota_ = tapeQuota;
     // What a loop stores for each step follows the size of the chunk that it is in.

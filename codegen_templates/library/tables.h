@@ -71,6 +71,7 @@ struct EntryDetails {
   Slot quota;
   Slot replays;
   Slot lean;            ///< kNoSlot if the code has no lean variant.
+  Slot unbounded;       ///< It holds kUnboundedSteps.
   Slot callWork;        ///< Without any recomputation. It and theirs are among the slots for statistics.
   Slot workspaceBytes;  ///< Of all devices together.
   i32 deviceCount;      ///< 1 on a CPU. The first arenas are the devices' workspaces.

@@ -11,6 +11,8 @@ struct TapeCosts {
   i64 steps;
   i64 stepBytes;
   i64 snapshotBytes;
+
+  bool isUnbounded() const { return steps >= kUnboundedSteps; }
 };
 
 struct TapeSchedule {
@@ -57,9 +59,25 @@ static inline TapeSchedule binomialWithin(const TapeCosts& tape, i64 quota) {
   return best;
 }
 
+/// For a loop that only data ends: half the bytes for a segment and half for snapshots. The call places those
+/// once it knows the steps, so this serves any number of them. With plentiful memory, a million are replayed
+/// once at most.
+static inline TapeSchedule openEndedWithin(const TapeCosts& tape, i64 quota) {
+  constexpr i64 kMostOfEach = 1024;
+  constexpr i64 kAmpleBytes = i64{256} << 20U;
+  constexpr i64 kAmpleOfEach = 16;     // However large they are.
+  constexpr i64 kFewestSnapshots = 4;  // With fewer, a long loop would seem to hang.
+  const auto countOf = [&](i64 bytes) {
+    const i64 pair = multiplySizes(maximum(bytes, 1), 2);
+    return minimum(minimum(quota / pair, maximum(kAmpleBytes / pair, kAmpleOfEach)), kMostOfEach);
+  };
+  return {maximum(countOf(tape.stepBytes), 1), maximum(countOf(tape.snapshotBytes), kFewestSnapshots)};
+}
+
 /// Stores every step if that fits, or else replays each once, or else as seldom as it can. Memory beyond one
 /// replay buys nothing until the whole tape fits, so it is left unused.
 static inline TapeSchedule scheduleWithin(const TapeCosts& tape, i64 quota) {
+  if (tape.isUnbounded()) return openEndedWithin(tape, quota);
   const TapeSchedule whole = everyKth(tape.steps, tape.steps);
   if (bytesOf(tape, whole) <= maximum(quota, bytesOf(tape, {1, 1}))) return whole;
   const TapeSchedule oneReplay = everyKth(tape.steps, balancedSegment(tape));

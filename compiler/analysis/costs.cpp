@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/ir/module.h"
 #include "compiler/ir/signature.h"
 #include "compiler/ir/walk.h"
 
@@ -54,9 +55,12 @@ Size regionsWork(const Node& node) {
 }  // namespace
 
 Size workOfRuns(const Node& node, const Size& work) {
-  if (const auto* loop = std::get_if<LoopForm>(&node.attribute)) return work * loop->capacity;
+  const auto expected = [](const Size& steps) {
+    return isUnbounded(steps) ? Size(static_cast<int64_t>(kTypicalDim)) : steps;
+  };
+  if (const auto* loop = std::get_if<LoopForm>(&node.attribute)) return work * expected(loop->capacity);
   if (const auto* tile = std::get_if<TileForm>(&node.attribute))
-    return substitute(substitute(work, tile->length, tile->extent), tile->start, 0);
+    return substitute(substitute(work, tile->length, expected(tile->extent)), tile->start, 0);
   return work;
 }
 

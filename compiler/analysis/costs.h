@@ -7,7 +7,8 @@
 /// it.
 namespace kiln::analysis {
 
-/// Follows the operation's row in ops.def. Both arms of a branch count, and all the steps of a loop.
+/// Follows the operation's row in ops.def. Both arms of a branch count, and all the steps of a loop, of which
+/// an unbounded one is taken to have `ir::kTypicalDim`.
 ir::Size workOf(const ir::Node& node);
 ir::Size workOf(const ir::Region& region);
 /// Of all the runs of a node's region, given the work of one.

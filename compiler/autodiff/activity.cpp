@@ -22,7 +22,7 @@ Values broadcastsLast(const Values& inputs) {
   return others + broadcasts;
 }
 
-std::vector<Node*> nodesBetween(const Values& xs, Value* y, const ProgramOrder& order) {
+std::vector<Node*> nodesBetween(const Values& xs, const Values& ys, const ProgramOrder& order) {
   const int start = order.firstPlaceOf(xs);
   struct Visit {
     Node* node;
@@ -39,7 +39,11 @@ std::vector<Node*> nodesBetween(const Values& xs, Value* y, const ProgramOrder& 
 
   std::vector<Node*> nodes;
   ValueSet dependent(xs.begin(), xs.end());
-  for (enter(y); !stack.empty();) {
+  for (auto y = ys.begin(); y != ys.end() || !stack.empty();) {
+    if (stack.empty()) {
+      enter(*y++);
+      continue;
+    }
     Visit& top = stack.back();
     if (top.next < top.inputs.size()) {
       enter(top.inputs[top.next++]);
@@ -111,6 +115,12 @@ ProgramOrder::ProgramOrder(const Function& function) : places_(function.graph.va
   });
 }
 
+ProgramOrder ProgramOrder::beforeNewValues(const Graph& graph) {
+  ProgramOrder order;
+  order.firstNewId_ = graph.valueCount();
+  return order;
+}
+
 int ProgramOrder::firstPlaceOf(const Values& values) const {
   int first = std::numeric_limits<int>::max();
   for (const Value* value : values)
@@ -119,11 +129,11 @@ int ProgramOrder::firstPlaceOf(const Values& values) const {
 }
 
 bool ProgramOrder::isBefore(const Value* value, int place) const {
-  return value->id < places_.size() && places_[value->id] < place;
+  return value->id < firstNewId_ || (value->id < places_.size() && places_[value->id] < place);
 }
 
-Activity::Activity(Values xs, Value* y, const ProgramOrder& order)
-    : xs_(std::move(xs)), y_(y), nodes_(nodesBetween(xs_, y, order)) {
+Activity::Activity(Values xs, Values ys, const ProgramOrder& order)
+    : xs_(std::move(xs)), ys_(std::move(ys)), nodes_(nodesBetween(xs_, ys_, order)) {
   FlowGraph flow;
   for (const Node* node : nodes_) {
     flow.add(*node);
@@ -131,7 +141,7 @@ Activity::Activity(Values xs, Value* y, const ProgramOrder& order)
       forEachNode(*region, [&](const Node& inner) { flow.add(inner); });
   }
   active_ = flow.after(xs_);
-  const ValueSet useful = flow.before({y});
+  const ValueSet useful = flow.before(ys_);
   std::erase_if(active_, [&](const Value* value) { return !useful.contains(value); });
 }
 

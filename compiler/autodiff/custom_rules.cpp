@@ -1,5 +1,6 @@
 #include "compiler/autodiff/custom_rules.h"
 
+#include "compiler/autodiff/forward_mode.h"
 #include "compiler/autodiff/recompute.h"
 #include "compiler/autodiff/reverse_mode.h"
 
@@ -9,39 +10,60 @@ using namespace ir;
 
 namespace {
 
-Values inlineRule(Builder& builder, const Node& call, const Values& tangents) {
-  const Region& rule = *Call::of(call).rule;
+/// This is the region's first run, so it keeps its checks.
+Values inlineRegion(Builder& builder, const Region& region, const Values& arguments) {
   Cloner copies;
-  copies.map(rule.parameters, call.results + tangents);
-  for (const Node* node : rule.nodes) recompute(builder, copies, *node);
-  return copies[rule.results];
+  copies.map(region.parameters, arguments);
+  for (const Node* node : region.nodes) markAsDerivative(*copies.clone(builder, *node));
+  return copies[region.results];
+}
+
+/// Runs one direction of a linear map.
+Derivatives runLinearMap(Builder& builder, const Region& product, const Derivatives& derivatives) {
+  Values arguments;
+  for (size_t i = 0; i < derivatives.size(); ++i)
+    arguments.push_back(valueOrZeros(builder, derivatives[i], product.parameters[i]->type));
+  Derivatives results;
+  for (Value* result : inlineRegion(builder, product, arguments)) results.push_back({result});
+  return results;
+}
+
+/// Inlines the rule, with a new variable for each argument that is wanted. Those are the activity's xs.
+Activity inlineRule(Builder& builder, const Node& call, const std::vector<bool>& wanted) {
+  const ProgramOrder order = ProgramOrder::beforeNewValues(builder.graph());
+  Values arguments = call.operands, variables;
+  for (size_t i = 0; i < arguments.size(); ++i)
+    if (wanted[i]) variables.push_back(arguments[i] = builder.add(Op::Variable, {arguments[i]}));
+  return {variables, inlineRegion(builder, *Call::of(call).rule, call.results + arguments), order};
+}
+
+Derivatives pushByRule(Builder& builder, const Node& call, const Derivatives& tangents) {
+  if (Call::of(call).transpose) return runLinearMap(builder, *Call::of(call).rule, tangents);
+  std::vector<bool> wanted;
+  Derivatives seeds;
+  for (const Derivative& tangent : tangents) {
+    wanted.push_back(tangent.value);
+    if (tangent) seeds.push_back(tangent);
+  }
+  return forwardDerivative(builder, inlineRule(builder, call, wanted), seeds);
+}
+
+std::vector<Contribution> pullByRule(Builder& builder, const Node& call, const Derivatives& cotangents,
+                                     const std::vector<bool>& wanted) {
+  std::vector<Contribution> contributions;
+  if (const Region* transpose = Call::of(call).transpose) {
+    for (const Derivative& term : runLinearMap(builder, *transpose, cotangents))
+      contributions.push_back({term});
+    return contributions;
+  }
+  const Derivatives terms = reverseDerivative(builder, inlineRule(builder, call, wanted), cotangents);
+  auto term = terms.begin();
+  for (const bool isWanted : wanted) contributions.push_back({isWanted ? *term++ : Derivative{}});
+  return contributions;
 }
 
 }  // namespace
 
-Derivatives pushByRule(Builder& builder, const Node& call, const Derivatives& tangents) {
-  Values arguments;
-  for (size_t i = 0; i < tangents.size(); ++i)
-    arguments.push_back(valueOrZeros(builder, tangents[i], call.operand(i)->type));
-  Derivatives results;
-  for (Value* tangent : inlineRule(builder, call, arguments)) results.push_back({tangent});
-  return results;
-}
-
-Derivatives pullByRule(Builder& builder, const Node& call, const Derivatives& cotangents) {
-  Values zeros;
-  for (const Value* argument : call.operands)
-    zeros.push_back(builder.add(Op::Variable, {builder.zeros(argument->type)}));
-  const Values tangents = inlineRule(builder, call, zeros);
-
-  Derivatives totals(zeros.size());
-  for (size_t result = 0; result < tangents.size(); ++result) {
-    if (!cotangents[result]) continue;
-    const Activity activity(zeros, tangents[result], ProgramOrder());
-    const Values terms = reverseDerivative(builder, activity, cotangents[result].value);
-    for (size_t i = 0; i < terms.size(); ++i) totals[i] = add(builder, totals[i], {terms[i]});
-  }
-  return totals;
-}
+const Rule kCustomRule = {pushByRule, pullByRule};
 
 }  // namespace kiln::autodiff

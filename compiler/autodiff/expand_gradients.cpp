@@ -19,10 +19,13 @@ void expandAllBut(Function& function, const NodeSet& kept, DerivativeOrders& ord
   rewriteNodes(function.graph, *function.body, [&](Builder& builder, Node& node) -> std::optional<Values> {
     if (kindOf(node.op) != OpKind::Request || kept.contains(&node)) return std::nullopt;
     builder = builderFor(builder, node);
-    const Activity activity(variablesOf(node), node.operand(0), order);
-    Values results = node.op == Op::Vjp
-                         ? reverseDerivative(builder, activity, node.operand(1))
-                         : Values{forwardDerivative(builder, activity, {seed(node.operand(2))})};
+    const Activity activity(variablesOf(node), {node.operand(0)}, order);
+    const Derivatives derivatives = node.op == Op::Vjp
+                                        ? reverseDerivative(builder, activity, {seed(node.operand(1))})
+                                        : forwardDerivative(builder, activity, {seed(node.operand(2))});
+    Values results;
+    for (size_t i = 0; i < derivatives.size(); ++i)
+      results.push_back(valueOrZeros(builder, derivatives[i], node.result(i)->type));
     orders.noteExpansion(node, activity);
     return results;
   });

@@ -6,6 +6,7 @@
 #include "compiler/autodiff/recompute.h"
 #include "compiler/autodiff/rules.h"
 #include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
 
 namespace kiln::autodiff {
 
@@ -57,8 +58,8 @@ class ForwardPass {
     for (size_t i = 0; i < tangents.size(); ++i)
       if (isDifferentiable(node, i)) tangents[i] = tangentOf(node.operand(i));
     if (std::ranges::none_of(tangents, &Derivative::value)) return;
-    tangents = (hasRule(node) ? pushByRule : ruleOf(node.op).push)(
-        builder, *primals_[node.result()]->producer, tangents);
+    tangents = (hasRule(node) ? kCustomRule : ruleOf(node.op))
+                   .push(builder, *primals_[node.result()]->producer, tangents);
     for (size_t i = 0; i < tangents.size(); ++i) setTangent(node.result(i), tangents[i]);
   }
 
@@ -157,12 +158,18 @@ class ForwardPass {
 
 }  // namespace
 
-Value* forwardDerivative(Builder& builder, const Activity& activity, const Derivatives& tangents,
-                         Cloner inputs) {
+Derivatives forwardDerivative(Builder& builder, const Activity& activity, const Derivatives& tangents,
+                              Cloner inputs) {
+  std::vector<Node*> nodes = activity.nodes();
+  // A loop that no tangent passes through, such as the search for a root, need not run again.
+  if (inputs.isEmpty())
+    std::erase_if(nodes, [&](const Node* node) { return holdsLoop(*node) && !activity.isActive(*node); });
   ForwardPass forward(activity, std::move(inputs));
   for (size_t i = 0; i < tangents.size(); ++i) forward.addSeed(builder, activity.xs()[i], tangents[i]);
-  forward.propagate(builder, activity.nodes());
-  return forward.tangentOrZeros(builder, activity.y());
+  forward.propagate(builder, nodes);
+  Derivatives results;
+  for (const Value* y : activity.ys()) results.push_back(forward.tangentOf(y));
+  return results;
 }
 
 }  // namespace kiln::autodiff

@@ -15,7 +15,6 @@ namespace {
 struct Subject {
   std::vector<const Node*> gradients;
   bool hasLoop = false;
-  bool hasRule = false;  // A rule may read values that its call has no derivative by.
   bool isInOwnRegion = true;
 };
 
@@ -26,11 +25,10 @@ void surveyRequests(const Region& region, const ProgramOrder& order,
     for (const Region* inner : request->regions) surveyRequests(*inner, order, subjects);
     if (kindOf(request->op) != OpKind::Request) continue;
     Subject& subject = subjects.emplace_back(request, Subject{}).second;
-    const Activity activity(variablesOf(*request), request->operand(0), order);
+    const Activity activity(variablesOf(*request), {request->operand(0)}, order);
     forEachNode({.nodes = activity.nodes()}, [&](const Node& node) {
       if (node.op == Op::Vjp) subject.gradients.push_back(&node);
       subject.hasLoop |= node.op == Op::Loop;
-      subject.hasRule |= hasRule(node);
     });
     subject.isInOwnRegion =
         std::ranges::all_of(activity.nodes(), [&](Node* node) { return own.contains(node); });
@@ -53,7 +51,7 @@ NodeSet gradientsToKeep(const Function& function) {
   for (const auto& [request, subject] : subjects)
     (request->op == Op::Vjp ? pulled : pushed).insert(subject.gradients.begin(), subject.gradients.end());
   for (const auto& [request, subject] : subjects) {
-    const bool isPlain = subject.gradients.empty() && !subject.hasRule && subject.isInOwnRegion;
+    const bool isPlain = subject.gradients.empty() && subject.isInOwnRegion;
     if (subject.hasLoop && isPlain && pulled.contains(request) && !pushed.contains(request))
       kept.insert(request);
   }
@@ -63,7 +61,7 @@ NodeSet gradientsToKeep(const Function& function) {
 std::vector<std::pair<Value*, Value*>> pullGradient(Builder& builder, const Node& vjp,
                                                     const Derivatives& cotangents, const Activity& outer,
                                                     const Cloner& primals) {
-  const Activity inner(variablesOf(vjp), vjp.operand(0), ProgramOrder());
+  const Activity inner(variablesOf(vjp), {vjp.operand(0)}, ProgramOrder());
   // One input may be computed from another, which is for the outer pass to follow. So each gets a new
   // variable.
   Cloner inputs;
@@ -74,13 +72,14 @@ std::vector<std::pair<Value*, Value*>> pullGradient(Builder& builder, const Node
     inputs.map(active.emplace_back(input),
                variables.emplace_back(builder.add(Op::Variable, {primals[input]})));
   }
-  Value* tangent = forwardDerivative(builder, inner, cotangents, inputs);
+  const Derivative tangent = forwardDerivative(builder, inner, cotangents, inputs).front();
+  if (!tangent) return {};
 
-  std::vector<std::pair<Value*, Value*>> terms{{vjp.operand(1), tangent}};
+  std::vector<std::pair<Value*, Value*>> terms{{vjp.operand(1), tangent.value}};
   if (variables.empty()) return terms;
-  const Values gradients =
-      reverseDerivative(builder, Activity(variables, tangent, ProgramOrder()), primals[vjp.operand(1)]);
-  for (size_t i = 0; i < active.size(); ++i) terms.emplace_back(active[i], gradients[i]);
+  const Derivatives gradients = reverseDerivative(
+      builder, Activity(variables, {tangent.value}, ProgramOrder()), {seed(primals[vjp.operand(1)])});
+  for (size_t i = 0; i < active.size(); ++i) terms.emplace_back(active[i], gradients[i].value);
   return terms;
 }
 

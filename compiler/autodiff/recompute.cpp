@@ -1,23 +1,21 @@
 #include "compiler/autodiff/recompute.h"
 
+#include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
+
 namespace kiln::autodiff {
 
 using namespace ir;
 
-namespace {
-
-void markAsRecomputed(Node& node) {
-  node.origin.derivative = true;
-  for (Region* region : node.regions) {
-    std::erase_if(region->nodes, [](const Node* inner) { return inner->op == Op::Check; });
-    for (Node* inner : region->nodes) markAsRecomputed(*inner);
-  }
+void markAsDerivative(Node& node) {
+  forEachNode({.nodes = {&node}}, [](Node& inner) { inner.origin.derivative = true; });
 }
 
-}  // namespace
-
 void recompute(Builder& builder, Cloner& copies, const Node& node) {
-  if (node.op != Op::Check) markAsRecomputed(*copies.clone(builder, node));
+  if (node.op == Op::Check) return;
+  Node& copy = *copies.clone(builder, node);
+  dropChecks(copy);
+  markAsDerivative(copy);
 }
 
 Builder builderFor(const Builder& builder, const Node& node) {

@@ -4,6 +4,8 @@
 
 namespace kiln::autodiff {
 
+void markAsDerivative(ir::Node& node);
+
 /// Copies a node for a derivative's use. The original makes the checks, so the copy has none.
 void recompute(ir::Builder& builder, ir::Cloner& copies, const ir::Node& node);
 

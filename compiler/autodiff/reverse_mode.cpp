@@ -94,15 +94,11 @@ class ReversePass {
     Derivatives cotangents;
     for (const Value* result : node.results) cotangents.push_back(total(result));
     if (std::ranges::none_of(cotangents, &Derivative::value)) return;
-    if (hasRule(node)) {
-      cotangents = pullByRule(builder_, copy, cotangents);
-      for (size_t i = 0; i < cotangents.size(); ++i) add(node.operand(i), cotangents[i]);
-      return;
-    }
     std::vector<bool> wanted(node.operands.size());
     for (size_t i = 0; i < wanted.size(); ++i)
       wanted[i] = activity_.isActive(node.operand(i)) && isDifferentiable(node, i);
-    std::vector<Contribution> contributions = ruleOf(node.op).pull(builder_, copy, cotangents, wanted);
+    std::vector<Contribution> contributions =
+        (hasRule(node) ? kCustomRule : ruleOf(node.op)).pull(builder_, copy, cotangents, wanted);
     for (size_t i = 0; i < wanted.size(); ++i)
       if (wanted[i]) cotangents_.add(builder_, node.operand(i), std::move(contributions[i]));
   }
@@ -236,14 +232,14 @@ class ReversePass {
 
 }  // namespace
 
-Values reverseDerivative(Builder& builder, const Activity& activity, Value* cotangent) {
+Derivatives reverseDerivative(Builder& builder, const Activity& activity, const Derivatives& cotangents) {
   Cloner primals;
   MaskedCarries maskedCarries;
   ReversePass reverse(activity, primals, maskedCarries, builder);
-  reverse.add(activity.y(), seed(cotangent));
+  for (size_t i = 0; i < cotangents.size(); ++i) reverse.add(activity.ys()[i], cotangents[i]);
   reverse.propagate(activity.nodes());
-  Values gradients;
-  for (const Value* x : activity.xs()) gradients.push_back(reverse.totalOrZeros(x));
+  Derivatives gradients;
+  for (const Value* x : activity.xs()) gradients.push_back(reverse.total(x));
   return gradients;
 }
 

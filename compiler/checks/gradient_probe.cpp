@@ -60,7 +60,7 @@ Expr scatteredNumbers(const Expr& indices) {
 GradientProbe::GradientProbe(const Node& request, const autodiff::ProgramOrder& order, int firstRow)
     : request_(request),
       variables_(variablesOf(request)),
-      path_(autodiff::Activity(variables_, request.operand(0), order).nodes()),
+      path_(autodiff::Activity(variables_, {request.operand(0)}, order).nodes()),
       firstRow_(firstRow) {}
 
 /// One loop over the variables and one over the probes of each, so that the path is copied only once.

@@ -20,7 +20,7 @@ namespace {
 std::vector<std::string> filesOf(const ir::Module& module) {
   std::vector<std::string> files;
   for (const auto& source : module.sources) {
-    if (!driver::isPrelude(*source)) files.push_back(source->name());
+    if (!source->isEmbedded()) files.push_back(source->name());
   }
   return files;
 }

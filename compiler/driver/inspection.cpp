@@ -131,8 +131,8 @@ const std::vector<report::Listing>& Inspection::stages() const { return parts_->
 std::vector<report::Listing> Inspection::sources() const {
   std::vector<report::Listing> listings;
   for (const auto& file : parts_->module.sources) {
-    // What the prelude does is charged to its callers, and a file of weights has no text.
-    if (!driver::isPrelude(*file) && !file->text().empty()) listings.push_back(report::citeSource(*file));
+    // What Kiln's own files do is charged to its callers, and a file of weights has no text.
+    if (!file->isEmbedded() && !file->text().empty()) listings.push_back(report::citeSource(*file));
   }
   return listings;
 }

@@ -36,6 +36,4 @@ ir::Module translate(const ModelSource& source, const CompileOptions& options, c
 
 ir::Module load(const ModelSource& source, const CompileOptions& options);
 
-inline bool isPrelude(const SourceFile& file) { return file.name() == "<prelude>"; }
-
 }  // namespace kiln::driver

@@ -7,6 +7,7 @@ kiln_add_library(frontend
     evaluator/builtins/elementwise.cpp
     evaluator/builtins/fourier.cpp
     evaluator/builtins/gradients.cpp
+    evaluator/builtins/implicit.cpp
     evaluator/builtins/linear_algebra.cpp
     evaluator/builtins/making.cpp
     evaluator/builtins/networks.cpp
@@ -16,6 +17,8 @@ kiln_add_library(frontend
     evaluator/builtins/table.cpp
     evaluator/calls.cpp
     evaluator/carries.cpp
+    evaluator/closures.cpp
+    evaluator/collecting.cpp
     evaluator/context.cpp
     evaluator/declarations.cpp
     evaluator/dependence.cpp
@@ -23,6 +26,7 @@ kiln_add_library(frontend
     evaluator/environment.cpp
     evaluator/expressions.cpp
     evaluator/imported_layers.cpp
+    evaluator/imports.cpp
     evaluator/initializers.cpp
     evaluator/iteration.cpp
     evaluator/loops.cpp
@@ -34,25 +38,41 @@ kiln_add_library(frontend
     evaluator/program.cpp
     evaluator/random_stream.cpp
     evaluator/recomputation.cpp
+    evaluator/rules/cone.cpp
+    evaluator/rules/custom_rule.cpp
+    evaluator/rules/derivative_block.cpp
+    evaluator/rules/linearity.cpp
+    evaluator/rules/rule_depth.cpp
     evaluator/statements.cpp
     evaluator/stored.cpp
     evaluator/stored_values.cpp
     evaluator/suggestions.cpp
+    evaluator/unrolling.cpp
     evaluator/value.cpp
     fixed_dims.cpp
     frontend.cpp
     placement.cpp
+    syntax/ast.cpp
     syntax/lexer.cpp
     syntax/number.cpp
     syntax/parse_expression.cpp
+    syntax/parse_function.cpp
     syntax/parse_statement.cpp
     syntax/parser.cpp
     syntax/token_stream.cpp
   DEPENDS kiln_numpy kiln_onnx ${UTF8PROC_LIBRARY})
 target_include_directories(kiln_frontend SYSTEM PRIVATE "${UTF8PROC_INCLUDE_DIR}")
 
-# The prelude is compiled in as a string.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude.kiln)
-file(READ prelude.kiln prelude)
-file(CONFIGURE OUTPUT prelude.inc CONTENT "R\"kiln(@prelude@)kiln\"\n" @ONLY)
-set_source_files_properties(evaluator/program.cpp PROPERTIES INCLUDE_DIRECTORIES "${CMAKE_CURRENT_BINARY_DIR}")
+# The prelude and the library are compiled in as strings.
+file(GLOB_RECURSE library CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/std/*.kiln")
+set(rows "")
+foreach(path IN LISTS library ITEMS "${CMAKE_CURRENT_SOURCE_DIR}/prelude.kiln")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
+  file(RELATIVE_PATH name "${PROJECT_SOURCE_DIR}" "${path}")
+  string(REPLACE "compiler/frontend/" "" name "${name}")
+  file(READ "${path}" text)
+  string(APPEND rows "      {\"${name}\", R\"kiln(${text})kiln\"},\n")
+endforeach()
+configure_file(embedded.cpp.in embedded.cpp @ONLY)
+target_sources(kiln_frontend PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp")
+set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/embedded.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

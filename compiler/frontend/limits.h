@@ -19,4 +19,7 @@ constexpr int kMaxExpansionDepth = 1024;
 /// The items of a list, with those of the lists inside it.
 constexpr int64_t kMaxListLength = 1'000'000;
 
+/// Derivative rules that are expanded inside one another, as each order of a rule that calls itself needs.
+inline constexpr int kMaxRuleDepth = 6;
+
 }  // namespace kiln::frontend

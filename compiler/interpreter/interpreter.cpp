@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "codegen_templates/common/checkpoint_schedule.h"
 #include "compiler/interpreter/operations.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/support/diagnostic.h"
@@ -187,10 +188,13 @@ void bindDims(const ir::Function& function, const Literals& arguments, Symbols& 
 }
 
 void bindSchedule(const ir::Tape& tape, Symbols& symbols) {
-  const int64_t steps = std::max<int64_t>(evaluate(tape.steps, symbols), 1);
+  // Any schedule with a snapshot serves a loop of any length.
+  constexpr int64_t kAssumedSteps = 64;
+  const bool isOpen = ir::isUnbounded(tape.steps);
+  const int64_t steps = isOpen ? kAssumedSteps : std::max<int64_t>(evaluate(tape.steps, symbols), 1);
   const int64_t pinned = tape.pin.slots > 0 ? 1 : tape.pin.every;
   symbols.emplace(tape.segment, pinned > 0 ? std::min(pinned, steps) : steps);
-  const int64_t useful = (steps - 1) / symbols[tape.segment];
+  const int64_t useful = isOpen ? kAssumedSteps : (steps - 1) / symbols[tape.segment];
   symbols.emplace(tape.slots, tape.pin.slots > 0 ? std::min(tape.pin.slots, useful) : useful);
 }
 
@@ -206,6 +210,7 @@ Outcome run(const ir::Function& function, const Literals& arguments, Symbols sym
   symbols.emplace(ir::kQuotaSymbol, kDefaultQuota);
   symbols.emplace(ir::kReplaysSymbol, 0);
   symbols.emplace(ir::kLeanSymbol, 0);
+  symbols.emplace(ir::kUnboundedSymbol, kn::kUnboundedSteps);
   for (const ir::Tape& tape : function.tapes)
     if (!tape.segment.empty()) bindSchedule(tape, symbols);
 

@@ -15,6 +15,7 @@ class Cloner {
   Values operator[](const Values& originals) const;
   void map(const Value* original, Value* replacement) { values_[original] = replacement; }
   void map(const Values& originals, const Values& replacements);
+  bool isEmpty() const { return values_.empty(); }
 
   /// Appends a copy with the original's origin and names, and maps the results. A copied `Tile` gets new
   /// symbols.

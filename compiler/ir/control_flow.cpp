@@ -1,5 +1,8 @@
 #include "compiler/ir/control_flow.h"
 
+#include <algorithm>
+
+#include "compiler/ir/module.h"
 #include "compiler/ir/type_rules.h"
 #include "compiler/ir/walk.h"
 
@@ -7,7 +10,7 @@
 //       body results (proceed, next…, part…), results (stepsRun, final…, whole…).
 // Tile: operands (begin, end, initial…), parameters (current…),
 //       body results (nextEnd, next…, part…), results (finalEnd, final…, whole…).
-// Call: operands (arguments…), regions (body, rule).
+// Call: operands (arguments…), regions (body, rule, transpose).
 namespace kiln::ir {
 namespace {
 
@@ -180,13 +183,35 @@ int TileBuilder::addOutput(Value* part, std::optional<int> axis) {
 Tile TileBuilder::finish() { return appendTo(outer_, Op::Tile, tile_); }
 
 Call Call::of(const Node& node) {
-  return {node.regions.at(0), node.regions.size() > 1 ? node.regions[1] : nullptr, node.operands,
+  const auto regionOrNull = [&](size_t index) {
+    return index < node.regions.size() ? node.regions[index] : nullptr;
+  };
+  return {node.regions.at(0), regionOrNull(1), regionOrNull(2), node.operands,
           node.get<CallForm>().recompute};
 }
 
 Node* Call::appendTo(Builder& builder) const {
-  return builder.addNode(Op::Call, arguments, CallForm{recompute},
-                         rule ? std::vector{body, rule} : std::vector{body});
+  std::vector<Region*> regions{body, rule, transpose};
+  std::erase(regions, nullptr);
+  return builder.addNode(Op::Call, arguments, CallForm{recompute}, std::move(regions));
+}
+
+bool holdsUnboundedLoop(const Node& node) {
+  const auto* loop = std::get_if<LoopForm>(&node.attribute);
+  const auto* tile = std::get_if<TileForm>(&node.attribute);
+  if ((loop && isUnbounded(loop->capacity)) || (tile && isUnbounded(tile->extent))) return true;
+  return std::ranges::any_of(node.regions, [](const Region* region) {
+    return std::ranges::any_of(region->nodes, [](const Node* inner) { return holdsUnboundedLoop(*inner); });
+  });
+}
+
+void dropChecks(Region& region) {
+  std::erase_if(region.nodes, [](const Node* node) { return node->op == Op::Check; });
+  for (Node* node : region.nodes) dropChecks(*node);
+}
+
+void dropChecks(Node& node) {
+  for (Region* region : node.op == Op::Call ? armsOf(node) : node.regions) dropChecks(*region);
 }
 
 std::vector<Carry> carriesOf(const Node& node) {
@@ -215,8 +240,11 @@ std::vector<Flow> flowsOf(const Node& node) {
 Values controlsOf(const Node& node) {
   if (node.op == Op::Loop) return {node.operand(0), node.regions[0]->results[0]};
   if (node.op == Op::Tile) return {node.operand(0), node.operand(1), node.regions[0]->results[0]};
+  if (!hasRule(node)) return node.operands;
   // A rule is about all the results together.
-  return hasRule(node) ? node.operands + node.results + node.regions[1]->results : node.operands;
+  Values controls = node.operands + node.results;
+  for (const Region* region : node.regions) controls = std::move(controls) + region->results;
+  return controls;
 }
 
 std::vector<Region*> armsOf(const Node& node) {

@@ -153,11 +153,14 @@ class TileBuilder {
 ///     y = call x { yield x * x * x } rule(y, dx) { yield 3 * x * x * dx }
 struct Call {
   Region* body = nullptr;
-  /// If there is one, it takes the place of the body's own derivative. Its parameters are the call's results
-  /// and then a tangent for each argument, and it gives a tangent for each result. It must be linear in the
-  /// tangents.
+  /// If there is one, it is differentiated in place of the body. Its parameters are the call's results, which
+  /// count as constants, and then the arguments. Its own value does not matter, so it may be a linear
+  /// function of tangents, or a step of Newton's method.
   Region* rule = nullptr;
-  Values arguments;  // The floats that the rule differentiates by.
+  /// If there is one, the call is a linear map that is not differentiated but run. `rule` is then its product
+  /// with a tangent of each argument, and this is its transpose's product with a cotangent of each result.
+  Region* transpose = nullptr;
+  Values arguments;  // The floats that it has a derivative by, if it has a rule.
   /// Reverse mode runs the body again rather than keep its intermediate values.
   bool recompute = false;
 
@@ -166,6 +169,14 @@ struct Call {
 };
 
 inline bool hasRule(const Node& node) { return node.op == Op::Call && Call::of(node).rule; }
+
+/// Whether the node is a loop that only data ends, or holds one. Such a loop may never end on data that the
+/// source would not give it, so it must not be run speculatively.
+bool holdsUnboundedLoop(const Node& node);
+
+/// Removes the checks from a copy of work that has passed them. A rule has not run yet, and keeps its own.
+void dropChecks(Region& region);
+void dropChecks(Node& node);
 
 /// Those of a `Loop` or a `Tile`. Other nodes have none.
 std::vector<Carry> carriesOf(const Node& node);

@@ -84,6 +84,10 @@ inline constexpr const char* kQuotaSymbol = "kiln.quota";
 inline constexpr const char* kReplaysSymbol = "kiln.replays";
 /// The planned symbol that is 1 if the lean variants of the code run, and 0 if the fast ones do.
 inline constexpr const char* kLeanSymbol = "kiln.lean";
+/// The symbol for the capacity of a loop that only data ends. It is more steps than any call can run.
+inline constexpr const char* kUnboundedSymbol = "kiln.unbounded";
+
+inline bool isUnbounded(const Size& size) { return mentions(size, kUnboundedSymbol); }
 
 /// An entry point. The body's parameters are the arguments and then the stored tensors in `reads`; its
 /// results are the results and then the new values of those in `writes`, each of which is in `reads` too.
@@ -105,8 +109,8 @@ struct Function {
   Graph graph;
   Region* body = graph.newRegion();
 
-  /// The symbols whose values a call starts with: dims, workers, quota, replays, lean, then segment and slots
-  /// for each tape that has them.
+  /// The symbols whose values a call starts with: dims, workers, quota, replays, lean, unbounded, then
+  /// segment and slots for each tape that has them.
   std::vector<std::string> symbols() const;
 };
 

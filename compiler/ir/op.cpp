@@ -1,6 +1,7 @@
 #include "compiler/ir/op.h"
 
 #include <cctype>
+#include <string_view>
 
 namespace kiln::ir {
 namespace {
@@ -15,8 +16,8 @@ std::string inCamelCase(std::string name) {
 std::span<const OpInfo> allOps() {
   static const OpInfo kOps[] = {
 #define KN_OP(op, kind, operands, dtypes, cost, work, axes, derivative, lowering) \
-  {Op::op, inCamelCase(#op), OpKind::kind,   operands,          Domain::dtypes,   \
-   cost,   WorkRule::work,   AxisRule::axes, Lowering::lowering},
+  {Op::op, inCamelCase(#op), OpKind::kind,   operands,           Domain::dtypes,  \
+   cost,   WorkRule::work,   AxisRule::axes, Lowering::lowering, std::string_view(#derivative) == "Linear"},
 #include "compiler/ir/ops.def"
   };
   return kOps;

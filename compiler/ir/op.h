@@ -79,6 +79,7 @@ struct OpInfo {
   WorkRule work;
   AxisRule axes;
   Lowering lowering;
+  bool isLinear;  // Its derivative is itself, on the tangents of all its float operands.
 };
 
 inline constexpr int kVariadic = -1;

@@ -146,10 +146,12 @@ class Printer {
     if (node.regions.empty()) return line(head + comment);
     line(head + " {" + comment);
     printBody(*node.regions[0], "yield");
-    if (node.regions.size() > 1) {
-      const Region& second = *node.regions[1];
-      line(node.op == Op::If ? "} else {" : fmt::format("}} rule({}) {{", declared(second.parameters)));
-      printBody(second, "yield");
+    for (size_t i = 1; i < node.regions.size(); ++i) {
+      const Region& region = *node.regions[i];
+      line(node.op == Op::If
+               ? "} else {"
+               : fmt::format("}} {}({}) {{", i == 1 ? "rule" : "transpose", declared(region.parameters)));
+      printBody(region, "yield");
     }
     line("}");
   }

@@ -252,12 +252,15 @@ class Rule {
     const Call call = Call::of(node_);
     const auto typesIn = [](const Values& values) { return typesOf(values.begin(), values.end()); };
     expect(call.body->parameters.empty() && (call.rule || call.arguments.empty()), "arguments");
-    if (call.rule) {
-      expect(typesIn(call.rule->parameters) == typesIn(call.body->results + call.arguments) &&
-                 typesIn(call.rule->results) == typesIn(call.body->results),
-             "the rule's signature");
-    }
-    return typesIn(call.body->results);
+    const auto maps = [&](const Region* region, const Values& from, const Values& to) {
+      return !region ||
+             (typesIn(region->parameters) == typesIn(from) && typesIn(region->results) == typesIn(to));
+    };
+    const Values& results = call.body->results;
+    expect(maps(call.rule, call.transpose ? call.arguments : results + call.arguments, results) &&
+               maps(call.transpose, results, call.arguments),
+           "the rule's signature");
+    return typesIn(results);
   }
 
   std::vector<Type> carried(const std::vector<Carry>& carries) const {

@@ -100,11 +100,13 @@ void Builder::check(const Array& condition, std::string_view message, const Arra
   addNode(Op::Check, std::move(operands), splitAtDetails(message));
 }
 
-void Builder::assertThat(const Array& condition, const std::string& message) {
+void Builder::assertThat(const Array& condition, const std::string& message, std::string_view suffix,
+                         const Arrays& details) {
   if (const std::optional<ir::Literal> truth = constantOf(condition)) {
     if (truth->integerAt(0) == 0) throw error("{}", message);
   } else {
-    addNode(Op::Check, {emit(condition)}, ir::Message{{message}});
+    check(condition, suffix, details);
+    std::get<ir::Message>(region()->nodes.back()->attribute).pieces.front().insert(0, message);
     if (condition.margin()) guards_[region()].push_back({*condition.margin(), {{message}}, {}});
   }
 }

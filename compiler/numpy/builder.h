@@ -53,8 +53,10 @@ class Builder : public ir::Builder {
   void requireShape(const Shape& shape);
   /// Fails a call in which a bool scalar is false.
   void check(const Array& condition, std::string_view message, const Arrays& details);
-  /// The same with the user's own words. A constant condition is checked at once.
-  void assertThat(const Array& condition, const std::string& message);
+  /// The same with the user's own words, which `suffix` follows with the details. A constant condition is
+  /// checked at once.
+  void assertThat(const Array& condition, const std::string& message, std::string_view suffix = {},
+                  const Arrays& details = {});
   /// For a function that never runs: throws for a check of constants in its body that would fail.
   void refuseFailingChecks();
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/ir/module.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/sizes.h"
@@ -18,6 +19,23 @@ Array Range::at(Builder& b, const Array& positions) const {
   Array values = step == 1 ? positions : multiply(b, positions, Array::ofSize(step));
   if (start != 0) values = add(b, values, Array::ofSize(start));
   return values.withBounds(negativeForLargeDims(step) ? Bounds{stop + 1, start} : Bounds{start, stop - 1});
+}
+
+Array countSteps(Builder& b, const Array& start, const Array& stop, const Array& step) {
+  const Array zero = Array::ofSize(0);
+  b.assertThat(apply(b, Op::NotEqual, step, zero), "a range cannot have the step 0");
+  // Division rounds down, so that of the negated distance rounds the count up.
+  const Array count = step == Array::ofSize(1)
+                          ? subtract(b, stop, start)
+                          : apply(b, Op::Neg, apply(b, Op::FloorDiv, subtract(b, start, stop), step));
+  return cast(b, clip(b, count, zero, Array::ofSize(Size::symbol(ir::kUnboundedSymbol))), kIndex);
+}
+
+Size mostSteps(const Array& start, const Array& stop, const Array& step) {
+  const std::optional<Bounds> from = start.bounds(), to = stop.bounds();
+  if (!from || !to || !step.size() || !step.size()->isConstant()) return Size::symbol(ir::kUnboundedSymbol);
+  const int64_t stride = step.size()->constantTerm();
+  return maximum(ceilDiv(stride > 0 ? to->high - from->low : from->high - to->low, std::abs(stride)), 0);
 }
 
 Array positions(Builder& b, const Shape& shape, int axis) {

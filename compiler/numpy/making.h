@@ -16,6 +16,11 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+/// The length of a range whose bounds are integer scalars that may be data.
+Array countSteps(Builder& b, const Array& start, const Array& stop, const Array& step);
+/// The most that this can be. It is unbounded unless the ends have bounds, as the indices of other loops do.
+Size mostSteps(const Array& start, const Array& stop, const Array& step);
+
 /// Each element's position along one axis, as a weak integer.
 Array positions(Builder& b, const Shape& shape, int axis);
 

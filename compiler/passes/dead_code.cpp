@@ -92,7 +92,7 @@ void trimAndStore(View& view, Node& node, Graph& graph, const Liveness& liveness
 }
 
 void trim(Node& node, Graph& graph, const Liveness& liveness) {
-  if (node.op == Op::If) {
+  if (node.op == Op::If || node.op == Op::Call) {
     for (Region* arm : armsOf(node)) keepLive(arm->results, node.results, liveness);
     keepLive(node.results, node.results, liveness);
   } else if (node.op == Op::Loop) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/analysis/nesting.h"
+#include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 
 namespace kiln::passes {
@@ -116,7 +117,7 @@ class Hoister {
     const auto mayMove = [&](Node& node) {
       const auto isMatrix = [](const Value* value) { return longAxes(value->shape()).size() > 1; };
       if (leavesMatrices_ && !isView(node) && std::ranges::any_of(node.results, isMatrix)) return false;
-      return !anyIn(inputsOf(node), varying) && !hasEffect(node) &&
+      return !anyIn(inputsOf(node), varying) && !hasEffect(node) && !holdsUnboundedLoop(node) &&
              (!hasRequirements || !reliesOnRequirements(node)) &&
              (owner.op != Op::Tile || !mentionsTile(node, owner.get<TileForm>())) &&
              (!beforeDerivatives_ || keepsZeroCotangents(node));

@@ -46,6 +46,7 @@ class EntryDescriber {
     details_.quota = sizes_.symbol(ir::kQuotaSymbol);
     details_.replays = sizes_.symbol(ir::kReplaysSymbol);
     details_.lean = function_.hasLeanVariant ? sizes_.symbol(ir::kLeanSymbol) : kn::kNoSlot;
+    details_.unbounded = sizes_.symbol(ir::kUnboundedSymbol);
     details_.stretchCount = function_.stretchCount;
     describeSizesOfDims();
     entry_.loop_count = function_.tapes.size();
@@ -126,7 +127,8 @@ class EntryDescriber {
     std::set<std::string> symbols;
     ir::collectSymbols(steps, symbols);
     for (const std::string& symbol : symbols) {
-      if (sizes_.symbol(symbol) < entry_.dim_count || symbol == ir::kQuotaSymbol || symbol == ir::kLeanSymbol)
+      if (sizes_.symbol(symbol) < entry_.dim_count || symbol == ir::kQuotaSymbol ||
+          symbol == ir::kLeanSymbol || symbol == ir::kUnboundedSymbol)
         continue;
       throw InternalError("the length of a checkpointed loop depends on `{}`", symbol);
     }

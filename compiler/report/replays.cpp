@@ -8,7 +8,7 @@ namespace kiln::report {
 
 std::vector<Replay> replaysOf(const kiln_loop_report& loop, int64_t most) {
   constexpr int64_t kMostSegments = 1 << 20;
-  if (loop.steps == 0) return {};
+  if (loop.steps <= 0) return {};
   if (loop.snapshots == 0) return {{0, 0, loop.steps, 0}};
   const int64_t segment = loop.segment_steps;
   const int64_t segments = (loop.steps - 1) / segment + 1;

@@ -4,8 +4,8 @@
 
 namespace kiln {
 
-SourceFile::SourceFile(std::string name, std::string text)
-    : name_(std::move(name)), text_(std::move(text)), lineStarts_{0} {
+SourceFile::SourceFile(std::string name, std::string text, bool isEmbedded)
+    : name_(std::move(name)), text_(std::move(text)), isEmbedded_(isEmbedded), lineStarts_{0} {
   for (size_t at = text_.find('\n'); at != std::string::npos; at = text_.find('\n', at + 1)) {
     lineStarts_.push_back(at + 1);
   }

@@ -10,10 +10,12 @@ namespace kiln {
 /// The text of one model file.
 class SourceFile {
  public:
-  SourceFile(std::string name, std::string text);
+  SourceFile(std::string name, std::string text, bool isEmbedded = false);
 
   const std::string& name() const { return name_; }
   const std::string& text() const { return text_; }
+  /// Whether it is part of Kiln: the prelude, or a file of `std/`.
+  bool isEmbedded() const { return isEmbedded_; }
 
   /// Lines and columns count from 1, and a column counts characters, not bytes.
   int lineAt(uint32_t offset) const;
@@ -23,6 +25,7 @@ class SourceFile {
  private:
   std::string name_;
   std::string text_;
+  bool isEmbedded_;
   std::vector<uint32_t> lineStarts_;
 };
 

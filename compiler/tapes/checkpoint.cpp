@@ -9,6 +9,7 @@
 #include "compiler/ir/clone.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/ir/walk.h"
+#include "compiler/support/diagnostic.h"
 #include "compiler/tapes/recording.h"
 #include "compiler/tapes/survey.h"
 
@@ -45,12 +46,6 @@ Loop replayOf(Builder& builder, Loop& loop, const ValueSet& stacks) {
   for (Node* node : loop.body->nodes)
     if (node->op == Op::Require || anyIn(node->results, needed)) replay.body->nodes.push_back(node);
   return replay;
-}
-
-void dropChecks(Graph& graph, Region& region) {
-  rewriteNodes(graph, region, [](Builder&, const Node& node) {
-    return node.op == Op::Check ? std::optional(Values{}) : std::nullopt;
-  });
 }
 
 /// Tiles of rows all run the same steps, so only the first counts them.
@@ -204,7 +199,7 @@ class Checkpointer {
         recording.rewind(replaying, body.sizeValue(start), body.sizeValue(start + length));
     Cloner unused;
     recording = runSegments(replaying, writer.replay, recording, range, unused);
-    dropChecks(function_.graph, *body.region());
+    dropChecks(*body.region());
     countSteps(replaying, place, writer.tape, replaying.add(Op::Sub, {range.end, range.begin}));
 
     Cloner tapes;
@@ -239,10 +234,24 @@ class Checkpointer {
   std::unordered_map<const Value*, Writer*> writerOf_;  // By the stacks that no longer exist.
 };
 
+/// No workspace could hold a row for each step of a loop that only data ends.
+void refuseUnboundedStacks(const Function& function) {
+  forEachNode(*function.body, [](const Node& node) {
+    for (const Value* result : node.results) {
+      if (node.regions.empty() || std::ranges::none_of(result->shape(), isUnbounded)) continue;
+      throw Diagnostic(node.origin.span,
+                       "this derivative would store every step of a loop that only data ends")
+          .note({},
+                "take the outer derivative with `jvp` or `hessian`, or bound the loop: `for` with `break`");
+    }
+  });
+}
+
 }  // namespace
 
 void checkpointLoops(Function& function, const Target& target) {
   Checkpointer(function, target.thresholds).run();
+  refuseUnboundedStacks(function);
 }
 
 }  // namespace kiln::tapes

@@ -1,4 +1,4 @@
-// A `Call` with a rule. The language has no way to write one yet.
+// A `Call` with a rule.
 
 #include <gmock/gmock.h>
 
@@ -24,7 +24,7 @@ Values rootAndProduct(Builder& builder, Value* a, Value* b) {
   const Expr da(rule, rule.addParameter(a->type)), db(rule, rule.addParameter(b->type));
   const Expr byA = da * da.with(b);
   rule.region()->results = {(da / (2 * root)).value(), (byA + db * db.with(a)).value()};
-  return Call{body.region(), rule.region(), {a, b}}.appendTo(builder)->results;
+  return Call{.body = body.region(), .rule = rule.region(), .arguments = {a, b}}.appendTo(builder)->results;
 }
 
 TEST(CallWithARule, TakesItsDerivativesFromItInBothModesAndAtAnyOrder) {

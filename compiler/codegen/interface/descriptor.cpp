@@ -130,22 +130,23 @@ class TablePrinter {
 
   Code detailsOf(const kiln_entry& entry) {
     const kn::EntryDetails& details = kn::detailsOf(entry);
-    const Code row = {braces(
-        Code{variant_->entrySymbols[&entry - variant_->descriptor->entries]}, details.symbolCount,
-        details.planSlotCount, details.workSlotCount, details.workers, details.quota, details.replays,
-        details.lean, details.callWork, details.workspaceBytes, details.deviceCount, details.arenaCount,
-        details.failureCount, details.uploadCount, details.stretchCount, details.recomputationCount,
-        numbers("kn::SizeStep", details.program, details.workSlotCount - details.symbolCount),
-        table("kn::Slot", details.argumentBytes, entry.argument_count),
-        table("kn::Slot", details.resultBytes, entry.result_count),
-        table("kn::Slot", details.arenaBytes, details.arenaCount),
-        table("kn::BufferDetails", details.buffers, entry.buffer_count),
-        table("kn::TapeDetails", details.tapes, entry.loop_count),
-        table("kn::RecomputationDetails", details.recomputations, details.recomputationCount),
-        table("kn::FailureDetails", details.failures, details.failureCount),
-        numbers("kn::WorkDetails", details.work, entry.kernel_count),
-        table("kn::Upload", details.uploads, details.uploadCount),
-        table("kn::i32", details.resultDevices, entry.result_count))};
+    const Code row = {
+        braces(Code{variant_->entrySymbols[&entry - variant_->descriptor->entries]}, details.symbolCount,
+               details.planSlotCount, details.workSlotCount, details.workers, details.quota, details.replays,
+               details.lean, details.unbounded, details.callWork, details.workspaceBytes, details.deviceCount,
+               details.arenaCount, details.failureCount, details.uploadCount, details.stretchCount,
+               details.recomputationCount,
+               numbers("kn::SizeStep", details.program, details.workSlotCount - details.symbolCount),
+               table("kn::Slot", details.argumentBytes, entry.argument_count),
+               table("kn::Slot", details.resultBytes, entry.result_count),
+               table("kn::Slot", details.arenaBytes, details.arenaCount),
+               table("kn::BufferDetails", details.buffers, entry.buffer_count),
+               table("kn::TapeDetails", details.tapes, entry.loop_count),
+               table("kn::RecomputationDetails", details.recomputations, details.recomputationCount),
+               table("kn::FailureDetails", details.failures, details.failureCount),
+               numbers("kn::WorkDetails", details.work, entry.kernel_count),
+               table("kn::Upload", details.uploads, details.uploadCount),
+               table("kn::i32", details.resultDevices, entry.result_count))};
     return table("kn::EntryDetails", &row, 1);
   }
 

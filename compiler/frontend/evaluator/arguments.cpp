@@ -55,7 +55,7 @@ std::vector<const Argument*> matchArguments(Context& c, const ast::Declaration& 
   forms.reserve(parameters.size());
   for (const ast::Parameter& parameter : parameters)
     forms.push_back({parameter.name.text, parameter.defaultValue || parameter.isDim});
-  const Span declaredAt = c.program.inPrelude(callee.name.span) ? Span{} : callee.name.span;
+  const Span declaredAt = isEmbedded(callee.name.span) ? Span{} : callee.name.span;
   return matchArguments(c, callee.name.text, declaredAt, forms, arguments);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "compiler/frontend/evaluator/closures.h"
 #include "compiler/frontend/evaluator/expressions.h"
 #include "compiler/frontend/evaluator/members.h"
 #include "compiler/frontend/evaluator/names.h"
@@ -42,6 +43,7 @@ class Assigner {
             .note({}, "put `update` before this; to change only a copy, first assign it to another name");
       result = changed(old, Path(prefixes_).subspan(1));
     }
+    refuseAssigningCaptured(c_, name_);
     c_.frame->bind(name_, {asVariable(c_, result, name_), c_.b.origin.span});
   }
 

@@ -20,10 +20,10 @@ std::optional<numpy::Kind> mergedKind(const numpy::Builder& b, const Array& firs
 /// Joins what two arms assigned.
 class Merger {
  public:
-  Merger(Context& c, numpy::Arms regions, std::array<Effects, 2> effects)
-      : c_(c), regions_(regions), effects_(std::move(effects)) {}
+  Merger(Context& c, ir::Value* condition, numpy::Arms regions, std::array<Effects, 2> effects)
+      : c_(c), condition_(condition), regions_(regions), effects_(std::move(effects)) {}
 
-  void finish(ir::Value* condition) {
+  void finish() {
     std::set<std::string> names;
     std::set<int> stored;
     for (const Effects& arm : effects_) {
@@ -33,12 +33,12 @@ class Merger {
     for (const int index : stored) addStored(index);
     for (const std::string& name : names) addName(name);
 
-    const ir::Node* node = c_.b.branch(condition, regions_[0], regions_[1]);
+    const ir::Node* node = c_.b.branch(condition_, regions_[0], regions_[1]);
     auto result = node->results.begin();
     for (const int index : stored) c_.stored.set(index, *result++);
     for (Merged& merged : merged_) {
       for (const auto& [place, kind] : merged.results) {
-        (*result)->name = merged.name == kReturned || merged.name == kBroken ? "" : merged.name;
+        (*result)->name = isControlName(merged.name) ? "" : merged.name;
         c_.b.requireShape((*result)->shape());
         merged.tensors[place] = Array(*result++, kind.weak);
       }
@@ -68,7 +68,27 @@ class Merger {
     const Binding* local = c_.frame->find(name);
     if (local && local->unusable) return *local;
     const std::optional<Value> before = existingValue(c_, name);
-    return before ? std::optional(Binding{*before, local ? local->span : Span{}}) : std::nullopt;
+    if (!before || before->as<Nothing>()) return std::nullopt;
+    return Binding{*before, local ? local->span : Span{}};
+  }
+
+  bool jumps(int arm) const {
+    const auto found = effects_[arm].names.find(kJumped);
+    return found != effects_[arm].names.end() && *found->second.value.array() == Array::ofBool(true);
+  }
+
+  /// Nothing reads a name after a jump, and a row that is not collected is marked by a zero.
+  std::optional<Binding> bindingOrZeros(int arm, const std::string& name) {
+    std::optional<Binding> binding = bindingAfter(arm, name);
+    if (binding || !(jumps(arm) || name.starts_with(kCollected))) return binding;
+    binding = effects_[1 - arm].names.at(name);
+    if (holdsRunTimeState(binding->value)) return std::nullopt;
+    const numpy::Builder::InRegion inside(c_.b, regions_[arm]);
+    Arrays tensors = tensorsOf(binding->value);
+    for (Array& tensor : tensors)
+      if (tensor.value() || tensor.dtype() == ir::DType::Bool) tensor = zerosLike(c_.b, tensor);
+    binding->value = withTensors(binding->value, tensors);
+    return binding;
   }
 
   void markUnusable(const std::string& name, Span span, Unusable why) {
@@ -76,7 +96,7 @@ class Merger {
   }
 
   void addName(const std::string& name) {
-    const std::optional<Binding> first = bindingAfter(0, name), second = bindingAfter(1, name);
+    const std::optional<Binding> first = bindingOrZeros(0, name), second = bindingOrZeros(1, name);
     const std::string subject = name == kReturned ? "the function's result" : "`" + name + "`";
     const Binding& assigned = effects_[0].names.contains(name) ? *first : *second;
     if (!first || !second)
@@ -97,6 +117,11 @@ class Merger {
     const Arrays others = tensorsOf(second->value);
     for (size_t i = 0; i < others.size(); ++i) {
       if (merged.tensors[i] == others[i]) continue;
+      if (isControlName(name) && merged.tensors[i] == Array::ofBool(true) &&
+          others[i] == Array::ofBool(false)) {
+        merged.tensors[i] = Array(condition_);  // So `if c { break }` is `break if c`.
+        continue;
+      }
       const numpy::Kind kind = *mergedKind(c_.b, merged.tensors[i], others[i]);
       addBranchResult(c_.b, regions_, {merged.tensors[i], others[i]}, kind);
       merged.results.emplace_back(i, kind);
@@ -120,6 +145,7 @@ class Merger {
   }
 
   Context& c_;
+  ir::Value* condition_;
   numpy::Arms regions_;
   std::array<Effects, 2> effects_;
   std::vector<Merged> merged_;
@@ -133,7 +159,24 @@ void branch(Context& c, const Array& condition, const std::function<void()>& the
     return truth->integerAt(0) ? then() : otherwise();
   ir::Value* test = c.b.emit(condition);
   const numpy::Arms regions{c.b.graph().newRegion(), c.b.graph().newRegion()};
-  Merger(c, regions, {runInRegion(c, regions[0], then), runInRegion(c, regions[1], otherwise)}).finish(test);
+  Merger(c, test, regions, {runInRegion(c, regions[0], then), runInRegion(c, regions[1], otherwise)})
+      .finish();
+}
+
+bool mayHaveJumped(Context& c) {
+  const Binding* jumped = c.frame->find(kJumped);
+  return jumped && *jumped->value.array() != Array::ofBool(false);
+}
+
+void unlessJumped(Context& c, const std::function<void()>& rest) {
+  const Array jumped = *c.frame->find(kJumped)->value.array();
+  const auto know = [&](bool truth) { c.frame->bind(kJumped, {Array::ofBool(truth), {}}); };
+  branch(
+      c, jumped, [&] { know(true); },
+      [&] {
+        know(false);
+        rest();
+      });
 }
 
 void unlessBroken(Context& c, const std::function<void()>& rest) {

@@ -9,7 +9,11 @@ namespace kiln::frontend {
 void branch(Context& c, const Array& condition, const std::function<void()>& then,
             const std::function<void()>& otherwise);
 
-/// Runs what follows a `break if`, on the paths where it was not taken.
+/// Whether some path to this point of a step has taken a `break` or a `continue`.
+bool mayHaveJumped(Context& c);
+/// Runs the rest of a step on the other paths.
+void unlessJumped(Context& c, const std::function<void()>& rest);
+/// Runs what follows a step, on the paths that have not taken a `break`.
 void unlessBroken(Context& c, const std::function<void()>& rest);
 
 }  // namespace kiln::frontend

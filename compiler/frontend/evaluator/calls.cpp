@@ -9,6 +9,7 @@
 #include "compiler/frontend/evaluator/imported_layers.h"
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
+#include "compiler/frontend/evaluator/rules/derivative_block.h"
 #include "compiler/frontend/evaluator/statements.h"
 #include "compiler/numpy/promotion.h"
 
@@ -19,7 +20,7 @@ namespace {
 constexpr int kMaxCallsCited = 16;
 
 void appendCode(const Value& value, Values& code) {
-  if (value.as<Callable>() || value.as<Namespace*>()) code.push_back(value);
+  if (value.as<Callable>() || value.as<Callback>() || value.as<Namespace*>()) code.push_back(value);
   if (value.items())
     for (const Value& item : *value.items()) appendCode(item, code);
 }
@@ -33,8 +34,9 @@ Values codeOf(const Frame& frame) {
 }
 
 /// `twice(f, x)` may be reached again through `f`. That ends, so long as it is handed other code each time.
+/// So does the expansion of derivative rules.
 void refuseRecursion(Context& c, const Frame& frame) {
-  for (const Frame* outer = frame.caller; outer; outer = outer->caller) {
+  for (const Frame* outer = frame.caller; outer && !outer->inDerivative; outer = outer->caller) {
     if (outer->callee != frame.callee) continue;
     const Values own = codeOf(frame), earlier = codeOf(*outer);
     const ast::Name& name = frame.callee.declaration->name;
@@ -126,6 +128,8 @@ Value checkResults(Context& c, const ast::Declaration& declaration, const Value&
 }
 
 Value callInstance(Context& c, Namespace& instance, Arguments arguments) {
+  if (!instance.isInstance())
+    throw c.b.error("a module cannot be called: name one of its functions, as in `{}.f(x)`", instance.path);
   if (isImported(instance)) return callImported(c, instance, arguments);
   const std::optional<Value> forward = findMember(c, instance, "forward");
   if (forward && forward->as<Callable>()) return call(c, *forward, std::move(arguments));
@@ -139,12 +143,18 @@ Value callDType(Context& c, ir::DType dtype, const Arguments& arguments) {
   return cast(c.b, toArray(c.b, x, "what is cast"), {dtype});
 }
 
+Value callBack(Context& c, const Callback& callback, const Arguments& arguments) {
+  const Value& v = matchArguments(c, callback.name, {}, {{"v"}}, arguments).front()->value;
+  return (*callback.run)(toArray(c.b, v, fmt::format("the argument of `{}`", callback.name)));
+}
+
 }  // namespace
 
 Value call(Context& c, const Value& callee, Arguments arguments) {
   if (const auto* builtin = callee.as<const Builtin*>())
     return callBuiltin(c, **builtin, std::move(arguments));
   if (const auto* dtype = callee.as<ir::DType>()) return callDType(c, *dtype, arguments);
+  if (const auto* callback = callee.as<Callback>()) return callBack(c, *callback, arguments);
   if (const auto* instance = callee.as<Namespace*>())
     return callInstance(c, **instance, std::move(arguments));
   const auto* callable = callee.as<Callable>();
@@ -166,6 +176,8 @@ Value expand(Context& c, Frame& frame) {
   frame.home = frame.callee.home;
   frame.isConstant = c.frame->isConstant;
   frame.dims = c.frame->dims;
+  if (home.closure)
+    for (const auto& [dim, size] : home.closure->dims) frame.dims[dim] = size;
   const Setting<int> inLayer(c.b.origin.layer, home.index >= 0 ? home.index : c.b.origin.layer);
   const Setting<int> onDevice(c.b.origin.device, home.device >= 0 ? home.device : c.b.origin.device);
 
@@ -175,9 +187,9 @@ Value expand(Context& c, Frame& frame) {
     if (!frame.optimizerPrefix.empty())
       frame.bind(function.parameters.front().name.text,
                  {StoredName{frame.optimizedParam}, declaration.name.span});
-    result = runBody(c, declaration);
+    result = function.derivative ? runWithDerivative(c, declaration) : runBody(c, declaration);
   });
-  if (home.index >= 0 && declaration.name.text == "forward")
+  if (home.isInstance() && home.index >= 0 && declaration.name.text == "forward")
     if (const Arrays outputs = tensorsOf(result); !outputs.empty())
       c.function.layerOutputs.emplace_back(home.index, outputs.front().type());
   return result;
@@ -194,10 +206,10 @@ void runFrame(Context& c, Frame& frame, const std::function<void()>& body) {
   } catch (Diagnostic& error) {
     const Span declaredAt = frame.callee.declaration->name.span;
     const Frame& caller = *frame.caller;
-    if (!c.program.inPrelude(declaredAt)) {
+    if (!isEmbedded(declaredAt)) {
       if (frame.callDepth <= kMaxCallsCited) error.note(site, "in this use of `{}`", nameOfCallee(frame));
-    } else if (!caller.callee.declaration || !c.program.inPrelude(caller.callee.declaration->name.span)) {
-      error.note(c.preludeSpan, "inside `{}`", nameOfCallee(frame));
+    } else if (!caller.callee.declaration || !isEmbedded(caller.callee.declaration->name.span)) {
+      error.note(c.embeddedSpan, "inside `{}`", nameOfCallee(frame));
     }
     throw;
   }

@@ -1,31 +1,21 @@
 #include "compiler/frontend/evaluator/carries.h"
 
 #include "compiler/frontend/evaluator/assignments.h"
+#include "compiler/frontend/evaluator/collecting.h"
 #include "compiler/numpy/promotion.h"
 
 namespace kiln::frontend {
-namespace {
 
-void addAssignedNames(const ast::Block& block, std::set<std::string>& names) {
-  for (const ast::Statement& statement : block) {
-    if (const auto* assignment = statement.as<ast::Assignment>(); assignment && !assignment->isUpdate) {
+std::set<std::string> assignedNames(const ast::Loop& loop) {
+  std::set<std::string> names;
+  for (const ast::Statement* statement : ast::statementsOfStep(loop.body)) {
+    if (const auto* assignment = statement->as<ast::Assignment>(); assignment && !assignment->isUpdate) {
       for (const ast::ExpressionPtr& target : assignment->targets) names.insert(rootOf(*target).text);
-    } else if (const auto* choice = statement.as<ast::If>()) {
-      for (const ast::If::Branch& branch : choice->branches) addAssignedNames(branch.body, names);
-      addAssignedNames(choice->otherwise, names);
-    } else if (const auto* loop = statement.as<ast::For>()) {
-      names.merge(assignedNames(*loop));
-      for (const ast::Statement& inner : loop->body)
-        if (const auto* collect = inner.as<ast::Collect>()) names.insert(collect->name.text);
+    } else if (const auto* inner = statement->as<ast::Loop>()) {
+      names.merge(assignedNames(*inner));
+      for (const ast::Collect* collect : collectsOf(*inner)) names.insert(collect->name.text);
     }
   }
-}
-
-}  // namespace
-
-std::set<std::string> assignedNames(const ast::For& loop) {
-  std::set<std::string> names;
-  addAssignedNames(loop.body, names);
   for (const ast::Name& variable : loop.iteration.names) names.erase(variable.text);
   return names;
 }

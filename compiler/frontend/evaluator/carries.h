@@ -6,7 +6,7 @@
 namespace kiln::frontend {
 
 /// The names that a loop's body may assign, other than its own variables.
-std::set<std::string> assignedNames(const ast::For& loop);
+std::set<std::string> assignedNames(const ast::Loop& loop);
 
 /// The kind in which a tensor enters a loop, given the one that the body is thought to give it.
 numpy::Kind carriedKind(const Array& start, std::optional<numpy::Kind> guess);

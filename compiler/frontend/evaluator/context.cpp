@@ -8,15 +8,23 @@ Context::Context(Program& program, ir::Function& function)
     : program(program),
       function(function),
       b(function.graph, function.body),
-      stored(program.module(), function) {
+      stored(program.module(), function),
+      modules(program.modules().size()),
+      globals(modules.front()) {
   prelude.declarations = &program.prelude();
-  globals.declarations = &program.globals();
-  globals.outer = &prelude;
+  for (size_t i = 0; i < modules.size(); ++i) {
+    const Module& module = program.modules()[i];
+    modules[i] = {.declarations = &module.declarations,
+                  .outer = &prelude,
+                  .path = module.address.path,
+                  .position = module.address.position};
+    for (const int opened : module.opened) modules[i].opened.push_back(&modules[opened]);
+  }
   b.origin.device = -1;  // Until `placeOperations` has run.
 }
 
 Setting<Span> Context::at(Span span) {
-  if (program.inPrelude(span)) preludeSpan = span;
+  if (isEmbedded(span)) embeddedSpan = span;
   return {b.origin.span, cite(span)};
 }
 

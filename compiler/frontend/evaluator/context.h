@@ -13,6 +13,23 @@ namespace kiln::frontend {
 
 struct LoopTrial;
 
+inline bool isEmbedded(Span span) { return span.file && span.file->isEmbedded(); }
+
+/// A pass through a loop that the user wrote.
+struct Step {
+  Array index;
+  Span loop;
+};
+
+/// The derivative rules of one function. A rule may call its own function, so they are expanded only so deep,
+/// and the function is evaluated again if a derivative needs more.
+struct RuleExpansion {
+  int limit = 1;
+  int depth = 0;
+  bool hasCutOff = false;  // Some call at the limit lacks its rule.
+  ir::Values tangents;     // Those of the innermost `derivative` block.
+};
+
 /// The state of the evaluation of one function.
 struct Context {
   Context(Program& program, ir::Function& function);
@@ -24,27 +41,31 @@ struct Context {
   StoredValues stored;
 
   Namespace prelude;
-  Namespace globals;
-  std::deque<Namespace> instances;
+  std::deque<Namespace> modules;  // As in the program.
+  Namespace& globals;
+  std::deque<Namespace> instances;  // And closures.
   Frame* frame = nullptr;
 
   std::vector<std::string_view> dimsUsed;  // By the entry itself, in order of first use.
   LoopTrial* loop = nullptr;               // The innermost run-time loop.
-  std::optional<Array> callKey;            // From which this call's random numbers derive.
+  std::vector<Step> enclosingSteps;
+  RuleExpansion rules;
+  std::optional<Array> callKey;  // From which this call's random numbers derive.
   int64_t randomSites = 0;
-  Span preludeSpan;  // The last place reached in the prelude.
+  Span embeddedSpan;  // The last place reached in the prelude or the library.
 
   int depth = 0;
   int regionDepth = 0;
   int64_t steps = 0;
 
-  /// Where errors and operations at `span` are said to be: the prelude's belong to the line that called it.
-  Span cite(Span span) const { return program.inPrelude(span) ? b.origin.span : span; }
+  /// Where errors and operations at `span` are said to be: those of Kiln's own files belong to the line that
+  /// called them.
+  Span cite(Span span) const { return isEmbedded(span) ? b.origin.span : span; }
   Setting<Span> at(Span span);
 
   /// Runs one step of evaluation at `span`, within the limits on depth and size.
-  template <class Step>
-  auto step(Span span, const Step& run) {
+  template <class Run>
+  auto step(Span span, const Run& run) {
     const Setting<Span> here = at(span);
     const Setting<int> deeper(depth, depth + 1);
     spend(1);

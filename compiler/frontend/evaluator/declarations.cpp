@@ -14,18 +14,6 @@
 namespace kiln::frontend {
 namespace {
 
-/// Where a declaration puts what it makes.
-struct Address {
-  std::string path;
-  Position position;
-
-  Address below(const std::string& name, int place) const {
-    Address inner{path.empty() ? name : path + "." + name, position};
-    inner.position.push_back(place);
-    return inner;
-  }
-};
-
 Address addressOf(const Namespace& space) { return {space.path, space.position}; }
 
 /// A declaration may use the shapes of params and states, but not what they hold.
@@ -108,6 +96,7 @@ Value evaluateDeclaration(Context& c, Namespace& space, int place) {
                 declareStored(c, stored, {address.path, address.position, space.index, space.device})};
           },
           [&](const ast::Instance& instance) { return evaluateInstance(c, space, name, instance, address); },
+          [&](const ast::Module&) -> Value { return &c.modules[c.program.moduleOf(declaration)]; },
           [&](const ast::Dim&) -> Value { return DimName{name}; },
           [&](const ast::Device&) -> Value {
             const std::vector<std::string>& devices = c.program.module().devices;
@@ -159,6 +148,8 @@ void requireNamed(Context& c, const Namespace& space) {
 }
 
 void considerMembers(const Namespace& space, NearestName& nearest) {
+  if (space.closure)
+    for (const auto& [name, binding] : space.closure->variables) nearest.consider(name);
   for (const ast::Declaration* member : space.declarations->inOrder()) nearest.consider(member->name.text);
   for (const auto& [name, value] : space.values) nearest.consider(name);
 }

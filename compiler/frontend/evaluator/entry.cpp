@@ -6,6 +6,8 @@
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/random_stream.h"
+#include "compiler/frontend/evaluator/rules/rule_depth.h"
+#include "compiler/frontend/limits.h"
 
 namespace kiln::frontend {
 namespace {
@@ -73,32 +75,46 @@ void addResults(Context& c, const ast::Function& entry, const Value& returned) {
   }
 }
 
-}  // namespace
-
-void translateDeclarations(Program& program) {
-  ir::Function scratch;
-  Context c(program, scratch);
-  evaluateMembers(c, c.globals);
-  c.b.refuseFailingChecks();
+void evaluateModules(Context& c) {
+  for (Namespace& module : c.modules) evaluateMembers(c, module);
 }
 
-void translateEntry(Program& program, const ast::Declaration& entry) {
-  ir::Function& function = program.module().functions.emplace_back();
-  function.name = entry.name.text;
-  function.span = entry.name.span;
-  Context c(program, function);
+void evaluateEntry(Context& c, const ast::Declaration& entry) {
   // Constant tensors are values of a function's graph, so each function evaluates the declarations for
   // itself.
-  evaluateMembers(c, c.globals);
-
+  evaluateModules(c);
   Frame frame{.home = &c.globals, .callee = {&entry, &c.globals}};
-  c.frame = &frame;
+  const Setting<Frame*> inFrame(c.frame, &frame);
   c.step(entry.name.span, [&] {
     addSignature(c, *entry.as<ast::Function>());
     addResults(c, *entry.as<ast::Function>(), runBody(c, entry));
     advanceRandomStream(c);
   });
   c.stored.finish();
+}
+
+}  // namespace
+
+void translateDeclarations(Program& program) {
+  ir::Function scratch;
+  Context c(program, scratch);
+  evaluateModules(c);
+  c.b.refuseFailingChecks();
+}
+
+void translateEntry(Program& program, const ast::Declaration& entry) {
+  for (int depth = 1;; ++depth) {
+    ir::Function function{.name = entry.name.text, .span = entry.name.span};
+    Context c(program, function);
+    c.rules.limit = depth;
+    evaluateEntry(c, entry);
+    const ir::Node* lacking = c.rules.hasCutOff ? findMissingRule(*function.body) : nullptr;
+    if (!lacking) return program.module().functions.push_back(std::move(function));
+    if (depth == kMaxRuleDepth)
+      throw Diagnostic(lacking->origin.span,
+                       "derivative rules are nested too deeply here: the limit is {} levels", kMaxRuleDepth)
+          .note({}, "a `derivative` block may call its own function, but cannot differentiate it");
+  }
 }
 
 }  // namespace kiln::frontend

@@ -14,6 +14,10 @@ Sequences::Sequences(Context& c, const ast::Iteration& iteration) : iteration_(i
   if (values_.size() > 1 && values_.size() != iteration.names.size())
     throw c.b.error("{} sequences need as many names, but there are {}", values_.size(),
                     iteration.names.size());
+  if (lengthIsData()) {
+    length_ = dataRange() ? dataRange()->capacity : ir::Size::symbol(ir::kUnboundedSymbol);
+    return;
+  }
 
   for (size_t i = 0; i < values_.size(); ++i) {
     const Setting<Span> here = c.at(iteration.sequences[i]->span);
@@ -38,6 +42,7 @@ bool Sequences::hasList() const {
 }
 
 int64_t Sequences::constantLength(Context& c) const {
+  if (dataRange()) lengthOf(c, values_.front());  // It throws.
   if (!length_.isConstant())
     throw c.b.error("a list's length must be a constant, but {} is known only at each call", length_.str())
         .note({}, "a `for` loop with `collect` stacks any number of values");
@@ -60,6 +65,12 @@ void Sequences::bindItemsAt(Context& c, int64_t position) const {
   Values items;
   for (const Value& sequence : values_) items.push_back(itemAt(c, sequence, position));
   bind(c, std::move(items));
+}
+
+InStep::InStep(Context& c, const ast::Loop& loop, const Array& index)
+    : steps_(c.enclosingSteps), outerCount_(steps_.size()) {
+  const Span header = (loop.condition ? loop.condition : loop.iteration.sequences.front())->span;
+  if (!isEmbedded(header)) steps_.push_back({index, header});
 }
 
 }  // namespace kiln::frontend

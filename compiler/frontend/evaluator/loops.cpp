@@ -2,16 +2,16 @@
 
 #include "compiler/frontend/evaluator/branches.h"
 #include "compiler/frontend/evaluator/carries.h"
+#include "compiler/frontend/evaluator/collecting.h"
 #include "compiler/frontend/evaluator/expressions.h"
 #include "compiler/frontend/evaluator/iteration.h"
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
-#include "compiler/frontend/evaluator/recomputation.h"
 #include "compiler/frontend/evaluator/statements.h"
+#include "compiler/frontend/evaluator/unrolling.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/promotion.h"
-#include "compiler/numpy/shaping.h"
 
 namespace kiln::frontend {
 
@@ -22,34 +22,19 @@ struct LoopGuesses {
   std::set<int> stored;
   /// By name, and place in a list.
   std::map<std::pair<std::string, size_t>, std::optional<numpy::Kind>> kinds;
-  std::map<std::pair<const ast::For*, int>, std::unique_ptr<LoopGuesses>> inner;
+  std::map<std::pair<const ast::Loop*, int>, std::unique_ptr<LoopGuesses>> inner;
 };
 
 struct LoopTrial {
   const LoopTrial* outer;
   ir::Value* index;
   LoopGuesses& guesses;
-  std::map<const ast::For*, int> innerLoopsMet;
+  std::map<const ast::Loop*, int> innerLoopsMet;
 };
 
 namespace {
 
-std::vector<const ast::Collect*> collectsOf(const ast::For& loop) {
-  std::vector<const ast::Collect*> collects;
-  for (const ast::Statement& statement : loop.body)
-    if (const auto* collect = statement.as<ast::Collect>()) collects.push_back(collect);
-  return collects;
-}
-
-void bindCollected(Context& c, const ast::Name& name, const Array& stacked) {
-  const Setting<Span> here = c.at(name.span);
-  checkLimits(c.b, stacked.type());
-  c.b.requireShape(stacked.shape());
-  stacked.value()->name = name.text;
-  c.frame->bind(name.text, {stacked, name.span});
-}
-
-ir::CheckpointPin evaluatePin(Context& c, const std::optional<ast::For::Checkpoint>& checkpoint) {
+ir::CheckpointPin evaluatePin(Context& c, const std::optional<ast::Loop::Checkpoint>& checkpoint) {
   if (!checkpoint) return {};
   const Setting<Span> here = c.at(checkpoint->count->span);
   const std::string what = "`" + checkpoint->kind.text + "`";
@@ -59,57 +44,26 @@ ir::CheckpointPin evaluatePin(Context& c, const std::optional<ast::For::Checkpoi
                                           : ir::CheckpointPin{.slots = count};
 }
 
-void unroll(Context& c, const ast::For& loop, const Sequences& sequences,
-            const std::set<std::string>& assigned, int64_t checkpointEvery) {
-  const std::vector<const ast::Collect*> collects = collectsOf(loop);
-  const auto runPass = [&](int64_t position, Arrays& parts) {
-    const Scope made = runInScope(c, [&] {
-      sequences.bindItemsAt(c, position);
-      execute(c, loop.body);
-    });
-    for (const auto& [name, binding] : made)
-      if (name == kBroken || (assigned.contains(name) && existingValue(c, name)))
-        c.frame->bind(name, binding);
-    for (const ast::Collect* collect : collects)
-      parts.push_back(*made.at(collectedAs(collect->name.text)).value.array());
-  };
-  const auto runPasses = [&](int64_t begin, int64_t end) {
-    Arrays parts;
-    for (int64_t position = begin; position < end; ++position)
-      unlessBroken(c, [&] { runPass(position, parts); });
-    return parts;
-  };
-
-  const int64_t length = sequences.constantLength(c);
-  c.frame->bind(kBroken, {Array::ofBool(false), {}});
-  std::vector<Arrays> collected(collects.size());
-  const int64_t group = checkpointEvery > 0 ? std::min(checkpointEvery, length) : length;
-  for (int64_t begin = 0; begin < length; begin += group) {
-    const auto runGroup = [&] { return runPasses(begin, std::min(begin + group, length)); };
-    const Arrays parts = checkpointEvery > 0 ? recomputed(c, runGroup) : runGroup();
-    for (size_t i = 0; i < parts.size(); ++i) collected[i % collects.size()].push_back(parts[i]);
-  }
-  c.frame->bind(kBroken, {Array::ofBool(false), {}});  // The enclosing loop goes on.
-
-  for (size_t i = 0; i < collects.size(); ++i) {
-    const Setting<Span> here = c.at(collects[i]->name.span);
-    if (length == 0)
-      throw c.b.error("nothing can be collected from an empty list, since its type is unknown");
-    bindCollected(c, collects[i]->name, stack(c.b, collected[i], 0));
-  }
+/// The steps that a loop runs unless it breaks, or null if that is its capacity. A `while` tests its
+/// condition here, and then at the end of each step.
+ir::Value* evaluateCount(Context& c, const ast::Loop& loop, const Sequences& sequences) {
+  if (const DataRange* range = sequences.dataRange()) return c.b.emit(range->count);
+  if (!loop.condition) return nullptr;
+  ir::Value* starts = c.b.emit(evaluateCondition(c, *loop.condition));
+  return c.b.select(starts, c.b.sizeValue(sequences.length()), c.b.sizeValue(0));
 }
 
 /// One attempt at building a run-time loop.
 class LoopAttempt {
  public:
-  LoopAttempt(Context& c, const ast::For& loop, const Sequences& sequences,
+  LoopAttempt(Context& c, const ast::Loop& loop, const Sequences& sequences, ir::Value* count,
               const std::set<std::string>& assigned, LoopGuesses& guesses)
       : c_(c),
         loop_(loop),
         sequences_(sequences),
         assigned_(assigned),
         guesses_(guesses),
-        builder_(c.b, sequences.length()) {}
+        builder_(c.b, sequences.length(), count) {}
 
   /// If a guess was wrong, this corrects it, adds nothing to the function and gives false.
   bool run(const ir::CheckpointPin& pin) {
@@ -155,17 +109,27 @@ class LoopAttempt {
       auto carry = builder_.loop().carries.begin();
       for (const int index : guesses_.stored) c_.stored.set(index, carry++->current);
       for (const auto& [name, carried] : carried_) c_.frame->bind(name, {carried.current, c_.b.origin.span});
-      c_.frame->bind(kBroken, {Array::ofBool(false), {}});
+      const InStep step(c_, loop_, Array(builder_.loop().index));
+      beginStep(c_, loop_);
       Values items;
       for (const Value& sequence : sequences_.values()) items.emplace_back(elementOf(sequence));
       sequences_.bind(c_, std::move(items));
       execute(c_, loop_.body);
+      if (loop_.condition) unlessBroken(c_, [&] { testCondition(); });
     });
+  }
+
+  void testCondition() {
+    const Array holds = evaluateCondition(c_, *loop_.condition);
+    const std::optional<ir::Literal> truth = c_.b.constantOf(holds);
+    if (!truth || truth->integerAt(0) == 0) c_.frame->bind(kBroken, {invert(c_.b, holds), {}});
   }
 
   Array elementOf(const Value& sequence) {
     if (const auto* range = sequence.as<numpy::Range>())
       return range->at(c_.b, Array(builder_.loop().index, true));
+    if (const auto* range = sequence.as<DataRange>())
+      return add(c_.b, range->start, multiply(c_.b, range->step, Array(builder_.loop().index, true)));
     return sequence.array()->rearranged(builder_.addSequence(sequence.array()->value()));
   }
 
@@ -219,13 +183,18 @@ class LoopAttempt {
         carry++->next = c_.b.emit(*next);
       }
     }
-    for (const ast::Collect* collect : collectsOf(loop_)) builder_.addOutput(c_.b.emit(partOf(*collect)));
+    for (const ast::Collect* collect : collectsOf(loop_))
+      for (const Array& part : partsOf(*collect)) builder_.addOutput(c_.b.emit(part));
     const Array& broken = *effects_.names.find(kBroken)->second.value.array();
-    if (broken != Array::ofBool(false)) builder_.loop().proceed = c_.b.emit(invert(c_.b, broken));
+    if (broken != Array::ofBool(false)) {
+      builder_.loop().proceed = c_.b.emit(invert(c_.b, broken));
+    } else if (loop_.condition) {
+      throw c_.b.error("this loop never ends: its condition is always true, and it has no `break`");
+    }
   }
 
-  const Array& partOf(const ast::Collect& collect) const {
-    return *effects_.names.at(collectedAs(collect.name.text)).value.array();
+  Arrays partsOf(const ast::Collect& collect) const {
+    return tensorsOf(effects_.names.at(collectedAs(collect.name.text)).value);
   }
 
   void bindResults(const ir::Loop& built) {
@@ -241,13 +210,18 @@ class LoopAttempt {
       }
       c_.frame->bind(name, {withTensors(carried.start, tensors), effects_.names.at(name).span});
     }
+    std::map<std::string, Value> starts;
+    for (const auto& [name, carried] : carried_) starts.emplace(name, carried.start);
     auto output = built.outputs.begin();
-    for (const ast::Collect* collect : collectsOf(loop_))
-      bindCollected(c_, collect->name, Array(output++->whole, partOf(*collect).weak()));
+    for (const ast::Collect* collect : collectsOf(loop_)) {
+      Arrays stacks = partsOf(*collect);
+      for (Array& stack : stacks) stack = Array(output++->whole, stack.weak());
+      bindCollected(c_, *collect, stacks, starts);
+    }
   }
 
   Context& c_;
-  const ast::For& loop_;
+  const ast::Loop& loop_;
   const Sequences& sequences_;
   const std::set<std::string>& assigned_;
   LoopGuesses& guesses_;
@@ -256,7 +230,7 @@ class LoopAttempt {
   Effects effects_;
 };
 
-LoopGuesses& guessesWithin(LoopTrial& outer, const ast::For& loop) {
+LoopGuesses& guessesWithin(LoopTrial& outer, const ast::Loop& loop) {
   std::unique_ptr<LoopGuesses>& guesses = outer.guesses.inner[{&loop, outer.innerLoopsMet[&loop]++}];
   if (!guesses) guesses = std::make_unique<LoopGuesses>();
   return *guesses;
@@ -264,20 +238,26 @@ LoopGuesses& guessesWithin(LoopTrial& outer, const ast::For& loop) {
 
 }  // namespace
 
-void run(Context& c, const ast::For& loop) {
+void run(Context& c, const ast::Loop& loop) {
   const Sequences sequences(c, loop.iteration);
   const ir::CheckpointPin pin = evaluatePin(c, loop.checkpoint);
   if (pin.slots > 0 && sequences.hasList())
     throw Diagnostic(loop.checkpoint->kind.span,
                      "a loop over a list is unrolled, so it cannot have a `checkpoint` with `slots`")
         .note({}, "write `checkpoint(every=k)`, or loop over a tensor or a `range`");
+  if (const auto collects = collectsOf(loop); sequences.lengthIsData() && !collects.empty())
+    throw Diagnostic(c.cite(collects.front()->name.span),
+                     "this loop cannot `collect`, since only data says how many rows there would be")
+        .note({}, "loop over `range(limit)`, leave with `break`, and write `collect … else fill`");
+
   const std::set<std::string> assigned = assignedNames(loop);
   if (sequences.hasList()) {
-    unroll(c, loop, sequences, assigned, pin.every);
+    unroll(c, loop, sequences, pin.every);
   } else {
+    ir::Value* count = evaluateCount(c, loop, sequences);
     LoopGuesses fresh;
     LoopGuesses& guesses = c.loop ? guessesWithin(*c.loop, loop) : fresh;
-    while (!LoopAttempt(c, loop, sequences, assigned, guesses).run(pin)) continue;
+    while (!LoopAttempt(c, loop, sequences, count, assigned, guesses).run(pin)) continue;
   }
   for (const std::string& name : assigned) c.frame->endedNames[name] = c.b.origin.span;
   for (const ast::Name& variable : loop.iteration.names) c.frame->endedNames[variable.text] = c.b.origin.span;

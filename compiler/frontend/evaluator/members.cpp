@@ -117,6 +117,9 @@ ir::Size lengthOf(Context& c, const Value& sequence) {
   if (sequence.items()) return static_cast<int64_t>(sequence.items()->size());
   if (const auto* range = sequence.as<numpy::Range>()) return range->length(c.b);
   if (sequence.array() && sequence.array()->rank() > 0) return sequence.array()->shape().front();
+  if (sequence.as<DataRange>())
+    throw c.b.error("the length of this range is data, so only a `for` can step along it, and along it alone")
+        .note({}, "for a length that each call chooses, take it as `dim N`");
   Diagnostic error =
       c.b.error("this needs a list, a range or a tensor with an axis, but got {}", describe(sequence));
   if (sequence.array() && sequence.array()->size()) error.note({}, "to count, write `range(n)`");

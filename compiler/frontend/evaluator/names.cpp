@@ -9,15 +9,26 @@
 namespace kiln::frontend {
 namespace {
 
-/// The prelude keeps its names that start with `_` to itself.
-bool isHidden(const Context& c, const Namespace& space, std::string_view name) {
-  return &space == &c.prelude && name.starts_with('_') && c.frame->home != &c.prelude;
+/// The prelude and the library keep their names that start with `_` to themselves.
+bool isPrivate(std::string_view name) { return name.starts_with('_'); }
+
+std::optional<Value> findIn(Context& c, Namespace& space, const std::string& name) {
+  if (space.closure) {
+    const auto found = space.closure->variables.find(name);
+    if (found != space.closure->variables.end()) return usableValue(c, found->second);
+  }
+  if (&space == &c.prelude && isPrivate(name) && c.frame->home != &c.prelude) return std::nullopt;
+  if (std::optional<Value> member = findMember(c, space, name)) return member;
+  for (Namespace* opened : space.opened) {
+    std::optional<Value> member = isPrivate(name) ? std::nullopt : findMember(c, *opened, name);
+    if (member && !member->as<Namespace*>()) return member;
+  }
+  return std::nullopt;
 }
 
 std::optional<Value> findOutside(Context& c, const std::string& name) {
   for (Namespace* space = c.frame->home; space; space = space->outer)
-    if (!isHidden(c, *space, name))
-      if (std::optional<Value> member = findMember(c, *space, name)) return member;
+    if (std::optional<Value> found = findIn(c, *space, name)) return found;
   if (const Builtin* builtin = findBuiltin(name)) return builtin;
   return readConstant(name);
 }
@@ -34,7 +45,7 @@ Diagnostic unknownName(Context& c, const std::string& name) {
     if (scope.contains(collectedAs(name)))
       return c.b.error("`{}` has a value only after the loop that collects it", name);
     for (const auto& [local, binding] : scope)
-      if (local != kReturned && local != kBroken) nearest.consider(local);
+      if (!isControlName(local)) nearest.consider(local);
   }
   for (const Namespace* space = c.frame->home; space; space = space->outer) considerMembers(*space, nearest);
   for (const Builtin& builtin : builtins()) nearest.consider(builtin.name);

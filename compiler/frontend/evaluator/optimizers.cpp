@@ -32,8 +32,11 @@ struct Owners {
   void add(Context& c, const Value& owner) {
     if (owner.items()) {
       for (const Value& item : *owner.items()) add(c, item);
-    } else if (const auto* instance = owner.as<Namespace*>()) {
-      layers.insert((*instance)->index);
+    } else if (const auto* space = owner.as<Namespace*>(); space && (*space)->isInstance()) {
+      layers.insert((*space)->index);
+    } else if (space) {
+      for (const int param : c.program.params())
+        if (c.storedTensor(param).name.starts_with((*space)->path + ".")) params.insert(param);
     } else {
       params.insert(toParam(c, owner, "what is not an instance here"));
     }

@@ -1,7 +1,6 @@
 #include "compiler/frontend/evaluator/program.h"
 
-#include <filesystem>
-#include <fstream>
+#include <algorithm>
 #include <set>
 #include <span>
 
@@ -13,33 +12,7 @@
 namespace kiln::frontend {
 namespace {
 
-namespace fs = std::filesystem;
-
-constexpr std::string_view kPrelude =
-#include "prelude.inc"
-    ;
-
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-
-/// One name for a file, however it is reached.
-fs::path identityOf(const fs::path& path) {
-  std::error_code fault;
-  fs::path canonical = fs::weakly_canonical(path, fault);
-  return fault ? path : canonical;
-}
-
-fs::path findImport(const ast::Name& import, const Options& options) {
-  std::vector<fs::path> folders{fs::path(import.span.file->name()).parent_path()};
-  folders.insert(folders.end(), options.includeFolders.begin(), options.includeFolders.end());
-  std::string tried;
-  for (const fs::path& folder : folders) {
-    if (std::error_code ignored; fs::is_regular_file(folder / import.text, ignored))
-      return folder / import.text;
-    tried += fmt::format("{}`{}`", tried.empty() ? "" : ", ", folder.empty() ? "." : folder.string());
-  }
-  throw Diagnostic(import.span, "cannot find \"{}\"", import.text)
-      .note({}, "it is not in {}; `-I DIR` adds a folder", tried);
-}
 
 const ast::Const& constNamed(const Declarations& globals, const std::string& name) {
   NearestName nearest(name);
@@ -52,6 +25,12 @@ const ast::Const& constNamed(const Declarations& globals, const std::string& nam
 }
 
 }  // namespace
+
+Address Address::below(const std::string& name, int place) const {
+  Address inner{path.empty() ? name : path + "." + name, position};
+  inner.position.push_back(place);
+  return inner;
+}
 
 void Declarations::add(const ast::Declaration& declaration) {
   const auto [first, isNew] = places_.emplace(declaration.name.text, ordered_.size());
@@ -72,54 +51,78 @@ int Declarations::find(std::string_view name) const {
 
 Program::Program(ir::Module& module, const std::string& name, std::string text, const Options& options)
     : module_(module) {
-  addWithImports(name, std::move(text), options);
-  for (const ast::Declaration& declaration : parse("<prelude>", std::string(kPrelude)))
+  addModule({name}, {}, {});
+  readModule(0, parse(name, std::move(text)), options);
+  for (size_t i = 1; i < modules_.size(); ++i)
+    readModule(i, parse(modules_[i].file, modules_[i].importedAt), options);
+  for (const ast::Declaration& declaration : parse({.embedded = findEmbedded("prelude.kiln")}, {}))
     prelude_.add(declaration);
-  preludeFile_ = module.sources.back().get();
-  for (const ast::Declaration* declaration : globals_.inOrder())
-    if (declaration->as<ast::Device>()) module.devices.push_back(declaration->name.text);
   readDefines(options);
 }
 
-const std::vector<ast::Declaration>& Program::parse(std::string name, std::string text) {
+const std::vector<ast::Declaration>& Program::parse(std::string name, std::string text, bool isEmbedded) {
   if (text.size() > kMaxSourceBytes)
     throw Diagnostic({}, "{}:1: this file is too large for a model: the limit is {} MiB", name,
                      kMaxSourceBytes >> 20);
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  module_.sources.push_back(std::make_shared<const SourceFile>(std::move(name), std::move(text)));
+  module_.sources.push_back(std::make_shared<const SourceFile>(std::move(name), std::move(text), isEmbedded));
   return files_.emplace_back(parseFile(*module_.sources.back()));
 }
 
-void Program::addWithImports(const std::string& name, std::string text, const Options& options) {
-  std::set<fs::path> seen{identityOf(name)};
-  std::vector<std::span<const ast::Declaration>> unread{parse(name, std::move(text))};
-  while (!unread.empty()) {
+const std::vector<ast::Declaration>& Program::parse(const ImportedFile& file, Span importedAt) {
+  return file.embedded ? parse(file.identity(), std::string(file.embedded->text), true)
+                       : parse(file.path, readSource(file.path, importedAt));
+}
+
+int Program::addModule(const ImportedFile& file, Span importedAt, Address address) {
+  const auto [found, isNew] = modulesByFile_.emplace(file.identity(), modules_.size());
+  if (isNew) modules_.push_back({file, importedAt, std::move(address)});
+  return found->second;
+}
+
+void Program::readModule(int index, std::span<const ast::Declaration> declarations, const Options& options) {
+  Module& module = modules_[index];
+  std::set<std::string> seen{module.file.identity()};
+  for (std::vector unread{declarations}; !unread.empty();) {
     if (unread.back().empty()) {
       unread.pop_back();
       continue;
     }
     const ast::Declaration& declaration = unread.back().front();
+    const ast::Name& name = declaration.name;
     unread.back() = unread.back().subspan(1);
     if (!declaration.as<ast::Import>()) {
-      globals_.add(declaration);
-      if (const auto* layer = declaration.as<ast::Layer>(); layer && layer->file)
-        importModel(*layer, options);
-    } else if (onnx::isModelPath(declaration.name.text)) {
-      throw Diagnostic(declaration.name.span,
-                       "an ONNX model is imported as a layer: write `import \"{}\" as Name`",
-                       declaration.name.text);
-    } else if (const fs::path path = findImport(declaration.name, options);
-               seen.insert(identityOf(path)).second) {
-      unread.emplace_back(parse(path.string(), readSource(path.string(), declaration.name.span)));
+      declare(module, declaration, options);
+    } else if (onnx::isModelPath(name.text)) {
+      throw Diagnostic(name.span, "an ONNX model is imported as a layer: write `import \"{}\" as Name`",
+                       name.text);
+    } else if (const ImportedFile file = findImport(name, options); file.embedded) {
+      module.opened.push_back(addModule(file, name.span, {}));
+    } else if (seen.insert(file.identity()).second) {
+      unread.emplace_back(parse(file, name.span));
     }
   }
 }
 
+void Program::declare(Module& module, const ast::Declaration& declaration, const Options& options) {
+  const std::string& name = declaration.name.text;
+  const std::vector<const ast::Declaration*>& earlier = module.declarations.inOrder();
+  if (const auto* import = declaration.as<ast::Module>()) {
+    imported_[&declaration] = addModule(findImport(import->file, options), import->file.span,
+                                        module.address.below(name, earlier.size()));
+    // Files that do not know of each other may well import one module under one name.
+    const int place = module.declarations.find(name);
+    if (place >= 0 && earlier[place]->as<ast::Module>() && moduleOf(*earlier[place]) == moduleOf(declaration))
+      return;
+  }
+  module.declarations.add(declaration);
+  if (const auto* layer = declaration.as<ast::Layer>(); layer && layer->file) importModel(*layer, options);
+  if (declaration.as<ast::Device>() && std::ranges::count(module_.devices, name) == 0)
+    module_.devices.push_back(name);
+}
+
 void Program::importModel(const ast::Layer& layer, const Options& options) {
-  if (!onnx::isModelPath(layer.file->text))
-    throw Diagnostic(layer.file->span,
-                     "only an .onnx file is imported with `as`; a .kiln file's names need no prefix");
-  const fs::path path = findImport(*layer.file, options);
+  const std::filesystem::path path = findImport(*layer.file, options).path;
   try {
     models_.emplace(&layer, onnx::readModel(path));
   } catch (Diagnostic& error) {
@@ -130,7 +133,7 @@ void Program::importModel(const ast::Layer& layer, const Options& options) {
 
 void Program::readDefines(const Options& options) {
   for (const auto& [name, text] : options.defines) {
-    const auto* written = constNamed(globals_, name).value->as<ast::Literal>();
+    const auto* written = constNamed(globals(), name).value->as<ast::Literal>();
     std::optional<Value> value = readConstant(text);
     if (!value)
       throw OptionError("-D {}={}: the value must be a number, `true`, `false` or a dtype", name, text);
@@ -177,20 +180,6 @@ std::vector<int> Program::params() const {
   indices.reserve(params_.size());
   for (const auto& [position, index] : params_) indices.push_back(index);
   return indices;
-}
-
-std::string readSource(const std::string& path, Span wantedAt) {
-  const auto unreadable = [&](std::error_code fault) {
-    return Diagnostic(wantedAt, "cannot read {}: {}", path, fault.message());
-  };
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw unreadable({errno, std::generic_category()});
-  std::string text;
-  // In pieces, so that a pipe can be read and an endless one ends.
-  for (char piece[1 << 14]; file && text.size() <= kMaxSourceBytes;)
-    text.append(piece, file.read(piece, sizeof piece).gcount());
-  if (file.bad()) throw unreadable({errno, std::generic_category()});
-  return text;
 }
 
 }  // namespace kiln::frontend

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
+#include "compiler/frontend/evaluator/names.h"
 #include "compiler/ir/clone.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 
 namespace kiln::frontend {
 
-Arrays recomputed(Context& c, const std::function<Arrays()>& statements) {
+void recomputed(Context& c, const std::function<void()>& statements) {
   ir::Region* body = c.b.graph().newRegion();
-  Arrays given;
-  Effects effects = runInRegion(c, body, [&] { given = statements(); });
+  Effects effects = runInRegion(c, body, statements);
 
   const ir::NodeSet inside(body->nodes.begin(), body->nodes.end());
   const auto offer = [&](ir::Value* value) {
@@ -21,7 +21,6 @@ Arrays recomputed(Context& c, const std::function<Arrays()>& statements) {
   for (const auto& [index, values] : effects.stored) offer(values.back());
   for (const auto& [name, binding] : effects.names)
     for (const Array& tensor : tensorsOf(binding.value)) offer(tensor.value());
-  for (const Array& tensor : given) offer(tensor.value());
 
   const ir::Values& results = ir::Call{.body = body, .recompute = true}.appendTo(c.b)->results;
   ir::Cloner outside;
@@ -38,10 +37,13 @@ Arrays recomputed(Context& c, const std::function<Arrays()>& statements) {
   };
   for (const auto& [index, values] : effects.stored) c.stored.set(index, outside[values.back()]);
   for (auto& [name, binding] : effects.names) {
+    if (holdsRunTimeState(binding.value) &&
+        !sameStructure(binding.value, existingValue(c, name).value_or(Value())))
+      throw Diagnostic(binding.span, "`{}` is {}, which cannot leave a loop with a `checkpoint`", name,
+                       describe(binding.value));
     binding.value = withTensors(binding.value, seenOutside(tensorsOf(binding.value)));
     c.frame->bind(name, binding);
   }
-  return seenOutside(given);
 }
 
 }  // namespace kiln::frontend

@@ -1,7 +1,11 @@
 #include "compiler/frontend/evaluator/statements.h"
 
+#include <ranges>
+
 #include "compiler/frontend/evaluator/assignments.h"
 #include "compiler/frontend/evaluator/branches.h"
+#include "compiler/frontend/evaluator/closures.h"
+#include "compiler/frontend/evaluator/collecting.h"
 #include "compiler/frontend/evaluator/expressions.h"
 #include "compiler/frontend/evaluator/loops.h"
 #include "compiler/frontend/evaluator/operands.h"
@@ -38,13 +42,24 @@ void runBranches(Context& c, const ast::If& choice, size_t first) {
 
 void run(Context& c, const ast::If& choice) { runBranches(c, choice, 0); }
 
-void run(Context& c, const ast::Collect& collect) {
-  const Value value = evaluate(c, *collect.value);
-  c.frame->bind(collectedAs(collect.name.text), {toTensor(c.b, value, "what is collected"), c.b.origin.span});
+void run(Context& c, const ast::Jump& jump) {
+  const Binding taken{jump.condition ? evaluateCondition(c, *jump.condition) : Array::ofBool(true),
+                      c.b.origin.span};
+  c.frame->bind(kJumped, taken);
+  if (jump.endsLoop) c.frame->bind(kBroken, taken);
 }
 
-void run(Context& c, const ast::Break& exit) {
-  c.frame->bind(kBroken, {evaluateCondition(c, *exit.condition), c.b.origin.span});
+/// The steps of the innermost loops: a text with a `{}` for each, and their indices.
+std::pair<std::string, Arrays> describeSteps(const Context& c) {
+  constexpr size_t kMostDetails = 3;
+  std::string text;
+  Arrays indices;
+  for (const Step& step : std::views::reverse(c.enclosingSteps) | std::views::take(kMostDetails)) {
+    text +=
+        fmt::format("{} step {{}} of the loop on line {}", text.empty() ? " (at" : ", in", step.loop.line());
+    indices.push_back(step.index);
+  }
+  return {text.empty() ? text : text + ")", indices};
 }
 
 void run(Context& c, const ast::Assert& assertion) {
@@ -55,7 +70,8 @@ void run(Context& c, const ast::Assert& assertion) {
   const std::string message = assertion.message
                                   ? toText(c.b, evaluate(c, *assertion.message), "an assertion's message")
                                   : "the assertion " + quote(assertion.condition->span) + " does not hold";
-  c.b.assertThat(all(c.b, *condition, ir::axisRange(0, condition->rank())), message);
+  const auto [steps, indices] = describeSteps(c);
+  c.b.assertThat(all(c.b, *condition, ir::axisRange(0, condition->rank())), message, steps, indices);
 }
 
 }  // namespace
@@ -64,8 +80,8 @@ void execute(Context& c, std::span<const ast::Statement> statements) {
   for (size_t i = 0; i < statements.size(); ++i) {
     const ast::Statement& statement = statements[i];
     c.step(statement.span, [&] { std::visit([&](const auto& node) { run(c, node); }, statement.node); });
-    if (statement.as<ast::Break>() && i + 1 < statements.size())
-      return c.step(statement.span, [&] { unlessBroken(c, [&] { execute(c, statements.subspan(i + 1)); }); });
+    if (i + 1 < statements.size() && mayHaveJumped(c))
+      return c.step(statement.span, [&] { unlessJumped(c, [&] { execute(c, statements.subspan(i + 1)); }); });
   }
 }
 

@@ -76,10 +76,14 @@ std::string describe(const Value& value) {
           [](const std::string&) -> Text { return "a string"; },
           [](ir::DType dtype) { return fmt::format("the dtype `{}`", nameOf(dtype)); },
           [](const numpy::Range&) -> Text { return "a range (the tensor is `arange`)"; },
+          [](const DataRange&) -> Text { return "a range whose length is data"; },
+          [](const Callback& callback) { return fmt::format("the function `{}`", callback.name); },
           [](const Callable& callable) { return describeCallable(callable); },
           [](const Builtin* builtin) { return fmt::format("the function `{}`", builtin->name); },
-          [](Namespace* instance) {
-            return fmt::format("an instance of `{}`", instance->layer.declaration->name.text);
+          [](Namespace* space) {
+            return space->isInstance()
+                       ? fmt::format("an instance of `{}`", space->layer.declaration->name.text)
+                       : fmt::format("the module `{}`", space->path);
           },
           [](const Optimizer& optimizer) { return describeCallable(optimizer.rule); },
           [](const Distribution&) -> Text {
@@ -118,6 +122,17 @@ Arrays tensorsOf(const Value& value) {
 Value withTensors(const Value& value, const Arrays& tensors) {
   auto next = tensors.begin();
   return replaceTensors(value, next);
+}
+
+bool holdsRunTimeState(const Value& value) {
+  if (value.items()) return std::ranges::any_of(*value.items(), holdsRunTimeState);
+  const auto* callable = value.as<Callable>();
+  return (callable && callable->home->closure) || value.as<Callback>() || value.as<DataRange>() ||
+         value.as<Optimizer>();
+}
+
+Array zerosLike(numpy::Builder& b, const Array& x) {
+  return x.type() == ir::Type{ir::DType::Bool, {}} ? Array::ofBool(false) : zeros(b, x.shape(), x.kind());
 }
 
 std::optional<Value> readConstant(std::string_view text) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <variant>
@@ -43,6 +44,21 @@ struct Callable {
   bool operator==(const Callable&) const = default;
 };
 
+/// A function of one tensor that the compiler hands to the user's code, such as the `apply` of `implicit`.
+struct Callback {
+  std::string_view name;
+  std::shared_ptr<const std::function<Array(const Array&)>> run;
+  bool operator==(const Callback&) const = default;
+};
+
+/// A range whose bounds are data. Only a `for` can step along it.
+struct DataRange {
+  Array start;
+  Array step;
+  Array count;        // An i64 that is not negative.
+  ir::Size capacity;  // The most that it can be.
+};
+
 /// `adam(lr=0.1)`, which waits for a param and its gradient.
 struct Optimizer {
   Callable rule;
@@ -71,10 +87,11 @@ struct DimName {
   std::string_view name;
 };
 
-/// What an expression gives while compiling. A `Namespace` is an instance of a layer.
+/// What an expression gives while compiling. A `Namespace` is a module, or an instance of a layer.
 struct Value {
   std::variant<Nothing, ast::None, ast::Ellipsis, Tensor, List, std::string, ir::DType, numpy::Range,
-               Callable, const Builtin*, Namespace*, Optimizer, Distribution, Device, StoredName, DimName>
+               DataRange, Callable, Callback, const Builtin*, Namespace*, Optimizer, Distribution, Device,
+               StoredName, DimName>
       content;
 
   Value() = default;
@@ -110,6 +127,12 @@ bool sameStructure(const Value& first, const Value& second);
 Arrays tensorsOf(const Value& value);
 /// The value with other tensors in their places.
 Value withTensors(const Value& value, const Arrays& tensors);
+
+/// Whether the value refers to tensors that `tensorsOf` does not give, as a nested function does. It cannot
+/// leave the region that it was made in.
+bool holdsRunTimeState(const Value& value);
+/// Of the same kind and shape.
+Array zerosLike(numpy::Builder& b, const Array& x);
 
 /// A number, bool or dtype as it is written, without any expression around it.
 std::optional<Value> readConstant(std::string_view text);

@@ -141,12 +141,14 @@ struct If {
   Block otherwise;
 };
 
-struct For {
+/// A `for`, or a `while`, which has a condition in place of an iteration.
+struct Loop {
   struct Checkpoint {
     Name kind;  // `every` or `slots`.
     ExpressionPtr count;
   };
   Iteration iteration;
+  ExpressionPtr condition;
   std::optional<Checkpoint> checkpoint;
   Block body;
 };
@@ -154,10 +156,17 @@ struct For {
 struct Collect {
   Name name;
   ExpressionPtr value;
+  ExpressionPtr fill;  // May be null.
 };
 
-struct Break {
-  ExpressionPtr condition;
+/// A `break` or a `continue`.
+struct Jump {
+  bool endsLoop = false;
+  ExpressionPtr condition;  // May be null.
+};
+
+struct NestedFunction {
+  std::unique_ptr<Declaration> declaration;
 };
 
 struct Assert {
@@ -190,7 +199,8 @@ struct Stored {
 
 struct Statement {
   Span span;  // Of its first line, for a statement with a block.
-  std::variant<Assignment, CallStatement, Return, If, For, Collect, Break, Assert, Optimize, Minimize, Stored>
+  std::variant<Assignment, CallStatement, Return, If, Loop, Collect, Jump, NestedFunction, Assert, Optimize,
+               Minimize, Stored>
       node;
 
   template <class Node>
@@ -214,10 +224,17 @@ struct Function {
     Name name;
     std::optional<Type> type;
   };
+  /// `derivative(y, dx) { … }`
+  struct Derivative {
+    Span span;
+    std::vector<Name> names;  // Of the result, and of a tangent for each argument.
+    Block body;
+  };
   Kind kind = Kind::Helper;
   std::vector<Parameter> parameters;
   std::vector<Result> results;
   Block body;
+  std::optional<Derivative> derivative;
 };
 
 struct Layer {
@@ -242,14 +259,23 @@ struct Device {};
 /// Its name is the path.
 struct Import {};
 
+/// `import "file.kiln" as name`
+struct Module {
+  Name file;
+};
+
 struct Declaration {
   Name name;
-  std::variant<Import, Const, Dim, Device, Stored, Function, Layer, Instance> node;
+  std::variant<Import, Module, Const, Dim, Device, Stored, Function, Layer, Instance> node;
 
   template <class Node>
   const Node* as() const {
     return std::get_if<Node>(&node);
   }
 };
+
+/// The statements of a block and of the branches inside it, in order. Those of inner loops and functions are
+/// left out.
+std::vector<const Statement*> statementsOfStep(const Block& block);
 
 }  // namespace kiln::frontend::ast

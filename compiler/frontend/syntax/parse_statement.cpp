@@ -1,9 +1,12 @@
 #include "compiler/frontend/syntax/parse_statement.h"
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
 #include "compiler/frontend/syntax/parse_expression.h"
+#include "compiler/frontend/syntax/parse_function.h"
+#include "compiler/support/setting.h"
 
 namespace kiln::frontend {
 namespace {
@@ -19,8 +22,6 @@ constexpr std::pair<std::string_view, std::string_view> kForeignStatements[] = {
     {"let", "write `name = value`"},
     {"var", "write `name = value`"},
     {"raise", "write `assert condition, \"message\"`"},
-    {"while", "write `for i in range(limit) { break if not condition; … }`"},
-    {"continue", "put the rest of the step in an `if`"},
 };
 
 bool atAssignmentSign(const TokenStream& tokens, int ahead = 0) {
@@ -50,10 +51,9 @@ void checkReturns(const ast::Block& block, bool isLast) {
     if (statement.as<ast::Return>() && !ends)
       throw Diagnostic(statement.span,
                        "`return` must be a function's last statement, or end a branch of an `if` that is")
-          .note(
-              {},
-              "put what follows in an `else`; to leave a loop, keep the value in a name and use `break if`");
-    if (const auto* loop = statement.as<ast::For>()) checkReturns(loop->body, false);
+          .note({},
+                "put what follows in an `else`; to leave a loop, keep the value in a name and use `break`");
+    if (const auto* loop = statement.as<ast::Loop>()) checkReturns(loop->body, false);
     if (const auto* choice = statement.as<ast::If>()) {
       for (const ast::If::Branch& branch : choice->branches) checkReturns(branch.body, ends);
       checkReturns(choice->otherwise, ends);
@@ -62,20 +62,21 @@ void checkReturns(const ast::Block& block, bool isLast) {
 }
 
 void checkCollects(const ast::Block& body) {
-  const ast::Statement* exit = nullptr;
+  const std::vector<const ast::Statement*> statements = ast::statementsOfStep(body);
+  const auto jump = std::ranges::find_if(statements, &ast::Statement::as<ast::Jump>);
   std::unordered_map<std::string_view, Span> collected;
-  for (const ast::Statement& statement : body)
-    if (statement.as<ast::Break>()) exit = &statement;
-  for (const ast::Statement& statement : body) {
-    const auto* collect = statement.as<ast::Collect>();
+  for (const ast::Statement* statement : statements) {
+    const auto* collect = statement->as<ast::Collect>();
     if (!collect) continue;
-    if (exit)
-      throw Diagnostic(statement.span,
-                       "a loop with `break` cannot `collect`, since its length depends on data")
-          .note(exit->span, "the loop may end here")
-          .note({}, "make a tensor before the loop, and set its rows: `out[i] = value`");
-    if (const auto [first, isNew] = collected.emplace(collect->name.text, statement.span); !isNew)
-      throw Diagnostic(statement.span, "`{}` is collected twice", collect->name.text)
+    const auto isThis = [&](const ast::Statement& direct) { return &direct == statement; };
+    if (!collect->fill && (jump != statements.end() || std::ranges::none_of(body, isThis))) {
+      Diagnostic error(statement->span,
+                       "some steps may not reach this `collect`, so it needs a fill for them");
+      if (jump != statements.end()) error.note((*jump)->span, "a step may end here");
+      throw error.note({}, "write `collect {} = … else 0`", collect->name.text);
+    }
+    if (const auto [first, isNew] = collected.emplace(collect->name.text, statement->span); !isNew)
+      throw Diagnostic(statement->span, "`{}` is collected twice", collect->name.text)
           .note(first->second, "it is first collected here");
   }
 }
@@ -84,32 +85,29 @@ class StatementParser {
  public:
   StatementParser(TokenStream& tokens, ast::Function::Kind kind) : tokens_(tokens), kind_(kind) {}
 
-  ast::Block block(bool isLoopBody = false) {
+  ast::Block block() {
     TokenStream::Nesting nesting(tokens_);
     nesting.deepen();
     ast::Block block;
     tokens_.statementsInBraces([&](Span open) {
       refuseMistakenStart(tokens_);
-      refuseMisplaced(open, isLoopBody);
+      refuseMisplaced(open);
       block.push_back(statement());
     });
     return block;
   }
 
  private:
-  void refuseMisplaced(Span open, bool isLoopBody) const {
+  void refuseMisplaced(Span open) const {
     const Token& token = tokens_.peek();
     if (token.kind != Token::Kind::Keyword) return;
-    if (tokens_.at("collect") && !isLoopBody)
-      throw Diagnostic(token.span, "`collect` must stand directly in a loop's body");
-    if (tokens_.at("break") && !isLoopBody)
-      throw Diagnostic(token.span, "`break` must stand directly in a loop's body, as `break if condition`");
+    if (!inLoop_ && (tokens_.at("collect") || tokens_.at("break") || tokens_.at("continue")))
+      throw Diagnostic(token.span, "`{}` must stand in a loop's body", token.text);
     if (tokens_.at("else")) throw Diagnostic(token.span, "this `else` follows no `if`");
     if (tokens_.at("const"))
       throw Diagnostic(token.span, "in a function, write `name = value` without `const`");
     if (tokens_.at("state") && kind_ == ast::Function::Kind::Optimizer) return;
-    for (const std::string_view word :
-         {"fn", "export", "layer", "optimizer", "param", "state", "dim", "import"})
+    for (const std::string_view word : {"export", "layer", "optimizer", "param", "state", "dim", "import"})
       if (tokens_.at(word))
         throw Diagnostic(token.span, "`{}` cannot stand inside a function", word)
             .note(open, "move it out, or close this `{{` with a `}}` before it");
@@ -118,7 +116,13 @@ class StatementParser {
   ast::Statement statement() {
     const Span start = tokens_.peek().span;
     if (tokens_.accept("if")) return ifStatement(start);
-    if (tokens_.accept("for")) return forStatement(start);
+    if (tokens_.accept("for")) return loopStatement(start, {.iteration = parseIteration(tokens_)});
+    if (tokens_.accept("while")) return loopStatement(start, {.condition = parseExpression(tokens_)});
+    if (tokens_.accept("fn")) {
+      auto function = std::make_unique<ast::Declaration>(parseFunction(tokens_, ast::Function::Kind::Helper));
+      const Span header{start.file, start.begin, function->name.span.end};
+      return {header, ast::NestedFunction{std::move(function)}};
+    }
     Node node = simpleStatement();
     return {tokens_.since(start), std::move(node)};
   }
@@ -126,17 +130,14 @@ class StatementParser {
   Node simpleStatement() {
     if (tokens_.accept("return"))
       return ast::Return{tokens_.atStatementEnd() ? nullptr : parseValues(tokens_)};
-    if (tokens_.accept("assert"))
-      return ast::Assert{parseExpression(tokens_), tokens_.accept(",") ? parseExpression(tokens_) : nullptr};
+    if (tokens_.accept("assert")) return ast::Assert{parseExpression(tokens_), expressionAfter(",")};
     if (tokens_.accept("collect")) {
       ast::Name name = tokens_.expectName("the collected values");
       tokens_.expect("=");
-      return ast::Collect{std::move(name), parseExpression(tokens_)};
+      return ast::Collect{std::move(name), parseExpression(tokens_), expressionAfter("else")};
     }
-    if (tokens_.accept("break")) {
-      if (!tokens_.accept("if")) throw Diagnostic(tokens_.peek().span, "write `break if condition`");
-      return ast::Break{parseExpression(tokens_)};
-    }
+    if (tokens_.at("break") || tokens_.at("continue"))
+      return ast::Jump{tokens_.take().text == "break", expressionAfter("if")};
     if (tokens_.accept("minimize"))
       return ast::Minimize{parseExpression(tokens_),
                            tokens_.accept("over") ? parseExpressions(tokens_) : ast::Expressions{},
@@ -144,6 +145,11 @@ class StatementParser {
     if (tokens_.accept("update")) return update();
     if (tokens_.at("state")) return parseStored(tokens_);
     return assignmentOrCall();
+  }
+
+  /// Null if the word does not follow.
+  ast::ExpressionPtr expressionAfter(std::string_view word) {
+    return tokens_.accept(word) ? parseExpression(tokens_) : nullptr;
   }
 
   ast::ExpressionPtr optimizer() {
@@ -204,25 +210,26 @@ class StatementParser {
     return {start, std::move(choice)};
   }
 
-  ast::Statement forStatement(Span start) {
-    ast::For loop{.iteration = parseIteration(tokens_)};
+  ast::Statement loopStatement(Span start, ast::Loop loop) {
     if (tokens_.accept("checkpoint")) {
       tokens_.expect("(");
       if (!tokens_.at("every") && !tokens_.at("slots")) throw tokens_.unexpected("`every=` or `slots=`");
       ast::Name kind = tokens_.expectName("a schedule");
       tokens_.expect("=");
-      loop.checkpoint = ast::For::Checkpoint{std::move(kind), parseExpression(tokens_)};
+      loop.checkpoint = ast::Loop::Checkpoint{std::move(kind), parseExpression(tokens_)};
       tokens_.accept(",");
       if (!tokens_.accept(")")) throw tokens_.unexpected("`)`: a checkpoint has either `every` or `slots`");
     }
     const Span header = tokens_.since(start);
-    loop.body = block(true);
+    const Setting<bool> inside(inLoop_, true);
+    loop.body = block();
     checkCollects(loop.body);
     return {header, std::move(loop)};
   }
 
   TokenStream& tokens_;
   ast::Function::Kind kind_;
+  bool inLoop_ = false;
 };
 
 }  // namespace

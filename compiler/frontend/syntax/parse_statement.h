@@ -5,8 +5,8 @@
 
 namespace kiln::frontend {
 
-/// A function's statements and their braces. Checks that each `return`, `collect` and `break` is in its
-/// place.
+/// A function's statements and their braces. Checks that each `return`, `collect`, `break` and
+/// `continue` is in its place.
 ast::Block parseBody(TokenStream& tokens, ast::Function::Kind kind);
 
 /// A `param` or `state`, from its first word.

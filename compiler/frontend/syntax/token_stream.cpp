@@ -24,8 +24,7 @@ std::string_view adviceFor(const Token& token) {
   if (token.text == "=") return "a comparison is written `==`";
   if (token.text == "for") return "a comprehension stands in square brackets: `[e for i in range(3)]`";
   if (token.text == "//") return "a comment starts with `#`";
-  if (token.text == "as")
-    return "an import brings in a file's names as they are, and a cast is written `f32(x)`";
+  if (token.text == "as") return "a cast is written `f32(x)`";
   if (token.kind == Token::Kind::LineEnd) return "to continue on the next line, use parentheses";
   return "";
 }

@@ -6,6 +6,8 @@ const costOf = loop => loop.forward_steps / Math.max(loop.steps, 1);
 
 function describeSchedule(loop) {
   const [segment, snapshots] = [formatCount(loop.segment_steps), formatCount(loop.snapshots)];
+  if (loop.steps < 0 && loop.schedule !== 'none')
+    return `${segment} steps are stored at a time, and any more are replayed from ${snapshots} snapshots.`;
   return {
     none: 'Its derivative needs no tape.',
     store: 'Every step is stored, and none is run again.',
@@ -84,14 +86,15 @@ function loopCard(entry, index, width) {
     card.replaceChildren(
         html(
             'h3', {class: 'choice', onclick: () => selection.set([place], {from: 'view'})},
-            `${describePlace(place)}, ${formatCount(loop.steps)} steps`),
+            `${describePlace(place)}, ${loop.steps < 0 ? 'any number of' : formatCount(loop.steps)} steps`),
         html(
             'p', {class: 'verdict'},
             html(
                 'strong', {},
                 `${plan === entry.plan ? 'As planned, in' : 'In'} ${formatBytes(plan.workspace_bytes)}: `),
-            describeSchedule(loop), ` ${costOf(loop).toFixed(2)} forward steps for each step.`));
-    if (loop.schedule === 'none' || loop.steps === 0) return;
+            describeSchedule(loop),
+            loop.steps < 0 ? '' : ` ${costOf(loop).toFixed(2)} forward steps for each step.`));
+    if (loop.schedule === 'none' || loop.steps <= 0) return;
     card.append(html(
         'div', {class: 'pair'},
         html(

@@ -124,8 +124,11 @@ void Emitter::failIf(Expr condition, const ir::Message& message, std::vector<Exp
 }
 
 void Emitter::noteWork(const Work& work) {
-  work_ +=
-      {upperBound(work.flops * context_.repeats), upperBound(work.bytes * context_.repeats), work.operations};
+  // Steps that only data limits cannot be counted from shapes.
+  const auto inAllRuns = [&](const Size& amount) {
+    return substitute(upperBound(amount * context_.repeats), ir::kUnboundedSymbol, 0);
+  };
+  work_ += {inAllRuns(work.flops), inAllRuns(work.bytes), work.operations};
 }
 
 Size Emitter::upperBound(const Size& size) const {

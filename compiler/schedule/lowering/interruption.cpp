@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/analysis/costs.h"
+#include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 
 namespace kiln::schedule {
@@ -27,7 +28,7 @@ constexpr int64_t kWorkPerCost = kPolledKernelWork / kCostBetweenPolls;
 constexpr int64_t kUnknownKernelCost = 128;
 
 bool isBrief(const ir::Node& node) try {
-  return ir::provablyAtMost(analysis::workOf(node), kBriefStepWork);
+  return !holdsUnboundedLoop(node) && ir::provablyAtMost(analysis::workOf(node), kBriefStepWork);
 } catch (const ir::SizeOverflow&) {
   return false;
 }

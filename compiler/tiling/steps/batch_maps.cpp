@@ -140,7 +140,7 @@ class MapBatcher {
   /// Threads take parts of the steps, unless each would need a copy of a large sum.
   Values batch(Builder& builder, const Loop& loop, int64_t efficientRows) {
     const Size sumBytes = bytesOf(each(loop.carries, &Carry::current));
-    if (typical(sumBytes) > thresholds_.largestWeightBytes ||
+    if (typical(sumBytes) > thresholds_.largestWeightBytes || isUnbounded(loop.capacity) ||
         (RunningSums::of(loop).isSparse && !sumBytes.isConstant()))
       return Values{loop.count} + batchInChunks(builder, loop, 0);
 

@@ -16,7 +16,9 @@ Size carriedBytes(const Loop& loop) { return bytesOf(each(loop.carries, &Carry::
 
 bool paysInParallel(const Node& node, bool isRepeated, const Thresholds& thresholds) {
   const Loop loop = Loop::of(node);
-  if (loop.mayBreak() || Accumulators::of(loop).currents.size() < loop.carries.size()) return false;
+  if (loop.mayBreak() || isUnbounded(loop.capacity) ||
+      Accumulators::of(loop).currents.size() < loop.carries.size())
+    return false;
   const Size work = workOf(node);
   const bool mayBeLong = !work.isConstant() && !isRepeated;
   return typical(carriedBytes(loop)) <= thresholds.largestSumBytes &&

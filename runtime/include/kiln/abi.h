@@ -151,7 +151,7 @@ typedef enum kiln_schedule {
 typedef struct kiln_loop_report {
   const char* source;
   kiln_schedule schedule;
-  int64_t steps;
+  int64_t steps; /* -1 if only data ends the loop, as `forward_steps` is then in a plan. */
   int64_t segment_steps;
   int64_t snapshots;
   int64_t forward_steps; /* Evaluations of the body that advance its carries, replays included. */

@@ -120,8 +120,9 @@ void printLoops(std::span<const kiln_loop_report> loops) {
         static_cast<double>(loop.forward_steps) / static_cast<double>(std::max<int64_t>(loop.steps, 1));
     const std::string period =
         loop.schedule == KILN_SCHEDULE_EVERY ? " " + formatCount(loop.segment_steps) : "";
-    table.add({loop.source, formatCount(loop.steps), nameOf(loop.schedule) + period,
-               formatCount(loop.snapshots), formatCount(loop.forward_steps), fmt::format("{:.2f}", cost)});
+    const auto count = [](int64_t steps) { return steps < 0 ? "by data" : formatCount(steps); };
+    table.add({loop.source, count(loop.steps), nameOf(loop.schedule) + period, formatCount(loop.snapshots),
+               count(loop.forward_steps), loop.steps < 0 ? "" : fmt::format("{:.2f}", cost)});
   }
   fmt::print("\n");
   table.print();

@@ -82,20 +82,6 @@ Arrays variablesOf(Call call, const Array& y, const Arguments& arguments) {
   return variables;
 }
 
-Arrays pullBack(numpy::Builder& b, const Array& y, const Array& cotangent, const Arrays& variables) {
-  if (variables.empty()) return {};
-  ir::Values operands{y.value(), b.emit(cotangent)};
-  for (const Array& x : variables) operands.push_back(x.value());
-  const ir::Node* node = b.addNode(Op::Vjp, std::move(operands));
-  Arrays results;
-  for (size_t i = 0; i < variables.size(); ++i) results.emplace_back(node->result(i), variables[i].weak());
-  return results;
-}
-
-Array pushForward(numpy::Builder& b, const Array& y, const Array& x, const Array& tangent) {
-  return Array(b.add(Op::Jvp, {y.value(), x.value(), b.emit(tangent)}), y.weak());
-}
-
 /// The `v` that goes with a tensor. A weak tensor is held as f64, whichever float `v` is.
 Array directionFor(numpy::Builder& b, const Array& tensor, const Value& v) {
   const Value widened =
@@ -208,6 +194,24 @@ Array toCost(numpy::Builder& b, const Value& value, std::string_view what) {
     throw mustBe(b, what, "a float scalar", value)
         .note({}, "take its `sum` or `mean`; for every derivative, use `jacobian`");
   return toDifferentiable(b, value, what);
+}
+
+Arrays pullBack(numpy::Builder& b, const Array& y, const Array& cotangent, const Arrays& variables) {
+  if (variables.empty()) return {};
+  ir::Values operands{y.value(), b.emit(cotangent)};
+  for (const Array& x : variables) operands.push_back(x.value());
+  const ir::Node* node = b.addNode(Op::Vjp, std::move(operands));
+  Arrays results;
+  for (size_t i = 0; i < variables.size(); ++i) results.emplace_back(node->result(i), variables[i].weak());
+  return results;
+}
+
+Array pushForward(numpy::Builder& b, const Array& y, const Array& x, const Array& tangent) {
+  return Array(b.add(Op::Jvp, {y.value(), x.value(), b.emit(tangent)}), y.weak());
+}
+
+Array jacobianByColumns(numpy::Builder& b, const Array& y, const Array& x) {
+  return reshape(b, jacobianOf(b, y, x, true), {elementCount(y.shape()), elementCount(x.shape())});
 }
 
 Arrays gradientsOf(numpy::Builder& b, const Array& cost, const Arrays& variables) {

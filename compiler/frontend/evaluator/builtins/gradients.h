@@ -7,6 +7,10 @@ namespace kiln::frontend {
 
 /// A float scalar, as a value of the IR.
 Array toCost(numpy::Builder& b, const Value& value, std::string_view what);
+Arrays pullBack(numpy::Builder& b, const Array& y, const Array& cotangent, const Arrays& variables);
+Array pushForward(numpy::Builder& b, const Array& y, const Array& x, const Array& tangent);
+/// A matrix, by forward mode.
+Array jacobianByColumns(numpy::Builder& b, const Array& y, const Array& x);
 Arrays gradientsOf(numpy::Builder& b, const Array& cost, const Arrays& variables);
 
 }  // namespace kiln::frontend

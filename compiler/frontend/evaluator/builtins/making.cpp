@@ -37,14 +37,22 @@ np::Range rangeOf(Call call) {
   return {call.has("start") ? call.size("start") : 0, call.size("stop"), call.size("step")};
 }
 
+/// A bound of a range as a weak integer, as a range's items are.
+Array boundOf(Call call, std::string_view name) {
+  const Array* bound = call.value(name).array();
+  if (!bound || !isInteger(bound->dtype()) || bound->rank() > 0) return Array::ofSize(call.size(name));
+  return cast(call.b, *bound, np::kWeakInteger).withBounds(bound->weak() ? bound->bounds() : std::nullopt);
+}
+
 Value range(Call call) {
-  for (const std::string_view name : {"start", "stop"})
-    if (const Array* bound = call.value(name).array();
-        bound && isInteger(bound->dtype()) && !call.b.sizeOf(*bound))
-      throw call.b
-          .error("a range's bounds must be made of constants and dims, but one is known only at run time")
-          .note({}, "take the count as `dim N`, or loop to a limit and leave with `break if i >= n`");
-  return rangeOf(call);
+  const auto isData = [&](std::string_view name) {
+    return call.has(name) && !call.b.sizeOf(boundOf(call, name));
+  };
+  if (!isData("start") && !isData("stop") && !isData("step")) return rangeOf(call);
+  if (!call.has("start") && !call.has("stop")) throw call.b.error("a range needs its `stop`");
+  const Array start = call.has("start") && call.has("stop") ? boundOf(call, "start") : Array::ofSize(0);
+  const Array stop = boundOf(call, call.has("stop") ? "stop" : "start"), step = boundOf(call, "step");
+  return DataRange{start, step, np::countSteps(call.b, start, stop, step), np::mostSteps(start, stop, step)};
 }
 
 Value arange(Call call) {

@@ -7,7 +7,7 @@ const std::vector<Builtin>& builtins() {
     std::vector<Builtin> table;
     for (const auto family :
          {makingBuiltins, elementwiseBuiltins, reducingBuiltins, shapingBuiltins, linearAlgebraBuiltins,
-          fourierBuiltins, searchingBuiltins, networkBuiltins, gradientBuiltins})
+          fourierBuiltins, searchingBuiltins, networkBuiltins, gradientBuiltins, implicitBuiltins})
       for (Builtin& builtin : family()) table.push_back(std::move(builtin));
     return table;
   }();

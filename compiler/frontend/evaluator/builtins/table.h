@@ -12,6 +12,7 @@ using Call = const BuiltinCall&;
 std::vector<Builtin> elementwiseBuiltins();
 std::vector<Builtin> fourierBuiltins();
 std::vector<Builtin> gradientBuiltins();
+std::vector<Builtin> implicitBuiltins();
 std::vector<Builtin> linearAlgebraBuiltins();
 std::vector<Builtin> makingBuiltins();
 std::vector<Builtin> networkBuiltins();
