@@ -9,7 +9,7 @@ namespace kn::fourier {
 
 /// The most lanes that a vector has on any target. Tables and buffers are padded to this.
 constexpr i64 kWidestVector = 16;
-constexpr i64 kRadixLimit = 100;
+constexpr i64 kRadixLimit = 128;
 
 /// The radix of the next pass over a length above 1, or 0 if no factor is small enough.
 KN_INLINE i64 radixOf(i64 n, const Thresholds& thresholds = kThresholds) {
@@ -23,10 +23,10 @@ KN_INLINE i64 radixOf(i64 n, const Thresholds& thresholds = kThresholds) {
 /// A length that has only small factors is its own. Any other becomes a convolution, by Bluestein's method,
 /// whose length is from 2 n - 1 to 2.5 n.
 KN_INLINE i64 smoothLength(i64 n, const Thresholds& thresholds = kThresholds) {
-  i64 rest = n;
-  for (i64 radix = 0; rest > 1 && (radix = radixOf(rest, thresholds)) != 0;) rest /= radix;
-  if (rest <= 1) return n;
-  const i64 multiples[] = {8, 9, 10, 12, 15};
+  i64 rest = n, radix = 1;
+  while (rest > 1 && (radix = radixOf(rest, thresholds)) != 0) rest /= radix;
+  if (rest <= 1 && radix * radix <= thresholds.maxRadixRatio * n) return n;
+  const i64 multiples[] = {8, 9, 10, 12, 14, 15};
   for (i64 power = 1;; power *= 2) {
     for (const i64 multiple : multiples)
       if (multiple * power >= 2 * n - 1) return multiple * power;
@@ -84,7 +84,7 @@ KN_INLINE Plan<Int> boundsFor(const Int& n, bool isReal, const Thresholds& thres
   return {n,
           smooth,
           root,
-          minimum(smooth, root * Int(10)),
+          minimum(smooth, root * Int(12)),
           n,
           smooth,
           isReal ? floorDiv(n, Int(2)) + Int(1) : Int(0),

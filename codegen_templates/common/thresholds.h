@@ -59,8 +59,10 @@ struct Thresholds {
 
   // ---- Fourier transforms, and selection ----
 
-  /// A length with a larger prime factor takes Bluestein's method. It is from 5 to 99.
-  i64 maxRadix = 97;
+  /// A length with a larger prime factor takes Bluestein's method. It is from 5 to 127.
+  i64 maxRadix = 127;
+  /// So does one with a factor of more than so many times the others, which would leave most lanes idle.
+  i64 maxRadixRatio = 32;
   /// With so many lines, each takes one lane of the vectors: if they are no longer than this and lie side by
   /// side, or no longer than that and must be transposed.
   i64 minStripLines = 4;

@@ -108,6 +108,7 @@ inline constexpr kn::Thresholds kShrunkRoutines = {
     .winogradBlockColumns = 2,
     .winogradInputBytes = 1024,
     .maxRadix = 11,
+    .maxRadixRatio = 8,
     .minStripLines = 2,
     .maxStripLength = 8,
     .maxTransposedLength = 3,

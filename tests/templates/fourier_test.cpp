@@ -109,7 +109,7 @@ TEMPLATE_TEST(Fourier, TakesLinesOfAnyLayout) {
 
 TEMPLATE_TEST(Fourier, IsAccurateOnBothSidesOfEachChangeOfMethod) {
   const i64 radix = kThresholds.maxRadix, lines = kThresholds.minStripLines;
-  for (const i64 n : {radix, radix + 4, 2 * radix, 2 * radix + 8, radix * radix, 3 * (radix + 4)})
+  for (const i64 n : {3 * radix, 4 * radix, 8 * radix, 4 * (radix + 4), 8 * (radix + 4), radix * radix})
     expectAccurate(1, n, 1);
   // A real signal is taken as half as many pairs. The lengths above the thresholds have only small factors.
   for (const i64 pairs : {1, 2}) {

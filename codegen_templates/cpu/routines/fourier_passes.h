@@ -63,25 +63,27 @@ KN_INLINE void evenButterfly(Point<T>* a) {
   }
 }
 
-/// The same for an odd radix, given its roots. Points j and radix - j share their cosines and sines.
-template <int kRoom, class T>
-KN_INLINE void oddButterfly(Point<T>* a, int radix, const Complex<T>* roots) {
-  Point<T> sums[kRoom / 2 + 1], differences[kRoom / 2 + 1];
-  const Point<T> first = a[0];
+/// For an odd radix, given its roots. Points j and radix - j share their cosines and sines, and so become
+/// their sum and their difference. Each result goes to `write(k, z)`.
+template <class T, class Write>
+KN_INLINE void oddButterfly(Point<T>* a, int radix, const Complex<T>* roots, const Write& write) {
+  Point<T> total = a[0];
   for (int j = 1; j <= radix / 2; ++j) {
-    sums[j] = a[j] + a[radix - j];
-    differences[j] = a[j] - a[radix - j];
-    a[0] = a[0] + sums[j];
+    const Point<T> sum = a[j] + a[radix - j];
+    a[radix - j] = a[j] - a[radix - j];
+    a[j] = sum;
+    total = total + sum;
   }
+  write(0, total);
   for (int k = 1; k <= radix / 2; ++k) {
-    Point<T> cosines = first, sines = {};
+    Point<T> cosines = a[0], sines = {};
     for (int j = 1, power = k; j <= radix / 2; ++j, power += power + k < radix ? k : k - radix) {
       const Vector<T> re(roots[power].re), im(roots[power].im);
-      cosines = {fma(sums[j].re, re, cosines.re), fma(sums[j].im, re, cosines.im)};
-      sines = {fma(differences[j].re, im, sines.re), fma(differences[j].im, im, sines.im)};
+      cosines = {fma(a[j].re, re, cosines.re), fma(a[j].im, re, cosines.im)};
+      sines = {fma(a[radix - j].re, im, sines.re), fma(a[radix - j].im, im, sines.im)};
     }
-    a[k] = cosines - turned(sines);
-    a[radix - k] = cosines + turned(sines);
+    write(k, cosines - turned(sines));
+    write(radix - k, cosines + turned(sines));
   }
 }
 
@@ -102,14 +104,16 @@ template <int R, class T>
     for (i64 q = 0; q < done; ++q) {
       Point<T> a[kRoom];
       for (int j = 0; j < radix; ++j) a[j] = from[q + done * (p + j * rest)];
+      const auto write = [&](int k, Point<T> z) __attribute__((always_inline)) {
+        to.set(q + done * (radix * p + k), p == 0 || k == 0 ? z : z * roots.repeated(p * done * k));
+      };
       if constexpr (kIsOdd) {
-        oddButterfly<kRoom>(a, radix, ownRoots);
+        oddButterfly<T>(a, radix, ownRoots, write);
       } else {
         evenButterfly<R, T>(a);
+        KN_UNROLLED
+        for (int k = 0; k < R; ++k) write(k, a[k]);
       }
-      if (p > 0)
-        for (int k = 1; k < radix; ++k) a[k] = a[k] * roots.repeated(p * done * k);
-      for (int k = 0; k < radix; ++k) to.set(q + done * (radix * p + k), a[k]);
     }
   }
 }
