@@ -79,6 +79,15 @@ struct Thresholds {
   i64 leafOrder = 8;
   /// The most right sides that are solved together. It is a multiple of 8.
   i64 solveColumns = 256;
+  /// In `qr`, `eigh` and `svd`, a matrix with no more rows or columns than this gets one lane of a vector. On
+  /// a GPU it gets one thread, as does a band that is no wider.
+  i64 maxLaneOrder = 8;
+  /// So many Householder reflections are applied together, as products.
+  i64 reflectionsPerBlock = 32;
+  /// The rotations of so many QR sweeps are applied together.
+  i64 sweepsPerPass = 32;
+  /// A CPU copies a band at least this wide, so that its sums run along vectors.
+  i64 minCopiedBand = 24;
 };
 
 // A library's units must all agree on this. It is the initialiser of a Thresholds.

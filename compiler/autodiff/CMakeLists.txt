@@ -1,6 +1,7 @@
 kiln_add_library(autodiff
   SOURCES
     activity.cpp
+    banded_rules.cpp
     convolution_rules.cpp
     cotangents.cpp
     custom_rules.cpp
@@ -12,9 +13,11 @@ kiln_add_library(autodiff
     fourier_rules.cpp
     linear_algebra_rules.cpp
     linear_rules.cpp
+    matrix_derivatives.cpp
     nested_gradients.cpp
     recompute.cpp
     reduction_rules.cpp
     reverse_mode.cpp
     rules.cpp
+    spectral_rules.cpp
   DEPENDS kiln_analysis)

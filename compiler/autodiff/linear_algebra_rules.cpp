@@ -1,3 +1,4 @@
+#include "compiler/autodiff/matrix_derivatives.h"
 #include "compiler/autodiff/rules.h"
 #include "compiler/ir/walk.h"
 
@@ -13,31 +14,6 @@ Expr halfLower(const Expr& x) {
   const Expr weighted = x * weights;
   return where(inTriangle(x, Triangle::Lower), weighted, 0);
 }
-
-/// The symmetric matrix that has the lower triangle of `x`.
-Expr mirrored(const Expr& x) { return where(inTriangle(x, Triangle::Lower), x, transposed(x)); }
-
-/// The places off some axes at which a derivative is not all zero. It is taken first, so that the derivative
-/// need not outlive the work on it.
-class Reach {
- public:
-  Reach(const Linear& d, Axes axes) : d_(d), axes_(std::move(axes)) {
-    if (d.isMasked()) magnitude_ = sum(apply(Op::Abs, {d.expr()}), axes_);
-  }
-
-  /// `result` depends linearly on the derivative, apart for each place. Where that does not reach it is zero,
-  /// even if the matrix is singular there.
-  Linear limit(const Expr& result) const {
-    if (!magnitude_) return d_.with(result);
-    const Expr isFinite = equal(result - result, 0);
-    return d_.with(result).onlyWhere(isFinite | notEqual(spread(*magnitude_, result->shape(), axes_), 0));
-  }
-
- private:
-  Linear d_;
-  Axes axes_;
-  std::optional<Expr> magnitude_;
-};
 
 /// A product of a derivative and a matrix, in either order. `guards` are those that the matrix has.
 Linear product(const Linear& d, const Expr& matrix, bool derivativeFirst, Guards guards = {}) {
@@ -101,6 +77,24 @@ Linear cofactorSlope(const Node& node, int operand, const Linear& d) {
   (operand == 0 ? operands.emplace_back() : operands[operand]) = d.expr().value();
   const Expr slope = d.expr().with(d.expr().builder().add(Op::Cofactors, std::move(operands)));
   return Reach(d, matrixAxes(slope)).limit(slope);
+}
+
+/// The derivatives of an exponential are symmetric in their directions too.
+Linear exponentialSlope(Values operands, int operand, const Linear& d) {
+  (operand == 0 ? operands.emplace_back() : operands[operand]) = d.expr().value();
+  const Expr slope = d.expr().with(d.expr().builder().add(Op::Expm, std::move(operands)));
+  return Reach(d, matrixAxes(slope)).limit(slope);
+}
+
+Linear pushExpm(const Node& node, int operand, const Linear& tangent) {
+  return exponentialSlope(node.operands, operand, tangent);
+}
+
+/// The transpose of a derivative at a matrix is the derivative at its transpose.
+Linear pullExpm(const Node& node, int operand, const Linear& cotangent) {
+  Values operands = node.operands;
+  for (Value*& matrix : operands) matrix = cotangent.expr().builder().matrixTranspose(matrix);
+  return exponentialSlope(std::move(operands), operand, cotangent);
 }
 
 Linear pushMatmul(const Node& node, int operand, const Linear& tangent) {
@@ -182,11 +176,7 @@ std::vector<Contribution> pullQr(Builder& builder, const Node& node, const Deriv
   const Expr dx = transposed(solveTriangular(u, transposed(p), Triangle::Upper));
   const Expr da = q.with(
       builder.add(Op::Update, {matmul(q, dr).value(), dx.value()}, WindowWrite{firstColumns, Write::Add}));
-
-  const Expr reachesQ = sum(apply(Op::Abs, {dq}), matrixAxes(q));
-  const Expr reach = spread(reachesQ + sum(apply(Op::Abs, {dr}), matrixAxes(q)), da->shape(), matrixAxes(q));
-  const Expr isFinite = equal(da - da, 0);
-  return {{Linear(da, true).onlyWhere(isFinite | notEqual(reach, 0))}};
+  return {{Reach({dq, dr}, da->rank() - 2).limit(da)}};
 }
 
 }  // namespace
@@ -195,6 +185,7 @@ const Rule kMatmulRule = ruleFromPartials<pushMatmul, pullMatmul>();
 const Rule kSolveRule = ruleFromPartials<pushSolve, pullSolve>();
 const Rule kDeterminantRule = ruleFromPartials<pushDeterminant, pullDeterminant>();
 const Rule kCofactorsRule = ruleFromPartials<cofactorSlope>();
+const Rule kExpmRule = ruleFromPartials<pushExpm, pullExpm>();
 const Rule kCholeskyRule = ruleFromPartials<pushCholesky, pullCholesky>();
 const Rule kQrRule = {pushQr, pullQr};
 

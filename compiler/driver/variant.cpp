@@ -72,7 +72,8 @@ std::vector<toolchain::Unit> Variant::routines() const {
   for (const schedule::Entry& entry : program_.entries) {
     for (const schedule::RoutineFamily& family : entry.routines) {
       families.insert(family);
-      if (family.name == "conv" || family.name == "linalg") families.insert({"matmul", family.dtype});
+      if (family.name == "conv" || family.name == "linalg" || family.name == "orthogonal")
+        families.insert({"matmul", family.dtype});
     }
   }
   std::vector<toolchain::Unit> units;

@@ -1,11 +1,14 @@
 kiln_add_library(interpreter
   SOURCES
+    banded.cpp
     convolution.cpp
     elementwise.cpp
     evaluate.cpp
     fourier.cpp
     interpreter.cpp
     linear_algebra.cpp
+    matrix_exponential.cpp
     movement.cpp
     reduction.cpp
+    spectral.cpp
   DEPENDS kiln_ir)

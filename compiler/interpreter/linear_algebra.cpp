@@ -1,37 +1,13 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/interpreter/operations.h"
+#include "compiler/interpreter/matrices.h"
 
 namespace kiln::interpreter {
 namespace {
 
 using ir::Literal;
 using ir::Op;
-
-/// One matrix of a batch.
-class Matrix {
- public:
-  Matrix(const Literal& batch, int64_t number)
-      : rows(batch.shape().end()[-2]), columns(batch.shape().back()), elements_(rows * columns) {
-    for (int64_t i = 0; i < rows * columns; ++i) elements_[i] = batch.floatAt(number * rows * columns + i);
-  }
-
-  Matrix(int64_t rows, int64_t columns) : rows(rows), columns(columns), elements_(rows * columns) {}
-
-  void storeIn(Literal& batch, int64_t number) const {
-    for (int64_t i = 0; i < rows * columns; ++i) batch.setFloat(number * rows * columns + i, elements_[i]);
-  }
-
-  double& operator()(int64_t i, int64_t j) { return elements_[i * columns + j]; }
-  double operator()(int64_t i, int64_t j) const { return elements_[i * columns + j]; }
-
-  int64_t rows;
-  int64_t columns;
-
- private:
-  std::vector<double> elements_;
-};
 
 Matrix cholesky(Matrix a) {
   for (int64_t i = 0; i < a.rows; ++i) {
@@ -138,19 +114,7 @@ Matrix cofactors(const Literals& operands, int64_t number) {
   return result;
 }
 
-/// One item of a batch.
-struct Problem {
-  const ir::Node& node;
-  const Literals& operands;
-  Literals& results;
-  int64_t number;
-
-  Matrix operand(int index) const { return {operands[index], number}; }
-  void give(const Matrix& matrix, int result = 0) const { matrix.storeIn(results[result], number); }
-  void give(WideFloat scalar, int result = 0) const { setWide(results[result], number, scalar); }
-};
-
-// The meaning of each row of ops.def that has a signature.
+}  // namespace
 
 void meaningOfMatmul(const Problem& p) {
   const Literal &a = p.operands[0], &b = p.operands[1];
@@ -184,20 +148,32 @@ void meaningOfLu(const Problem& p) {
 void meaningOfSolve(const Problem& p) { p.give(solve(factorize(p.operand(0)), p.operand(1))); }
 void meaningOfDet(const Problem& p) { p.give(determinant(factorize(p.operand(0)))); }
 void meaningOfLogDet(const Problem& p) { p.give(logDeterminant(factorize(p.operand(0)))); }
+
+void meaningOfDetSign(const Problem& p) {
+  const LuFactors lu = factorize(p.operand(0));
+  WideFloat sign = lu.sign;
+  for (int64_t i = 0; i < lu.factors.rows; ++i) {
+    const WideFloat pivot = lu.factors(i, i);
+    sign *= pivot > 0 ? 1 : pivot < 0 ? -1 : pivot;
+  }
+  p.give(sign + 0);
+}
+
 void meaningOfCofactors(const Problem& p) { p.give(cofactors(p.operands, p.number)); }
 void meaningOfCholesky(const Problem& p) { p.give(cholesky(p.operand(0))); }
 
 /// By Givens rotations, so that it has nothing in common with the routines.
 void meaningOfQr(const Problem& p) {
   Matrix a = p.operand(0);
+  if (!a.isFinite()) return p.giveNans();
   const int64_t k = std::min(a.rows, a.columns);
   struct Rotation {
     int64_t upper, lower;
-    double cosine, sine;
+    WideFloat cosine, sine;
 
     void apply(Matrix& x, double direction) const {
       for (int64_t j = 0; j < x.columns; ++j) {
-        const double first = x(upper, j), second = x(lower, j);
+        const WideFloat first = x(upper, j), second = x(lower, j);
         x(upper, j) = cosine * first + direction * sine * second;
         x(lower, j) = cosine * second - direction * sine * first;
       }
@@ -206,7 +182,7 @@ void meaningOfQr(const Problem& p) {
   std::vector<Rotation> rotations;
   for (int64_t j = 0; j < k; ++j) {
     for (int64_t i = j + 1; i < a.rows; ++i) {
-      const double length = std::hypot(a(j, j), a(i, j));
+      const WideFloat length = std::hypot(a(j, j), a(i, j));
       if (length != 0) rotations.emplace_back(Rotation{j, i, a(j, j) / length, a(i, j) / length}).apply(a, 1);
     }
   }
@@ -220,8 +196,6 @@ void meaningOfQr(const Problem& p) {
   p.give(r, 1);
 }
 
-}  // namespace
-
 void applyToMatrices(Literals& results, const ir::Node& node, const Literals& operands) {
   static const std::map<Op, void (*)(const Problem&)> kMeanings = {
 #define KN_OP(...)
@@ -230,7 +204,7 @@ void applyToMatrices(Literals& results, const ir::Node& node, const Literals& op
   };
   const Index& shape = operands.front().shape();
   const int64_t batch = countOf(std::span(shape).first(shape.size() - 2));
-  for (int64_t i = 0; i < batch; ++i) kMeanings.at(node.op)({node, operands, results, i});
+  for (int64_t i = 0; i < batch; ++i) kMeanings.at(node.op)({node, operands, results, i, batch});
 }
 
 }  // namespace kiln::interpreter

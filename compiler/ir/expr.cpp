@@ -79,4 +79,16 @@ Expr inTriangle(const Expr& x, Triangle triangle) {
   return triangle == Triangle::Lower ? lessEqual(column, row) : lessEqual(row, column);
 }
 
+Expr diagonalOf(const Expr& x) { return sum(where(onDiagonal(x), x, 0), {x->rank() - 2}); }
+
+Expr perMatrix(const Expr& values, const Expr& like) {
+  return spread(values, like->shape(), matrixAxes(like));
+}
+Expr perRow(const Expr& values, const Expr& like) {
+  return spread(values, like->shape(), {like->rank() - 1});
+}
+Expr perColumn(const Expr& values, const Expr& like) {
+  return spread(values, like->shape(), {like->rank() - 2});
+}
+
 }  // namespace kiln::ir

@@ -76,6 +76,12 @@ Expr inverse(const Expr& a);
 Expr onDiagonal(const Expr& x);
 /// True on the diagonal and in one triangle.
 Expr inTriangle(const Expr& x, Triangle triangle);
+/// Of square matrices.
+Expr diagonalOf(const Expr& x);
+/// Matrices shaped like `like`, in which each matrix, row or column is full of one of `values`.
+Expr perMatrix(const Expr& values, const Expr& like);
+Expr perRow(const Expr& values, const Expr& like);
+Expr perColumn(const Expr& values, const Expr& like);
 
 inline Triangle opposite(Triangle triangle) {
   return triangle == Triangle::Lower ? Triangle::Upper : Triangle::Lower;

@@ -23,7 +23,7 @@ Shape matrices(Shape batch, const Size& rows, const Size& columns) {
 Array applyBatched(Builder& b, Op op, const Array& x, const Array& y, const Size& inner,
                    ir::Attribute attribute = {}) {
   const Shape batch = broadcastShapes(b, batchOf(x), batchOf(y));
-  ir::Value* left = broadcastTo(b, x, matrices(batch, op == Op::Matmul ? rowsOf(x) : inner, inner)).value();
+  ir::Value* left = broadcastTo(b, x, matrices(batch, rowsOf(x), inner)).value();
   ir::Value* right = broadcastTo(b, y, matrices(batch, inner, columnsOf(y))).value();
   return Array(b.add(op, {left, right}, std::move(attribute)), x.weak());
 }
@@ -49,24 +49,34 @@ Array applyToSquare(Builder& b, Op op, const Array& a) {
   return Array(b.add(op, {real.value()}), real.weak());
 }
 
-Array solveWith(Builder& b, Op op, const Array& a, const Array& right, ir::Attribute attribute) {
-  const Array square = squareMatrices(b, a);
+/// Gives `solver` both sides of a system as float matrices, and the number of equations.
+template <class Solver>
+Array solveSystem(Builder& b, const Array& a, const Size& equations, const Array& right, Solver solver) {
   if (right.rank() == 0)
     throw b.error("the right side of a system is a vector or a matrix, not {}", right.str());
   const Array columns = right.rank() == 1 ? keepDims(b, right, {1}) : right;
-  const std::optional<Size> n = commonSize(b, rowsOf(square), rowsOf(columns));
+  const std::optional<Size> n = commonSize(b, equations, rowsOf(columns));
   if (!n)
     throw b
         .error("{} cannot be solved for {}: {}", a.str(), right.str(),
-               describeMismatch(rowsOf(a), rowsOf(columns)))
+               describeMismatch(equations, rowsOf(columns)))
         .note({},
               "the right side is a vector only when it has rank 1; for a batch of vectors, write `b[..., "
               "None]`");
   const Kind kind = floatKind(promote(b, a.kind(), right.kind()));
-  const Array solved =
-      applyBatched(b, op, cast(b, square, kind), cast(b, columns, kind), *n, std::move(attribute));
+  const Array matrix = cast(b, a, kind);
+  const Array solved = solver(matrix, cast(b, columns, kind), *n);
   return right.rank() == 1 ? squeeze(b, solved, {solved.rank() - 1}) : solved;
 }
+
+Array solveWith(Builder& b, Op op, const Array& a, const Array& right, const ir::Attribute& attribute) {
+  const Array square = squareMatrices(b, a);
+  return solveSystem(b, square, rowsOf(square), right, [&](const Array& x, const Array& y, const Size& n) {
+    return applyBatched(b, op, fit(b, x, matrices(batchOf(x), n, n)), y, n, attribute);
+  });
+}
+
+Array transposeMatrices(Builder& b, const Array& x) { return swapAxes(b, x, x.rank() - 2, x.rank() - 1); }
 
 }  // namespace
 
@@ -92,6 +102,21 @@ Array outer(Builder& b, const Array& x, const Array& y) {
   return multiply(b, reshape(b, x, {elementCount(x.shape()), 1}), reshape(b, y, {elementCount(y.shape())}));
 }
 
+Array kron(Builder& b, const Array& x, const Array& y) {
+  // Each axis of the result is one of x followed by one of y, and the lower rank gains leading axes.
+  Shape ofX, ofY, merged;
+  for (int back = std::max(x.rank(), y.rank()); back > 0; --back) {
+    const Size blocks = back <= x.rank() ? x.shape().end()[-back] : 1;
+    const Size block = back <= y.rank() ? y.shape().end()[-back] : 1;
+    ofX.insert(ofX.end(), {blocks, 1});
+    ofY.insert(ofY.end(), {1, block});
+    merged.push_back(blocks * block);
+  }
+  if (merged.empty()) return multiply(b, x, y);
+  const Array first = reshape(b, x, ofX);
+  return reshape(b, multiply(b, first, reshape(b, y, ofY)), merged);
+}
+
 Arrays factorize(Builder& b, Op op, const Array& a) {
   requireMatrix(b, a);
   const std::string_view axes = ir::Signature::of(op).operands.front();
@@ -103,6 +128,8 @@ Arrays factorize(Builder& b, Op op, const Array& a) {
 
 Array determinant(Builder& b, const Array& a) { return applyToSquare(b, Op::Det, a); }
 Array logDeterminant(Builder& b, const Array& a) { return applyToSquare(b, Op::LogDet, a); }
+Array determinantSign(Builder& b, const Array& a) { return applyToSquare(b, Op::DetSign, a); }
+Array matrixExponential(Builder& b, const Array& a) { return applyToSquare(b, Op::Expm, a); }
 Array solve(Builder& b, const Array& a, const Array& right) { return solveWith(b, Op::Solve, a, right, {}); }
 
 Array solveTriangular(Builder& b, const Array& a, const Array& right, ir::Triangle triangle) {
@@ -112,6 +139,37 @@ Array solveTriangular(Builder& b, const Array& a, const Array& right, ir::Triang
 Array inverse(Builder& b, const Array& a) {
   requireMatrix(b, a);
   return solve(b, a, eye(b, rowsOf(a), floatKind(a.kind())));
+}
+
+Array choleskySolve(Builder& b, const Array& factor, const Array& right) {
+  const Array square = squareMatrices(b, factor);
+  return solveSystem(b, square, rowsOf(square), right, [&](const Array& lower, const Array& y, const Size&) {
+    const Array half = solveTriangular(b, lower, y, ir::Triangle::Lower);
+    return solveTriangular(b, transposeMatrices(b, lower), half, ir::Triangle::Upper);
+  });
+}
+
+Array leastSquares(Builder& b, const Array& a, const Array& right) {
+  requireMatrix(b, a);
+  const Size m = rowsOf(a), n = columnsOf(a);
+  b.require(m - n, "`lstsq` needs at least as many rows as columns, but its matrix has {} and {}", {m, n});
+  return solveSystem(b, a, m, right, [&](const Array& x, const Array& y, const Size&) {
+    const Arrays factors = factorize(b, Op::Qr, x);
+    const Array q = fit(b, factors[0], matrices(batchOf(x), m, n));
+    const Array r = fit(b, factors[1], matrices(batchOf(x), n, n));
+    return solveTriangular(b, r, matmul(b, transposeMatrices(b, q), y), ir::Triangle::Upper);
+  });
+}
+
+Array choleskyBanded(Builder& b, const Array& band) { return factorize(b, Op::CholeskyBanded, band).front(); }
+
+Array choleskySolveBanded(Builder& b, const Array& factor, const Array& right) {
+  requireMatrix(b, factor);
+  return solveSystem(b, factor, columnsOf(factor), right,
+                     [&](const Array& band, const Array& y, const Size& n) {
+                       const Array half = applyBatched(b, Op::SolveBanded, band, y, n, ir::Triangle::Lower);
+                       return applyBatched(b, Op::SolveBanded, band, half, n, ir::Triangle::Upper);
+                     });
 }
 
 }  // namespace kiln::numpy

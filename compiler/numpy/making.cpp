@@ -51,9 +51,12 @@ Array zeros(Builder& b, const Shape& shape, Kind kind) {
   return full(b, shape, cast(b, Array::ofSize(0), kind));
 }
 
-Array eye(Builder& b, const Size& n, Kind kind) {
+Array eye(Builder& b, const Size& n, Kind kind, const Array& k) {
+  if (!isInteger(k.dtype()) || k.rank() > 0) throw b.error("`k` is an integer scalar, not {}", k.str());
   b.requireShape({n});
-  return cast(b, equal(b, positions(b, {n, n}, 0), positions(b, {n, n}, 1)), kind);
+  const Array row = positions(b, {n, n}, 0);
+  const Array column = k == Array::ofSize(0) ? row : add(b, row, cast(b, k, kIndex));
+  return cast(b, equal(b, column, positions(b, {n, n}, 1)), kind);
 }
 
 Array arange(Builder& b, const Range& range) { return range.at(b, positions(b, {range.length(b)}, 0)); }

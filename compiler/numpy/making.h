@@ -26,7 +26,8 @@ Array positions(Builder& b, const Shape& shape, int axis);
 
 Array full(Builder& b, const Shape& shape, const Array& value);
 Array zeros(Builder& b, const Shape& shape, Kind kind);
-Array eye(Builder& b, const Size& n, Kind kind);
+/// Ones on the diagonal that is `k` above the main one.
+Array eye(Builder& b, const Size& n, Kind kind, const Array& k = Array::ofSize(0));
 Array arange(Builder& b, const Range& range);
 Array arange(Builder& b, double start, double stop, double step);
 Array linspace(Builder& b, const Array& first, const Array& last, const Size& n);

@@ -11,6 +11,7 @@ kiln_add_library(passes
     if_conversion.cpp
     inline_calls.cpp
     join_updates.cpp
+    matrix_exponential.cpp
     narrow_updates.cpp
     order_updates.cpp
     reuse_repeats.cpp

@@ -18,12 +18,6 @@ using Directions = std::vector<Expr>;
 constexpr int64_t kLargestPolynomialOrder = 3;
 
 Expr determinantOf(const Expr& a) { return a.with(a.builder().add(Op::Det, {a.value()})); }
-Expr perMatrix(const Expr& scalars, const Expr& like) {
-  return spread(scalars, like->shape(), matrixAxes(like));
-}
-/// Matrices whose row i is full of v[i].
-Expr perRow(const Expr& v, const Expr& like) { return spread(v, like->shape(), {like->rank() - 1}); }
-Expr perColumn(const Expr& v, const Expr& like) { return spread(v, like->shape(), {like->rank() - 2}); }
 
 /// Element (i, j) is a[i + down, j + right], wrapping round.
 Expr rolled(Expr a, int64_t down, int64_t right) {

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/expr.h"
 #include "compiler/passes/cofactors.h"
+#include "compiler/passes/matrix_exponential.h"
 #include "compiler/passes/rules.h"
 
 namespace kiln::passes {
@@ -67,9 +68,10 @@ Expr solveByFactors(Value* a, const Expr& b) {
 
 Expr determinant(Op op, const Expr& a) {
   const Node* lu = a.builder().addNode(Op::Lu, {a.value()});
-  const Expr factors = a.with(lu->result(0));
   const int rowAxis = a->rank() - 2;
-  const Expr pivots = sum(where(onDiagonal(factors), factors, 0), {rowAxis});
+  const Expr pivots = diagonalOf(a.with(lu->result(0)));
+  if (op == Op::DetSign)  // Adding zero turns -0 into 0.
+    return a.with(lu->result(2)) * reduce(apply(Op::Sign, {pivots}), Combiner::Product, {rowAxis}) + 0;
   if (op == Op::LogDet) return sum(apply(Op::Log, {apply(Op::Abs, {pivots})}), {rowAxis});
   // Pivots of mixed scales can overflow an f32 on the way to a product that fits.
   const Expr product = reduce(cast(pivots, DType::F64), Combiner::Product, {rowAxis});
@@ -88,7 +90,9 @@ Value* primitiveForm(Builder& builder, const Node& node) {
     case Op::Direction:
       return euclideanComposite(node.op, {builder, node.operand(0)}, node.get<Axes>()).value();
     case Op::Solve: return solveByFactors(node.operand(0), {builder, node.operand(1)}).value();
+    case Op::Expm: return expandExponential(builder, node);
     case Op::Det:
+    case Op::DetSign:
     case Op::LogDet: return determinant(node.op, {builder, node.operand(0)}).value();
     case Op::Matmul:
       return isFloat(node.result()->dtype()) ? nullptr

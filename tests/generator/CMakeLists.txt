@@ -6,6 +6,7 @@ kiln_add_library(program_writing
     writing/draft.cpp
     writing/elementwise_forms.cpp
     writing/generate.cpp
+    writing/matrix_forms.cpp
     writing/motifs.cpp
     writing/moving_forms.cpp
     writing/request.cpp

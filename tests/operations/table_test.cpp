@@ -72,7 +72,8 @@ std::optional<Sample> sampleOf(const OpInfo& info) {
   if (info.kind == OpKind::Elementwise)
     return Sample{std::vector(info.arity, info.domain == Domain::Bits ? integers(x.shape) : x)};
   if (info.axes != AxisRule::Matrices) return std::nullopt;
-  Sample matrices{{}, info.op == Op::SolveTriangular ? Attribute(Triangle::Lower) : Attribute()};
+  const bool isTriangular = info.op == Op::SolveTriangular || info.op == Op::SolveBanded;
+  Sample matrices{{}, isTriangular ? Attribute(Triangle::Lower) : Attribute()};
   for (const std::string_view axes : Signature::of(info.op).operands)
     matrices.operands.push_back(reals({2, 3 + axes[0] % 2, 3 + axes[1] % 2}));
   return matrices;
@@ -107,7 +108,8 @@ class Operation : public ::testing::TestWithParam<Op> {
       numbers[i] = isFloat(type.dtype) ? 0.1 + 0.8 * random() / std::minstd_rand::max() : random() % 3;
       if (info.axes != AxisRule::Matrices) continue;
       const int64_t columns = type.shape.back().constantTerm(), rows = type.shape.end()[-2].constantTerm();
-      if (i % columns == i / columns % rows) numbers[i] += 4;
+      const bool isBand = Signature::of(info.op).operands.front() == "wn";
+      if (i / columns % rows == (isBand ? 0 : i % columns)) numbers[i] += 4;
     }
     return literalOf(type, numbers);
   }

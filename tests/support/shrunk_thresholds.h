@@ -116,6 +116,10 @@ inline constexpr kn::Thresholds kShrunkRoutines = {
     .minSpareCandidates = 1,
     .leafOrder = 2,
     .solveColumns = 8,
+    .maxLaneOrder = 2,
+    .reflectionsPerBlock = 3,
+    .sweepsPerPass = 2,
+    .minCopiedBand = 3,
 };
 
 /// Both. Its routines are not prebuilt, so each library takes some seconds longer.

@@ -1,9 +1,11 @@
 // Compiled without system headers, as in a generated library.
 
+#include "codegen_templates/cpu/routines/banded_impl.h"
 #include "codegen_templates/cpu/routines/conv_impl.h"
 #include "codegen_templates/cpu/routines/fourier_impl.h"
 #include "codegen_templates/cpu/routines/linalg_impl.h"
 #include "codegen_templates/cpu/routines/matmul_impl.h"
+#include "codegen_templates/cpu/routines/orthogonal_impl.h"
 #include "codegen_templates/cpu/routines/pool_impl.h"
 #include "codegen_templates/cpu/routines/sort_impl.h"
 #include "codegen_templates/cpu/thread_pool_impl.h"
@@ -16,6 +18,10 @@ KN_INSTANTIATE_LINALG(kn::f32);
 KN_INSTANTIATE_LINALG(kn::f64);
 KN_INSTANTIATE_FOURIER(kn::f32);
 KN_INSTANTIATE_FOURIER(kn::f64);
+KN_INSTANTIATE_ORTHOGONAL(kn::f32);
+KN_INSTANTIATE_ORTHOGONAL(kn::f64);
+KN_INSTANTIATE_BANDED(kn::f32);
+KN_INSTANTIATE_BANDED(kn::f64);
 KN_INSTANTIATE_POOL(kn::f32);
 KN_INSTANTIATE_POOL(kn::u8);
 KN_INSTANTIATE_SORT(kn::f32);

@@ -135,44 +135,6 @@ TEMPLATE_TEST(Linalg, Lu) {
   for (const i64 n : kOrders) EXPECT_TRUE(factorsByLu<f32>(n) && factorsByLu<f64>(n)) << n;
 }
 
-template <class T>
-bool factorsByQr(i64 m, i64 n, T scale = 1) {
-  const i64 k = std::min(m, n);
-  Random random;
-  Workers workers;
-  Fenced<T> all(kBatch * m * n);
-  fillInexactly(all, random);
-  for (T& element : all) element *= scale;
-  const Fenced<T> qs(kBatch * m * k), rs(kBatch * k * n);
-  qr(workers.team(3), kBatch, m, n, all.data(), qs.data(), rs.data(), nullptr);
-  const Matrix<T> a = {all.end() - m * n, n, 1}, q = {qs.end() - m * k, k, 1}, r = {rs.end() - k * n, n, 1};
-  const f64 tolerance = 64 * std::numeric_limits<T>::epsilon();
-  const auto entryOf = [](i64 depth, Matrix<T> left, Matrix<T> right, i64 i, i64 j) {
-    f64 sum = 0;
-    for (i64 l = 0; l < depth; ++l) sum += f64{left(i, l)} * right(l, j);
-    return sum;
-  };
-  bool holds = true;
-  for (i64 i = 0; i < m; ++i)
-    for (i64 j = 0; j < n; ++j)
-      holds &= std::abs(entryOf(k, q, r, i, j) - a(i, j)) <= tolerance * scale * std::sqrt(m);
-  for (i64 i = 0; i < k; ++i) {
-    holds &= r(i, i) > 0;
-    for (i64 j = 0; j < k; ++j)
-      holds &= std::abs(entryOf(m, q.transposed(), q, i, j) - f64(i == j)) <= tolerance &&
-               (j >= i || r(i, j) == 0);
-  }
-  return holds;
-}
-
-TEMPLATE_TEST(Linalg, Qr) {
-  for (const i64 m : {0, 1, 2, 9, 70, 256, 257, 600})
-    for (const i64 n : {0, 1, 3, 17, 18, 66})
-      EXPECT_TRUE(factorsByQr<f32>(m, n) && factorsByQr<f64>(m, n)) << m << " x " << n;
-  EXPECT_TRUE(factorsByQr<f32>(200'000, 3));
-  EXPECT_TRUE(factorsByQr<f32>(5, 4, 1e30F) && factorsByQr<f32>(5, 4, 1e-30F));
-}
-
 TEMPLATE_TEST(Linalg, BadMatricesGiveValues) {
   const Fenced<u8> scratch(linalgScratchBytes<i64>(2, 2, 1, sizeof(f64)));
   const f64 indefinite[] = {1, 2, 2, 1};

@@ -24,10 +24,5 @@ KN_SHARED void solveTriangular(Team team, i64 batch, i64 n, i64 k, Matrix<const 
 template <class T>
 KN_SHARED void lu(Team team, i64 batch, i64 n, const T* a, T* factors, i64* rows, T* sign, void* scratch);
 
-/// a[m, n] = q[m, k] r[k, n] for k = min(m, n), by Householder reflections. No element of r's diagonal is
-/// negative.
-template <class T>
-KN_SHARED void qr(Team team, i64 batch, i64 m, i64 n, const T* a, T* q, T* r, void* scratch);
-
 }  // namespace KN_TARGET
 }  // namespace kn

@@ -1,85 +1,16 @@
 #pragma once
 
 #include "codegen_templates/cpu/routines/linalg.h"
-#include "codegen_templates/cpu/vector.h"
+#include "codegen_templates/cpu/routines/linalg_blocks.h"
 
 // Each routine halves its problem until it is small, which leaves nearly all the work to matrix products.
 
 #define KN_INSTANTIATE_LINALG(T)      \
   KN_INSTANTIATE(cholesky, T);        \
   KN_INSTANTIATE(solveTriangular, T); \
-  KN_INSTANTIATE(qr, T);              \
   KN_INSTANTIATE(lu, T)
 
 namespace kn::linalg {
-
-constexpr i64 kLeafOrder = kThresholds.leafOrder;
-constexpr i64 kMatricesPerPoll = 32;
-
-/// What the products of one matrix may use.
-struct Resources {
-  Team team;
-  void* scratch;
-  i64 packingBytes;
-};
-
-/// About half, and a whole number of vectors where that can be.
-KN_INLINE i64 firstHalf(i64 n) { return roundUp(n / 2, n > 4 * kLeafOrder ? 2 * kLeafOrder : kLeafOrder); }
-
-/// c[m, n] -= a[m, k] b[k, n]
-template <class T>
-KN_INLINE void subtractProduct(const Resources& with, i64 m, i64 n, i64 k, Matrix<const T> a,
-                               Matrix<const T> b, Matrix<T> c) {
-  multiply<T>(with.team, {m, n, k, a, b, c, Write::Subtract}, with.scratch, with.packingBytes);
-}
-
-enum class Diagonal : u8 { Stored, Unit };
-
-template <class T>
-KN_INLINE void substitute(i64 n, i64 k, Matrix<const T> a, Diagonal diagonal, Matrix<T> x) {
-  constexpr int N = kLanes<T>;
-  KN_ROLLED
-  for (i64 i = 0; i < n; ++i) {
-    const T divisor = diagonal == Diagonal::Unit ? 1 : a(i, i);
-    i64 column = 0;
-    KN_ROLLED
-    for (; column + 1 < k; column += N) {
-      const T* const first = x.data + column;
-      Vec<T, N> rest = loadFirst<N>(first + i * x.rowStride, k - column);
-      KN_ROLLED
-      for (i64 j = 0; j < i; ++j)
-        rest = fma(splat<N>(-a(i, j)), loadFirst<N>(first + j * x.rowStride, k - column), rest);
-      storeFirst(&x(i, column), rest / divisor, k - column);
-    }
-    if (column < k) {
-      T rest = x(i, column);
-      KN_ROLLED
-      for (i64 j = 0; j < i; ++j) rest = fma(-a(i, j), x(j, column), rest);
-      x(i, column) = rest / divisor;
-    }
-  }
-}
-
-/// Replaces x[n, k] by the solution of the triangular system.
-template <class T>
-static void solveInPlace(const Resources& with, i64 n, i64 k, Matrix<const T> a, bool lower,
-                         Diagonal diagonal, Matrix<T> x) {
-  if (n > 16 * kLeafOrder && isInterrupted(with.team)) return;
-  if (n <= kLeafOrder) {
-    if (!lower) {  // An upper triangle is a lower one, read backwards.
-      a = {&a(n - 1, n - 1), -a.rowStride, -a.columnStride};
-      x = {&x(n - 1, 0), -x.rowStride, 1};
-    }
-    return substitute(n, k, a, diagonal, x);
-  }
-  const i64 half = firstHalf(n);
-  const i64 early = lower ? 0 : half;
-  const i64 late = lower ? half : 0;
-  const i64 solved = lower ? half : n - half;
-  solveInPlace(with, solved, k, a.from(early, early), lower, diagonal, x.from(early, 0));
-  subtractProduct<T>(with, n - solved, k, solved, a.from(late, early), x.from(early, 0), x.from(late, 0));
-  solveInPlace(with, n - solved, k, a.from(late, late), lower, diagonal, x.from(late, 0));
-}
 
 /// c -= a^T a on and above the diagonal, and on some of what lies below it.
 template <class T>
@@ -197,115 +128,12 @@ static void eliminate(const Resources& with, Elimination<T>& e, i64 begin, i64 e
   eliminate(with, e, middle, end);
 }
 
-template <class T>
-KN_INLINE void copy(const T* from, T* to, i64 count) {
-  if (from != to && count > 0) __builtin_memcpy(to, from, count * sizeof(T));
-}
-
-// A reflection is I - tau v v^T, where v[0] is 1. The rest of v is kept below the diagonal, and tau follows
-// from it.
-
-/// Replaces a column by v, with the only element that the reflection leaves of it on top.
-template <class T>
-KN_INLINE void makeReflection(i64 rows, Matrix<T> column) {
-  T largest = 0;
-  KN_ROLLED
-  for (i64 i = 0; i < rows; ++i) largest = maximum(largest, abs(column(i, 0)));
-  if (largest == 0) return;
-  f64 squares = 0;
-  KN_ROLLED
-  for (i64 i = 0; i < rows; ++i) squares += f64{column(i, 0) / largest} * f64{column(i, 0) / largest};
-  const T length = static_cast<T>(column(0, 0) < 0 ? -sqrt(squares) : sqrt(squares));
-  const T divisor = column(0, 0) / largest + length;
-  KN_ROLLED
-  for (i64 i = 1; i < rows; ++i) column(i, 0) = column(i, 0) / largest / divisor;
-  column(0, 0) = -length * largest;
-}
-
-/// Applies the reflection in the first column of `x` to the `columns` after it. Gives its tau.
-template <class T>
-static T reflectRest(i64 rows, i64 columns, Matrix<T> x) {
-  constexpr int N = kLanes<T>;
-  constexpr int kVectors = 4;
-  constexpr i64 kRowsPerSum = 256;  // A long sum is more accurate in blocks.
-  f64 squares = 1;
-  KN_ROLLED
-  for (i64 i = 1; i < rows; ++i) squares += f64{x(i, 0)} * x(i, 0);
-  const T tau = static_cast<T>(2 / squares);
-  KN_ROLLED
-  for (i64 first = 1; first <= columns; first += kVectors * N) {
-    const auto forEachVector = [&](i64 row, auto visit) __attribute__((always_inline)) {
-      for (int v = 0; v < kVectors; ++v) {
-        const i64 column = first + v * N;
-        if (column <= columns) visit(v, &x(row, column), columns + 1 - column);
-      }
-    };
-    Vec<T, N> dots[kVectors] = {};
-    KN_ROLLED
-    for (i64 block = 0; block < rows; block += kRowsPerSum) {
-      Vec<T, N> sums[kVectors] = {};
-      KN_ROLLED
-      for (i64 i = block; i < minimum(block + kRowsPerSum, rows); ++i) {
-        const Vec<T, N> weight = splat<N>(i == 0 ? T{1} : x(i, 0));
-        forEachVector(
-            i, [&](int v, T* at, i64 count) { sums[v] = fma(weight, loadFirst<N>(at, count), sums[v]); });
-      }
-      for (int v = 0; v < kVectors; ++v) dots[v] += sums[v] * tau;
-    }
-    KN_ROLLED
-    for (i64 i = 0; i < rows; ++i) {
-      const Vec<T, N> weight = splat<N>(i == 0 ? T{-1} : -x(i, 0));
-      forEachVector(i, [&](int v, T* at, i64 count) {
-        storeFirst(at, fma(weight, dots[v], loadFirst<N>(at, count)), count);
-      });
-    }
-  }
-  return tau;
-}
-
-/// It works in whichever factor has the shape of `a`, and then turns the reflections into q where they lie.
-template <class T>
-static void factorQr(Team team, i64 m, i64 n, const T* a, Matrix<T> q, Matrix<T> r) {
-  const i64 k = minimum(m, n);
-  const Matrix<T> work = m >= n ? q : r;
-  copy(a, work.data, m * n);
-  KN_ROLLED
-  for (i64 j = 0; j < k && !isInterrupted(team, j, kMatricesPerPoll); ++j) {
-    makeReflection(m - j, work.from(j, j));
-    reflectRest(m - j, n - j - 1, work.from(j, j));
-  }
-  KN_ROLLED
-  for (i64 i = 0; i < k; ++i) {
-    KN_ROLLED
-    for (i64 j = 0; j < k; ++j) {
-      const T element = work(i, j);
-      q(i, j) = j < i ? element : 0;
-      r(i, j) = j < i ? 0 : element;
-    }
-  }
-  KN_ROLLED
-  for (i64 j = k - 1; j >= 0 && !isInterrupted(team, j, kMatricesPerPoll); --j) {
-    const T tau = reflectRest(m - j, k - j - 1, q.from(j, j));
-    const T sign = r(j, j) < 0 ? -1 : 1;
-    q(j, j) = sign * (1 - tau);
-    KN_ROLLED
-    for (i64 i = j + 1; i < m; ++i) q(i, j) *= -sign * tau;
-    KN_ROLLED
-    for (i64 column = j; column < n; ++column) r(j, column) *= sign;
-  }
-}
-
-/// The workers share the matrices if there are enough, and otherwise the products of each.
+/// For systems of order n with k right sides.
 template <class T, class F>
-KN_INLINE void forEachMatrix(Team team, i64 batch, i64 n, i64 k, void* scratch, F f) {
+KN_INLINE void forEachSystem(Team team, i64 batch, i64 n, i64 k, void* scratch, F f) {
   const i64 packingBytes = linalgScratchBytes<i64>(n, k, 1, sizeof(T));
-  const bool sharesProducts = batch < team.workers && n > 16 * kLeafOrder;
-  parallelFor(sharesProducts ? Team{} : teamFor(team, batch, n * (k + 8) * (n / 16 + 2)), batch,
-              [&](i64 i, int worker) {
-                if (isInterrupted(team, i, kMatricesPerPoll)) return;
-                f(i, Resources{sharesProducts ? team : alone(team),
-                               static_cast<u8*>(scratch) + worker * packingBytes, packingBytes});
-              });
+  forEachMatrix(team, batch, n, k, scratch, packingBytes,
+                [&](i64 i, int /*worker*/, const Resources& with) { f(i, with); });
 }
 
 }  // namespace kn::linalg
@@ -316,7 +144,7 @@ inline namespace KN_TARGET {
 template <class T>
 void cholesky(Team team, i64 batch, i64 n, const T* a, T* factor, void* scratch) {
   using namespace linalg;
-  forEachMatrix<T>(team, batch, n, n, scratch, [=](i64 i, const Resources& with) {
+  forEachSystem<T>(team, batch, n, n, scratch, [=](i64 i, const Resources& with) {
     const Matrix<T> result = {factor + i * n * n, n, 1};
     reflect<T>(n, {a + i * n * n, n, 1}, result);
     factorUpper(with, n, result);
@@ -334,7 +162,7 @@ void solveTriangular(Team team, i64 batch, i64 n, i64 k, Matrix<const T> a, i64 
   constexpr i64 kMost = kThresholds.solveColumns;
   const i64 width = k < kMost / 2 ? k : roundUp(ceilDiv(k, roundUp(ceilDiv(k, kMost), 2)), kMost / 8);
   const i64 slices = ceilDiv(k, width);
-  forEachMatrix<T>(team, batch * slices, n, width, scratch, [=](i64 task, const Resources& with) {
+  forEachSystem<T>(team, batch * slices, n, width, scratch, [=](i64 task, const Resources& with) {
     const i64 matrix = task / slices;
     const i64 column = task % slices * width;
     const i64 columns = minimum(width, k - column);
@@ -353,23 +181,13 @@ void solveTriangular(Team team, i64 batch, i64 n, i64 k, Matrix<const T> a, i64 
 template <class T>
 void lu(Team team, i64 batch, i64 n, const T* a, T* factors, i64* rows, T* sign, void* scratch) {
   using namespace linalg;
-  forEachMatrix<T>(team, batch, n, n, scratch, [=](i64 i, const Resources& with) {
+  forEachSystem<T>(team, batch, n, n, scratch, [=](i64 i, const Resources& with) {
     Elimination<T> e = {n, {factors + i * n * n, n, 1}, rows + i * n, 1};
     copy(a + i * n * n, e.a.data, n * n);
     KN_ROLLED
     for (i64 row = 0; row < n; ++row) e.rows[row] = row;
     eliminate(with, e, 0, n);
     sign[i] = e.sign;
-  });
-}
-
-template <class T>
-void qr(Team team, i64 batch, i64 m, i64 n, const T* a, T* q, T* r, void* /*scratch*/) {
-  using namespace linalg;
-  const i64 k = minimum(m, n);
-  parallelFor(teamFor(team, batch, m * (n + 8) * (k / 4 + 2)), batch, [=](i64 i, int /*worker*/) {
-    if (!isInterrupted(team, i, kMatricesPerPoll))
-      factorQr<T>(team, m, n, a + i * m * n, {q + i * m * k, k, 1}, {r + i * k * n, n, 1});
   });
 }
 

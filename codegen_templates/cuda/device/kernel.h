@@ -3,10 +3,12 @@
 // Everything that a model's CUDA kernels use.
 
 #include "codegen_templates/common/checkpoint_schedule.h"
+#include "codegen_templates/cuda/device/banded.h"
 #include "codegen_templates/cuda/device/cumulative.h"
 #include "codegen_templates/cuda/device/fourier.h"
 #include "codegen_templates/cuda/device/linalg.h"
 #include "codegen_templates/cuda/device/math.h"
+#include "codegen_templates/cuda/device/orthogonal.h"
 #include "codegen_templates/cuda/device/packs.h"
 #include "codegen_templates/cuda/device/pool.h"
 #include "codegen_templates/cuda/device/product.h"

@@ -1,21 +1,11 @@
 #pragma once
 
 #include "codegen_templates/common/matrix.h"
-#include "codegen_templates/cuda/device/threads.h"
+#include "codegen_templates/cuda/device/crews.h"
 
 // The routines of the CPU's linalg.h, with one block for each matrix, or for each strip of a right-hand side.
 
 namespace kn {
-
-/// Shares the positions of a rectangle between the threads of a block, and waits for them all.
-template <class Visit>
-KN_INLINE void forEachElement(i64 rows, i64 columns, Visit visit) {
-  const int width = columns < kWarpThreads / 4 ? 1 : kWarpThreads;
-  for (i64 row = threadIdx.x / width; row < rows; row += kBlockThreads / width) {
-    for (i64 column = threadIdx.x % width; column < columns; column += width) visit(row, column);
-  }
-  barrier();
-}
 
 template <class T>
 static void cholesky(Team team, i64 batch, i64 n, const T* a, T* factor) {
@@ -100,68 +90,6 @@ static void lu(Team team, i64 batch, i64 n, const T* a, T* factors, i64* rows, T
       });
     }
     if (threadIndex() == 0) sign[matrix] = parity;
-  }
-}
-
-/// Applies I - tau v v^T to the `columns` after the first of `x`, which holds v but for its leading 1. Gives
-/// tau.
-template <class T>
-KN_INLINE T reflectRest(i64 rows, i64 columns, Matrix<T> x) {
-  f64 squares = 0;
-  for (i64 i = 1 + threadIndex(); i < rows; i += kBlockThreads) squares += f64{x(i, 0)} * x(i, 0);
-  const f64 tau = 2 / (1 + reduceSum<kBlockThreads>(squares));
-  forEachElement(columns, 1, [&](i64 j, i64) {
-    f64 dot = x(0, j + 1);
-    for (i64 i = 1; i < rows; ++i) dot += f64{x(i, 0)} * x(i, j + 1);
-    const T scaled = static_cast<T>(tau * dot);
-    x(0, j + 1) -= scaled;
-    for (i64 i = 1; i < rows; ++i) x(i, j + 1) = fma(-x(i, 0), scaled, x(i, j + 1));
-  });
-  return static_cast<T>(tau);
-}
-
-/// Replaces a column by the v of its reflection, with the only element that is left of it on top.
-template <class T>
-KN_INLINE void makeReflection(i64 rows, Matrix<T> column) {
-  T largest = 0;
-  for (i64 i = threadIndex(); i < rows; i += kBlockThreads) largest = maximum(largest, abs(column(i, 0)));
-  largest = reduceMax<kBlockThreads>(largest);
-  if (largest == 0) return;
-  f64 squares = 0;
-  for (i64 i = threadIndex(); i < rows; i += kBlockThreads)
-    squares += f64{column(i, 0) / largest} * f64{column(i, 0) / largest};
-  const T top = column(0, 0);
-  const T length = static_cast<T>(sqrt(reduceSum<kBlockThreads>(squares))) * (top < 0 ? T{-1} : T{1});
-  barrier();
-  forEachElement(rows, 1, [&](i64 i, i64) {
-    column(i, 0) = i == 0 ? -length * largest : column(i, 0) / largest / (top / largest + length);
-  });
-}
-
-template <class T>
-static void qr(Team team, i64 batch, i64 m, i64 n, const T* a, T* qs, T* rs) {
-  const i64 k = minimum(m, n);
-  for (i64 matrix = team.block; matrix < batch; matrix += team.blocks) {
-    const Matrix<T> q = {qs + matrix * m * k, k, 1};
-    const Matrix<T> r = {rs + matrix * k * n, n, 1};
-    const Matrix<T> work = m >= n ? q : r;
-    forEachElement(m, n, [&](i64 i, i64 j) { work(i, j) = a[(matrix * m + i) * n + j]; });
-    for (i64 j = 0; j < k; ++j) {
-      makeReflection(m - j, work.from(j, j));
-      reflectRest(m - j, n - j - 1, work.from(j, j));
-    }
-    forEachElement(k, k, [&](i64 i, i64 j) {
-      const T element = work(i, j);
-      q(i, j) = j < i ? element : T{0};
-      r(i, j) = j < i ? T{0} : element;
-    });
-    for (i64 j = k - 1; j >= 0; --j) {
-      const T sign = r(j, j) < 0 ? T{-1} : T{1};
-      const T tau = reflectRest(m - j, k - j - 1, q.from(j, j));
-      forEachElement(m - j, 1,
-                     [&](i64 i, i64) { q(j + i, j) = sign * (i == 0 ? 1 - tau : -tau * q(j + i, j)); });
-      forEachElement(n - j, 1, [&](i64 column, i64) { r(j, j + column) *= sign; });
-    }
   }
 }
 

@@ -43,6 +43,8 @@ KN_INLINE u8 maskFor(u8 condition) {
   return condition;
 }
 
+KN_INLINE bool any(bool condition) { return condition; }
+
 template <class F, class V, class... Rest>
 KN_INLINE V eachLane(F f, V x, Rest... rest) {
   return f(x, rest...);

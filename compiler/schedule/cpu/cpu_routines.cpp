@@ -1,5 +1,6 @@
 #include "compiler/schedule/cpu/cpu_routines.h"
 
+#include "codegen_templates/common/factorization_scratch.h"
 #include "codegen_templates/common/scratch_sizes.h"
 #include "compiler/schedule/lowering/fourier.h"
 
@@ -81,6 +82,19 @@ Size linalgScratch(const ir::Node& node, const Size& workers, const kn::Threshol
                                 thresholds);
 }
 
+template <kn::Factorization kind>
+Size orthogonalScratch(const ir::Node& node, const Size& workers, const kn::Thresholds& thresholds) {
+  const ir::Value* a = node.operand(0);
+  return kn::orthogonalScratchBytes(kind, leadingCount(a, 2), a->shape().end()[-2], a->shape().back(),
+                                    workers, ir::bytesOf(a->dtype()), thresholds);
+}
+
+Size bandedScratch(const ir::Node& node, const Size& workers, const kn::Thresholds& thresholds) {
+  const ir::Value* band = node.operand(0);
+  return kn::bandedScratchBytes(leadingCount(band, 2), band->shape().end()[-2], band->shape().back(), workers,
+                                ir::bytesOf(band->dtype()), thresholds);
+}
+
 constexpr CpuRoutine kCpuRoutines[] = {
     {Op::Cumulative, cumulativeCall},
     {Op::Argsort, argsortCall, "sort", argsortScratch},
@@ -94,10 +108,15 @@ constexpr CpuRoutine kCpuRoutines[] = {
     {Op::ConvFilterGradient, convolutionCall, "conv", convolutionScratch},
     {Op::WindowArgmax, windowArgmaxCall, "pool"},
     {Op::SolveTriangular, solveTriangularCall, "linalg", linalgScratch},
-    {Op::Lu, factorizationCall, "linalg", linalgScratch},
-#define KN_OP(...)
-#define KN_FACTORIZATION(op, ...) {Op::op, factorizationCall, "linalg", linalgScratch},
-#include "compiler/ir/ops.def"
+    {Op::Lu, matrixCall, "linalg", linalgScratch},
+    {Op::Cholesky, matrixCall, "linalg", linalgScratch},
+    {Op::Qr, matrixCall, "orthogonal", orthogonalScratch<kn::Factorization::Qr>},
+    {Op::Eigh, matrixCall, "orthogonal", orthogonalScratch<kn::Factorization::Eigh>},
+    {Op::Svd, matrixCall, "orthogonal", orthogonalScratch<kn::Factorization::Svd>},
+    {Op::CholeskyBanded, matrixCall, "banded", bandedScratch},
+    {Op::BandedTangent, matrixCall, "banded", bandedScratch},
+    {Op::BandedAdjoint, matrixCall, "banded", bandedScratch},
+    {Op::SolveBanded, matrixCall, "banded"},
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "compiler/schedule/cuda/gpu_routines.h"
 
+#include "codegen_templates/common/factorization_scratch.h"
 #include "codegen_templates/cuda/kernel_frame.h"
 #include "compiler/schedule/cuda/blas.h"
 #include "compiler/schedule/lowering/fourier.h"
@@ -46,6 +47,23 @@ Size fourierBytes(const ir::Node& node) {
                                       ir::bytesOf(node.result()->dtype()));
 }
 
+Size threadPerColumn(const ir::Node& node) {
+  return ir::ceilDiv(blockPerMatrix(node) * node.result()->shape().back(), kn::kBlockThreads);
+}
+
+/// For a routine that is told up to which order a matrix gets one thread rather than a block.
+RoutineCall blockOrThreadCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  RoutineCall made = matrixCall(emitter, storage, node);
+  made.arguments.emplace_back(Size(emitter.thresholds().routines.maxLaneOrder));
+  return made;
+}
+
+Size jacobiBytes(const ir::Node& node) {
+  const ir::Value* a = node.operand(0);
+  return blockPerMatrix(node) * kn::jacobiElements(ir::minimum(a->shape().end()[-2], a->shape().back())) *
+         ir::bytesOf(a->dtype());
+}
+
 constexpr GpuRoutine kGpuRoutines[] = {
     {Op::Cumulative, cumulativeCall, cumulativeBlocks},
     {Op::Argsort, argsortCall, blockPerRow, resultBytes},
@@ -56,10 +74,15 @@ constexpr GpuRoutine kGpuRoutines[] = {
     {Op::Twiddles, twiddlesCall, fourierBlocks, fourierBytes},
     {Op::WindowArgmax, windowArgmaxCall, threadPerElement},
     {Op::SolveTriangular, solveTriangularCall, blockPerStrip},
-    {Op::Lu, factorizationCall, blockPerMatrix},
-#define KN_OP(...)
-#define KN_FACTORIZATION(op, ...) {Op::op, factorizationCall, blockPerMatrix},
-#include "compiler/ir/ops.def"
+    {Op::Lu, matrixCall, blockPerMatrix},
+    {Op::Cholesky, matrixCall, blockPerMatrix},
+    {Op::Qr, blockOrThreadCall, blockPerMatrix},
+    {Op::Eigh, blockOrThreadCall, blockPerMatrix, jacobiBytes},
+    {Op::Svd, blockOrThreadCall, blockPerMatrix, jacobiBytes},
+    {Op::CholeskyBanded, blockOrThreadCall, blockPerMatrix},
+    {Op::BandedTangent, blockOrThreadCall, blockPerMatrix},
+    {Op::BandedAdjoint, blockOrThreadCall, blockPerMatrix},
+    {Op::SolveBanded, matrixCall, threadPerColumn},
 };
 
 constexpr VendorRoutine kVendorRoutines[] = {

@@ -42,13 +42,17 @@ RoutineCall argTopKCall(Emitter& emitter, Storage& storage, const ir::Node& node
            denseOutput(storage, node.result())}};
 }
 
-RoutineCall factorizationCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
-  Value* a = node.operand(0);
-  const std::string_view letters = ir::Signature::of(node.op).operands.front();
-  std::vector<Expr> arguments = {leadingCount(a, 2), a->shape().end()[-2]};
-  if (letters[1] != letters[0]) arguments.emplace_back(a->shape().back());
-  arguments.push_back(denseInput(emitter, a));
-  for (const Value* factor : node.results) arguments.push_back(denseOutput(storage, factor));
+RoutineCall matrixCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
+  std::map<char, Size> unlisted = ir::MatrixSizes::of(node).value().letters;
+  std::vector<Expr> arguments = {leadingCount(node.operand(0), 2)};
+  for (const std::string_view letters : ir::Signature::of(node.op).operands) {
+    for (const char letter : letters)
+      if (const auto size = unlisted.extract(letter)) arguments.emplace_back(size.mapped());
+  }
+  if (const auto* triangle = std::get_if<ir::Triangle>(&node.attribute))
+    arguments.push_back(flag(*triangle == ir::Triangle::Lower));
+  for (Value* operand : node.operands) arguments.push_back(denseInput(emitter, operand));
+  for (const Value* result : node.results) arguments.push_back(denseOutput(storage, result));
   return {ir::infoOf(node.op).name, std::move(arguments), matrixFlops(node)};
 }
 

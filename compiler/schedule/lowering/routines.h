@@ -19,8 +19,9 @@ using MakeCall = RoutineCall (*)(Emitter& emitter, Storage& storage, const ir::N
 RoutineCall cumulativeCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 RoutineCall argsortCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 RoutineCall argTopKCall(Emitter& emitter, Storage& storage, const ir::Node& node);
-/// `name(batch, sizes…, a, factors…)`, with one size for each letter of the operand in its signature.
-RoutineCall factorizationCall(Emitter& emitter, Storage& storage, const ir::Node& node);
+/// `name(batch, sizes…, operands…, results…)`, with one size for each letter of the signature's operands. An
+/// operation with a `Triangle` says after the sizes whether that is the lower one.
+RoutineCall matrixCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 RoutineCall solveTriangularCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 RoutineCall windowArgmaxCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 

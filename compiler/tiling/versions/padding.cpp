@@ -91,7 +91,9 @@ bool takesPadding(const Node& node, const DimBounds& bounds) {
     case AxisRule::Images: return false;
     case AxisRule::Gather:
     case AxisRule::Scatter: return true;
-    case AxisRule::Matrices: return node.op == Op::Matmul || Signature::of(node.op).operands.front() == "nn";
+    case AxisRule::Matrices:  // The padding's eigenvalues would be sorted in among the others.
+      return node.op == Op::Matmul ||
+             (node.op != Op::Eigh && Signature::of(node.op).operands.front() == "nn");
     case AxisRule::Window: return windowTakesPadding(node, bounds);
     default: break;
   }

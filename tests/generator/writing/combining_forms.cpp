@@ -179,10 +179,11 @@ std::optional<Code> layer(const Request& r) {
                        r.operand(inserting(leading, leading.size(), {inputs}))});
 }
 
-constexpr Form kCombiningForms[] = {{reduction, 9},   {alongAxis, 5},     {product, 12},
-                                    {einsum, 2},      {linearAlgebra, 2}, {convolution, 8},
-                                    {pooling, 4},     {layer, 4},         {fourierTransform, 3},
-                                    {topElements, 1}, {tableLookUp, 1},   {transposedConvolution, 3}};
+constexpr Form kCombiningForms[] = {{reduction, 9},     {alongAxis, 5},     {product, 12},
+                                    {einsum, 2},        {linearAlgebra, 2}, {convolution, 8},
+                                    {pooling, 4},       {layer, 4},         {fourierTransform, 3},
+                                    {topElements, 1},   {tableLookUp, 1},   {transposedConvolution, 3},
+                                    {matrixFunction, 3}};
 
 }  // namespace
 

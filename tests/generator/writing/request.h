@@ -49,5 +49,7 @@ struct Form {
 std::span<const Form> elementwiseForms();
 std::span<const Form> movingForms();
 std::span<const Form> combiningForms();
+/// One of the combining forms, which chooses among those of matrix_forms.cpp.
+std::optional<Code> matrixFunction(const Request& r);
 
 }  // namespace kiln::generator

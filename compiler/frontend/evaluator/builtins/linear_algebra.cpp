@@ -30,6 +30,11 @@ Value solveTriangular(Call call) {
   return np::solveTriangular(call.b, call.array("a"), call.array("b"), triangle);
 }
 
+Value slogdet(Call call) {
+  const Array a = call.array("a");
+  return makeList(call.b, {np::determinantSign(call.b, a), np::logDeterminant(call.b, a)});
+}
+
 }  // namespace
 
 std::vector<Builtin> linearAlgebraBuiltins() {
@@ -41,6 +46,16 @@ std::vector<Builtin> linearAlgebraBuiltins() {
       {"logdet(a)", ofMatrix<np::logDeterminant>},
       {"solve(a, b)", [](Call call) -> Value { return solve(call.b, call.array("a"), call.array("b")); }},
       {"solve_triangular(a, b, lower=true)", solveTriangular},
+      {"slogdet(a)", slogdet},
+      {"expm(a)", ofMatrix<np::matrixExponential>},
+      {"kron(a, b)", [](Call call) -> Value { return kron(call.b, call.array("a"), call.array("b")); }},
+      {"lstsq(a, b)",
+       [](Call call) -> Value { return leastSquares(call.b, call.array("a"), call.array("b")); }},
+      {"cho_solve(L, b)",
+       [](Call call) -> Value { return choleskySolve(call.b, call.array("L"), call.array("b")); }},
+      {"cholesky_banded(ab)", [](Call call) -> Value { return choleskyBanded(call.b, call.array("ab")); }},
+      {"cho_solve_banded(factor, b)",
+       [](Call call) -> Value { return choleskySolveBanded(call.b, call.array("factor"), call.array("b")); }},
 #define KN_OP(...)
 #define KN_FACTORIZATION(op, name, ...) {#name "(a)", factorization<ir::Op::op>},
 #include "compiler/ir/ops.def"

@@ -104,8 +104,10 @@ std::vector<Builtin> makingBuiltins() {
       {"full(shape, value, dtype=None)",
        [](Call call) -> Value { return full(call.b, call.shape("shape"), withDType(call, "value")); }},
       {"array(list, dtype=None)", [](Call call) -> Value { return withDType(call, "list"); }},
-      {"eye(n, dtype=None)",
-       [](Call call) -> Value { return eye(call.b, call.size("n"), call.kindOr(np::kWeakFloat)); }},
+      {"eye(n, dtype=None, k=0)",
+       [](Call call) -> Value {
+         return eye(call.b, call.size("n"), call.kindOr(np::kWeakFloat), call.array("k"));
+       }},
       {"one_hot(i, n, dtype=None)",
        [](Call call) -> Value {
          return oneHot(call.b, call.array("i"), call.size("n"), call.kindOr(np::kWeakFloat));
