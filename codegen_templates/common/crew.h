@@ -7,6 +7,7 @@
 // their share.
 
 namespace kn {
+namespace {  // Or the linker could keep one instruction set's copy of a loop for all.
 
 /// One thread. Its values may be vectors, with a matrix in each lane.
 struct Solo {
@@ -41,4 +42,5 @@ struct Solo {
   }
 };
 
+}  // namespace
 }  // namespace kn

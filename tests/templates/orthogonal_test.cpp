@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "codegen_templates/common/factorization_scratch.h"
+#include "codegen_templates/common/matrix.h"
 #include "tests/templates/support.h"
 
 namespace kn::test {
