@@ -44,7 +44,7 @@ def scaled_erfc(t: mp.mpf) -> mp.mpf:
     return mp.erfc(x) * mp.exp(x * x) * (x + ERFC_CENTRE)
 
 
-def fits(erf_limit: float, erfc_limit: float) -> list[Fit]:
+def fits(erf_limit: float) -> list[Fit]:
     quarter_turn = 0.79**2
     return [
         Fit(
@@ -82,11 +82,10 @@ def fits(erf_limit: float, erfc_limit: float) -> list[Fit]:
             lambda x: x * mp.erfc(x) / mp.erf(x),
         ),
         Fit(
-            "kErfc",
-            f"erfc(x) = exp(-x^2) P((x - {ERFC_CENTRE}) / (x + {ERFC_CENTRE})) / (x + {ERFC_CENTRE}), "
-            f"for 0 <= x <= {erfc_limit}",
+            "kErfcx",
+            f"erfcx(x) = P((x - {ERFC_CENTRE}) / (x + {ERFC_CENTRE})) / (x + {ERFC_CENTRE}), for x >= 0",
             -1,
-            (erfc_limit - ERFC_CENTRE) / (erfc_limit + ERFC_CENTRE),
+            1,
             scaled_erfc,
             lambda t: 1 / scaled_erfc(t),
         ),
@@ -110,12 +109,9 @@ def main() -> None:
     print('#pragma once\n\n#include "codegen_templates/common/types.h"\n')
     print("// Written by fit_coefficients.py. Each list starts with the constant term.\n")
     print("namespace kn::math {\n\ntemplate <class T>\nstruct Coefficients;\n")
-    for name, bits, digits, limits in [
-        ("f32", 23, 9, (4, 11)),
-        ("f64", 52, 17, (6, 28)),
-    ]:
+    for name, bits, digits, erf_limit in [("f32", 23, 9, 4), ("f64", 52, 17, 6)]:
         print(f"template <>\nstruct Coefficients<{name}> {{")
-        for fit in fits(*limits):
+        for fit in fits(erf_limit):
             values = ", ".join(f"{c:.{digits}g}" for c in solve(fit, TOLERANCE_ULPS * 2.0**-bits))
             print(f"  /// {fit.comment}\n  static constexpr {name} {fit.name}[] = {{{values}}};")
         print("};\n")

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/common/function_table.h"
+#include "codegen_templates/common/special/operations.h"
 #include "codegen_templates/cpu/math_kernels.h"
 
 // The IR's transcendental operations, on scalars or vectors of f32 or f64, with the same bits for both.
@@ -13,7 +14,6 @@ namespace libm {
 f64 sin(f64 x) asm("sin");
 f64 cos(f64 x) asm("cos");
 f64 tan(f64 x) asm("tan");
-f64 lgamma(f64 x, int* sign) asm("lgamma_r");  // The plain lgamma writes the sign to a global.
 
 }  // namespace libm
 
@@ -101,17 +101,15 @@ KN_INLINE V erf(V x) {
 }
 
 template <class V>
+KN_INLINE V positiveErfcx(V x) {
+  const V finite = minimum(x, V(0x1p60));
+  const V scaled = math::polynomial((finite - V(2)) / (finite + V(2)), math::FormatOf<V>::kErfcx);
+  return x == V(0) ? V(1) : scaled / (x + V(2));
+}
+
+template <class V>
 KN_INLINE V erfc(V x) {
-  using F = math::FormatOf<V>;
-  const V a = minimum(abs(x), V(F::kErfcLimit));
-  const V denominator = a + V(2);
-  const V scaled = math::polynomial((a - V(2)) / denominator, F::kErfc) / denominator;
-  // The exponential would magnify the square's rounding error. The square of the upper bits has none.
-  constexpr auto kLowBits = F::kFractionBits / 2 + 1;
-  const V upper = __builtin_bit_cast(V, math::bitsOf(a) >> kLowBits << kLowBits);
-  const V square = a * a;
-  const V lost = fma(a - upper, a + upper, upper * upper - square);
-  const V tail = exp(-square) * fma(-lost, scaled, scaled);
+  const V tail = positiveErfcx(abs(x)) * math::expOfSquare(x, -1);
   return x < V(0) ? V(2) - tail : tail;
 }
 
@@ -182,8 +180,7 @@ KN_INLINE V arctan2(V y, V x) {
 
 template <class V>
 KN_INLINE V lgamma(V x) {
-  int sign = 0;
-  return eachLane([&](f64 a) { return libm::lgamma(a, &sign); }, x);
+  return eachLane(special::logGamma, x);
 }
 
 template <class T, int N>

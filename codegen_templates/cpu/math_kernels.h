@@ -23,7 +23,6 @@ struct Format<f32> : Coefficients<f32> {
   static constexpr f32 kExpUnderflow = -104;
   static constexpr f32 kExpOverflow = 88.9F;
   static constexpr f32 kErfLimit = 4;
-  static constexpr f32 kErfcLimit = 11;
 };
 
 template <>
@@ -38,7 +37,6 @@ struct Format<f64> : Coefficients<f64> {
   static constexpr f64 kExpUnderflow = -746;
   static constexpr f64 kExpOverflow = 709.9;
   static constexpr f64 kErfLimit = 6;
-  static constexpr f64 kErfcLimit = 28;
 };
 
 template <class V>

@@ -19,5 +19,6 @@ kiln_add_library(autodiff
     reduction_rules.cpp
     reverse_mode.cpp
     rules.cpp
+    special_rules.cpp
     spectral_rules.cpp
   DEPENDS kiln_analysis)

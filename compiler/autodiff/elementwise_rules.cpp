@@ -12,9 +12,16 @@ namespace {
 
 Expr erfSlope(const Expr& x) { return 2 * std::numbers::inv_sqrtpi * apply(Op::Exp, {-(x * x)}); }
 
-Expr arcsinRun(const Expr& x) {
+Expr oneMinusSquare(const Expr& x) {
   const Expr below = 1 - x;
-  return apply(Op::Sqrt, {below * (1 + x)});
+  return below * (1 + x);
+}
+
+Expr arcsinRun(const Expr& x) { return apply(Op::Sqrt, {oneMinusSquare(x)}); }
+
+Expr arccoshRun(const Expr& x) {
+  const Expr below = apply(Op::Sqrt, {x - 1});
+  return below * apply(Op::Sqrt, {x + 1});
 }
 
 /// For y = f(x). Where y saturates, it no longer tells the slope, which then comes from x.
@@ -39,6 +46,9 @@ Linear unary(Op op, const Expr& x, const Expr& y, const Linear& d) {
     case Op::Cosh: return d.times(apply(Op::Sinh, {x}));
     case Op::Tanh: return d.times(apply(Op::TanhSlope, {x}));
     case Op::TanhSlope: return d.times(-2 * y * apply(Op::Tanh, {x}));
+    case Op::Arcsinh: return d.over(apply(Op::Hypot, {1, x}));
+    case Op::Arccosh: return d.over(arccoshRun(x));
+    case Op::Arctanh: return d.over(oneMinusSquare(x));
     case Op::Erf: return d.times(erfSlope(x));
     case Op::Erfc: return -d.times(erfSlope(x));
     case Op::Lgamma: return d.times(apply(Op::Polygamma, {0, x}));
@@ -86,7 +96,6 @@ Linear binary(Op op, const Expr& a, const Expr& b, const Expr& y, bool byFirst, 
     case Op::Mod: return byFirst ? d : -d.times(apply(Op::FloorDiv, {a, b}));
     case Op::Pow: return power(a, b, y, byFirst, d);
     case Op::Arctan2: return byFirst ? angle(a, b, d) : -angle(b, a, d);
-    case Op::Polygamma: return d.times(apply(Op::Polygamma, {a + 1, b}));
     case Op::Maximum:
     case Op::Minimum: return extreme(op, own, other, d);
     case Op::GuardedMul: return byFirst ? d.times(b) : d.weightedBy(a);

@@ -27,7 +27,7 @@ const Rule& ruleOf(Op op) {
 }
 
 bool isDifferentiable(const Node& node, int operand) {
-  return &ruleOf(node.op) != &kZeroRule && (node.op != Op::Polygamma || operand == 1);
+  return &ruleOf(node.op) != &kZeroRule && (operand > 0 || !takesOrders(node.op));
 }
 
 }  // namespace kiln::autodiff

@@ -28,6 +28,9 @@ struct Rule {
 
 const Rule& ruleOf(ir::Op op);
 
+/// Whether the first operand says which derivative the operation stands for.
+inline bool takesOrders(ir::Op op) { return &ruleOf(op) == &kOrdersRule; }
+
 /// False where the derivative by a float operand is always zero.
 bool isDifferentiable(const ir::Node& node, int operand);
 

@@ -14,6 +14,7 @@ kiln_add_library(frontend
     evaluator/builtins/reductions.cpp
     evaluator/builtins/searching.cpp
     evaluator/builtins/shaping.cpp
+    evaluator/builtins/special.cpp
     evaluator/builtins/table.cpp
     evaluator/calls.cpp
     evaluator/carries.cpp

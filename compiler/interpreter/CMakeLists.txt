@@ -10,5 +10,6 @@ kiln_add_library(interpreter
     matrix_exponential.cpp
     movement.cpp
     reduction.cpp
+    special_functions.cpp
     spectral.cpp
   DEPENDS kiln_ir)

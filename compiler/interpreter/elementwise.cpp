@@ -1,9 +1,8 @@
-#include <math.h>
-
 #include <algorithm>
+#include <array>
 #include <cmath>
 
-#include "codegen_templates/common/special.h"
+#include "codegen_templates/common/special/draws.h"
 #include "compiler/interpreter/operations.h"
 #include "compiler/support/diagnostic.h"
 
@@ -28,19 +27,17 @@ double pythonFloorDiv(double a, double b) {
   return quotient == 0 ? std::copysign(0.0, a / b) : std::round(quotient);
 }
 
-/// `std::lgamma` writes to a global.
-double logGamma(double x) {
-  int sign = 0;
-  return lgamma_r(x, &sign);
-}
-
 /// The derivative of height / (1 + exp(-x)).
 double logisticSlope(double x, double height) {
   const double decay = std::exp(-std::abs(x));
   return height * decay / ((1 + decay) * (1 + decay));
 }
 
-double applyToFloats(Op op, double a, double b, double c) {
+/// One element of each operand.
+using FloatOperands = std::array<double, 4>;
+
+double applyToFloats(Op op, const FloatOperands& operands) {
+  const double a = operands[0], b = operands[1], c = operands[2];
   switch (op) {
     case Op::Neg: return -a;
     case Op::Abs: return std::abs(a);
@@ -53,7 +50,7 @@ double applyToFloats(Op op, double a, double b, double c) {
   case Op::op: return std::inC(a);
       KN_FUNCTION_TABLE(KN_MEANING_OF)
 #undef KN_MEANING_OF
-    case Op::Lgamma: return logGamma(a);
+    case Op::Lgamma: return kn::special::logGamma(a);
     case Op::Sigmoid: return a < 0 ? std::exp(a) / (1 + std::exp(a)) : 1 / (1 + std::exp(-a));
     case Op::Softplus: return std::max(a, 0.0) + std::log1p(std::exp(-std::abs(a)));
     case Op::SigmoidSlope: return logisticSlope(a, 1);
@@ -77,8 +74,10 @@ double applyToFloats(Op op, double a, double b, double c) {
     case Op::NotEqual: return a != b;
     case Op::Less: return a < b;
     case Op::LessEqual: return a <= b;
-    default: throw InternalError("`{}` does not take floats", ir::infoOf(op).name);
+    default: break;
   }
+  if (const std::optional<double> result = applySpecialFunction(op, operands.data())) return *result;
+  throw InternalError("`{}` does not take floats", ir::infoOf(op).name);
 }
 
 /// A negative power is the true one, truncated.
@@ -114,6 +113,7 @@ int64_t applyToIntegers(Op op, int64_t a, int64_t b) {
     case Op::Less: return a < b;
     case Op::LessEqual: return a <= b;
     case Op::Hash: return kn::hash(a, b);
+    case Op::DrawBelow: return kn::special::drawBelow(a, b);
     default: throw InternalError("`{}` does not take integers", ir::infoOf(op).name);
   }
 }
@@ -129,8 +129,9 @@ Literal mapElements(Op op, ir::DType dtype, const Literals& operands) {
     if (op == Op::Select) {
       copyElements(result, i, a.integerAt(i) != 0 ? b : c, i);
     } else if (ir::isFloat(a.dtype())) {
-      const double x = a.floatAt(i);
-      result.setFloat(i, op == Op::Cast ? x : applyToFloats(op, x, b.floatAt(i), c.floatAt(i)));
+      FloatOperands x = {};
+      for (size_t k = 0; k < operands.size(); ++k) x[k] = operands[k].floatAt(i);
+      result.setFloat(i, op == Op::Cast ? x[0] : applyToFloats(op, x));
     } else {
       const int64_t x = a.integerAt(i);
       result.setInteger(i, op == Op::Cast ? x : applyToIntegers(op, x, b.integerAt(i)));

@@ -18,4 +18,5 @@ kiln_add_library(numpy
     searching.cpp
     shaping.cpp
     sizes.cpp
+    special.cpp
   DEPENDS kiln_analysis kiln_interpreter kiln_ir)

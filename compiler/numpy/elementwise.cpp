@@ -15,25 +15,6 @@ namespace {
 Array integer(int64_t number) { return Array::ofSize(number); }
 Array infinity() { return Array::ofFloat(std::numeric_limits<double>::infinity()); }
 
-/// For operands that already have their dtypes. Literals give a literal: no derivative can be asked by one.
-Array applyConverted(Builder& b, Op op, const Arrays& operands) {
-  const Kind kind = isComparison(op) ? kBool : operands.back().kind();
-  std::vector<ir::Literal> literals;
-  for (const Array& operand : operands)
-    if (std::optional<ir::Literal> literal = operand.literal()) literals.push_back(std::move(*literal));
-  if (literals.size() == operands.size()) return Array::ofScalar(foldOperation(op, literals), kind.weak);
-  if (operands.size() == 2)
-    if (std::optional<Array> result = applyToSizes(op, operands[0], operands[1])) return *result;
-
-  Shape shape;
-  for (const Array& operand : operands) shape = broadcastShapes(b, shape, operand.shape());
-  ir::Values values;
-  for (const Array& operand : operands) values.push_back(b.emit(broadcastTo(b, operand, shape)));
-  Array result(b.add(op, std::move(values)), kind.weak);
-  if (operands.size() != 2 || kind.dtype != DType::I64) return result;
-  return result.withBounds(boundsOf(op, operands[0], operands[1]));
-}
-
 /// NumPy's arithmetic on two bools: some of it is logic, and the rest works on integers.
 std::pair<Op, Kind> onBools(const Builder& b, Op op) {
   switch (op) {
@@ -58,6 +39,24 @@ Array limit(Builder& b, const Array& x, const Array& bound, Array isBeyond) {
 }
 
 }  // namespace
+
+Array applyConverted(Builder& b, Op op, const Arrays& operands) {
+  const Kind kind = isComparison(op) ? kBool : operands.back().kind();
+  std::vector<ir::Literal> literals;
+  for (const Array& operand : operands)
+    if (std::optional<ir::Literal> literal = operand.literal()) literals.push_back(std::move(*literal));
+  if (literals.size() == operands.size()) return Array::ofScalar(foldOperation(op, literals), kind.weak);
+  if (operands.size() == 2)
+    if (std::optional<Array> result = applyToSizes(op, operands[0], operands[1])) return *result;
+
+  Shape shape;
+  for (const Array& operand : operands) shape = broadcastShapes(b, shape, operand.shape());
+  ir::Values values;
+  for (const Array& operand : operands) values.push_back(b.emit(broadcastTo(b, operand, shape)));
+  Array result(b.add(op, std::move(values)), kind.weak);
+  if (operands.size() != 2 || kind.dtype != DType::I64) return result;
+  return result.withBounds(boundsOf(op, operands[0], operands[1]));
+}
 
 Array apply(Builder& b, Op op, const Array& x) {
   if (const auto exact = x.exactInteger(); exact && (op == Op::Neg || op == Op::Abs))

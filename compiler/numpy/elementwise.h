@@ -7,6 +7,8 @@ namespace kiln::numpy {
 /// An elementwise primitive of the IR, with promotion and broadcasting.
 Array apply(Builder& b, Op op, const Array& x);
 Array apply(Builder& b, Op op, const Array& x, const Array& y);
+/// For operands that already have their dtypes. Literals give a literal: no derivative can be asked by one.
+Array applyConverted(Builder& b, Op op, const Arrays& operands);
 
 Array where(Builder& b, const Array& condition, const Array& then, const Array& otherwise);
 /// `~x`

@@ -11,6 +11,12 @@ Array deriveKey(Builder& b, const Array& key, const Array& counter);
 
 Array randomUniform(Builder& b, const Array& key, const Shape& shape, DType dtype);
 Array randomNormal(Builder& b, const Array& key, const Shape& shape, DType dtype);
+/// From `low` to just below `high`, which are broadcast to the shape.
+Array randomInteger(Builder& b, const Array& key, const Shape& shape, const Array& low, const Array& high);
+Array randomGamma(Builder& b, const Array& key, const Array& alpha);
+Array randomPoisson(Builder& b, const Array& key, const Array& rate);
+/// An index along the last axis.
+Array randomCategorical(Builder& b, const Array& key, const Array& logits);
 Array dropout(Builder& b, const Array& key, const Array& x, const Array& rate);
 
 }  // namespace kiln::numpy

@@ -29,6 +29,7 @@ kiln_add_library(passes
     sparse_gradients.cpp
     spread_names.cpp
     stabilize.cpp
+    stabilize/distributions.cpp
     stabilize/formula.cpp
     stabilize/logarithms.cpp
     stabilize/means.cpp

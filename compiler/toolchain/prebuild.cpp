@@ -46,8 +46,8 @@ constexpr Symbols kLibc[] = {
 constexpr Symbols kLibm[] = {
     {"", "", KN_FUNCTION_TABLE(KN_LIBM_NAME)},
     {"", "",
-     "atan2 ceil ceilf cos exp10 floor floorf fma fmaf fmax fmaxf fmin fminf fmod fmodf ldexp ldexpf "
-     "lgamma_r nearbyint "
+     "atan2 ceil ceilf cos erfc exp10 expm1 floor floorf fma fmaf fmax fmaxf fmin fminf fmod fmodf ldexp "
+     "ldexpf lgamma_r log1p nearbyint "
      "nearbyintf rint rintf round roundf sin sincos sqrt sqrtf tan trunc truncf"},
     {"2.25", "2.25", "roundeven roundevenf"},
     {"2.27", "2.27", "exp2f expf log2f logf powf"},

@@ -21,6 +21,7 @@ namespace kiln::testing {
 namespace {
 
 using namespace ir;
+using autodiff::takesOrders;
 using interpreter::Literals;
 
 struct Sample {
@@ -98,7 +99,7 @@ class Operation : public ::testing::TestWithParam<Op> {
  protected:
   Operation() {
     for (const Type& type : sample.operands) operands.push_back(draw(type));
-    if (info.op == Op::Polygamma) operands[0] = literalOf(sample.operands[0], Numbers(operands[0].size(), 1));
+    if (takesOrders(info.op)) operands[0] = literalOf(sample.operands[0], Numbers(operands[0].size(), 1));
   }
 
   /// Matrices have a heavy diagonal, so that they can be factored.
@@ -106,6 +107,8 @@ class Operation : public ::testing::TestWithParam<Op> {
     Numbers numbers(elementCount(type.shape).constantTerm());
     for (int64_t i = 0; i < std::ssize(numbers); ++i) {
       numbers[i] = isFloat(type.dtype) ? 0.1 + 0.8 * random() / std::minstd_rand::max() : random() % 3;
+      if (info.op == Op::Arccosh) numbers[i] += 1;
+      if (info.op == Op::Log1mexp) numbers[i] -= 1;
       if (info.axes != AxisRule::Matrices) continue;
       const int64_t columns = type.shape.back().constantTerm(), rows = type.shape.end()[-2].constantTerm();
       const bool isBand = Signature::of(info.op).operands.front() == "wn";
@@ -179,9 +182,9 @@ TEST_P(Operation, GivesTheSameInABatchWhicheverOperandsVary) {
     const auto varies = [&](size_t i) { return (varying >> i & 1U) != 0; };
     Literals batch = operands;
     for (size_t i = 0; i < batch.size(); ++i)
-      if (varies(i) && (info.op != Op::Polygamma || i > 0))
+      if (varies(i) && (!takesOrders(info.op) || i > 0))
         batch[i] = draw({batch[i].dtype(), withLeading(kRows, batch[i].type().shape)});
-    if (info.op == Op::Polygamma && varies(0)) continue;
+    if (takesOrders(info.op) && varies(0)) continue;
 
     const BuiltFunction both(batch, [&](Builder& builder, const Values& arguments) {
       std::vector<const Node*> rows;
@@ -220,7 +223,7 @@ TEST_P(Operation, HasTheDerivativeOfItsMeaningInBothModes) {
   const BuiltFunction plain(
       operands, [&](Builder& builder, const Values& arguments) { return Values{cost(builder, arguments)}; });
   for (size_t i = 0; i < operands.size(); ++i) {
-    if (!isFloat(operands[i].dtype()) || (info.op == Op::Polygamma && i == 0)) continue;
+    if (!isFloat(operands[i].dtype()) || (takesOrders(info.op) && i == 0)) continue;
     const Literal direction = draw(operands[i].type());
     const auto costAt = [&](double step) {
       Literals moved = operands;

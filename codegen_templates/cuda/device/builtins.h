@@ -20,11 +20,20 @@
 #define __builtin_ctzll(x) (__ffsll(x) - 1)
 #define __builtin_ceil ::ceil
 #define __builtin_copysign ::copysign
+#define __builtin_erfc ::erfc
+#define __builtin_exp ::exp
+#define __builtin_expm1 ::expm1
+#define __builtin_fabs ::fabs
 #define __builtin_floor ::floor
+#define __builtin_fma ::fma
+#define __builtin_fmax ::fmax
+#define __builtin_fmin ::fmin
 #define __builtin_fmod ::fmod
 #define __builtin_log ::log
+#define __builtin_log1p ::log1p
 #define __builtin_pow ::pow
 #define __builtin_rint ::rint
+#define __builtin_sqrt ::sqrt
 #define __builtin_tan ::tan
 #define __builtin_elementwise_abs ::fabs
 #define __builtin_elementwise_ceil ::ceil

@@ -3,6 +3,7 @@
 #include "codegen_templates/common/elementwise.h"
 #include "codegen_templates/common/function_table.h"
 #include "codegen_templates/common/logarithm.h"
+#include "codegen_templates/common/special/operations.h"
 #include "codegen_templates/cuda/device/builtins.h"
 
 // The IR's transcendental operations, from CUDA's own library.
@@ -15,20 +16,29 @@ namespace kn {
   KN_INLINE T name(T x, Rest... y) { \
     return ::function(x, y...);      \
   }
+#define KN_UNARY_FROM_CUDA(name, function) \
+  template <class T>                       \
+  KN_INLINE T name(T x) {                  \
+    return ::function(x);                  \
+  }
 #else
 #define KN_FROM_CUDA(name, function) \
   template <class T, class... Rest>  \
   T name(T x, Rest... y);
+#define KN_UNARY_FROM_CUDA(name, function) \
+  template <class T>                       \
+  T name(T x);
 #endif
 
 #define KN_BY_SHARED(name, function)
-#define KN_BY_VECTOR KN_FROM_CUDA
-#define KN_BY_LANE KN_FROM_CUDA
+#define KN_BY_VECTOR KN_UNARY_FROM_CUDA
+#define KN_BY_LANE KN_UNARY_FROM_CUDA
 #define KN_FROM_TABLE(op, name, function, cost, form) KN_BY_##form(name, function)
 
 KN_FUNCTION_TABLE(KN_FROM_TABLE)
 KN_FROM_CUDA(arctan2, atan2)
 KN_FROM_CUDA(lgamma, lgamma)
+KN_UNARY_FROM_CUDA(positiveErfcx, erfcx)
 KN_FROM_CUDA(floatPower, pow)
 KN_FROM_CUDA(mantissaOf, frexp)
 
@@ -36,6 +46,7 @@ KN_FROM_CUDA(mantissaOf, frexp)
 #undef KN_BY_LANE
 #undef KN_BY_VECTOR
 #undef KN_BY_SHARED
+#undef KN_UNARY_FROM_CUDA
 #undef KN_FROM_CUDA
 
 template <class V>

@@ -57,10 +57,16 @@ bool isSumOfExponentials(const Formula& x);
 /// The y of x = exp(y), also where x is a power of a constant, or a sum of exponentials along some axes.
 Stable exponentOf(const Site& site, const Formula& x);
 
+// distributions.cpp
+
+/// 1 - f, where f is ndtr, gammainc, betainc or the complement of one.
+Stable complementOfCdf(const Site& site, const Formula& f);
+Stable logOfCdf(const Site& site, const Formula& f);
+/// log(larger - smaller), for two such functions.
+Stable logOfInterval(const Site& site, const Formula& larger, const Formula& smaller);
+
 // tails.cpp
 
-/// log(1 - exp(x))
-ir::Expr logOneMinusExp(const ir::Expr& x);
 /// log(exp(a) - exp(b))
 ir::Expr logOfDifference(const ir::Expr& a, const ir::Expr& b);
 /// log(sum(weights * exp(x)))
@@ -72,7 +78,7 @@ ir::Expr logCosh(const ir::Expr& x);
 /// f(x) = mantissa * exp(exponent), with a mantissa that neither overflows nor underflows. Outside the tails
 /// the exponent is 0.
 struct Scaled {
-  /// For erfc, expm1, sinh and cosh.
+  /// For erfc, ndtr, expm1, sinh and cosh.
   static Scaled of(ir::Op f, const ir::Expr& x);
 
   ir::Expr mantissa;

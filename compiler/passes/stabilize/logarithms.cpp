@@ -50,7 +50,9 @@ class Logarithm {
   /// log(1 ± x)
   Stable ofOnePlus(const Part& part) const {
     const auto& [x, isSubtracted] = part;
-    if (x.isExponential() && isSubtracted) return logOneMinusExp(x.buildExponent(site_.builder));
+    if (x.isExponential() && isSubtracted) return apply(Op::Log1mexp, {x.buildExponent(site_.builder)});
+    if (const Stable rest = isSubtracted ? complementOfCdf(site_, x) : std::nullopt)
+      return logOfCdf(site_, x.of(*rest));
     if (const auto y = x.argumentOf(Op::Erf))
       return logErfc(isSubtracted ? site_.build(*y) : -site_.build(*y));
     if (const auto y = x.argumentOf(Op::Sigmoid); y && isSubtracted)
@@ -73,6 +75,7 @@ class Logarithm {
     if (const auto y = x.argumentOf(Op::Softplus)) return logSoftplus(site_.build(*y));
     if (const auto y = x.argumentOf(Op::Erfc)) return logErfc(site_.build(*y));
     if (const auto y = x.argumentOf(Op::Cosh)) return logCosh(site_.build(*y));
+    if (Stable stable = logOfCdf(site_, x)) return stable;
     if (x.is(Op::Softmax)) {
       return site_.redone(x, [&](Builder& beside) {
         return Expr(beside, beside.add(Op::LogSoftmax, x.node()->operands, x.node()->attribute));
@@ -118,9 +121,14 @@ class Logarithm {
     const Parts terms = termsOf(x);
     if (terms.size() == 1) {
       const auto y = terms[0].isInverse ? terms[0].formula.argumentOf(Op::Expm1) : std::nullopt;
-      return y ? Stable(logOneMinusExp(site_.build(*y))) : std::nullopt;
+      return y ? Stable(apply(Op::Log1mexp, {site_.build(*y)})) : std::nullopt;
     }
     if (Stable stable = ofExponentials(terms)) return stable;
+    if (terms.size() == 2 && terms[0].isInverse != terms[1].isInverse) {
+      const int minuend = terms[0].isInverse ? 1 : 0;
+      if (Stable stable = logOfInterval(site_, terms[minuend].formula, terms[1 - minuend].formula))
+        return stable;
+    }
     return ofOneAmongTerms(x, terms);
   }
 

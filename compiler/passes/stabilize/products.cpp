@@ -27,10 +27,11 @@ bool absorbLogistics(const Site& site, Parts& factors) {
 }
 
 bool growsExponentially(const Formula& f) { return f.is(Op::Expm1) || f.is(Op::Sinh) || f.is(Op::Cosh); }
+bool hasNormalTail(const Formula& f) { return f.is(Op::Erfc) || f.is(Op::Ndtr); }
 
 /// Whether a factor is a `Scaled` function, with a tail that makes its product overflow, or else underflow.
 bool leavesRange(const Part& factor, bool upwards) {
-  return factor.isInverse == upwards ? factor.formula.is(Op::Erfc) : growsExponentially(factor.formula);
+  return factor.isInverse == upwards ? hasNormalTail(factor.formula) : growsExponentially(factor.formula);
 }
 
 /// Takes an exponential out of each function whose overflow could meet an underflow, so that the two can be
@@ -45,7 +46,7 @@ bool splitScaled(const Site& site, Parts& factors) {
   Parts powers;
   for (Part& factor : factors) {
     const auto [f, divides] = factor;
-    if (!f.is(Op::Erfc) && !growsExponentially(f)) continue;
+    if (!hasNormalTail(f) && !growsExponentially(f)) continue;
     if (!(divides && growsExponentially(f)) && !(leavesRange(factor, true) ? hasSmall : hasLarge)) continue;
     const auto scaled = [&](Builder& beside) {
       return Scaled::of(f.node()->op, {beside, f.node()->operand(0)});

@@ -22,7 +22,7 @@ Stable oneMinus(const Site& site, const Formula& f) {
   if (const auto x = f.argumentOf(Op::Erf)) return apply(Op::Erfc, {site.build(*x)});
   if (const auto x = f.argumentOf(Op::Erfc)) return apply(Op::Erf, {site.build(*x)});
   if (const auto x = f.argumentOf(Op::Tanh)) return tanhPlusOne(-site.build(*x));
-  return std::nullopt;
+  return complementOfCdf(site, f);
 }
 
 Stable complement(const Site& site, const UnitSum& sum) {

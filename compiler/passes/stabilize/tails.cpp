@@ -42,15 +42,9 @@ Expr isInGrowthTail(const Expr& exponent) {
 
 }  // namespace
 
-Expr logOneMinusExp(const Expr& x) {
-  const Expr isNearZero = less(-std::numbers::ln2, x);
-  const Expr near = apply(Op::Log, {0 - apply(Op::Expm1, {where(isNearZero, x, -1)})});
-  return where(isNearZero, near, apply(Op::Log1p, {-apply(Op::Exp, {where(isNearZero, -1, x)})}));
-}
-
 Expr logOfDifference(const Expr& a, const Expr& b) {
   const Expr subtractsZero = equal(b, -kEndless);
-  return a + logOneMinusExp(where(subtractsZero, -kEndless, b - a));
+  return a + apply(Op::Log1mexp, {where(subtractsZero, -kEndless, b - a)});
 }
 
 Expr logOfMixture(const Expr& weights, const Expr& x, const Axes& axes) {
@@ -71,6 +65,10 @@ Expr logSoftplus(const Expr& x) {
 
 Scaled Scaled::of(Op f, const Expr& x) {
   if (f == Op::Erfc) return scaledErfc(x);
+  if (f == Op::Ndtr) {
+    const auto [mantissa, exponent] = scaledErfc(-std::numbers::sqrt2 / 2 * x);
+    return {0.5 * mantissa, exponent};
+  }
   const Expr exponent = f == Op::Expm1 ? x : apply(Op::Abs, {x});
   const Expr isTail = isInGrowthTail(exponent);
   const Expr tail =

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
+
+#include "codegen_templates/common/special/orders.h"
 
 namespace kiln::schedule {
 namespace {
@@ -38,6 +41,16 @@ Expr spell(Op op, DType dtype, std::vector<Expr> operands) {
   if (const char* symbol = operatorFor(op, dtype))
     return Apply{symbol, std::move(operands), Apply::Form::Infix};
   return call(std::string(ir::infoOf(op).name), std::move(operands));
+}
+
+/// How long the series of an operation in Taylor arithmetic must be, if its orders are constant.
+std::optional<unsigned> taylorCapacity(Op op, const Sweep::Term& orders) {
+#define KN_OP_OF(op, ...) Op::op,
+  constexpr Op kOps[] = {KN_TAYLOR_TABLE(KN_OP_OF)};
+#undef KN_OP_OF
+  if (orders.kind != Kind::Constant || std::ranges::count(kOps, op) == 0) return std::nullopt;
+  // Few capacities mean few copies of the function.
+  return std::bit_ceil<unsigned>(sizeOf(kn::special::ordersOf(orders.constant->floatAt(0))));
 }
 
 ir::Origin originOf(const ir::Node* node) { return node ? node->origin : ir::Origin{}; }
@@ -156,6 +169,8 @@ Expr SweepBody::applied(Op op, DType dtype, const std::vector<int>& operands, bo
   for (const int operand : operands) {
     spelled.push_back(varying && !operatorFor(op, dtype) ? vectorOf(operand) : terms_[operand]);
   }
+  if (const auto capacity = taylorCapacity(op, sweep_.terms[operands.front()]))
+    return call(fmt::format("{}<{}>", ir::infoOf(op).name, *capacity), std::move(spelled));
   if (!isExpensiveFunction(op) || expensiveFunctions_ <= kMaxInlineFunctions)
     return spell(op, dtype, std::move(spelled));
   const std::string type = typeName(dtype, varying ? axes_.lanes : 1);

@@ -143,7 +143,7 @@ bool Trial::roundingExplains(const std::function<double(const Answer&)>& change,
     bool overflows = false;
     const Answer answer = interpret(function, noisy, [&](const ir::Node& node, Literal& result) {
       if (!canRound(node)) return;
-      // Exponents and the orders of polygamma are computed with these, and must stay whole.
+      // Exponents and the orders of special functions are computed with these, and must stay whole.
       addNoise(result, choices, node.op == Op::Add || node.op == Op::Sub);
       overflows |= largestOf(result) > kNearOverflow;
     });

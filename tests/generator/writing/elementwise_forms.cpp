@@ -11,13 +11,16 @@ constexpr const char* kFloatUnaries[] = {
     "(1 - $)", "($ / 3)", "exp(sin($))", "expm1(sin($))", "log(2 + sin($))", "log1p(square($))",
     "log2(1.5 + cos($))", "sqrt(1 + square($))", "rsqrt(1 + square($))", "(1 / (2 + cos($)))",
     "((2 + sin($)) ** -1.5)", "(2 ** sin($))", "tan(sin($))", "arcsin(0.9 * sin($))", "arccos(0.9 * sin($))",
-    "sinh(sin($))", "cosh(sin($))", "lgamma(2.5 + sin($))", "digamma(2.5 + sin($))",
+    "sinh(sin($))", "cosh(sin($))", "lgamma(2.5 + sin($))", "digamma(2.5 + sin($))", "arcsinh($)",
+    "arccosh(2.5 + sin($))", "arctanh(0.9 * sin($))", "logit(0.5 + 0.4 * sin($))", "log1mexp(sin($) - 1.2)",
+    "erfcx(1 + 2 * sin($))", "erfinv(0.9 * sin($))", "ndtr($)", "log_ndtr(3 * sin($))",
+    "ndtri(0.5 + 0.4 * sin($))", "i0e(1.5 + sin($))", "i1e($ + 0.137)",
     // With kinks and steps.
     "relu($ - 0.137)", "abs($ - 0.137)", "clip($, -0.637, 0.437)", "sign($ - 0.137)", "floor($ + 0.137)",
     "round($ + 0.137)", "(($ + 0.137) % 0.731)",
     // What the passes rewrite.
     "log(1 + exp(sin($)))", "(1 / (1 + exp(-sin($))))", "log(sigmoid(sin($)))", "log(1 - sigmoid(sin($)))",
-    "(exp(sin($)) - 1)", "($ * 1)", "($ + 0)", "(0 - $)", "($ * 0)", "($ ** 1)"};
+    "log(1 - ndtr(sin($)))", "(exp(sin($)) - 1)", "($ * 1)", "($ + 0)", "(0 - $)", "($ * 0)", "($ ** 1)"};
 
 constexpr const char* kFloatBinaries[] = {"($ + $)",
                                           "($ + $)",
@@ -32,6 +35,12 @@ constexpr const char* kFloatBinaries[] = {"($ + $)",
                                           "minimum($, $ + 0.137)",
                                           "logaddexp($, $)",
                                           "arctan2($, 2 + sin($))",
+                                          "hypot($, 2 + sin($))",
+                                          "xlogy($, 2 + sin($))",
+                                          "betaln(2 + sin($), 2 + sin($))",
+                                          "gammainc(1.5 + sin($), 2 + sin($))",
+                                          "log(gammaincc(2 + sin($), 2 + sin($)))",
+                                          "betainc(1.5 + sin($), 2.5, 0.5 + 0.4 * sin($))",
                                           "((2 + sin($)) ** sin($))"};
 
 constexpr const char* kIntegerUnaries[] = {"($ + 1)", "($ * 3)", "($ // 2)", "($ % 3)",
@@ -77,8 +86,17 @@ std::optional<Code> conversion(const Request& r) {
   return Code(pattern, {r.dtype, r.operand(from, r.shape)});
 }
 
+Code randomCount(const Request& r) {
+  if (r.draft.percent(30)) return Code("($ + random_integer($, -2, 5))", {r.operand(), r.shape});
+  return Code(
+      r.draft.among({"random_poisson($ % 3 * 7)", "random_categorical(($ % 3)[..., None] * arange(3))"}),
+      {r.operand()});
+}
+
 std::optional<Code> randomness(const Request& r) {
+  if (r.dtype == DType::I64) return randomCount(r);
   if (!isFloat(r.dtype)) return std::nullopt;
+  if (r.draft.percent(20)) return Code("random_gamma(1.5 + sin($))", {r.operand()});
   if (r.draft.percent(50)) return Code("dropout($, 0.3)", {r.operand()});
   return Code("($ * $($, $))",
               {r.operand(), r.draft.among({"random_uniform", "random_normal"}), r.shape, r.dtype});

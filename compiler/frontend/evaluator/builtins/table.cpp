@@ -5,9 +5,9 @@ namespace kiln::frontend {
 const std::vector<Builtin>& builtins() {
   static const std::vector<Builtin> kTable = [] {
     std::vector<Builtin> table;
-    for (const auto family :
-         {makingBuiltins, elementwiseBuiltins, reducingBuiltins, shapingBuiltins, linearAlgebraBuiltins,
-          fourierBuiltins, searchingBuiltins, networkBuiltins, gradientBuiltins, implicitBuiltins})
+    for (const auto family : {makingBuiltins, elementwiseBuiltins, specialBuiltins, reducingBuiltins,
+                              shapingBuiltins, linearAlgebraBuiltins, fourierBuiltins, searchingBuiltins,
+                              networkBuiltins, gradientBuiltins, implicitBuiltins})
       for (Builtin& builtin : family()) table.push_back(std::move(builtin));
     return table;
   }();

@@ -19,6 +19,7 @@ std::vector<Builtin> networkBuiltins();
 std::vector<Builtin> reducingBuiltins();
 std::vector<Builtin> searchingBuiltins();
 std::vector<Builtin> shapingBuiltins();
+std::vector<Builtin> specialBuiltins();
 
 using OverAxes = Array (*)(np::Builder&, const Array&, const ir::Axes&);
 
