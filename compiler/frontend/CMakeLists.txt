@@ -26,6 +26,7 @@ kiln_add_library(frontend
     evaluator/entry.cpp
     evaluator/environment.cpp
     evaluator/expressions.cpp
+    evaluator/foreign_names.cpp
     evaluator/imported_layers.cpp
     evaluator/imports.cpp
     evaluator/initializers.cpp

@@ -2,9 +2,21 @@
 
 #include <algorithm>
 
+#include "compiler/frontend/evaluator/builtin.h"
 #include "compiler/frontend/evaluator/suggestions.h"
 
 namespace kiln::frontend {
+namespace {
+
+std::string hintForKeyword(std::string_view keyword, const std::vector<ParameterForm>& parameters) {
+  NearestName nearest(keyword);
+  std::vector<std::string_view> names;
+  for (const ParameterForm& parameter : parameters) nearest.consider(names.emplace_back(parameter.name));
+  const std::string advice = adviceForKeyword(keyword, names);
+  return advice.empty() ? nearest.hint() : "; " + advice;
+}
+
+}  // namespace
 
 std::vector<const Argument*> matchArguments(Context& c, std::string_view callee, Span declaredAt,
                                             const std::vector<ParameterForm>& parameters,
@@ -14,8 +26,11 @@ std::vector<const Argument*> matchArguments(Context& c, std::string_view callee,
     for (const ParameterForm& parameter : parameters)
       names +=
           fmt::format("{}{}{}", names.empty() ? "" : ", ", parameter.name, parameter.isOptional ? "=…" : "");
-    return Diagnostic(c.cite(span), "{}", message)
-        .note(declaredAt, "it is called as `{}({})`", callee, names);
+    Diagnostic error(c.cite(span), "{}", message);
+    error.note(declaredAt, "it is called as `{}({})`", callee, names);
+    if (const std::string advice = adviceForLibraryName(callee); findBuiltin(callee) && !advice.empty())
+      error.note({}, "if you mean the library's function of that name, {}", advice);
+    return error;
   };
 
   std::vector<const Argument*> given(parameters.size());
@@ -35,10 +50,8 @@ std::vector<const Argument*> matchArguments(Context& c, std::string_view callee,
       throw refuse(argument.span,
                    fmt::format("too many arguments: `{}` takes at most {}", callee, given.size()));
     } else {
-      NearestName nearest(argument.keyword);
-      for (const ParameterForm& parameter : parameters) nearest.consider(parameter.name);
-      throw refuse(argument.span,
-                   fmt::format("`{}` has no argument `{}`{}", callee, argument.keyword, nearest.hint()));
+      throw refuse(argument.span, fmt::format("`{}` has no argument `{}`{}", callee, argument.keyword,
+                                              hintForKeyword(argument.keyword, parameters)));
     }
   }
   for (size_t i = 0; i < given.size(); ++i)

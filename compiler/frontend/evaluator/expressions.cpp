@@ -71,6 +71,7 @@ Value evaluateNode(Context& c, const ast::Subscript& subscript) {
 }
 
 Value evaluateNode(Context& c, const ast::Attribute& attribute) {
+  refuseForeignName(c, attribute);
   return attributeOf(c, evaluate(c, *attribute.base), attribute.name);
 }
 

@@ -49,7 +49,7 @@ Diagnostic noSuchAttribute(const Context& c, const Value& base, const std::strin
   if (findBuiltin(name))
     return c.b.error("there are no methods: write `{}(x{})`", name,
                      findBuiltin(name)->parameters.size() > 1 ? ", …" : "");
-  if (const std::string_view advice = adviceForForeignName(name); !advice.empty())
+  if (const std::string advice = adviceForForeignName(name); !advice.empty())
     return c.b.error("there are no methods, and no `{}`: {}", name, advice);
   Diagnostic error = c.b.error("{} has no `.{}`", describe(base), name);
   if (base.array()) error.note({}, "a tensor has `.shape`, `.ndim`, `.size`, `.dtype`, `.T` and `.mT`");

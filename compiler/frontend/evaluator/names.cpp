@@ -4,6 +4,7 @@
 
 #include "compiler/frontend/evaluator/builtin.h"
 #include "compiler/frontend/evaluator/declarations.h"
+#include "compiler/frontend/evaluator/foreign_names.h"
 #include "compiler/frontend/evaluator/suggestions.h"
 
 namespace kiln::frontend {
@@ -38,7 +39,7 @@ Diagnostic unknownName(Context& c, const std::string& name) {
     return c.b.error("`{}` was made in a loop's body, so it ended with the step", name)
         .note(ended->second,
               "for its last value, assign it before this loop too; for every step's, `collect` it");
-  if (const std::string_view advice = adviceForForeignName(name); !advice.empty())
+  if (const std::string advice = adviceForForeignName(name); !advice.empty())
     return c.b.error("`{}` is not defined; {}", name, advice);
   NearestName nearest(name);
   for (const Scope& scope : c.frame->scopes) {
@@ -80,6 +81,32 @@ Value lookUp(Context& c, const std::string& name) {
   Value value = resolve(c, *outside);
   if (value.array() || value.items()) c.frame->outerReads.insert(name);
   return value;
+}
+
+void refuseForeignName(Context& c, const ast::Attribute& attribute) {
+  const ast::Attribute* first = &attribute;
+  std::string members = attribute.name.text;
+  while (const auto* inner = first->base->as<ast::Attribute>()) {
+    first = inner;
+    members = inner->name.text + "." + members;
+  }
+  const auto* package = first->base->as<ast::Name>();
+  if (!package || c.frame->find(package->text) || !looksLikePackage(package->text)) return;
+  if (c.frame->endedNames.contains(package->text)) return;
+  const std::optional<Value> ours = findOutside(c, package->text);
+  const bool isMissing = !ours || ours->as<const Builtin*>();
+  const auto* module = ours ? ours->as<Namespace*>() : nullptr;
+  if (!isMissing && (!module || (*module)->isInstance() || findMember(c, **module, first->name.text))) return;
+
+  const std::string &last = attribute.name.text, name = package->text + "." + members;
+  std::string advice = adviceForForeignName(name);
+  if (advice.empty() && module) return;
+  if (advice.empty() && findOutside(c, last)) advice = fmt::format("it needs no prefix: write `{}`", last);
+  if (!advice.empty()) throw c.b.error("`{}` is not defined; {}", name, advice);
+  if (!isForeignPackage(package->text)) return;
+  NearestName nearest(last);
+  for (const Builtin& builtin : builtins()) nearest.consider(builtin.name);
+  throw c.b.error("`{}` is not defined, and Kiln has no `{}`{}", name, last, nearest.hint());
 }
 
 std::optional<Value> existingValue(Context& c, const std::string& name) {

@@ -7,6 +7,9 @@ namespace kiln::frontend {
 /// A name's value here: a local, a member of the layer, a global, the prelude's, or a built-in.
 Value lookUp(Context& c, const std::string& name);
 
+/// Throws, with Kiln's spelling, for a dotted name such as `np.linalg.eigh` that the model does not define.
+void refuseForeignName(Context& c, const ast::Attribute& attribute);
+
 /// The value that a name has before a loop or a branch that assigns it, if any.
 std::optional<Value> existingValue(Context& c, const std::string& name);
 

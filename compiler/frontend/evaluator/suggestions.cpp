@@ -1,50 +1,18 @@
 #include "compiler/frontend/evaluator/suggestions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
-#include <vector>
+
+#include "compiler/frontend/embedded.h"
+#include "compiler/frontend/evaluator/builtin.h"
+#include "compiler/frontend/evaluator/foreign_names.h"
 
 namespace kiln::frontend {
 namespace {
 
 /// Comparing takes quadratic time, and nobody types longer names.
 constexpr size_t kLongestName = 64;
-
-struct ForeignNames {
-  std::string_view names;  // Each stands between spaces.
-  std::string_view advice;
-};
-
-constexpr ForeignNames kForeignNames[] = {
-    {" True ", "write `true`"},
-    {" False ", "write `false`"},
-    {" none null newaxis ", "write `None`"},
-    {" np numpy jnp jax lax torch tf tt math scipy linalg nn ", "built-ins need no prefix: write `exp(x)`"},
-    {" self this ", "a layer's members need no prefix: write `W`"},
-    {" print ", "a model prints nothing: return the value as a result"},
-    {" enumerate ", "write `for i, x in range(len(xs)), xs`"},
-    {" zip ", "write `for x, y in xs, ys`"},
-    {" reversed ", "write `xs[::-1]`"},
-    {" scan while_loop fori_loop ", "write a `for` loop"},
-    {" float float32 float64 double f16 bf16 ", "the float dtypes are `f32` and `f64`"},
-    {" int int32 int64 uint8 long u32 u64 i8 i16 ", "the integer dtypes are `i32`, `i64` and `u8`"},
-    {" dot matmul mm bmm ", "write `a @ b`"},
-    {" pow power ", "write `a ** b`"},
-    {" cat concat hstack vstack ", "write `concatenate(list, axis)`"},
-    {" append ", "join lists with `+`, or use `collect` in a loop"},
-    {" flatten ravel ", "write `reshape(x, [-1])`"},
-    {" view ", "write `reshape(x, shape)`"},
-    {" permute ", "write `transpose(x, axes)`"},
-    {" unsqueeze ", "write `expand_dims(x, axis)`"},
-    {" clamp ", "write `clip(x, low, high)`"},
-    {" detach ", "write `stop_gradient(x)`"},
-    {" backward ", "write `grad(cost, x)`, or `minimize loss with adam()`"},
-    {" tensor asarray ", "write `array(list)`"},
-    {" copy clone item ", "tensors are values, so `y = x` is enough"},
-    {" Linear ", "write `Dense(n_in, n_out)`"},
-    {" conv1d conv2d conv3d ", "write `conv(x, w)`"},
-    {" randn ", "write `random_normal(shape)`"},
-    {" rand random ", "write `random_uniform(shape)`"},
-};
 
 /// Counts insertions, deletions, replacements and swaps of neighbours. The case of a letter costs nothing.
 size_t editDistance(std::string_view a, std::string_view b) {
@@ -64,6 +32,48 @@ size_t editDistance(std::string_view a, std::string_view b) {
   return cost.back().back();
 }
 
+/// "ode" for "std/ode.kiln", and "" for a file that users do not import.
+std::string_view moduleOf(const EmbeddedSource& source) {
+  constexpr std::string_view kFolder = "std/";
+  const std::string_view stem = source.name.substr(0, source.name.rfind('.'));
+  return stem.rfind('/') == kFolder.size() - 1 ? stem.substr(kFolder.size()) : "";
+}
+
+/// Adds the import of a module that the advice calls.
+std::string withImport(std::string_view advice) {
+  for (const EmbeddedSource& source : embeddedSources()) {
+    const std::string_view module = moduleOf(source);
+    if (!module.empty() && advice.find(fmt::format("`{}.", module)) != advice.npos)
+      return fmt::format(R"({}, with `import "{}" as {}`)", advice, source.name, module);
+  }
+  return std::string(advice);
+}
+
+std::string_view oursFor(std::span<const ForeignNames> table, std::string_view name) {
+  const auto row = std::ranges::find_if(table, [&](const ForeignNames& row) { return row.includes(name); });
+  return row == table.end() ? "" : row->ours;
+}
+
+std::string_view lastPart(std::string_view dotted) { return dotted.substr(dotted.rfind('.') + 1); }
+
+std::string adviceForBuiltin(const Builtin& builtin) {
+  std::vector<std::string_view> required;
+  for (const ParameterForm& parameter : builtin.parameters)
+    if (!parameter.isOptional) required.push_back(parameter.name);
+  if (builtin.restAt) required.insert(required.begin() + std::min(*builtin.restAt, required.size()), "…");
+  if (required.empty()) required.emplace_back("…");
+  return fmt::format("built-ins need no prefix: write `{}({})`", builtin.name, fmt::join(required, ", "));
+}
+
+/// SciPy's `norm.logpdf` is `normal_logpdf`.
+std::string adviceForDistribution(std::string_view distribution, std::string_view method) {
+  const std::string_view renamed = oursFor(foreignDistributions(), distribution);
+  const bool isLogarithm = method.starts_with("log");
+  const std::string advice = adviceForLibraryName(
+      fmt::format("{}_{}{}", renamed.empty() ? distribution : renamed, isLogarithm ? "" : "log", method));
+  return isLogarithm || advice.empty() ? advice : "for its logarithm, " + advice;
+}
+
 }  // namespace
 
 NearestName::NearestName(std::string_view written)
@@ -79,11 +89,50 @@ void NearestName::consider(std::string_view name) {
 
 std::string NearestName::hint() const { return nearest_.empty() ? "" : "; did you mean `" + nearest_ + "`?"; }
 
-std::string_view adviceForForeignName(std::string_view name) {
-  const std::string word = " " + std::string(name) + " ";
-  for (const ForeignNames& foreign : kForeignNames)
-    if (foreign.names.find(word) != std::string_view::npos) return foreign.advice;
+std::string adviceForForeignName(std::string_view name) {
+  const std::string_view last = lastPart(name);
+  if (last != name) {
+    const std::string_view owner = lastPart(name.substr(0, name.rfind('.')));
+    for (const std::string& advice :
+         {withImport(oursFor(foreignFunctions(), fmt::format("{}.{}", owner, last))),
+          adviceForLibraryName(last, owner), adviceForDistribution(owner, last)})
+      if (!advice.empty()) return advice;
+    if (const Builtin* builtin = findBuiltin(last)) return adviceForBuiltin(*builtin);
+  }
+  const std::string_view advice = oursFor(foreignFunctions(), last);
+  return advice.empty() ? adviceForLibraryName(last) : withImport(advice);
+}
+
+std::string adviceForLibraryName(std::string_view name, std::string_view module) {
+  if (name.starts_with('_')) return "";
+  const std::string heading = fmt::format("\nfn {}(", name);
+  for (const EmbeddedSource& source : embeddedSources()) {
+    const size_t start = source.text.find(heading);
+    if (start == source.text.npos || moduleOf(source).empty() ||
+        (!module.empty() && moduleOf(source) != module))
+      continue;
+    const std::string_view rest = source.text.substr(start + heading.size());
+    const size_t end = rest.find_first_of("=)");
+    const bool hasOptions = rest[end] == '=';
+    const std::string_view required = rest.substr(0, hasOptions ? rest.rfind(' ', end) + 1 : end);
+    return withImport(
+        fmt::format("write `{}.{}({}{})`", moduleOf(source), name, required, hasOptions ? "…" : ""));
+  }
   return "";
+}
+
+std::string adviceForKeyword(std::string_view keyword, const std::vector<std::string_view>& parameters) {
+  for (const ForeignNames& row : foreignKeywords()) {
+    if (!row.includes(keyword)) continue;
+    if (row.ours.find(' ') != row.ours.npos) return std::string(row.ours);
+    if (std::ranges::count(parameters, row.ours) > 0) return fmt::format("did you mean `{}`?", row.ours);
+  }
+  return "";
+}
+
+bool looksLikePackage(std::string_view name) {
+  return isForeignPackage(name) || !oursFor(foreignDistributions(), name).empty() ||
+         std::ranges::count(embeddedSources(), name, moduleOf) > 0;
 }
 
 }  // namespace kiln::frontend

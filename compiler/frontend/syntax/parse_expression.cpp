@@ -44,6 +44,7 @@ class ExpressionParser {
         base = finish(start, ast::Subscript{std::move(base), indices()});
       } else {
         tokens_.take();
+        refuseCallOfMinimize();
         base = finish(start, ast::Attribute{std::move(base), tokens_.expectName("a member")});
       }
     }
@@ -108,6 +109,7 @@ class ExpressionParser {
     if (tokens_.at("lambda") && tokens_.at(Token::Kind::Name, 1) &&
         (tokens_.at(":", 2) || tokens_.at(",", 2)))
       throw Diagnostic(start, "Kiln has no `lambda`: declare a `fn`, and pass its name");
+    refuseCallOfMinimize();
     if (tokens_.at(Token::Kind::Name)) return make(start, tokens_.expectName("a value"));
     if (tokens_.accept("true")) return make(start, ast::Literal{true});
     if (tokens_.accept("false")) return make(start, ast::Literal{false});
@@ -150,6 +152,14 @@ class ExpressionParser {
     }
     closeBracket("]", start);
     return finish(start, std::move(comprehension));
+  }
+
+  /// SciPy's function has a reserved word for its name, so only the parser can give its hint.
+  void refuseCallOfMinimize() const {
+    if (tokens_.at("minimize") && tokens_.at("(", 1))
+      throw Diagnostic(tokens_.peek().span,
+                       "`minimize` is a statement that trains params; to minimise a function, write "
+                       R"(`optimize.lbfgs(f, x0)`, with `import "std/optimize.kiln" as optimize`)");
   }
 
   std::vector<ast::Call::Argument> arguments() {
