@@ -38,12 +38,36 @@ class Routine:
     # The part of the results that both sides must agree on, where signs are a matter of convention.
     compared: Callable[[list[Array]], list[Array]] = lambda results: results
     is_square: bool = False
+    # Kiln takes the two parts of `x` along a first axis, and the peer a complex array.
+    is_complex: bool = False
+    helpers: str = ""
 
 
 def positive_band(x: Array) -> Array:
     return x / (8 * len(x)) + (np.arange(len(x)) == 0)[:, None]
 
 
+DIFFUSE = """
+fn diffuse(u) {
+  for step in range(1000) {
+    re, im = rfft(u)
+    decay = exp(-1e-6 * arange(re.size) ** 2)
+    u = irfft(re * decay, im * decay, u.size)
+  }
+  return u
+}
+"""
+
+
+def diffuse(u: Array) -> Array:
+    decay = np.exp(-1e-6 * np.arange(len(u) // 2 + 1) ** 2).astype(u.dtype)
+    for _ in range(1000):
+        u = np.fft.irfft(np.fft.rfft(u) * decay, len(u))
+    return u
+
+
+# Powers of two, a smooth length, a prime, the first factor that is too large for a pass, and a batch.
+LINES: list[tuple[int, ...]] = [(1024,), (2**20,), (10**6,), (100_003,), (131 * 1024,), (4096, 16)]
 SQUARES: list[tuple[int, ...]] = [(256, 256), (1024, 1024), (4096, 3, 3), (4096, 8, 8)]
 
 ROUTINES = [
@@ -75,6 +99,10 @@ ROUTINES = [
         prepare=positive_band,
         compared=lambda r: [r[0][:, : -len(r[0])]],
     ),
+    Routine("fft", "fft(x[0], x[1])", 2, np.fft.fft, LINES, is_complex=True),
+    Routine("fft2", "fft(x[0], x[1], [0, 1])", 2, np.fft.fft2, [(256, 256), (1024, 1024)], is_complex=True),
+    Routine("rfft", "rfft(x)", 2, np.fft.rfft, LINES),
+    Routine("diffuse", "diffuse(x)", 1, diffuse, [(256,), (1009,)], helpers=DIFFUSE),
 ]
 
 
@@ -88,7 +116,7 @@ def source(routine: Routine, dtype: str, rank: int) -> str:
         dims[-1] = dims[-2]
     results = ", ".join(f"y{i}" for i in range(routine.results))
     return (
-        f"dim {', '.join(dict.fromkeys(dims))}\n"
+        f"dim {', '.join(dict.fromkeys(dims))}\n{routine.helpers}"
         f"export fn f(x: {dtype}[{', '.join(dims)}]) -> ({results}) {{\n"
         f"  {results} = {routine.call}\n  return {results}\n}}\n"
     )
@@ -105,14 +133,19 @@ def least_seconds(call: Callable[[], object]) -> float:
 
 def measure(routine: Routine, shape: tuple[int, ...], dtype: str, options: Any, folder: Path) -> Array:
     """Kiln's least time and the peer's, after checking that they agree."""
+    shape = (2, *shape) if routine.is_complex else shape
     x = routine.prepare(np.random.default_rng(0).normal(size=shape)).astype(DTYPES[dtype])
+    peer_x = x[0] + 1j * x[1] if routine.is_complex else x
     np.savez(folder / "x.npz", x=x)
     (folder / "model.kiln").write_text(source(routine, dtype, len(shape)))
     ask(options.kiln, "build", folder / "model.kiln", "-o", folder / "libmodel.so")
     call = [folder / "libmodel.so", "f", "--inputs", folder / "x.npz", "--threads", options.threads]
 
     ask(options.kiln, "run", *call, "-o", folder / "y.npz")
-    ours, theirs = list(np.load(folder / "y.npz").values()), routine.peer(x)
+    ours, theirs = list(np.load(folder / "y.npz").values()), routine.peer(peer_x)
+    theirs = (
+        [theirs.real, theirs.imag] if isinstance(theirs, np.ndarray) and np.iscomplexobj(theirs) else theirs
+    )
     theirs = list(theirs) if routine.results > 1 else [theirs]
     for found, wanted in zip(routine.compared(ours), routine.compared(theirs), strict=True):
         if not np.linalg.norm(found - wanted) <= TOLERANCES[dtype] * np.linalg.norm(wanted):
@@ -120,7 +153,7 @@ def measure(routine: Routine, shape: tuple[int, ...], dtype: str, options: Any, 
 
     def one_round() -> list[float]:
         kiln = ask(options.kiln, "bench", *call, "--seconds", SECONDS_PER_ROUND)["min_seconds"]
-        return [kiln, least_seconds(lambda: routine.peer(x))]
+        return [kiln, least_seconds(lambda: routine.peer(peer_x))]
 
     return np.min([one_round() for _ in range(options.rounds)], axis=0)
 
