@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <cstdio>
+
 #include "tests/tools/command_fixture.h"
 
 namespace kiln {
@@ -41,6 +43,19 @@ TEST_F(Sample, KalmanFilterFindsTheNoiseLevels) {
   const Outcome fitted = resultOf(commandsOf("kalman"));
   EXPECT_NEAR(fitted.number("/results/push_noise"), 0.2, 0.03);
   EXPECT_NEAR(fitted.number("/results/sensor_noise"), 3, 0.15);
+}
+
+TEST_F(Sample, CensoredRegressionIsSampledFromC) {
+  const std::string out =
+      succeed(replace(commandsOf("censored_regression"), "\ncc ", "\n'" KILN_C_COMPILER "' ")).out;
+  EXPECT_THAT(out, testing::HasSubstr("divergences: 0\n"));
+  for (const auto& [name, truth] : {std::pair{"intercept", 1.0}, {"slope", 2.0}, {"noise", 0.8}}) {
+    double median = 0, low = 0, high = 0;
+    ASSERT_EQ(std::sscanf(&out.at(out.find(name)), "%*s %lf, 95%% between %lf and %lf", &median, &low, &high),
+              3);
+    EXPECT_NEAR(median, truth, high - low) << name;
+    EXPECT_LT(high - low, 0.5) << name;
+  }
 }
 
 TEST_F(Sample, SparseGaussianProcessLearnsASine) {
