@@ -86,8 +86,8 @@ KN_INLINE V logit(V p) {
   // Each difference is exact where it is small. The scale keeps the odds against a subnormal p in range.
   const V lesser = minimum(p, V(1) - p);
   const auto isTiny = lesser < V(0x1p-120);
-  const V size = log1p(abs(p + p - V(1)) / (isTiny ? abs(lesser) * V(0x1p32) : lesser));
-  const V whole = lesser < V(0) ? V(__builtin_nan("")) : isTiny ? size + V(32 / math::kLog2OfE) : size;
+  const V size = log1p(abs(p + p - V(1)) / (isTiny ? abs(lesser) * V(0x1p54) : lesser));
+  const V whole = lesser < V(0) ? V(__builtin_nan("")) : isTiny ? size + V(54 / math::kLog2OfE) : size;
   return p < V(0.5) ? -whole : whole;
 }
 
