@@ -25,7 +25,7 @@ Expr raisedOrders(const Node& node, int operand, const Expr& orders) {
   const int raised = static_cast<int>(known->floatAt(0)) + step;
   if (degreeOf(ordersOf(raised)) > kMaxOrder && node.op != Op::Polygamma)
     throw Diagnostic(node.origin.span, "too many derivatives are taken of this special function")
-        .note({}, "it has them up to order {}", kMaxOrder);
+        .note({}, "its series have derivatives up to order {}", kMaxOrder);
   return orders.filled(raised);
 }
 

@@ -26,7 +26,8 @@ constexpr f64 kPoissonRejectionFrom = 10;
 /// By inversion for a small rate, and otherwise by Hörmann's transformed rejection with a squeeze.
 template <class N = Taylor<1>>
 KN_OUTLINED f64 drawPoisson(f64 rate, f64 uniform) {
-  if (!(rate >= 0 && rate < __builtin_inf())) return __builtin_nan("");
+  const bool isDefined = rate >= 0 && rate < __builtin_inf();
+  if (!isDefined) return __builtin_nan("");
   if (rate < kPoissonRejectionFrom) {
     f64 count = 0, mass = __builtin_exp(-rate), below = mass;
     while (below <= uniform && mass > 0x1p-60) below += mass *= rate / ++count;
@@ -54,7 +55,8 @@ constexpr f64 kCubeIsExactFrom = 1e11;
 /// is a smooth function of its shape, with just the derivative that implicit reparameterisation gives.
 template <class N = Taylor<1>>
 KN_OUTLINED f64 gammaLogQuantile(f64 a, f64 z) {
-  if (!(a >= 0 && __builtin_fabs(z) < __builtin_inf())) return __builtin_nan("");
+  const bool isDefined = a >= 0 && __builtin_fabs(z) < __builtin_inf();
+  if (!isDefined) return __builtin_nan("");
   if (a == 0) return -__builtin_inf();
   const f64 excess = z / (3 * __builtin_sqrt(a)) - 1 / (9 * a);
   f64 logX = excess > -1 ? __builtin_log(a) + 3 * __builtin_log1p(excess) : -__builtin_inf();

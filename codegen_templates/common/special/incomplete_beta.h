@@ -103,7 +103,8 @@ KN_INLINE bool suitsSeries(const BetaPoint<N>& p) {
 template <class N>
 KN_OUTLINED Tail<N> betaTail(const N& a, const N& b, const N& x) {
   const f64 at = valueOf(x);
-  if (!(valueOf(a) >= 0 && valueOf(b) >= 0 && at >= 0 && at <= 1)) return undefinedTail(a);
+  const bool isInside = valueOf(a) >= 0 && valueOf(b) >= 0 && at >= 0 && at <= 1;
+  if (!isInside) return undefinedTail(a);
   const bool isAllAtZero = valueOf(a) == 0 || valueOf(b) == __builtin_inf();
   const bool isAllAtOne = valueOf(b) == 0 || valueOf(a) == __builtin_inf();
   if (isAllAtZero && isAllAtOne) return undefinedTail(a);

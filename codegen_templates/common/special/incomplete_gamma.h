@@ -76,8 +76,8 @@ KN_OUTLINED N fractionAt(const GammaPoint<N>& p) {
 template <class N>
 KN_OUTLINED Tail<N> gammaTail(const N& a, const N& x) {
   const f64 shape = valueOf(a), at = valueOf(x);
-  const bool isEndless = shape == __builtin_inf();
-  if (!(shape >= 0 && at >= 0) || (shape == at && (shape == 0 || isEndless))) return undefinedTail(a);
+  const bool isInside = shape >= 0 && at >= 0, isEndless = shape == __builtin_inf();
+  if (!isInside || (shape == at && (shape == 0 || isEndless))) return undefinedTail(a);
   if (isEndless) return emptyTail(a, Side::Lower);
   if (at == __builtin_inf()) return emptyTail(a, Side::Upper);
   if (shape < 1 && at < kSeriesReach) {

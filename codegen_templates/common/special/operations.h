@@ -137,9 +137,8 @@ KN_INLINE V ndtri(V p) {
   return __builtin_elementwise_copysign(size * V(2 * math::kSqrtHalf), centred);
 }
 
-// The rest go lane by lane, in f64.
+// The rest go lane by lane, in f64. The compiler gives the capacity of a series where it knows the orders.
 
-// The compiler gives the capacity where it knows the orders.
 #define KN_BY_TAYLOR(op, function, arity, cost)                                               \
   template <int kCapacity = special::kMaxCoefficients, class V, class... Rest>                \
   KN_INLINE V function(V orders, Rest... arguments) {                                         \

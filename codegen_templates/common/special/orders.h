@@ -18,7 +18,7 @@ struct Orders {
 };
 
 /// The code of one derivative by an argument.
-KN_INLINE int codeOfSlope(int argument) {
+KN_INLINE constexpr int codeOfSlope(int argument) {
   return argument == 0 ? 1 : argument == 1 ? kOrderBase : kOrderBase * kOrderBase;
 }
 

@@ -9,7 +9,8 @@ namespace kn::special {
 
 enum class Side : u8 { Lower, Upper };
 
-/// factor * base^power * exp(rest). The first two keep their derivatives right as they go to 0.
+/// factor * base^power * exp(rest). The factor and the base stay out of the exponential, so that derivatives
+/// stay right as either goes to 0.
 template <class N>
 struct Product {
   N factor;
@@ -95,9 +96,9 @@ KN_OUTLINED N logOfQuotient(const N& a, const N& b) {
   return logWithValue(a, __builtin_log(quotient)) - logWithValue(b, 0);
 }
 
-/// Near the mean a continued fraction takes longer as the parameters grow. From here on, it is used only
+/// Near the mean a continued fraction takes longer as the parameters grow. From this size on, it is used only
+/// beyond a few standard deviations.
 constexpr f64 kLargeParameter = 1000;
-/// this many standard deviations out, or further.
 constexpr f64 kCentralDeviations = 4;
 
 /// The positive nodes of Gauss and Legendre's rule of 16 points on [-1, 1], and their weights.

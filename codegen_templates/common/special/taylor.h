@@ -40,7 +40,6 @@ KN_INLINE f64 valueOf(const Taylor<K>& x) {
 /// Each operation on a long series is one call of this, or a kernel would take long to compile.
 template <int K, class F>
 KN_OUTLINED void fill(Taylor<K>& x, F coefficient) {
-  KN_ROLLED
   for (int m = 0; m < sizeOf(x); ++m) x.c[m] = coefficient(m);
 }
 
@@ -83,7 +82,6 @@ KN_OUTLINED f64 convolve(const Taylor<K>& a, const Taylor<K>& b, int m, int end)
   f64 sum = 0;
   for (int k = 0; k <= m; k += plane) {
     for (int j = k; j <= k + m % plane; j += row) {
-      KN_ROLLED
       for (int i = j; i <= j + m % row && i < end; ++i) sum += guardedProduct(a.c[i], b.c[m - i]);
     }
   }
