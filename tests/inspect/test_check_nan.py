@@ -120,3 +120,17 @@ def test_a_routine_is_checked_and_a_failed_call_saves_nothing(shell: Shell) -> N
     assert "needs its source" in shell.error(
         "kiln build m.kiln; kiln run libm.so 'a=[[1,0],[0,1]]' --check-nan", 2
     )
+
+
+def test_the_solvers_make_no_nan_or_infinity_of_their_own(shell: Shell) -> None:
+    shell.write(
+        "m.kiln",
+        """import "std/linear.kiln"
+        import "std/ode.kiln" as ode
+        export fn f(k: f64) -> (y) {
+          fn slope(t, y) { return -k * y }
+          fn apply(v) { return k * v }
+          return ode.solve(slope, gmres(apply, [1, 0]), [0, 1])[1, 0]
+        }""",
+    )
+    assert abs(shell.json("kiln run m.kiln k=1 --check-nan")["results"]["y"] - 0.367879) < 1e-5
