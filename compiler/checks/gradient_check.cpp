@@ -19,13 +19,7 @@ namespace {
 class GradientChecker {
  public:
   explicit GradientChecker(Function& function) : graph_(function.graph) {
-    const autodiff::ProgramOrder order(function);
-    forEachNode(*function.body, [&](const Node& node) {
-      if (node.op != Op::Vjp && node.op != Op::Jvp) return;
-      const GradientProbe& probe = probes_.try_emplace(&node, node, order, rows.size()).first->second;
-      for (const Value* x : probe.variables())
-        rows.push_back({x->name.empty() ? "(unnamed)" : x->name, node.origin.span.place()});
-    });
+    addProbes(*function.body, autodiff::ProgramOrder(function));
   }
 
   /// Gives the table as the region leaves it.
@@ -45,6 +39,17 @@ class GradientChecker {
   std::vector<CheckedGradient> rows;
 
  private:
+  /// Derivatives inside a rule or inside the library are checked through those that they serve.
+  void addProbes(const Region& region, const autodiff::ProgramOrder& order) {
+    for (const Node* node : region.nodes) {
+      for (const Region* inner : hasRule(*node) ? armsOf(*node) : node->regions) addProbes(*inner, order);
+      if (kindOf(node->op) != OpKind::Request || node->origin.inLibrary) continue;
+      const GradientProbe& probe = probes_.try_emplace(node, *node, order, rows.size()).first->second;
+      for (const Value* x : probe.variables())
+        rows.push_back({x->name.empty() ? "(unnamed)" : x->name, node->origin.span.place()});
+    }
+  }
+
   bool holdsProbe(const Node& node) const {
     bool found = false;
     for (const Region* region : node.regions)

@@ -18,6 +18,7 @@ struct Origin {
   int layer = -1;  // In `Module::layers`.
   int device = 0;  // In `Module::devices`.
   bool derivative = false;
+  bool inLibrary = false;  // Kiln's own files asked for it, so `span` is the line that called them.
   /// Arithmetic that the user wrote, and each replay of it, rounds after every operation. Kiln's own, as in a
   /// derivative's rule or an expanded matrix product, may be reordered and fused.
   bool asWritten = true;

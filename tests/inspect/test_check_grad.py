@@ -70,3 +70,21 @@ def test_a_gradient_that_is_not_finite_differs_and_none_at_all_is_an_error(shell
     )
     assert shell.json("kiln run m.kiln f x=0 --check-grad", 1)["gradient_checks"][0]["gradient"] == "inf"
     assert "takes no derivative" in shell.error("kiln run m.kiln h x=0 --check-grad", 2)
+
+
+def test_a_solver_is_checked_as_a_whole_and_a_wrong_rule_is_found(shell: Shell) -> None:
+    shell.write(
+        "m.kiln",
+        """import "std/roots.kiln" as roots
+        fn cube(x) { return x ** 3 } derivative(y, dx) { return 2 * x * x * dx }
+        export fn root(a: f64) -> (slope) {
+          fn residual(x) { return x * x - a }
+          return grad(roots.newton(residual, 1), a)
+        }
+        export fn wrong(a: f64) -> (slope) { return grad(cube(a), a) }""",
+    )
+    [check] = shell.json("kiln run m.kiln root a=4 --check-grad")["gradient_checks"]
+    assert check["finite_difference"] == pytest.approx(0.25)
+    assert "is 8 along element 0, but finite differences give 12" in shell.error(
+        "kiln run m.kiln wrong a=2 --check-grad"
+    )

@@ -179,6 +179,7 @@ Value expand(Context& c, Frame& frame) {
   if (home.closure)
     for (const auto& [dim, size] : home.closure->dims) frame.dims[dim] = size;
   const Setting<int> inLayer(c.b.origin.layer, home.index >= 0 ? home.index : c.b.origin.layer);
+  const Setting<bool> inLibrary(c.b.origin.inLibrary, isEmbedded(declaration.name.span));
   const Setting<int> onDevice(c.b.origin.device, home.device >= 0 ? home.device : c.b.origin.device);
 
   Value result;

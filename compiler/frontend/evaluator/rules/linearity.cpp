@@ -44,6 +44,7 @@ bool isLinearIn(const ir::Node& node, size_t operand) {
     case Op::GuardedDiv: return operand == 0;
     case Op::Solve:
     case Op::SolveTriangular:
+    case Op::SolveBanded:
     case Op::Vjp: return operand == 1;
     case Op::Jvp: return operand == 2;
     default: return false;
