@@ -6,10 +6,12 @@ kiln_add_library(program_writing
     writing/draft.cpp
     writing/elementwise_forms.cpp
     writing/generate.cpp
+    writing/loops.cpp
     writing/matrix_forms.cpp
     writing/motifs.cpp
     writing/moving_forms.cpp
     writing/request.cpp
+    writing/rules.cpp
     writing/signal_forms.cpp
     writing/statements.cpp
   DEPENDS kiln_interpreter)

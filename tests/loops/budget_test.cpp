@@ -1,7 +1,8 @@
 // Programs whose least budget must not grow with their length.
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
+#include "compiler/support/diagnostic.h"
 #include "tests/loops/planned.h"
 
 namespace kiln::loops {
@@ -33,6 +34,33 @@ TEST(LeastBudget, OfALoopOverExamplesDoesNotFollowTheirNumber) {
       return grad(cost, w)
     })");
   EXPECT_EQ(model.at({1'000'000}).report.min_workspace_bytes, model.at({10}).report.min_workspace_bytes);
+}
+
+constexpr const char* kOpenLoop = R"(dim N
+  export fn f(x: f64[N, N], limit: f64) -> (g) {{
+    y = x
+    while y[0, 0] > limit {{ y = sin(y) }}
+    g = grad(sum(y), x)
+    return {}
+  }})";
+
+TEST(LoopThatDataEnds, FitsEachBudgetWithoutKnowingItsSteps) {
+  for (const char* result : {"g", "jvp(g, x, x)", "grad(sum(g * g), x)"}) {
+    const Planned model(fmt::format(fmt::runtime(kOpenLoop), result));
+    const int64_t matrix = int64_t{150} * 150 * 8;
+    EXPECT_LE(model.at({150}).report.min_workspace_bytes, 32 * matrix) << result;
+    EXPECT_LE(model.at({150}).report.workspace_bytes, 600 << 20) << result;
+    const runtime::MemoryPlan plan = model.at({150}, 8 << 20);
+    EXPECT_LE(plan.report.workspace_bytes, 8 << 20) << result;
+    EXPECT_EQ(plan.loops[0].steps, -1);
+    EXPECT_GE(plan.loops[0].snapshots, 4);
+  }
+}
+
+TEST(LoopThatDataEnds, RefusesADerivativeThatNeedsEveryStep) {
+  const std::string text = fmt::format(fmt::runtime(kOpenLoop), "grad(sum(grad(sum(g * g), x) ** 2), x)");
+  EXPECT_THAT([&] { Planned{text}; },
+              testing::ThrowsMessage<Diagnostic>(testing::ContainsRegex("model.kiln:4:.*store every step")));
 }
 
 TEST(Workspace, CountsOnlyTheModeOfAJacobianThatTheCallTakes) {

@@ -40,6 +40,11 @@ TEST(Schedule, MatchesADynamicProgram) {
   }
 }
 
+TEST(Schedule, WithoutAKnownEndKeepsEachSegmentAndSomePlacesInReserve) {
+  EXPECT_EQ(snapshotDistance(kUnboundedSteps, binomial::kReservedSlots + 1), 1);
+  EXPECT_EQ(snapshotDistance(kUnboundedSteps, binomial::kReservedSlots), kUnboundedSteps);
+}
+
 TEST(Schedule, TheLastSegmentRunsOnce) {
   EXPECT_EQ(forwardSteps(0, 1, 0), 0);
   EXPECT_EQ(forwardSteps(10, 10, 0), 10);

@@ -11,6 +11,7 @@
 #include "tests/cuda/standin_options.h"
 #include "tests/generator/checking/built_code.h"
 #include "tests/generator/checking/finite_differences.h"
+#include "tests/generator/writing/loops.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/shrunk_thresholds.h"
 
@@ -36,7 +37,9 @@ Inputs withTightPlan(const ir::Function& function, Inputs inputs) {
                   {ir::kLeanSymbol, 1}});
   for (const ir::Tape& tape : function.tapes) {
     if (tape.segment.empty() || tape.pin.every > 0 || tape.pin.slots > 0) continue;
-    const int64_t steps = std::max<int64_t>(interpreter::evaluate(tape.steps, symbols), 1);
+    const int64_t steps = ir::isUnbounded(tape.steps)
+                              ? kMostOpenSteps
+                              : std::max<int64_t>(interpreter::evaluate(tape.steps, symbols), 1);
     const int64_t segment = symbols[tape.segment] = 1 + steps / 5;
     symbols[tape.slots] = std::min<int64_t>((steps - 1) / segment, 2);
   }

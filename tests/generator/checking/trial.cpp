@@ -8,6 +8,7 @@
 
 #include "compiler/ir/walk.h"
 #include "tests/generator/choices.h"
+#include "tests/generator/writing/loops.h"
 
 namespace kiln::generator {
 namespace {
@@ -116,8 +117,10 @@ double distance(const Literal& a, const Literal& b) {
 }
 
 Answer interpret(const ir::Function& function, const Inputs& inputs, const interpreter::Observer& observer) {
+  Dims symbols = inputs.dims;
+  symbols.emplace(ir::kUnboundedSymbol, kMostOpenSteps);  // The reference stores every step.
   const interpreter::Outcome outcome =
-      interpreter::run(function, inputs.arguments, inputs.dims, inputs.stored, observer);
+      interpreter::run(function, inputs.arguments, symbols, inputs.stored, observer);
   if (outcome.failure && outcome.failure->message.find(kAssertion) == std::string::npos)
     throw Fault{"failed call", outcome.failure->span.place() + ": " + outcome.failure->message};
   interpreter::Literals stored = inputs.stored;

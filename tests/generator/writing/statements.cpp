@@ -1,7 +1,10 @@
 #include "tests/generator/writing/statements.h"
 
+#include "compiler/support/setting.h"
+#include "tests/generator/writing/loops.h"
 #include "tests/generator/writing/motifs.h"
 #include "tests/generator/writing/request.h"
+#include "tests/generator/writing/rules.h"
 
 namespace kiln::generator {
 namespace {
@@ -9,45 +12,6 @@ namespace {
 using Kind = Variable::Kind;
 
 constexpr int kDeepestNesting = 3;
-constexpr int64_t kUsualSteps = 100;
-constexpr int64_t kLargeSteps = 1100;
-
-/// The locals that are made while it lives end with it.
-class Scope {
- public:
-  explicit Scope(Draft& draft, int64_t steps = 1)
-      : draft_(draft), locals_(draft.locals.size()), repeats_(draft.repeats) {
-    draft.repeats *= std::max<int64_t>(steps, 1);
-    ++draft.nesting;
-  }
-  Scope(const Scope&) = delete;
-  ~Scope() {
-    draft_.locals.resize(locals_);
-    draft_.repeats = repeats_;
-    --draft_.nesting;
-  }
-
- private:
-  Draft& draft_;
-  size_t locals_;
-  int64_t repeats_;
-};
-
-Code valueOf(Draft& draft, const Type& type) {
-  return expression(draft, type, draft.among({0, 1, 1, 1, 2, 2, 3}));
-}
-
-Code condition(Draft& draft) { return expression(draft, {DType::Bool, {}}, draft.between(1, 2)); }
-
-Variable define(Draft& draft, Code& block, const Type& type, const Code& value, Kind kind = Kind::Local) {
-  const std::string name = draft.newName("v");
-  block.parts.push_back({"$ = $", {name, value}});
-  return draft.locals.emplace_back(Variable{name, type, kind});
-}
-
-Variable defineAny(Draft& draft, Code& block, const Type& type) {
-  return define(draft, block, type, expression(draft, type, draft.among({0, 0, 1})));
-}
 
 void definition(Draft& draft, Code& block) {
   const Type type = draft.anyType();
@@ -156,17 +120,6 @@ void assertion(Draft& draft, Code& block) {
   block.parts.push_back({"assert $ | $, \"$\"", {condition(draft), condition(draft), kAssertion}});
 }
 
-/// Statements that assign to the given variables, among others.
-Code blockAssigning(Draft& draft, const std::vector<Variable>& targets) {
-  Code block = Code::list("\n");
-  for (const Variable& target : targets) {
-    if (draft.percent(40)) addStatement(draft, block);
-    assign(draft, block, target);
-  }
-  if (draft.percent(40)) addStatement(draft, block);
-  return block;
-}
-
 void branch(Draft& draft, Code& block) {
   const Variable target = anyLocal(draft, block);
   const auto arm = [&] {
@@ -178,106 +131,13 @@ void branch(Draft& draft, Code& block) {
                             : Code("if $ {\n$\n} else {\n$\n}", {condition(draft), arm(), arm()}));
 }
 
-/// Variables to carry that are cheap enough for so many steps. They often have one type, so that they mix.
-std::vector<Variable> chooseCarries(Draft& draft, Code& block, int64_t steps) {
-  std::vector<Variable> carries;
-  for (int count = draft.among({1, 1, 1, 2, 2, 3}); count > 0; --count) {
-    std::optional<Variable> carry;
-    Type type;
-    {
-      const Scope scope(draft, steps);
-      if (draft.percent(50)) carry = draft.find([](const Variable& v) { return v.kind != Kind::Fixed; });
-      type = !carries.empty() && draft.percent(60) ? carries.back().type : draft.anyType();
-    }
-    carries.push_back(carry ? *carry : defineAny(draft, block, type));
-  }
-  return carries;
-}
-
-/// `i, x in range(N), xs`. The variables are for the caller to bring into scope.
-Code loopHeader(Draft& draft, const Size& steps, const Type& likelyRow, std::vector<Variable>& variables) {
-  const std::string index = draft.newName("step");
-  Code names = index;
-  Code sequences = draft.percent(85) ? Code("range($)", {steps}) : Code("range($ - 1, -1, -1)", {steps});
-  for (int count = draft.among({0, 1, 1, 2}); count > 0; --count) {
-    const Type row = draft.percent(60) ? likelyRow : draft.anyType();
-    const Type whole{row.dtype, withLeading(steps, row.shape)};
-    if (!draft.fits(whole.shape)) continue;
-    variables.push_back({draft.newName("e"), row, Kind::Fixed});
-    names = Code("$, $", {names, variables.back().name});
-    sequences = Code("$, $", {sequences, expression(draft, whole, draft.below(2))});
-  }
-  variables.push_back({"i64(" + index + ")", {DType::I64, {}}, Kind::Fixed});
-  const char* pin = draft.percent(80) ? ""
-                                      : draft.among({" checkpoint(every=1)", " checkpoint(every=3)",
-                                                     " checkpoint(slots=1)", " checkpoint(slots=3)"});
-  return {"$ in $$", {names, sequences, draft.most(steps) > kUsualSteps ? "" : pin}};
-}
-
-void loop(Draft& draft, Code& block) {
-  const Size steps = draft.sizeBeside({}, 0, (draft.isLarge ? kLargeSteps : kUsualSteps) / draft.repeats);
-  const std::vector<Variable> carries = chooseCarries(draft, block, draft.most(steps));
-  std::vector<Variable> variables, collected;
-  const Code header = loopHeader(draft, steps, carries.front().type, variables);
-  {
-    const Scope scope(draft, draft.most(steps));
-    draft.locals.insert(draft.locals.end(), variables.begin(), variables.end());
-    Code body = Code::list("\n");
-    const bool breaks = draft.percent(20);
-    const auto interrupt = [&] {
-      if (breaks) return body.parts.push_back({"break if $ & $", {condition(draft), condition(draft)}});
-      const Type row = draft.percent(70) ? draft.among(carries).type : draft.anyType();
-      if (!draft.fits(withLeading(1, row.shape))) return;
-      collected.push_back({draft.newName("v"), {row.dtype, withLeading(steps, row.shape)}});
-      body.parts.push_back(
-          {"collect $ = $", {collected.back().name, expression(draft, row, draft.below(2))}});
-    };
-    if (draft.percent(25)) interrupt();
-    for (const Code& statement : blockAssigning(draft, carries).parts) body.parts.push_back(statement);
-    if (draft.percent(breaks ? 90 : 45)) interrupt();
-    block.parts.push_back({"for $ {\n$\n}", {header, body}});
-  }
-  for (const Variable& carry : carries) draft.setRead(carry.name, false);
-  draft.locals.insert(draft.locals.end(), collected.begin(), collected.end());
-}
-
-/// A loop over examples: each step starts a recurrence afresh, and only sums pass from one to the next.
-void mapOfRecurrences(Draft& draft, Code& block) {
-  const Size steps = draft.sizeBeside({}, 0, 12 / draft.repeats);
-  const Variable total = defineAny(draft, block, {draft.real, draft.anyType().shape});
-  std::vector<Variable> variables, collected;
-  const Code header = loopHeader(draft, steps, draft.anyType(), variables);
-  const std::vector<Variable> outer = draft.locals;
-  {
-    draft.locals.pop_back();  // Nothing else reads the total.
-    const Scope scope(draft, draft.most(steps));
-    for (Variable& variable : draft.locals) variable.kind = Kind::Fixed;
-    draft.locals.insert(draft.locals.end(), variables.begin(), variables.end());
-    Code body = Code::list("\n");
-    const auto increment = [&] { return Code("$ += $", {total.name, valueOf(draft, total.type)}); };
-    loop(draft, body);
-    if (draft.percent(50)) addStatement(draft, body);
-    body.parts.push_back(draft.percent(70) ? increment()
-                                           : Code("if $ {\n$\n}", {condition(draft), increment()}));
-    if (const Type row = draft.anyType(); draft.percent(40) && draft.fits(withLeading(1, row.shape))) {
-      collected.push_back({draft.newName("v"), {row.dtype, withLeading(steps, row.shape)}});
-      body.parts.push_back(
-          {"collect $ = $", {collected.back().name, expression(draft, row, draft.below(2))}});
-    }
-    block.parts.push_back({"for $ {\n$\n}", {header, body}});
-  }
-  draft.locals = outer;
-  draft.setRead(total.name, false);
-  draft.locals.insert(draft.locals.end(), collected.begin(), collected.end());
-}
-
 /// Computes something from a variable, and then returns its cost.
 Code costFrom(Draft& draft, Code& block, const Variable& x) {
   const size_t first = draft.locals.size();
   define(draft, block, x.type, Code("$ * $", {x.name, valueOf(draft, x.type)}));
-  ++draft.nesting;
+  const Setting<int> deeper(draft.nesting, draft.nesting + 1),
+      inside(draft.derivatives, draft.derivatives + 1);
   addStatement(draft, block);
-  --draft.nesting;
   return costOf(draft, first);
 }
 
@@ -354,6 +214,9 @@ constexpr Statement kStatements[] = {{definition, 14},
                                      {assertion, 2},
                                      {branch, 10, true},
                                      {loop, 22, true},
+                                     {openLoop, 6, true},
+                                     {functionWithRule, 3, true},
+                                     {implicitRoot, 3},
                                      {derivative, 8, true},
                                      {training, 3, true},
                                      {lookupTraining, 3},
@@ -365,6 +228,32 @@ constexpr Statement kStatements[] = {{definition, 14},
                                      {seldomRepeated<penalty>, 1}};
 
 }  // namespace
+
+Code valueOf(Draft& draft, const Type& type) {
+  return expression(draft, type, draft.among({0, 1, 1, 1, 2, 2, 3}));
+}
+
+Code condition(Draft& draft) { return expression(draft, {DType::Bool, {}}, draft.between(1, 2)); }
+
+Variable define(Draft& draft, Code& block, const Type& type, const Code& value, Kind kind) {
+  const std::string name = draft.newName("v");
+  block.parts.push_back({"$ = $", {name, value}});
+  return draft.locals.emplace_back(Variable{name, type, kind});
+}
+
+Variable defineAny(Draft& draft, Code& block, const Type& type) {
+  return define(draft, block, type, expression(draft, type, draft.among({0, 0, 1})));
+}
+
+Code blockAssigning(Draft& draft, const std::vector<Variable>& targets) {
+  Code block = Code::list("\n");
+  for (const Variable& target : targets) {
+    if (draft.percent(40)) addStatement(draft, block);
+    assign(draft, block, target);
+  }
+  if (draft.percent(40)) addStatement(draft, block);
+  return block;
+}
 
 void addStatement(Draft& draft, Code& block) {
   const Statement& statement = draft.weighted(kStatements);
