@@ -22,6 +22,10 @@ class Sample : public CommandFixture {
     return text.replace(text.find(from), from.size(), to);
   }
 
+  static double numberAfter(const std::string& text, const std::string& label) {
+    return std::stod(text.substr(text.find(label) + label.size()));
+  }
+
   /// Runs the commands, and keeps the output of the last one only, as JSON.
   Outcome resultOf(const std::string& commands) {
     const size_t last = commands.rfind("\nkiln ");
@@ -32,11 +36,8 @@ class Sample : public CommandFixture {
 
 TEST_F(Sample, QuickstartForecastsFromC) {
   const std::string out = succeed(replace(commandsOf("quickstart"), "\ncc ", "\n'" KILN_C_COMPILER "' ")).out;
-  const auto numberAfter = [&](const std::string& label) {
-    return std::stod(out.substr(out.find(label) + label.size()));
-  };
-  EXPECT_LT(numberAfter("step 200: error"), numberAfter("step   0: error"));
-  EXPECT_LT(numberAfter("worst miss:"), 5);
+  EXPECT_LT(numberAfter(out, "step 200: error"), numberAfter(out, "step   0: error"));
+  EXPECT_LT(numberAfter(out, "worst miss:"), 5);
 }
 
 TEST_F(Sample, KalmanFilterFindsTheNoiseLevels) {
@@ -70,6 +71,29 @@ TEST_F(Sample, OdeRatesAreRecovered) {
   const Outcome fitted = resultOf(commandsOf("ode_inverse"));
   const double rates[] = {1.5, 1, 0.8, 0.6};
   for (int i = 0; i < 4; ++i) EXPECT_NEAR(fitted.number(fmt::format("/results/rates/{}", i)), rates[i], 0.1);
+}
+
+TEST_F(Sample, StiffReactionRatesAreRecoveredWithinTheirErrorBars) {
+  const Outcome fitted = resultOf(commandsOf("stiff_kinetics"));
+  const double rates[] = {0.04, 3e7, 1e4};
+  for (int i = 0; i < 3; ++i) {
+    const double error = fitted.number(fmt::format("/results/relative_errors/{}", i));
+    EXPECT_THAT(error, testing::AllOf(testing::Gt(0.002), testing::Lt(0.01)));
+    EXPECT_NEAR(fitted.number(fmt::format("/results/rates/{}", i)) / rates[i], 1, 4 * error);
+  }
+}
+
+TEST_F(Sample, ControllerReachesItsGoalWithoutAllocating) {
+  const std::string commands = replace(commandsOf("controller"), "\ncc ", "\n'" KILN_C_COMPILER "' ");
+  const std::string out = succeed(commands).out;
+  EXPECT_LT(numberAfter(out, "goal:"), 0.01);
+  EXPECT_LT(numberAfter(out, "pole:"), 0.01);
+#ifndef KILN_SANITIZERS  // Those bring an allocator of their own.
+  const std::string counter = std::filesystem::absolute("tests/python/count_allocations.c");
+  succeed(fmt::format("'" KILN_C_COMPILER "' -shared -fPIC '{}' -o counter.so", counter));
+  // The instance, and the buffer of standard output.
+  EXPECT_EQ(numberAfter(succeed("LD_PRELOAD=./counter.so ./drive").out, "allocations:"), 2);
+#endif
 }
 
 TEST_F(Sample, CharacterLstmLearnsAPattern) {
