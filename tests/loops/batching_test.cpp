@@ -7,6 +7,7 @@
 
 #include "compiler/frontend/frontend.h"
 #include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
 #include "tests/loops/model.h"
 
 namespace kiln::loops {
@@ -90,6 +91,22 @@ TEST_P(MapsOfRecurrences, AreBatchedAndLeaveResultsAlone) {
 
 INSTANTIATE_TEST_SUITE_P(Batching, MapsOfRecurrences, testing::ValuesIn(kMapCases),
                          [](const auto& info) { return info.param.name; });
+
+TEST(Batcher, GivesSmallFactorizationsABatch) {
+  const std::string text = R"(
+    export fn f(examples: f64[40, 3, 3]) -> (cost, slopes) {
+      cost = 0.0
+      for a in examples { cost += eigh(a)[0][0] * svd(a)[1][0] }
+      return cost, grad(cost, examples)
+    })";
+  const Model plain(text, "dead-code", false), batched(text, "", true);
+  std::vector<int> ranks;
+  ir::forEachNode(*batched.function().body, [&](const ir::Node& node) {
+    if (node.op == ir::Op::Eigh || node.op == ir::Op::Svd) ranks.push_back(node.operand(0)->rank());
+  });
+  EXPECT_EQ(ranks, std::vector({3, 3}));
+  expectSameResults(batched.run({}), plain.run({}));
+}
 
 // The IR allows a loop both a count and a break, although the language has no spelling for it.
 TEST(Batcher, RowsStopAtTheirOwnCountOrBreak) {

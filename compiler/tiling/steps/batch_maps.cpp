@@ -22,6 +22,8 @@ using namespace ir;
 
 /// A product with few rows waits for memory, and takes this many times as long as its arithmetic.
 constexpr double kThinProductPenalty = 4;
+/// A small factorization by itself fills one lane, and waits for a root or a division at every step.
+constexpr double kLoneFactorizationPenalty = 64;
 /// As for the tiles of a recurrence's rows.
 constexpr int64_t kFewestMapParts = 4;
 
@@ -29,12 +31,21 @@ ValueSet varyingIn(const Loop& loop) {
   return varyingWith(Values{loop.index} + each(loop.sequences, &Sequence::element), *loop.body);
 }
 
+/// Whether it may take a batch with one matrix in each lane of a vector, and has too few for that.
+bool isLoneFactorization(const Node& node, const Thresholds& thresholds) {
+  if (node.op != Op::Qr && node.op != Op::Eigh && node.op != Op::Svd) return false;
+  const Shape& shape = node.operand(0)->shape();
+  return hasAtMost({shape.begin(), shape.end() - 2}, thresholds.fewestScalarRows - 1) &&
+         !provablyAtMost(thresholds.routines.maxLaneOrder + 1, maximum(shape.end()[-2], shape.back()));
+}
+
 /// Where a step spends its time, in operations on vectors.
 struct StepProfile {
   double total = 0;
-  double products = 0;  // In recurrences: thin products with a matrix that all steps share,
-  double scalars = 0;   // arithmetic on scalars,
-  double shared = 0;    // and work that is the same in all steps.
+  double products = 0;        // In recurrences: thin products with a matrix that all steps share,
+  double scalars = 0;         // arithmetic on scalars,
+  double shared = 0;          // and work that is the same in all steps.
+  double factorizations = 0;  // Of small matrices, anywhere.
 
   void add(const Region& region, const ValueSet& varying, double repeats, bool inLoop,
            const Thresholds& thresholds) {
@@ -49,8 +60,11 @@ struct StepProfile {
         scalars = scalarsBefore;
       if (!node->regions.empty() || node->results.empty()) continue;
       const bool isThin = isThinProduct(*node, varying, thresholds);
-      const double time = repeats * typicalVectorWork(*node) * (isThin ? kThinProductPenalty : 1);
+      const bool isLone = isLoneFactorization(*node, thresholds) && varying.contains(node->operand(0));
+      const double penalty = isThin ? kThinProductPenalty : isLone ? kLoneFactorizationPenalty : 1;
+      const double time = repeats * typicalVectorWork(*node) * penalty;
       total += time;
+      if (isLone) factorizations += time;
       if (!inLoop) continue;
       if (!anyIn(node->results, varying)) {
         shared += time;
@@ -109,15 +123,19 @@ class MapBatcher {
 
   std::optional<RowCounts> rowsToGain(const Node& node) const {
     const Loop loop = Loop::of(node);
+    const auto mayGain = [&](const Node* inner) {
+      return holdsLoop(*inner) || isLoneFactorization(*inner, thresholds_);
+    };
     // A tape can be checkpointed only while its loops touch it directly.
     if (loop.mayBreak() || loop.pin != CheckpointPin{} || anyIn(node.operands + node.results, tapes_) ||
         provablyAtMost(loop.capacity, thresholds_.fewestMappedRows - 1) ||
-        std::ranges::none_of(loop.body->nodes, [](const Node* inner) { return holdsLoop(*inner); }) ||
+        std::ranges::none_of(loop.body->nodes, mayGain) ||
         RunningSums::of(loop).currents.size() < loop.carries.size() || !Batcher::accepts(node))
       return std::nullopt;
     StepProfile time;
     time.add(*loop.body, varyingIn(loop), 1, false, thresholds_);
-    if (time.products + time.scalars + time.shared < thresholds_.leastMapGain * time.total)
+    if (time.products + time.scalars + time.shared + time.factorizations <
+        thresholds_.leastMapGain * time.total)
       return std::nullopt;
     if (time.products > time.scalars) return RowCounts{0, thresholds_.fewestLoopRows};
     return RowCounts{thresholds_.fewestScalarRows, thresholds_.mostMappedRows / 2};

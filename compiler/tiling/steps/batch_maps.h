@@ -5,8 +5,8 @@
 
 namespace kiln::tiling {
 
-/// Batches a loop whose steps are independent but for sums, and run recurrences of their own. A model that is
-/// written for one example then runs as one written for a batch does.
+/// Batches a loop whose steps are independent but for sums, and run recurrences or factor small matrices. A
+/// model that is written for one example then runs as one written for a batch does.
 ///
 ///     for xs in examples {                        parallel tile some of examples {
 ///       h = zeros([128])                            h = zeros([R, 128])
@@ -15,7 +15,7 @@ namespace kiln::tiling {
 ///     }                                           }
 ///
 /// R follows the budget down to 1. It runs after differentiation, so a gradient inside the loop and one
-/// through it get the same code. `batchSteps` sees to steps without recurrences.
+/// through it get the same code. `batchSteps` sees to other steps.
 void batchMaps(ir::Function& function, const Target& target);
 
 }  // namespace kiln::tiling
