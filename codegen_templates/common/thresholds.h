@@ -87,7 +87,7 @@ struct Thresholds {
   /// The rotations of so many QR sweeps are applied together.
   i64 sweepsPerPass = 32;
   /// A CPU copies a band at least this wide, so that its sums run along vectors.
-  i64 minCopiedBand = 24;
+  i64 minCopiedBand = 14;
 };
 
 // A library's units must all agree on this. It is the initialiser of a Thresholds.
