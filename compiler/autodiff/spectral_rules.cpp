@@ -46,7 +46,7 @@ Expr skewPart(const Expr& x) { return 0.5 * (x - transposed(x)); }
 Expr diagonalBetween(const Expr& x, const Expr& y) { return sum(x * y, {x->rank() - 2}); }
 
 /// A sum that may have no terms.
-void accumulate(std::optional<Expr>& total, const Expr& term) { total = total ? *total + term : term; }
+void addTerm(std::optional<Expr>& total, const Expr& term) { total = total ? *total + term : term; }
 
 std::vector<Expr> givenOf(Builder& builder, const Derivatives& cotangents) {
   std::vector<Expr> given;
@@ -72,7 +72,7 @@ std::vector<Contribution> pullEigh(Builder& builder, const Node& node, const Der
   std::optional<Expr> moved;
   if (cotangents[0]) moved = v * perColumn(v.with(cotangents[0].value), v);
   if (cotangents[1])
-    accumulate(moved, matmul(v, overGaps(skewPart(matmul(transposed(v), v.with(cotangents[1].value))), w)));
+    addTerm(moved, matmul(v, overGaps(skewPart(matmul(transposed(v), v.with(cotangents[1].value))), w)));
   const Expr whole = matmul(*moved, transposed(v));
   const Expr both = whole + transposed(whole);
   const Expr folded = where(onDiagonal(v), whole, both);
@@ -117,17 +117,17 @@ std::vector<Contribution> pullSvd(Builder& builder, const Node& node, const Deri
   if (cotangents[0]) {
     const Expr du = u.with(cotangents[0].value), inside = matmul(transposed(u), du), turn = skewPart(inside);
     inner = overGaps(turn, s);
-    accumulate(inner, overSums(turn, s));
-    if (const auto outside = outsideSpan(u, du, inside, s)) accumulate(beforeVt, *outside);
+    addTerm(inner, overSums(turn, s));
+    if (const auto outside = outsideSpan(u, du, inside, s)) addTerm(beforeVt, *outside);
   }
   if (cotangents[2]) {
     const Expr dv = transposed(u.with(cotangents[2].value)), inside = matmul(vt, dv), turn = skewPart(inside);
-    accumulate(inner, overGaps(turn, s));
-    accumulate(inner, -overSums(turn, s));
+    addTerm(inner, overGaps(turn, s));
+    addTerm(inner, -overSums(turn, s));
     if (const auto outside = outsideSpan(transposed(vt), dv, inside, s)) da = matmul(u, transposed(*outside));
   }
-  if (inner) accumulate(beforeVt, matmul(u, *inner));
-  accumulate(da, matmul(*beforeVt, vt));
+  if (inner) addTerm(beforeVt, matmul(u, *inner));
+  addTerm(da, matmul(*beforeVt, vt));
   return {{reach.limit(*da)}};
 }
 

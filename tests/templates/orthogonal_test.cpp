@@ -196,5 +196,24 @@ TEMPLATE_TEST(Orthogonal, GivesTheSameBitsOnAnyThreads) {
   }
 }
 
+TEMPLATE_TEST(Orthogonal, StopsAtAnyPoll) {
+  constexpr i64 kOrder = 40;
+  Random random;
+  const Fenced<f64> a(kOrder * kOrder);
+  fillInexactly(a, random);
+  const auto pollsLeftAfterStopAt = [&](i64 polls) {
+    const Fenced<f64> u(a.size()), s(kOrder), vt(a.size());
+    const Fenced<u8> scratch(orthogonalScratchBytes<i64>(Svd, 1, kOrder, kOrder, 1, sizeof(f64)));
+    Workers workers;
+    const Team team = workers.team(1);
+    beginCall(*team.pool, [](void* left) { return --*static_cast<i64*>(left) <= 0; }, &polls);
+    svd(team, 1, kOrder, kOrder, a.data(), u.data(), s.data(), vt.data(), scratch.data());
+    return polls;
+  };
+  const i64 polls = 1000 - pollsLeftAfterStopAt(1000);
+  EXPECT_GT(polls, 8);
+  for (i64 stop = 1; stop <= polls; ++stop) EXPECT_EQ(pollsLeftAfterStopAt(stop), 0);
+}
+
 }  // namespace
 }  // namespace kn::test

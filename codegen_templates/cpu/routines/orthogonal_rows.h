@@ -117,8 +117,7 @@ KN_INLINE void subtractMultiple(Span span, T factor, const T* x, T* y) {
                    [=](i64 i) { store(y + i, fma(splat<N>(-factor), load<N>(x + i), load<N>(y + i))); });
 }
 
-/// The part of the team that repays sharing one pass over some rows. Workers meet after each of hundreds of
-/// such passes, so a pass must be much longer than a loop of its own.
+/// Calls `f(row)` for each row of a rectangle, on as many workers as that repays.
 template <class T, class F>
 KN_INLINE void shareRows(Team team, Span rows, Span columns, F f) {
   parallelRange(team, rows.end - rows.begin, 1, (columns.end - columns.begin) / kLanes<T> + 1,
