@@ -80,8 +80,9 @@ class InDiffrax:
 
 def diffrax_contenders(measured: Any) -> dict[str, InDiffrax]:
     os.environ["JAX_ENABLE_X64"] = "1"
-    import diffrax  # noqa: PLC0415 - JAX reads the settings when it is imported.
-    import jax  # noqa: PLC0415
+    # JAX counts the CPUs when it is imported, so that waits until they are confined.
+    import diffrax
+    import jax
 
     def loss(solver: Any, adjoint: Any, log_rates: Any, rtol: float) -> Any:
         term = diffrax.ODETerm(lambda _, y, rates: jax.numpy.stack(slope(rates, y)))
