@@ -1,10 +1,6 @@
 #pragma once
 
-#ifdef __CUDACC_RTC__
-#include "codegen_templates/cuda/device/math.h"
-#else
-#include "codegen_templates/cpu/math.h"
-#endif
+#include "codegen_templates/common/elementwise.h"
 
 // Complex numbers whose parts are scalars or vectors.
 
@@ -43,13 +39,13 @@ KN_INLINE Complex<V> turned(Complex<V> z) {
 }
 
 /// exp(-2 pi i k / n) for whole numbers in f64. Whole quarter turns are taken out exactly, so the error is
-/// about an ulp for any k.
-template <class V>
-KN_INLINE Complex<V> rootOfUnity(V k, f64 n) {
+/// about an ulp for any k. `cis` gives the target's own cosine and sine of an angle.
+template <class V, class Cis>
+KN_INLINE Complex<V> rootOfUnity(V k, f64 n, Cis cis) {
   constexpr f64 kQuarterTurn = 1.5707963267948966;
   const V quarters = __builtin_elementwise_rint(k * (4 / n));
   const V angle = (k * 4.0 - quarters * n) / n * kQuarterTurn;
-  const V cosine = cos(angle), sine = sin(angle);
+  const auto [cosine, sine] = cis(angle);
   const V turn = quarters - __builtin_elementwise_floor(quarters * 0.25) * 4.0;
   const auto isOdd = (turn == 1.0) | (turn == 3.0);
   const V re = isOdd ? -sine : cosine, im = isOdd ? -cosine : -sine;

@@ -2,6 +2,7 @@
 
 #include "codegen_templates/common/complex.h"
 #include "codegen_templates/common/fourier_plan.h"
+#include "codegen_templates/cpu/math.h"
 #include "codegen_templates/cpu/vector.h"
 
 // Stockham's FFT of a strip: a signal whose points are vectors, with a transform of its own in each lane.

@@ -37,7 +37,7 @@ KN_INLINE Tables<T> tablesIn(const T* table) {
 using Exponents = Vector<f64>;
 
 [[gnu::noinline]] static Point<f64> rootsAt(Exponents exponents, i64 n) {
-  return rootOfUnity(exponents, static_cast<f64>(n));
+  return rootOfUnity(exponents, static_cast<f64>(n), []<class V>(V x) { return Complex<V>{cos(x), sin(x)}; });
 }
 
 template <class T>

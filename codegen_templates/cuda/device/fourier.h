@@ -2,6 +2,7 @@
 
 #include "codegen_templates/common/complex.h"
 #include "codegen_templates/common/fourier_plan.h"
+#include "codegen_templates/cuda/device/math.h"
 #include "codegen_templates/cuda/device/threads.h"
 
 // Unscaled Fourier transforms along the middle axis of [outer, n, inner], for n >= 1. A block takes a line,
@@ -31,7 +32,8 @@ KN_INLINE Tables<T> tablesIn(const T* table, i64 n) {
 
 template <class T>
 KN_INLINE Complex<T> roundedRoot(i64 k, i64 n) {
-  const Complex<f64> root = rootOfUnity(static_cast<f64>(k), static_cast<f64>(n));
+  const Complex<f64> root = rootOfUnity(static_cast<f64>(k), static_cast<f64>(n),
+                                        [](f64 x) { return Complex<f64>{cos(x), sin(x)}; });
   return {static_cast<T>(root.re), static_cast<T>(root.im)};
 }
 
