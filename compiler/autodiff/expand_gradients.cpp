@@ -34,10 +34,8 @@ void expandAllBut(Function& function, const NodeSet& kept, DerivativeOrders& ord
 }  // namespace
 
 void expandGradients(Function& function) {
-  const NodeSet inner = gradientsToKeep(function);
   DerivativeOrders orders(function.graph);
-  expandAllBut(function, inner, orders);
-  if (!inner.empty()) expandAllBut(function, {}, orders);
+  while (takesDerivatives(*function.body)) expandAllBut(function, gradientsToKeep(function), orders);
 }
 
 }  // namespace kiln::autodiff

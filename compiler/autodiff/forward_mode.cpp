@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/autodiff/custom_rules.h"
+#include "compiler/autodiff/nested_gradients.h"
 #include "compiler/autodiff/recompute.h"
 #include "compiler/autodiff/rules.h"
 #include "compiler/ir/control_flow.h"
@@ -16,7 +17,12 @@ namespace {
 
 class ForwardPass {
  public:
-  ForwardPass(const Activity& activity, Cloner primals) : activity_(activity), primals_(std::move(primals)) {}
+  ForwardPass(const Activity& activity, Cloner primals) : activity_(activity), primals_(std::move(primals)) {
+    if (!primals_.isEmpty()) return;
+    // A loop that no tangent passes through, such as the search for a root, need not run again.
+    for (const Node* node : activity.nodes())
+      if (node->op == Op::Vjp || (holdsLoop(*node) && !activity.isActive(*node))) reused_.insert(node);
+  }
 
   void addSeed(Builder& builder, const Value* x, Derivative tangent) {
     setTangent(x, seeds_[x] = add(builder, seeds_[x], tangent));
@@ -43,8 +49,8 @@ class ForwardPass {
       } else if (isActive && !node->regions.empty() && !hasRule(*node)) {
         pushArms(builder, *node);
       } else {
-        recompute(builder, primals_, *node);
-        if (isActive) push(builder, *node);
+        if (!reused_.contains(node)) recompute(builder, primals_, *node);
+        if (isActive) node->op == Op::Vjp ? pushRequest(builder, *node) : push(builder, *node);
       }
       // One x may be computed from another.
       for (const Value* result : node->results)
@@ -61,6 +67,12 @@ class ForwardPass {
     tangents = (hasRule(node) ? kCustomRule : ruleOf(node.op))
                    .push(builder, *primals_[node.result()]->producer, tangents);
     for (size_t i = 0; i < tangents.size(); ++i) setTangent(node.result(i), tangents[i]);
+  }
+
+  void pushRequest(Builder& builder, const Node& vjp) {
+    const auto tangentOfInput = [&](const Value* input) { return tangentOf(input); };
+    const Derivatives tangents = pushGradient(builder, vjp, tangentOfInput, primals_);
+    for (size_t i = 0; i < tangents.size(); ++i) setTangent(vjp.result(i), tangents[i]);
   }
 
   /// For an `If`, or a `Call` without a rule.
@@ -151,6 +163,7 @@ class ForwardPass {
 
   const Activity& activity_;
   Cloner primals_;
+  NodeSet reused_;  // Their own results serve the new code.
   MaskedCarries maskedCarries_;
   std::unordered_map<const Value*, Derivative> tangents_;
   std::unordered_map<const Value*, Derivative> seeds_;
@@ -160,13 +173,9 @@ class ForwardPass {
 
 Derivatives forwardDerivative(Builder& builder, const Activity& activity, const Derivatives& tangents,
                               Cloner inputs) {
-  std::vector<Node*> nodes = activity.nodes();
-  // A loop that no tangent passes through, such as the search for a root, need not run again.
-  if (inputs.isEmpty())
-    std::erase_if(nodes, [&](const Node* node) { return holdsLoop(*node) && !activity.isActive(*node); });
   ForwardPass forward(activity, std::move(inputs));
   for (size_t i = 0; i < tangents.size(); ++i) forward.addSeed(builder, activity.xs()[i], tangents[i]);
-  forward.propagate(builder, nodes);
+  forward.propagate(builder, activity.nodes());
   Derivatives results;
   for (const Value* y : activity.ys()) results.push_back(forward.tangentOf(y));
   return results;

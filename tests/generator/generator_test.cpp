@@ -50,7 +50,7 @@ TEST(RandomPrograms, KeepTheirMeaningThroughDerivativesAndPasses) {
 /// The passes that find something to do in a program, with shrunk thresholds.
 std::set<std::string_view> busyPasses(const Program& program) {
   ir::Module module = frontend::loadText("random.kiln", modelText({&program, 1}));
-  const ir::Function& function = module.functions.front();
+  ir::Function& function = module.functions.front();
   std::set<std::string_view> busy;
   if (!autodiff::gradientsToKeep(function).empty()) busy.insert("nested gradients");
   int values = 0;

@@ -58,7 +58,6 @@ class Draft : public Choices {
   std::vector<Variable> globals;  // Arguments, params and state.
   int64_t repeats = 1;            // How often the code that is being written can run.
   int nesting = 0;
-  int derivatives = 0;  // The statements around this code that differentiate it.
 
  private:
   void chooseSizes();

@@ -92,8 +92,7 @@ void loop(Draft& draft, Code& block) {
 }
 
 void openLoop(Draft& draft, Code& block) {
-  // A third derivative would need every step.
-  if (draft.derivatives > 0 || draft.repeats * kMostOpenSteps > 2 * kUsualSteps) return loop(draft, block);
+  if (draft.repeats * kMostOpenSteps > 2 * kUsualSteps) return loop(draft, block);
   const std::vector<Variable> carries = chooseCarries(draft, block, kMostOpenSteps);
   const std::string index = draft.newName("step");
   // The count is part of the pattern, so that no shrinking can make the loop endless.

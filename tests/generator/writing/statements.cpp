@@ -1,6 +1,5 @@
 #include "tests/generator/writing/statements.h"
 
-#include "compiler/support/setting.h"
 #include "tests/generator/writing/loops.h"
 #include "tests/generator/writing/motifs.h"
 #include "tests/generator/writing/request.h"
@@ -135,9 +134,9 @@ void branch(Draft& draft, Code& block) {
 Code costFrom(Draft& draft, Code& block, const Variable& x) {
   const size_t first = draft.locals.size();
   define(draft, block, x.type, Code("$ * $", {x.name, valueOf(draft, x.type)}));
-  const Setting<int> deeper(draft.nesting, draft.nesting + 1),
-      inside(draft.derivatives, draft.derivatives + 1);
+  ++draft.nesting;
   addStatement(draft, block);
+  --draft.nesting;
   return costOf(draft, first);
 }
 
