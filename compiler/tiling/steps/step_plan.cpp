@@ -138,10 +138,14 @@ class Planner {
         if (infoOf(node->op).cost >= kLibraryCallCost) libraryWork[arm] += typicalWork(*node);
       }
     }
+    NodeSet later(nodes_.begin(), nodes_.end());
     for (const Node* node : nodes_) {
+      later.erase(node);
       if (isView(*node) && !plan_.predicates.contains(node->operand(0)->producer)) continue;
       Conjunction arm = predicates.of(*node);
       while (!arm.empty() && work[arm] < kLeastGatheredWork) arm.pop_back();
+      // A `where` may compute its condition after its sides, which then cannot wait for it.
+      std::erase_if(arm, [&](const Predicate& known) { return later.contains(known.condition->producer); });
       if (arm.empty()) continue;
       if (2 * libraryWork[arm] > work[arm]) amongLibraryCalls_.insert(node);
       plan_.predicates.emplace(node, std::move(arm));
@@ -212,8 +216,10 @@ class Planner {
     for (const Carry& carry : loop_.carries)
       if (!atHand_.contains(carry.current)) late.insert(carry.current);
     for (const Node* node : nodes_) {
+      // Library calls gain nothing from a batch, and those that are made ahead of a break are wasted.
+      const bool mayWaste = loop_.mayBreak() && infoOf(node->op).cost >= kLibraryCallCost;
       const bool isEarly =
-          plan_.before.contains(node) || ((this->*fits)(*node) && !anyIn(needsOf(*node), late));
+          plan_.before.contains(node) || ((this->*fits)(*node) && !mayWaste && !anyIn(needsOf(*node), late));
       if (!isEarly || anyIn(node->results, plan_.moved))
         late.insert(node->results.begin(), node->results.end());
     }
