@@ -59,16 +59,22 @@ std::optional<Values> speculate(Builder& builder, Node& branch) {
 }
 
 /// Rewrites `select(p, sum + t, sum)` as `sum + select(p, t, -0)`, which rounds alike, for sums that start at
-/// a carry.
+/// a carry and end in one. Others stay as a derivative's loop has them, so that a tape can serve it.
 class IncrementSelector {
  public:
   explicit IncrementSelector(const Loop& loop) {
     for (const Carry& carry : loop.carries) sums_.insert(carry.current);
+    for (Values pending = each(loop.carries, &Carry::next); !pending.empty();) {
+      const Node* node = pending.back()->producer;
+      pending.pop_back();
+      const bool isTerm = node && (node->op == Op::Add || node->op == Op::Sub || node->op == Op::Select);
+      if (isTerm && carried_.insert(node).second) pending = std::move(pending) + node->operands;
+    }
   }
 
   std::optional<Values> operator()(Builder& builder, const Node& node) {
     if (sumBefore(node)) sums_.insert(node.result());
-    if (node.op != Op::Select) return std::nullopt;
+    if (node.op != Op::Select || !carried_.contains(&node)) return std::nullopt;
     Values then = historyOf(node.operand(1)), otherwise = historyOf(node.operand(2));
     if (then.back() != otherwise.back() || !sums_.contains(then.back())) return std::nullopt;
     Value* sum = nullptr;
@@ -109,6 +115,7 @@ class IncrementSelector {
   }
 
   ValueSet sums_;
+  NodeSet carried_;  // The sums and selections that the next carries are made by.
 };
 
 }  // namespace

@@ -1,8 +1,7 @@
 // Programs whose least budget must not grow with their length.
 
-#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 
-#include "compiler/support/diagnostic.h"
 #include "tests/loops/planned.h"
 
 namespace kiln::loops {
@@ -57,10 +56,21 @@ TEST(LoopThatDataEnds, FitsEachBudgetWithoutKnowingItsSteps) {
   }
 }
 
-TEST(LoopThatDataEnds, RefusesADerivativeThatNeedsEveryStep) {
-  const std::string text = fmt::format(fmt::runtime(kOpenLoop), "grad(sum(grad(sum(g * g), x) ** 2), x)");
-  EXPECT_THAT([&] { Planned{text}; },
-              testing::ThrowsMessage<Diagnostic>(testing::ContainsRegex("model.kiln:4:.*store every step")));
+TEST(LoopThatDataEnds, IsCheckpointedAtAnyOrder) {
+  for (const char* result : {"grad(sum(grad(sum(g * g), x) ** 2), x)", "grad(sum(jvp(g, x, x) ** 2), x)"}) {
+    const Planned model(fmt::format(fmt::runtime(kOpenLoop), result));
+    EXPECT_LE(model.at({150}).report.min_workspace_bytes, 32 << 20) << result;
+  }
+}
+
+TEST(LoopThatDataEnds, TapesTheElementsThatItsCounterPicksAndNotTheirTensor) {
+  const Planned model(R"(dim N
+    export fn f(x: f64[N]) -> (g) {
+      y, i = x, 1
+      while i < N { y[i] = y[i - 1] / 2 + sin(y[i]); i += 1 }
+      return grad(sum(y), x)
+    })");
+  EXPECT_EQ(model.at({1'000'000}).loops[0].segment_steps, 1024);
 }
 
 TEST(Workspace, CountsOnlyTheModeOfAJacobianThatTheCallTakes) {
