@@ -12,7 +12,7 @@ struct TapeCosts {
   i64 stepBytes;
   i64 snapshotBytes;
 
-  bool isUnbounded() const { return steps >= kUnboundedSteps; }
+  bool isUnbounded() const { return steps == kUnboundedSteps; }
 };
 
 struct TapeSchedule {

@@ -120,8 +120,14 @@ class Checkpointer {
     for (size_t i = 0; i < survey_.differentiated.size(); ++i) {
       const Node* node = survey_.differentiated[i];
       const auto [first, last] = versionsAt.equal_range(sourcePlaceOf(*node));
-      if (i >= writers.size() && first != last && anyIn(first->second.front()->results, survey_.stacks)) {
-        tapeOf_[node] = tapeOf_[first->second.front()];
+      // The loops of the library all stand at the line that called it.
+      const auto sameLoop = std::find_if(first, last, [&](const auto& entry) {
+        const Node& other = *entry.second.front();
+        return anyIn(other.results, survey_.stacks) &&
+               isUnbounded(other.get<LoopForm>().capacity) == isUnbounded(node->get<LoopForm>().capacity);
+      });
+      if (i >= writers.size() && sameLoop != last) {
+        tapeOf_[node] = tapeOf_[sameLoop->second.front()];
         continue;
       }
       const auto excludes = [&](const Node* other) {
@@ -235,14 +241,11 @@ class Checkpointer {
 };
 
 /// No workspace could hold a row for each step of a loop that only data ends.
-void refuseUnboundedStacks(const Function& function) {
+void expectNoUnboundedStacks(const Function& function) {
   forEachNode(*function.body, [](const Node& node) {
     for (const Value* result : node.results) {
       if (node.regions.empty() || std::ranges::none_of(result->shape(), isUnbounded)) continue;
-      throw Diagnostic(node.origin.span,
-                       "this derivative would store every step of a loop that only data ends")
-          .note({},
-                "take the outer derivative with `jvp` or `hessian`, or bound the loop: `for` with `break`");
+      throw InternalError("{}: a loop that only data ends still stores every step", node.origin.span.place());
     }
   });
 }
@@ -251,7 +254,7 @@ void refuseUnboundedStacks(const Function& function) {
 
 void checkpointLoops(Function& function, const Target& target) {
   Checkpointer(function, target.thresholds).run();
-  refuseUnboundedStacks(function);
+  expectNoUnboundedStacks(function);
 }
 
 }  // namespace kiln::tapes

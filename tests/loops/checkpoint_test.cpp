@@ -158,7 +158,8 @@ TEST(Checkpoint, OnlyTheFirstSweepChecks) {
     for x in xs { if x[0] > 0 { assert h < 0.2, "too large"; h = h * h }; h = sin(h * x) + 0.5 }
     return h, grad(sum(h), a))"),
                     kLast, false);
-  EXPECT_EQ(model.run(schedule(model, 9, 2, 2)).failure->message, "too large");
+  EXPECT_EQ(model.run(schedule(model, 9, 2, 2)).failure->message,
+            "too large (at step 1 of the loop on line 5)");
 }
 
 }  // namespace
