@@ -108,14 +108,14 @@ def solve(fit: Fit, tolerance: float) -> list[float]:
 def main() -> None:
     print('#pragma once\n\n#include "codegen_templates/common/types.h"\n')
     print("// Written by fit_coefficients.py. Each list starts with the constant term.\n")
-    print("namespace kn::math {\n\ntemplate <class T>\nstruct Coefficients;\n")
+    print("namespace kn::math {\nnamespace {\n\ntemplate <class T>\nstruct Coefficients;\n")
     for name, bits, digits, erf_limit in [("f32", 23, 9, 4), ("f64", 52, 17, 6)]:
         print(f"template <>\nstruct Coefficients<{name}> {{")
         for fit in fits(erf_limit):
             values = ", ".join(f"{c:.{digits}g}" for c in solve(fit, TOLERANCE_ULPS * 2.0**-bits))
             print(f"  /// {fit.comment}\n  static constexpr {name} {fit.name}[] = {{{values}}};")
         print("};\n")
-    print("}  // namespace kn::math")
+    print("}  // namespace\n}  // namespace kn::math")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 // Written by fit_coefficients.py. Each list starts with the constant term.
 
 namespace kn::math {
+namespace {
 
 template <class T>
 struct Coefficients;
@@ -77,4 +78,5 @@ struct Coefficients<f64> {
       -2.0767216358080269e-08, 2.0853551183978046e-09,  2.6074002909830609e-09};
 };
 
+}  // namespace
 }  // namespace kn::math

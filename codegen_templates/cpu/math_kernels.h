@@ -7,6 +7,7 @@
 // The range reductions and polynomials that the functions of math.h share.
 
 namespace kn::math {
+namespace {
 
 template <class T>
 struct Format;
@@ -242,4 +243,5 @@ KN_INLINE V finishAngle(V result, V x, f64 (*exact)(f64)) {
   }
 }
 
+}  // namespace
 }  // namespace kn::math

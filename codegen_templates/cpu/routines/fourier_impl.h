@@ -12,6 +12,7 @@
 // Any length and real signals, on top of either layout's transform of a smooth length.
 
 namespace kn::fourier {
+namespace {
 
 constexpr i64 kPointsPerPoll = 1 << 14;
 
@@ -223,6 +224,7 @@ KN_INLINE void fillFilter(const Line<T>& line) {
   line.transform(filter, sections[kFilter]);
 }
 
+}  // namespace
 }  // namespace kn::fourier
 
 namespace kn {

@@ -7,6 +7,7 @@
 // Both hold a signal and a spare one, move it to and from a tensor, and transform it at the smooth length.
 
 namespace kn::fourier {
+namespace {
 
 /// Some lines of a tensor.
 template <class T>
@@ -241,4 +242,5 @@ struct Line {
   }
 };
 
+}  // namespace
 }  // namespace kn::fourier

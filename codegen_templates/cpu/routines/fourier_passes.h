@@ -8,6 +8,7 @@
 // Stockham's FFT of a strip: a signal whose points are vectors, with a transform of its own in each lane.
 
 namespace kn::fourier {
+namespace {
 
 template <class T>
 using Vector = Vec<T, kLanes<T>>;
@@ -143,4 +144,5 @@ template <class T>
   return from;
 }
 
+}  // namespace
 }  // namespace kn::fourier

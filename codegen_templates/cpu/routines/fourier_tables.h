@@ -12,6 +12,7 @@
 //   kChirp, kFilter           exp(-pi i k^2 / length), and the scaled spectrum of its conjugate
 
 namespace kn::fourier {
+namespace {
 
 template <class T>
 struct Tables {
@@ -114,4 +115,5 @@ KN_INLINE void fillRoots(const Tables<T>& tables) {
   fillChirp(sections[kChirp], plan.chirp);
 }
 
+}  // namespace
 }  // namespace kn::fourier
