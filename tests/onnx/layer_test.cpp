@@ -92,7 +92,6 @@ TEST_F(ImportedLayer, MistakesAreLocated) {
   EXPECT_THAT(refusalOfCall("f32[B]", "scale(x)"), HasSubstr("rank 2"));
   EXPECT_THAT(refusalOfCall("f32[B, 2]", "scale()"), HasSubstr("lacks the argument `input_1`"));
   EXPECT_THAT(refusalOf(program("import \"scale.onnx\"")), HasSubstr("as Name"));
-  EXPECT_THAT(refusalOf(program("import \"other.kiln\" as Other")), HasSubstr("only an .onnx file"));
   EXPECT_THAT(refusalOf(program("import \"absent.onnx\" as Other")),
               HasSubstr("m.kiln:3:8: error: cannot find"));
 

@@ -84,9 +84,9 @@ Arrays variablesOf(Call call, const Array& y, const Arguments& arguments) {
 
 /// The `v` that goes with a tensor. A weak tensor is held as f64, whichever float `v` is.
 Array directionFor(numpy::Builder& b, const Array& tensor, const Value& v) {
-  const Value widened =
-      tensor.weak() && v.array() ? cast(b, *v.array(), {tensor.dtype(), v.array()->weak()}) : v;
-  return conformLoosely(b, widened, tensor.type(), "`v`");
+  const Array given = toArray(b, v, "`v`");
+  return conformLoosely(b, tensor.weak() ? cast(b, given, {tensor.dtype(), given.weak()}) : given,
+                        tensor.type(), "`v`");
 }
 
 /// Stacks `product(e)` for each tensor `e` like `basis` that has a single 1.
@@ -147,6 +147,9 @@ Value vjp(Call call) {
 Value jvp(Call call) {
   const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `jvp`");
   const Arrays variables = variablesOf(call, y, {call.argument("x")}), tangents = tensorsOf(call.value("v"));
+  if (call.value("x").array())
+    return pushForward(call.b, y, variables.front(),
+                       directionFor(call.b, variables.front(), call.value("v")));
   if (variables.empty() || !sameStructure(call.value("x"), call.value("v")))
     throw mustBe(call.b, "`v` of `jvp`", "like `x`, " + describe(call.value("x")), call.value("v"));
   Array total;
