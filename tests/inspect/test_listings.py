@@ -150,3 +150,18 @@ def test_the_memory_report_names_tapes_and_lists_no_empty_buffer(shell: Shell) -
     )
     largest = shell.out("kiln memory m.kiln T=1000").split("Largest buffers")[1]
     assert "y_tape" in largest and " 0 B " not in largest
+
+
+def test_a_solvers_loops_are_counted_apart_though_they_stand_on_one_line(shell: Shell) -> None:
+    shell.write(
+        "m.kiln",
+        """import "std/ode.kiln" as ode
+        export fn f(k: f64) -> (g) {
+          fn slope(t, y) { return -k * y }
+          return grad(ode.solve(slope, 1, [0, 5])[1], k)
+        }""",
+    )
+    times, steps = shell.json("kiln run m.kiln k=1 --stats")["loops"]
+    assert (times["steps"], times["forward_steps"], steps["steps"]) == (2, 2, -1)
+    assert steps["forward_steps"] > 10
+    assert "by data" in shell.run("kiln memory m.kiln").stdout

@@ -85,18 +85,3 @@ def test_the_grammar_tells_names_from_numbers_and_soft_keywords() -> None:
     }
     assert scope_of("minimize loss with adam()", "with") == "keyword.other.kiln"
     assert scope_of("y = by * x", "by") is None and scope_of("y = x2", "2") is None
-
-
-def test_a_solvers_loops_are_counted_apart_though_they_stand_on_one_line(shell: Shell) -> None:
-    shell.write(
-        "m.kiln",
-        """import "std/ode.kiln" as ode
-        export fn f(k: f64) -> (g) {
-          fn slope(t, y) { return -k * y }
-          return grad(ode.solve(slope, 1, [0, 5])[1], k)
-        }""",
-    )
-    times, steps = shell.json("kiln run m.kiln k=1 --stats")["stats"]["loops"]
-    assert (times["steps"], times["forward_steps"], steps["steps"]) == (2, 2, -1)
-    assert steps["forward_steps"] > 10
-    assert "by data" in shell.run("kiln memory m.kiln").stdout
