@@ -7,7 +7,7 @@ namespace kiln::generator {
 
 void functionWithRule(Draft& draft, Code& block) {
   const Type type{draft.real, draft.anyType().shape};
-  const std::string name = draft.newName("f");
+  const std::string name = draft.newName("g");
   const Code argument = valueOf(draft, type);
   if (draft.percent(50)) {
     const std::string gain = defineAny(draft, block, type).name;
@@ -28,7 +28,7 @@ void implicitRoot(Draft& draft, Code& block) {
   constexpr int kMostDense = 9;
   const Type type{draft.real, draft.anyType().shape};
   if (draft.repeats > 5 || !draft.fits(type.shape)) return functionWithRule(draft, block);
-  const std::string next = draft.newName("f"), solver = draft.newName("f"), x = draft.newName("x");
+  const std::string next = draft.newName("g"), solver = draft.newName("g"), x = draft.newName("x");
   const std::string given = define(draft, block, type, {"tanh($)", {valueOf(draft, type)}}).name;
   // It contracts fifty times at each step, and couples the elements.
   block.parts.push_back(
