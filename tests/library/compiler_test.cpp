@@ -54,7 +54,9 @@ TEST(Compiler, BuildsFiftyModelsFromTwoThreadsAfterAFailure) {
 
 TEST(Compiler, MakesTheSameSmallLibraryEachTime) {
   const std::string first = readContents(build(kSum, ScratchFolder() / "libm.so"));
+#ifndef KILN_SANITIZERS  // Their checks are most of the code.
   EXPECT_LT(first.size(), 200'000);
+#endif
   EXPECT_TRUE(first == readContents(build(kSum, ScratchFolder() / "libm.so")));
 }
 
