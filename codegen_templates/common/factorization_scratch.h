@@ -10,12 +10,6 @@ enum class Factorization : u8 { Qr, Eigh, Svd };
 
 namespace scratch {
 
-/// 1 from a threshold on, and 0 below it.
-template <class Int>
-KN_INLINE Int reaches(const Int& size, i64 threshold) {
-  return atMost(floorDiv(size, Int(threshold)), 1);
-}
-
 /// At least `oddLines` of so many elements.
 template <class Int>
 KN_INLINE Int rowBytes(const Int& count, i64 elementBytes) {

@@ -148,8 +148,8 @@ template <class Int>
 KN_INLINE Workspace<Int> workspaceFor(const Plan<Int>& plan, const Int& lines, const Int& workers,
                                       i64 elementBytes, const Thresholds& thresholds = kThresholds) {
   const i64 unshared = thresholds.maxUnsharedLength;
-  const Int hasStrips = scratch::atMost(floorDiv(lines, Int(thresholds.minStripLines)), 1);
-  const Int isLong = scratch::atMost(floorDiv(plan.smooth, Int(unshared + 1)), 1);
+  const Int hasStrips = scratch::reaches(lines, thresholds.minStripLines);
+  const Int isLong = scratch::reaches(plan.smooth, unshared + 1);
   const Int strip = (maximum(plan.columns, hasStrips * plan.stripRoots) + Int(1)) * Int(2 * kCacheLine);
   const Int worker = strip * Int(2) +
                      linePlane(scratch::atMost(plan.smooth, unshared), plan.columns) * Int(4 * elementBytes);

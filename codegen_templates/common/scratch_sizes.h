@@ -33,6 +33,12 @@ KN_INLINE Int atMost(const Int& x, i64 limit) {
   return minimum(x, Int(limit));
 }
 
+/// 1 from a threshold on, and 0 below it.
+template <class Int>
+KN_INLINE Int reaches(const Int& size, i64 threshold) {
+  return atMost(floorDiv(size, Int(threshold)), 1);
+}
+
 template <class Int>
 KN_INLINE Int padded(const Int& x, i64 multiple) {
   return floorDiv(x + Int(multiple - 1), Int(multiple)) * Int(multiple);
@@ -135,7 +141,7 @@ KN_INLINE Int convWinogradScratchBytes(const Int& filterSize, const Int& pixels,
                                        const Int& workers, i64 elementBytes, const Int& quota,
                                        const Thresholds& thresholds = kThresholds) {
   const i64 worker = scratch::winogradWorkerBytes(channels, elementBytes, thresholds);
-  return maximum(scratch::atMost(floorDiv(quota, Int(worker)), 1) * workers * Int(worker),
+  return maximum(scratch::reaches(quota, worker) * workers * Int(worker),
                  convScratchBytes(filterSize, pixels, workers, elementBytes,
                                   scratch::atMost(quota, thresholds.convQuota), thresholds));
 }

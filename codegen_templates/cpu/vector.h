@@ -277,4 +277,19 @@ KN_INLINE T reduceLanes(Vec<T, N> v, Combine combine) {
 KN_REDUCTIONS(KN_REDUCE_LANES)
 #undef KN_REDUCE_LANES
 
+/// Transposes each square of `kOrder` neighbouring lanes in as many rows.
+template <int kOrder, int N, class T>
+KN_INLINE void transposeSquares(Vec<T, N>* rows) {
+  KN_UNROLLED
+  for (int round = 1; round < kOrder; round *= 2) {
+    Vec<T, N> mixed[kOrder];
+    KN_UNROLLED
+    for (int i = 0; i < kOrder / 2; ++i) {
+      mixed[2 * i] = Lanes<N>::template interleave<kOrder, 0>(rows[i], rows[i + kOrder / 2]);
+      mixed[2 * i + 1] = Lanes<N>::template interleave<kOrder, kOrder / 2>(rows[i], rows[i + kOrder / 2]);
+    }
+    __builtin_memcpy(rows, mixed, sizeof mixed);
+  }
+}
+
 }  // namespace kn

@@ -45,9 +45,6 @@ Expr skewPart(const Expr& x) { return 0.5 * (x - transposed(x)); }
 /// The diagonal of xᵀ y, without its other elements.
 Expr diagonalBetween(const Expr& x, const Expr& y) { return sum(x * y, {x->rank() - 2}); }
 
-/// A sum that may have no terms.
-void addTerm(std::optional<Expr>& total, const Expr& term) { total = total ? *total + term : term; }
-
 std::vector<Expr> givenOf(Builder& builder, const Derivatives& cotangents) {
   std::vector<Expr> given;
   for (const Derivative& cotangent : cotangents)

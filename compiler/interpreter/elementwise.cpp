@@ -74,10 +74,8 @@ double applyToFloats(Op op, const FloatOperands& operands) {
     case Op::NotEqual: return a != b;
     case Op::Less: return a < b;
     case Op::LessEqual: return a <= b;
-    default: break;
+    default: return applySpecialFunction(op, operands.data());
   }
-  if (const std::optional<double> result = applySpecialFunction(op, operands.data())) return *result;
-  throw InternalError("`{}` does not take floats", ir::infoOf(op).name);
 }
 
 /// A negative power is the true one, truncated.

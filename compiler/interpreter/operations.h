@@ -14,8 +14,8 @@ struct KnownWindow {
 };
 
 ir::Literal mapElements(ir::Op op, ir::DType dtype, const Literals& operands);
-/// Of one element of each operand. Gives nothing for another operation.
-std::optional<double> applySpecialFunction(ir::Op op, const double* operands);
+/// Of one element of each operand.
+double applySpecialFunction(ir::Op op, const double* operands);
 
 void fillIota(ir::Literal& result, int axis);
 void broadcast(ir::Literal& result, const ir::Literal& x, const ir::Axes& axes);

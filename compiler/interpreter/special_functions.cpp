@@ -4,6 +4,7 @@
 
 #include "codegen_templates/common/special/scalars.h"
 #include "compiler/interpreter/operations.h"
+#include "compiler/support/diagnostic.h"
 
 // The functions that a kernel takes in vectors are worked out here by their definitions, in long double. The
 // others are the kernels' own code.
@@ -12,31 +13,30 @@ namespace kiln::interpreter {
 namespace {
 
 using ir::Op;
-using Wide = long double;
 
-constexpr Wide kRootOfTwo = std::numbers::sqrt2_v<Wide>;
-constexpr Wide kInverseRootOfPi = std::numbers::inv_sqrtpi_v<Wide>;
+constexpr WideFloat kRootOfTwo = std::numbers::sqrt2_v<WideFloat>;
+constexpr WideFloat kInverseRootOfPi = std::numbers::inv_sqrtpi_v<WideFloat>;
 
-Wide scaledErfc(Wide x) {
+WideFloat scaledErfc(WideFloat x) {
   if (!(x > 20)) return std::exp(x * x) * std::erfc(x);
-  Wide series = 1;
+  WideFloat series = 1;
   for (int k = 12; k > 0; --k) series = 1 - (k - 0.5L) / (x * x) * series;
   return kInverseRootOfPi * series / x;
 }
 
-Wide normalCdf(Wide x) { return std::erfc(-x / kRootOfTwo) / 2; }
+WideFloat normalCdf(WideFloat x) { return std::erfc(-x / kRootOfTwo) / 2; }
 
-Wide logNormalCdf(Wide x) {
+WideFloat logNormalCdf(WideFloat x) {
   return x > 0 ? std::log1p(-normalCdf(-x)) : std::log(scaledErfc(-x / kRootOfTwo) / 2) - x * x / 2;
 }
 
 /// The y >= 0 with erf(y) = x and erfc(y) = complement, by Newton's method on -log(erfc(y)), which is convex.
-Wide erfRoot(Wide x, Wide complement) {
-  if (complement == 0) return std::numeric_limits<Wide>::infinity();
-  const Wide target = x < 0.5 ? -std::log1p(-x) : -std::log(complement);
-  Wide y = std::min(std::sqrt(target), target);
+WideFloat erfRoot(WideFloat x, WideFloat complement) {
+  if (complement == 0) return std::numeric_limits<WideFloat>::infinity();
+  const WideFloat target = x < 0.5 ? -std::log1p(-x) : -std::log(complement);
+  WideFloat y = std::min(std::sqrt(target), target);
   for (int step = 0; step < 8; ++step) {
-    const Wide reached = y < 0.5 ? -std::log1p(-std::erf(y)) : y * y - std::log(scaledErfc(y));
+    const WideFloat reached = y < 0.5 ? -std::log1p(-std::erf(y)) : y * y - std::log(scaledErfc(y));
     y += (target - reached) * scaledErfc(y) / (2 * kInverseRootOfPi);
   }
   return y;
@@ -54,8 +54,8 @@ double partialOf(F function, const double* operands) {
 
 }  // namespace
 
-std::optional<double> applySpecialFunction(Op op, const double* operands) {
-  const Wide x = operands[0];
+double applySpecialFunction(Op op, const double* operands) {
+  const WideFloat x = operands[0];
   switch (op) {
     case Op::Hypot: return std::hypot(operands[0], operands[1]);
     case Op::Logit: return x < 0.25 ? std::log(x / (1 - x)) : 2 * std::atanh(2 * x - 1);
@@ -73,7 +73,7 @@ std::optional<double> applySpecialFunction(Op op, const double* operands) {
 #undef KN_MEANING_OF
     case Op::GammaLogQuantile: return kn::special::gammaLogQuantile(operands[0], operands[1]);
     case Op::DrawPoisson: return kn::special::drawPoisson(operands[0], operands[1]);
-    default: return std::nullopt;
+    default: throw InternalError("`{}` does not take floats", ir::infoOf(op).name);
   }
 }
 

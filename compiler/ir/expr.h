@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <optional>
 
 #include "compiler/ir/builder.h"
 
@@ -50,6 +51,9 @@ inline Expr lessEqual(Term a, Term b) { return apply(Op::LessEqual, {a, b}); }
 inline Expr where(Term condition, Term then, Term otherwise) {
   return apply(Op::Select, {condition, then, otherwise});
 }
+
+/// Adds to a sum that may have no terms yet.
+inline void addTerm(std::optional<Expr>& total, const Expr& term) { total = total ? *total + term : term; }
 
 /// a * b, as a term of a product with these guards.
 Expr multiply(const Expr& a, const Expr& b, Guards guards);

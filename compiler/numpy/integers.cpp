@@ -79,10 +79,6 @@ bool mayLeaveI64(const Size& size) {
   });
 }
 
-void assertAll(Builder& b, const Array& condition, const std::string& message) {
-  b.assertThat(all(b, condition, ir::axisRange(0, condition.rank())), message);
-}
-
 }  // namespace
 
 std::optional<Array> applyExactly(const Builder& b, Op op, const Array& x, const Array& y) {

@@ -76,8 +76,6 @@ Array solveWith(Builder& b, Op op, const Array& a, const Array& right, const ir:
   });
 }
 
-Array transposeMatrices(Builder& b, const Array& x) { return swapAxes(b, x, x.rank() - 2, x.rank() - 1); }
-
 }  // namespace
 
 Array matmul(Builder& b, const Array& x, const Array& y) {

@@ -18,11 +18,6 @@ Array randomBits(Builder& b, const Array& key, const Shape& shape) {
   return deriveKey(b, key, Array(b.reshape(b.iota({elementCount(shape)}, 0), shape)));
 }
 
-void assertEverywhere(Builder& b, const Array& condition, const std::string& message) {
-  b.assertThat(condition.rank() == 0 ? condition : all(b, condition, ir::axisRange(0, condition.rank())),
-               message);
-}
-
 }  // namespace
 
 Array deriveKey(Builder& b, const Array& key, const Array& counter) {
@@ -57,13 +52,13 @@ Array randomInteger(Builder& b, const Array& key, const Shape& shape, const Arra
     return Array(b.emit(broadcastTo(b, convert(b, bound, kIndex), shape)));
   };
   const Array first = each(low), end = each(high);
-  assertEverywhere(b, less(b, first, end), "`low` must be below `high` in `random_integer`");
+  assertAll(b, less(b, first, end), "`low` must be below `high` in `random_integer`");
   return add(b, first, apply(b, Op::DrawBelow, subtract(b, end, first), bits));
 }
 
 Array randomGamma(Builder& b, const Array& key, const Array& alpha) {
   const Array zero = Array::ofSize(0), shape = cast(b, alpha, {DType::F64});
-  assertEverywhere(b, invert(b, less(b, shape, zero)), "the `alpha` of `random_gamma` cannot be negative");
+  assertAll(b, invert(b, less(b, shape, zero)), "the `alpha` of `random_gamma` cannot be negative");
   // The logarithm of a draw has moderate derivatives even where the draw itself underflows.
   const Array normal = randomNormal(b, key, alpha.shape(), DType::F64);
   const Array draw = apply(b, Op::Exp, apply(b, Op::GammaLogQuantile, shape, normal));
@@ -74,7 +69,7 @@ Array randomPoisson(Builder& b, const Array& key, const Array& rate) {
   const Array mean = cast(b, rate, {DType::F64});
   const Array isValid =
       both(b, lessEqual(b, Array::ofSize(0), mean), lessEqual(b, mean, Array::ofFloat(kHighestRate)));
-  assertEverywhere(b, isValid, "the `rate` of `random_poisson` must be from 0 to 9e18");
+  assertAll(b, isValid, "the `rate` of `random_poisson` must be from 0 to 9e18");
   return cast(b, apply(b, Op::DrawPoisson, mean, randomUniform(b, key, rate.shape(), DType::F64)), kIndex);
 }
 
@@ -83,8 +78,7 @@ Array randomCategorical(Builder& b, const Array& key, const Array& logits) {
     throw b.error("the `logits` of `random_categorical` need an axis of classes, but are {}", logits.str());
   const Axes classes = {logits.rank() - 1};
   const Array scores = cast(b, logits, {DType::F64}), peak = max(b, scores, classes);
-  assertEverywhere(b, isFinite(b, peak),
-                   "each row of `logits` needs a finite maximum in `random_categorical`");
+  assertAll(b, isFinite(b, peak), "each row of `logits` needs a finite maximum in `random_categorical`");
   // The greatest score wins, once each has Gumbel's noise. That is finite, so -inf never does.
   const Array uniform =
       apply(b, Op::Maximum, randomUniform(b, key, logits.shape(), DType::F64), Array::ofFloat(0x1p-54));

@@ -105,6 +105,11 @@ Array standardDeviation(Builder& b, const Array& x, const Axes& axes, const Arra
   return rootOfSquares(b, variance(b, x, axes, ddof));
 }
 
+void assertAll(Builder& b, const Array& condition, const std::string& message, std::string_view suffix,
+               const Arrays& details) {
+  b.assertThat(all(b, condition, ir::axisRange(0, condition.rank())), message, suffix, details);
+}
+
 Array keepDims(Builder& b, const Array& reduced, const Axes& axes) {
   Shape shape = reduced.shape();
   for (const int axis : axes) shape.insert(shape.begin() + axis, 1);

@@ -20,6 +20,10 @@ Array norm(Builder& b, const Array& x, const Axes& axes);
 Array variance(Builder& b, const Array& x, const Axes& axes, const Array& ddof);
 Array standardDeviation(Builder& b, const Array& x, const Axes& axes, const Array& ddof);
 
+/// `Builder::assertThat`, for every element of a condition.
+void assertAll(Builder& b, const Array& condition, const std::string& message, std::string_view suffix = {},
+               const Arrays& details = {});
+
 /// Puts back the axes that a reduction dropped, with size 1.
 Array keepDims(Builder& b, const Array& reduced, const Axes& axes);
 

@@ -104,6 +104,11 @@ Array swapAxes(Builder& b, const Array& x, int first, int second) {
   return transpose(b, x, axes);
 }
 
+Array transposeMatrices(Builder& b, const Array& x) {
+  requireMatrix(b, x);
+  return swapAxes(b, x, x.rank() - 2, x.rank() - 1);
+}
+
 Array squeeze(Builder& b, const Array& x, const Axes& axes) {
   for (const int axis : axes)
     if (x.shape()[axis] != 1)

@@ -15,6 +15,7 @@ Array transpose(Builder& b, const Array& x, const Axes& axes);
 /// Reverses the axes.
 Array transpose(Builder& b, const Array& x);
 Array swapAxes(Builder& b, const Array& x, int first, int second);
+Array transposeMatrices(Builder& b, const Array& x);
 Array squeeze(Builder& b, const Array& x, const Axes& axes);
 
 /// These take at least one part.

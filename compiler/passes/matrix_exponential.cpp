@@ -24,15 +24,13 @@ constexpr int kNormHeadroom = 40;
 /// zero.
 using Jet = std::vector<std::optional<Expr>>;
 
-void addTo(std::optional<Expr>& total, const Expr& term) { total = total ? *total + term : term; }
-
 /// By Leibniz's rule.
 Jet productOfJets(const Jet& x, const Jet& y) {
   Jet product(x.size());
   for (size_t left = 0; left < x.size(); ++left) {
     for (size_t right = 0; right < y.size(); ++right)
       if ((left & right) == 0 && x[left] && y[right])
-        addTo(product[left | right], matmul(*x[left], *y[right]));
+        addTerm(product[left | right], matmul(*x[left], *y[right]));
   }
   return product;
 }
@@ -49,7 +47,7 @@ Jet taylorPolynomial(const Jet& x, int degree) {
     if (term % kHornerPower == 0) total = productOfJets(total, powers.back());
     const Jet& power = powers[(term - 1) % kHornerPower];
     for (size_t part = 0; part < x.size(); ++part)
-      if (power[part]) addTo(total[part], coefficients[term] * *power[part]);
+      if (power[part]) addTerm(total[part], coefficients[term] * *power[part]);
   }
   return total;
 }
@@ -80,7 +78,7 @@ struct SplitPower {
     Jet square = productOfJets(x, x);
     const Expr byRow = perRow(kept, value);
     const Expr weights = byRow + perColumn(kept, value);
-    for (size_t part = 0; part < x.size(); ++part) addTo(square[part], weights * *x[part]);
+    for (size_t part = 0; part < x.size(); ++part) addTerm(square[part], weights * *x[part]);
     return {std::move(square), kept};
   }
 

@@ -24,7 +24,7 @@ constexpr double kDeviations[] = {-30, -4.1, -3.9, -1, 0, 0.4, 3.9, 4.1, 30};
 template <class... Numbers>
 double meaningOf(Op op, Numbers... numbers) {
   const double operands[] = {static_cast<double>(numbers)...};
-  return interpreter::applySpecialFunction(op, operands).value();
+  return interpreter::applySpecialFunction(op, operands);
 }
 
 /// The sum of exp(logTerm(k)) from `first` to `last`.

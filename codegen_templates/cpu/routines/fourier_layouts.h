@@ -24,21 +24,6 @@ KN_INLINE void exchange(Signal<T>& a, Signal<T>& b) {
   b = first;
 }
 
-template <class T>
-KN_INLINE void transposeSquare(Vector<T>* rows) {
-  constexpr int N = kLanes<T>;
-  KN_UNROLLED
-  for (int round = 1; round < N; round *= 2) {
-    Vector<T> mixed[N];
-    KN_UNROLLED
-    for (int i = 0; i < N / 2; ++i) {
-      mixed[2 * i] = Lanes<N>::template interleave<N, 0>(rows[i], rows[i + N / 2]);
-      mixed[2 * i + 1] = Lanes<N>::template interleave<N, N / 2>(rows[i], rows[i + N / 2]);
-    }
-    __builtin_memcpy(rows, mixed, sizeof mixed);
-  }
-}
-
 /// Point k of the lines becomes the vector at `to + k * pitch`, with zeros in the other lanes.
 template <class T>
 [[gnu::noinline]] static void readStrip(Lines<T> from, i64 lines, i64 points, T* to, i64 pitch) {
@@ -58,7 +43,7 @@ template <class T>
     KN_UNROLLED
     for (int i = 0; i < N; ++i)
       square[i] = i < lines ? loadFirst<N>(from.data + i * from.lineStep + k, points - k) : Vector<T>{};
-    transposeSquare<T>(square);
+    transposeSquares<N, N, T>(square);
     KN_UNROLLED
     for (int i = 0; i < N; ++i)
       if (k + i < points) store(to + (k + i) * pitch, square[i]);
@@ -82,7 +67,7 @@ template <class T>
     Vector<T> square[N];
     KN_UNROLLED
     for (int i = 0; i < N; ++i) square[i] = load<N>(from + minimum(k + i, points - 1) * pitch);
-    transposeSquare<T>(square);
+    transposeSquares<N, N, T>(square);
     KN_UNROLLED
     for (int i = 0; i < N; ++i)
       if (i < lines) storeFirst(to.data + i * to.lineStep + k, square[i], points - k);
@@ -222,8 +207,8 @@ struct Line {
         re[i] = z.re;
         im[i] = z.im;
       }
-      transposeSquare<T>(re);
-      transposeSquare<T>(im);
+      transposeSquares<N, N, T>(re);
+      transposeSquares<N, N, T>(im);
       const Signal<T> to = stripOfRows(row).from(column);
       KN_UNROLLED
       for (int i = 0; i < N; ++i)

@@ -24,16 +24,7 @@ KN_INLINE void transposeBlock(const T* from, i64 columnStride, T* to, i64 rowStr
     rows[i] =
         pick<N>(load<kGroup>(from + i * columnStride), load<kGroup>(from + (i + N - kGroup) * columnStride));
   }
-  KN_UNROLLED
-  for (int round = 1; round < kGroup; round *= 2) {
-    Vec<T, N> mixed[kGroup];
-    KN_UNROLLED
-    for (int i = 0; i < kGroup / 2; ++i) {
-      mixed[2 * i] = Lanes<N>::template interleave<kGroup, 0>(rows[i], rows[i + kGroup / 2]);
-      mixed[2 * i + 1] = Lanes<N>::template interleave<kGroup, kGroup / 2>(rows[i], rows[i + kGroup / 2]);
-    }
-    __builtin_memcpy(rows, mixed, sizeof rows);
-  }
+  transposeSquares<kGroup, N, T>(rows);
   KN_UNROLLED
   for (int i = 0; i < kGroup; ++i) store(to + i * rowStride, rows[i]);
 }

@@ -11,14 +11,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kLibraryFolder = "std/";
-
 /// The files that are meant to be imported, and not their parts.
 std::string listLibrary() {
   std::string names;
   for (const EmbeddedSource& source : embeddedSources())
-    if (source.name.starts_with(kLibraryFolder) && std::ranges::count(source.name, '/') == 1)
-      names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", source.name);
+    if (!source.module().empty()) names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", source.name);
   return names;
 }
 

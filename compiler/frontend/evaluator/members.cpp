@@ -61,10 +61,7 @@ std::optional<Value> attributeOfTensor(numpy::Builder& b, const Array& x, const 
   if (name == "size") return Array::ofSize(elementCount(x.shape()));
   if (name == "dtype") return x.dtype();
   if (name == "T") return transpose(b, x);
-  if (name == "mT") {
-    requireMatrix(b, x);
-    return swapAxes(b, x, x.rank() - 2, x.rank() - 1);
-  }
+  if (name == "mT") return transposeMatrices(b, x);
   if (name != "shape") return std::nullopt;
   Values sizes;
   for (const ir::Size& size : x.shape()) sizes.emplace_back(Array::ofSize(size));

@@ -71,7 +71,7 @@ void run(Context& c, const ast::Assert& assertion) {
                                   ? toText(c.b, evaluate(c, *assertion.message), "an assertion's message")
                                   : "the assertion " + quote(assertion.condition->span) + " does not hold";
   const auto [steps, indices] = describeSteps(c);
-  c.b.assertThat(all(c.b, *condition, ir::axisRange(0, condition->rank())), message, steps, indices);
+  assertAll(c.b, *condition, message, steps, indices);
 }
 
 }  // namespace

@@ -32,17 +32,10 @@ size_t editDistance(std::string_view a, std::string_view b) {
   return cost.back().back();
 }
 
-/// "ode" for "std/ode.kiln", and "" for a file that users do not import.
-std::string_view moduleOf(const EmbeddedSource& source) {
-  constexpr std::string_view kFolder = "std/";
-  const std::string_view stem = source.name.substr(0, source.name.rfind('.'));
-  return stem.rfind('/') == kFolder.size() - 1 ? stem.substr(kFolder.size()) : "";
-}
-
 /// Adds the import of a module that the advice calls.
 std::string withImport(std::string_view advice) {
   for (const EmbeddedSource& source : embeddedSources()) {
-    const std::string_view module = moduleOf(source);
+    const std::string_view module = source.module();
     if (!module.empty() && advice.find(fmt::format("`{}.", module)) != advice.npos)
       return fmt::format(R"({}, with `import "{}" as {}`)", advice, source.name, module);
   }
@@ -108,15 +101,15 @@ std::string adviceForLibraryName(std::string_view name, std::string_view module)
   const std::string heading = fmt::format("\nfn {}(", name);
   for (const EmbeddedSource& source : embeddedSources()) {
     const size_t start = source.text.find(heading);
-    if (start == source.text.npos || moduleOf(source).empty() ||
-        (!module.empty() && moduleOf(source) != module))
+    if (start == source.text.npos || source.module().empty() ||
+        (!module.empty() && source.module() != module))
       continue;
     const std::string_view rest = source.text.substr(start + heading.size());
     const size_t end = rest.find_first_of("=)");
     const bool hasOptions = rest[end] == '=';
     const std::string_view required = rest.substr(0, hasOptions ? rest.rfind(' ', end) + 1 : end);
     return withImport(
-        fmt::format("write `{}.{}({}{})`", moduleOf(source), name, required, hasOptions ? "…" : ""));
+        fmt::format("write `{}.{}({}{})`", source.module(), name, required, hasOptions ? "…" : ""));
   }
   return "";
 }
@@ -132,7 +125,7 @@ std::string adviceForKeyword(std::string_view keyword, const std::vector<std::st
 
 bool looksLikePackage(std::string_view name) {
   return isForeignPackage(name) || !oursFor(foreignDistributions(), name).empty() ||
-         std::ranges::count(embeddedSources(), name, moduleOf) > 0;
+         std::ranges::count(embeddedSources(), name, &EmbeddedSource::module) > 0;
 }
 
 }  // namespace kiln::frontend
