@@ -20,5 +20,7 @@ kiln_add_library(autodiff
     reverse_mode.cpp
     rules.cpp
     special_rules.cpp
+    spectral_functions.cpp
     spectral_rules.cpp
+    tie_terms.cpp
   DEPENDS kiln_analysis)

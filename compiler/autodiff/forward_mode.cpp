@@ -6,6 +6,7 @@
 #include "compiler/autodiff/nested_gradients.h"
 #include "compiler/autodiff/recompute.h"
 #include "compiler/autodiff/rules.h"
+#include "compiler/autodiff/tie_terms.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 
@@ -39,8 +40,9 @@ class ForwardPass {
     return valueOrZeros(builder, tangentOf(primal), primal->type);
   }
 
-  void propagate(const Builder& outer, const std::vector<Node*>& nodes) {
-    for (const Node* node : nodes) {
+  void propagate(const Builder& outer, const Region& region) {
+    const SpectralFunctions spectralFunctions = findSpectralFunctions(region, activity_);
+    for (const Node* node : region.nodes) {
       Builder builder = builderFor(outer, *node);
       const bool isActive = activity_.isActive(*node);
       for (const Value* result : node->results) tangents_.erase(result);
@@ -52,6 +54,8 @@ class ForwardPass {
         if (!reused_.contains(node)) recompute(builder, primals_, *node);
         if (isActive) node->op == Op::Vjp ? pushRequest(builder, *node) : push(builder, *node);
       }
+      for (const SpectralFunction& function : spectralFunctions)
+        if (function.result->producer == node) pushTies(builder, function);
       // One x may be computed from another.
       for (const Value* result : node->results)
         if (seeds_.contains(result)) setTangent(result, add(builder, tangentOf(result), seeds_[result]));
@@ -69,6 +73,13 @@ class ForwardPass {
     for (size_t i = 0; i < tangents.size(); ++i) setTangent(node.result(i), tangents[i]);
   }
 
+  void pushTies(Builder& builder, const SpectralFunction& function) {
+    const Derivative tangent = tangentOf(function.factorization->operand(0));
+    if (!tangent) return;
+    const Derivative term = pushTieTerm(builder, function, primals_, tangent);
+    setTangent(function.result, add(builder, tangentOf(function.result), term));
+  }
+
   void pushRequest(Builder& builder, const Node& vjp) {
     const auto tangentOfInput = [&](const Value* input) { return tangentOf(input); };
     const Derivatives tangents = pushGradient(builder, vjp, tangentOfInput, primals_);
@@ -81,7 +92,7 @@ class ForwardPass {
     std::vector<bool> masked(node.results.size());
     for (const Region* original : node.regions) {
       Builder branch = builder.nested();
-      propagate(branch, original->nodes);
+      propagate(branch, *original);
       Values& results = branch.region()->results = primals_[original->results];
       for (size_t i = 0; i < node.results.size(); ++i) {
         if (!activity_.isActive(node.result(i))) continue;
@@ -111,7 +122,7 @@ class ForwardPass {
     loop.reverse = original.reverse;
     loop.pin = original.pin;
     enterBody(builder, both, original);
-    propagate(both.body(), original.body->nodes);
+    propagate(both.body(), *original.body);
     bool isStale = false;
     for (const Carry& carry : original.carries) isStale |= maskedCarries_.note(carry, tangentOf(carry.next));
     if (isStale) return false;
@@ -175,7 +186,7 @@ Derivatives forwardDerivative(Builder& builder, const Activity& activity, const 
                               Cloner inputs) {
   ForwardPass forward(activity, std::move(inputs));
   for (size_t i = 0; i < tangents.size(); ++i) forward.addSeed(builder, activity.xs()[i], tangents[i]);
-  forward.propagate(builder, activity.nodes());
+  forward.propagate(builder, {.nodes = activity.nodes()});
   Derivatives results;
   for (const Value* y : activity.ys()) results.push_back(forward.tangentOf(y));
   return results;

@@ -7,6 +7,7 @@
 #include "compiler/autodiff/nested_gradients.h"
 #include "compiler/autodiff/recompute.h"
 #include "compiler/autodiff/rules.h"
+#include "compiler/autodiff/tie_terms.h"
 #include "compiler/ir/control_flow.h"
 
 namespace kiln::autodiff {
@@ -62,12 +63,15 @@ class ReversePass {
   Derivative total(const Value* primal) { return cotangents_.total(builder_, primal); }
   Value* totalOrZeros(const Value* primal) { return valueOrZeros(builder_, total(primal), primal->type); }
 
-  void propagate(const std::vector<Node*>& nodes) {
+  void propagate(const Region& region) {
     const Builder outer = builder_;
-    for (auto place = nodes.rbegin(); place != nodes.rend(); ++place) {
+    const SpectralFunctions spectralFunctions = findSpectralFunctions(region, activity_);
+    for (auto place = region.nodes.rbegin(); place != region.nodes.rend(); ++place) {
       const Node& node = **place;
       if (!activity_.isActive(node)) continue;
       builder_ = builderFor(outer, node);
+      for (const SpectralFunction& function : spectralFunctions)
+        if (function.result->producer == &node) pullTies(function);
       Node& copy = *primals_[node.result()]->producer;
       if (node.op == Op::Loop) {
         pullLoop(node, copy);
@@ -87,7 +91,7 @@ class ReversePass {
 
   void recomputeAndPropagate(const Region& region) {
     for (const Node* node : region.nodes) recompute(builder_, primals_, *node);
-    propagate(region.nodes);
+    propagate(region);
   }
 
   void pull(const Node& node, const Node& copy) {
@@ -101,6 +105,13 @@ class ReversePass {
         (hasRule(node) ? kCustomRule : ruleOf(node.op)).pull(builder_, copy, cotangents, wanted);
     for (size_t i = 0; i < wanted.size(); ++i)
       if (wanted[i]) cotangents_.add(builder_, node.operand(i), std::move(contributions[i]));
+  }
+
+  void pullTies(const SpectralFunction& function) {
+    const Derivative cotangent = total(function.result);
+    if (!cotangent) return;
+    if (const Derivative term = pullTieTerm(builder_, function, primals_, cotangent))
+      add(function.factorization->operand(0), term);
   }
 
   void pullRequest(const Node& vjp) {
@@ -237,7 +248,7 @@ Derivatives reverseDerivative(Builder& builder, const Activity& activity, const 
   MaskedCarries maskedCarries;
   ReversePass reverse(activity, primals, maskedCarries, builder);
   for (size_t i = 0; i < cotangents.size(); ++i) reverse.add(activity.ys()[i], cotangents[i]);
-  reverse.propagate(activity.nodes());
+  reverse.propagate({.nodes = activity.nodes()});
   Derivatives gradients;
   for (const Value* x : activity.xs()) gradients.push_back(reverse.total(x));
   return gradients;
