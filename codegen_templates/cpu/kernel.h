@@ -16,6 +16,7 @@
 #include "codegen_templates/cpu/routines/sort.h"
 #include "codegen_templates/cpu/script.h"
 #include "codegen_templates/cpu/stopwatch.h"
+#include "codegen_templates/cpu/transpose.h"
 #include "codegen_templates/cpu/vector.h"
 
 namespace kn {

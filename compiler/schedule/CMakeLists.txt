@@ -4,6 +4,7 @@ kiln_add_library(schedule
     cpu/cpu_emitter.cpp
     cpu/cpu_routines.cpp
     cpu/pack_operands.cpp
+    cpu/transposed_blocks.cpp
     cuda/blas.cpp
     cuda/convolve_by_products.cpp
     cuda/cuda_emitter.cpp

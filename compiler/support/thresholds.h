@@ -45,6 +45,8 @@ struct Thresholds {
   double weightBytesPerRow = 48 << 10;
   int64_t fewestLoopRows = 8;
   int64_t fewestCarriedElements = 64;
+  /// Without weights, rows that carry so many elements are enough for a tile, however few they are.
+  int64_t ampleCarriedElements = 1024;
 
   /// A loop over examples is batched if it may have so many steps, and then takes at most so many at a time.
   int64_t fewestMappedRows = 3;
@@ -128,6 +130,12 @@ struct Thresholds {
   /// Threads share a vector axis in pieces of at least this many elements, so that they write different
   /// lines. It is a power of two.
   int64_t minSharedElements = 64;
+  /// An operand that is read across its rows is transposed in square blocks with so many bytes to a side,
+  int64_t transposedSideBytes = 256;
+  /// unless it is known to be thinner than this.
+  double minTransposedSide = 8;
+  /// If those blocks fill so many bytes, they are written past the caches.
+  int64_t minStreamedBytes = 8 << 20;
   /// Inside a loop, a sweep of no more positions is not worth a call.
   int64_t maxInlinePositions = 2048;
   /// Clang's time grows faster than the length of a function, so past this much code sweeps become kernels.

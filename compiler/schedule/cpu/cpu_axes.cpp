@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/schedule/cpu/transposed_blocks.h"
 #include "compiler/schedule/lowering/size_classes.h"
 
 namespace kiln::schedule {
@@ -19,6 +20,8 @@ constexpr int kLightCost = 16;
 /// this cost it has enough independent work, and no registers to spare.
 constexpr int kMaxPairedCost = 160;
 constexpr double kMinStagedReuse = 4;
+constexpr int kLaneByLaneCost = 48;
+constexpr int kMigrationCost = 32;
 
 bool indirectionVaries(const Sweep::Access& access, const std::vector<bool>& varying) {
   return (access.extraOffset && varying[*access.extraOffset]) || (access.valid && varying[*access.valid]);
@@ -52,11 +55,10 @@ class Chooser {
         thresholds_(thresholds),
         accesses_(sweep.accesses()),
         small_(hasAtMost(sweep.extents, thresholds.maxUnrolledPositions)) {
-    int widest = 4;
     for (const Sweep::Access* access : accesses_) {
-      if (access->view.buffer) widest = std::max(widest, ir::bytesOf(access->view.buffer->dtype));
+      if (access->view.buffer) widestBytes_ = std::max(widestBytes_, ir::bytesOf(access->view.buffer->dtype));
     }
-    nativeLanes_ = vectorBytes / widest;
+    nativeLanes_ = vectorBytes / widestBytes_;
     for (const Size& extent : sweep.extents) extents_.push_back(std::max(estimate(extent), 1.0));
   }
 
@@ -75,9 +77,9 @@ class Chooser {
       const Sweep::Access& access = sweep_.terms[i].access;
       if (goesLaneByLane(access, best) && isWorthStaging(access)) best.staged.push_back(i);
     }
-    best.mayBeShort = best.vector && isReduced(sweep_, *best.vector) && sweep_.cost() <= kLightCost &&
-                      !sweep_.extents[*best.vector].isConstant() &&
-                      extents_.size() > sweep_.reducedAxes.size();
+    if (best.vector && !best.unrolled) best.acrossBlocks = axisAcrossBlocks(best);
+    if (mayHaveShortRows(best)) best.shortRowLanes = nativeLanes_;
+    best.cycleShare = cycleShare(best);
     best.shared = sharedAxis(best);
     return best;
   }
@@ -168,6 +170,33 @@ class Chooser {
     return lanes;
   }
 
+  /// Wide vectors and sums in blocks suit long rows, and would be most of the work of a short one.
+  bool mayHaveShortRows(const CpuAxes& axes) const {
+    if (!axes.vector || sweep_.reducedAxes.empty() || sweep_.extents[*axes.vector].isConstant()) return false;
+    if (!isReduced(sweep_, *axes.vector)) return axes.lanes > nativeLanes_;
+    return extents_.size() > sweep_.reducedAxes.size() && sweep_.cost() <= kMaxPairedCost;
+  }
+
+  /// The axis along which a load lies that is strided along the vector axis, if both may be long.
+  std::optional<int> axisAcrossBlocks(const CpuAxes& axes) const {
+    const auto isLong = [&](int axis) { return extents_[axis] >= thresholds_.minTransposedSide; };
+    if (!sweep_.reducedAxes.empty() || sweep_.ordered || small_ || !isLong(*axes.vector)) return std::nullopt;
+    for (size_t i = 0; i < sweep_.terms.size(); ++i) {
+      for (size_t axis = 0; axis < extents_.size() && std::ranges::count(axes.staged, i) == 0; ++axis)
+        if (isLong(axis) && liesAcross(sweep_.terms[i].access, *axes.vector, axis)) return axis;
+    }
+    return std::nullopt;
+  }
+
+  /// Data that changes cores takes as long as much arithmetic. So all light sweeps count alike, and those over
+  /// one shape are all shared or all not.
+  int cycleShare(const CpuAxes& axes) const {
+    if (!axes.vector) return sweep_.cost() * kSharesPerCycle / 2;
+    int cost = sweep_.cost();
+    for (const Sweep::Access* access : accesses_) cost += goesLaneByLane(*access, axes) ? kLaneByLaneCost : 0;
+    return std::max(cost - kMigrationCost, kLightCost) * widestBytes_ / 4;
+  }
+
   std::optional<int> sharedAxis(const CpuAxes& axes) const {
     if (sweep_.ordered || axes.unrolled ||
         hasAtMost(sweep_.extents, thresholds_.minSharedWork / sweep_.cost()))
@@ -186,6 +215,7 @@ class Chooser {
   const Thresholds& thresholds_;
   std::vector<Sweep::Access*> accesses_;
   bool small_;
+  int widestBytes_ = 4;
   int nativeLanes_;
   std::vector<double> extents_;
 };

@@ -12,6 +12,8 @@ struct CpuAxes : NestAxes {
   int codeSize = 0;  // Roughly, in instructions.
   /// Loads that are strided along the vector axis and read many times over, so worth transposing first.
   std::vector<int> staged;
+  /// Other such loads lie along this axis, and are transposed a block at a time.
+  std::optional<int> acrossBlocks;
 };
 
 /// Sorts and merges the sweep's axes, and gives each its role.

@@ -5,6 +5,7 @@
 #include "codegen_templates/common/scratch_sizes.h"
 #include "compiler/schedule/cpu/cpu_axes.h"
 #include "compiler/schedule/cpu/cpu_routines.h"
+#include "compiler/schedule/cpu/transposed_blocks.h"
 #include "compiler/schedule/lowering/size_classes.h"
 
 namespace kiln::schedule {
@@ -59,7 +60,8 @@ void CpuEmitter::emitSweep(Sweep sweep, const std::string& name) {
     View& view = sweep.terms[term].access.view;
     view = staged(view, sweep.extents, *axes.vector);
   }
-  LoopNest loops = emitLoopNest(sweep, axes, thresholds(), entry().declarations);
+  LoopNest loops = axes.acrossBlocks ? emitInTransposedBlocks(sweep, axes, thresholds(), entry().declarations)
+                                     : emitLoopNest(sweep, axes, thresholds(), entry().declarations);
   const auto append = [&] { emitWork(std::move(loops.body), sweep.work()); };
   if (loops.range) {
     // The code that shares the work is then part of the kernel, which is emitted once however often it runs.

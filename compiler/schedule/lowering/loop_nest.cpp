@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "compiler/schedule/fusion/sweep_axes.h"
 #include "compiler/schedule/lowering/size_classes.h"
 
 namespace kiln::schedule {
@@ -17,8 +18,9 @@ constexpr int kMaxRepeatedCost = 56;
 /// An unrolled loop of no more steps is written out here, which compiles faster.
 constexpr int64_t kMaxWrittenSteps = 2;
 
-/// Shorter rows are reduced sooner one element at a time than across the lanes of a vector.
-constexpr int64_t kShortRow = 12;
+/// The most vectors in a short row: one that is summed along, and one that is not.
+constexpr int64_t kShortReducedRow = 4;
+constexpr int64_t kShortKeptRow = 2;
 
 SharedRange sharedRange(const Sweep& sweep, const NestAxes& axes, const Thresholds& thresholds,
                         Declarations& declarations) {
@@ -27,7 +29,7 @@ SharedRange sharedRange(const Sweep& sweep, const NestAxes& axes, const Threshol
       ir::elementCount(ir::sizesAt(sweep.extents, ir::otherAxes({axis}, sweep.extents.size())));
   const int64_t grain = axis == axes.vector ? std::max<int64_t>(axes.lanes, thresholds.minSharedElements) : 1;
   return {declarations.newSymbol("begin"), declarations.newSymbol("end"), sweep.extents[axis], grain,
-          ir::ceilDiv(others * sweep.cost(), axes.vector ? 8 : 2)};
+          ir::ceilDiv(others * axes.cycleShare, kSharesPerCycle)};
 }
 
 /// Whether a sweep may have far more positions than any tensor that it touches, as a sum over all pairs has.
@@ -47,12 +49,13 @@ bool outgrowsItsTensors(const Sweep& sweep, const Thresholds& thresholds) {
 class LoopWriter {
  public:
   LoopWriter(const Sweep& sweep, const NestAxes& axes, const Thresholds& thresholds,
-             Declarations& declarations, const std::optional<SharedRange>& range)
+             Declarations& declarations, const std::optional<SharedRange>& range, bool hasShortRows = false)
       : sweep_(sweep),
         axes_(axes),
         thresholds_(thresholds),
         declarations_(declarations),
         range_(range),
+        hasShortRows_(hasShortRows),
         position_(sweep.extents.size()) {}
 
   Block write() {
@@ -114,7 +117,7 @@ class LoopWriter {
       inner();
       count_.reset();
     };
-    if (sweep_.cost() > kMaxRepeatedCost && !axes_.unrolled) {
+    if (hasShortRows_ || (sweep_.cost() > kMaxRepeatedCost && !axes_.unrolled)) {
       return repeat(axis, begin, end, step, position, [&] { partial(extent - position); });
     }
     repeat(axis, begin, ir::minimum(end, tail), step, position, inner);
@@ -138,8 +141,10 @@ class LoopWriter {
   bool sumsInBlocks(const Sweep::Output& output) const {
     if (output.combiner != ir::Combiner::Sum || !ir::isFloat(dtypeOf(output))) return false;
     ir::Shape steps;
-    for (const int axis : sweep_.reducedAxes)
-      steps.push_back(ir::ceilDiv(sweep_.extents[axis], stepOf(axis)));
+    for (const int axis : sweep_.reducedAxes) {
+      const bool isShort = hasShortRows_ && axis == axes_.vector;
+      steps.push_back(isShort ? kShortReducedRow : ir::ceilDiv(sweep_.extents[axis], stepOf(axis)));
+    }
     const int64_t block = thresholds_.sumBlock;
     return !hasAtMost(steps, isSingle(dtypeOf(output)) ? 4 * block : block * block);
   }
@@ -200,6 +205,7 @@ class LoopWriter {
   const Thresholds& thresholds_;
   Declarations& declarations_;
   const std::optional<SharedRange>& range_;
+  bool hasShortRows_;
   Block* block_ = nullptr;
   std::vector<Size> position_;
   std::optional<Size> count_;
@@ -213,10 +219,12 @@ LoopNest emitLoopNest(const Sweep& sweep, const NestAxes& axes, const Thresholds
   LoopNest loops;
   if (axes.shared) loops.range = sharedRange(sweep, axes, thresholds, declarations);
   loops.body = LoopWriter(sweep, axes, thresholds, declarations, loops.range).write();
-  if (axes.mayBeShort) {
-    const NestAxes scalar{{}, axes.shared};
-    If choice{infix(sweep.extents[*axes.vector], "<", kShortRow),
-              LoopWriter(sweep, scalar, thresholds, declarations, loops.range).write(),
+  if (axes.shortRowLanes) {
+    NestAxes narrow = axes;
+    narrow.lanes = *axes.shortRowLanes;
+    const int64_t vectors = isReduced(sweep, *axes.vector) ? kShortReducedRow : kShortKeptRow;
+    If choice{infix(sweep.extents[*axes.vector], "<=", vectors * narrow.lanes),
+              LoopWriter(sweep, narrow, thresholds, declarations, loops.range, true).write(),
               std::move(loops.body)};
     loops.body = {std::move(choice)};
   }

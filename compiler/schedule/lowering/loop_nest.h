@@ -8,10 +8,14 @@
 /// A sweep as one thread runs it: a thread of a CPU, or the only one of a GPU's kernel.
 namespace kiln::schedule {
 
+inline constexpr int kSharesPerCycle = 32;
+
 struct NestAxes : VectorAxis {
   std::optional<int> shared;  // Between threads.
   std::optional<int> rolled;  // Stays a loop, although the others are unrolled.
-  bool mayBeShort = false;  // The vector axis is reduced many times over, and only the call knows its length.
+  int cycleShare = 0;         // The time of a position, in units of 1 / kSharesPerCycle.
+  /// If only the call knows how long the many rows along the vector axis are: the lanes for short ones.
+  std::optional<int> shortRowLanes;
 };
 
 struct LoopNest {

@@ -217,6 +217,8 @@ void SweepBody::store(const Sweep::Access& access, Expr value) {
     if (stride == 0 && !access.extraOffset) {
       return Assign{Element{access.view.buffer, access.view.address.at(position_)}, value};
     }
+    if (axes_.streams && coversWholeVector(access))
+      return Evaluate{call("storeOrStream", {pointer, value, *axes_.streams})};
     if (stride == 0 || coversWholeVector(access)) return Evaluate{call("store", {pointer, value})};
     if (const auto lanes = laneByLaneCount(access)) {
       return Evaluate{call(fmt::format("storeLanes<{}>", *lanes), {pointer, stride, value})};

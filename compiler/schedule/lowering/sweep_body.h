@@ -13,6 +13,8 @@ struct VectorAxis {
   int lanes = 1;
   bool unrolled = false;      // All axes are, so that the sweep is straight-line code.
   std::vector<bool> varying;  // For each term, whether it changes along the vector axis.
+  /// Whether to write whole vectors past the caches, if that is ever so.
+  std::optional<Expr> streams;
 };
 
 /// Writes the statements for one position of a sweep, or for one vector of positions.

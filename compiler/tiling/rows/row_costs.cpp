@@ -116,8 +116,9 @@ Size rowsOfLoops(const RowGroup& group, const Thresholds& thresholds) {
       carried += elementsPerRow(node->results[i], split.results[i]);
   }
   const auto forWeights = static_cast<int64_t>(weights / thresholds.weightBytesPerRow);
-  return maximum(std::max(forWeights, thresholds.fewestLoopRows),
-                 floorDiv(thresholds.fewestCarriedElements, carried));
+  Size rows = std::max(forWeights, thresholds.fewestLoopRows);
+  if (weights == 0) rows = minimum(rows, floorDiv(thresholds.ampleCarriedElements, carried) + 1);
+  return maximum(rows, floorDiv(thresholds.fewestCarriedElements, carried));
 }
 
 }  // namespace
