@@ -67,11 +67,22 @@ constexpr bool kStores = true;
 
 KN_INLINE u64 firstBits(i64 count) { return __builtin_ia32_bzhi_di(~u64{0}, maximum(minimum(count, 64), 0)); }
 
+/// The mask that `load` takes for a V: from a count of lanes, or from a bool for each.
+template <class V>
+KN_INLINE u64 maskOf(i64 count) {
+  return firstBits(count);
+}
+template <class V, int N>
+KN_INLINE u64 maskOf(Vec<u8, N> valid) {
+  constexpr int kBits = maximum(N, 8);
+  return __builtin_bit_cast(unsigned _BitInt(kBits), convert<bool>(pick<kBits>(valid)));
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define KN_MASKED(Element, bytes, suffix, Pointee)                                                     \
-  KN_INLINE auto load(const void* p, Vec<Element, bytes / sizeof(Element)> zero, i64 count) {          \
+  KN_INLINE auto load(const void* p, Vec<Element, bytes / sizeof(Element)> zero, u64 mask) { \
     using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                          \
-    return __builtin_ia32_load##suffix##_mask(static_cast<const Pointee*>(p), zero, firstBits(count)); \
+    return __builtin_ia32_load##suffix##_mask(static_cast<const Pointee*>(p), zero, mask); \
   }                                                                                                    \
   KN_INLINE void store(void* p, Vec<Element, bytes / sizeof(Element)> v, i64 count) {                  \
     using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                          \
@@ -93,11 +104,21 @@ template <class T>
 constexpr bool kLoads = sizeof(T) >= 4;
 constexpr bool kStores = false;  // AVX2 has them, but AMD's take dozens of cycles.
 
+template <class V>
+KN_INLINE auto maskOf(i64 count) {
+  return firstLanes<V>(count);
+}
+template <class V, int N>
+KN_INLINE auto maskOf(Vec<u8, N> valid) {
+  return maskFor<V>(valid);
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define KN_MASKED(Element, bytes, suffix)                                                                  \
-  KN_INLINE auto load(const void* p, Vec<Element, (bytes) / sizeof(Element)> zero, i64 count) {            \
+  template <class Mask> \
+  KN_INLINE auto load(const void* p, Vec<Element, (bytes) / sizeof(Element)> /*zero*/, Mask mask) {            \
     using Raw = Element __attribute__((vector_size(bytes)));                                               \
-    return __builtin_ia32_maskload##suffix(static_cast<const Raw*>(p), firstLanes<decltype(zero)>(count)); \
+    return __builtin_ia32_maskload##suffix(static_cast<const Raw*>(p), mask); \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 KN_MASKED(f32, 16, ps)
@@ -111,6 +132,8 @@ void store(Unused...) = delete;
 template <class T>
 constexpr bool kLoads = false;
 constexpr bool kStores = false;
+template <class V, class Lanes>
+int maskOf(Lanes);
 template <class... Unused>
 void load(Unused...) = delete;
 template <class... Unused>
@@ -129,6 +152,13 @@ KN_INLINE auto raw(Vec<T, N> v) {
   }
 }
 
+/// For a width that the hardware has.
+template <int N, class T, class Wanted>
+KN_INLINE Vec<T, N> loadWhole(const T* p, Wanted wanted) {
+  const auto zero = raw(Vec<T, N>{});
+  return __builtin_bit_cast(Vec<T, N>, load(p, zero, maskOf<decltype(raw(Vec<T, N>{}))>(wanted)));
+}
+
 template <int N, class T>
 KN_INLINE Vec<T, N> loadAnyWidth(const T* p, i64 count) {
   if constexpr (N > kLanes<T>) {
@@ -136,7 +166,7 @@ KN_INLINE Vec<T, N> loadAnyWidth(const T* p, i64 count) {
   } else if constexpr (N * sizeof(T) < 16) {
     return pick<N>(loadAnyWidth<16 / sizeof(T)>(p, minimum(count, N)));
   } else {
-    return __builtin_bit_cast(Vec<T, N>, load(p, raw(Vec<T, N>{}), count));
+    return loadWhole<N>(p, count);
   }
 }
 
@@ -255,6 +285,18 @@ KN_INLINE Vec<T, N> gather(const T* p, Vec<i64, N> offsets, Vec<u8, N> valid) {
     v[lane] = *reinterpret_cast<const T*>(addresses[lane]);  // NOLINT(performance-no-int-to-ptr)
   }
   return v;
+}
+
+/// p[lane], or zero where not `valid`.
+template <class T, int N>
+KN_INLINE Vec<T, N> loadWhere(const T* p, Vec<u8, N> valid) {
+  if constexpr (!masked::kLoads<T> || N * sizeof(T) < 16) {
+    return gather(p, ramp<N>(0, 1), valid);
+  } else if constexpr (N > kLanes<T>) {
+    return pick<N>(loadWhere(p, pick<N / 2>(valid)), loadWhere(p + N / 2, pick<N / 2, N / 2>(valid)));
+  } else {
+    return masked::loadWhole<N>(p, valid);
+  }
 }
 
 /// Combines the upper half with the lower until one lane is left.

@@ -12,9 +12,11 @@ using namespace ir;
 
 namespace {
 
-bool mayRunForAllRows(const Region& arm) {
-  const auto isPlain = [](const Node* node) { return node->regions.empty() && node->op != Op::Require; };
-  return std::ranges::all_of(arm.nodes, isPlain) && typicalWork(arm) < kLeastGatheredWork;
+bool isPlain(const Region& arm) {
+  return std::ranges::all_of(arm.nodes, [](const Node* node) {
+    return node->op == Op::If ? isPlain(*node->regions[0]) && isPlain(*node->regions[1])
+                              : node->regions.empty() && node->op != Op::Require;
+  });
 }
 
 }  // namespace
@@ -81,6 +83,11 @@ void Batcher::addDivergentIf(const Node& node) {
     results.push_back(builder_.undefined({result->dtype(), withLeading(rows_, result->shape())}));
   for (const Value* sum : sums) results.push_back(summed(common_->previousSums.at(sum)));
 
+  // Nearly all rows pass a test for `break`, so gathering those would save nothing.
+  const auto mayRunForAllRows = [&](const Region& arm) {
+    const bool isRestOfStep = node.operand(0) == exit_ && &arm == node.regions[1];
+    return isPlain(arm) && (isRestOfStep || typicalWork(arm) < kLeastGatheredWork);
+  };
   // The arm that runs for all rows goes first, so that the other overwrites its share.
   const bool elseFirst = mayRunForAllRows(*node.regions[1]);
   for (const bool holds : {!elseFirst, elseFirst}) {

@@ -27,6 +27,7 @@ class Batcher::LoopBatcher {
     loop.reverse = original_.reverse;
     loop.pin = original_.pin;
     loop.zeroesRest = original_.zeroesRest;
+    if (const Node* negation = original_.proceed->producerIf(Op::BitXor)) step_.exit_ = negation->operand(0);
     outer.trackSums(sums_);
     outer.common_->shared.map(original_.index, loop.index);
   }

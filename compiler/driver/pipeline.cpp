@@ -11,6 +11,8 @@
 #include "compiler/passes/decompose.h"
 #include "compiler/passes/expand_small.h"
 #include "compiler/passes/form_branches.h"
+#include "compiler/passes/fuse_borders.h"
+#include "compiler/passes/gather_results.h"
 #include "compiler/passes/hoist.h"
 #include "compiler/passes/if_conversion.h"
 #include "compiler/passes/inline_calls.h"
@@ -21,6 +23,7 @@
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink.h"
 #include "compiler/passes/sparse_gradients.h"
+#include "compiler/passes/split_components.h"
 #include "compiler/passes/spread_names.h"
 #include "compiler/passes/stabilize.h"
 #include "compiler/schedule/cpu/pack_operands.h"
@@ -76,6 +79,7 @@ constexpr Pass kPipeline[] = {
     {"decompose", passes::decompose},
     {"dead-code", passes::removeDeadCode},
     {"simplify", passes::simplify, Optimizing},
+    {"gather-results", passes::gatherResults, Optimizing},
     {"join-updates", passes::joinUpdates, Optimizing},
     {"narrow-updates", passes::narrowUpdates, Optimizing},
     {"arrange-products", passes::arrangeProducts, Optimizing},
@@ -104,8 +108,10 @@ constexpr Pass kPipeline[] = {
     {"expand-small", passes::expandSmall, Optimizing},
     {"pack-operands", schedule::packOperands, Optimizing, TargetKind::Cpu},
     {"simplify-expanded", passes::simplify, Optimizing},
+    {"split-components", passes::splitComponents, Optimizing, TargetKind::Cpu},
     {"hoist-expanded", passes::hoistInvariants, Optimizing},
     {"contract-accumulations", passes::contractAccumulations, Optimizing},
+    {"fuse-borders", passes::fuseBorders, Optimizing, TargetKind::Cpu},
     {"replay-stretches", schedule::replayStretches, Optimizing},
     {"remove-barriers", passes::removeBarriers},
     {"order-updates", passes::orderUpdates, Optimizing},

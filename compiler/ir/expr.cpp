@@ -44,6 +44,16 @@ Expr reduce(const Expr& x, Combiner combiner, const Axes& axes) {
   return x.with(x.builder().reduce(x.value(), combiner, axes));
 }
 
+Op operationOf(Combiner combiner) {
+  switch (combiner) {
+    case Combiner::Product: return Op::Mul;
+    case Combiner::Max: return Op::Maximum;
+    case Combiner::Min: return Op::Minimum;
+    case Combiner::Sum: break;
+  }
+  return Op::Add;
+}
+
 Expr sum(const Expr& x, const Axes& axes) { return x.with(x.builder().sum(x.value(), axes)); }
 
 Expr spread(const Expr& reduced, const Shape& shape, const Axes& axes) {

@@ -65,6 +65,8 @@ Expr cast(const Expr& x, DType dtype);
 /// Each element's position along an axis of `x`, which counts from the end if negative.
 Expr positions(const Expr& x, int axis);
 Expr reduce(const Expr& x, Combiner combiner, const Axes& axes);
+/// The elementwise operation that joins two values as a reduction does.
+Op operationOf(Combiner combiner);
 Expr sum(const Expr& x, const Axes& axes);
 /// Repeats the result of a reduction along the `axes` of `shape` that the reduction dropped.
 Expr spread(const Expr& reduced, const Shape& shape, const Axes& axes);

@@ -2,11 +2,15 @@ kiln_add_library(passes
   SOURCES
     arrange_products.cpp
     cofactors.cpp
+    components/choice.cpp
+    components/components.cpp
     contract.cpp
     dead_code.cpp
     decompose.cpp
     expand_small.cpp
     form_branches.cpp
+    fuse_borders.cpp
+    gather_results.cpp
     hoist.cpp
     if_conversion.cpp
     inline_calls.cpp
@@ -27,6 +31,7 @@ kiln_add_library(passes
     sparse/row_formulas.cpp
     sparse/row_list.cpp
     sparse_gradients.cpp
+    split_components.cpp
     spread_names.cpp
     stabilize.cpp
     stabilize/distributions.cpp

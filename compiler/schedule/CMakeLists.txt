@@ -17,6 +17,7 @@ kiln_add_library(schedule
     cuda/residency.cpp
     cuda/transfers.cpp
     fusion/fusion.cpp
+    fusion/interior.cpp
     fusion/sweep.cpp
     fusion/sweep_axes.cpp
     loop_ir/lifetimes.cpp

@@ -17,6 +17,16 @@ struct Thresholds {
   int64_t largestTriangle = 6;
   int64_t largestPivoted = 4;  // Pivoting without branches takes n^3 selections.
 
+  // ---- Short axes and thin borders ----
+
+  /// A tensor may be split into its components if its last axes are no longer than this, and give no more.
+  int64_t longestShortAxis = 16;
+  int64_t mostComponents = 64;
+  /// The most operations that a function's split nodes may become.
+  int64_t mostComponentNodes = 3000;
+  /// Sweeps read through a pad or a shift of at most so many elements.
+  int64_t widestBorder = 8;
+
   // ---- Tiles of rows, and of steps that only accumulate ----
 
   /// Work that repays handing it to another thread.
@@ -51,6 +61,7 @@ struct Thresholds {
   /// A loop over examples is batched if it may have so many steps, and then takes at most so many at a time.
   int64_t fewestMappedRows = 3;
   int64_t mostMappedRows = 64;
+  int64_t mostDivergentRows = 32;  // The same if all wait for the one whose inner loop runs longest.
   int64_t fewestScalarRows = 8;  // A call with fewer runs recurrences on scalars one by one.
   double leastMapGain = 0.6;     // The share of its time that batching must speed up.
 

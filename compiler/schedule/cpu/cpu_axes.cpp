@@ -23,29 +23,12 @@ constexpr double kMinStagedReuse = 4;
 constexpr int kLaneByLaneCost = 48;
 constexpr int kMigrationCost = 32;
 
-bool indirectionVaries(const Sweep::Access& access, const std::vector<bool>& varying) {
-  return (access.extraOffset && varying[*access.extraOffset]) || (access.valid && varying[*access.valid]);
-}
-
-std::vector<bool> termsVaryingAlong(const Sweep& sweep, std::optional<int> axis) {
-  std::vector<bool> varying(sweep.terms.size());
-  for (size_t i = 0; axis && i < varying.size(); ++i) {
-    const Sweep::Term& term = sweep.terms[i];
-    if (term.kind == Kind::Apply) {
-      varying[i] =
-          std::any_of(term.operands.begin(), term.operands.end(), [&](int it) { return varying[it]; });
-    } else if (term.kind != Kind::Constant) {
-      varying[i] = term.access.view.address.strides[*axis] != 0 || indirectionVaries(term.access, varying);
-    }
-  }
-  return varying;
-}
-
 bool goesLaneByLane(const Sweep::Access& access, const CpuAxes& axes) {
   if (!access.view.buffer) return false;
   const Size& stride = access.view.address.strides[*axes.vector];
   const bool isStrided = stride != 0 && stride != 1 && stride != -1;
-  return isStrided || indirectionVaries(access, axes.varying);
+  const bool onlyMasks = stride != -1 && !(access.extraOffset && axes.varying[*access.extraOffset]);
+  return isStrided || (access.indirectionVaries(axes.varying) && !onlyMasks);
 }
 
 class Chooser {
@@ -86,7 +69,7 @@ class Chooser {
 
  private:
   CpuAxes along(std::optional<int> axis) const {
-    CpuAxes axes{{{.vector = axis, .varying = termsVaryingAlong(sweep_, axis)}}};
+    CpuAxes axes{{{.vector = axis, .varying = sweep_.termsVaryingAlong(axis)}}};
     if (!axis) return axes;
     const auto length = sweep_.extents[*axis].asConstant();
     const bool inRegisters = length && *length <= thresholds_.maxRegisterElements && small_;
@@ -99,7 +82,7 @@ class Chooser {
     if (axes.lanes == 1 || (sweep_.ordered && *axes.vector + 1 != extents_.size())) return false;
     return std::all_of(sweep_.outputs.begin(), sweep_.outputs.end(), [&](const Sweep::Output& output) {
       const bool moves = output.access.view.address.strides[*axes.vector] != 0;
-      return output.combiner || (moves && !indirectionVaries(output.access, axes.varying));
+      return output.combiner || (moves && !output.access.indirectionVaries(axes.varying));
     });
   }
 

@@ -55,6 +55,46 @@ bool Sweep::readsOnlyInStep(const View& view) const {
   });
 }
 
+std::optional<Affine> Sweep::asAffine(int term) const {
+  constexpr int64_t kSafeFromOverflow = int64_t{1} << 31;
+  const Term& it = terms[term];
+  if (it.kind == Kind::Position) return it.access.view.address;
+  if (it.kind == Kind::Constant) {
+    const int64_t number = it.constant->integerAt(0);
+    if (number < -kSafeFromOverflow || number > kSafeFromOverflow) return std::nullopt;
+    return Affine{number, std::vector<Size>(extents.size())};
+  }
+  if (it.kind == Kind::Apply && it.op == Op::Mul) {
+    const int constant = terms[it.operands[0]].kind == Kind::Constant ? 0 : 1;
+    const auto factor = asAffine(it.operands[constant]);
+    const bool scalesPosition = factor && terms[it.operands[constant]].kind == Kind::Constant &&
+                                terms[it.operands[1 - constant]].kind == Kind::Position;
+    if (!scalesPosition) return std::nullopt;
+    Affine product{0, std::vector<Size>(extents.size())};
+    product.addMultiple(*asAffine(it.operands[1 - constant]), factor->offset);
+    return product;
+  }
+  if (it.kind != Kind::Apply || (it.op != Op::Add && it.op != Op::Sub)) return std::nullopt;
+  auto sum = asAffine(it.operands[0]);
+  const auto right = sum ? asAffine(it.operands[1]) : std::nullopt;
+  if (!right) return std::nullopt;
+  sum->addMultiple(*right, it.op == Op::Add ? 1 : -1);
+  return sum;
+}
+
+std::vector<bool> Sweep::termsVaryingAlong(std::optional<int> axis) const {
+  std::vector<bool> varying(terms.size());
+  for (size_t i = 0; axis && i < varying.size(); ++i) {
+    const Term& term = terms[i];
+    if (term.kind == Kind::Apply) {
+      varying[i] = std::ranges::any_of(term.operands, [&](int operand) { return varying[operand]; });
+    } else if (term.kind != Kind::Constant) {
+      varying[i] = term.access.view.address.strides[*axis] != 0 || term.access.indirectionVaries(varying);
+    }
+  }
+  return varying;
+}
+
 SweepBuilder::SweepBuilder(ir::Shape extents, const Sources& sources)
     : sweep_{std::move(extents)}, sources_(sources) {}
 
@@ -137,34 +177,6 @@ int SweepBuilder::elementwise(const ir::Node& node, const IndexMap& at) {
   return apply(node.op, node.result()->dtype(), std::move(operands));
 }
 
-/// Sees through sums and constant factors, so that an index such as `start + arange(n)` gives plain loads.
-std::optional<Affine> SweepBuilder::asAffine(int term) const {
-  constexpr int64_t kSafeFromOverflow = int64_t{1} << 31;
-  const Sweep::Term& it = sweep_.terms[term];
-  if (it.kind == Kind::Position) return it.access.view.address;
-  if (it.kind == Kind::Constant) {
-    const int64_t number = it.constant->integerAt(0);
-    if (number < -kSafeFromOverflow || number > kSafeFromOverflow) return std::nullopt;
-    return Affine{number, std::vector<Size>(rank())};
-  }
-  if (it.kind == Kind::Apply && it.op == Op::Mul) {
-    const int constant = sweep_.terms[it.operands[0]].kind == Kind::Constant ? 0 : 1;
-    const auto factor = asAffine(it.operands[constant]);
-    const bool scalesPosition = factor && sweep_.terms[it.operands[constant]].kind == Kind::Constant &&
-                                sweep_.terms[it.operands[1 - constant]].kind == Kind::Position;
-    if (!scalesPosition) return std::nullopt;
-    Affine product{0, std::vector<Size>(rank())};
-    product.addMultiple(*asAffine(it.operands[1 - constant]), factor->offset);
-    return product;
-  }
-  if (it.kind != Kind::Apply || (it.op != Op::Add && it.op != Op::Sub)) return std::nullopt;
-  auto sum = asAffine(it.operands[0]);
-  const auto right = sum ? asAffine(it.operands[1]) : std::nullopt;
-  if (!right) return std::nullopt;
-  sum->addMultiple(*right, it.op == Op::Add ? 1 : -1);
-  return sum;
-}
-
 bool SweepBuilder::provablyWithin(const Affine& index, const Size& size) const {
   Size low = index.offset;
   Size high = index.offset;
@@ -185,7 +197,7 @@ int SweepBuilder::offsetOf(const Sweep::Access& access) {
 ir::Axes SweepBuilder::collidingAxes(const ir::Values& indices) {
   ir::Axes axes = ir::axisRange(0, indices[0]->rank());
   for (ir::Value* index : indices) {
-    const auto affine = asAffine(read(index));
+    const auto affine = sweep_.asAffine(read(index));
     if (!affine || std::count(affine->strides.begin(), affine->strides.end(), 0) != rank() - 1) continue;
     std::erase_if(axes,
                   [&](int axis) { return affine->strides[axis].isConstant() && affine->strides[axis] != 0; });
@@ -206,7 +218,7 @@ Sweep::Access SweepBuilder::pick(const View& base, const ir::Shape& shape, const
   };
   for (size_t axis = 0; axis < indices.size(); ++axis) {
     const int index = read(indices[axis], indexAt);
-    if (const auto affine = asAffine(index)) {
+    if (const auto affine = sweep_.asAffine(index)) {
       baseAt[axis] = *affine;
       if (provablyWithin(*affine, shape[axis])) continue;
     } else {

@@ -18,6 +18,9 @@ struct Sweep {
     std::optional<int> valid;  // A bool term: where it is false, reading gives 0 and writing does nothing.
 
     bool isIndirect() const { return extraOffset || valid; }
+    bool indirectionVaries(const std::vector<bool>& varying) const {
+      return (extraOffset && varying[*extraOffset]) || (valid && varying[*valid]);
+    }
   };
 
   struct Term {
@@ -54,6 +57,9 @@ struct Sweep {
   int cost() const;
   /// Whether it reads the buffer of `view` only as `view` itself, so that it can write there as it goes.
   bool readsOnlyInStep(const View& view) const;
+  /// Sees through sums and constant factors, so that an index such as `start + arange(n)` gives plain loads.
+  std::optional<Affine> asAffine(int term) const;
+  std::vector<bool> termsVaryingAlong(std::optional<int> axis) const;
 };
 
 /// Turns values into the terms of a sweep, working out through their producers those that are not stored.
@@ -91,7 +97,6 @@ class SweepBuilder {
   int constant(ir::Literal literal);
   int position(Affine affine);
   int position(const ir::Size& size);
-  std::optional<Affine> asAffine(int term) const;
   bool provablyWithin(const Affine& index, const ir::Size& size) const;
   Sweep::Access pick(const View& base, const ir::Shape& shape, const ir::Values& indices, const IndexMap& at);
   int add(Sweep::Term term);

@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "compiler/schedule/fusion/interior.h"
 #include "compiler/schedule/fusion/sweep_axes.h"
 #include "compiler/schedule/lowering/size_classes.h"
 
@@ -56,7 +57,9 @@ class LoopWriter {
         declarations_(declarations),
         range_(range),
         hasShortRows_(hasShortRows),
-        position_(sweep.extents.size()) {}
+        position_(sweep.extents.size()) {
+    if (axes.vector && !axes.unrolled && !hasShortRows) interior_ = interiorOf(sweep, *axes.vector, thresholds);
+  }
 
   Block write() {
     Block nested;
@@ -70,7 +73,12 @@ class LoopWriter {
   using Inner = std::function<void()>;
   using Accumulators = std::vector<const Variable*>;  // One place for each output.
 
-  SweepBody body() { return {sweep_, position_, declarations_, *block_, axes_, count_}; }
+  SweepBody body() {
+    if (!isInside_) return {sweep_, position_, declarations_, *block_, axes_, count_};
+    VectorAxis axes = axes_;
+    axes.varying = interior_->sweep.termsVaryingAlong(axes.vector);
+    return {interior_->sweep, position_, declarations_, *block_, std::move(axes)};
+  }
   int64_t stepOf(int axis) const { return axis == axes_.vector ? axes_.lanes : 1; }
 
   ir::Axes vectorLast(ir::Axes axes) const {
@@ -110,13 +118,22 @@ class LoopWriter {
     const int64_t step = stepOf(axis);
     const Size extent = ir::maximum(sweep_.extents[axis], 0);
     const Size tail = ir::floorDiv(extent, step) * step;
-    if (tail == extent) return repeat(axis, begin, end, step, position, inner);
-
     const auto partial = [&](const Size& count) {
       count_ = count;
       inner();
       count_.reset();
     };
+    if (interior_ && axis == axes_.vector) {
+      return repeat(axis, begin, end, step, position, [&] {
+        If choice{infix(infix(position, ">=", interior_->begin), "&&", infix(position + step, "<=", interior_->end))};
+        isInside_ = true;
+        within(choice.then, inner);
+        isInside_ = false;
+        within(choice.otherwise, [&] { partial(extent - position); });
+        block_->emplace_back(std::move(choice));
+      });
+    }
+    if (tail == extent) return repeat(axis, begin, end, step, position, inner);
     if (hasShortRows_ || (sweep_.cost() > kMaxRepeatedCost && !axes_.unrolled)) {
       return repeat(axis, begin, end, step, position, [&] { partial(extent - position); });
     }
@@ -209,6 +226,8 @@ class LoopWriter {
   Block* block_ = nullptr;
   std::vector<Size> position_;
   std::optional<Size> count_;
+  std::optional<Interior> interior_;  // Along the vector axis.
+  bool isInside_ = false;
   int loopCount_ = 0;
 };
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "codegen_templates/common/special/orders.h"
+#include "compiler/ir/expr.h"
 
 namespace kiln::schedule {
 namespace {
@@ -84,8 +85,7 @@ std::vector<bool> termsRead(const Sweep& sweep) {
 }  // namespace
 
 Expr combine(ir::Combiner combiner, DType dtype, Expr a, Expr b) {
-  constexpr std::array kOps = {Op::Add, Op::Mul, Op::Maximum, Op::Minimum};
-  return spell(kOps[static_cast<int>(combiner)], dtype, {std::move(a), std::move(b)});
+  return spell(ir::operationOf(combiner), dtype, {std::move(a), std::move(b)});
 }
 
 const char* reductionName(ir::Combiner combiner) {
@@ -205,6 +205,8 @@ Expr SweepBody::gatherVector(const Sweep::Access& access) const {
   if (access.extraOffset) offsets = infix(std::move(offsets), "+", terms_[*access.extraOffset]);
   Expr valid = vectorOf(*access.valid);
   if (count_) valid = call("keepFirst", {std::move(valid), *count_, ir::Literal(DType::Bool)});
+  if (strideOf(access) == 1 && !varies(access.extraOffset))
+    return call("loadWhere", {pointerTo(access, false), std::move(valid)});
   return call("gather", {Pointer{access.view.buffer, access.view.address.at(position_)}, std::move(offsets),
                          std::move(valid)});
 }

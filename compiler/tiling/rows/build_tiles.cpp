@@ -4,6 +4,7 @@
 
 #include "compiler/analysis/costs.h"
 #include "compiler/batching/row_copier.h"
+#include "compiler/ir/expr.h"
 
 namespace kiln::tiling {
 namespace {
@@ -32,16 +33,6 @@ std::vector<Escape> escapesOf(const RowGroup& group) {
     }
   }
   return escapes;
-}
-
-Op operationOf(Combiner combiner) {
-  switch (combiner) {
-    case Combiner::Product: return Op::Mul;
-    case Combiner::Max: return Op::Maximum;
-    case Combiner::Min: return Op::Minimum;
-    case Combiner::Sum: break;
-  }
-  return Op::Add;
 }
 
 /// Tiles are added one after another, which in f32 would lose the accuracy that a long sum promises.

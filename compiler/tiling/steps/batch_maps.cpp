@@ -43,9 +43,9 @@ bool isLoneFactorization(const Node& node, const Thresholds& thresholds) {
 struct StepProfile {
   double total = 0;
   double products = 0;        // In recurrences: thin products with a matrix that all steps share,
-  double scalars = 0;         // arithmetic on scalars,
   double shared = 0;          // and work that is the same in all steps.
-  double factorizations = 0;  // Of small matrices, anywhere.
+  double scalars = 0;         // Anywhere: arithmetic on a few elements,
+  double factorizations = 0;  // and factorizations of small matrices.
 
   void add(const Region& region, const ValueSet& varying, double repeats, bool inLoop,
            const Thresholds& thresholds) {
@@ -65,16 +65,24 @@ struct StepProfile {
       const double time = repeats * typicalVectorWork(*node) * penalty;
       total += time;
       if (isLone) factorizations += time;
-      if (!inLoop) continue;
       if (!anyIn(node->results, varying)) {
-        shared += time;
+        shared += inLoop ? time : 0;
       } else if (isThin) {
-        products += time;
-      } else if (kindOf(node->op) == OpKind::Elementwise && typicalCount(node->result()) == 1 &&
-                 infoOf(node->op).cost < kLibraryCallCost) {
+        products += inLoop ? time : 0;
+      } else if (isShort(*node, thresholds)) {
         scalars += time;
       }
     }
+  }
+
+  /// Whether it works on so few elements that its batch is split into components, each of which fills vectors.
+  static bool isShort(const Node& node, const Thresholds& thresholds) {
+    const bool splits = kindOf(node.op) == OpKind::Elementwise || node.op == Op::Reduce || node.op == Op::Concat ||
+                        node.op == Op::Update || node.op == Op::Matmul;
+    return splits && infoOf(node.op).cost < kLibraryCallCost &&
+           std::ranges::all_of(node.operands + node.results, [&](const Value* value) {
+             return hasAtMost(value->shape(), thresholds.longestShortAxis);
+           });
   }
 
   /// It has few rows for each element of a matrix that it reads, or that it adds to.
@@ -91,6 +99,7 @@ struct StepProfile {
 struct RowCounts {
   int64_t fewest;     // To beat the loop as it is.
   int64_t efficient;  // To be worth a thread.
+  int64_t most;
 };
 
 class MapBatcher {
@@ -137,16 +146,19 @@ class MapBatcher {
     if (time.products + time.scalars + time.shared + time.factorizations <
         thresholds_.leastMapGain * time.total)
       return std::nullopt;
-    if (time.products > time.scalars) return RowCounts{0, thresholds_.fewestLoopRows};
-    return RowCounts{thresholds_.fewestScalarRows, thresholds_.mostMappedRows / 2};
+    if (time.products > time.scalars) return RowCounts{0, thresholds_.fewestLoopRows, thresholds_.mostMappedRows};
+    bool diverges = false;
+    forEachNode(*loop.body, [&](const Node& inner) { diverges |= inner.op == Op::Loop && Loop::of(inner).mayBreak(); });
+    return RowCounts{thresholds_.fewestScalarRows, thresholds_.mostMappedRows / 2,
+                     diverges ? thresholds_.mostDivergentRows : thresholds_.mostMappedRows};
   }
 
   /// Scalars stay in registers from step to step, and a vector of unknown length does not.
   Values batchIfLong(Builder& builder, const Node& node, RowCounts rows) {
     const Loop loop = Loop::of(node);
-    if (provablyAtMost(rows.fewest, loop.capacity)) return batch(builder, loop, rows.efficient);
+    if (provablyAtMost(rows.fewest, loop.capacity)) return batch(builder, loop, rows);
     Builder many = builder.nested(), few = builder.nested();
-    many.region()->results = batch(many, loop, rows.efficient);
+    many.region()->results = batch(many, loop, rows);
     Cloner copies;
     copies.clone(few, node);
     few.region()->results = copies[node.results];
@@ -156,25 +168,25 @@ class MapBatcher {
   }
 
   /// Threads take parts of the steps, unless each would need a copy of a large sum.
-  Values batch(Builder& builder, const Loop& loop, int64_t efficientRows) {
+  Values batch(Builder& builder, const Loop& loop, RowCounts rows) {
     const Size sumBytes = bytesOf(each(loop.carries, &Carry::current));
     if (typical(sumBytes) > thresholds_.largestWeightBytes || isUnbounded(loop.capacity) ||
         (RunningSums::of(loop).isSparse && !sumBytes.isConstant()))
-      return Values{loop.count} + batchInChunks(builder, loop, 0);
+      return Values{loop.count} + batchInChunks(builder, loop, 0, rows.most);
 
     const Size parts = minimum(
         partCount(sumBytes, {kFewestMapParts, thresholds_.mostLoopParts, thresholds_.loopPartialBytes}),
-        ceilDiv(loop.capacity, efficientRows));
+        ceilDiv(loop.capacity, rows.efficient));
     return Values{loop.count} +
            sumInParallel(builder, loop, maximum(ceilDiv(loop.capacity, maximum(parts, 1)), 1),
                          [&](TileBuilder& tiles, const Loop& part) {
-                           return batchInChunks(tiles.body(), part, tiles.tile().start());
+                           return batchInChunks(tiles.body(), part, tiles.tile().start(), rows.most);
                          });
   }
 
   /// Gives the final carries and the outputs. The loop's index starts at `first`.
-  Values batchInChunks(Builder& builder, const Loop& whole, const Size& first) {
-    TileBuilder chunks(builder, whole.capacity, thresholds_.mostMappedRows, builder.sizeValue(0),
+  Values batchInChunks(Builder& builder, const Loop& whole, const Size& first, int64_t mostRows) {
+    TileBuilder chunks(builder, whole.capacity, mostRows, builder.sizeValue(0),
                        whole.count);
     chunkLengths_.insert(chunks.tile().form.length);
     const Loop loop = cutSequences(chunks, whole);
