@@ -102,7 +102,11 @@ class ShardingPropagation {
   bool chooseSplit(const Node& node, int place, const Sharding& sharding) {
     for (Split& split : splitsOf(node))
       if (allShardings(split)[place] == sharding) return splits_.emplace(&node, std::move(split)).second;
-    return false;
+    // The rows may be merged with another axis, as those of a batch that shares a matrix are.
+    if (!node.regions.empty() || (node.op != Op::Reshape && !sharding.isMerged())) return false;
+    const std::optional<Split> split = place < std::ssize(node.operands) ? splitReading(node, extent_, place, sharding)
+                                                                         : splitGiving(node, extent_, sharding);
+    return split && splits_.emplace(&node, *split).second;
   }
 
   /// Whatever is computed from a partial sum is taken to be one; `agrees` checks that.
@@ -196,8 +200,9 @@ class ShardingPropagation {
   }
 
   Sharding stackedSharding(const Value* row) const {
-    const Sharding sharding = shardingOf(row);
-    return sharding.isRows() ? Sharding::rows(sharding.axis + 1) : sharding;
+    Sharding sharding = shardingOf(row);
+    if (sharding.isRows()) ++sharding.axis;
+    return sharding;
   }
 
   std::optional<Split> outerSplit() {

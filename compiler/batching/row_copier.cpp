@@ -7,8 +7,9 @@ namespace {
 
 using namespace ir;
 
-Sharding shardingOfRow(const Sharding& stack) {
-  return stack.isRows() ? Sharding::rows(stack.axis - 1) : stack;
+Sharding shardingOfRow(Sharding stack) {
+  if (stack.isRows()) --stack.axis;
+  return stack;
 }
 
 }  // namespace

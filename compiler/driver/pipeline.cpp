@@ -27,6 +27,7 @@
 #include "compiler/passes/spread_names.h"
 #include "compiler/passes/stabilize.h"
 #include "compiler/schedule/cpu/pack_operands.h"
+#include "compiler/schedule/cpu/skip_masked.h"
 #include "compiler/schedule/cuda/convolve_by_products.h"
 #include "compiler/schedule/cuda/transfers.h"
 #include "compiler/schedule/replays/replay_stretches.h"
@@ -104,6 +105,7 @@ constexpr Pass kPipeline[] = {
     {"tile-inner-broadcasts", tiling::tileInnerBroadcasts, Optimizing},
     {"convolve-by-products", schedule::convolveByProducts, Always, TargetKind::Cuda},
     {"simplify-batched", passes::simplify, Optimizing},
+    {"skip-masked", schedule::skipMaskedColumns, Optimizing, TargetKind::Cpu},
     {"form-branches", passes::formBranches, Optimizing},
     {"expand-small", passes::expandSmall, Optimizing},
     {"pack-operands", schedule::packOperands, Optimizing, TargetKind::Cpu},

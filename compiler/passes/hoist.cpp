@@ -73,7 +73,9 @@ class Hoister {
   }
 
   bool isWorthHoisting(const Node& node) const {
-    return kindOf(node.op) != OpKind::Source && kindOf(node.op) != OpKind::View && !isVirtual(node);
+    // To merge the axes of a transposed tensor is to copy it.
+    const bool copies = node.op == Op::Reshape && node.operand(0)->producerIf(Op::Transpose) && node.result()->rank() == 1;
+    return kindOf(node.op) != OpKind::Source && (!isView(node) || copies) && !isVirtual(node);
   }
 
   /// The invariants in `region` that are worth moving, and what they need. What costs

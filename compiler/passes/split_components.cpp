@@ -42,7 +42,9 @@ class Splitter {
       if (choice_.nodes.contains(node)) {
         replace(node->result(), components_.split(builder, *node));
       } else if (node->op == Op::Loop) {
-        appendLoop(builder, *node);
+        appendWithCarries<Loop>(builder, *node);
+      } else if (node->op == Op::Tile) {
+        appendWithCarries<Tile>(builder, *node);
       } else {
         for (Region* inner : node->regions) append(*inner, std::exchange(inner->nodes, {}));
         region.nodes.push_back(node);
@@ -52,12 +54,13 @@ class Splitter {
   }
 
   /// The carries that are split stay too, until dead code drops them.
-  void appendLoop(Builder& outer, Node& node) {
+  template <class Steps>
+  void appendWithCarries(Builder& outer, Node& node) {
     Region& body = *node.regions[0];
     Builder inner(graph_, &body, node.origin);
     const std::vector<Node*> nodes = std::exchange(body.nodes, {});
     std::vector<Carry> parts;
-    for (const Carry& carry : Loop::of(node).carries) {
+    for (const Carry& carry : carriesOf(node)) {
       if (!choice_.carries.contains(carry.current)) continue;
       Values currents;
       for (Value* initial : components_.of(outer, carry.initial))
@@ -66,7 +69,7 @@ class Splitter {
     }
     append(body, nodes);
 
-    Loop loop = Loop::of(node);
+    Steps loop = Steps::of(node);
     const std::vector<Carry> wholes = loop.carries;
     auto part = parts.begin();
     for (const Carry& carry : wholes) {

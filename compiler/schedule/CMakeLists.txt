@@ -4,6 +4,7 @@ kiln_add_library(schedule
     cpu/cpu_emitter.cpp
     cpu/cpu_routines.cpp
     cpu/pack_operands.cpp
+    cpu/skip_masked.cpp
     cpu/transposed_blocks.cpp
     cuda/blas.cpp
     cuda/convolve_by_products.cpp
@@ -39,6 +40,6 @@ kiln_add_library(schedule
     replays/stretches.cpp
     replays/timeline.cpp
     share_twiddles.cpp
-  DEPENDS kiln_autodiff kiln_passes)
+  DEPENDS kiln_autodiff kiln_batching kiln_passes)
 
 add_subdirectory(placement)

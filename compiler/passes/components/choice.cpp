@@ -33,7 +33,7 @@ class Chooser {
       : uses_(*function.body), axes_(axes), target_(target), room_(target.thresholds.mostComponentNodes) {}
 
   void choose(const Region& region, const Node* owner) {
-    const std::vector<Carry> carries = owner && owner->op == Op::Loop ? carriesOf(*owner) : std::vector<Carry>{};
+    const std::vector<Carry> carries = owner ? carriesOf(*owner) : std::vector<Carry>{};
     // Inner loops have first call on the room.
     for (const Node* node : region.nodes)
       for (const Region* inner : node->regions) choose(*inner, node);

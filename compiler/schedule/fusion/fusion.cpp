@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/costs.h"
+#include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/loop_ir/view.h"
 
@@ -103,7 +104,10 @@ class Fuser {
       readers_[root].push_back(
           members_.back().reads.emplace_back(Read{root, inputs[i], member, readingOf(node, i, inputs[i])}));
       const bool isBase = (node.op == Op::Update || node.op == Op::Scatter) && i == 0;
-      if (isBase || ir::kindOf(node.op) == ir::OpKind::Control) overwrittenAt_[root] = member;
+      // A loop writes over no value from outside the region, but for the start of a carry.
+      const bool isOnlyRead = !producers_.contains(root) && (node.op == Op::Loop || node.op == Op::Tile) &&
+                              std::ranges::count(ir::carriesOf(node), inputs[i], &ir::Carry::initial) == 0;
+      if (isBase || (ir::kindOf(node.op) == ir::OpKind::Control && !isOnlyRead)) overwrittenAt_[root] = member;
     }
     for (const Value* result : node.results) producers_[result] = member;
   }

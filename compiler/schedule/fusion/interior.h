@@ -5,14 +5,14 @@
 
 namespace kiln::schedule {
 
-/// A sweep away from the ends of one axis, where its tests for those ends are constants.
+/// A sweep away from the ends of its axes, where its tests for those ends are constants.
 struct Interior {
   Sweep sweep;
-  ir::Size begin;
-  ir::Size end;
+  ir::Shape begins;
+  ir::Shape ends;
 };
 
 /// Gives nothing if the sweep has no such test.
-std::optional<Interior> interiorOf(const Sweep& sweep, int axis, const Thresholds& thresholds);
+std::optional<Interior> interiorOf(const Sweep& sweep, const Thresholds& thresholds);
 
 }  // namespace kiln::schedule

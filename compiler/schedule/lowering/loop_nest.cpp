@@ -58,7 +58,8 @@ class LoopWriter {
         range_(range),
         hasShortRows_(hasShortRows),
         position_(sweep.extents.size()) {
-    if (axes.vector && !axes.unrolled && !hasShortRows) interior_ = interiorOf(sweep, *axes.vector, thresholds);
+    const bool isInnermost = axes.vector && (sweep.reducedAxes.empty() || isReduced(sweep, *axes.vector));
+    if (isInnermost && !axes.unrolled && !hasShortRows) interior_ = interiorOf(sweep, thresholds);
   }
 
   Block write() {
@@ -112,6 +113,18 @@ class LoopWriter {
     block_->emplace_back(std::move(loop));
   }
 
+  /// Whether a whole vector at the present position lies in the interior.
+  Expr isInside() const {
+    Expr all = flag(true);
+    for (size_t axis = 0; axis < position_.size(); ++axis) {
+      const Size &begin = interior_->begins[axis], &end = interior_->ends[axis];
+      if (begin != 0) all = infix(std::move(all), "&", infix(position_[axis], ">=", begin));
+      if (end != sweep_.extents[axis] || axis == axes_.vector)
+        all = infix(std::move(all), "&", infix(position_[axis] + stepOf(axis), "<=", end));
+    }
+    return all;
+  }
+
   /// `begin` is a multiple of the axis's step, and so is `end` unless it is the extent.
   void stepAlong(int axis, const Size& begin, const Size& end, const Inner& inner) {
     Size& position = position_[axis];
@@ -125,7 +138,7 @@ class LoopWriter {
     };
     if (interior_ && axis == axes_.vector) {
       return repeat(axis, begin, end, step, position, [&] {
-        If choice{infix(infix(position, ">=", interior_->begin), "&&", infix(position + step, "<=", interior_->end))};
+        If choice{isInside()};
         isInside_ = true;
         within(choice.then, inner);
         isInside_ = false;
@@ -226,7 +239,7 @@ class LoopWriter {
   Block* block_ = nullptr;
   std::vector<Size> position_;
   std::optional<Size> count_;
-  std::optional<Interior> interior_;  // Along the vector axis.
+  std::optional<Interior> interior_;
   bool isInside_ = false;
   int loopCount_ = 0;
 };

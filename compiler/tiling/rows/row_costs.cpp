@@ -36,17 +36,17 @@ Values sharedBy(const Node& node, const Split& split) {
   return shared;
 }
 
-/// The typical bytes of the matrices that a loop's step multiplies its rows by, other than its own data.
-double weightBytes(const Node& loop, const Split& split) {
+/// The bytes of the matrices that a loop's step multiplies its rows by, other than its own data.
+Size weightBytes(const Node& loop, const Split& split) {
   const Values elements = each(Loop::of(loop).sequences, &Sequence::element);
-  double bytes = 0;
+  Size bytes;
   for (const Node* node : loop.regions[0]->nodes) {
     const auto inner = split.body->find(node);
     if (inner == split.body->end()) continue;
     if (node->op == Op::Loop) bytes += weightBytes(*node, inner->second);
     if (!isProduct(*node) || !inner->second.results[0].isRows()) continue;
     for (const Value* shared : sharedBy(*node, inner->second))
-      if (std::ranges::count(elements, behindViews(shared)) == 0) bytes += typical(shared->type.bytes());
+      if (std::ranges::count(elements, behindViews(shared)) == 0) bytes += shared->type.bytes();
   }
   return bytes;
 }
@@ -62,7 +62,7 @@ bool repeatsLittle(const Node& loop, const Split& split) {
 
 bool loopSuitsTiles(const Node& loop, const Split& split, const Thresholds& thresholds) {
   if (!repeatsLittle(loop, split)) return false;
-  const double weights = weightBytes(loop, split);
+  const double weights = typical(weightBytes(loop, split));
   // A step of plain elementwise work on a known shape is already one well-fitted kernel.
   return (weights > 0 || !split.extent.isConstant()) && weights <= thresholds.largestWeightBytes &&
          typical(bytesOf(sharedBy(loop, split))) <= thresholds.largestWeightBytes;
@@ -107,16 +107,14 @@ bool reducesToFew(const Member& member, const Thresholds& thresholds) {
 }
 
 Size rowsOfLoops(const RowGroup& group, const Thresholds& thresholds) {
-  double weights = 0;
-  Size carried;
+  Size weights, carried;
   for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
     if (node->op != Op::Loop) continue;
-    weights = std::max(weights, weightBytes(*node, split));
+    weights = maximum(weights, weightBytes(*node, split));
     for (int i = 1; i <= node->get<LoopForm>().carryCount; ++i)
       carried += elementsPerRow(node->results[i], split.results[i]);
   }
-  const auto forWeights = static_cast<int64_t>(weights / thresholds.weightBytesPerRow);
-  Size rows = std::max(forWeights, thresholds.fewestLoopRows);
+  Size rows = maximum(floorDiv(weights, static_cast<int64_t>(thresholds.weightBytesPerRow)), thresholds.fewestLoopRows);
   if (weights == 0) rows = minimum(rows, floorDiv(thresholds.ampleCarriedElements, carried) + 1);
   return maximum(rows, floorDiv(thresholds.fewestCarriedElements, carried));
 }
