@@ -39,7 +39,9 @@ class Chooser {
         accesses_(sweep.accesses()),
         small_(hasAtMost(sweep.extents, thresholds.maxUnrolledPositions)) {
     for (const Sweep::Access* access : accesses_) {
-      if (access->view.buffer) widestBytes_ = std::max(widestBytes_, ir::bytesOf(access->view.buffer->dtype));
+      // Totals are wider than their terms, which should still fill the vectors.
+      const auto isTotal = [&](const Sweep::Output& output) { return output.accumulates && output.access.view == access->view; };
+      if (access->view.buffer && std::ranges::none_of(sweep.outputs, isTotal)) widestBytes_ = std::max(widestBytes_, ir::bytesOf(access->view.buffer->dtype));
     }
     nativeLanes_ = vectorBytes / widestBytes_;
     for (const Size& extent : sweep.extents) extents_.push_back(std::max(estimate(extent), 1.0));
@@ -163,6 +165,7 @@ class Chooser {
   /// The axis along which a load lies that is strided along the vector axis, if both may be long.
   std::optional<int> axisAcrossBlocks(const CpuAxes& axes) const {
     const auto isLong = [&](int axis) { return extents_[axis] >= thresholds_.minTransposedSide; };
+    if (std::ranges::any_of(sweep_.outputs, &Sweep::Output::accumulates)) return std::nullopt;
     if (!sweep_.reducedAxes.empty() || sweep_.ordered || small_ || !isLong(*axes.vector)) return std::nullopt;
     for (size_t i = 0; i < sweep_.terms.size(); ++i) {
       for (size_t axis = 0; axis < extents_.size() && std::ranges::count(axes.staged, i) == 0; ++axis)
@@ -181,7 +184,7 @@ class Chooser {
   }
 
   std::optional<int> sharedAxis(const CpuAxes& axes) const {
-    if (sweep_.ordered || axes.unrolled ||
+    if (sweep_.ordered || axes.unrolled || std::ranges::any_of(sweep_.outputs, &Sweep::Output::accumulates) ||
         hasAtMost(sweep_.extents, thresholds_.minSharedWork / sweep_.cost()))
       return std::nullopt;
     constexpr double kEnoughPieces = 8;

@@ -10,6 +10,8 @@ class CpuEmitter final : public Emitter {
   using Emitter::Emitter;
 
   bool keepsInRegisters(const ir::Shape& shape) const override;
+  /// In a parallel tile, the threads are busy already.
+  Joining joining() override { return context().arena ? Joining::Mixed : Joining::Alike; }
 
   void emitSweep(Sweep sweep, const std::string& name) override;
   void lowerRoutine(Storage& storage, const ir::Node& node) override;

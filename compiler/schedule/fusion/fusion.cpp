@@ -43,7 +43,8 @@ Reading readingOf(const Node& reader, size_t input, const Value* value) {
 
 class Fuser {
  public:
-  Fuser(const ir::Region& region, const ir::Values& liveOut, int maxNodes) : maxNodes_(maxNodes) {
+  Fuser(const ir::Region& region, const ir::Values& liveOut, Joining joining, const Thresholds& thresholds)
+      : joining_(joining), thresholds_(thresholds), maxNodes_(thresholds.maxFusedNodes) {
     for (const Node* node : region.nodes) {
       if (!isFree(*node) && node->op != Op::Require) addMember(*node);
     }
@@ -52,7 +53,8 @@ class Fuser {
     }
   }
 
-  FusedRegion run(bool joinNodes) {
+  FusedRegion run() {
+    const bool joinNodes = joining_ != Joining::None;
     for (int member = members_.size() - 1; member >= 0; --member) {
       if (!joinNodes || !joinReaders(member)) startGroup(member);
     }
@@ -197,11 +199,27 @@ class Fuser {
       forEachRead(group, [&](const Read& read) { lastSweep_[read.root] = into; });
   }
 
-  bool canShareLoops(const Group& a, const Group& b) const {
-    const bool sameReduction = a.shape.reducedAxes.empty() || b.shape.reducedAxes.empty() ||
-                               a.shape.reducedAxes == b.shape.reducedAxes;
-    return a.shape.isSweep && a.shape.domain == b.shape.domain && sameReduction &&
-           a.size + b.size <= maxNodes_;
+  /// The axes that two sweeps would reduce in registers, if they can be one.
+  std::optional<ir::Axes> jointAxes(const Group& a, const Group& b) const {
+    const ir::Shape& domain = a.shape.domain;
+    if (!a.shape.isSweep || domain != b.shape.domain || a.size + b.size > maxNodes_) return std::nullopt;
+    const ir::Axes &first = a.shape.reducedAxes, &second = b.shape.reducedAxes;
+    if (first.empty() || second.empty() || first == second) return first.empty() ? second : first;
+    if (joining_ != Joining::Mixed || ir::hasAtMost(domain, thresholds_.maxUnrolledPositions) ||
+        ir::hasAtMost({domain.back()}, thresholds_.longestShortAxis / 2))
+      return std::nullopt;
+
+    const int last = domain.size() - 1;
+    const auto rank = [&](const ir::Axes& axes) { return std::pair(axes.back() != last, axes.size()); };
+    const ir::Axes& rows = rank(first) < rank(second) ? first : second;
+    const auto fits = [&](int member) {
+      const auto* reduction = std::get_if<ir::Reduction>(&members_[member].node->attribute);
+      if (!reduction || std::ranges::includes(reduction->axes, rows)) return true;
+      return reduction->axes.back() != last && reduction->combiner == ir::Combiner::Sum &&
+             ir::isFloat(members_[member].node->result()->dtype());
+    };
+    const bool allFit = rows.back() == last && std::ranges::all_of(a.members, fits) && std::ranges::all_of(b.members, fits);
+    return allFit ? std::optional(rows) : std::nullopt;
   }
 
   /// Moves a sweep up into an earlier one that writes or reads some of its data.
@@ -224,15 +242,15 @@ class Fuser {
       candidates.push_back(source.group);
     });
     std::erase_if(candidates, [&](int other) {
-      return groups_[other].step < earliest || !canShareLoops(groups_[other], group);
+      return groups_[other].step < earliest || !jointAxes(groups_[other], group);
     });
     if (candidates.empty()) return false;
 
     const int into = *std::min_element(candidates.begin(), candidates.end());
+    groups_[into].shape.reducedAxes = *jointAxes(groups_[into], group);
     noteReads(index, into);
     groups_[into].size += group.size;
     for (const int member : group.members) members_[groups_[into].members.emplace_back(member)].group = into;
-    if (!group.shape.reducedAxes.empty()) groups_[into].shape.reducedAxes = group.shape.reducedAxes;
     return true;
   }
 
@@ -262,6 +280,8 @@ class Fuser {
     return fused;
   }
 
+  Joining joining_;
+  const Thresholds& thresholds_;
   int maxNodes_;  // In one sweep.
   std::vector<Member> members_;
   int routines_ = 0;
@@ -286,9 +306,9 @@ Value* rootOf(Value* value) {
   return value->producer && isFree(*value->producer) ? nullptr : value;
 }
 
-FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, bool joinNodes,
+FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, Joining joining,
                  const Thresholds& thresholds) {
-  return Fuser(region, liveOut, thresholds.maxFusedNodes).run(joinNodes);
+  return Fuser(region, liveOut, joining, thresholds).run();
 }
 
 }  // namespace kiln::schedule

@@ -21,7 +21,7 @@ struct Step {
   std::vector<const ir::Node*> nodes;
   bool isSweep = false;
   ir::Shape domain;
-  ir::Axes reducedAxes;
+  ir::Axes reducedAxes;  // Those that are summed in registers, if its reductions differ.
   ir::Values outputs;  // The results of a sweep that are needed outside it.
 };
 
@@ -34,8 +34,16 @@ struct FusedRegion {
   std::unordered_map<const ir::Value*, int> madeAt;  // For the results of steps.
 };
 
+enum class Joining : uint8_t {
+  None,
+  Alike,  // The reductions of a sweep are along the same axes.
+  /// Sums of columns may join a reduction of rows, and so may reductions of more axes. Threads cannot share
+  /// such a sweep.
+  Mixed,
+};
+
 /// Orders a region's nodes, other than free ones and `Require`s, into steps.
-FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, bool joinNodes,
+FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, Joining joining,
                  const Thresholds& thresholds);
 
 }  // namespace kiln::schedule

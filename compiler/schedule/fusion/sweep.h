@@ -40,6 +40,7 @@ struct Sweep {
     int term;
     std::optional<ir::Combiner> combiner;  // Over `reducedAxes`.
     const ir::Node* node = nullptr;        // The reduction or the write that it is, if any.
+    bool accumulates = false;  // Its term adds to what is there, which other positions have written.
   };
 
   ir::Shape extents;

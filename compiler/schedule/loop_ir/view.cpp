@@ -113,6 +113,11 @@ bool View::isDense(const Shape& shape) const {
   return address.strides == dense(buffer, shape).address.strides;
 }
 
+bool View::hasDenseRows() const {
+  const auto last = std::find_if(address.strides.rbegin(), address.strides.rend(), [](const ir::Size& stride) { return stride != 0; });
+  return last == address.strides.rend() || *last == 1;
+}
+
 View View::indexed(const IndexMap& indices, int rank) const {
   View view{buffer, {address.offset, std::vector<Size>(rank)}};
   for (size_t axis = 0; axis < indices.size(); ++axis)

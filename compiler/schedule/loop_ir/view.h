@@ -37,6 +37,8 @@ struct View {
 
   /// Row-major, with rows `rowPitch` apart if that is given.
   static View dense(const Buffer* buffer, const ir::Shape& shape, std::optional<ir::Size> rowPitch = {});
+  /// Whether the elements of each row lie side by side.
+  bool hasDenseRows() const;
   bool isDense(const ir::Shape& shape) const;
 
   View indexed(const IndexMap& indices, int rank) const;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "compiler/ir/module.h"
+#include "compiler/schedule/fusion/fusion.h"
 #include "compiler/schedule/fusion/sweep_axes.h"
 #include "compiler/schedule/loop_ir/program.h"
 #include "compiler/schedule/lower.h"
@@ -50,6 +51,7 @@ class Emitter {
   virtual int deviceOf(const ir::Value* /*value*/) const { return 0; }
   /// Whether new storage of this shape costs nothing, so that it is better than any place in memory.
   virtual bool keepsInRegisters(const ir::Shape& shape) const = 0;
+  virtual Joining joining() { return Joining::Alike; }
   /// A scalar for control flow to use.
   virtual Expr read(const View& scalar) { return scalar.element(); }
 

@@ -23,10 +23,50 @@ std::string nameOf(const Step& step) {
 }
 
 /// A reduction's result as the sweep sees it: the same element all along the reduced axes.
-View spreadOver(View view, const Step& step) {
-  for (const int axis : step.reducedAxes) view.address.strides.insert(view.address.strides.begin() + axis, 0);
+View spreadOver(View view, const ir::Axes& axes) {
+  for (const int axis : axes) view.address.strides.insert(view.address.strides.begin() + axis, 0);
   return view;
 }
+
+/// A reduction along other axes than its sweep's. The sweep leaves totals, which a second one finishes.
+class SideReduction {
+ public:
+  /// Makes `output` give the totals.
+  SideReduction(Emitter& emitter, SweepBuilder& builder, const Step& step, Sweep::Output& output)
+      : node_(*output.node), combiner_(*output.combiner) {
+    const ir::Axes& axes = node_.get<ir::Reduction>().axes;
+    const bool isOfColumns = !std::ranges::includes(axes, step.reducedAxes);
+    const ir::Axes& done = isOfColumns ? axes : step.reducedAxes;
+    const ir::Axes kept = ir::otherAxes(done, step.domain.size());
+    shape_ = ir::sizesAt(step.domain, kept);
+    for (size_t i = 0; i < kept.size(); ++i)
+      if (std::ranges::count(axes, kept[i]) > 0) remaining_.push_back(i);
+
+    // Columns are summed one row after another, which in f32 would lose accuracy.
+    const ir::DType dtype = isOfColumns ? ir::DType::F64 : node_.result()->dtype();
+    totals_ = emitter.allocateDense({dtype, shape_}, "totals");
+    output.access.view = spreadOver(totals_, done);
+    if (!isOfColumns) return;
+    emitter.fillWithZeros(totals_, shape_);
+    const int term = builder.apply(Op::Cast, dtype, {output.term});
+    output = {output.access, builder.apply(Op::Add, dtype, {builder.load(output.access), term}), std::nullopt, &node_, true};
+  }
+
+  void finish(Emitter& emitter, Storage& storage) const {
+    SweepBuilder builder(shape_, emitter.sources());
+    const int term = builder.apply(Op::Cast, node_.result()->dtype(), {builder.load({totals_})});
+    builder.sweep().reducedAxes = remaining_;
+    builder.sweep().outputs.push_back({{spreadOver(storage.place(node_.result(), {}), remaining_)}, term, combiner_, &node_});
+    emitter.emitSweep(std::move(builder.sweep()), "totals");
+  }
+
+ private:
+  const ir::Node& node_;
+  ir::Combiner combiner_;
+  View totals_;
+  ir::Shape shape_;
+  ir::Axes remaining_;
+};
 
 /// The place of a write's result, holding the tensor that is written into.
 View startFromBase(Emitter& emitter, Storage& storage, const ir::Node& node, const Sweep& sweep) {
@@ -73,12 +113,19 @@ void lowerFusedSweep(Emitter& emitter, Storage& storage, const Step& step) {
       inputs.push_back(term.access.view);
   }
   const Storage::Needs inStep{.overwrites = [&](const View& view) { return sweep.readsOnlyInStep(view); }};
+  std::vector<SideReduction> sides;
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     Sweep::Output& output = sweep.outputs[i];
-    output.access.view = output.combiner ? spreadOver(storage.place(step.outputs[i], {}), step)
-                                         : storage.place(step.outputs[i], inStep, inputs);
+    if (!output.combiner) {
+      output.access.view = storage.place(step.outputs[i], inStep, inputs);
+    } else if (output.node->get<ir::Reduction>().axes == step.reducedAxes) {
+      output.access.view = spreadOver(storage.place(step.outputs[i], {}), step.reducedAxes);
+    } else {
+      sides.emplace_back(emitter, builder, step, output);
+    }
   }
   emitter.emitSweep(std::move(sweep), nameOf(step));
+  for (const SideReduction& side : sides) side.finish(emitter, storage);
 }
 
 void lowerReshape(Emitter& emitter, Storage& storage, const ir::Node& node) {

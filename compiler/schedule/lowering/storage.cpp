@@ -105,8 +105,11 @@ std::optional<View> Storage::wishedPlace(const Value* value, const Needs& needs)
   const ir::Node& reader = *wanted->second;
   if (reader.op == Op::Concat) return place(reader.result(), {}).windowed(windows_.at(value));
   if (reader.op == Op::Reshape) {
-    const auto view = wishedPlace(reader.result(), {});
-    return view ? view->reshaped(reader.result()->shape(), value->shape()) : std::nullopt;
+    auto view = wishedPlace(reader.result(), {});
+    if (view) view = view->reshaped(reader.result()->shape(), value->shape());
+    // A column is slow to go through, so one that is used more than once is made apart and copied.
+    const bool isReused = value->producer && (!value->producer->regions.empty() || !endsInWish(value));
+    return view && isReused && !view->hasDenseRows() ? std::nullopt : view;
   }
   if (reader.op == Op::Update && value != reader.operand(0)) {
     const auto view = reserveForUpdate(reader);

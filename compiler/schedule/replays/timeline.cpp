@@ -45,7 +45,7 @@ ir::Value* homeOf(ir::Value* value) {
 }
 
 Timeline Timeline::of(const ir::Region& region, double dim, const Thresholds& thresholds) {
-  Timeline timeline{fuse(region, region.results, true, thresholds).steps};
+  Timeline timeline{fuse(region, region.results, Joining::Alike, thresholds).steps};
   ir::ValueSet results;
   for (ir::Value* result : region.results) results.insert(homeOf(result));
   const ir::ValueSet compared = comparedIn(region);
