@@ -15,6 +15,7 @@ kiln_add_library(frontend
     evaluator/builtins/searching.cpp
     evaluator/builtins/shaping.cpp
     evaluator/builtins/special.cpp
+    evaluator/builtins/switches.cpp
     evaluator/builtins/table.cpp
     evaluator/calls.cpp
     evaluator/carries.cpp
@@ -49,6 +50,8 @@ kiln_add_library(frontend
     evaluator/stored.cpp
     evaluator/stored_values.cpp
     evaluator/suggestions.cpp
+    evaluator/switches/exposing.cpp
+    evaluator/switches/finding.cpp
     evaluator/unrolling.cpp
     evaluator/value.cpp
     fixed_dims.cpp

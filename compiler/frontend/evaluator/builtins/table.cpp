@@ -7,7 +7,7 @@ const std::vector<Builtin>& builtins() {
     std::vector<Builtin> table;
     for (const auto family : {makingBuiltins, elementwiseBuiltins, specialBuiltins, reducingBuiltins,
                               shapingBuiltins, linearAlgebraBuiltins, fourierBuiltins, searchingBuiltins,
-                              networkBuiltins, gradientBuiltins, implicitBuiltins})
+                              networkBuiltins, gradientBuiltins, implicitBuiltins, switchBuiltins})
       for (Builtin& builtin : family()) table.push_back(std::move(builtin));
     return table;
   }();

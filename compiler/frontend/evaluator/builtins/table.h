@@ -20,6 +20,7 @@ std::vector<Builtin> reducingBuiltins();
 std::vector<Builtin> searchingBuiltins();
 std::vector<Builtin> shapingBuiltins();
 std::vector<Builtin> specialBuiltins();
+std::vector<Builtin> switchBuiltins();
 
 using OverAxes = Array (*)(np::Builder&, const Array&, const ir::Axes&);
 
