@@ -258,8 +258,10 @@ TEST(Reference, ExamplesCompile) {
 
 TEST(Reference, NamesEveryBuiltIn) {
   const std::string page = readContents("docs/language.md");
-  for (const Builtin& builtin : builtins())
+  for (const Builtin& builtin : builtins()) {
+    if (builtin.name.starts_with('_')) continue;  // It is for the library alone.
     EXPECT_THAT(page, ContainsRegex(fmt::format("[` ]{}[`( ]", builtin.name))) << builtin.name;
+  }
 }
 
 }  // namespace

@@ -34,6 +34,11 @@ std::optional<Value> findOutside(Context& c, const std::string& name) {
   return readConstant(name);
 }
 
+void considerBuiltins(NearestName& nearest) {
+  for (const Builtin& builtin : builtins())
+    if (!isPrivate(builtin.name)) nearest.consider(builtin.name);
+}
+
 Diagnostic unknownName(Context& c, const std::string& name) {
   if (const auto ended = c.frame->endedNames.find(name); ended != c.frame->endedNames.end())
     return c.b.error("`{}` was made in a loop's body, so it ended with the step", name)
@@ -49,7 +54,7 @@ Diagnostic unknownName(Context& c, const std::string& name) {
       if (!isControlName(local)) nearest.consider(local);
   }
   for (const Namespace* space = c.frame->home; space; space = space->outer) considerMembers(*space, nearest);
-  for (const Builtin& builtin : builtins()) nearest.consider(builtin.name);
+  considerBuiltins(nearest);
   const std::string hint = nearest.hint();
   Diagnostic error = c.b.error("`{}` is not defined{}", name, hint);
   if (hint.empty() && name[0] >= 'A' && name[0] <= 'Z' && name.size() == 1)
@@ -105,7 +110,7 @@ void refuseForeignName(Context& c, const ast::Attribute& attribute) {
   if (!advice.empty()) throw c.b.error("`{}` is not defined; {}", name, advice);
   if (!isForeignPackage(package->text)) return;
   NearestName nearest(last);
-  for (const Builtin& builtin : builtins()) nearest.consider(builtin.name);
+  considerBuiltins(nearest);
   throw c.b.error("`{}` is not defined, and Kiln has no `{}`{}", name, last, nearest.hint());
 }
 

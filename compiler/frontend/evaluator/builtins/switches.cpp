@@ -1,6 +1,6 @@
-// `_switches(f, t, y, held)` serves the library's ODE solvers. It gives `f(t, y)`, and the levels and sides of
-// its switches (switches/exposing.h), or None if it has none. It neither fails nor updates anything, so it may
-// be called at points that the solution never reaches.
+// `_switches(f, t, y, held)` serves the library's ODE solvers. It gives `f(t, y)`, and the levels and sides
+// of its switches (switches/exposing.h), or None if it has none. It neither fails nor updates anything, so it
+// may be called at points that the solution never reaches.
 
 #include "compiler/frontend/evaluator/builtins/table.h"
 #include "compiler/frontend/evaluator/calls.h"

@@ -72,7 +72,8 @@ Switch describe(ir::Builder& b, const ir::Node& node, ir::Value* held) {
     }
     case Op::Reduce: {
       const ir::Axes kept = ir::otherAxes(node.get<ir::Reduction>().axes, x->rank());
-      return {noLevel(b, x, x->shape()), b.add(Op::Equal, {x, b.broadcast(result, x->shape(), kept)}), nullptr};
+      return {noLevel(b, x, x->shape()), b.add(Op::Equal, {x, b.broadcast(result, x->shape(), kept)}),
+              nullptr};
     }
     default: return {noLevel(b, b.add(Op::Sub, {x, y}), result->shape()), result, heldResult()};
   }
@@ -170,8 +171,9 @@ class Exposer {
     for (const auto& [whole, element] : loop.sequences)
       copies_.map(element, builder.addSequence(copies_[whole]));
 
-    held = isUnbounded(loop.capacity) ? b.filled(row, kNan)
-                             : builder.addSequence(b.reshape(held, withLeading(loop.capacity, row.shape)));
+    held = isUnbounded(loop.capacity)
+               ? b.filled(row, kNan)
+               : builder.addSequence(b.reshape(held, withLeading(loop.capacity, row.shape)));
     const Exposed step = copy(body, *loop.body, held);
     building.proceed = copies_[loop.proceed];
     setNext(building.carries, copies_[each(loop.carries, &ir::Carry::next)]);
