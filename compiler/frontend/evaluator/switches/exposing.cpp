@@ -13,6 +13,7 @@ namespace {
 using ir::Op;
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 ir::Type vectorOf(const ir::Size& count) { return {ir::DType::F64, {count}}; }
 
@@ -25,10 +26,10 @@ ir::Value* joined(ir::Builder& b, const ir::Values& parts) {
   return parts.size() == 1 ? parts.front() : b.add(Op::Concat, parts, ir::Along{0});
 }
 
-/// NaNs that depend on `x`.
+/// Infinities that depend on `x`.
 ir::Value* noLevel(ir::Builder& b, ir::Value* x, const ir::Shape& shape) {
-  ir::Value* total = b.sum(flattened(b, x), {0});
-  return b.broadcast(b.add(Op::Add, {total, b.scalar(ir::DType::F64, kNan)}), shape);
+  ir::Value* total = b.sum(b.add(Op::Abs, {flattened(b, x)}), {0});
+  return b.broadcast(b.add(Op::Add, {total, b.scalar(ir::DType::F64, kInfinity)}), shape);
 }
 
 const ir::Shape& shapeOfSides(const ir::Node& node) {
