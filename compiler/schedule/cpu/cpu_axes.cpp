@@ -18,7 +18,7 @@ constexpr double kMaxUnrolledCost = 800;
 constexpr int kLightCost = 16;
 /// A costlier body, such as one `exp`, is a chain too long for the processor to overlap with the next. Beyond
 /// this cost it has enough independent work, and no registers to spare.
-constexpr int kMaxPairedCost = 160;
+constexpr int kMaxPairedCost = 256;
 constexpr double kMinStagedReuse = 4;
 constexpr int kLaneByLaneCost = 48;
 constexpr int kMigrationCost = 32;
@@ -135,9 +135,9 @@ class Chooser {
   int chainsWanted(int vectorAxis) const {
     const int cost = sweep_.cost();
     if (cost <= kLightCost) return sweep_.reducedAxes.empty() ? 1 : 4;
-    // Many rows that turn out to be short would only get more idle lanes.
-    const bool mayHaveShortRows = !sweep_.extents[vectorAxis].isConstant() && extents_.size() > 1;
-    return cost <= kMaxPairedCost && !mayHaveShortRows ? 2 : 1;
+    // Many rows that turn out to be short would only get more idle lanes. A reduction has another loop for those.
+    const bool mayIdle = !sweep_.extents[vectorAxis].isConstant() && extents_.size() > 1 && !isReduced(sweep_, vectorAxis);
+    return cost <= kMaxPairedCost && !mayIdle ? 2 : 1;
   }
 
   /// Vectors wider than the hardware's are independent chains of work, which hide each other's latency.
@@ -159,7 +159,7 @@ class Chooser {
   bool mayHaveShortRows(const CpuAxes& axes) const {
     if (!axes.vector || sweep_.reducedAxes.empty() || sweep_.extents[*axes.vector].isConstant()) return false;
     if (!isReduced(sweep_, *axes.vector)) return axes.lanes > nativeLanes_;
-    return extents_.size() > sweep_.reducedAxes.size() && sweep_.cost() <= kMaxPairedCost;
+    return extents_.size() > 1 && sweep_.cost() <= kMaxPairedCost;
   }
 
   /// The axis along which a load lies that is strided along the vector axis, if both may be long.
