@@ -252,5 +252,62 @@ TEST(ExpandSmall, LeavesOnlyLargeWorkToTheLibrary) {
   EXPECT_EQ(count(large.body(), Op::Matmul), 1);
 }
 
+TEST(SplitComponents, LeavesNoSumOverAShortAxis) {
+  const Shaped pairs("p: f64[B, 3]", "d = p[:, None] - p; y = exp(sum(d * d, 2))", "split-components");
+  EXPECT_EQ(count(pairs.body(), Op::Reduce), 0);
+}
+
+TEST(SplitComponents, LeavesWorkThatFillsItsVectors) {
+  const Shaped flat("p: f64[B, 3]", "y = exp(p) * p", "split-components");
+  EXPECT_EQ(count(flat.body(), Op::Exp), 1);
+  const Shaped rows("p: f32[B, 16]", "y = exp(p) / sum(p, 1, keepdims=true)", "split-components");
+  EXPECT_EQ(count(rows.body(), Op::Exp), 1);
+}
+
+TEST(BatchMaps, TakesAnEnsembleWhoseMembersLeaveByBreak) {
+  const Shaped ir("starts: f64[B, 2]", R"(for s in starts {
+    for k in range(1000) { break if s[0] > 9; s += stack([s[1], -s[0]]) / norm(s) }
+    collect y = s
+  })", "split-components");
+  const auto isBatched = [](const ir::Carry& carry) {
+    return carry.current->dtype() == ir::DType::F64 && carry.current->rank() == 1 && !carry.current->shape()[0].isConstant();
+  };
+  EXPECT_TRUE(std::ranges::any_of(ir.loops(), [&](const ir::Loop& loop) { return std::ranges::count_if(loop.carries, isBatched) == 2; }));
+}
+
+TEST(FuseBorders, StoresNoPadShiftOrRoll) {
+  const Shaped ir("u: f32[B, T]", "p = pad(u, [[1, 1], [0, 0]]); y = p[2:] + p[:-2] * roll(u, 1, 1)", "fuse-borders");
+  EXPECT_EQ(count(ir.body(), Op::Update) + count(ir.body(), Op::Concat), 0);
+}
+
+TEST(FuseBorders, StoresWhatAProductReads) {
+  const Shaped ir("u: f32[B, T]", "p = pad(u, [[1, 1], [0, 0]]); y = (p @ p.T)[0, 0] + p", "fuse-borders");
+  EXPECT_EQ(count(ir.body(), Op::Update), 1);
+}
+
+TEST(GatherResults, ComputesOnATableOnlyIfThatCannotCostMuch) {
+  const auto lengthOfLgamma = [](const char* statements) {
+    const Shaped ir("v: f64[B], ids: i64[T]", statements, "gather-results");
+    std::string length;
+    ir::forEachNode(ir.body(), [&](const ir::Node& node) {
+      if (node.op == Op::Lgamma && node.result()->rank() > 0) length = node.result()->shape()[0].str();
+    });
+    return length;
+  };
+  EXPECT_EQ(lengthOfLgamma("y = lgamma(exp(v)[ids] + 1)"), "B");
+  EXPECT_EQ(lengthOfLgamma("y = lgamma(v[ids])"), "T");
+}
+
+TEST(SkipMasked, NarrowsBothProductsOfCausalAttention) {
+  const Shaped ir("q: f32[T, 64]", "y = softmax(where(arange(T)[:, None] >= arange(T), q @ q.T, -inf)) @ q", "skip-masked");
+  int products = 0;
+  ir::forEachNode(ir.body(), [&](const ir::Node& node) {
+    if (node.op != Op::Matmul) return;
+    ++products;
+    EXPECT_EQ(std::ranges::count(node.operand(1)->shape(), ir::Size::symbol("T")), 0);
+  });
+  EXPECT_EQ(products, 2);
+}
+
 }  // namespace
 }  // namespace kiln::testing

@@ -72,6 +72,11 @@ TEST_P(Compiled, MatchesOnGpus) {
 
 #ifdef __x86_64__
 TEST_P(Compiled, MatchesWithNarrowVectors) { expectInterpretedResults(GetParam(), {.cpu = "x86-64-v2"}); }
+
+TEST_P(Compiled, MatchesWithAvx2) {
+  if (!__builtin_cpu_supports("avx2")) GTEST_SKIP() << "this processor has no AVX2";
+  expectInterpretedResults(GetParam(), {.cpu = "x86-64-v3"});
+}
 #endif
 
 INSTANTIATE_TEST_SUITE_P(Schedule, Compiled, ::testing::ValuesIn(modelNames()),

@@ -165,23 +165,20 @@ class Narrowing {
   std::unordered_map<const Value*, Value*> rests_;
 };
 
-/// Narrows the first selection that allows it.
-bool narrowOne(ir::Function& function, const Node& tile) {
+/// Gives whether the selection could be narrowed.
+bool narrow(ir::Function& function, const Node& tile, const Node& select) {
   ir::Region& body = *tile.regions[0];
   ir::Builder scratch(function.graph, function.graph.newRegion());
-  for (const Node* node : body.nodes) {
-    if (node->op != Op::Select || node->result()->rank() < 2) continue;
-    for (const int fill : {1, 2}) {
-      const std::optional<Size> end = endOfColumns(node->operand(0), fill == 1);
-      const Size& columns = node->result()->shape().back();
-      const std::string& start = tile.get<ir::TileForm>().start;
-      if (!end || !mentions(*end, start) || mentions(columns, start) || !repeatedColumn(scratch, node->operand(fill))) continue;
-      const analysis::Uses uses(*function.body);
-      Narrowing narrowing(*node, fill, minimum(kn::scratch::padded(maximum(*end, 0), kWholeVectors), columns), uses);
-      if (!narrowing.followReaders(body, scratch)) continue;
-      passes::applyRule(function.graph, body, [&](ir::Builder& builder, const Node& it) { return narrowing.rewrite(builder, it); });
-      return true;
-    }
+  const Size& columns = select.result()->shape().back();
+  const std::string& start = tile.get<ir::TileForm>().start;
+  for (const int fill : {1, 2}) {
+    const std::optional<Size> end = endOfColumns(select.operand(0), fill == 1);
+    if (!end || !mentions(*end, start) || mentions(columns, start) || !repeatedColumn(scratch, select.operand(fill))) continue;
+    const analysis::Uses uses(*function.body);
+    Narrowing narrowing(select, fill, minimum(kn::scratch::padded(maximum(*end, 0), kWholeVectors), columns), uses);
+    if (!narrowing.followReaders(body, scratch)) return false;
+    passes::applyRule(function.graph, body, [&](ir::Builder& builder, const Node& node) { return narrowing.rewrite(builder, node); });
+    return true;
   }
   return false;
 }
@@ -189,12 +186,14 @@ bool narrowOne(ir::Function& function, const Node& tile) {
 }  // namespace
 
 void skipMaskedColumns(ir::Function& function) {
-  std::vector<const Node*> tiles;
-  ir::forEachNode(*function.body, [&](const Node& node) {
-    if (node.op == Op::Tile) tiles.push_back(&node);
+  std::vector<std::pair<const Node*, const Node*>> candidates;
+  ir::forEachNode(*function.body, [&](const Node& tile) {
+    if (tile.op != Op::Tile) return;
+    for (const Node* node : tile.regions[0]->nodes)
+      if (node->op == Op::Select && node->result()->rank() >= 2) candidates.emplace_back(&tile, node);
   });
   bool hasChanged = false;
-  for (const Node* tile : tiles) hasChanged |= narrowOne(function, *tile);
+  for (const auto& [tile, select] : candidates) hasChanged |= narrow(function, *tile, *select);
   if (hasChanged) passes::simplify(function);
 }
 
