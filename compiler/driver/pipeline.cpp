@@ -103,6 +103,7 @@ constexpr Pass kPipeline[] = {
     {"distribute-loops", tiling::distributeLoops, Optimizing},
     {"batch-steps", tiling::batchSteps, Optimizing},
     {"tile-inner-broadcasts", tiling::tileInnerBroadcasts, Optimizing},
+    {"tile-step-rows", tiling::tileStepRows, Optimizing, TargetKind::Cpu},
     {"convolve-by-products", schedule::convolveByProducts, Always, TargetKind::Cuda},
     {"simplify-batched", passes::simplify, Optimizing},
     {"skip-masked", schedule::skipMaskedColumns, Optimizing, TargetKind::Cpu},

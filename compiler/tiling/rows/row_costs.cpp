@@ -106,6 +106,16 @@ bool reducesToFew(const Member& member, const Thresholds& thresholds) {
   return !isBound && typicalCount(member.node->result()) <= thresholds.fewKept;
 }
 
+/// Whether its rows are likely to be many. A vector or a square matrix in a step is as often a small state, for
+/// which tiles would be all overhead.
+bool goesThroughTable(const RowGroup& group) {
+  return group.extent.isConstant() || std::ranges::any_of(group.members, [&](const Member& member) {
+           return std::ranges::any_of(member.node->operands, [&](const Value* operand) {
+             return longAxes(operand->shape()).size() > 1 && std::ranges::count(operand->shape(), group.extent) == 1;
+           });
+         });
+}
+
 Size rowsOfLoops(const RowGroup& group, const Thresholds& thresholds) {
   Size weights, carried;
   for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
@@ -170,10 +180,11 @@ bool isProfitable(const RowGroup& group, Grouping grouping, const Thresholds& th
   if (provablyAtMost(groupWork(group), 2 * thresholds.threadWork) ||
       provablyAtMost(group.extent, rowsPerTile(group, thresholds)))
     return false;
+  if (grouping == Grouping::Step && (group.hasLoop() || !goesThroughTable(group))) return false;
   if (group.hasLoop()) return grouping != Grouping::Locality;
   if (grouping == Grouping::Loops) return false;
   if (gainsFromCache(group)) return true;
-  return grouping == Grouping::All &&
+  return grouping != Grouping::Locality &&
          std::any_of(group.members.begin(), group.members.end(),
                      [&](const Member& member) { return reducesToFew(member, thresholds); });
 }

@@ -30,6 +30,7 @@ enum class Grouping : uint8_t {
   Loops,     // Only groups that hold a loop.
   Locality,  // Only groups that gain from the cache.
   All,       // Both, and reductions that would otherwise have one thread.
+  Step,      // The same without loops, if the rows are those of a table.
 };
 
 /// The region's nodes in a new order, with those that gain from tiling gathered into groups. None of the

@@ -35,9 +35,18 @@ class RowTiler {
       // A step's own kernels are left for `batchSteps`.
       Node* node = region.nodes.emplace_back(std::get<Node*>(item));
       if (node->op == Op::Tile && node->get<TileForm>().parallel) continue;
-      if (grouping == Grouping::Locality) continue;
+      if (grouping == Grouping::Locality || grouping == Grouping::Step) continue;
       for (Region* inner : node->regions) tile(*inner, node->op == Op::If ? grouping : Grouping::Loops);
     }
+  }
+
+  /// Finds the loops that no parallel tile holds.
+  void tileSteps(Region& region, bool isStep) {
+    for (Node* node : region.nodes) {
+      if (node->op == Op::Tile && node->get<TileForm>().parallel) continue;
+      for (Region* inner : node->regions) tileSteps(*inner, isStep || node->op == Op::Loop);
+    }
+    if (isStep) tile(region, Grouping::Step);
   }
 
  private:
@@ -71,6 +80,11 @@ void tileRows(Function& function, const Target& target) {
 
 void tileLoopRows(Function& function, const Target& target) {
   RowTiler(function, target.thresholds).tile(*function.body, Grouping::Loops);
+  passes::removeDeadCode(function);
+}
+
+void tileStepRows(Function& function, const Target& target) {
+  RowTiler(function, target.thresholds).tileSteps(*function.body, false);
   passes::removeDeadCode(function);
 }
 

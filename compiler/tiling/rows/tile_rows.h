@@ -20,4 +20,8 @@ void tileRows(ir::Function& function, const Target& target);
 /// their readers.
 void tileLoopRows(ir::Function& function, const Target& target);
 
+/// The same within the steps of loops, for those that go through a large table, as an iterative fit does. It
+/// runs after the passes that need a step to be free of tiles.
+void tileStepRows(ir::Function& function, const Target& target);
+
 }  // namespace kiln::tiling
