@@ -22,7 +22,11 @@ double estimate(const Size& size, const std::function<double(const std::string&)
 }
 
 double typical(const Size& size) {
-  return estimate(size, [](const std::string&) { return kTypicalDim; });
+  const auto withDims = [&](double value) { return estimate(size, [=](const std::string&) { return value; }); };
+  // A count such as that of the frames of a signal, T // 256 - 3, tells that its dim is larger.
+  constexpr double kLargeDim = 64 * kTypicalDim;
+  const double usual = withDims(kTypicalDim);
+  return usual > 1 ? usual : std::max(usual, std::min(withDims(kLargeDim), kTypicalDim));
 }
 
 }  // namespace kiln::ir

@@ -5,6 +5,7 @@ kiln_add_library(schedule
     cpu/cpu_routines.cpp
     cpu/pack_operands.cpp
     cpu/skip_masked.cpp
+    cpu/thin_rows.cpp
     cpu/transposed_blocks.cpp
     cuda/blas.cpp
     cuda/convolve_by_products.cpp

@@ -141,6 +141,8 @@ struct Thresholds {
   /// Threads share a vector axis in pieces of at least this many elements, so that they write different
   /// lines. It is a power of two.
   int64_t minSharedElements = 64;
+  /// A tile whose rows are no longer than this runs its vectors across them.
+  int64_t longestThinRow = 8;
   /// An operand that is read across its rows is transposed in square blocks with so many bytes to a side,
   int64_t transposedSideBytes = 256;
   /// unless it is known to be thinner than this.

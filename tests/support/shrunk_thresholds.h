@@ -62,6 +62,7 @@ inline constexpr Thresholds kShrunkPasses = {
     .maxUnrolledReduction = 8,
     .minSharedWork = 16,
     .minSharedElements = 2,
+    .longestThinRow = 3,
     .transposedSideBytes = 128,
     .minTransposedSide = 2,
     .minStreamedBytes = 256,

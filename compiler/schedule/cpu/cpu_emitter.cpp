@@ -5,6 +5,7 @@
 #include "codegen_templates/common/scratch_sizes.h"
 #include "compiler/schedule/cpu/cpu_axes.h"
 #include "compiler/schedule/cpu/cpu_routines.h"
+#include "compiler/schedule/cpu/thin_rows.h"
 #include "compiler/schedule/cpu/transposed_blocks.h"
 #include "compiler/schedule/lowering/size_classes.h"
 
@@ -157,6 +158,16 @@ void CpuEmitter::lowerPack(const ir::Node& node) {
 void CpuEmitter::emitLoop(const ir::Node& /*loop*/, const std::string& name,
                           const std::function<void(bool)>& steps) {
   context().inLoop ? steps(false) : launchWithOwnCode(name, {}, [&] { steps(true); });
+}
+
+void CpuEmitter::emitTileBody(const ir::Node& tile, const Action& body) {
+  const std::optional<std::string> dim = options().optimize ? thinDimOf(tile) : std::nullopt;
+  if (!dim) return body();
+  const auto alongRows = [&] {
+    context().thinDim = *dim;
+    body();
+  };
+  emitEither(infix(Size::symbol(*dim), "<=", thresholds().longestThinRow), alongRows, body);
 }
 
 void CpuEmitter::emitTasks(const ir::Node& /*tile*/, const Tasks& tasks) {

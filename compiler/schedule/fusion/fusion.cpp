@@ -17,6 +17,7 @@ using ir::Value;
 /// A tensor of more elements than this should not wait for so many routines to be read.
 constexpr int64_t kSmallElements = 4096;
 constexpr int kLongWait = 8;
+constexpr int kLightCost = 2;
 
 bool isElementwise(const Node& node) { return ir::kindOf(node.op) == ir::OpKind::Elementwise; }
 
@@ -27,9 +28,17 @@ enum class Reading : uint8_t {
   Stored,  // In a way that needs it in memory.
 };
 
+/// Whether a write can work out its part as it goes, in vectors. A part that is set in a window is better made
+/// there.
+bool computesPart(const Node& node) {
+  if (node.op == Op::Update) return node.get<ir::WindowWrite>().write == ir::Write::Add;
+  return node.op == Op::Scatter && node.operand(1)->rank() > node.operand(2)->rank();
+}
+
 Reading readingOf(const Node& reader, size_t input, const Value* value) {
   const bool isIndex = reader.op == Op::Gather && input > 0 && reader.result()->shape() == value->shape();
-  if (!isElementwise(reader) && reader.op != Op::Reduce && !isIndex) return Reading::Stored;
+  const bool isPart = computesPart(reader) && input == 1;
+  if (!isElementwise(reader) && reader.op != Op::Reduce && !isIndex && !isPart) return Reading::Stored;
   Reading reading = Reading::InStep;
   for (; value->producer && isFree(*value->producer); value = value->producer->operand(0)) {
     const Node& view = *value->producer;
@@ -145,6 +154,15 @@ class Fuser {
     return held.size() > 1;
   }
 
+  /// Whether a node is light, serves only the group's write, and reads nothing that this overwrites.
+  bool fitsWrite(int member, int group) {
+    const Node &node = *members_[member].node, &write = *members_[groups_[group].position].node;
+    if (!computesPart(write) || ir::infoOf(node.op).cost > kLightCost || liveOut_.contains(node.result())) return false;
+    const auto isOwn = [&](const Read& read) { return members_[read.reader].group == group && read.reading != Reading::Stored; };
+    return std::ranges::all_of(readers_[node.result()], isOwn) &&
+           std::ranges::count(members_[member].reads, rootOf(write.operand(0)), &Read::root) == 0;
+  }
+
   /// Moves a node down into the sweep of its first reader.
   bool joinReaders(int member) {
     const Node& node = *members_[member].node;
@@ -154,7 +172,7 @@ class Fuser {
     for (const Read& read : reads) first = std::max(first, members_[read.reader].group);
     if (first < 0) return false;
     Group& group = groups_[first];
-    if (!group.shape.isSweep || !canSinkTo(member, group.position) || holdsMoreAt(member, group.position))
+    if (!(group.shape.isSweep || fitsWrite(member, first)) || !canSinkTo(member, group.position) || holdsMoreAt(member, group.position))
       return false;
 
     const bool inStep = std::all_of(reads.begin(), reads.end(), [&](const Read& read) {

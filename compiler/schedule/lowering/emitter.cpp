@@ -15,6 +15,7 @@ using ir::Size;
 using Place = Buffer::Place;
 
 constexpr double kTypicalQuota = 1 << 20;
+constexpr double kTypicalThinDim = 3;
 
 bool isUndefined(const ir::Value* value) {
   while (value->producer && ir::kindOf(value->producer->op) == ir::OpKind::View)
@@ -139,8 +140,13 @@ Size Emitter::upperBound(const Size& size) const {
 }
 
 double Emitter::estimate(const Size& size) const {
+  std::set<std::string> symbols;
+  collectSymbols(size, symbols);
+  const auto isPlainDim = [&](const std::string& symbol) { return ir::isDim(symbol) && symbol != context_.thinDim; };
+  if (std::ranges::all_of(symbols, isPlainDim)) return ir::typical(size);
   return ir::estimate(size, [&](const std::string& symbol) {
-    if (limits_.contains(symbol)) return estimate(limits_.at(symbol));
+    if (symbol == context_.thinDim) return kTypicalThinDim;
+    if (limits_.contains(symbol)) return std::max(estimate(limits_.at(symbol)), 1.0);
     return symbol == ir::kQuotaSymbol ? kTypicalQuota : ir::kTypicalDim;
   });
 }
@@ -166,6 +172,15 @@ View Emitter::allocateLocal(Place place, const ir::Type& type, const std::string
   const Buffer* added = entry_.declarations.add(std::move(buffer));
   emit(Allocate{added});
   return View::dense(added, type.shape, rowPitch > 0 ? std::optional<Size>(rowPitch) : std::nullopt);
+}
+
+View Emitter::allocateForSweeps(const ir::Type& type, const std::string& name) {
+  if (type.rank() < 2 || context_.thinDim.empty() || type.shape.back() != Size::symbol(context_.thinDim)) return allocate(type, name);
+  ir::Type turned = type;
+  std::ranges::rotate(turned.shape, turned.shape.end() - 1);
+  View view = allocateDense(turned, name);
+  std::ranges::rotate(view.address.strides, view.address.strides.begin() + 1);
+  return view;
 }
 
 const Buffer* Emitter::allocateInWorkspace(const ir::Type& type, const std::string& name) {

@@ -31,6 +31,7 @@ class Emitter {
     bool inLoop = false;
     ir::Size isTaken = 1;  // 0 in the calls whose dims do not take the enclosing branches.
     ir::Size repeats = 1;  // Since the start of the enclosing kernel.
+    std::string thinDim;   // One that is known to be small here, if any.
   };
 
   /// The runs of a parallel tile's body.
@@ -62,6 +63,8 @@ class Emitter {
   virtual void emitLoop(const ir::Node& loop, const std::string& name,
                         const std::function<void(bool)>& steps) = 0;
   virtual void emitTasks(const ir::Node& tile, const Tasks& tasks) = 0;
+  /// `body` emits one tile. A target may have it do so more than once, for the call to choose.
+  virtual void emitTileBody(const ir::Node& /*tile*/, const Action& body) { body(); }
   virtual void emitCheck(const Action& check) { check(); }
   /// Emits the work that it has held back.
   virtual void flush() {}
@@ -116,6 +119,8 @@ class Emitter {
   View allocateDense(const ir::Type& type, const std::string& name) {
     return allocateStorage(type, name, true);
   }
+  /// The same, but a last axis that is the thin dim goes first in memory.
+  View allocateForSweeps(const ir::Type& type, const std::string& name);
   const Buffer* allocateInWorkspace(const ir::Type& type, const std::string& name);
   /// A workspace buffer like `old`, which is `old` itself in the calls for which `isSame` is 1.
   const Buffer* continueBuffer(const Buffer& old, const ir::Size& isSame);

@@ -68,14 +68,14 @@ class SideReduction {
   ir::Axes remaining_;
 };
 
+bool reads(const Sweep& sweep, const Buffer* buffer) {
+  return std::ranges::any_of(sweep.terms, [&](const Sweep::Term& term) { return term.access.view.buffer == buffer; });
+}
+
 /// The place of a write's result, holding the tensor that is written into.
 View startFromBase(Emitter& emitter, Storage& storage, const ir::Node& node, const Sweep& sweep) {
   Value* base = node.operand(0);
-  const auto isUnread = [&](const View& view) {
-    return std::none_of(sweep.terms.begin(), sweep.terms.end(),
-                        [&](const Sweep::Term& term) { return term.access.view.buffer == view.buffer; });
-  };
-  if (const auto old = emitter.storageOf(base); old && isUnread(*old)) {
+  if (const auto old = emitter.storageOf(base); old && !reads(sweep, old->buffer)) {
     if (const auto view = storage.takeOver(node.result(), base)) return *view;
   }
   View view = storage.place(node.result(), {});
@@ -83,11 +83,12 @@ View startFromBase(Emitter& emitter, Storage& storage, const ir::Node& node, con
   return view;
 }
 
-/// Moves aside an operand that lies in the base's buffer: copying it is cheaper than copying the base.
+/// Moves aside an operand that comes from the base's buffer: copying it is cheaper than copying the base.
 int readApartFromBase(Emitter& emitter, SweepBuilder& builder, Value* part, const Value* base) {
-  const auto view = emitter.viewOf(part);
   const auto old = emitter.storageOf(base);
-  if (!view || !old || view->buffer != old->buffer) return builder.read(part);
+  SweepBuilder trial = builder;
+  trial.read(part);
+  if (!old || !reads(trial.sweep(), old->buffer)) return builder.read(part);
   const View aside = emitter.allocate(part->type, part->name);
   emitter.copy(part, aside);
   return builder.load({aside});
@@ -112,7 +113,7 @@ void lowerFusedSweep(Emitter& emitter, Storage& storage, const Step& step) {
     if (term.kind == Sweep::Term::Kind::Load && term.access.view.address.offset == 0)
       inputs.push_back(term.access.view);
   }
-  const Storage::Needs inStep{.overwrites = [&](const View& view) { return sweep.readsOnlyInStep(view); }};
+  const Storage::Needs inStep{.overwrites = [&](const View& view) { return sweep.readsOnlyInStep(view); }, .takesAnyLayout = true};
   std::vector<SideReduction> sides;
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     Sweep::Output& output = sweep.outputs[i];

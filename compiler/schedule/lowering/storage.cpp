@@ -75,6 +75,7 @@ View Storage::place(const Value* value, const Needs& needs, const std::vector<Vi
     }
   }
   const View view = emitter_.onDevice(emitter_.deviceOf(value), [&] {
+    if (needs.takesAnyLayout) return emitter_.allocateForSweeps(value->type, value->name);
     return needs.dense ? emitter_.allocateDense(value->type, value->name)
                        : emitter_.allocate(value->type, value->name);
   });

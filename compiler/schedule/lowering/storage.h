@@ -29,6 +29,7 @@ class Storage {
     /// Whether it can even though it is the last to read what that buffer holds.
     std::function<bool(const View&)> overwrites = [](const View&) { return false; };
     bool dense = false;
+    bool takesAnyLayout = false;
   };
 
   Storage(Emitter& emitter, const ir::Region& region, const FusedRegion& fused,

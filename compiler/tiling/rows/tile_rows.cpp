@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/state_versions.h"
+#include "compiler/analysis/write_chain.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/tapes/survey.h"
 #include "compiler/tiling/rows/build_tiles.h"
@@ -46,7 +47,11 @@ class RowTiler {
       if (node->op == Op::Tile && node->get<TileForm>().parallel) continue;
       for (Region* inner : node->regions) tileSteps(*inner, isStep || node->op == Op::Loop);
     }
-    if (isStep) tile(region, Grouping::Step);
+    if (!isStep) return;
+    // A step that writes a few rows of a large carry must not come to copy it.
+    for (const Node* node : region.nodes)
+      if (isWrite(*node) && !uniformConstant(node->operand(0))) inPlace_.insert(node->result());
+    tile(region, Grouping::Step);
   }
 
  private:
