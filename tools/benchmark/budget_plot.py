@@ -12,9 +12,9 @@ from contenders import BenchmarkError, Kiln, confine_to_cpus
 from matplotlib.figure import Figure
 from options import REPOSITORY, make_parser
 from report import cpu_name, milliseconds, table_row
-from workloads import WORKLOADS
+from workloads import load_workload
 
-WORKLOAD = WORKLOADS["long_rnn"]
+WORKLOAD = load_workload("long_rnn")
 BUDGET_COUNT = 8
 SECONDS_PER_BUDGET = 1
 MOST_SWEEPS = 10  # At the very least budget, the forward steps grow with the square of the loop's length.

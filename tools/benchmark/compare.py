@@ -9,7 +9,7 @@ from contenders import BenchmarkError, confine_to_cpus
 from measurement import Settings, measure
 from options import count, make_parser
 from report import Report
-from workloads import PEERS, WORKLOADS
+from workloads import PEERS, WORKLOAD_NAMES, load_workload
 
 
 def parse_options() -> Namespace:
@@ -17,8 +17,8 @@ def parse_options() -> Namespace:
     parser.add_argument(
         "--workloads",
         nargs="+",
-        choices=WORKLOADS,
-        default=list(WORKLOADS),
+        choices=WORKLOAD_NAMES,
+        default=WORKLOAD_NAMES,
         metavar="NAME",
         help="some of %(choices)s (default: all)",
     )
@@ -40,7 +40,7 @@ def main() -> int:
     for name in dict.fromkeys(options.workloads):
         print(f"measuring {name}", file=sys.stderr)
         try:
-            report.measurements[name] = measure(WORKLOADS[name], report.settings)
+            report.measurements[name] = measure(load_workload(name), report.settings)
         except BenchmarkError as error:
             report.failures[name] = str(error)
             print(f"{name}: error: {error}", file=sys.stderr)

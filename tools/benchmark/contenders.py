@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from workloads import Arrays, Workload, load_arrays
+from workloads import Arrays, Variant, Workload, load_arrays
 
 
 class BenchmarkError(Exception):
@@ -71,14 +71,15 @@ class Kiln:
 class Peer:
     """A process that runs NAME_peer.py. It starts compiling at once; peer_process.py has the protocol."""
 
-    def __init__(self, name: str, workload: Workload, folder: Path) -> None:
-        self._name, self._results, self._log = name, folder / f"{name}.npz", folder / f"{name}.log"
+    def __init__(self, name: str, workload: Workload, variant: Variant, folder: Path) -> None:
+        self._variant = variant
+        self._results, self._log = folder / f"{variant}.npz", folder / f"{variant}.log"
         script = Path(__file__).with_name(f"{name}_peer.py")
         # A peer allocates in every call. If malloc gave that memory back, the time would go to page faults.
         keep_memory = f"glibc.malloc.mmap_threshold={32 << 20}:glibc.malloc.trim_threshold={1 << 30}"
         with self._log.open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, script, workload.name, folder, self._results],
+                [sys.executable, script, workload.name, variant, folder, self._results],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -104,4 +105,4 @@ class Peer:
         if line := self._process.stdout.readline():
             return line
         status = self._process.wait()
-        raise BenchmarkError(f"{self._name} ended with status {status}\n{self._log.read_text()}")
+        raise BenchmarkError(f"{self._variant} ended with status {status}\n{self._log.read_text()}")

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 from contenders import BenchmarkError, Kiln, Peer
-from workloads import Arrays, Workload, load_arrays
+from workloads import Arrays, Workload, load_arrays, peer_of
 
 ROUND_SECONDS = 0.3
 SETTLE_SECONDS = 0.2  # The last contender's threads spin for a while before they sleep.
@@ -36,16 +36,18 @@ class Settings:
 @dataclass(frozen=True)
 class Measurement:
     build_seconds: float
-    errors: dict[str, float]  # For each peer, Kiln's largest relative difference from it.
-    rounds: dict[str, list[float]]  # For each contender, the median seconds of a call in each round.
+    errors: dict[str, float]  # For each variant of a peer, Kiln's largest relative difference from it.
+    rounds: dict[str, list[float]]  # For Kiln and each variant, the median seconds of a call in each round.
 
-    def seconds(self, contender: str) -> float:
-        """Other work on the machine can only slow a round, so the fastest one repeats best."""
-        return min(self.rounds[contender])
+    def seconds(self, contender: str) -> float | None:
+        """The fastest round of Kiln, or of any variant of a peer. Other work can only slow a round."""
+        times = (min(rounds) for name, rounds in self.rounds.items() if peer_of(name) == contender)
+        return min(times, default=None)
 
     def ratio(self) -> float | None:
         """The fastest peer's time over Kiln's."""
-        return min((self.seconds(peer) / self.seconds("kiln") for peer in self.errors), default=None)
+        ours = min(self.rounds["kiln"])
+        return min((min(self.rounds[variant]) / ours for variant in self.errors), default=None)
 
 
 def check_agreement(results: Arrays, peer: str, expected: Arrays, initial_weights: Arrays) -> float:
@@ -78,10 +80,10 @@ def measure(workload: Workload, settings: Settings) -> Measurement:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="kiln-benchmark-")))
         workload.save_data(folder, settings.scale)
         kiln = Kiln(settings.kiln, workload.model, folder, settings.threads)  # Timed, so before the peers.
-        peers = {
-            name: cleanup.enter_context(closing(Peer(name, workload, folder)))
+        peers: dict[str, Peer] = {
+            variant: cleanup.enter_context(closing(Peer(name, workload, variant, folder)))
             for name in settings.peers
-            if name in workload.peers
+            for variant in workload.variants(name)
         }
         results, weights = kiln.results(workload.optimizer is not None), load_arrays(folder / "weights.npz")
         errors = {

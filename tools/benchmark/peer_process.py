@@ -1,4 +1,4 @@
-"""The main function of a peer's process, whose arguments are WORKLOAD DATA_FOLDER RESULTS_FILE.
+"""The main function of a peer's process, whose arguments are WORKLOAD VARIANT DATA_FOLDER RESULTS_FILE.
 
 It saves the results of one call and prints a line. Then, for each number of seconds on standard input, it
 times calls for that long and prints the median.
@@ -11,10 +11,10 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 
 import numpy as np
-from formulas import Tensor, Tensors
-from workloads import WORKLOADS, Arrays, Workload, load_arrays
+from workloads import Arrays, Tensor, Tensors, Variant, Workload, load_arrays, load_workload
 
 # Gives the results once they are computed, and the weights if it trains them.
 Call = Callable[[], tuple[Sequence[Tensor], Tensors]]
@@ -33,15 +33,15 @@ def save_results(call: Call, workload: Workload, path: str) -> None:
     np.savez(path, **dict(zip(workload.result_names, results, strict=True)), **weights)
 
 
-def serve(prepare: Callable[[Workload, Arrays, Arrays], Call]) -> None:
+def serve(prepare: Callable[[Workload, Variant, Arrays, Arrays], Call]) -> None:
     # Whatever a library prints must stay out of the answers.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
-    name, folder, results_file = sys.argv[1:]
-    workload = WORKLOADS[name]
+    name, variant, folder, results_file = sys.argv[1:]
+    workload = load_workload(name)
     inputs, weights = load_arrays(Path(folder, "inputs.npz")), load_arrays(Path(folder, "weights.npz"))
-    call = prepare(workload, inputs, weights)
+    call = prepare(workload, cast(Variant, variant), inputs, weights)
     save_results(call, workload, results_file)
     print("ready", file=answers)
     for line in sys.stdin:

@@ -79,6 +79,6 @@ class Report:
 
     def _cells(self, row: Measurement) -> list[str]:
         contenders = ["kiln", *self.settings.peers]
-        times = [milliseconds(row.seconds(name)) if name in row.rounds else "-" for name in contenders]
+        times = [milliseconds(seconds) if (seconds := row.seconds(name)) else "-" for name in contenders]
         ratio = row.ratio()
         return [*times, f"{ratio:.2f}" if ratio else "-", f"{row.build_seconds:.1f}"]

@@ -9,9 +9,14 @@ from typing import Any
 
 import numpy as np
 from options import REPOSITORY
-from workloads import WORKLOADS, Arrays, noise
+from packed_case import PERIOD
+from workloads import WORKLOAD_NAMES, Arrays, load_workload
+from workloads.common.data import noise
 
 Call = tuple[str, Mapping[str, Any]]
+
+# A packed input repeats after PERIOD elements, and the repeats of a batch of covariances would not be valid.
+LARGEST_SIZES = {"batched_cholesky": PERIOD // (6 * 6)}
 
 
 @dataclass(frozen=True)
@@ -83,10 +88,12 @@ def samples(scale: float) -> Iterator[Case]:
 
 
 def workloads(scale: float) -> Iterator[Case]:
-    for name, workload in WORKLOADS.items():
+    for name in WORKLOAD_NAMES:
+        workload = load_workload(name)
         rng = np.random.default_rng(0)
         (entry,) = re.findall(r"^export fn (\w+)", workload.model.read_text(), re.MULTILINE)
-        call = entry, workload.make_inputs(rng, max(2, round(scale * workload.size)))
+        size = max(2, round(scale * workload.size))
+        call = entry, workload.make_inputs(rng, min(size, LARGEST_SIZES.get(name, size)))
         yield Case(
             name,
             workload.model,

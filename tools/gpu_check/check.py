@@ -19,7 +19,7 @@ from built_model import BuiltModel, ModelError
 from contenders import BenchmarkError, Peer
 from packed_case import Mismatch, PackedCase
 from peer_process import median_seconds
-from workloads import WORKLOADS
+from workloads import WORKLOAD_NAMES, Variant, Workload, load_workload
 
 CASES = Path(__file__).with_name("cases")
 UNAVAILABLE = 4  # As the `kiln` command exits without a device.
@@ -68,15 +68,22 @@ def run_case(case: PackedCase, duration: float) -> Outcome:
 
 
 def time_pytorch(case: PackedCase, duration: float) -> float | None:
-    """PyTorch too must give the CPU's answers. If it cannot, that is reported, but is no fault of Kiln's."""
-    if case.name not in WORKLOADS or "torch" not in WORKLOADS[case.name].peers or not find_spec("torch"):
+    """The time of its fastest variant."""
+    if case.name not in WORKLOAD_NAMES or not find_spec("torch"):
         return None
+    workload = load_workload(case.name)
+    times = (time_variant(case, workload, variant, duration) for variant in workload.variants("torch"))
+    return min(filter(None, times), default=None)
+
+
+def time_variant(case: PackedCase, workload: Workload, variant: Variant, duration: float) -> float | None:
+    """PyTorch too must give the CPU's answers. If it cannot, that is reported, but is no fault of Kiln's."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         np.savez(folder / "inputs.npz", **case.inputs(0))
         np.savez(folder / "weights.npz", **case.weights())
-        workload = WORKLOADS[case.name]
-        with closing(Peer("torch_gpu" if case.target == "cuda" else "torch", workload, folder)) as peer:
+        script = "torch_gpu" if case.target == "cuda" else "torch"
+        with closing(Peer(script, workload, variant, folder)) as peer:
             try:
                 results = peer.results()
                 case.compare(0, {name: results[name] for name in workload.result_names})

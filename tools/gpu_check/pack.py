@@ -18,14 +18,7 @@ from packed_case import PackedCase
 
 RUNNER_FILES = {
     "gpu_check": ["check.py", "built_model.py", "packed_case.py", "torch_gpu_peer.py"],
-    "benchmark": [
-        "contenders.py",
-        "formulas.py",
-        "measurement.py",
-        "peer_process.py",
-        "torch_peer.py",
-        "workloads.py",
-    ],
+    "benchmark": ["contenders.py", "measurement.py", "peer_process.py", "torch_peer.py"],
 }
 
 
@@ -96,6 +89,11 @@ def main() -> None:
         for tool, names in RUNNER_FILES.items():
             for name in names:
                 shutil.copy(REPOSITORY / "tools" / tool / name, folder)
+        shutil.copytree(
+            REPOSITORY / "tools/benchmark/workloads",
+            folder / "workloads",
+            ignore=shutil.ignore_patterns("__pycache__"),
+        )
         folder.rename(options.folder)
     size = sum(file.stat().st_size for file in options.folder.rglob("*") if file.is_file())
     print(

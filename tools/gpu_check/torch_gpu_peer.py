@@ -4,16 +4,15 @@ Weights stay on the GPU, but arguments come from the host and results return to 
 """
 
 import torch
-from formulas import Tensor, Tensors
 from peer_process import Call, serve
 from torch_peer import prepare_tensors, to_tensors
-from workloads import Arrays, Workload
+from workloads import Arrays, Tensor, Tensors, Variant, Workload
 
 
-def prepare(workload: Workload, input_arrays: Arrays, weight_arrays: Arrays) -> Call:
+def prepare(workload: Workload, variant: Variant, input_arrays: Arrays, weight_arrays: Arrays) -> Call:
     on_host = {name: torch.from_numpy(value) for name, value in input_arrays.items()}
     inputs = to_tensors(input_arrays)
-    compute = prepare_tensors(workload, inputs, to_tensors(weight_arrays))
+    compute = prepare_tensors(workload, variant, inputs, to_tensors(weight_arrays))
 
     def call() -> tuple[list[Tensor], Tensors]:
         for name, tensor in inputs.items():
