@@ -8,7 +8,8 @@ namespace kn {
 
 /// to[j, i] = from[i, j]. It may write all of `to`, a square whose side is a multiple of 8.
 template <class T>
-[[gnu::noinline]] static void transposeBlock(i64 rows, i64 columns, const T* from, i64 stride, T* to, i64 side) {
+[[gnu::noinline]] static void transposeBlock(i64 rows, i64 columns, const T* from, i64 stride, T* to,
+                                             i64 side) {
   constexpr int N = minimum(kLanes<T>, 8);
   KN_ROLLED
   for (i64 row = 0; row < rows; row += N) {

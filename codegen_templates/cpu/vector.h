@@ -79,14 +79,14 @@ KN_INLINE u64 maskOf(Vec<u8, N> valid) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define KN_MASKED(Element, bytes, suffix, Pointee)                                                     \
+#define KN_MASKED(Element, bytes, suffix, Pointee)                                           \
   KN_INLINE auto load(const void* p, Vec<Element, bytes / sizeof(Element)> zero, u64 mask) { \
-    using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                          \
-    return __builtin_ia32_load##suffix##_mask(static_cast<const Pointee*>(p), zero, mask); \
-  }                                                                                                    \
-  KN_INLINE void store(void* p, Vec<Element, bytes / sizeof(Element)> v, i64 count) {                  \
-    using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                          \
-    __builtin_ia32_store##suffix##_mask(static_cast<Pointee*>(p), v, firstBits(count));                \
+    using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                \
+    return __builtin_ia32_load##suffix##_mask(static_cast<const Pointee*>(p), zero, mask);   \
+  }                                                                                          \
+  KN_INLINE void store(void* p, Vec<Element, bytes / sizeof(Element)> v, i64 count) {        \
+    using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                \
+    __builtin_ia32_store##suffix##_mask(static_cast<Pointee*>(p), v, firstBits(count));      \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 KN_MASKED(char, 16, dquqi128, Raw)
@@ -114,11 +114,11 @@ KN_INLINE auto maskOf(Vec<u8, N> valid) {
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define KN_MASKED(Element, bytes, suffix)                                                                  \
-  template <class Mask> \
-  KN_INLINE auto load(const void* p, Vec<Element, (bytes) / sizeof(Element)> /*zero*/, Mask mask) {            \
-    using Raw = Element __attribute__((vector_size(bytes)));                                               \
-    return __builtin_ia32_maskload##suffix(static_cast<const Raw*>(p), mask); \
+#define KN_MASKED(Element, bytes, suffix)                                                           \
+  template <class Mask>                                                                             \
+  KN_INLINE auto load(const void* p, Vec<Element, (bytes) / sizeof(Element)> /*zero*/, Mask mask) { \
+    using Raw = Element __attribute__((vector_size(bytes)));                                        \
+    return __builtin_ia32_maskload##suffix(static_cast<const Raw*>(p), mask);                       \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 KN_MASKED(f32, 16, ps)

@@ -113,9 +113,9 @@ class Batcher {
   ir::Size rows_;
   std::shared_ptr<Common> common_;
   Batcher* parent_ = nullptr;
-  ir::Value* mask_ = nullptr;   // False in the masked rows. Null if there are none.
+  ir::Value* mask_ = nullptr;        // False in the masked rows. Null if there are none.
   const ir::Value* exit_ = nullptr;  // In a loop's step, the original condition on which a row leaves.
-  ir::Value* picks_ = nullptr;  // In a subset, its rows among the parent's. Null if they are the first.
+  ir::Value* picks_ = nullptr;       // In a subset, its rows among the parent's. Null if they are the first.
   std::unordered_map<const ir::Value*, ir::Value*> batched_;
   std::unordered_map<const ir::Value*, ir::Value*> summed_;
   /// For a loop's steps, the most that any row ran.

@@ -104,8 +104,9 @@ class ShardingPropagation {
       if (allShardings(split)[place] == sharding) return splits_.emplace(&node, std::move(split)).second;
     // The rows may be merged with another axis, as those of a batch that shares a matrix are.
     if (!node.regions.empty() || (node.op != Op::Reshape && !sharding.isMerged())) return false;
-    const std::optional<Split> split = place < std::ssize(node.operands) ? splitReading(node, extent_, place, sharding)
-                                                                         : splitGiving(node, extent_, sharding);
+    const std::optional<Split> split = place < std::ssize(node.operands)
+                                           ? splitReading(node, extent_, place, sharding)
+                                           : splitGiving(node, extent_, sharding);
     return split && splits_.emplace(&node, *split).second;
   }
 

@@ -22,7 +22,9 @@ double estimate(const Size& size, const std::function<double(const std::string&)
 }
 
 double typical(const Size& size) {
-  const auto withDims = [&](double value) { return estimate(size, [=](const std::string&) { return value; }); };
+  const auto withDims = [&](double value) {
+    return estimate(size, [=](const std::string&) { return value; });
+  };
   // A count such as that of the frames of a signal, T // 256 - 3, tells that its dim is larger.
   constexpr double kLargeDim = 64 * kTypicalDim;
   const double usual = withDims(kTypicalDim);

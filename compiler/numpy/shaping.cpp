@@ -175,7 +175,8 @@ Array flip(Builder& b, const Array& x, const Axes& axes) {
 }
 
 Array roll(Builder& b, const Array& x, const Array& shift, int axis) {
-  constexpr int64_t kLongestSlicedRoll = 1 << 20;  // Slices are quicker than indices, but their sizes must not overflow.
+  constexpr int64_t kLongestSlicedRoll =
+      1 << 20;  // Slices are quicker than indices, but their sizes must not overflow.
   if (!isInteger(shift.dtype()) || shift.rank() > 0)
     throw b.error("a shift is an integer scalar, not {}", shift.str());
   const Size& size = x.shape()[axis];
@@ -186,11 +187,13 @@ Array roll(Builder& b, const Array& x, const Array& shift, int axis) {
                ? x
                : concatenate(b, {take(b, x, Slice{cut}, axis), take(b, x, Slice{0, cut}, axis)}, axis);
   }
-  if (const std::optional<Size> steps = b.sizeOf(shift); steps && ir::hasAtMost({maximum(*steps, -*steps)}, kLongestSlicedRoll)) {
+  if (const std::optional<Size> steps = b.sizeOf(shift);
+      steps && ir::hasAtMost({maximum(*steps, -*steps)}, kLongestSlicedRoll)) {
     const Size distance = maximum(*steps, -*steps), edge = distance - floorDiv(distance, size) * size;
     const Size kept = minimum(edge, size), cut = *steps == distance ? size - kept : kept;
     ir::Value* whole = b.emit(x);
-    return x.rearranged(b.add(Op::Concat, {b.slice(whole, axis, cut, size - cut), b.slice(whole, axis, 0, cut)}, ir::Along{axis}));
+    return x.rearranged(b.add(
+        Op::Concat, {b.slice(whole, axis, cut, size - cut), b.slice(whole, axis, 0, cut)}, ir::Along{axis}));
   }
   return take(b, x, subtract(b, positions(b, {size}, 0), moved).withBounds(Bounds{-size, size - 1}), axis);
 }

@@ -7,8 +7,8 @@
 #include "compiler/analysis/uses.h"
 #include "compiler/ir/expr.h"
 #include "compiler/ir/walk.h"
-#include "compiler/passes/simplify.h"
 #include "compiler/passes/rules.h"
+#include "compiler/passes/simplify.h"
 
 namespace kiln::passes {
 
@@ -38,7 +38,8 @@ class BorderFinder {
       // A loop would choose again at every step.
       const auto readsThrough = [&](const Node* user) {
         return user && parents.of(*user) == parents.of(*node) &&
-               (kindOf(user->op) == OpKind::Elementwise || user->op == Op::Reduce || parts_.contains(user->result()));
+               (kindOf(user->op) == OpKind::Elementwise || user->op == Op::Reduce ||
+                parts_.contains(user->result()));
       };
       if (std::ranges::all_of(uses.of(node->result()), readsThrough)) parts_[node->result()] = 0;
     }
@@ -66,19 +67,22 @@ class BorderFinder {
     const Shape& shape = node.result()->shape();
     if (hasAtMost(shape, thresholds_.maxRegisterElements)) return false;
     const auto fillsIt = [&](const Value* part) {
-      return std::ranges::equal(shape, part->shape(), [&](const Size& a, const Size& b) { return isBordered(a, b); });
+      return std::ranges::equal(shape, part->shape(),
+                                [&](const Size& a, const Size& b) { return isBordered(a, b); });
     };
     if (node.op == Op::Concat) return std::ranges::any_of(node.operands, fillsIt);
     // To set most of a tensor in place is no more work.
     const auto& [window, write] = node.get<WindowWrite>();
-    return fillsIt(node.operand(1)) && isPlain(window) && (write == Write::Add || uniformConstant(node.operand(0)));
+    return fillsIt(node.operand(1)) && isPlain(window) &&
+           (write == Write::Add || uniformConstant(node.operand(0)));
   }
 
   const Thresholds& thresholds_;
   std::unordered_map<const Value*, int> parts_;
 };
 
-/// Builds the elements of a value in a window of one shape. Where that leaves the value, they may be anything.
+/// Builds the elements of a value in a window of one shape. Where that leaves the value, they may be
+/// anything.
 class WindowReader {
  public:
   WindowReader(Builder& builder, const BorderFinder& finder, const Shape& shape)
@@ -94,12 +98,14 @@ class WindowReader {
       const auto& [window, write] = node.get<WindowWrite>();
       const Shape inPart = moved(starts, window.starts, -1);
       Value *old = read(node.operand(0), starts), *part = read(node.operand(1), inPart);
-      if (write == Write::Add) part = builder_.add(part->dtype() == DType::Bool ? Op::BitOr : Op::Add, {old, part});
+      if (write == Write::Add)
+        part = builder_.add(part->dtype() == DType::Bool ? Op::BitOr : Op::Add, {old, part});
       Value* isInside = builder_.filled({DType::Bool, shape_}, 1);
       for (size_t axis = 0; axis < shape_.size(); ++axis) {
         if (spans(window, value->shape(), axis)) continue;
         const Expr place = placeAlong(axis, inPart[axis]);
-        isInside = (place.with(isInside) & lessEqual(0, place) & less(place, everywhere(window.shape[axis]))).value();
+        isInside = (place.with(isInside) & lessEqual(0, place) & less(place, everywhere(window.shape[axis])))
+                       .value();
       }
       return builder_.select(isInside, part, old);
     }
@@ -109,7 +115,8 @@ class WindowReader {
     Value* joined = nullptr;
     for (Value* operand : node.operands) {
       Value* part = read(operand, inPart);
-      joined = joined ? builder_.select(lessEqual(0, placeAlong(axis, inPart[axis])).value(), part, joined) : part;
+      joined =
+          joined ? builder_.select(lessEqual(0, placeAlong(axis, inPart[axis])).value(), part, joined) : part;
       inPart[axis] = inPart[axis] - operand->shape()[axis];
     }
     return joined;
@@ -121,15 +128,21 @@ class WindowReader {
     return starts;
   }
 
-  Expr everywhere(const Size& size) { return {builder_, builder_.broadcast(builder_.sizeValue(size), shape_)}; }
-  Expr placeAlong(int axis, const Size& start) { return Expr(builder_, builder_.iota(shape_, axis)) + everywhere(start); }
+  Expr everywhere(const Size& size) {
+    return {builder_, builder_.broadcast(builder_.sizeValue(size), shape_)};
+  }
+  Expr placeAlong(int axis, const Size& start) {
+    return Expr(builder_, builder_.iota(shape_, axis)) + everywhere(start);
+  }
 
   Value* readStored(Value* value, const Shape& starts) {
     const auto fits = [&](int axis) {
-      return provablyAtMost(0, starts[axis]) && provablyAtMost(starts[axis] + shape_[axis], value->shape()[axis]);
+      return provablyAtMost(0, starts[axis]) &&
+             provablyAtMost(starts[axis] + shape_[axis], value->shape()[axis]);
     };
     const Axes axes = axisRange(0, shape_.size());
-    if (std::ranges::all_of(axes, fits)) return builder_.slice(value, {starts, std::vector<int64_t>(axes.size(), 1), shape_});
+    if (std::ranges::all_of(axes, fits))
+      return builder_.slice(value, {starts, std::vector<int64_t>(axes.size(), 1), shape_});
     Values operands{value};
     for (const int axis : axes) operands.push_back(placeAlong(axis, starts[axis]).value());
     return builder_.add(Op::Gather, std::move(operands));

@@ -33,9 +33,9 @@ bool findGather(const Value* value, const Node*& gather, int depth) {
   if (repeatedScalar(value)) return true;
   if (!node || depth == 0) return false;
   if (node->op == Op::Gather) return (gather = gather ? gather : node) == node;
-  return kindOf(node->op) == OpKind::Elementwise && std::ranges::all_of(node->operands, [&](const Value* operand) {
-           return findGather(operand, gather, depth - 1);
-         });
+  return kindOf(node->op) == OpKind::Elementwise &&
+         std::ranges::all_of(node->operands,
+                             [&](const Value* operand) { return findGather(operand, gather, depth - 1); });
 }
 
 /// The formula with `source` in place of its gather.
@@ -51,7 +51,9 @@ bool paysOnTable(const Node& node, const Node& gather, const ParentRegions& pare
   const Value* table = gather.operand(0);
   const Size count = elementCount(table->shape());
   if (gather.operands.size() != 2 || hasAtMost(node.result()->shape(), kSmallTable)) return false;
-  if (hasAtMost(table->shape(), kSmallTable) || provablyAtMost(2 * count, elementCount(node.result()->shape()))) return true;
+  if (hasAtMost(table->shape(), kSmallTable) ||
+      provablyAtMost(2 * count, elementCount(node.result()->shape())))
+    return true;
   return isCostly(table->producer) && !provablyAtMost(elementCount(node.result()->shape()), count) &&
          parents.of(*table->producer) == parents.of(node);
 }
@@ -71,8 +73,10 @@ void gatherResults(Function& function) {
     Value* results = builder.add(Op::Gather, {formulaOf(builder, node.result(), table), index});
     // An index outside the table reads zero.
     Value* outside = formulaOf(builder, node.result(), builder.scalar(table->dtype(), 0));
-    const Expr place(builder, index), rows(builder, builder.broadcast(builder.sizeValue(table->shape()[0]), index->shape()));
-    return builder.select((lessEqual(0, place) & less(place, rows)).value(), results, builder.broadcast(outside, results->shape()));
+    const Expr place(builder, index),
+        rows(builder, builder.broadcast(builder.sizeValue(table->shape()[0]), index->shape()));
+    return builder.select((lessEqual(0, place) & less(place, rows)).value(), results,
+                          builder.broadcast(outside, results->shape()));
   });
   if (hasChanged) simplify(function);
 }

@@ -74,7 +74,8 @@ class Hoister {
 
   bool isWorthHoisting(const Node& node) const {
     // To merge the axes of a transposed tensor is to copy it.
-    const bool copies = node.op == Op::Reshape && node.operand(0)->producerIf(Op::Transpose) && node.result()->rank() == 1;
+    const bool copies =
+        node.op == Op::Reshape && node.operand(0)->producerIf(Op::Transpose) && node.result()->rank() == 1;
     return kindOf(node.op) != OpKind::Source && (!isView(node) || copies) && !isVirtual(node);
   }
 

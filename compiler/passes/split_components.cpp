@@ -64,7 +64,8 @@ class Splitter {
       if (!choice_.carries.contains(carry.current)) continue;
       Values currents;
       for (Value* initial : components_.of(outer, carry.initial))
-        parts.push_back({initial, currents.emplace_back(graph_.newValue(initial->type, carry.current->name))});
+        parts.push_back(
+            {initial, currents.emplace_back(graph_.newValue(initial->type, carry.current->name))});
       replace(carry.current, components_.join(inner, currents, carry.current->shape()));
     }
     append(body, nodes);

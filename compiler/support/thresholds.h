@@ -62,8 +62,8 @@ struct Thresholds {
   int64_t fewestMappedRows = 3;
   int64_t mostMappedRows = 64;
   int64_t mostDivergentRows = 32;  // The same if all wait for the one whose inner loop runs longest.
-  int64_t fewestScalarRows = 8;  // A call with fewer runs recurrences on scalars one by one.
-  double leastMapGain = 0.6;     // The share of its time that batching must speed up.
+  int64_t fewestScalarRows = 8;    // A call with fewer runs recurrences on scalars one by one.
+  double leastMapGain = 0.6;       // The share of its time that batching must speed up.
 
   // ---- Values that are too large to store ----
 

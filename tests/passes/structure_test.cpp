@@ -268,15 +268,19 @@ TEST(BatchMaps, TakesAnEnsembleWhoseMembersLeaveByBreak) {
   const Shaped ir("starts: f64[B, 2]", R"(for s in starts {
     for k in range(1000) { break if s[0] > 9; s += stack([s[1], -s[0]]) / norm(s) }
     collect y = s
-  })", "split-components");
+  })",
+                  "split-components");
   const auto isBatched = [](const ir::Carry& carry) {
-    return carry.current->dtype() == ir::DType::F64 && carry.current->rank() == 1 && !carry.current->shape()[0].isConstant();
+    return carry.current->dtype() == ir::DType::F64 && carry.current->rank() == 1 &&
+           !carry.current->shape()[0].isConstant();
   };
-  EXPECT_TRUE(std::ranges::any_of(ir.loops(), [&](const ir::Loop& loop) { return std::ranges::count_if(loop.carries, isBatched) == 2; }));
+  EXPECT_TRUE(std::ranges::any_of(
+      ir.loops(), [&](const ir::Loop& loop) { return std::ranges::count_if(loop.carries, isBatched) == 2; }));
 }
 
 TEST(FuseBorders, StoresNoPadShiftOrRoll) {
-  const Shaped ir("u: f32[B, T]", "p = pad(u, [[1, 1], [0, 0]]); y = p[2:] + p[:-2] * roll(u, 1, 1)", "fuse-borders");
+  const Shaped ir("u: f32[B, T]", "p = pad(u, [[1, 1], [0, 0]]); y = p[2:] + p[:-2] * roll(u, 1, 1)",
+                  "fuse-borders");
   EXPECT_EQ(count(ir.body(), Op::Update) + count(ir.body(), Op::Concat), 0);
 }
 
@@ -299,7 +303,8 @@ TEST(GatherResults, ComputesOnATableOnlyIfThatCannotCostMuch) {
 }
 
 TEST(SkipMasked, NarrowsBothProductsOfCausalAttention) {
-  const Shaped ir("q: f32[T, 64]", "y = softmax(where(arange(T)[:, None] >= arange(T), q @ q.T, -inf)) @ q", "skip-masked");
+  const Shaped ir("q: f32[T, 64]", "y = softmax(where(arange(T)[:, None] >= arange(T), q @ q.T, -inf)) @ q",
+                  "skip-masked");
   int products = 0;
   ir::forEachNode(ir.body(), [&](const ir::Node& node) {
     if (node.op != Op::Matmul) return;

@@ -79,7 +79,8 @@ class Chooser {
       take(value->producer);
       for (const Node* user : uses_.of(value)) take(user);
       for (const Carry& carry : carries)
-        if (value == carry.current || value == carry.next) pending.insert(pending.end(), {carry.current, carry.next});
+        if (value == carry.current || value == carry.next)
+          pending.insert(pending.end(), {carry.current, carry.next});
     }
     for (const Carry& carry : carries) {
       if (!seen.contains(carry.current)) continue;
@@ -89,8 +90,9 @@ class Chooser {
 
     const NodeSet members(group.nodes.begin(), group.nodes.end());
     for (const Value* value : seen) {
-      const auto inside = std::ranges::count_if(uses_.of(value), [&](const Node* user) { return members.contains(user); }) +
-                          std::ranges::count(carries, value, &Carry::next);
+      const auto inside =
+          std::ranges::count_if(uses_.of(value), [&](const Node* user) { return members.contains(user); }) +
+          std::ranges::count(carries, value, &Carry::next);
       if (!group.made.contains(value) || inside < std::ssize(uses_.of(value))) group.edges.insert(value);
     }
     return group;
@@ -111,7 +113,8 @@ class Chooser {
     bool needsRows = false;  // Otherwise all axes merge into one, and vectors are full as it is.
     for (const Node* node : group.nodes) {
       gain += std::round(gainOf(*node));
-      needsRows |= kindOf(node->op) != OpKind::Elementwise || std::ranges::any_of(node->operands, [&](const Value* operand) {
+      needsRows |= kindOf(node->op) != OpKind::Elementwise ||
+                   std::ranges::any_of(node->operands, [&](const Value* operand) {
                      return isRepetition(operand) && !behindViews(operand)->shape().empty();
                    });
     }
@@ -128,12 +131,14 @@ class Chooser {
     const double lanes = target_.vectorBytes / std::max(bytesOf(domain->dtype()), 4);
     const double idle = length == 1 ? 0 : std::ceil(length / lanes) / length - 1 / lanes;
     switch (node.op) {
-      case Op::Concat: return elements * std::min(kStridedElement, kSumAcrossLanes * node.operands.size() / length);
+      case Op::Concat:
+        return elements * std::min(kStridedElement, kSumAcrossLanes * node.operands.size() / length);
       case Op::Update: return elements / length * kSumAcrossLanes;
       // A narrow slice is read with a stride.
       case Op::Slice: return length == 1 && axes_.count(node.operand(0)) > 1 ? elements * kStridedElement : 0;
       case Op::Reduce: {
-        const bool sumsRows = length > 1 && node.get<Reduction>().axes.back() >= domain->rank() - 1 - (row - sizes.rbegin());
+        const bool sumsRows =
+            length > 1 && node.get<Reduction>().axes.back() >= domain->rank() - 1 - (row - sizes.rbegin());
         return elements * idle + (sumsRows ? elements / length * kSumAcrossLanes : 0);
       }
       default: return isView(node) ? 0 : elements * idle * (infoOf(node.op).cost + kRowOverhead);

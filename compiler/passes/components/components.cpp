@@ -52,31 +52,43 @@ Window leadingPart(const Window& window, int rank) {
 int ShortAxes::firstOf(const Value* value) const {
   const Shape& shape = value->shape();
   int first = shape.size();
-  while (first > 0 && shape[first - 1] != 0 && hasAtMost({shape[first - 1]}, thresholds_.longestShortAxis)) --first;
+  while (first > 0 && shape[first - 1] != 0 && hasAtMost({shape[first - 1]}, thresholds_.longestShortAxis))
+    --first;
   const bool hasRows = !hasAtMost(passes::firstOf(shape, first), thresholds_.longestShortAxis);
-  return hasRows && hasAtMost(lastOf(shape, shape.size() - first), thresholds_.mostComponents) ? first : shape.size();
+  return hasRows && hasAtMost(lastOf(shape, shape.size() - first), thresholds_.mostComponents) ? first
+                                                                                               : shape.size();
 }
 
-Shape ShortAxes::longShape(const Value* value) const { return passes::firstOf(value->shape(), firstOf(value)); }
-Shape ShortAxes::shortShape(const Value* value) const { return lastOf(value->shape(), value->rank() - firstOf(value)); }
+Shape ShortAxes::longShape(const Value* value) const {
+  return passes::firstOf(value->shape(), firstOf(value));
+}
+Shape ShortAxes::shortShape(const Value* value) const {
+  return lastOf(value->shape(), value->rank() - firstOf(value));
+}
 
 bool ShortAxes::splits(const Node& node) const {
   if (node.results.size() != 1 || !node.regions.empty()) return false;
   const Value* result = node.result();
-  if (node.op == Op::Iota || node.op == Op::Broadcast || kindOf(node.op) == OpKind::Elementwise) return has(result);
+  if (node.op == Op::Iota || node.op == Op::Broadcast || kindOf(node.op) == OpKind::Elementwise)
+    return has(result);
   if (node.operands.empty() || !has(node.operand(0))) return false;
   const int first = firstOf(node.operand(0));
   const auto isAlike = [&](const Value* value) { return firstOf(value) == first; };
   switch (node.op) {
     case Op::Reshape: return elementCount(longShape(result)) == elementCount(longShape(node.operand(0)));
     case Op::Transpose:
-      return isAlike(result) && std::ranges::all_of(passes::firstOf(node.get<Axes>(), first), [&](int axis) { return axis < first; });
-    case Op::Concat: return isAlike(result) && std::ranges::all_of(node.operands, isAlike) && node.get<Along>().axis >= first;
+      return isAlike(result) && std::ranges::all_of(passes::firstOf(node.get<Axes>(), first),
+                                                    [&](int axis) { return axis < first; });
+    case Op::Concat:
+      return isAlike(result) && std::ranges::all_of(node.operands, isAlike) &&
+             node.get<Along>().axis >= first;
     case Op::Update:
-      if (leadingPart(windowOf(node), first) != Window::whole(longShape(result)) || !isAlike(node.operand(1))) return false;
+      if (leadingPart(windowOf(node), first) != Window::whole(longShape(result)) || !isAlike(node.operand(1)))
+        return false;
       [[fallthrough]];
     case Op::Slice:
-      return isAlike(result) && std::ranges::all_of(lastOf(windowOf(node).starts, result->rank() - first), &Size::isConstant);
+      return isAlike(result) &&
+             std::ranges::all_of(lastOf(windowOf(node).starts, result->rank() - first), &Size::isConstant);
     case Op::Reduce: {
       const Axes& axes = node.get<Reduction>().axes;
       const int keptLong = first - std::ranges::count_if(axes, [&](int axis) { return axis < first; });
@@ -89,7 +101,9 @@ bool ShortAxes::splits(const Node& node) const {
 Value* Components::split(Builder& builder, const Node& node) {
   const Value* result = node.result();
   // What is left of a reduction over all the long axes is short.
-  const bool isAllShort = node.op == Op::Reduce && std::ranges::includes(node.get<Reduction>().axes, axisRange(0, axes_.firstOf(node.operand(0))));
+  const bool isAllShort =
+      node.op == Op::Reduce &&
+      std::ranges::includes(node.get<Reduction>().axes, axisRange(0, axes_.firstOf(node.operand(0))));
   const Shape shape = isAllShort ? result->shape() : axes_.shortShape(result);
   Values components;
   for (int64_t i = 0; i < elementCount(shape).constantTerm(); ++i) {
@@ -112,7 +126,8 @@ Value* Components::join(Builder& builder, const Values& components, const Shape&
   column.emplace_back(1);
   Values columns;
   for (Value* component : components) columns.push_back(builder.reshape(component, column));
-  Value* joined = builder.reshape(builder.add(Op::Concat, std::move(columns), Along{components.front()->rank()}), shape);
+  Value* joined =
+      builder.reshape(builder.add(Op::Concat, std::move(columns), Along{components.front()->rank()}), shape);
   if (components.front()->rank() == axes_.firstOf(joined)) known_[joined] = components;
   return joined;
 }
@@ -124,7 +139,8 @@ Value* Components::at(Builder& builder, Value* value, const Position& position) 
     if (const auto found = known_.find(value); found != known_.end())
       return found->second[flatten(position, axes_.shortShape(value))];
     const Node* node = value->producer;
-    if (node && (isView(*node) || node->op == Op::Iota) && axes_.splits(*node)) return compute(builder, *node, position);
+    if (node && (isView(*node) || node->op == Op::Iota) && axes_.splits(*node))
+      return compute(builder, *node, position);
   }
   Window window = Window::whole(value->shape());
   for (size_t i = 0; i < position.size(); ++i) {
@@ -144,10 +160,12 @@ Value* Components::compute(Builder& builder, const Node& node, const Position& p
     case Op::Update: return update(builder, node, position);
     case Op::Iota: {
       const int axis = node.get<IotaAxis>().axis;
-      return axis < rank ? builder.iota(shape, axis) : builder.filled({DType::I64, shape}, position[axis - rank]);
+      return axis < rank ? builder.iota(shape, axis)
+                         : builder.filled({DType::I64, shape}, position[axis - rank]);
     }
     case Op::Reshape:
-      source = unflatten(flatten(position, axes_.shortShape(node.result())), axes_.shortShape(node.operand(0)));
+      source =
+          unflatten(flatten(position, axes_.shortShape(node.result())), axes_.shortShape(node.operand(0)));
       return builder.reshape(at(builder, node.operand(0), source), shape);
     case Op::Transpose:
       for (size_t i = 0; i < position.size(); ++i) source[node.get<Axes>()[rank + i] - rank] = position[i];
@@ -226,12 +244,15 @@ Value* Components::update(Builder& builder, const Node& node, Position position)
   const int rank = node.result()->rank() - position.size();
   Value* old = at(builder, node.operand(0), position);
   for (size_t i = 0; i < position.size(); ++i) {
-    const int64_t distance = position[i] - window.starts[rank + i].constantTerm(), step = window.steps[rank + i];
+    const int64_t distance = position[i] - window.starts[rank + i].constantTerm(),
+                  step = window.steps[rank + i];
     position[i] = distance / step;
-    if (distance % step != 0 || position[i] < 0 || position[i] >= window.shape[rank + i].constantTerm()) return old;
+    if (distance % step != 0 || position[i] < 0 || position[i] >= window.shape[rank + i].constantTerm())
+      return old;
   }
   Value* part = at(builder, node.operand(1), position);
-  return write == Write::Set ? part : builder.add(old->dtype() == DType::Bool ? Op::BitOr : Op::Add, {old, part});
+  return write == Write::Set ? part
+                             : builder.add(old->dtype() == DType::Bool ? Op::BitOr : Op::Add, {old, part});
 }
 
 }  // namespace kiln::passes

@@ -40,8 +40,11 @@ class Chooser {
         small_(hasAtMost(sweep.extents, thresholds.maxUnrolledPositions)) {
     for (const Sweep::Access* access : accesses_) {
       // Totals are wider than their terms, which should still fill the vectors.
-      const auto isTotal = [&](const Sweep::Output& output) { return output.accumulates && output.access.view == access->view; };
-      if (access->view.buffer && std::ranges::none_of(sweep.outputs, isTotal)) widestBytes_ = std::max(widestBytes_, ir::bytesOf(access->view.buffer->dtype));
+      const auto isTotal = [&](const Sweep::Output& output) {
+        return output.accumulates && output.access.view == access->view;
+      };
+      if (access->view.buffer && std::ranges::none_of(sweep.outputs, isTotal))
+        widestBytes_ = std::max(widestBytes_, ir::bytesOf(access->view.buffer->dtype));
     }
     nativeLanes_ = vectorBytes / widestBytes_;
     for (const Size& extent : sweep.extents) extents_.push_back(std::max(estimate(extent), 1.0));
@@ -135,8 +138,10 @@ class Chooser {
   int chainsWanted(int vectorAxis) const {
     const int cost = sweep_.cost();
     if (cost <= kLightCost) return sweep_.reducedAxes.empty() ? 1 : 4;
-    // Many rows that turn out to be short would only get more idle lanes. A reduction has another loop for those.
-    const bool mayIdle = !sweep_.extents[vectorAxis].isConstant() && extents_.size() > 1 && !isReduced(sweep_, vectorAxis);
+    // Many rows that turn out to be short would only get more idle lanes. A reduction has another loop for
+    // those.
+    const bool mayIdle =
+        !sweep_.extents[vectorAxis].isConstant() && extents_.size() > 1 && !isReduced(sweep_, vectorAxis);
     return cost <= kMaxPairedCost && !mayIdle ? 2 : 1;
   }
 
@@ -174,8 +179,8 @@ class Chooser {
     return std::nullopt;
   }
 
-  /// Data that changes cores takes as long as much arithmetic. So all light sweeps count alike, and those over
-  /// one shape are all shared or all not.
+  /// Data that changes cores takes as long as much arithmetic. So all light sweeps count alike, and those
+  /// over one shape are all shared or all not.
   int cycleShare(const CpuAxes& axes) const {
     if (!axes.vector) return sweep_.cost() * kSharesPerCycle / 2;
     int cost = sweep_.cost();
@@ -184,13 +189,15 @@ class Chooser {
   }
 
   std::optional<int> sharedAxis(const CpuAxes& axes) const {
-    if (sweep_.ordered || axes.unrolled || std::ranges::any_of(sweep_.outputs, &Sweep::Output::accumulates) ||
+    if (axes.unrolled || std::ranges::any_of(sweep_.outputs, &Sweep::Output::accumulates) ||
         hasAtMost(sweep_.extents, thresholds_.minSharedWork / sweep_.cost()))
       return std::nullopt;
     constexpr double kEnoughPieces = 8;
     std::optional<int> best;
     double mostPieces = 1;
     for (const int axis : ir::otherAxes(sweep_.reducedAxes, extents_.size())) {
+      // Threads that scatter into the two ends of short rows would fight over cache lines.
+      if (collides(sweep_, axis) || (sweep_.ordered && axis + 1 == std::ssize(extents_))) continue;
       const double pieces = std::min(extents_[axis] / (axis == axes.vector ? axes.lanes : 1), kEnoughPieces);
       if (pieces > mostPieces) best = axis, mostPieces = pieces;
     }

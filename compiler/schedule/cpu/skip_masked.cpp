@@ -34,7 +34,8 @@ std::optional<Affine> formulaOf(const Value* value, IndexMap at, int rank) {
   if (const auto size = ir::knownSize(value); size && std::abs(size->constantTerm() / 2) < INT32_MAX)
     return Affine{*size, std::vector<Size>(rank)};
   const bool compares = node->op == Op::Less || node->op == Op::LessEqual;
-  if ((!compares && node->op != Op::Add && node->op != Op::Sub) || node->operand(0)->dtype() != ir::DType::I64)
+  if ((!compares && node->op != Op::Add && node->op != Op::Sub) ||
+      node->operand(0)->dtype() != ir::DType::I64)
     return std::nullopt;
   auto first = formulaOf(node->operand(compares ? 1 : 0), at, rank);
   const auto second = formulaOf(node->operand(compares ? 0 : 1), at, rank);
@@ -85,12 +86,16 @@ class Narrowing {
     for (const Node* node : region.nodes) {
       if (!ir::anyIn(ir::inputsOf(*node), wide)) continue;
       if (ir::kindOf(node->op) == ir::OpKind::Elementwise) {
-        const auto fits = [&](const Value* operand) { return isWide(operand) || repeatedColumn(scratch, operand); };
+        const auto fits = [&](const Value* operand) {
+          return isWide(operand) || repeatedColumn(scratch, operand);
+        };
         if (!std::ranges::all_of(node->operands, fits)) return false;
         wide.insert(node->result());
       } else if (node->op == Op::Reduce) {
         const auto& [combiner, axes] = node->get<ir::Reduction>();
-        if (axes != ir::Axes{lastAxis()} || combiner == ir::Combiner::Product || !ir::isFloat(node->result()->dtype())) return false;
+        if (axes != ir::Axes{lastAxis()} || combiner == ir::Combiner::Product ||
+            !ir::isFloat(node->result()->dtype()))
+          return false;
       } else if (node->op != Op::Matmul || isWide(node->operand(1)) || ir::guardsIn(node->attribute).right) {
         return false;
       }
@@ -126,11 +131,13 @@ class Narrowing {
 
   void narrowSources(ir::Builder& builder, const Value* value, const Sharding& columns) {
     const Node* node = value->producer;
-    if (!node || !columns.isRows() || !uses_.soleUser(value) || (node->op != Op::Matmul && ir::kindOf(node->op) != ir::OpKind::Elementwise) ||
+    if (!node || !columns.isRows() || !uses_.soleUser(value) ||
+        (node->op != Op::Matmul && ir::kindOf(node->op) != ir::OpKind::Elementwise) ||
         value->shape() != select_.result()->shape())
       return;
     const batching::Split split = *batching::splitGiving(*node, columns_, columns);
-    for (size_t i = 0; i < node->operands.size() && node->op != Op::Matmul; ++i) narrowSources(builder, node->operand(i), split.inputs[i]);
+    for (size_t i = 0; i < node->operands.size() && node->op != Op::Matmul; ++i)
+      narrowSources(builder, node->operand(i), split.inputs[i]);
     copier_.copy(builder, *node, split);
   }
 
@@ -151,7 +158,8 @@ class Narrowing {
     const int rowAxis = lastAxis() - 1;
     const ir::Expr hidden = first.with(builder.slice(node.operand(1), rowAxis, width_, columns_ - width_));
     const ir::Expr totals = sum(hidden * (1 / kSumScale), {rowAxis});
-    const ir::Expr term = multiply(perRow(rest, first), perColumn(totals, first), ir::guardsIn(node.attribute));
+    const ir::Expr term =
+        multiply(perRow(rest, first), perColumn(totals, first), ir::guardsIn(node.attribute));
     return where(less(0, hiddenCount(builder, node.result())), first + term * kSumScale, first).value();
   }
 
@@ -173,11 +181,16 @@ bool narrow(ir::Function& function, const Node& tile, const Node& select) {
   const std::string& start = tile.get<ir::TileForm>().start;
   for (const int fill : {1, 2}) {
     const std::optional<Size> end = endOfColumns(select.operand(0), fill == 1);
-    if (!end || !mentions(*end, start) || mentions(columns, start) || !repeatedColumn(scratch, select.operand(fill))) continue;
+    if (!end || !mentions(*end, start) || mentions(columns, start) ||
+        !repeatedColumn(scratch, select.operand(fill)))
+      continue;
     const analysis::Uses uses(*function.body);
-    Narrowing narrowing(select, fill, minimum(kn::scratch::padded(maximum(*end, 0), kWholeVectors), columns), uses);
+    Narrowing narrowing(select, fill, minimum(kn::scratch::padded(maximum(*end, 0), kWholeVectors), columns),
+                        uses);
     if (!narrowing.followReaders(body, scratch)) return false;
-    passes::applyRule(function.graph, body, [&](ir::Builder& builder, const Node& node) { return narrowing.rewrite(builder, node); });
+    passes::applyRule(function.graph, body, [&](ir::Builder& builder, const Node& node) {
+      return narrowing.rewrite(builder, node);
+    });
     return true;
   }
   return false;

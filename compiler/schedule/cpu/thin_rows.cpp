@@ -13,7 +13,8 @@ constexpr size_t kMostNodes = 200;
 /// A row of a tile is as long as another of its axes in a square matrix, whose order is seldom small.
 const std::string* rowDimOf(const ir::Shape& shape, const ir::TileForm& tile) {
   const std::string* dim = shape.size() < 2 ? nullptr : shape.back().asSymbol();
-  if (!dim || !ir::isDim(*dim) || mentions(tile.extent, *dim) || std::ranges::count(shape, shape.back()) > 1) return nullptr;
+  if (!dim || !ir::isDim(*dim) || mentions(tile.extent, *dim) || std::ranges::count(shape, shape.back()) > 1)
+    return nullptr;
   return shape.end()[-2].isConstant() || !mentions(ir::elementCount(shape), tile.length) ? nullptr : dim;
 }
 
@@ -21,7 +22,8 @@ const std::string* rowDimOf(const ir::Shape& shape, const ir::TileForm& tile) {
 
 std::optional<std::string> thinDimOf(const ir::Node& tile) {
   const std::vector<ir::Node*>& nodes = tile.regions[0]->nodes;
-  if (nodes.size() > kMostNodes || std::ranges::any_of(nodes, [](const ir::Node* node) { return !node->regions.empty(); }))
+  if (nodes.size() > kMostNodes ||
+      std::ranges::any_of(nodes, [](const ir::Node* node) { return !node->regions.empty(); }))
     return std::nullopt;
   std::map<std::string, int> work;
   for (const ir::Node* node : nodes) {

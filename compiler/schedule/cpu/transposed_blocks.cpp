@@ -49,7 +49,9 @@ class BlockWriter {
 
  private:
   bool isBlocked(int axis) const { return axis == along_ || axis == across_; }
-  Size blocksAlong(int axis) const { return isBlocked(axis) ? ir::ceilDiv(whole_[axis], side_) : whole_[axis]; }
+  Size blocksAlong(int axis) const {
+    return isBlocked(axis) ? ir::ceilDiv(whole_[axis], side_) : whole_[axis];
+  }
 
   Size bind(const std::string& hint, const Size& value, Block& block) {
     const std::string symbol = declarations_.newSymbol(hint);
@@ -60,8 +62,10 @@ class BlockWriter {
   void narrowToBlock(Size index, Block& block) {
     for (int axis = whole_.size() - 1; axis >= 0; --axis) {
       const Size outer = axis == 0 ? 0 : bind("outer", ir::floorDiv(index, blocksAlong(axis)), block);
-      const Size start = bind("start", (index - outer * blocksAlong(axis)) * (isBlocked(axis) ? side_ : 1), block);
-      sweep_.extents[axis] = isBlocked(axis) ? bind("length", ir::minimum(whole_[axis] - start, side_), block) : 1;
+      const Size start =
+          bind("start", (index - outer * blocksAlong(axis)) * (isBlocked(axis) ? side_ : 1), block);
+      sweep_.extents[axis] =
+          isBlocked(axis) ? bind("length", ir::minimum(whole_[axis] - start, side_), block) : 1;
       for (Sweep::Access* access : sweep_.accesses())
         access->view.address.offset += start * access->view.address.strides[axis];
       index = outer;
@@ -75,8 +79,9 @@ class BlockWriter {
     copy.address.strides[across_] = side_;
     copy.address.strides[along_] = 1;
     block.emplace_back(Allocate{copy.buffer});
-    block.emplace_back(Evaluate{call("transposeBlock", {sweep_.extents[along_], sweep_.extents[across_], load.pointer(),
-                                                       load.address.strides[along_], copy.pointer(true), side_})});
+    block.emplace_back(
+        Evaluate{call("transposeBlock", {sweep_.extents[along_], sweep_.extents[across_], load.pointer(),
+                                         load.address.strides[along_], copy.pointer(true), side_})});
     load = copy;
   }
 

@@ -28,8 +28,8 @@ enum class Reading : uint8_t {
   Stored,  // In a way that needs it in memory.
 };
 
-/// Whether a write can work out its part as it goes, in vectors. A part that is set in a window is better made
-/// there.
+/// Whether a write can work out its part as it goes, in vectors. A part that is set in a window is better
+/// made there.
 bool computesPart(const Node& node) {
   if (node.op == Op::Update) return node.get<ir::WindowWrite>().write == ir::Write::Add;
   return node.op == Op::Scatter && node.operand(1)->rank() > node.operand(2)->rank();
@@ -118,7 +118,8 @@ class Fuser {
       // A loop writes over no value from outside the region, but for the start of a carry.
       const bool isOnlyRead = !producers_.contains(root) && (node.op == Op::Loop || node.op == Op::Tile) &&
                               std::ranges::count(ir::carriesOf(node), inputs[i], &ir::Carry::initial) == 0;
-      if (isBase || (ir::kindOf(node.op) == ir::OpKind::Control && !isOnlyRead)) overwrittenAt_[root] = member;
+      if (isBase || (ir::kindOf(node.op) == ir::OpKind::Control && !isOnlyRead))
+        overwrittenAt_[root] = member;
     }
     for (const Value* result : node.results) producers_[result] = member;
   }
@@ -157,8 +158,11 @@ class Fuser {
   /// Whether a node is light, serves only the group's write, and reads nothing that this overwrites.
   bool fitsWrite(int member, int group) {
     const Node &node = *members_[member].node, &write = *members_[groups_[group].position].node;
-    if (!computesPart(write) || ir::infoOf(node.op).cost > kLightCost || liveOut_.contains(node.result())) return false;
-    const auto isOwn = [&](const Read& read) { return members_[read.reader].group == group && read.reading != Reading::Stored; };
+    if (!computesPart(write) || ir::infoOf(node.op).cost > kLightCost || liveOut_.contains(node.result()))
+      return false;
+    const auto isOwn = [&](const Read& read) {
+      return members_[read.reader].group == group && read.reading != Reading::Stored;
+    };
     return std::ranges::all_of(readers_[node.result()], isOwn) &&
            std::ranges::count(members_[member].reads, rootOf(write.operand(0)), &Read::root) == 0;
   }
@@ -172,7 +176,8 @@ class Fuser {
     for (const Read& read : reads) first = std::max(first, members_[read.reader].group);
     if (first < 0) return false;
     Group& group = groups_[first];
-    if (!(group.shape.isSweep || fitsWrite(member, first)) || !canSinkTo(member, group.position) || holdsMoreAt(member, group.position))
+    if (!(group.shape.isSweep || fitsWrite(member, first)) || !canSinkTo(member, group.position) ||
+        holdsMoreAt(member, group.position))
       return false;
 
     const bool inStep = std::all_of(reads.begin(), reads.end(), [&](const Read& read) {
@@ -236,7 +241,8 @@ class Fuser {
       return reduction->axes.back() != last && reduction->combiner == ir::Combiner::Sum &&
              ir::isFloat(members_[member].node->result()->dtype());
     };
-    const bool allFit = rows.back() == last && std::ranges::all_of(a.members, fits) && std::ranges::all_of(b.members, fits);
+    const bool allFit =
+        rows.back() == last && std::ranges::all_of(a.members, fits) && std::ranges::all_of(b.members, fits);
     return allFit ? std::optional(rows) : std::nullopt;
   }
 

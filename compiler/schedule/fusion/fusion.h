@@ -22,7 +22,7 @@ struct Step {
   bool isSweep = false;
   ir::Shape domain;
   ir::Axes reducedAxes;  // Those that are summed in registers, if its reductions differ.
-  ir::Values outputs;  // The results of a sweep that are needed outside it.
+  ir::Values outputs;    // The results of a sweep that are needed outside it.
 };
 
 struct FusedRegion {

@@ -41,16 +41,19 @@ std::optional<Interior> interiorOf(const Sweep& sweep, const Thresholds& thresho
     if (!test) continue;
     const auto& [axis, position, holdsAfter] = *test;
     const bool isEarly = ir::provablyAtMost(position, near);
-    if (ir::provablyAtMost(sweep.extents[axis], near) || (!isEarly && !ir::provablyAtMost(sweep.extents[axis] - near, position))) continue;
+    if (ir::provablyAtMost(sweep.extents[axis], near) ||
+        (!isEarly && !ir::provablyAtMost(sweep.extents[axis] - near, position)))
+      continue;
     if (!interior) interior = {sweep, ir::Shape(sweep.extents.size()), sweep.extents};
     if (isEarly) {
       interior->begins[axis] = ir::maximum(interior->begins[axis], position);
     } else {
       interior->ends[axis] = ir::minimum(interior->ends[axis], position);
     }
-    interior->sweep.terms[i] = {.kind = Sweep::Term::Kind::Constant,
-                                .dtype = ir::DType::Bool,
-                                .constant = ir::Literal::ofInteger(ir::DType::Bool, isEarly == holdsAfter ? 1 : 0)};
+    interior->sweep.terms[i] = {
+        .kind = Sweep::Term::Kind::Constant,
+        .dtype = ir::DType::Bool,
+        .constant = ir::Literal::ofInteger(ir::DType::Bool, isEarly == holdsAfter ? 1 : 0)};
   }
   return interior;
 }

@@ -10,11 +10,13 @@ using ir::Axes;
 using ir::Size;
 
 void keepAxes(Sweep& sweep, const Axes& axes) {
-  Axes reduced;
+  Axes reduced, colliding;
   for (size_t i = 0; i < axes.size(); ++i) {
     if (isReduced(sweep, axes[i])) reduced.push_back(i);
+    if (collides(sweep, axes[i])) colliding.push_back(i);
   }
   sweep.reducedAxes = reduced;
+  sweep.collidingAxes = colliding;
   sweep.extents = ir::sizesAt(sweep.extents, axes);
   for (Sweep::Access* access : sweep.accesses()) {
     access->view.address.strides = ir::sizesAt(access->view.address.strides, axes);
@@ -43,6 +45,8 @@ bool isReduced(const Sweep& sweep, int axis) {
   return std::count(sweep.reducedAxes.begin(), sweep.reducedAxes.end(), axis) > 0;
 }
 
+bool collides(const Sweep& sweep, int axis) { return std::ranges::count(sweep.collidingAxes, axis) > 0; }
+
 void normalizeAxes(Sweep& sweep, const Estimate& estimate) {
   keepAxes(sweep, ir::longAxes(sweep.extents));
   if (!sweep.ordered) sortAxes(sweep, estimate);
@@ -54,6 +58,7 @@ void normalizeAxes(Sweep& sweep, const Estimate& estimate) {
       return strides[inner - 1] == strides[inner] * sweep.extents[inner];
     });
     if (!contiguous || isReduced(sweep, inner) != isReduced(sweep, inner - 1)) continue;
+    if (collides(sweep, inner - 1) && !collides(sweep, inner)) sweep.collidingAxes.push_back(inner);
     sweep.extents[inner] *= sweep.extents[inner - 1];
     keepAxes(sweep, ir::otherAxes({inner - 1}, sweep.extents.size()));
   }

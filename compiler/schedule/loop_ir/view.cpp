@@ -114,7 +114,8 @@ bool View::isDense(const Shape& shape) const {
 }
 
 bool View::hasDenseRows() const {
-  const auto last = std::find_if(address.strides.rbegin(), address.strides.rend(), [](const ir::Size& stride) { return stride != 0; });
+  const auto last = std::find_if(address.strides.rbegin(), address.strides.rend(),
+                                 [](const ir::Size& stride) { return stride != 0; });
   return last == address.strides.rend() || *last == 1;
 }
 

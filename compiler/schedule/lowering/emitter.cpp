@@ -142,7 +142,9 @@ Size Emitter::upperBound(const Size& size) const {
 double Emitter::estimate(const Size& size) const {
   std::set<std::string> symbols;
   collectSymbols(size, symbols);
-  const auto isPlainDim = [&](const std::string& symbol) { return ir::isDim(symbol) && symbol != context_.thinDim; };
+  const auto isPlainDim = [&](const std::string& symbol) {
+    return ir::isDim(symbol) && symbol != context_.thinDim;
+  };
   if (std::ranges::all_of(symbols, isPlainDim)) return ir::typical(size);
   return ir::estimate(size, [&](const std::string& symbol) {
     if (symbol == context_.thinDim) return kTypicalThinDim;
@@ -175,7 +177,8 @@ View Emitter::allocateLocal(Place place, const ir::Type& type, const std::string
 }
 
 View Emitter::allocateForSweeps(const ir::Type& type, const std::string& name) {
-  if (type.rank() < 2 || context_.thinDim.empty() || type.shape.back() != Size::symbol(context_.thinDim)) return allocate(type, name);
+  if (type.rank() < 2 || context_.thinDim.empty() || type.shape.back() != Size::symbol(context_.thinDim))
+    return allocate(type, name);
   ir::Type turned = type;
   std::ranges::rotate(turned.shape, turned.shape.end() - 1);
   View view = allocateDense(turned, name);

@@ -224,7 +224,8 @@ class TileLowering {
     ir::Region body{{},
                     tile_.body->nodes,
                     each(tile_.carries, &ir::Carry::next) + each(tile_.outputs, &ir::Output::part)};
-    if (!tile_.mayStop()) return emitter_.emitTileBody(node_, [&] { lowerRegion(emitter_, body, destinations); });
+    if (!tile_.mayStop())
+      return emitter_.emitTileBody(node_, [&] { lowerRegion(emitter_, body, destinations); });
 
     body.results.push_back(tile_.nextEnd);
     destinations.push_back({finalEnd_, true});

@@ -112,7 +112,8 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
     }
   }
 
-  const FusedRegion fused = fuse(region, late, emitter.options().optimize ? emitter.joining() : Joining::None, emitter.thresholds());
+  const FusedRegion fused = fuse(region, late, emitter.options().optimize ? emitter.joining() : Joining::None,
+                                 emitter.thresholds());
   Storage storage(emitter, region, fused, destinations);
   const bool isEntry = emitter.context().block == &emitter.entry().body;
   if (isEntry) planCommit(emitter, region, fused, destinations);

@@ -49,14 +49,16 @@ class SideReduction {
     if (!isOfColumns) return;
     emitter.fillWithZeros(totals_, shape_);
     const int term = builder.apply(Op::Cast, dtype, {output.term});
-    output = {output.access, builder.apply(Op::Add, dtype, {builder.load(output.access), term}), std::nullopt, &node_, true};
+    output = {output.access, builder.apply(Op::Add, dtype, {builder.load(output.access), term}), std::nullopt,
+              &node_, true};
   }
 
   void finish(Emitter& emitter, Storage& storage) const {
     SweepBuilder builder(shape_, emitter.sources());
     const int term = builder.apply(Op::Cast, node_.result()->dtype(), {builder.load({totals_})});
     builder.sweep().reducedAxes = remaining_;
-    builder.sweep().outputs.push_back({{spreadOver(storage.place(node_.result(), {}), remaining_)}, term, combiner_, &node_});
+    builder.sweep().outputs.push_back(
+        {{spreadOver(storage.place(node_.result(), {}), remaining_)}, term, combiner_, &node_});
     emitter.emitSweep(std::move(builder.sweep()), "totals");
   }
 
@@ -69,7 +71,8 @@ class SideReduction {
 };
 
 bool reads(const Sweep& sweep, const Buffer* buffer) {
-  return std::ranges::any_of(sweep.terms, [&](const Sweep::Term& term) { return term.access.view.buffer == buffer; });
+  return std::ranges::any_of(sweep.terms,
+                             [&](const Sweep::Term& term) { return term.access.view.buffer == buffer; });
 }
 
 /// The place of a write's result, holding the tensor that is written into.
@@ -113,7 +116,8 @@ void lowerFusedSweep(Emitter& emitter, Storage& storage, const Step& step) {
     if (term.kind == Sweep::Term::Kind::Load && term.access.view.address.offset == 0)
       inputs.push_back(term.access.view);
   }
-  const Storage::Needs inStep{.overwrites = [&](const View& view) { return sweep.readsOnlyInStep(view); }, .takesAnyLayout = true};
+  const Storage::Needs inStep{.overwrites = [&](const View& view) { return sweep.readsOnlyInStep(view); },
+                              .takesAnyLayout = true};
   std::vector<SideReduction> sides;
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     Sweep::Output& output = sweep.outputs[i];

@@ -5,6 +5,7 @@
 #include "compiler/analysis/costs.h"
 #include "compiler/batching/row_copier.h"
 #include "compiler/ir/expr.h"
+#include "compiler/tiling/rows/row_costs.h"
 
 namespace kiln::tiling {
 namespace {
@@ -15,6 +16,7 @@ using namespace ir;
 
 /// Threads matter more to a loop than the memory of its partial sums.
 constexpr int64_t kFewestLoopParts = 4;
+constexpr int64_t kWorkPerTableByte = 2;
 
 /// A result that the tiles give.
 struct Escape {
@@ -132,7 +134,14 @@ BuiltTiles buildTiles(Builder builder, const RowGroup& group, const Tiling& tili
   const PartLimits limits =
       group.hasLoop() ? PartLimits{kFewestLoopParts, thresholds.mostLoopParts, thresholds.loopPartialBytes}
                       : PartLimits{1, thresholds.mostParts, thresholds.partialBytes};
-  const Size parts = tiling.isParallel ? partCount(bounds.atMost(bytesOf(partials)), limits) : 1;
+  const Size partialBytes = bounds.atMost(bytesOf(partials));
+  Size parts = tiling.isParallel ? partCount(partialBytes, limits) : 1;
+  const auto fillsTable = [](const Value* partial) { return partial->producerIf(Op::Scatter) != nullptr; };
+  if (std::ranges::any_of(partials, fillsTable)) {
+    // Each part clears and adds a table of its own, which must be a small share of its work.
+    const Size pairs = floorDiv(bounds.atMost(groupWork(group)), 2 * kWorkPerTableByte * partialBytes);
+    parts = minimum(parts, maximum(2 * pairs, 1));
+  }
   const bool isFlat = partials.empty() && !group.hasLoop();
   const Size rowsPerPart =
       maximum(ceilDiv(extent, maximum(minimum(parts, ceilDiv(extent, tiling.rows)), 1)), 1);

@@ -81,12 +81,6 @@ Size bytesPerRow(const RowGroup& group) {
   return bytes;
 }
 
-Size groupWork(const RowGroup& group) {
-  Size work;
-  for (const Member& member : group.members) work += workOf(*member.node);
-  return work;
-}
-
 /// Whether a row's reduction is spread over the row again, as in a softmax.
 bool rereadsRows(const RowGroup& group) {
   ValueSet reduced;
@@ -100,18 +94,20 @@ bool rereadsRows(const RowGroup& group) {
 
 bool reducesToFew(const Member& member, const Thresholds& thresholds) {
   const Sharding& sharding = member.split.results[0];
-  if (member.node->op != Op::Reduce || !sharding.isPartial()) return false;
+  const bool fillsBins = member.node->op == Op::Scatter && uniformConstant(member.node->operand(0));
+  if ((member.node->op != Op::Reduce && !fillsBins) || !sharding.isPartial()) return false;
   // The bounds of indices are cheap beside the work that uses those indices.
   const bool isBound = !isFloat(member.node->result()->dtype()) && sharding.combiner != Combiner::Sum;
   return !isBound && typicalCount(member.node->result()) <= thresholds.fewKept;
 }
 
-/// Whether its rows are likely to be many. A vector or a square matrix in a step is as often a small state, for
-/// which tiles would be all overhead.
+/// Whether its rows are likely to be many. A vector or a square matrix in a step is as often a small state,
+/// for which tiles would be all overhead.
 bool goesThroughTable(const RowGroup& group) {
   return group.extent.isConstant() || std::ranges::any_of(group.members, [&](const Member& member) {
            return std::ranges::any_of(member.node->operands, [&](const Value* operand) {
-             return longAxes(operand->shape()).size() > 1 && std::ranges::count(operand->shape(), group.extent) == 1;
+             return longAxes(operand->shape()).size() > 1 &&
+                    std::ranges::count(operand->shape(), group.extent) == 1;
            });
          });
 }
@@ -124,12 +120,19 @@ Size rowsOfLoops(const RowGroup& group, const Thresholds& thresholds) {
     for (int i = 1; i <= node->get<LoopForm>().carryCount; ++i)
       carried += elementsPerRow(node->results[i], split.results[i]);
   }
-  Size rows = maximum(floorDiv(weights, static_cast<int64_t>(thresholds.weightBytesPerRow)), thresholds.fewestLoopRows);
+  Size rows = maximum(floorDiv(weights, static_cast<int64_t>(thresholds.weightBytesPerRow)),
+                      thresholds.fewestLoopRows);
   if (weights == 0) rows = minimum(rows, floorDiv(thresholds.ampleCarriedElements, carried) + 1);
   return maximum(rows, floorDiv(thresholds.fewestCarriedElements, carried));
 }
 
 }  // namespace
+
+Size groupWork(const RowGroup& group) {
+  Size work;
+  for (const Member& member : group.members) work += workOf(*member.node);
+  return work;
+}
 
 bool cutsColumns(const Value* value, const Sharding& sharding) {
   if (!sharding.isRows()) return false;

@@ -5,6 +5,8 @@
 /// When tiling by rows pays, and how many rows a tile should have.
 namespace kiln::tiling {
 
+ir::Size groupWork(const RowGroup& group);
+
 /// Whether the pieces are thin columns, which waste cache lines and vectors.
 bool cutsColumns(const ir::Value* value, const batching::Sharding& sharding);
 

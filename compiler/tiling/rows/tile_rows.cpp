@@ -15,6 +15,16 @@ namespace {
 using namespace analysis;
 using namespace ir;
 
+bool isParallel(const Node& node) { return node.op == Op::Tile && node.get<TileForm>().parallel; }
+
+/// Whether a dim is the width of a matrix that a loop carries. If that loop could not be cut along it, it
+/// counts features, which are too few to share out at every step.
+bool isWidthOfState(const Size& extent, const Node& loop) {
+  return !extent.isConstant() && std::ranges::any_of(carriesOf(loop), [&](const Carry& carry) {
+    return carry.current->rank() > 1 && carry.current->shape().back() == extent;
+  });
+}
+
 class RowTiler {
  public:
   RowTiler(Function& function, const Thresholds& thresholds)
@@ -24,40 +34,57 @@ class RowTiler {
         tapes_(tapes::surveyTapes(function).replayable),
         inPlace_(stateWrittenInPlace(function, thresholds.tileBytes)) {}
 
-  void tile(Region& region, Grouping grouping) {
+  /// `loop` is the innermost around the region, if any.
+  void tile(Region& region, Grouping grouping, const Node* loop = nullptr) {
     const std::vector<NodeOrGroup> items =
         groupRows(region, grouping, tapes_, inPlace_, bounds_, thresholds_);
     region.nodes.clear();
     for (const NodeOrGroup& item : items) {
-      if (const auto* group = std::get_if<RowGroup>(&item)) {
+      const auto* group = std::get_if<RowGroup>(&item);
+      if (!group) {
+        keep(region, *std::get<Node*>(item), grouping, loop);
+      } else if (loop && isWidthOfState(group->extent, *loop)) {
+        for (const Member& member : group->members) keep(region, *member.node, grouping, loop);
+      } else {
         build(region, *group, grouping != Grouping::Locality);
-        continue;
       }
-      // A step's own kernels are left for `batchSteps`.
-      Node* node = region.nodes.emplace_back(std::get<Node*>(item));
-      if (node->op == Op::Tile && node->get<TileForm>().parallel) continue;
-      if (grouping == Grouping::Locality || grouping == Grouping::Step) continue;
-      for (Region* inner : node->regions) tile(*inner, node->op == Op::If ? grouping : Grouping::Loops);
     }
   }
 
   /// Finds the loops that no parallel tile holds.
   void tileSteps(Region& region, bool isStep) {
     for (Node* node : region.nodes) {
-      if (node->op == Op::Tile && node->get<TileForm>().parallel) continue;
+      if (isParallel(*node)) continue;
       for (Region* inner : node->regions) tileSteps(*inner, isStep || node->op == Op::Loop);
     }
     if (!isStep) return;
-    // A step that writes a few rows of a large carry must not come to copy it.
+    // A step that writes a few rows of a large carry must not come to copy it, as it would if a tile held the
+    // write, or took a read past it.
+    ValueSet written;
     for (const Node* node : region.nodes)
-      if (isWrite(*node) && !uniformConstant(node->operand(0))) inPlace_.insert(node->result());
+      if (isWrite(*node) && !uniformConstant(node->operand(0))) written.insert(node->operand(0));
+    for (const Node* node : region.nodes) {
+      const auto isWritten = [&](const Value* operand) {
+        return written.contains(operand) || written.contains(behindViews(operand));
+      };
+      if (std::ranges::any_of(node->operands, isWritten))
+        inPlace_.insert(node->results.begin(), node->results.end());
+    }
     tile(region, Grouping::Step);
   }
 
  private:
-  void build(Region& region, const RowGroup& group, bool isParallel) {
+  void keep(Region& region, Node& node, Grouping grouping, const Node* loop) {
+    region.nodes.push_back(&node);
+    if (isParallel(node) || grouping == Grouping::Locality || grouping == Grouping::Step) return;
+    // A step's own kernels are left for `batchSteps`.
+    for (Region* inner : node.regions)
+      tile(*inner, node.op == Op::If ? grouping : Grouping::Loops, node.op == Op::Loop ? &node : loop);
+  }
+
+  void build(Region& region, const RowGroup& group, bool inParallel) {
     const Tiling tiling{.rows = bounds_.atMost(rowsPerTile(group, thresholds_)),
-                        .isParallel = isParallel,
+                        .isParallel = inParallel,
                         .cutsParts = !group.hasLoop() && gainsFromCache(group)};
     const auto [done, results] =
         buildTiles({graph_, &region, originOf(group)}, group, tiling, bounds_, thresholds_);

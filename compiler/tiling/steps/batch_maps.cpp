@@ -75,14 +75,15 @@ struct StepProfile {
     }
   }
 
-  /// Whether it works on so few elements that its batch is split into components, each of which fills vectors.
+  /// Whether it works on so few elements that its batch is split into components, each of which fills
+  /// vectors.
   static bool isShort(const Node& node, const Thresholds& thresholds) {
-    const bool splits = kindOf(node.op) == OpKind::Elementwise || node.op == Op::Reduce || node.op == Op::Concat ||
-                        node.op == Op::Update || node.op == Op::Matmul;
+    const bool splits = kindOf(node.op) == OpKind::Elementwise || node.op == Op::Reduce ||
+                        node.op == Op::Concat || node.op == Op::Update || node.op == Op::Matmul;
     return splits && infoOf(node.op).cost < kLibraryCallCost &&
-           std::ranges::all_of(node.operands + node.results, [&](const Value* value) {
-             return hasAtMost(value->shape(), thresholds.longestShortAxis);
-           });
+           std::ranges::all_of(
+               node.operands + node.results,
+               [&](const Value* value) { return hasAtMost(value->shape(), thresholds.longestShortAxis); });
   }
 
   /// It has few rows for each element of a matrix that it reads, or that it adds to.
@@ -146,9 +147,11 @@ class MapBatcher {
     if (time.products + time.scalars + time.shared + time.factorizations <
         thresholds_.leastMapGain * time.total)
       return std::nullopt;
-    if (time.products > time.scalars) return RowCounts{0, thresholds_.fewestLoopRows, thresholds_.mostMappedRows};
+    if (time.products > time.scalars)
+      return RowCounts{0, thresholds_.fewestLoopRows, thresholds_.mostMappedRows};
     bool diverges = false;
-    forEachNode(*loop.body, [&](const Node& inner) { diverges |= inner.op == Op::Loop && Loop::of(inner).mayBreak(); });
+    forEachNode(*loop.body,
+                [&](const Node& inner) { diverges |= inner.op == Op::Loop && Loop::of(inner).mayBreak(); });
     return RowCounts{thresholds_.fewestScalarRows, thresholds_.mostMappedRows / 2,
                      diverges ? thresholds_.mostDivergentRows : thresholds_.mostMappedRows};
   }
@@ -186,8 +189,7 @@ class MapBatcher {
 
   /// Gives the final carries and the outputs. The loop's index starts at `first`.
   Values batchInChunks(Builder& builder, const Loop& whole, const Size& first, int64_t mostRows) {
-    TileBuilder chunks(builder, whole.capacity, mostRows, builder.sizeValue(0),
-                       whole.count);
+    TileBuilder chunks(builder, whole.capacity, mostRows, builder.sizeValue(0), whole.count);
     chunkLengths_.insert(chunks.tile().form.length);
     const Loop loop = cutSequences(chunks, whole);
     const ValueSet varying = varyingIn(loop);
