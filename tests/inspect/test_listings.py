@@ -165,3 +165,18 @@ def test_a_solvers_loops_are_counted_apart_though_they_stand_on_one_line(shell: 
     assert (times["steps"], times["forward_steps"], steps["steps"]) == (2, 2, -1)
     assert steps["forward_steps"] > 10
     assert "by data" in shell.run("kiln memory m.kiln").stdout
+
+
+def test_a_gradient_does_not_retrace_the_fixed_knots_of_a_table(shell: Shell) -> None:
+    shell.write(
+        "m.kiln",
+        """import "std/ode.kiln" as ode
+        export fn f(k: f64) -> (g) {
+          knots = linspace(0.0, 10, 101)
+          fn slope(t, y) { return interp(t, knots, arange(101) % 2) - k * y }
+          return grad(ode.solve(slope, 1, [0, 10])[1], k)
+        }""",
+    )
+    _, steps, *retracing = shell.json("kiln run m.kiln k=1 --stats")["loops"]
+    assert steps["forward_steps"] > 100
+    assert sum(loop["forward_steps"] for loop in retracing) < 100

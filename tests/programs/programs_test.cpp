@@ -54,9 +54,10 @@ class Program : public testing::TestWithParam<std::string> {
   static void run(decltype(&interpret) open, bool optimize) {
     const ProgramFile program(fmt::format("{}/{}.kiln", kFolder, GetParam()));
     ASSERT_FALSE(program.expectations.empty());
-    const std::unique_ptr<Model> model = open(program, optimize);
+    std::unique_ptr<Model> model;
     for (const Expectation& expectation : program.expectations) {
       if (expectation.nativeOnly && (open != build || !optimize)) continue;
+      if (!model) model = open(program, optimize);  // A file of only native cases is built just once.
       const testing::ScopedTrace trace(program.path.c_str(), expectation.line, expectation.entry);
       expectOutcome(program, expectation, model->call(expectation.entry, expectation.arguments));
     }

@@ -50,7 +50,9 @@ struct Context {
   LoopTrial* loop = nullptr;               // The innermost run-time loop.
   std::vector<Step> enclosingSteps;
   RuleExpansion rules;
-  std::optional<Array> callKey;  // From which this call's random numbers derive.
+  bool hasProbes = false;                // See `_is_differentiated`.
+  bool areProbesDifferentiated = false;  // As an earlier evaluation found.
+  std::optional<Array> callKey;          // From which this call's random numbers derive.
   int64_t randomSites = 0;
   Span embeddedSpan;  // The last place reached in the prelude or the library.
 

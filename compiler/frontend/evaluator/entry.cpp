@@ -7,6 +7,7 @@
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/random_stream.h"
 #include "compiler/frontend/evaluator/rules/rule_depth.h"
+#include "compiler/frontend/evaluator/switches/finding.h"
 #include "compiler/frontend/limits.h"
 
 namespace kiln::frontend {
@@ -103,14 +104,18 @@ void translateDeclarations(Program& program) {
 }
 
 void translateEntry(Program& program, const ast::Declaration& entry) {
-  for (int depth = 1;; ++depth) {
+  bool areProbesDifferentiated = false;
+  for (int depth = 1;;) {
     ir::Function function{.name = entry.name.text, .span = entry.name.span};
     Context c(program, function);
     c.rules.limit = depth;
+    c.areProbesDifferentiated = areProbesDifferentiated;
     evaluateEntry(c, entry);
+    const bool wasMisled = c.hasProbes && !areProbesDifferentiated && isProbeDifferentiated(*function.body);
+    areProbesDifferentiated |= wasMisled;
     const ir::Node* lacking = c.rules.hasCutOff ? findMissingRule(*function.body) : nullptr;
-    if (!lacking) return program.module().functions.push_back(std::move(function));
-    if (depth == kMaxRuleDepth)
+    if (!lacking && !wasMisled) return program.module().functions.push_back(std::move(function));
+    if (lacking && ++depth > kMaxRuleDepth)
       throw Diagnostic(lacking->origin.span,
                        "derivative rules are nested too deeply here: the limit is {} levels", kMaxRuleDepth)
           .note({}, "a `derivative` block may call its own function, but cannot differentiate it");

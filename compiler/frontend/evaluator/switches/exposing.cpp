@@ -42,6 +42,21 @@ struct Switch {
   ir::Value* onHeldSide;  // What the operation gives there.
 };
 
+/// An element's side says whether it is the extreme, and its level is its lead over the one that is held so.
+Switch describeExtreme(ir::Builder& b, const ir::Node& node, ir::Value* held) {
+  ir::Value* x = node.operand(0);
+  const ir::Axes& axes = node.get<ir::Reduction>().axes;
+  const auto spread = [&](ir::Value* v) {
+    return b.broadcast(v, x->shape(), ir::otherAxes(axes, x->rank()));
+  };
+  ir::Value* count = b.sum(held, axes);  // It is NaN if any is free.
+  ir::Value* total = b.sum(b.select(b.add(Op::Less, {b.zeros(x->type), held}), x, held), axes);
+  ir::Value* isHeld = b.add(Op::Less, {b.zeros(count->type), count});
+  ir::Value* mean = b.add(Op::Div, {total, b.select(isHeld, count, b.filled(count->type, 1))});
+  ir::Value* extreme = b.select(isHeld, mean, node.result());
+  return {b.add(Op::Sub, {x, spread(extreme)}), b.add(Op::Equal, {x, spread(node.result())}), extreme};
+}
+
 /// `held` has the shape of the sides, and the dtype of the first operand.
 Switch describe(ir::Builder& b, const ir::Node& node, ir::Value* held) {
   ir::Value *x = node.operand(0), *y = node.operands.back(), *result = node.result();
@@ -71,11 +86,7 @@ Switch describe(ir::Builder& b, const ir::Node& node, ir::Value* held) {
       ir::Value* lead = node.op == Op::Maximum ? b.add(Op::Sub, {x, y}) : b.add(Op::Sub, {y, x});
       return {lead, isPositive(lead), b.select(isPositive(held), x, y)};
     }
-    case Op::Reduce: {
-      const ir::Axes kept = ir::otherAxes(node.get<ir::Reduction>().axes, x->rank());
-      return {noLevel(b, x, x->shape()), b.add(Op::Equal, {x, b.broadcast(result, x->shape(), kept)}),
-              nullptr};
-    }
+    case Op::Reduce: return describeExtreme(b, node, held);
     default: return {noLevel(b, b.add(Op::Sub, {x, y}), result->shape()), result, heldResult()};
   }
 }
@@ -135,8 +146,9 @@ class Exposer {
   static Exposed copySwitch(ir::Builder& b, const ir::Node& node, ir::Value* held) {
     held = b.cast(b.reshape(held, shapeOfSides(node)), node.operand(0)->dtype());
     const auto [level, side, onHeldSide] = describe(b, node, held);
-    ir::Value* result = node.result();
-    if (onHeldSide) result = b.select(b.add(Op::Equal, {held, held}), onHeldSide, result);
+    ir::Value* result = node.op == Op::Reduce
+                            ? onHeldSide
+                            : b.select(b.add(Op::Equal, {held, held}), onHeldSide, node.result());
     return {{result}, flattened(b, level), flattened(b, side)};
   }
 

@@ -105,10 +105,10 @@ ir::ValueSet reachable(const Edges& edges, ir::Values pending) {
 
 }  // namespace
 
-ir::NodeSet findSwitches(const ir::Region& function) {
+ir::NodeSet findSwitches(const ir::Region& function, bool withKinks) {
   // A rule's own requests run only when the function is differentiated.
   ir::NodeSet inRules;
-  bool kinksCount = false;
+  bool kinksCount = withKinks;
   forEachNode(function, [&](const ir::Node& node) {
     kinksCount |= kindOf(node.op) == ir::OpKind::Request && !inRules.contains(&node);
     if (!hasRule(node)) return;
@@ -132,6 +132,22 @@ ir::NodeSet findSwitches(const ir::Region& function) {
       switches.insert(&node);
   });
   return switches;
+}
+
+bool isProbeDifferentiated(const ir::Region& body) {
+  Edges readers;
+  ir::Values variables, probes;
+  forEachNode(body, [&](const ir::Node& node) {
+    variables = std::move(variables) + variablesOf(node);
+    if (node.op == Op::Variable && node.result()->name == kProbe) probes.push_back(node.result());
+    for (const auto& [from, to] : pathsThrough(node, true))
+      if (isFloat(to->dtype())) readers[from].push_back(to);
+    if (!hasRule(node)) return;
+    for (const ir::Region* region : node.regions)
+      for (const ir::Value* operand : node.operands)
+        readers[operand] = std::move(readers[operand]) + region->parameters;
+  });
+  return !probes.empty() && anyIn(probes, reachable(readers, variables));
 }
 
 }  // namespace kiln::frontend
