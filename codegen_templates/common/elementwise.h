@@ -181,12 +181,35 @@ static T floatQuotient(T a, T b) {
   return quotient - whole > T{0.5} ? whole + 1 : whole;
 }
 
+template <class V>
+struct Division {
+  V quotient;
+  V remainder;
+};
+
+/// Whether `divideModerate` serves every lane.
+template <class V>
+KN_INLINE bool isModerate(V a, V b) {
+  const V limit = V(sizeof(ElementOf<V>) == 4 ? 0x1p21 : 0x1p50);
+  return kHasFma && !any(!(abs(a / b) < limit) || abs(b) == V(__builtin_inf()));
+}
+
+/// Gives the same bits as those two. Rounding can only raise the quotient by one, and the remainder's sign
+/// shows where it has.
+template <class V>
+KN_INLINE Division<V> divideModerate(V a, V b) {
+  const V quotient = floor(a / b), rest = fma(-quotient, b, a);
+  const auto isHigh = b < V(0) ? rest > V(0) : rest < V(0);
+  return {isHigh ? quotient - V(1) : quotient, __builtin_elementwise_copysign(isHigh ? rest + b : rest, b)};
+}
+
 }  // namespace division
 
 /// Rounds down, as Python does. An integer divided by zero gives 0, and overflow wraps.
 template <class V>
 KN_INLINE V floorDiv(V a, V b) {
   if constexpr (kIsFloat<V>) {
+    if (division::isModerate(a, b)) return division::divideModerate(a, b).quotient;
     return eachLane(division::floatQuotient<ElementOf<V>>, a, b);
   } else if constexpr (sizeof(ElementOf<V>) == 1) {
     return b == V(0) ? V(0) : V(a / maximum(b, V(1)));
@@ -203,6 +226,7 @@ KN_INLINE V floorDiv(V a, V b) {
 template <class V>
 KN_INLINE V mod(V a, V b) {
   if constexpr (kIsFloat<V>) {
+    if (division::isModerate(a, b)) return division::divideModerate(a, b).remainder;
     return eachLane(division::floatRemainder<ElementOf<V>>, a, b);
   } else {
     return b == V(0) ? V(0) : sub(a, mul(floorDiv(a, b), b));

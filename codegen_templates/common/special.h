@@ -51,13 +51,6 @@ static inline f64 hurwitzZeta(f64 s, f64 x) {
   return sum + series * __builtin_pow(x, 1 - s);
 }
 
-}  // namespace special
-
-/// Random bits, fixed by a key and a position in its stream.
-KN_INLINE i64 hash(i64 key, i64 counter) {
-  return static_cast<i64>(special::hashBits(static_cast<u64>(key), static_cast<u64>(counter)));
-}
-
 /// The n-th derivative of digamma, for a whole n from 0 to 170: beyond that n! overflows.
 [[maybe_unused]] static inline f64 polygamma(f64 n, f64 x) {
   constexpr f64 kInfinity = __builtin_inf();
@@ -66,20 +59,25 @@ KN_INLINE i64 hash(i64 key, i64 counter) {
   const f64 fraction = x - __builtin_floor(x);
   const bool isPole = x <= 0 && fraction == 0;
   if (n == 0) {
-    if (x > 0) return special::digamma(x);
+    if (x > 0) return digamma(x);
     if (isPole) return x == 0 ? __builtin_copysign(kInfinity, -x) : __builtin_nan("");
-    return special::digamma(1 - x) - special::kPi / __builtin_tan(special::kPi * (x - __builtin_rint(x)));
+    return digamma(1 - x) - kPi / __builtin_tan(kPi * (x - __builtin_rint(x)));
   }
   f64 scale = -1;
   for (int k = 1; k <= n; ++k) scale *= -k;
   if (isPole) return scale * kInfinity;
   const f64 s = n + 1;
-  if (x > 0) return scale * special::hurwitzZeta(s, x);
+  if (x > 0) return scale * hurwitzZeta(s, x);
   // The terms left of zero are the difference of two sums that run to the right.
-  const f64 left = special::hurwitzZeta(s, __builtin_ceil(x) - x) - special::hurwitzZeta(s, 1 - x);
-  return scale * (special::hurwitzZeta(s, fraction) + (scale > 0 ? left : -left));
+  const f64 left = hurwitzZeta(s, __builtin_ceil(x) - x) - hurwitzZeta(s, 1 - x);
+  return scale * (hurwitzZeta(s, fraction) + (scale > 0 ? left : -left));
 }
 
-KN_INLINE f32 polygamma(f32 n, f32 x) { return static_cast<f32>(polygamma(f64{n}, f64{x})); }
+}  // namespace special
+
+/// Random bits, fixed by a key and a position in its stream.
+KN_INLINE i64 hash(i64 key, i64 counter) {
+  return static_cast<i64>(special::hashBits(static_cast<u64>(key), static_cast<u64>(counter)));
+}
 
 }  // namespace kn

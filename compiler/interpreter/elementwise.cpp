@@ -63,7 +63,7 @@ double applyToFloats(Op op, const FloatOperands& operands) {
     case Op::Mod: return pythonMod(a, b);
     case Op::Pow: return std::pow(a, b);
     case Op::Arctan2: return std::atan2(a, b);
-    case Op::Polygamma: return kn::polygamma(a, b);
+    case Op::Polygamma: return kn::special::polygamma(a, b);
     case Op::Maximum: return a >= b || std::isnan(a) ? a : b;
     case Op::Minimum: return a <= b || std::isnan(a) ? a : b;
     case Op::GuardedMul: return a == 0 ? 0 : a * b;

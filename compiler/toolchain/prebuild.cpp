@@ -11,7 +11,6 @@
 #include <span>
 #include <sstream>
 
-#include "codegen_templates/common/function_table.h"
 #include "compiler/toolchain/clang.h"
 #include "compiler/toolchain/lld.h"
 #include "compiler/toolchain/memory_file.h"
@@ -38,15 +37,9 @@ constexpr Symbols kLibc[] = {
     {"2.17", "", "clock_gettime"},
 };
 
-#define KN_LIBM_NAME_LANE(function) #function " "
-#define KN_LIBM_NAME_VECTOR(function)
-#define KN_LIBM_NAME_SHARED(function)
-#define KN_LIBM_NAME(op, name, function, cost, form) KN_LIBM_NAME_##form(function)
-
 constexpr Symbols kLibm[] = {
-    {"", "", KN_FUNCTION_TABLE(KN_LIBM_NAME)},
     {"", "",
-     "atan2 ceil ceilf cos erfc exp10 expm1 floor floorf fma fmaf fmax fmaxf fmin fminf fmod fmodf ldexp "
+     "ceil ceilf cos erfc exp10 expm1 floor floorf fma fmaf fmax fmaxf fmin fminf fmod fmodf ldexp "
      "ldexpf lgamma_r log1p nearbyint "
      "nearbyintf rint rintf round roundf sin sincos sqrt sqrtf tan trunc truncf"},
     {"2.25", "2.25", "roundeven roundevenf"},

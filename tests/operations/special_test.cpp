@@ -80,7 +80,7 @@ TEST(IncompleteGamma, HasTheDensityAsItsSlope) {
       SCOPED_TRACE(::testing::Message() << a << ", " << x);
       const Wide density = std::exp((a - 1.0L) * std::log(Wide(x)) - x - std::lgamma(Wide(a)));
       expectClose(meaningOf(Op::Gammainc, kBySecond, a, x), density, 2e-13);
-      const Wide score = std::log(Wide(x)) - kn::polygamma(0.0, a);
+      const Wide score = std::log(Wide(x)) - kn::special::polygamma(0.0, a);
       EXPECT_NEAR(meaningOf(Op::Gammainc, kByFirst + kBySecond, a, x), density * score,
                   1e-11 * density * (1 + std::abs(score)));
     }

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "codegen_templates/cpu/math.h"
 #include "codegen_templates/cpu/vector.h"
 #include "tests/templates/support.h"
@@ -52,6 +54,33 @@ TEMPLATE_TEST(Elementwise, DivisionRoundsDownAndNeverTraps) {
   EXPECT_GIVES(0L, mod, kMin, -1L);
   EXPECT_GIVES(0.5F, mod, -7.5F, 2.0F);
   EXPECT_GIVES(kNan<f64>, mod, 1.0, 0.0);
+}
+
+template <class T>
+void checkFloatDivision() {
+  const auto check = [](T a, T b) {
+    EXPECT_TRUE(same<T>(mod(splat<4>(a), splat<4>(b))[1], division::floatRemainder(a, b)) &&
+                same<T>(floorDiv(splat<4>(a), splat<4>(b))[1], division::floatQuotient(a, b)))
+        << a << " over " << b;
+  };
+  using Limits = std::numeric_limits<T>;
+  const T edges[] = {0, 1, T(0.1), 3, Limits::denorm_min(), Limits::min(), Limits::max(), kInf<T>, kNan<T>};
+  for (const T a : edges) {
+    for (const T b : edges) check(a, b), check(-a, b), check(a, -b), check(-a, -b);
+  }
+  Random random;
+  for (int i = 0; i < 20000; ++i) {
+    // Quotients that round to a whole number, on both sides of the largest that is divided in vectors.
+    const T b = T(random.uniform(-3, 3)),
+            multiple = b * T(std::floor(std::exp2(random.uniform(0, Limits::digits + 2))));
+    for (const T a : {multiple, -multiple, std::nextafter(multiple, T(0)), T(random.uniform(-9, 9))})
+      check(a, b);
+  }
+}
+
+TEMPLATE_TEST(Elementwise, FloatDivisionInVectorsIsExact) {
+  checkFloatDivision<f32>();
+  checkFloatDivision<f64>();
 }
 
 TEMPLATE_TEST(Elementwise, IntegerPowers) {

@@ -32,7 +32,6 @@ namespace kn {
 
 #define KN_BY_SHARED(name, function)
 #define KN_BY_VECTOR KN_UNARY_FROM_CUDA
-#define KN_BY_LANE KN_UNARY_FROM_CUDA
 #define KN_FROM_TABLE(op, name, function, cost, form) KN_BY_##form(name, function)
 
 KN_FUNCTION_TABLE(KN_FROM_TABLE)
@@ -43,7 +42,6 @@ KN_FROM_CUDA(floatPower, pow)
 KN_FROM_CUDA(mantissaOf, frexp)
 
 #undef KN_FROM_TABLE
-#undef KN_BY_LANE
 #undef KN_BY_VECTOR
 #undef KN_BY_SHARED
 #undef KN_UNARY_FROM_CUDA
@@ -79,6 +77,11 @@ KN_INLINE T tanhSlope(T x) {
 template <class T>
 KN_INLINE T softplus(T x) {
   return maximum(x, T{0}) + log1p(exp(-abs(x)));
+}
+
+template <class T>
+KN_INLINE T polygamma(T n, T x) {
+  return static_cast<T>(special::polygamma(n, x));
 }
 
 template <class T>
