@@ -163,21 +163,31 @@ KN_INLINE Int linalgScratchBytes(const Int& n, const Int& k, const Int& workers,
   return workers * scratch::packingBytes(n, k, n, elementBytes, thresholds);
 }
 
+/// Two arrays of keys, which have at least four bytes.
 template <class Int>
-KN_INLINE Int argsortScratchBytes(const Int& rows, const Int& n, const Int& workers) {
-  return minimum(rows, workers) * scratch::padded(n * Int(24), kCacheLine);
+KN_INLINE Int sortScratchBytes(const Int& rows, const Int& n, const Int& workers, i64 elementBytes) {
+  return minimum(rows, workers) * scratch::padded(n * Int(2 * maximum(elementBytes, 4)), kCacheLine);
 }
 
-/// The most that `argTopK` holds at once.
+template <class Int>
+KN_INLINE Int argsortScratchBytes(const Int& rows, const Int& n, const Int& workers) {
+  return minimum(rows, workers) * scratch::padded(n * Int(8), kCacheLine);
+}
+
+/// `argTopK` sorts its candidates when it has so many.
 template <class Int>
 KN_INLINE Int topKCandidates(const Int& n, const Int& k, const Thresholds& thresholds = kThresholds) {
-  return minimum(n, k + maximum(k, Int(thresholds.minSpareCandidates)));
+  return minimum(n, k + maximum(k * Int(3), Int(thresholds.minSpareCandidates)));
 }
+
+/// It scans so many elements at a time, and all of them may be candidates.
+constexpr i64 kTopKBlock = 64;
 
 template <class Int>
 KN_INLINE Int argTopKScratchBytes(const Int& rows, const Int& n, const Int& k, const Int& workers,
                                   const Thresholds& thresholds = kThresholds) {
-  return minimum(rows, workers) * scratch::padded(topKCandidates(n, k, thresholds) * Int(32), kCacheLine);
+  const Int room = minimum(n, topKCandidates(n, k, thresholds) + Int(kTopKBlock));
+  return minimum(rows, workers) * scratch::padded(room * Int(16), kCacheLine);
 }
 
 }  // namespace kn

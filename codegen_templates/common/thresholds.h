@@ -57,7 +57,7 @@ struct Thresholds {
   /// The least room for transformed inputs.
   i64 winogradInputBytes = 1 << 20;
 
-  // ---- Fourier transforms, and selection ----
+  // ---- Fourier transforms ----
 
   /// A length with a larger prime factor takes Bluestein's method. It is from 5 to 127.
   i64 maxRadix = 127;
@@ -70,8 +70,17 @@ struct Thresholds {
   i64 maxTransposedLength = 256;
   /// Workers share each longer line.
   i64 maxUnsharedLength = 1 << 15;
+
+  // ---- Sorting and selection ----
+
   /// `argTopK` gathers at least so many more candidates than it needs before it sorts them.
-  i64 minSpareCandidates = 16;
+  i64 minSpareCandidates = 48;
+  /// Rows that are no longer than this are sorted whole, a block of them at a time.
+  i64 maxBlockedRow = 64;
+  /// Workers share each longer row, if there are too few rows to go round.
+  i64 maxUnsharedSort = 1 << 13;
+  /// After so many uneven splits, a quicksort halves the range of its keys, which bounds its time.
+  i64 mostUnevenSplits = 8;
 
   // ---- Linear algebra ----
 

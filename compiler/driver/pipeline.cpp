@@ -22,6 +22,8 @@
 #include "compiler/passes/reuse_repeats.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink.h"
+#include "compiler/passes/slice_sorts.h"
+#include "compiler/passes/sort_values.h"
 #include "compiler/passes/sparse_gradients.h"
 #include "compiler/passes/split_components.h"
 #include "compiler/passes/spread_names.h"
@@ -61,6 +63,7 @@ using enum When;
 constexpr Pass kPipeline[] = {
     {"check-gradients", +[](ir::Function& function) { checks::checkGradients(function); }, CheckingGradients},
     {"stabilize", passes::stabilize},
+    {"slice-sorts", passes::sliceSorts, Optimizing},
     {"carry-last-rows", tapes::carryLastRows},
     {"narrow-slices", tiling::narrowSlices, Optimizing},
     {"lean-loops", tiling::addLeanLoops, Optimizing},
@@ -79,6 +82,7 @@ constexpr Pass kPipeline[] = {
     {"reuse-repeats", passes::reuseRepeatedResults, Optimizing},
     {"decompose", passes::decompose},
     {"dead-code", passes::removeDeadCode},
+    {"sort-values", passes::sortValues, Optimizing},
     {"simplify", passes::simplify, Optimizing},
     {"gather-results", passes::gatherResults, Optimizing},
     {"join-updates", passes::joinUpdates, Optimizing},

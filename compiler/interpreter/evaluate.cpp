@@ -54,7 +54,8 @@ void compute(Literals& results, const ir::Node& node, const Literals& operands, 
     case Op::Reduce: return reduce(result, operands[0], node.get<ir::Reduction>());
     case Op::Cumulative: return accumulate(result, operands[0], node.get<ir::Accumulation>());
     case Op::Argsort: return argsort(result, operands[0]);
-    case Op::ArgTopK: return argTopK(result, operands[0]);
+    case Op::Sort: return sort(result, operands[0]);
+    case Op::ArgTopK: return argTopK(result, operands[0], node.get<ir::Selection>());
     case Op::Fft:
     case Op::Rfft:
     case Op::RfftAdjoint: return transformLines(results, node.op, operands, node.get<ir::Transform>().axis);

@@ -30,7 +30,8 @@ void scatter(ir::Literal& x, const ir::Literal& parts, std::span<const ir::Liter
 void reduce(ir::Literal& result, const ir::Literal& x, const ir::Reduction& reduction);
 void accumulate(ir::Literal& result, const ir::Literal& x, const ir::Accumulation& accumulation);
 void argsort(ir::Literal& result, const ir::Literal& x);
-void argTopK(ir::Literal& result, const ir::Literal& x);
+void sort(ir::Literal& result, const ir::Literal& x);
+void argTopK(ir::Literal& result, const ir::Literal& x, const ir::Selection& selection);
 /// `LogSumExp`, `Softmax` or `LogSoftmax`.
 void normalizeExponentials(ir::Literal& result, ir::Op op, const ir::Literal& x, const ir::Axes& axes);
 /// `Norm` or `Direction`.

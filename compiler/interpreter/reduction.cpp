@@ -33,21 +33,25 @@ Wide combine(Combiner combiner, Wide total, Wide x) {
   return wins || std::isnan(x) ? x : total;
 }
 
-/// Gives as much of each row's stable order as the result has room for. NaN is the largest.
-void orderRows(Literal& result, const Literal& x, bool descending) {
+/// Calls `take(place in the result, place in x)` for the first `kept` of each row, in the selection's order.
+template <class Take>
+void orderRows(const Literal& x, int64_t kept, const ir::Selection& selection, Take take) {
   const auto precedes = [&](int64_t i, int64_t j) {
-    if (descending) std::swap(i, j);
-    if (!ir::isFloat(x.dtype())) return x.integerAt(i) < x.integerAt(j);
-    return !std::isnan(x.floatAt(i)) && !(x.floatAt(j) <= x.floatAt(i));
+    const bool isFloat = ir::isFloat(x.dtype());
+    if (isFloat && std::isnan(x.floatAt(i)) != std::isnan(x.floatAt(j)))
+      return std::isnan(x.floatAt(j)) == selection.isNanLast;
+    if (!selection.ascends) std::swap(i, j);
+    return isFloat ? x.floatAt(i) < x.floatAt(j) : x.integerAt(i) < x.integerAt(j);
   };
-  const int64_t kept = result.shape().back();
-  forEachLane(x.shape(), {static_cast<int>(x.shape().size()) - 1}, [&](const Index& places, int64_t lane) {
-    Index sorted = places;
-    std::sort(sorted.begin(), sorted.end(),
-              [&](int64_t i, int64_t j) { return i < j ? !precedes(j, i) : precedes(i, j); });
-    for (int64_t i = 0; i < kept; ++i) result.setInteger(lane * kept + i, sorted[i] - places.front());
+  forEachLane(x.shape(), {static_cast<int>(x.shape().size()) - 1}, [&](Index places, int64_t lane) {
+    std::sort(places.begin(), places.end(), [&](int64_t i, int64_t j) {
+      return (i < j) != selection.reversesTies && i != j ? !precedes(j, i) : precedes(i, j);
+    });
+    for (int64_t i = 0; i < kept; ++i) take(lane * kept + i, places[i]);
   });
 }
+
+ir::Selection sortedOrder() { return {.ascends = true, .isNanLast = true}; }
 
 }  // namespace
 
@@ -76,8 +80,19 @@ void accumulate(Literal& result, const Literal& x, const ir::Accumulation& accum
   });
 }
 
-void argsort(Literal& result, const Literal& x) { orderRows(result, x, false); }
-void argTopK(Literal& result, const Literal& x) { orderRows(result, x, true); }
+void argsort(Literal& result, const Literal& x) { argTopK(result, x, sortedOrder()); }
+
+void sort(Literal& result, const Literal& x) {
+  withWideType(x.dtype(), [&]<class Wide>(Wide) {
+    orderRows(x, x.shape().back(), sortedOrder(),
+              [&](int64_t to, int64_t from) { setWide(result, to, wideAt<Wide>(x, from)); });
+  });
+}
+
+void argTopK(Literal& result, const Literal& x, const ir::Selection& selection) {
+  orderRows(x, result.shape().back(), selection,
+            [&](int64_t to, int64_t from) { result.setInteger(to, from % x.shape().back()); });
+}
 
 void normalizeExponentials(Literal& result, ir::Op op, const Literal& x, const ir::Axes& axes) {
   forEachLane(x.shape(), axes, [&](const Index& places, int64_t lane) {

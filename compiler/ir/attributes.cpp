@@ -69,6 +69,7 @@ void forEachSize(Attribute& attribute, const std::function<void(Size&)>& visit) 
                  [&](Window& window) { ofWindow(window); },
                  [&](WindowWrite& write) { ofWindow(write.window); },
                  [&](Convolution& convolution) { each(convolution.input), each(convolution.kernel); },
+                 [&](Selection& selection) { visit(selection.count); },
                  [&](Transform& transform) { visit(transform.length); },
                  [&](TwiddleTable& table) { each(table.type.shape), visit(table.length); },
                  [&](LoopForm& form) { visit(form.capacity); },

@@ -73,6 +73,15 @@ struct Accumulation {
   bool operator==(const Accumulation&) const = default;
 };
 
+/// Which elements of a row are taken, and in what order. The defaults are those of `top_k`.
+struct Selection {
+  Size count;  // It fits the row.
+  bool ascends = false;
+  bool isNanLast = false;     // Otherwise NaN is first.
+  bool reversesTies = false;  // Of equal elements, the later one is first.
+  bool operator==(const Selection&) const = default;
+};
+
 struct Transform {
   int axis;
   Size length;  // Of the signal. It is at least 1.
@@ -173,8 +182,8 @@ struct TapeId {
 
 using Attribute =
     std::variant<std::monostate, Literal, Size, DType, Axes, Shape, IotaAxis, Broadcasting, Window,
-                 WindowWrite, Write, Along, Reduction, Accumulation, Transform, TwiddleTable, Triangle,
-                 Guards, Convolution, CallForm, LoopForm, TileForm, Message, Requirement, TapeId>;
+                 WindowWrite, Write, Along, Reduction, Accumulation, Selection, Transform, TwiddleTable,
+                 Triangle, Guards, Convolution, CallForm, LoopForm, TileForm, Message, Requirement, TapeId>;
 
 /// Those of a `Matmul` with this attribute.
 Guards guardsIn(const Attribute& attribute);

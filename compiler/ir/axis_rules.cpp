@@ -165,7 +165,7 @@ Axes workingAxes(const Node& node) {
   if (const auto* accumulation = std::get_if<Accumulation>(&node.attribute)) return {accumulation->axis};
   if (const auto* reduction = std::get_if<Reduction>(&node.attribute)) return reduction->axes;
   if (const auto* transform = std::get_if<Transform>(&node.attribute)) return {transform->axis};
-  const bool ordersRows = node.op == Op::Argsort || node.op == Op::ArgTopK;
+  const bool ordersRows = node.op == Op::Argsort || node.op == Op::Sort || node.op == Op::ArgTopK;
   return ordersRows ? Axes{node.operand(0)->rank() - 1} : node.get<Axes>();
 }
 

@@ -56,6 +56,10 @@ std::string spell(const Attribute& attribute) {
           [](const Accumulation& run) {
             return fmt::format("{} axis={}{}", spell(run.combiner), run.axis, run.reverse ? " reverse" : "");
           },
+          [](const Selection& form) {
+            return fmt::format("{}{}{}{}", form.count.str(), form.ascends ? " ascending" : "",
+                               form.isNanLast ? " nan-last" : "", form.reversesTies ? " ties-reversed" : "");
+          },
           [](const Transform& form) {
             return fmt::format("axis={} length={}", form.axis, form.length.str());
           },

@@ -104,6 +104,7 @@ class Rule {
       case Op::LogSoftmax: expectAxes(node_.get<Axes>(), type(0).rank()); return type(0);
       case Op::Cumulative: expectAxes({node_.get<Accumulation>().axis}, type(0).rank()); return type(0);
       case Op::Argsort: expect(type(0).rank() > 0, "rank"); return {DType::I64, type(0).shape};
+      case Op::Sort: expect(type(0).rank() > 0, "rank"); return type(0);
       case Op::ArgTopK: return selected();
       case Op::Twiddles: return node_.get<TwiddleTable>().type;
       case Op::Conv:
@@ -179,7 +180,7 @@ class Rule {
   Type selected() const {
     expect(type(0).rank() > 0, "rank");
     Type places{DType::I64, type(0).shape};
-    places.shape.back() = node_.get<Size>();
+    places.shape.back() = node_.get<Selection>().count;
     return places;
   }
 

@@ -36,7 +36,7 @@ Array argTopK(Builder& b, const Array& x, const Size& k) {
   b.require(k, "`k` cannot be negative, but is {}", {k});
   b.require(n - k, "cannot take the top {} of {} elements", {k, n});
   const Array keys = x.dtype() == DType::Bool ? cast(b, x, {DType::U8}) : x;
-  return Array(b.add(Op::ArgTopK, {keys.value()}, k)).withBounds(Bounds{0, n - 1});
+  return Array(b.add(Op::ArgTopK, {keys.value()}, ir::Selection{k})).withBounds(Bounds{0, n - 1});
 }
 
 Array searchSorted(Builder& b, const Array& sorted, const Array& x, Side side) {

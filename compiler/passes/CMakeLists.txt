@@ -27,6 +27,8 @@ kiln_add_library(passes
     simplify/structured.cpp
     simplify/views.cpp
     sink.cpp
+    slice_sorts.cpp
+    sort_values.cpp
     sparse/gradient_uses.cpp
     sparse/row_formulas.cpp
     sparse/row_list.cpp

@@ -27,6 +27,11 @@ struct Thresholds {
   /// Sweeps read through a pad or a shift of at most so many elements.
   int64_t widestBorder = 8;
 
+  // ---- Sorting ----
+
+  /// The ends of a sorted row are selected if it is so many times as long as they are.
+  double leastSelectionGain = 4;
+
   // ---- Tiles of rows, and of steps that only accumulate ----
 
   /// Work that repays handing it to another thread.

@@ -54,8 +54,9 @@ std::optional<Sample> sampleOf(const OpInfo& info) {
     case Op::Scatter: return Sample{{x, reals({6, 3}), integers({6})}, Write::Add};
     case Op::Reduce: return Sample{{x}, Reduction{Combiner::Sum, {1}}};
     case Op::Cumulative: return Sample{{x}, Accumulation{Combiner::Product, 1}};
-    case Op::Argsort: return Sample{{x}};
-    case Op::ArgTopK: return Sample{{x}, Size(2)};
+    case Op::Argsort:
+    case Op::Sort: return Sample{{x}};
+    case Op::ArgTopK: return Sample{{x}, Selection{2}};
     case Op::Fft: return Sample{{x, x}, Transform{0, 4}};
     case Op::Rfft: return Sample{{x}, Transform{0, 4}};
     case Op::RfftAdjoint: return Sample{{x, x}, Transform{1, 5}};
@@ -216,7 +217,7 @@ TEST_P(Operation, GivesTheSameInABatchWhicheverOperandsVary) {
 TEST_P(Operation, HasTheDerivativeOfItsMeaningInBothModes) {
   constexpr double kStep = 1e-6;
   if (&autodiff::ruleOf(info.op) == &autodiff::kLateRule) {
-    EXPECT_THAT(info.op, ::testing::AnyOf(Op::Fma, Op::GuardedFma, Op::Lu))
+    EXPECT_THAT(info.op, ::testing::AnyOf(Op::Fma, Op::GuardedFma, Op::Lu, Op::Sort))
         << "only passes after differentiation make these";
     return;
   }

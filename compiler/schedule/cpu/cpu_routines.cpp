@@ -64,10 +64,15 @@ Size argsortScratch(const ir::Node& node, const Size& workers, const kn::Thresho
   return kn::argsortScratchBytes(leadingCount(node.result(), 1), node.result()->shape().back(), workers);
 }
 
+Size sortScratch(const ir::Node& node, const Size& workers, const kn::Thresholds& /*thresholds*/) {
+  const ir::Value* x = node.operand(0);
+  return kn::sortScratchBytes(leadingCount(x, 1), x->shape().back(), workers, ir::bytesOf(x->dtype()));
+}
+
 Size argTopKScratch(const ir::Node& node, const Size& workers, const kn::Thresholds& thresholds) {
   const ir::Value* x = node.operand(0);
-  return kn::argTopKScratchBytes(leadingCount(x, 1), x->shape().back(), node.get<Size>(), workers,
-                                 thresholds);
+  return kn::argTopKScratchBytes(leadingCount(x, 1), x->shape().back(), node.get<ir::Selection>().count,
+                                 workers, thresholds);
 }
 
 Size fourierScratch(const ir::Node& node, const Size& workers, const kn::Thresholds& thresholds) {
@@ -97,7 +102,8 @@ Size bandedScratch(const ir::Node& node, const Size& workers, const kn::Threshol
 
 constexpr CpuRoutine kCpuRoutines[] = {
     {Op::Cumulative, cumulativeCall},
-    {Op::Argsort, argsortCall, "sort", argsortScratch},
+    {Op::Argsort, sortCall, "sort", argsortScratch},
+    {Op::Sort, sortCall, "sort", sortScratch},
     {Op::ArgTopK, argTopKCall, "sort", argTopKScratch},
     {Op::Fft, transformCall, "fourier", fourierScratch},
     {Op::Rfft, transformCall, "fourier", fourierScratch},

@@ -66,7 +66,8 @@ Size jacobiBytes(const ir::Node& node) {
 
 constexpr GpuRoutine kGpuRoutines[] = {
     {Op::Cumulative, cumulativeCall, cumulativeBlocks},
-    {Op::Argsort, argsortCall, blockPerRow, resultBytes},
+    {Op::Argsort, sortCall, blockPerRow, resultBytes},
+    {Op::Sort, sortCall, blockPerRow, twoOrdersBytes},
     {Op::ArgTopK, argTopKCall, blockPerRow, twoOrdersBytes},
     {Op::Fft, transformCall, fourierBlocks, fourierBytes},
     {Op::Rfft, transformCall, fourierBlocks, fourierBytes},

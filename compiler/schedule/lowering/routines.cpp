@@ -28,17 +28,19 @@ RoutineCall cumulativeCall(Emitter& emitter, Storage& storage, const ir::Node& n
           ir::elementCount(shape)};
 }
 
-RoutineCall argsortCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
+RoutineCall sortCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
   Value* x = node.operand(0);
   return {
-      "argsort",
+      ir::infoOf(node.op).name,
       {leadingCount(x, 1), x->shape().back(), denseInput(emitter, x), denseOutput(storage, node.result())}};
 }
 
 RoutineCall argTopKCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
   Value* x = node.operand(0);
+  const auto& [count, ascends, isNanLast, reversesTies] = node.get<ir::Selection>();
+  const Expr ranking = aggregate("Ranking", {flag(ascends), flag(isNanLast), flag(reversesTies)});
   return {"argTopK",
-          {leadingCount(x, 1), x->shape().back(), node.get<Size>(), denseInput(emitter, x),
+          {leadingCount(x, 1), x->shape().back(), count, ranking, denseInput(emitter, x),
            denseOutput(storage, node.result())}};
 }
 

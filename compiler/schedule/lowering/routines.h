@@ -17,7 +17,8 @@ struct RoutineCall {
 using MakeCall = RoutineCall (*)(Emitter& emitter, Storage& storage, const ir::Node& node);
 
 RoutineCall cumulativeCall(Emitter& emitter, Storage& storage, const ir::Node& node);
-RoutineCall argsortCall(Emitter& emitter, Storage& storage, const ir::Node& node);
+/// For `Argsort` and `Sort`.
+RoutineCall sortCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 RoutineCall argTopKCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 /// `name(batch, sizes…, operands…, results…)`, with one size for each letter of the signature's operands. An
 /// operation with a `Triangle` says after the sizes whether that is the lower one.

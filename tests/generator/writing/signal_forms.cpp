@@ -51,8 +51,10 @@ std::optional<Code> topElements(const Request& r) {
       replacing(r.shape, r.rank() - 1, {k + r.draft.sizeBeside(replacing(r.shape, r.rank() - 1, {}))});
   if (!r.draft.fits(all, 2)) return std::nullopt;
   const bool givesPlaces = r.dtype == DType::I64 && r.draft.percent(70);
-  return Code("top_k($, $)[$]",
-              {r.operand(givesPlaces ? r.draft.real : r.dtype, all), k, givesPlaces ? 1 : 0});
+  const Code x = r.operand(givesPlaces ? r.draft.real : r.dtype, all);
+  if (r.draft.percent(50)) return Code("top_k($, $)[$]", {x, k, givesPlaces ? 1 : 0});
+  const Code sorted(givesPlaces ? "argsort($)" : "sort($)", {x});
+  return Code(r.draft.among({"$[..., :$]", "flip($, -1)[..., :$]"}), {sorted, k});
 }
 
 std::optional<Code> tableLookUp(const Request& r) {
