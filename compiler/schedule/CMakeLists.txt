@@ -2,6 +2,7 @@ kiln_add_library(schedule
   SOURCES
     cpu/cpu_axes.cpp
     cpu/cpu_emitter.cpp
+    cpu/cpu_products.cpp
     cpu/cpu_routines.cpp
     cpu/pack_operands.cpp
     cpu/skip_masked.cpp

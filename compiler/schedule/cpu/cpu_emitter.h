@@ -23,9 +23,13 @@ class CpuEmitter final : public Emitter {
  private:
   View allocateStorage(const ir::Type& type, const std::string& name, bool dense) override;
 
+  static Expr team() { return call("team", {Frame{}}); }
+
   /// For a kernel that sweeps may be written into.
   void launchWithOwnCode(const std::string& name, decltype(Launch::sharing) sharing, const Action& action);
   View staged(const View& view, const ir::Shape& extents, int innermost);
+
+  // These are in cpu_products.cpp.
   void lowerProduct(Storage& storage, const ir::Node& node);
   void lowerPack(const ir::Node& node);
 
