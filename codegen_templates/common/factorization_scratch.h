@@ -10,12 +10,6 @@ enum class Factorization : u8 { Qr, Eigh, Svd };
 
 namespace scratch {
 
-/// At least `oddLines` of so many elements.
-template <class Int>
-KN_INLINE Int rowBytes(const Int& count, i64 elementBytes) {
-  return padded(count * Int(elementBytes), kCacheLine) + Int(kCacheLine);
-}
-
 /// What one matrix needs beside the packing of its products. `k` is its smaller size, and `length` its
 /// larger.
 template <class Int>

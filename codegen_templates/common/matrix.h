@@ -22,6 +22,17 @@ struct Matrix {
   [[gnu::always_inline]] operator Matrix<const T>() const { return {data, rowStride, columnStride}; }
 };
 
+/// A batch of matrices at equal distances.
+template <class T>
+struct Matrices {
+  Matrix<T> first;
+  i64 stride;
+
+  [[gnu::always_inline]] Matrix<T> operator[](i64 i) const {
+    return {first.data + i * stride, first.rowStride, first.columnStride};
+  }
+};
+
 /// The operands of a product whose zeros are absolute: a term with such a zero is zero, even if its other
 /// factor is infinite or NaN.
 struct Guards {
@@ -36,7 +47,7 @@ struct Guards {
 /// What `cholesky` takes the root of. No division follows the last pivot, so a zero must become NaN here.
 template <class T>
 [[gnu::always_inline]] inline T radicandOf(T pivot) {
-  return pivot == 0 ? T{-1} : pivot;
+  return pivot == T(0) ? T(-1) : pivot;
 }
 
 }  // namespace kn

@@ -44,6 +44,12 @@ KN_INLINE Int padded(const Int& x, i64 multiple) {
   return floorDiv(x + Int(multiple - 1), Int(multiple)) * Int(multiple);
 }
 
+/// At least `oddLines` of so many elements.
+template <class Int>
+KN_INLINE Int rowBytes(const Int& count, i64 elementBytes) {
+  return padded(count * Int(elementBytes), kCacheLine) + Int(kCacheLine);
+}
+
 /// m n k, for telling small products from large ones without overflow.
 template <class Int>
 KN_INLINE Int volume(const Int& m, const Int& n, const Int& k) {
@@ -78,6 +84,24 @@ KN_INLINE Int partialProductBytes(const Int& m, const Int& n, i64 elementBytes,
   return padded(
       atMost(atMost(m, 1 << 20) * atMost(n, 1 << 20) * Int(elementBytes), thresholds.maxPartialProductBytes),
       kCacheLine);
+}
+
+/// A widest vector for each element of a small system a[n, n], b[n, k], and for a permutation.
+template <class Int>
+KN_INLINE Int laneBytes(const Int& n, const Int& k, const Thresholds& thresholds = kThresholds) {
+  const Int order = atMost(n, thresholds.maxUnblockedOrder);
+  return order * (order + atMost(k, thresholds.maxUnblockedOrder) + Int(1)) * Int(kCacheLine);
+}
+
+/// For one system at a time: the packing of its products, or a copy of the columns that `lu` is at.
+template <class Int>
+KN_INLINE Int systemBytes(const Int& n, const Int& k, i64 elementBytes,
+                          const Thresholds& thresholds = kThresholds) {
+  const i64 most = thresholds.maxUnblockedOrder, leaf = 2 * thresholds.leafOrder;
+  const Int order = atMost(n, most);
+  const Int panel =
+      maximum(order * rowBytes(order, elementBytes), atMost(n, leaf) * rowBytes(n, elementBytes));
+  return maximum(panel, reaches(n, most + 1) * packingBytes(n, k, n, elementBytes, thresholds));
 }
 
 /// One worker's share of a convolution's scratch: patches, and then a quarter for packing.
@@ -121,6 +145,24 @@ KN_INLINE Int matmulScratchBytes(const Int& m, const Int& n, const Int& k, const
              scratch::partialProductBytes(m, n, elementBytes, thresholds);
 }
 
+/// The most workers that a batch of products is given. Each product costs as much as a few more terms would,
+/// and uses whole vectors.
+template <class Int>
+KN_INLINE Int batchWorkers(const Int& batch, const Int& m, const Int& n, const Int& k, const Int& workers,
+                           const Thresholds& thresholds = kThresholds) {
+  const Int each = scratch::volume(m, scratch::padded(n, 8), k + Int(8));
+  return scratch::productWorkers(scratch::atMost(batch, 1 << 30) * scratch::atMost(each, 1 << 30), workers,
+                                 thresholds);
+}
+
+template <class Int>
+KN_INLINE Int matmulBatchScratchBytes(const Int& batch, const Int& m, const Int& n, const Int& k,
+                                      const Int& workers, i64 elementBytes,
+                                      const Thresholds& thresholds = kThresholds) {
+  return batchWorkers(batch, m, n, k, workers, thresholds) *
+         matmulScratchBytes(m, n, k, Int(1), elementBytes, thresholds);
+}
+
 /// What `packRight` writes.
 template <class Int>
 KN_INLINE Int packedRightBytes(const Int& k, const Int& n, i64 elementBytes) {
@@ -156,11 +198,12 @@ KN_INLINE Int convFilterGradientScratchBytes(const Int& filterSize, const Int& p
          scratch::padded(parts, kCacheLine);
 }
 
-/// For matrices of order n, with k right sides; k is n for `cholesky` and `lu`.
+/// For matrices of order n. The other operand, if there is one, has k columns; and otherwise k is 0.
 template <class Int>
-KN_INLINE Int linalgScratchBytes(const Int& n, const Int& k, const Int& workers, i64 elementBytes,
-                                 const Thresholds& thresholds = kThresholds) {
-  return workers * scratch::packingBytes(n, k, n, elementBytes, thresholds);
+KN_INLINE Int linalgScratchBytes(const Int& batch, const Int& n, const Int& k, const Int& workers,
+                                 i64 elementBytes, const Thresholds& thresholds = kThresholds) {
+  return workers * maximum(scratch::reaches(batch, 2) * scratch::laneBytes(n, k, thresholds),
+                           scratch::systemBytes(n, maximum(n, k), elementBytes, thresholds));
 }
 
 /// Two arrays of keys, which have at least four bytes.

@@ -34,6 +34,11 @@ struct Thresholds {
   i64 maxPartialProductBytes = 2 << 10;
   i64 maxPartialProducts = 32;
   i64 minPartialProductDepth = 4096;
+  /// The products of a batch run in groups, whose operands and results take at most so many bytes.
+  i64 productGroupBytes = 24 << 10;
+  /// A triangle of a result is cut into bands of columns: eight if these widths allow. Both are powers of 2.
+  i64 minBandColumns = 32;
+  i64 maxBandColumns = 128;
 
   // ---- Convolution ----
 
@@ -46,6 +51,8 @@ struct Thresholds {
   i64 fewBlockRows = 32;
   /// A depthwise block is read only once, so it should not outgrow the first-level cache.
   i64 depthwiseBytes = 24 << 10;
+  /// With no more taps, and strides of 1 or 2, a depthwise convolution unfolds no patches.
+  i64 maxDepthwiseTaps = 64;
   /// Output channels are multiplied a band at a time, so that workers can share a small image.
   i64 bandOutputs = 128;
   /// A small filter's gradient is summed in parts, which together may take one more quota.
@@ -84,7 +91,10 @@ struct Thresholds {
 
   // ---- Linear algebra ----
 
-  /// A problem is halved until its order is at most this.
+  /// A triangular factorization or solve of at most this order is not cut into blocks, and in a batch each
+  /// matrix gets one lane of a vector.
+  i64 maxUnblockedOrder = 32;
+  /// A larger problem is halved until its order is at most this.
   i64 leafOrder = 8;
   /// The most right sides that are solved together. It is a multiple of 8.
   i64 solveColumns = 256;

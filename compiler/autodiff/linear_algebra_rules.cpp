@@ -11,8 +11,7 @@ namespace {
 /// The lower triangle with its diagonal halved.
 Expr halfLower(const Expr& x) {
   const Expr weights = where(onDiagonal(x), 0.5, x.filled(1));
-  const Expr weighted = x * weights;
-  return where(inTriangle(x, Triangle::Lower), weighted, 0);
+  return lowerTriangle(x * weights);
 }
 
 /// A product of a derivative and a matrix, in either order. `guards` are those that the matrix has.
@@ -22,26 +21,40 @@ Linear product(const Linear& d, const Expr& matrix, bool derivativeFirst, Guards
   return {result, guards.any()};
 }
 
-/// inverse(a) @ s @ inverse(a).T for a triangular a and a symmetric s.
-Expr solveBothSides(const Expr& a, const Expr& s, Triangle triangle) {
-  return solveTriangular(a, transposed(solveTriangular(a, s, triangle)), triangle);
+/// The lower triangular X for which L Xᵀ + X Lᵀ is a symmetric `s`.
+Expr factorTangent(const Expr& factor, const Expr& s) {
+  return matmul(factor, halfLower(solveBothSides(factor, s, Triangle::Lower)));
+}
+
+Expr factorAdjoint(Value* factor, const Expr& c) {
+  return c.with(c.builder().add(Op::CholeskyAdjoint, {factor, c.value()}));
 }
 
 Linear pushCholesky(const Node& node, int /*operand*/, const Linear& tangent) {
   const Expr factor = tangent.expr().with(node.result());
   const Reach reach(tangent, matrixAxes(factor));
-  const Expr inner = halfLower(solveBothSides(factor, mirrored(tangent.expr()), Triangle::Lower));
-  return reach.limit(matmul(factor, inner)).masked();
+  return reach.limit(factorTangent(factor, mirrored(tangent.expr()))).masked();
 }
 
 /// An element below the diagonal stands for its mirror image too, which is not read.
 Linear pullCholesky(const Node& node, int /*operand*/, const Linear& cotangent) {
-  const Expr factor = cotangent.expr().with(node.result());
-  const Reach reach(cotangent, matrixAxes(factor));
-  const Expr upper = transposed(factor);
-  const Expr lower = where(inTriangle(factor, Triangle::Lower), cotangent.expr(), 0);
-  const Expr both = solveBothSides(upper, mirrored(matmul(upper, lower)), Triangle::Upper);
-  return reach.limit(halfLower(both)).masked();
+  const Reach reach(cotangent, matrixAxes(cotangent.expr()));
+  return reach.limit(halfLower(factorAdjoint(node.result(), cotangent.expr()))).masked();
+}
+
+/// `CholeskyAdjoint` solves Z L = C in the lower triangle, so it has the derivatives of a solve.
+Linear pushCholeskyAdjoint(const Node& node, int operand, const Linear& tangent) {
+  const Expr& d = tangent.expr();
+  const Reach reach(tangent, matrixAxes(d));
+  const Expr moved = operand == 1 ? d : -matmul(d.with(node.result()), lowerTriangle(d));
+  return reach.limit(factorAdjoint(node.operand(0), moved));
+}
+
+Linear pullCholeskyAdjoint(const Node& node, int operand, const Linear& cotangent) {
+  const Expr& d = cotangent.expr();
+  const Reach reach(cotangent, matrixAxes(d));
+  const Expr back = factorTangent(lowerTriangle(d.with(node.operand(0))), d + transposed(d));
+  return reach.limit(lowerTriangle(operand == 1 ? back : -matmul(d.with(node.result()), back))).masked();
 }
 
 /// Solves the node's system, or its transpose, for another right side.
@@ -187,6 +200,7 @@ const Rule kDeterminantRule = ruleFromPartials<pushDeterminant, pullDeterminant>
 const Rule kCofactorsRule = ruleFromPartials<cofactorSlope>();
 const Rule kExpmRule = ruleFromPartials<pushExpm, pullExpm>();
 const Rule kCholeskyRule = ruleFromPartials<pushCholesky, pullCholesky>();
+const Rule kCholeskyAdjointRule = ruleFromPartials<pushCholeskyAdjoint, pullCholeskyAdjoint>();
 const Rule kQrRule = {pushQr, pullQr};
 
 }  // namespace kiln::autodiff

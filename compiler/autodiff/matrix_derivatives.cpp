@@ -4,8 +4,6 @@ namespace kiln::autodiff {
 
 using namespace ir;
 
-Expr mirrored(const Expr& x) { return where(inTriangle(x, Triangle::Lower), x, transposed(x)); }
-
 Reach::Reach(const Linear& d, const Axes& axes) : places_(otherAxes(axes, d.expr()->rank())) {
   if (d.isMasked()) magnitude_ = sum(apply(Op::Abs, {d.expr()}), axes);
 }

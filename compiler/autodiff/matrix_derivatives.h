@@ -7,9 +7,6 @@
 /// What the rules of the matrix operations share.
 namespace kiln::autodiff {
 
-/// The symmetric matrix that has the lower triangle of `x`.
-ir::Expr mirrored(const ir::Expr& x);
-
 /// The places off some axes at which a derivative is not all zero. It is taken first, so that the derivative
 /// need not outlive the work on it.
 class Reach {

@@ -81,6 +81,7 @@ constexpr Pass kPipeline[] = {
      CheckingInfinities},
     {"reuse-repeats", passes::reuseRepeatedResults, Optimizing},
     {"decompose", passes::decompose},
+    {"decompose-adjoints", passes::decomposeCholeskyAdjoints, Always, TargetKind::Cuda},
     {"dead-code", passes::removeDeadCode},
     {"sort-values", passes::sortValues, Optimizing},
     {"simplify", passes::simplify, Optimizing},

@@ -162,6 +162,22 @@ void meaningOfDetSign(const Problem& p) {
 void meaningOfCofactors(const Problem& p) { p.give(cofactors(p.operands, p.number)); }
 void meaningOfCholesky(const Problem& p) { p.give(cholesky(p.operand(0))); }
 
+/// Z is L⁻ᵀ S L⁻¹, for the symmetric S that has the lower triangle of Lᵀ C.
+void meaningOfCholeskyAdjoint(const Problem& p) {
+  const Matrix l = p.operand(0), c = p.operand(1);
+  Matrix s(l.rows, l.rows);
+  for (int64_t i = 0; i < l.rows; ++i) {
+    for (int64_t j = 0; j <= i; ++j) {
+      for (int64_t k = i; k < l.rows; ++k) s(i, j) += l(k, i) * c(k, j);
+      s(j, i) = s(i, j);
+    }
+  }
+  const auto solved = [&](const Matrix& b) {
+    return solveTriangular(l.transposed(), b, ir::Triangle::Upper);
+  };
+  p.give(solved(solved(s).transposed()));
+}
+
 /// By Givens rotations, so that it has nothing in common with the routines.
 void meaningOfQr(const Problem& p) {
   Matrix a = p.operand(0);

@@ -72,6 +72,10 @@ Expr solveTriangular(const Expr& a, const Expr& b, Triangle triangle) {
   return a.with(a.builder().add(Op::SolveTriangular, {a.value(), b.value()}, triangle));
 }
 
+Expr solveBothSides(const Expr& a, const Expr& s, Triangle triangle) {
+  return solveTriangular(a, transposed(solveTriangular(a, s, triangle)), triangle);
+}
+
 Expr solve(const Expr& a, const Expr& b) {
   return a.with(a.builder().add(Op::Solve, {a.value(), b.value()}));
 }
@@ -88,6 +92,10 @@ Expr inTriangle(const Expr& x, Triangle triangle) {
   const Expr column = positions(x, -1);
   return triangle == Triangle::Lower ? lessEqual(column, row) : lessEqual(row, column);
 }
+
+Expr lowerTriangle(const Expr& x) { return where(inTriangle(x, Triangle::Lower), x, 0); }
+
+Expr mirrored(const Expr& x) { return where(inTriangle(x, Triangle::Lower), x, transposed(x)); }
 
 Expr diagonalOf(const Expr& x) { return sum(where(onDiagonal(x), x, 0), {x->rank() - 2}); }
 

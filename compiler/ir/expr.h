@@ -76,12 +76,18 @@ Axes matrixAxes(const Expr& x);
 Expr transposed(const Expr& x);
 Expr matmul(const Expr& a, const Expr& b, Guards guards = {});
 Expr solveTriangular(const Expr& a, const Expr& b, Triangle triangle);
+/// inverse(a) @ s @ inverse(a).T for a triangular `a` and a symmetric `s`.
+Expr solveBothSides(const Expr& a, const Expr& s, Triangle triangle);
 Expr solve(const Expr& a, const Expr& b);
 Expr inverse(const Expr& a);
 /// True on the diagonal of a tensor shaped like `x`.
 Expr onDiagonal(const Expr& x);
 /// True on the diagonal and in one triangle.
 Expr inTriangle(const Expr& x, Triangle triangle);
+/// With zeros above the diagonal.
+Expr lowerTriangle(const Expr& x);
+/// The symmetric matrix that has the lower triangle of `x`.
+Expr mirrored(const Expr& x);
 /// Of square matrices.
 Expr diagonalOf(const Expr& x);
 /// Matrices shaped like `like`, in which each matrix, row or column is full of one of `values`.

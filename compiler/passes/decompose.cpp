@@ -101,11 +101,22 @@ Value* primitiveForm(Builder& builder, const Node& node) {
   }
 }
 
+Value* adjointBySolves(Builder& builder, const Node& node) {
+  if (node.op != Op::CholeskyAdjoint) return nullptr;
+  const Expr upper = transposed(lowerTriangle({builder, node.operand(0)}));
+  const Expr product = matmul(upper, lowerTriangle({builder, node.operand(1)}));
+  return solveBothSides(upper, mirrored(product), Triangle::Upper).value();
+}
+
 }  // namespace
 
 void decompose(Function& function) {
   applyRule(function.graph, *function.body, expandCofactors);
   applyRule(function.graph, *function.body, primitiveForm);
+}
+
+void decomposeCholeskyAdjoints(Function& function) {
+  applyRule(function.graph, *function.body, adjointBySolves);
 }
 
 }  // namespace kiln::passes

@@ -8,4 +8,7 @@ namespace kiln::passes {
 /// the back ends have.
 void decompose(ir::Function& function);
 
+/// Writes each `CholeskyAdjoint` as a product and two solves, for a target that has no routine for it.
+void decomposeCholeskyAdjoints(ir::Function& function);
+
 }  // namespace kiln::passes

@@ -71,6 +71,20 @@ Value* cholesky(const Expr& a) {
   return assemble(l);
 }
 
+Value* choleskyAdjoint(const Expr& factor, const Expr& cotangent) {
+  const Matrix l = entriesOf(factor);
+  Matrix z = entriesOf(cotangent);
+  const int n = l.size();
+  for (int j = n - 1; j >= 0; --j) {
+    const Expr reciprocal = 1 / l[j][j];
+    for (int i = n - 1; i >= j; --i) {
+      for (int k = n - 1; k > j; --k) z[i][j] = minusProduct(z[i][j], z[i][k], l[k][j]);
+      z[j][i] = z[i][j] = z[i][j] * reciprocal;
+    }
+  }
+  return assemble(z);
+}
+
 Value* substitute(const Expr& a, const Expr& b, Triangle triangle) {
   const Matrix entries = entriesOf(a);
   const int n = entries.size();
@@ -166,6 +180,8 @@ std::optional<Values> expand(Builder& builder, const Node& node, const Threshold
     return product(builder, node.operand(0), node.operand(1), guardsIn(node.attribute), thresholds);
   if (node.op == Op::Cholesky && hasOrderAtMost(node.operand(0), thresholds.largestTriangle))
     return Values{cholesky(operand(0))};
+  if (node.op == Op::CholeskyAdjoint && hasOrderAtMost(node.operand(0), thresholds.largestTriangle))
+    return Values{choleskyAdjoint(operand(0), operand(1))};
   if (node.op == Op::SolveTriangular && hasOrderAtMost(node.operand(0), thresholds.largestTriangle)) {
     return Values{substitute(operand(0), operand(1), node.get<Triangle>())};
   }

@@ -88,6 +88,7 @@ constexpr Primitive kPrimitives[] = {
     {"matmul", "y = x[:2] @ x.T @ x[0]"},
     {"batched_matmul", "y = (x[:, :, None] * x[0]) @ (x[:, None] + x)"},
     {"cholesky", "y = cholesky(x @ x.T + eye(3))"},
+    {"cholesky_gradient", "a = x @ x.T + eye(3); y = grad(sum(sin(cholesky(a)) * x), a)"},
     {"solve_triangular",
      "a = x + eye(3); y = solve_triangular(a, x[:, :2]) + solve_triangular(a, x[:, 1:], false)"},
     {"solve", "y = solve(x + 2 * roll(eye(3), 1, 0), x[:, :2])"},

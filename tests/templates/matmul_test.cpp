@@ -1,8 +1,10 @@
 #include "codegen_templates/cpu/routines/matmul.h"
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
+#include "codegen_templates/cpu/vector.h"
 #include "tests/templates/support.h"
 
 namespace kn::test {
@@ -168,6 +170,117 @@ TEMPLATE_TEST(Matmul, GuardingZerosSilenceInfinitiesAndNans) {
       checkGuards<f64>(c, guards, workers);
     }
   }
+}
+
+/// The matrices of an operand follow each other `gap` elements apart; with no gap, there is only one.
+template <class T>
+struct BatchOperand {
+  BatchOperand(i64 batch, i64 rows, i64 columns, Layout layout, std::optional<i64> gap, Random& random)
+      : one(rows, columns, layout, random),
+        stride(gap ? one.memory.size() + *gap : 0),
+        memory(maximum(batch - 1, 0) * stride + one.memory.size(), random),
+        matrices{{memory.data() + (one.matrix.data - one.memory.data()), one.matrix.rowStride,
+                  one.matrix.columnStride},
+                 stride} {}
+
+  Operand<T> one;
+  i64 stride;
+  Fenced<T> memory;
+  Matrices<const T> matrices;
+};
+
+template <class T>
+void checkBatch(i64 batch, const Case& c, std::optional<i64> gap, Guards guards, Workers& workers) {
+  SCOPED_TRACE(testing::Message() << batch << " of " << sizeof(T) << "-byte " << c.m << " x " << c.k << " x "
+                                  << c.n << ", layouts " << int(c.a) << " and " << int(c.b));
+  Random random;
+  const BatchOperand<T> a(batch, c.m, c.k, c.a, 1, random), b(batch, c.k, c.n, c.b, gap, random);
+  const i64 size = c.m * c.n;
+  const Fenced<T> together(batch * size), apart(batch * size);
+  const auto run = [&](Team team, i64 first, i64 count, const Fenced<T>& result) {
+    const Fenced<u8> scratch(matmulBatchScratchBytes<i64>(count, c.m, c.n, c.k, team.workers, sizeof(T)));
+    matmulBatch<T>(team, count, c.m, c.n, c.k, {a.matrices[first], a.stride}, {b.matrices[first], b.stride},
+                   {{result.data() + first * size, c.n, 1}, size}, guards, scratch.data());
+  };
+  if (guards.left && b.memory.size() > 0) b.memory[b.memory.size() - 1] = kNan<T>;
+  run(workers.team(3), 0, batch, together);
+  for (i64 place = 0; place < batch * size; ++place) {
+    T sum = 0;
+    for (i64 k = 0; k < c.k; ++k) {
+      const T left = a.matrices[place / size](place % size / c.n, k);
+      if (left != 0) sum += left * b.matrices[place / size](k, place % c.n);
+    }
+    ASSERT_TRUE(same(together[place] + 0, sum)) << place;
+  }
+
+  fillInexactly(a.memory, random);
+  fillInexactly(b.memory, random);
+  run(workers.team(2), 0, batch, together);
+  for (i64 i = 0; i < batch; ++i) run(Team{}, i, 1, apart);
+  ASSERT_TRUE(identical(together, apart));
+}
+
+TEMPLATE_TEST(Matmul, BatchesInEveryLayout) {
+  Workers workers;
+  Random random;
+  const auto size = [&] { return random.between(0, 1 << random.between(1, 6)); };
+  const auto layout = [&] { return Layout(random.between(0, random.between(1, 4))); };
+  for (int i = 0; i < 300 && !HasFailure(); ++i) {
+    const Case c = {size(), size(), size(), layout(), layout()};
+    const std::optional<i64> gap = i % 4 == 0 ? std::nullopt : std::optional<i64>(i % 4 / 3);
+    checkBatch<f32>(size(), c, gap, {i % 3 == 0, false}, workers);
+    checkBatch<f64>(size(), c, gap, {i % 3 == 1, false}, workers);
+  }
+}
+
+TEMPLATE_TEST(Matmul, BatchesOnBothSidesOfEachThreshold) {
+  Workers workers;
+  std::vector<Case> cases = {{2, 70, 3}, {100, 90, 80}, {3, 2, 9000}};
+  for (const i64 m : around({(kThresholds.productGroupBytes / 8 - 32 * 32) / 64}))
+    cases.push_back({m, 32, 32});
+  for (const i64 k : around({kThresholds.maxDepth})) cases.push_back({2, 5, k});
+  for (const i64 k : {7, 8, 15, 16, 31, 32, 63, 64}) cases.push_back({5, 1, k});
+  for (Case c : cases) {
+    for (const i64 batch : {1, 2, 13}) {
+      checkBatch<f64>(batch, c, 0, {}, workers);
+      c.b = c.b == Layout::Rows ? Layout::Columns : Layout::Rows;
+      checkBatch<f32>(batch, c, 0, {}, workers);
+    }
+  }
+  checkBatch<f32>(5000, {3, 3, 3, Layout::Rows, Layout::Columns}, 0, {}, workers);
+}
+
+template <class T>
+void checkGram(i64 n, i64 k, Layout layout, Workers& workers) {
+  Random random;
+  const Operand<T> x(n, k, layout, random);
+  const Fenced<T> shared(n * n), alone(n * n);
+  const Fenced<u8> scratch(matmulScratchBytes<i64>(n, n, k, 3, sizeof(T)));
+  const auto run = [&](Team team, const Fenced<T>& result) {
+    matmul<T>(team, n, n, k, x.matrix, x.matrix.transposed(), {result.data(), n, 1}, scratch.data());
+  };
+  run(workers.team(3), shared);
+  for (i64 place = 0; place < n * n; ++place) {
+    T sum = 0;
+    for (i64 i = 0; i < k; ++i) sum += x.matrix(place / n, i) * x.matrix(place % n, i);
+    ASSERT_EQ(shared[place], sum) << n << " x " << k << " at " << place;
+  }
+  fillInexactly(x.memory, random);
+  run(workers.team(3), shared);
+  run(Team{}, alone);
+  ASSERT_TRUE(identical(shared, alone)) << n << " x " << k;
+}
+
+TEMPLATE_TEST(Matmul, AMatrixTimesItsTranspose) {
+  constexpr i64 kLeast = kThresholds.minBandColumns;
+  Workers workers;
+  for (const i64 n : around({2 * kLeast, 16 * kLeast, 8 * kThresholds.maxBandColumns})) {
+    for (const i64 k : {kLeast - 1, kLeast}) {
+      checkGram<f32>(n, k, Layout::Rows, workers);
+      checkGram<f64>(n, k, Layout::Columns, workers);
+    }
+  }
+  checkGram<f32>(97, 700, Layout::Columns, workers);
 }
 
 TEMPLATE_TEST(Matmul, SumsThatAreCutIntoRuns) {

@@ -13,6 +13,11 @@ inline namespace KN_TARGET {
 template <class T>
 KN_SHARED void cholesky(Team team, i64 batch, i64 n, const T* a, T* factor, void* scratch);
 
+/// The symmetric z for which z `factor` has the lower triangle of `c`. It reads only lower triangles, and may
+/// write over `c`.
+template <class T>
+KN_SHARED void choleskyAdjoint(Team team, i64 batch, i64 n, const T* factor, const T* c, T* z, void* scratch);
+
 /// Solves a x = b, for b[n, k]. It reads one triangle of `a`, whose matrices are `batchStride` elements
 /// apart.
 template <class T>

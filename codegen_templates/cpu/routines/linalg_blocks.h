@@ -1,13 +1,15 @@
 #pragma once
 
+#include "codegen_templates/cpu/routines/linalg_unblocked.h"
 #include "codegen_templates/cpu/routines/matmul.h"
-#include "codegen_templates/cpu/vector.h"
 
 // What the blocked factorizations share: products, triangular solves, and the sharing of a batch.
 
 namespace kn::linalg {
 
 constexpr i64 kLeafOrder = kThresholds.leafOrder;
+constexpr i64 kTriangleOrder = 2 * kLeafOrder;  ///< A triangle has half the work of a square.
+constexpr i64 kUnblockedOrder = kThresholds.maxUnblockedOrder;
 constexpr i64 kMatricesPerPoll = 32;
 
 /// What the products of one matrix may use.
@@ -15,6 +17,11 @@ struct Resources {
   Team team;
   void* scratch;
   i64 packingBytes;
+
+  /// The share of one worker.
+  [[gnu::always_inline]] Resources of(int worker) const {
+    return {alone(team), static_cast<u8*>(scratch) + worker * packingBytes, packingBytes};
+  }
 };
 
 /// About half, and a whole number of vectors where that can be.
@@ -27,31 +34,18 @@ KN_INLINE void subtractProduct(const Resources& with, i64 m, i64 n, i64 k, Matri
   multiply<T>(with.team, {m, n, k, a, b, c, Write::Subtract}, with.scratch, with.packingBytes);
 }
 
-enum class Diagonal : u8 { Stored, Unit };
-
+/// The same for c[n, n], on and below its diagonal and on some of what lies above it.
 template <class T>
-KN_INLINE void substitute(i64 n, i64 k, Matrix<const T> a, Diagonal diagonal, Matrix<T> x) {
-  constexpr int N = kLanes<T>;
-  KN_ROLLED
-  for (i64 i = 0; i < n; ++i) {
-    const T divisor = diagonal == Diagonal::Unit ? 1 : a(i, i);
-    i64 column = 0;
-    KN_ROLLED
-    for (; column + 1 < k; column += N) {
-      const T* const first = x.data + column;
-      Vec<T, N> rest = loadFirst<N>(first + i * x.rowStride, k - column);
-      KN_ROLLED
-      for (i64 j = 0; j < i; ++j)
-        rest = fma(splat<N>(-a(i, j)), loadFirst<N>(first + j * x.rowStride, k - column), rest);
-      storeFirst(&x(i, column), rest / divisor, k - column);
-    }
-    if (column < k) {
-      T rest = x(i, column);
-      KN_ROLLED
-      for (i64 j = 0; j < i; ++j) rest = fma(-a(i, j), x(j, column), rest);
-      x(i, column) = rest / divisor;
-    }
-  }
+KN_INLINE void subtractLower(const Resources& with, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b,
+                             Matrix<T> c) {
+  multiplyLower<T>(with.team, {n, n, k, a, b, c, Write::Subtract}, with.scratch, with.packingBytes);
+}
+
+/// Right sides are independent, so many are solved in an even number of slices, which fit the cache better
+/// and which workers can share.
+KN_INLINE i64 sliceWidth(i64 k) {
+  constexpr i64 kMost = kThresholds.solveColumns;
+  return k < kMost / 4 ? k : roundUp(ceilDiv(k, roundUp(ceilDiv(k, kMost), 2)), kMost / 8);
 }
 
 /// Replaces x[n, k] by the solution of the triangular system.
@@ -59,13 +53,7 @@ template <class T>
 static void solveInPlace(const Resources& with, i64 n, i64 k, Matrix<const T> a, bool lower,
                          Diagonal diagonal, Matrix<T> x) {
   if (n > 16 * kLeafOrder && isInterrupted(with.team)) return;
-  if (n <= kLeafOrder) {
-    if (!lower) {  // An upper triangle is a lower one, read backwards.
-      a = {&a(n - 1, n - 1), -a.rowStride, -a.columnStride};
-      x = {&x(n - 1, 0), -x.rowStride, 1};
-    }
-    return substitute(n, k, a, diagonal, x);
-  }
+  if (n <= kTriangleOrder) return substitute(n, k, a, lower, diagonal, x);
   const i64 half = firstHalf(n);
   const i64 early = lower ? 0 : half;
   const i64 late = lower ? half : 0;
@@ -84,13 +72,12 @@ KN_INLINE void copy(const T* from, T* to, i64 count) {
 /// there are enough, and otherwise the products of each. `scratch` has `packingBytes` for each worker.
 template <class F>
 KN_INLINE void forEachMatrix(Team team, i64 batch, i64 n, i64 k, void* scratch, i64 packingBytes, F f) {
+  const Resources all = {team, scratch, packingBytes};
   const bool sharesProducts = batch < team.workers && n > 16 * kLeafOrder;
   parallelFor(sharesProducts ? Team{} : teamFor(team, batch, n * (k + 8) * (n / 16 + 2)), batch,
               [&](i64 i, int worker) {
                 if (isInterrupted(team, i, kMatricesPerPoll)) return;
-                f(i, worker,
-                  Resources{sharesProducts ? team : alone(team),
-                            static_cast<u8*>(scratch) + worker * packingBytes, packingBytes});
+                f(i, worker, sharesProducts ? all : all.of(worker));
               });
 }
 

@@ -24,6 +24,13 @@ struct Product {
   Write write;
 };
 
+/// The part of a team that a product is worth.
+template <class T>
+KN_INLINE Team teamOf(Team team, const Product<T>& p) {
+  return {team.pool,
+          static_cast<int>(scratch::productWorkers<i64>(scratch::volume(p.m, p.n, p.k), team.workers))};
+}
+
 inline namespace KN_TARGET {
 
 /// Takes `matmulScratchBytes` of scratch.
@@ -31,9 +38,18 @@ template <class T>
 KN_SHARED void matmul(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
                       void* scratch);
 
+/// The same for each of a batch, with `guards` if there are any. Takes `matmulBatchScratchBytes` of scratch.
+template <class T>
+KN_SHARED void matmulBatch(Team team, i64 batch, i64 m, i64 n, i64 k, Matrices<const T> a,
+                           Matrices<const T> b, Matrices<T> c, Guards guards, void* scratch);
+
 /// For the routines built on products. Each worker has `packingBytes` of scratch: kMaxPanelBytes at least.
 template <class T>
 KN_SHARED void multiply(Team team, const Product<T>& product, void* scratch, i64 packingBytes);
+
+/// The same for a square result, on and below its diagonal. Some of what is above it is written too.
+template <class T>
+KN_SHARED void multiplyLower(Team team, const Product<T>& product, void* scratch, i64 packingBytes);
 
 /// Lays out b[k, n] for `matmulPacked`, in `packedRightBytes`.
 template <class T>

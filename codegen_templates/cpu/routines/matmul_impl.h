@@ -1,14 +1,18 @@
 #pragma once
 
+#include "codegen_templates/cpu/routines/matmul_batches.h"
 #include "codegen_templates/cpu/routines/matmul_guards.h"
 #include "codegen_templates/cpu/routines/matmul_packing.h"
+#include "codegen_templates/cpu/routines/matmul_triangles.h"
 
 // How a product is cut up. The method and the blocks of k follow from sizes and strides alone; only the cuts
 // across m and n, which change no bits, depend on the workers.
 
 #define KN_INSTANTIATE_MATMUL(T)         \
   KN_INSTANTIATE(matmul, T);             \
+  KN_INSTANTIATE(matmulBatch, T);        \
   KN_INSTANTIATE(multiply, T);           \
+  KN_INSTANTIATE(multiplyLower, T);      \
   KN_INSTANTIATE(guardProduct, T);       \
   KN_INSTANTIATE(guardPackedProduct, T); \
   KN_INSTANTIATE(packRight, T);          \
@@ -59,12 +63,6 @@ KN_INLINE Product<T> transposed(const Product<T>& p) {
 }
 
 template <class T>
-KN_INLINE Team teamOf(Team team, const Product<T>& p) {
-  return {team.pool,
-          static_cast<int>(scratch::productWorkers<i64>(scratch::volume(p.m, p.n, p.k), team.workers))};
-}
-
-template <class T>
 [[gnu::noinline]] static void runTask(const Plan<T>& plan, i64 task, int worker) {
   constexpr i64 kWidth = kPanelWidth<T>;
   const Product<T> p = rowsOf(plan.whole, task / plan.columnBlocks * plan.rowsPerTask, plan.rowsPerTask);
@@ -74,26 +72,15 @@ template <class T>
   const i64 end = minimum(panels * (block + 1) / plan.columnBlocks * kWidth, p.n);
   KN_ROLLED
   for (i64 term = 0; term < p.k && !isInterrupted(plan.polled); term += plan.depth) {
-    // The vectors of a ragged last panel run past the ends of its rows, which is safe only if enough rows
-    // follow.
-    const bool overruns =
-        end % kLanes<T> != 0 && maximum(p.k - term - plan.depth, 0) * p.b.rowStride < kLanes<T>;
-    i64 packedFrom = plan.source == Source::PackedByBlock ? begin : end;
-    if (plan.source == Source::InPlace && overruns) packedFrom = end / kWidth * kWidth;
-    if (begin < packedFrom) {
-      const Product<T> part = partOf(p, begin, packedFrom - begin, term, plan.depth);
-      Panels<T> b = {part.b.data, part.b.rowStride, kWidth};
-      if (plan.source == Source::PackedBefore) {
-        b = packedLayout(p.b.data, p.k, p.n);
-        b.data += begin / kWidth * b.panelStride + term * b.rowStride;
-      }
-      multiplyBlock(part, b);
+    const Product<T> part = partOf(p, begin, end - begin, term, plan.depth);
+    Panels<T> b = {part.b.data, part.b.rowStride, kWidth};
+    if (plan.source == Source::PackedByBlock) {
+      b = pack(part.k, part.n, part.b, reinterpret_cast<T*>(plan.scratch + worker * plan.packingBytes));
+    } else if (plan.source == Source::PackedBefore) {
+      b = packedLayout(p.b.data, p.k, p.n);
+      b.data += begin / kWidth * b.panelStride + term * b.rowStride;
     }
-    if (packedFrom < end) {
-      const Product<T> part = partOf(p, packedFrom, end - packedFrom, term, plan.depth);
-      T* const buffer = reinterpret_cast<T*>(plan.scratch + worker * plan.packingBytes);
-      multiplyBlock(part, pack(part.k, part.n, part.b, buffer));
-    }
+    multiplyBlock(part, b);
   }
 }
 
@@ -112,8 +99,8 @@ template <class T>
                                             i64 packingBytes) {
   constexpr i64 kWidth = kPanelWidth<T>;
   constexpr i64 kSize = sizeof(T);
-  const bool packs = source == Source::PackedByBlock || (source == Source::InPlace && p.n % kLanes<T> != 0);
-  const i64 blockBytes = source == Source::PackedByBlock ? packingBytes : kThresholds.maxPackingBytes;
+  const bool packs = source == Source::PackedByBlock;
+  const i64 blockBytes = packs ? packingBytes : kThresholds.maxPackingBytes;
   const i64 leastRowBytes = minimum(roundUp(p.n * kSize, kVectorBytes), kMaxPanelBytes);
   const i64 maxDepth =
       packs ? minimum(kThresholds.maxDepth, packingBytes / leastRowBytes) : kThresholds.maxDepth;
@@ -209,6 +196,13 @@ KN_INLINE Source sourceOf(const Product<T>& p) {
   return isCompact || p.m <= maxRows ? Source::InPlace : Source::PackedByBlock;
 }
 
+/// A step of a loop or of a factorization often is, and is too short to bear any planning.
+template <class T>
+KN_INLINE bool isOneBlock(Team team, const Product<T>& p) {
+  return team.workers == 1 && p.k <= kThresholds.maxDepth && p.m * p.n * p.k < kPolledVolume &&
+         p.k * p.n * static_cast<i64>(sizeof(T)) <= kThresholds.maxPackingBytes;
+}
+
 /// Whether there is nothing to multiply, in which case this has written the result.
 template <class T>
 KN_INLINE bool finishedEmpty(const Product<T>& p) {
@@ -260,17 +254,24 @@ template <class T>
     return;
   }
   const Product<T>& tiled = p.n == 1 && p.a.rowStride == 1 && p.c.rowStride == 1 ? flipped : p;
-  multiplyTiled(team, tiled, sourceOf(tiled), scratch, packingBytes);
+  const Source source = sourceOf(tiled);
+  if (source == Source::InPlace && isOneBlock(team, tiled)) {
+    multiplyBlock(tiled, {tiled.b.data, tiled.b.rowStride, kPanelWidth<T>});
+  } else {
+    multiplyTiled(team, tiled, source, scratch, packingBytes);
+  }
 }
 
 template <class T>
-void matmul(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b, Matrix<T> c,
-            void* scratch) {
+[[gnu::noinline]] void matmul(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<const T> b,
+                              Matrix<T> c, void* scratch) {
   const Product<T> p = {m, n, k, a, b, c, Write::Set};
   const i64 packingBytes = scratch::packingBytes(m, n, k, sizeof(T));
   const i64 runs = scratch::partialProducts(k);
   if (runs > 1 && m * n * static_cast<i64>(sizeof(T)) <= kThresholds.maxPartialProductBytes) {
-    product::multiplyInRuns(product::teamOf(team, p), p, runs, static_cast<u8*>(scratch), packingBytes);
+    product::multiplyInRuns(teamOf(team, p), p, runs, static_cast<u8*>(scratch), packingBytes);
+  } else if (product::isGram(p)) {
+    product::multiplyGram(team, p, scratch, packingBytes);
   } else {
     multiply(team, p, scratch, packingBytes);
   }
@@ -287,9 +288,7 @@ void matmulPacked(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, const T* pa
   const Product<T> p = {m, n, k, a, {packed, 0, 0}, c, Write::Set};
   if (finishedEmpty(p)) return;
   team = teamOf(team, p);
-  // One step of a loop is often a single block, and too short to bear any planning.
-  if (team.workers == 1 && k <= kThresholds.maxDepth &&
-      k * n * static_cast<i64>(sizeof(T)) <= kThresholds.maxPackingBytes) {
+  if (isOneBlock(team, p)) {
     multiplyBlock(p, packedLayout(packed, k, n));
   } else {
     multiplyTiled(team, p, Source::PackedBefore, nullptr, 0);

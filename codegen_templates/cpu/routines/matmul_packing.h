@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/cpu/routines/matmul_tiles.h"
+#include "codegen_templates/cpu/routines/transposition.h"
 
 // Copying a right operand into panels.
 
@@ -11,22 +12,6 @@ template <class T>
 KN_INLINE Panels<T> packedLayout(const T* packed, i64 k, i64 n) {
   const i64 width = minimum(roundUp(n, kLanes<T>), kPanelWidth<T>);
   return {packed, width, k * width};
-}
-
-/// Turns a few elements from each of N columns into as many rows. Shuffles are cheapest within 16 bytes, so
-/// the loads put the columns' groups side by side.
-template <int N, class T>
-KN_INLINE void transposeBlock(const T* from, i64 columnStride, T* to, i64 rowStride) {
-  constexpr int kGroup = 16 / sizeof(T);
-  Vec<T, N> rows[kGroup];
-  KN_UNROLLED
-  for (int i = 0; i < kGroup; ++i) {
-    rows[i] =
-        pick<N>(load<kGroup>(from + i * columnStride), load<kGroup>(from + (i + N - kGroup) * columnStride));
-  }
-  transposeSquares<kGroup, N, T>(rows);
-  KN_UNROLLED
-  for (int i = 0; i < kGroup; ++i) store(to + i * rowStride, rows[i]);
 }
 
 template <class T>
@@ -44,33 +29,29 @@ KN_INLINE void packRows(i64 k, i64 n, Matrix<const T> b, Panels<T> to) {
       store(panel, load<kWidth>(from + column));
     }
     KN_ROLLED
-    for (; column < n; column += N, panel += N) store(panel, loadFirst<N>(from + column, n - column));
+    for (; column < n; column += N, panel += N) {
+      prefetch<1>(from + minimum(column + N, n) - 1 + kPrefetchRows * b.rowStride);
+      store(panel, loadFirst<N>(from + column, n - column));
+    }
   }
+}
+
+/// Gives contiguous rows to a b[k, n] that lacks them.
+template <class T>
+KN_INLINE void copyColumns(i64 k, i64 n, Matrix<const T> b, T* to, i64 rowStride,
+                           RowEnds ends = RowEnds::Untouched) {
+  if (b.rowStride == 1) return transpose(n, k, b.data, b.columnStride, to, rowStride, ends);
+  KN_ROLLED
+  for (i64 row = 0; row < k; ++row) copyStrided(to + row * rowStride, 1, &b(row, 0), b.columnStride, n);
 }
 
 template <class T>
 KN_INLINE void packColumns(i64 k, i64 n, Matrix<const T> b, Panels<T> to) {
-  constexpr int N = minimum(kVectorBytes, 32) / sizeof(T);
-  constexpr int kGroup = 16 / sizeof(T);
+  constexpr i64 kWidth = kPanelWidth<T>;
   KN_ROLLED
-  for (i64 column = 0; column < roundUp(n, kLanes<T>); column += N) {
-    T* const first = const_cast<T*>(vectorAt(to, column / kLanes<T>)) + column % kLanes<T>;
-    const i64 count = minimum(n - column, N);
-    i64 done = 0;
-    if (b.rowStride == 1 && count == N) {
-      KN_ROLLED
-      for (; done + kGroup <= k; done += kGroup) {
-        transposeBlock<N>(b.data + column * b.columnStride + done, b.columnStride,
-                          first + done * to.rowStride, to.rowStride);
-      }
-    }
-    KN_ROLLED
-    for (i64 row = done; row < k; ++row) {
-      T* const vector = first + row * to.rowStride;
-      store(vector, Vec<T, N>{});
-      KN_ROLLED
-      for (i64 lane = 0; lane < count; ++lane) vector[lane] = b(row, column + lane);
-    }
+  for (i64 column = 0; column < n; column += kWidth) {
+    T* const panel = const_cast<T*>(to.data) + column / kWidth * to.panelStride;
+    copyColumns(k, minimum(n - column, kWidth), b.from(0, column), panel, to.rowStride, RowEnds::Padded);
   }
 }
 

@@ -31,6 +31,7 @@ class CpuEmitter final : public Emitter {
 
   // These are in cpu_products.cpp.
   void lowerProduct(Storage& storage, const ir::Node& node);
+  void lowerBatchOfProducts(Storage& storage, const ir::Node& node);
   void lowerPack(const ir::Node& node);
 
   /// A `Pack`'s result is kept apart, since it cannot be read as a tensor.

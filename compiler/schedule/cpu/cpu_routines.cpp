@@ -83,8 +83,9 @@ Size fourierScratch(const ir::Node& node, const Size& workers, const kn::Thresho
 
 Size linalgScratch(const ir::Node& node, const Size& workers, const kn::Thresholds& thresholds) {
   const ir::Type& last = node.operands.back()->type;
-  return kn::linalgScratchBytes(last.shape.end()[-2], last.shape.back(), workers, ir::bytesOf(last.dtype),
-                                thresholds);
+  const Size columns = node.operands.size() > 1 ? last.shape.back() : 0;
+  return kn::linalgScratchBytes(leadingCount(node.operand(0), 2), last.shape.end()[-2], columns, workers,
+                                ir::bytesOf(last.dtype), thresholds);
 }
 
 template <kn::Factorization kind>
@@ -116,6 +117,7 @@ constexpr CpuRoutine kCpuRoutines[] = {
     {Op::SolveTriangular, solveTriangularCall, "linalg", linalgScratch},
     {Op::Lu, matrixCall, "linalg", linalgScratch},
     {Op::Cholesky, matrixCall, "linalg", linalgScratch},
+    {Op::CholeskyAdjoint, matrixCall, "linalg", linalgScratch},
     {Op::Qr, matrixCall, "orthogonal", orthogonalScratch<kn::Factorization::Qr>},
     {Op::Eigh, matrixCall, "orthogonal", orthogonalScratch<kn::Factorization::Eigh>},
     {Op::Svd, matrixCall, "orthogonal", orthogonalScratch<kn::Factorization::Svd>},

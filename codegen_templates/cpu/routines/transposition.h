@@ -1,0 +1,86 @@
+#pragma once
+
+#include "codegen_templates/common/matrix.h"
+#include "codegen_templates/cpu/vector.h"
+
+// Transposing a matrix in memory, a square of vectors at a time.
+
+namespace kn {
+
+/// What becomes of the lanes between the end of a transposed row and the end of its last vector.
+enum class RowEnds : u8 { Untouched, Padded };
+
+/// For at most a vector's worth of rows and of columns. Padding repeats the last element.
+template <class T>
+KN_INLINE void transposeSquare(i64 rows, i64 columns, const T* from, i64 fromStride, T* to, i64 toStride,
+                               i64 storedLanes) {
+  constexpr int N = kLanes<T>;
+  Vec<T, N> square[N];
+  KN_UNROLLED
+  for (int i = 0; i < N; ++i) {
+    __builtin_prefetch(from + N * fromStride);  // For the next rows, which the processor cannot foresee.
+    square[i] = loadFirst<N>(from, columns);
+    from += i + 1 < rows ? fromStride : 0;
+  }
+  transposeSquares<N, N, T>(square);
+  // A load must wait for a masked store to finish, so whole vectors do without.
+  const bool storesWhole = storedLanes >= N;
+  KN_UNROLLED
+  for (int i = 0; i < N; ++i, to += toStride) {
+    if (i < columns) storesWhole ? store(to, square[i]) : storeFirst(to, square[i], storedLanes);
+  }
+}
+
+/// Inside a loop, it would take longer to set up than most loops here run.
+template <class T>
+[[gnu::noinline]] static void transposeEdge(i64 rows, i64 columns, const T* from, i64 fromStride, T* to,
+                                            i64 toStride, i64 storedLanes) {
+  transposeSquare(rows, columns, from, fromStride, to, toStride, storedLanes);
+}
+
+/// Writes the transpose of from[rows, columns]. The strides are those of the two matrices' rows.
+template <class T>
+[[gnu::noinline]] static void transpose(i64 rows, i64 columns, const T* from, i64 fromStride, T* to,
+                                        i64 toStride, RowEnds ends = RowEnds::Untouched) {
+  constexpr int N = kLanes<T>;
+  KN_ROLLED
+  for (i64 row = 0; row < rows; row += N) {
+    const i64 storedLanes = ends == RowEnds::Padded ? N : rows - row;
+    const T* const source = from + row * fromStride;
+    i64 column = 0;
+    if (row + N <= rows) {
+      KN_ROLLED
+      for (; column + N <= columns; column += N)
+        transposeSquare(N, N, source + column, fromStride, to + column * toStride + row, toStride, N);
+    }
+    KN_ROLLED
+    for (; column < columns; column += N) {
+      transposeEdge(rows - row, columns - column, source + column, fromStride, to + column * toStride + row,
+                    toStride, storedLanes);
+    }
+  }
+}
+
+/// Copies a[rows, columns] to where its transpose lies in `b`. Both have a column stride of 1.
+template <class T>
+KN_INLINE void transpose(i64 rows, i64 columns, Matrix<T> a, Matrix<T> b) {
+  transpose<T>(rows, columns, a.data, a.rowStride, b.data, b.rowStride);
+}
+
+/// Copies what is below the diagonal of a[n, n] to above it, in the columns from `begin` to `end`.
+template <class T>
+[[gnu::noinline]] static void mirrorColumns(i64 n, Matrix<T> a, i64 begin, i64 end) {
+  KN_ROLLED
+  for (i64 first = begin; first < end; first += kLanes<T>) {
+    const i64 last = minimum(first + kLanes<T>, end);
+    KN_ROLLED
+    for (i64 i = first; i < last; ++i) {
+      KN_ROLLED
+      for (i64 j = first; j < i; ++j) a(j, i) = a(i, j);
+    }
+    transpose(end - last, last - first, a.from(last, first), a.from(first, last));
+  }
+  transpose(n - end, end - begin, a.from(end, begin), a.from(begin, end));
+}
+
+}  // namespace kn
