@@ -166,14 +166,46 @@ TEMPLATE_TEST(Conv, BothSidesOfEachThreshold) {
   for (const i64 outputs : around({kAt.bandOutputs})) cases.push_back({1, 19, outputs, 1, {}, same, same});
   for (const i64 batch : around({kAt.maxFilterParts})) cases.push_back({batch, 2, 3, 1, {}, same, same});
   // A row of a block takes 9 cache lines of f64 here.
+  const WindowAxis strided = axisOf(19, 3, 3, 1);
   for (const i64 channels : around({kAt.depthwiseBytes / (9 * 9 * kCacheLine)}))
-    cases.push_back({2, channels, channels, channels, {}, same, same});
+    cases.push_back({2, channels, channels, channels, {}, strided, strided});
   Workers workers;
   for (const WindowGeometry& g : cases) {
     for (const i64 quota : {i64{16} << 20, kAt.minConvQuota})
       EXPECT_TRUE(convolvesRightly<f32>(g, quota, workers) && convolvesRightly<f64>(g, quota, workers))
           << &g - cases.data();
   }
+}
+
+TEMPLATE_TEST(Conv, DepthwiseWithAndWithoutPatches) {
+  Random random;
+  const auto axis = [&](i64 largest) {
+    return axisOf(random.between(1, largest), random.between(1, 5), random.between(1, 2),
+                  random.between(0, 5), random.between(1, 2));
+  };
+  std::vector<WindowGeometry> cases;
+  for (int i = 0; i < 150; ++i) cases.push_back({2, 3, 3, 3, {}, axis(i < 20 ? 200 : 12), axis(70)});
+  for (const i64 taps : around({kThresholds.maxDepthwiseTaps}))
+    cases.push_back({2, 2, 2, 2, {}, {}, axisOf(99, taps)});
+  // The least quota holds one padded row of the shortest of these, as f64.
+  for (const i64 length : {2000, 2050, 4100}) cases.push_back({1, 2, 2, 2, {}, {}, axisOf(length, 4, 1, 3)});
+  Workers workers;
+  for (const WindowGeometry& g : cases) {
+    for (const i64 quota : {kThresholds.convQuota, kThresholds.minConvQuota})
+      ASSERT_TRUE(convolvesRightly<f32>(g, quota, workers) && convolvesRightly<f64>(g, quota, workers))
+          << &g - cases.data();
+  }
+}
+
+TEMPLATE_TEST(Conv, ADepthwiseInfinityReachesOnlyWhatItTouches) {
+  const WindowGeometry g = {1, 2, 2, 2, {}, axisOf(7, 3, 2), axisOf(7, 3, 2)};
+  Random random;
+  const Tensors<f32> given(g, random), expected(g), found(g);
+  for (const Fenced<f32>* tensor : {&given.x, &given.filter, &given.y}) std::ranges::fill(*tensor, 1);
+  given.x[6] = given.filter[13] = kInf<f32>;
+  convolveNaively(g, given, expected);
+  convolve(Team{}, g, kThresholds.convQuota, given, found);
+  EXPECT_TRUE(found.matches(expected, [](auto& a, auto& b) { return std::ranges::equal(a, b); }));
 }
 
 TEMPLATE_TEST(Conv, AnInfinityStaysOne) {

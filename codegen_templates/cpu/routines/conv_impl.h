@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/cpu/routines/conv.h"
+#include "codegen_templates/cpu/routines/conv_depthwise.h"
 #include "codegen_templates/cpu/routines/conv_guards.h"
 #include "codegen_templates/cpu/routines/conv_plan.h"
 #include "codegen_templates/cpu/routines/conv_winograd.h"
@@ -136,6 +137,14 @@ KN_INLINE void sumParts(const Plan& plan, T* parts, i64 count, T* dfilter) {
 }
 
 template <class T>
+KN_INLINE bool areFinite(const T* x, i64 count) {
+  Vec<T, kLanes<T>> zeroIfFinite = {};
+  KN_ROLLED
+  for (i64 i = 0; i < count; i += kLanes<T>) zeroIfFinite += loadFirst<kLanes<T>>(x + i, count - i) * T{0};
+  return reduceSum(zeroIfFinite) == 0;
+}
+
+template <class T>
 KN_INLINE void fillWithZeros(T* to, i64 count) {
   if (count > 0) __builtin_memset(to, 0, count * sizeof(T));
 }
@@ -155,6 +164,8 @@ void conv(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y,
   }
   const Plan plan = makePlan(g, sizeof(T), minimum(quota, kThresholds.convQuota), scratch);
   team = teamOf(team, plan);
+  if (const depthwise::Plan direct = depthwise::makePlan<T>(plan, false); direct.suits())
+    return depthwise::convolve(team, direct, x, filter, y);
   const i64 blocks = g.batch * plan.bundles * plan.pixelBlocks;
   const i64 bands = plan.isDepthwise ? 1 : ceilDiv(plan.outputs, kThresholds.bandOutputs);
   const i64 shares = sharesFor(team.workers, blocks, bands);
@@ -176,6 +187,10 @@ void convInputGradient(Team team, const WindowGeometry& g, const T* dy, const T*
   using namespace convolution;
   if (isEmpty(g)) return fillWithZeros(dx, g.batch * g.inputChannels * inputPixels(g));
   const Plan plan = makePlan(g, sizeof(T), quota, scratch);
+  // The zeros that space out dy would turn an infinite weight into NaN.
+  if (const depthwise::Plan direct = depthwise::makePlan<T>(plan, true);
+      direct.suits() && areFinite(filter, filterSize(g)))
+    return depthwise::convolve(teamOf(team, plan), direct, dy, filter, dx);
   parallelFor(teamOf(team, plan), g.batch * plan.bundles * plan.channelBlocks, [&](i64 task, int worker) {
     const i64 slab = task / plan.channelBlocks;
     const i64 channelBlock = task % plan.channelBlocks;
@@ -200,6 +215,10 @@ void convFilterGradient(Team team, const WindowGeometry& g, const T* x, const T*
   const i64 size = filterSize(g);
   if (isEmpty(g)) return fillWithZeros(dfilter, size);
   const Plan plan = makePlan(g, sizeof(T), quota, scratch);
+  if (const depthwise::Plan direct = depthwise::makePlan<T>(plan, false); direct.suits()) {
+    fillWithZeros(dfilter, size);
+    return depthwise::addFilterGradient(teamOf(team, plan), direct, x, dy, dfilter);
+  }
   const i64 blocks = g.batch * plan.pixelBlocks;
   const i64 fitting =
       minimum(minimum(quota / static_cast<i64>(size * sizeof(T)), kThresholds.maxFilterParts), blocks);
