@@ -1,5 +1,8 @@
 #include "compiler/passes/arrange_products.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "compiler/analysis/parent_regions.h"
 #include "compiler/analysis/uses.h"
 #include "compiler/passes/dead_code.h"
@@ -36,6 +39,22 @@ Value* foldSummedBatch(Builder& builder, const Node& product) {
   return rebuild(builder, product, {builder.matrixTranspose(left), asRows(builder, product.operand(1))});
 }
 
+/// Sums the rows of a product in its left operand, and the columns in its right one. A summed operand is
+/// guarded, since an empty sum must stay zero.
+Value* sumOperands(Builder& builder, const Node& product, const Reduction& sum) {
+  Values operands = product.operands;
+  Guards guards = guardsIn(product.attribute);
+  for (const int side : {0, 1}) {
+    const int axis = product.result()->rank() - 2 + side;
+    Shape shape = operands[side]->shape();
+    if (std::ranges::count(sum.axes, axis) == 0 || std::exchange(shape[axis], 1) == 1) continue;
+    operands[side] = builder.reshape(builder.reduce(operands[side], Combiner::Sum, {axis}), shape);
+    (side == 0 ? guards.left : guards.right) = true;
+  }
+  if (operands == product.operands) return nullptr;
+  return builder.reduce(builder.matmul(operands[0], operands[1], guards), Combiner::Sum, sum.axes);
+}
+
 Value* transposedProduct(Builder& builder, const Node& product) {
   Value* left = builder.matrixTranspose(product.operand(1));
   return builder.matmul(left, builder.matrixTranspose(product.operand(0)),
@@ -48,9 +67,11 @@ Value* arrange(Builder& builder, const Node& node, const Uses& uses, const Paren
   if (!product || !uses.soleUser(product->result())) return nullptr;
   Builder beside = parents.beside(*product, builder);
   if (untransposed(node.result())) return transposedProduct(beside, *product);
-  const Reduction overBatch{Combiner::Sum, axisRange(0, product->result()->rank() - 2)};
-  const bool sumsBatch = node.op == Op::Reduce && node.get<Reduction>() == overBatch;
-  return sumsBatch ? foldSummedBatch(beside, *product) : nullptr;
+  if (node.op != Op::Reduce || node.get<Reduction>().combiner != Combiner::Sum) return nullptr;
+  const Reduction& sum = node.get<Reduction>();
+  if (sum.axes == axisRange(0, product->result()->rank() - 2)) return foldSummedBatch(beside, *product);
+  // This does more than reorder a sum, so it is only for derivatives.
+  return node.origin.asWritten ? nullptr : sumOperands(beside, *product, sum);
 }
 
 }  // namespace

@@ -42,6 +42,9 @@ constexpr Case kCases[] = {
     {"split", "a, b = split(x, 2, 1); y = grad(sum(a * sin(b) + a), x)"},
     {"shared_operand",
      "y = grad(sum(sin((x[:, None] * w) @ broadcast_to(w, [N, 4, 4]))) + sum(sin(x @ w.T)), w)"},
+    {"summed_products",
+     "a, b, c = w[0], w[1], w[2, 0]; p = (x - a) @ w + (w @ (x.T * 2 + b[:, None])).T + (x * 3 + c) @ w.T; "
+     "da, db, dc = grad(sum(sin(p)), a, b, c); y = da + 2 * db + dc"},
     {"thin_products",
      "m = tile(x, [1, 80]); v = m[0]; y = (m @ v) @ m + m.T @ (v @ m.T) + sum(w @ w[0]) + sum(w[1] @ w.T)"},
     {"integer_product", "y = (k[:, None] + arange(3)) @ (arange(3)[:, None] - k)"},

@@ -220,6 +220,17 @@ TEST(ArrangeProducts, ComputesATransposedResultDirectly) {
   EXPECT_EQ(ir.body().results[0]->producer->op, Op::Matmul);
 }
 
+TEST(ArrangeProducts, ADerivativeSumsTheOperandAndNotTheProduct) {
+  const Shaped ir("x: f32[T, B], w: f32[B, B], shift: f32[B]", "y = grad(sum(sin((x - shift) @ w)), shift)",
+                  "arrange-products");
+  int singleRows = 0;
+  ir::forEachNode(ir.body(), [&](const ir::Node& node) {
+    if (node.op == Op::Matmul && node.result()->shape().front() == 1) ++singleRows;
+  });
+  EXPECT_EQ(singleRows, 1);
+  EXPECT_EQ(count(ir.body(), Op::Matmul), 2);
+}
+
 TEST(Rewrites, DoNotDrawWorkIntoABranchOfALoop) {
   for (const char* statements :
        {"p = a @ a; y = a; for k in ks { if k > 0 { y += p.T } }",
@@ -241,6 +252,14 @@ TEST(Contract, LeavesOneFusedOperationOnADerivativesCarriedChain) {
                        "v, s = a, 0.0; for x in xs { s += v * x; v = x * v }; y = grad(s + v, a)");
   EXPECT_EQ(count(*reverse.loops().back().body, Op::Fma), 1);
   EXPECT_EQ(count(*reverse.loops().back().body, Op::Add), 0);
+}
+
+TEST(CholeskyAdjoint, TakesThePlaceOfProductsAndSolvesUnlessItIsSmall) {
+  const Shaped large("a: f64[B, B]", "y = grad(sum(sin(cholesky(a))), a)", "expand-small");
+  EXPECT_EQ(count(large.body(), Op::Matmul) + count(large.body(), Op::SolveTriangular), 0);
+  EXPECT_GE(count(large.body(), Op::CholeskyAdjoint), 1);
+  const Shaped small("a: f64[B, 3, 3]", "y = grad(sum(sin(cholesky(a))), a)", "expand-small");
+  EXPECT_EQ(count(small.body(), Op::CholeskyAdjoint), 0);
 }
 
 TEST(ExpandSmall, LeavesOnlyLargeWorkToTheLibrary) {
