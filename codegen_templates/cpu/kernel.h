@@ -14,9 +14,10 @@
 #include "codegen_templates/cpu/routines/orthogonal.h"
 #include "codegen_templates/cpu/routines/pool.h"
 #include "codegen_templates/cpu/routines/sort.h"
+#include "codegen_templates/cpu/routines/transposition.h"
 #include "codegen_templates/cpu/script.h"
 #include "codegen_templates/cpu/stopwatch.h"
-#include "codegen_templates/cpu/transpose.h"
+#include "codegen_templates/cpu/streaming.h"
 #include "codegen_templates/cpu/vector.h"
 
 namespace kn {

@@ -10,11 +10,15 @@ namespace kn {
 /// What becomes of the lanes between the end of a transposed row and the end of its last vector.
 enum class RowEnds : u8 { Untouched, Padded };
 
+/// Bytes fill only part of a vector, or a square would not fit the registers.
+template <class T>
+constexpr int kSquareSide = minimum(kLanes<T>, 16);
+
 /// For at most a vector's worth of rows and of columns. Padding repeats the last element.
 template <class T>
 KN_INLINE void transposeSquare(i64 rows, i64 columns, const T* from, i64 fromStride, T* to, i64 toStride,
                                i64 storedLanes) {
-  constexpr int N = kLanes<T>;
+  constexpr int N = kSquareSide<T>;
   Vec<T, N> square[N];
   KN_UNROLLED
   for (int i = 0; i < N; ++i) {
@@ -42,7 +46,7 @@ template <class T>
 template <class T>
 [[gnu::noinline]] static void transpose(i64 rows, i64 columns, const T* from, i64 fromStride, T* to,
                                         i64 toStride, RowEnds ends = RowEnds::Untouched) {
-  constexpr int N = kLanes<T>;
+  constexpr int N = kSquareSide<T>;
   KN_ROLLED
   for (i64 row = 0; row < rows; row += N) {
     const i64 storedLanes = ends == RowEnds::Padded ? N : rows - row;

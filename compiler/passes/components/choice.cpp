@@ -128,7 +128,7 @@ class Chooser {
     const Shape sizes = axes_.shortShape(domain);
     const auto row = std::find_if(sizes.rbegin(), sizes.rend(), [](const Size& size) { return size != 1; });
     const double length = row == sizes.rend() ? 1 : row->constantTerm(), elements = typicalCount(domain);
-    const double lanes = target_.vectorBytes / std::max(bytesOf(domain->dtype()), 4);
+    const double lanes = target_.vectorBytes / std::max<double>(bytesOf(domain->dtype()), 4);
     const double idle = length == 1 ? 0 : std::ceil(length / lanes) / length - 1 / lanes;
     switch (node.op) {
       case Op::Concat:

@@ -80,8 +80,8 @@ class BlockWriter {
     copy.address.strides[along_] = 1;
     block.emplace_back(Allocate{copy.buffer});
     block.emplace_back(
-        Evaluate{call("transposeBlock", {sweep_.extents[along_], sweep_.extents[across_], load.pointer(),
-                                         load.address.strides[along_], copy.pointer(true), side_})});
+        Evaluate{call("transpose", {sweep_.extents[along_], sweep_.extents[across_], load.pointer(),
+                                    load.address.strides[along_], copy.pointer(true), side_})});
     load = copy;
   }
 

@@ -160,7 +160,7 @@ void recurrences(Draft& draft, Code& block) {
                   "sum(#[-2] * #[0])", "sum(square(#[-3:]))", "sum(logsumexp(#, 0))",
                   "sum(square(#[" +
                       indices(draft, steps, draft.percent(50) ? Shape{} : Shape{steps}, 1).text() + "]))"});
-    if (!draft.isSmooth) terms.insert(terms.end(), {"sum(max(#, 0))", "min(maximum(#[1:], 0))"});
+    if (!draft.isSmooth) terms.insert(terms.end(), {"sum(max(#, 0))", "sum(min(maximum(#[1:], 0), 0))"});
   }
   motif.finish(someOf(draft, terms, rows));
 }
