@@ -7,6 +7,7 @@
 
 #include "compiler/analysis/size_conditions.h"
 #include "compiler/ir/control_flow.h"
+#include "compiler/ir/module.h"
 
 namespace kiln::analysis {
 
@@ -152,7 +153,8 @@ class SlotNumberer {
   }
 
   Size repeated(const Size& times, const Size& count) const {
-    return capped(maximum(times, 0)) * capped(count);
+    // No log has room for the steps of a loop that only data ends.
+    return (isUnbounded(times) ? tooMany_ : capped(maximum(times, 0))) * capped(count);
   }
 
   Size numberSteps(const Loop& loop, std::vector<Link>& body) const {
