@@ -65,12 +65,10 @@ template <class T>
 constexpr bool kLoads = true;
 constexpr bool kStores = true;
 
-KN_INLINE u64 firstBits(i64 count) { return __builtin_ia32_bzhi_di(~u64{0}, maximum(minimum(count, 64), 0)); }
-
 /// The mask that `load` takes for a V: from a count of lanes, or from a bool for each.
 template <class V>
 KN_INLINE u64 maskOf(i64 count) {
-  return firstBits(count);
+  return __builtin_ia32_bzhi_di(~u64{0}, maximum(minimum(count, 64), 0));
 }
 template <class V, int N>
 KN_INLINE u64 maskOf(Vec<u8, N> valid) {
@@ -84,9 +82,9 @@ KN_INLINE u64 maskOf(Vec<u8, N> valid) {
     using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                \
     return __builtin_ia32_load##suffix##_mask(static_cast<const Pointee*>(p), zero, mask);   \
   }                                                                                          \
-  KN_INLINE void store(void* p, Vec<Element, bytes / sizeof(Element)> v, i64 count) {        \
+  KN_INLINE void store(void* p, Vec<Element, bytes / sizeof(Element)> v, u64 mask) {         \
     using Raw [[maybe_unused]] = Element __attribute__((vector_size(bytes)));                \
-    __builtin_ia32_store##suffix##_mask(static_cast<Pointee*>(p), v, firstBits(count));      \
+    __builtin_ia32_store##suffix##_mask(static_cast<Pointee*>(p), v, mask);                  \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 KN_MASKED(char, 16, dquqi128, Raw)
@@ -178,7 +176,7 @@ KN_INLINE void storeAnyWidth(T* p, Vec<T, N> v, i64 count) {
   } else if constexpr (sizeof v < 16) {
     storeAnyWidth(p, pick<2 * N>(v), minimum(count, N));
   } else {
-    store(p, raw(v), count);
+    store(p, raw(v), maskOf<Vec<T, N>>(count));
   }
 }
 
@@ -236,6 +234,33 @@ template <class T>
   for (i64 i = 0; i < count; ++i) to[i * toStride] = from[i * fromStride];
 }
 
+/// The components of points lie a short, constant stride apart, and are picked out of whole vectors.
+namespace interleaved {
+
+template <int kStride, int N, class T>
+KN_INLINE Vec<T, N> load(const T* p) {
+  constexpr int kLast = (N - 1) * kStride + 1 - 2 * N;  // The second load ends at the last element wanted.
+  return [=]<int... Lane>(LaneIndices<int, Lane...>) __attribute__((always_inline)) {
+    return __builtin_shufflevector(kn::load<2 * N>(p), kn::load<2 * N>(p + kLast),
+                                   (Lane * kStride + (Lane * kStride < 2 * N ? 0 : 2 * N - kLast))...);
+  }(Lanes<N>{});
+}
+
+/// Writes the vectors of memory from the `kVector`th on.
+template <int kStride, int kVector = 0, class T, int N>
+KN_INLINE void store(T* p, Vec<T, N> v) {
+  constexpr int kWidth = minimum(N, kLanes<T>), kFirst = kVector * kWidth;
+  if constexpr (kFirst < N * kStride) {
+    [=]<int... Lane>(LaneIndices<int, Lane...>) __attribute__((always_inline)) {
+      const Vec<T, kWidth> spread = __builtin_shufflevector(v, v, ((kFirst + Lane) / kStride)...);
+      masked::store(p + kFirst, masked::raw(spread), ((u64{(kFirst + Lane) % kStride == 0} << Lane) | ...));
+    }(Lanes<kWidth>{});
+    store<kStride, kVector + 1>(p, v);
+  }
+}
+
+}  // namespace interleaved
+
 /// p[0], p[stride], and so on. It may read the elements between those.
 template <int N, class T>
 KN_INLINE Vec<T, N> loadStrided(const T* p, i64 stride, i64 count) {
@@ -251,6 +276,10 @@ KN_INLINE Vec<T, N> loadStrided(const T* p, i64 stride, i64 count) {
     return load<N>(lanes);
   }
   if (__builtin_constant_p(stride) && stride == -1) return pick<N, N - 1, -1>(load<N>(p - (N - 1)));
+  if constexpr (N >= 4 && sizeof(T) >= 4) {
+    if (__builtin_constant_p(stride) && stride == 3) return interleaved::load<3, N>(p);
+    if (__builtin_constant_p(stride) && stride == 4) return interleaved::load<4, N>(p);
+  }
   return loadLanes<N, N>(p, stride);
 }
 
@@ -263,6 +292,11 @@ KN_INLINE void storeStrided(T* p, i64 stride, Vec<T, N> v, i64 count) {
   } else if (__builtin_constant_p(stride) && stride == -1) {
     store(p - (N - 1), pick<N, N - 1, -1>(v));
   } else {
+    if constexpr (masked::kStores && N >= 8 && sizeof(T) >= 4) {
+      if (__builtin_constant_p(stride) && stride == 2) return interleaved::store<2>(p, v);
+      if (__builtin_constant_p(stride) && stride == 3) return interleaved::store<3>(p, v);
+      if (__builtin_constant_p(stride) && stride == 4) return interleaved::store<4>(p, v);
+    }
     storeLanes<N>(p, stride, v);
   }
 }

@@ -15,6 +15,11 @@ Size partCount(const Size& bytes, PartLimits limits) {
   return maximum(minimum(wanted, floorDiv(Size::symbol(kQuotaSymbol), each)), 1);
 }
 
+Size partsForTables(const Size& work, const Size& bytes) {
+  constexpr int64_t kWorkPerByte = 2;
+  return maximum(2 * floorDiv(work, 2 * kWorkPerByte * bytes), 1);
+}
+
 TileBounds::TileBounds(const Function& function) {
   forEachNode(*function.body, [&](const Node& node) {
     if (node.op == Op::Tile) add(node.get<TileForm>());

@@ -21,6 +21,10 @@ struct PartLimits {
 /// the threads, so neither does rounding.
 ir::Size partCount(const ir::Size& bytes, PartLimits limits);
 
+/// The most parts for work that adds to some places of large tables. Each clears and adds tables of its own,
+/// which must be a small share of its work.
+ir::Size partsForTables(const ir::Size& work, const ir::Size& bytes);
+
 /// Gives upper bounds that are free of the starts and lengths of a function's tiles, as a tile's size must
 /// be.
 class TileBounds {

@@ -12,6 +12,8 @@ using namespace ir;
 
 namespace {
 
+constexpr double kWorkPerScatter = 32;
+
 bool isPlain(const Region& arm) {
   return std::ranges::all_of(arm.nodes, [](const Node* node) {
     return node->op == Op::If ? isPlain(*node->regions[0]) && isPlain(*node->regions[1])
@@ -86,7 +88,8 @@ void Batcher::addDivergentIf(const Node& node) {
   // Nearly all rows pass a test for `break`, so gathering those would save nothing.
   const auto mayRunForAllRows = [&](const Region& arm) {
     const bool isRestOfStep = node.operand(0) == exit_ && &arm == node.regions[1];
-    return isPlain(arm) && (isRestOfStep || typicalWork(arm) < kLeastGatheredWork);
+    return isPlain(arm) &&
+           (isRestOfStep || typicalWork(arm) < kLeastGatheredWork + kWorkPerScatter * node.results.size());
   };
   // The arm that runs for all rows goes first, so that the other overwrites its share.
   const bool elseFirst = mayRunForAllRows(*node.regions[1]);

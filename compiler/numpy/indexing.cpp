@@ -107,7 +107,9 @@ class Selection {
   const Shape& shape() const { return shape_; }
 
   ir::Value* read(ir::Value* x) {
-    const int leading = endOf([](const Axis& axis) { return axis.index.has_value(); });
+    int leading = endOf([](const Axis& axis) { return axis.index.has_value(); });
+    // `table[i, 0]` reads one element, and not a row to slice it from.
+    while (leading > 0 && leading < std::ssize(axes_) && axes_[leading].resultAxis < 0) ++leading;
     if (leading > 0) x = b_.add(Op::Gather, withIndices({x}, leading));
     const int gathered = x->rank() - (static_cast<int>(source_.size()) - leading);
     return b_.reshape(b_.slice(x, window(Shape(x->shape().begin(), x->shape().begin() + gathered), leading)),

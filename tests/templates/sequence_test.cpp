@@ -9,15 +9,14 @@ namespace kn::test {
 namespace {
 
 template <class T>
-bool accumulates(i64 n, i64 inner, bool reverse) {
-  constexpr i64 kOuter = 3;
+bool accumulates(i64 outer, i64 n, i64 inner, bool reverse) {
   Random random;
   Workers workers;
-  const Fenced<T> x(kOuter * n * inner, random);
+  const Fenced<T> x(outer * n * inner, random);
   const Fenced<T> sums(x.size());
   const Fenced<T> products(x.size());
-  cumulativeSum(workers.team(2), kOuter, n, inner, reverse, x.data(), sums.data());
-  cumulativeProduct(workers.team(2), kOuter, n, inner, reverse, x.data(), products.data());
+  cumulativeSum(workers.team(2), outer, n, inner, reverse, x.data(), sums.data());
+  cumulativeProduct(workers.team(2), outer, n, inner, reverse, x.data(), products.data());
   for (i64 i = 0; i < x.size(); ++i) {
     const bool isFirst = i / inner % n == (reverse ? n - 1 : 0);
     const i64 before = reverse ? i + inner : i - inner;
@@ -31,9 +30,12 @@ bool accumulates(i64 n, i64 inner, bool reverse) {
 TEMPLATE_TEST(Cumulative, RunsBothWays) {
   for (const i64 n : {0, 1, 500}) {
     for (const i64 inner : {0, 1, 5, 37}) {
-      for (const bool reverse : {false, true}) {
-        EXPECT_TRUE(accumulates<f32>(n, inner, reverse) && accumulates<i64>(n, inner, reverse))
-            << n << " " << inner;
+      for (const i64 outer : {1, 3, 4, 9}) {
+        for (const bool reverse : {false, true}) {
+          EXPECT_TRUE(accumulates<f32>(outer, n, inner, reverse) &&
+                      accumulates<i64>(outer, n, inner, reverse))
+              << outer << " " << n << " " << inner;
+        }
       }
     }
   }

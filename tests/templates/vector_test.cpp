@@ -55,7 +55,8 @@ template <i64 kStride>
 }
 
 TEMPLATE_TEST(Vector, StridedMoves) {
-  EXPECT_TRUE(movesStrided<2>(8) && movesStrided<2>(5) && movesStrided<-1>(8));
+  EXPECT_TRUE(movesStrided<2>(8) && movesStrided<2>(5) && movesStrided<3>(8) && movesStrided<4>(8) &&
+              movesStrided<-1>(8));
   for (i64 count = 0; count < 10; ++count) {
     EXPECT_TRUE(movesStrided<-1>(count) && movesStrided<2>(count) && movesStrided<3>(count) &&
                 movesStrided<-2>(count))
@@ -68,6 +69,13 @@ TEMPLATE_TEST(Vector, GatherReadsZeroWhereInvalid) {
   const Vec<f64, 4> found = gather(data, Vec<i64, 4>{2, 1L << 50, 0, -9}, Vec<u8, 4>{1, 0, 1, 0});
   EXPECT_FALSE(any(found != Vec<f64, 4>{7, 0, 5, 0}));
   EXPECT_EQ(gather(data, 1, 1) + gather(data, 1L << 50, 0), 6);
+}
+
+TEMPLATE_TEST(Vector, MaskedLoadsTouchOnlyTheirLanes) {
+  const Fenced<f64> memory(3);
+  std::ranges::fill(memory, 5);
+  const Vec<f64, 8> found = loadWhere(memory.data() - 1, Vec<u8, 8>{0, 1, 0, 1, 0, 0, 0, 0});
+  EXPECT_FALSE(any(found != Vec<f64, 8>{0, 5, 0, 5, 0, 0, 0, 0}));
 }
 
 TEMPLATE_TEST(Vector, Reductions) {

@@ -19,6 +19,9 @@ constexpr double kStridedElement = 2.5;
 constexpr double kRowOverhead = 1;
 constexpr double kSumAcrossLanes = 10;
 
+/// A few components are picked out of whole vectors, and more are moved one element at a time.
+double costPerElement(int64_t components) { return components <= 4 ? kStridedElement / 3 : kStridedElement; }
+
 /// Nodes of one region that hand values with short axes to one another.
 struct Group {
   std::vector<const Node*> nodes;
@@ -119,7 +122,7 @@ class Chooser {
                    });
     }
     for (const Value* edge : group.edges)
-      if (axes_.count(edge) > 1) gain -= std::round(kStridedElement * typicalCount(edge));
+      if (axes_.count(edge) > 1) gain -= std::round(costPerElement(axes_.count(edge)) * typicalCount(edge));
     return needsRows ? gain : 0;
   }
 

@@ -21,6 +21,8 @@ constexpr int kLightCost = 16;
 constexpr int kMaxPairedCost = 256;
 constexpr double kMinStagedReuse = 4;
 constexpr int kLaneByLaneCost = 48;
+/// Elements that are no further apart are picked out of whole vectors.
+constexpr int64_t kMostInterleaved = 4;
 constexpr int kMigrationCost = 32;
 
 bool goesLaneByLane(const Sweep::Access& access, const CpuAxes& axes) {
@@ -116,7 +118,11 @@ class Chooser {
       if (!goesLaneByLane(*access, axes)) continue;
       // Straight-line code builds each vector once, however often it is used, and so does staging.
       const double lanesInUse = std::min<double>(axes.lanes, extents_[*axes.vector]);
-      cost += bodies(axes, small_ || isWorthStaging(*access) ? access : nullptr) * lanesInUse * 1.5;
+      const bool isInterleaved =
+          !small_ && !access->isIndirect() &&
+          ir::hasAtMost({access->view.address.strides[*axes.vector]}, kMostInterleaved);
+      cost += bodies(axes, small_ || isWorthStaging(*access) ? access : nullptr) * lanesInUse *
+              (isInterleaved ? 0.5 : 1.5);
     }
     for (const Sweep::Output& output : sweep_.outputs) {
       if (!output.combiner || !isReduced(sweep_, *axes.vector)) continue;

@@ -1,6 +1,7 @@
 #include "compiler/schedule/lowering/lower_control.h"
 
 #include "compiler/analysis/size_conditions.h"
+#include "compiler/analysis/uses.h"
 #include "compiler/analysis/write_chain.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
@@ -33,11 +34,21 @@ class ResultPlaces {
 
   /// Over the initial value, if only this carry reads it.
   View forCarry(const ir::Carry& carry) {
-    const auto initial = emitter_.storageOf(carry.initial);
-    if (initial && reads_[initial->buffer] == 1 && !emitter_.keepsInRegisters(carry.initial->shape())) {
-      if (const auto view = storage_.takeOver(carry.final, carry.initial)) return *view;
+    const std::optional<View> view = overOneOf(carry.final, {carry.initial});
+    return view ? *view : apart(carry.final);
+  }
+
+  /// Over one of the `olds`, if the node reads its buffer in no other way.
+  std::optional<View> overOneOf(const Value* result, const ir::Values& olds) {
+    for (const Value* old : olds) {
+      const auto view = emitter_.storageOf(old);
+      if (!view || reads_[view->buffer] != 1 || emitter_.keepsInRegisters(old->shape())) continue;
+      if (const auto taken = storage_.takeOver(result, old)) {
+        ++reads_[view->buffer];  // No other result may have it too.
+        return taken;
+      }
     }
-    return apart(carry.final);
+    return std::nullopt;
   }
 
   /// A branch sees for itself when it may overwrite what it reads.
@@ -165,6 +176,24 @@ class LoopLowering {
   std::vector<View> sequences_;
 };
 
+/// The outer values like an output, of which each piece of a tile reads just the rows that it gives. So the
+/// output may take the place of one.
+ir::Values rewrittenBy(const ir::Tile& tile, size_t output) {
+  const Value* whole = tile.outputs[output].whole;
+  const std::optional<int> axis = tile.form.outputAxes[output];
+  if (!axis || !tile.coversExtent() || tile.mayStop()) return {};
+  const analysis::Uses uses(*tile.body, analysis::Uses::Depth::Outermost);
+  ir::Values olds = capturesOf(*tile.body);
+  std::erase_if(olds, [&](const Value* old) {
+    return old->type != whole->type || !std::ranges::all_of(uses.of(old), [&](const ir::Node* user) {
+             const auto* window = user ? std::get_if<ir::Window>(&user->attribute) : nullptr;
+             return window && window->starts[*axis] == tile.start() &&
+                    window->shape[*axis] == tile.length() && window->steps[*axis] == 1;
+           });
+  });
+  return olds;
+}
+
 class TileLowering {
  public:
   TileLowering(Emitter& emitter, Storage& storage, const ir::Node& node)
@@ -172,7 +201,11 @@ class TileLowering {
     ResultPlaces places(emitter, storage, node);
     if (tile_.mayStop()) finalEnd_ = places.apart(tile_.finalEnd);
     for (const ir::Carry& carry : tile_.carries) carries_.push_back(places.forCarry(carry));
-    for (const ir::Output& output : tile_.outputs) wholes_.push_back(places.apart(output.whole));
+    for (size_t i = 0; i < tile_.outputs.size(); ++i) {
+      const std::optional<View> old = places.overOneOf(tile_.outputs[i].whole, rewrittenBy(tile_, i));
+      wholes_.push_back(old ? *old : places.apart(tile_.outputs[i].whole));
+      areFresh_.push_back(!old);
+    }
   }
 
   void emit() {
@@ -219,7 +252,7 @@ class TileLowering {
       const View place =
           axis ? wholes_[i].windowed(ir::Window::along(shape, *axis, tile_.start(), tile_.length()))
                : wholes_[i].row(index);
-      destinations.push_back({place, true});
+      destinations.push_back({place, areFresh_[i]});
     }
     ir::Region body{{},
                     tile_.body->nodes,
@@ -242,6 +275,7 @@ class TileLowering {
   View finalEnd_;  // If it may stop.
   std::vector<View> carries_;
   std::vector<View> wholes_;
+  std::vector<bool> areFresh_;  // Otherwise the output replaces something that the tile reads.
 };
 
 Block lowerArm(Emitter& emitter, const ir::Node& node, int arm, const ir::Region& region,

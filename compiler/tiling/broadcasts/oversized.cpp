@@ -73,6 +73,13 @@ bool outgrows(const Value* a, const Value* b, double factor) {
   });
 }
 
+/// Whether it is a scatter into state or a carry, which must cost only the rows that it touches.
+bool writesInPlace(const Node& node) {
+  if (node.op != Op::Scatter) return false;
+  const Value* base = node.operand(0);
+  return !base->producer || writesInPlace(*base->producer);
+}
+
 }  // namespace
 
 OversizeFinder::OversizeFinder(const Function& function, const Thresholds& thresholds)
@@ -136,13 +143,6 @@ std::optional<OversizeFinder::Growth> OversizeFinder::growthOf(const Node& node,
   const bool mayBeLarge = std::ranges::any_of(symbols, isDim) ||
                           elementsOf(result, "") * bytesOf(result->dtype()) > thresholds_.largestUntiledBytes;
   return mayBeLarge ? std::optional(std::move(growth)) : std::nullopt;
-}
-
-/// Whether it is a scatter into state, which must cost only the rows that it touches.
-bool OversizeFinder::writesInPlace(const Node& node) const {
-  if (node.op != Op::Scatter) return false;
-  const Value* base = node.operand(0);
-  return base->producer ? writesInPlace(*base->producer) : parameters_.contains(base);
 }
 
 /// Stores each value that a region reads, or that goes into a stored value of about its size. Gives whether

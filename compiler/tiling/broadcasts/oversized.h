@@ -25,7 +25,6 @@ class OversizeFinder {
   using Growths = std::unordered_map<const ir::Value*, Growth>;
 
   std::optional<Growth> growthOf(const ir::Node& node, const Growths& growths) const;
-  bool writesInPlace(const ir::Node& node) const;
   bool storeBounded(const ir::Region& region, Growths& growths, ir::ValueSet& stored) const;
 
   ir::ValueSet parameters_;

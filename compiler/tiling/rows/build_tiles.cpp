@@ -16,7 +16,6 @@ using namespace ir;
 
 /// Threads matter more to a loop than the memory of its partial sums.
 constexpr int64_t kFewestLoopParts = 4;
-constexpr int64_t kWorkPerTableByte = 2;
 
 /// A result that the tiles give.
 struct Escape {
@@ -137,11 +136,8 @@ BuiltTiles buildTiles(Builder builder, const RowGroup& group, const Tiling& tili
   const Size partialBytes = bounds.atMost(bytesOf(partials));
   Size parts = tiling.isParallel ? partCount(partialBytes, limits) : 1;
   const auto fillsTable = [](const Value* partial) { return partial->producerIf(Op::Scatter) != nullptr; };
-  if (std::ranges::any_of(partials, fillsTable)) {
-    // Each part clears and adds a table of its own, which must be a small share of its work.
-    const Size pairs = floorDiv(bounds.atMost(groupWork(group)), 2 * kWorkPerTableByte * partialBytes);
-    parts = minimum(parts, maximum(2 * pairs, 1));
-  }
+  if (std::ranges::any_of(partials, fillsTable))
+    parts = minimum(parts, partsForTables(bounds.atMost(groupWork(group)), partialBytes));
   const bool isFlat = partials.empty() && !group.hasLoop();
   const Size rowsPerPart =
       maximum(ceilDiv(extent, maximum(minimum(parts, ceilDiv(extent, tiling.rows)), 1)), 1);

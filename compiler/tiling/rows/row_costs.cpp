@@ -94,7 +94,8 @@ bool rereadsRows(const RowGroup& group) {
 
 bool reducesToFew(const Member& member, const Thresholds& thresholds) {
   const Sharding& sharding = member.split.results[0];
-  const bool fillsBins = member.node->op == Op::Scatter && uniformConstant(member.node->operand(0));
+  const bool fillsBins = member.node->op == Op::Scatter && uniformConstant(member.node->operand(0)) &&
+                         member.node->result()->shape().front() != member.split.extent;
   if ((member.node->op != Op::Reduce && !fillsBins) || !sharding.isPartial()) return false;
   // The bounds of indices are cheap beside the work that uses those indices.
   const bool isBound = !isFloat(member.node->result()->dtype()) && sharding.combiner != Combiner::Sum;

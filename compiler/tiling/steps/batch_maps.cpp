@@ -78,6 +78,9 @@ struct StepProfile {
   /// Whether it works on so few elements that its batch is split into components, each of which fills
   /// vectors.
   static bool isShort(const Node& node, const Thresholds& thresholds) {
+    if (node.op == Op::Gather || node.op == Op::Scatter)
+      return hasAtMost((node.op == Op::Gather ? node.result() : node.operand(1))->shape(),
+                       thresholds.longestShortAxis);
     const bool splits = kindOf(node.op) == OpKind::Elementwise || node.op == Op::Reduce ||
                         node.op == Op::Concat || node.op == Op::Update || node.op == Op::Matmul;
     return splits && infoOf(node.op).cost < kLibraryCallCost &&
@@ -133,8 +136,10 @@ class MapBatcher {
 
   std::optional<RowCounts> rowsToGain(const Node& node) const {
     const Loop loop = Loop::of(node);
+    // `batchSteps` takes plain steps whole, but would leave scatters, and the checks of indices, in the loop.
     const auto mayGain = [&](const Node* inner) {
-      return holdsLoop(*inner) || isLoneFactorization(*inner, thresholds_);
+      return !inner->regions.empty() || inner->op == Op::Scatter || inner->op == Op::Check ||
+             isLoneFactorization(*inner, thresholds_);
     };
     // A tape can be checkpointed only while its loops touch it directly.
     if (loop.mayBreak() || loop.pin != CheckpointPin{} || anyIn(node.operands + node.results, tapes_) ||
@@ -149,6 +154,9 @@ class MapBatcher {
       return std::nullopt;
     if (time.products > time.scalars)
       return RowCounts{0, thresholds_.fewestLoopRows, thresholds_.mostMappedRows};
+    if (time.factorizations == 0 &&
+        std::ranges::none_of(loop.body->nodes, [](const Node* inner) { return holdsLoop(*inner); }))
+      return RowCounts{thresholds_.fewestScalarRows, thresholds_.chunk.steps, thresholds_.chunk.steps};
     bool diverges = false;
     forEachNode(*loop.body,
                 [&](const Node& inner) { diverges |= inner.op == Op::Loop && Loop::of(inner).mayBreak(); });
@@ -173,13 +181,18 @@ class MapBatcher {
   /// Threads take parts of the steps, unless each would need a copy of a large sum.
   Values batch(Builder& builder, const Loop& loop, RowCounts rows) {
     const Size sumBytes = bytesOf(each(loop.carries, &Carry::current));
+    const bool fillsTables = RunningSums::of(loop).isSparse && !sumBytes.isConstant();
+    const bool startsAfresh = std::ranges::all_of(loop.carries, [](const Carry& carry) {
+      return carry.initial->rank() == 0 || uniformConstant(carry.initial);
+    });
     if (typical(sumBytes) > thresholds_.largestWeightBytes || isUnbounded(loop.capacity) ||
-        (RunningSums::of(loop).isSparse && !sumBytes.isConstant()))
+        (fillsTables && !startsAfresh))
       return Values{loop.count} + batchInChunks(builder, loop, 0, rows.most);
 
-    const Size parts = minimum(
+    Size parts = minimum(
         partCount(sumBytes, {kFewestMapParts, thresholds_.mostLoopParts, thresholds_.loopPartialBytes}),
         ceilDiv(loop.capacity, rows.efficient));
+    if (fillsTables) parts = minimum(parts, partsForTables(loop.capacity * workOf(*loop.body), sumBytes));
     return Values{loop.count} +
            sumInParallel(builder, loop, maximum(ceilDiv(loop.capacity, maximum(parts, 1)), 1),
                          [&](TileBuilder& tiles, const Loop& part) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "compiler/analysis/nesting.h"
 #include "compiler/batching/splits.h"
 #include "compiler/ir/axis_rules.h"
 #include "compiler/ir/walk.h"
@@ -77,8 +78,11 @@ class Versioner {
   /// Gives whether anything has changed.
   bool version(Region& region) {
     bool hasChanged = false;
-    for (const Node* node : region.nodes)
-      for (Region* inner : node->regions) hasChanged |= version(*inner);
+    for (const Node* node : region.nodes) {
+      // A lean variant is for tensors that strain the budget, and those are not small.
+      for (Region* inner : node->regions)
+        if (!analysis::choosesVariant(*node) || inner != node->regions[0]) hasChanged |= version(*inner);
+    }
 
     SmallDims dims;
     NodeSet loops;
