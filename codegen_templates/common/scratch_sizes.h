@@ -86,11 +86,15 @@ KN_INLINE Int partialProductBytes(const Int& m, const Int& n, i64 elementBytes,
       kCacheLine);
 }
 
-/// A widest vector for each element of a small system a[n, n], b[n, k], and for a permutation.
+/// The widest vectors for each element of a small system a[n, n], b[n, k], and for a permutation.
+/// A pair of them may need one more line to be aligned.
 template <class Int>
 KN_INLINE Int laneBytes(const Int& n, const Int& k, const Thresholds& thresholds = kThresholds) {
-  const Int order = atMost(n, thresholds.maxUnblockedOrder);
-  return order * (order + atMost(k, thresholds.maxUnblockedOrder) + Int(1)) * Int(kCacheLine);
+  const auto upTo = [&](i64 most, i64 vectors) {
+    const Int order = atMost(n, most);
+    return order * (order + atMost(k, thresholds.maxUnblockedOrder) + Int(1)) * Int(vectors * kCacheLine);
+  };
+  return maximum(upTo(thresholds.maxUnblockedOrder, 1), upTo(thresholds.maxPairedOrder, 2)) + Int(kCacheLine);
 }
 
 /// For one system at a time: the packing of its products, or a copy of the columns that `lu` is at.

@@ -94,6 +94,8 @@ struct Thresholds {
   /// A triangular factorization or solve of at most this order is not cut into blocks, and in a batch each
   /// matrix gets one lane of a vector.
   i64 maxUnblockedOrder = 32;
+  /// Up to this order, two vectors of matrices are taken together.
+  i64 maxPairedOrder = 12;
   /// A larger problem is halved until its order is at most this.
   i64 leafOrder = 8;
   /// The most right sides that are solved together. It is a multiple of 8.

@@ -36,11 +36,16 @@ bool isHeavyMap(const Node& node) {
   const Loop loop = Loop::of(node);
   const auto isHeavy = [](const Node* inner) {
     const WorkRule work = infoOf(inner->op).work;
-    return holdsLoop(*inner) || work == WorkRule::Volume || work == WorkRule::Taps;
+    return !inner->regions.empty() || work == WorkRule::Volume || work == WorkRule::Taps ||
+           infoOf(inner->op).cost >= infoOf(Op::Exp).cost;
   };
   return !loop.mayBreak() && std::ranges::any_of(loop.body->nodes, isHeavy) &&
          analysis::RunningSums::of(loop).currents.size() == loop.carries.size();
 }
+
+/// Whether each run of a loop sums a captured value's cotangent from zero. One running sum through nested loops
+/// saves a tensor, but would round away the small terms of an f32.
+bool isSummedApart(const Value* capture) { return capture->rank() == 0 && capture->dtype() == DType::F32; }
 
 /// The rows that a loop gave for a sequence, which may be longer or shorter than the loop's capacity.
 Contribution rowsOf(Builder& builder, Derivative rows, const Value* sequence) {
@@ -169,8 +174,10 @@ class ReversePass {
                         primals_[original.mayBreak() ? original.stepsRun : original.count]);
     readForwardLoop(reverse, original, tapes);
     ReversePass step = nested(reverse.body());
-    for (const Value* capture : captures)
-      step.cotangents_.resume(capture, {namedAfter(capture, reverse.addCarry(totalOrZeros(capture)))});
+    for (const Value* capture : captures) {
+      Value* start = isSummedApart(capture) ? valueOrZeros(builder_, {}, capture->type) : totalOrZeros(capture);
+      step.cotangents_.resume(capture, {namedAfter(capture, reverse.addCarry(start))});
+    }
     for (const Carry& carry : carries) {
       Value* later = namedAfter(carry.current, reverse.addCarry(totalOrZeros(carry.final)));
       step.add(carry.next, maskedCarries_.of(carry, later));
@@ -200,7 +207,10 @@ class ReversePass {
     const Loop result = reverse.finish();
     if (repeatsResults) noteRepeats(original, result);
 
-    for (size_t i = 0; i < captures.size(); ++i) handBack(captures[i], result.carries[i].final);
+    for (size_t i = 0; i < captures.size(); ++i) {
+      Value* sum = result.carries[i].final;
+      isSummedApart(captures[i]) ? add(captures[i], {sum, true}) : handBack(captures[i], sum);
+    }
     for (size_t i = 0; i < carries.size(); ++i)
       add(carries[i].initial, maskedCarries_.of(carries[i], result.carries[captures.size() + i].final));
     for (size_t i = 0; i < sequences.size(); ++i) {

@@ -18,7 +18,10 @@ using namespace ir;
 
 void describe(const Region& region, bool inStep, Structure& structure) {
   for (const Node* node : region.nodes) {
-    if (const auto* tile = std::get_if<TileForm>(&node->attribute)) {
+    const auto* tile = std::get_if<TileForm>(&node->attribute);
+    if (tile && inStep && !holdsLoop(*node)) {
+      structure.tilesSteps = true;
+    } else if (tile) {
       const std::string* size = tile->size.asSymbol();
       const bool isSegment = size && size->starts_with("segment");
       const bool holdsSteps = std::ranges::count(node->regions[0]->nodes, Op::Loop, &Node::op) > 0;
@@ -42,11 +45,11 @@ Structure Structure::of(const Function& function) {
 }
 
 void PrintTo(const Structure& structure, std::ostream* out) {
-  const auto& [parallel, batches, tiles, inSteps, others, packed] = structure;
+  const auto& [parallel, batches, tiles, tilesSteps, inSteps, others, packed] = structure;
   *out << fmt::format(
-      "{{.runsInParallel = {}, .batchesSteps = {}, .tilesForCache = {}, .productsInSteps = {}, "
-      ".otherProducts = {}, .packedMatrices = {}}}",
-      parallel, batches, tiles, inSteps, others, packed);
+      "{{.runsInParallel = {}, .batchesSteps = {}, .tilesForCache = {}, .tilesSteps = {}, "
+      ".productsInSteps = {}, .otherProducts = {}, .packedMatrices = {}}}",
+      parallel, batches, tiles, tilesSteps, inSteps, others, packed);
 }
 
 Model::Model(const std::string& text, std::string_view lastPass, bool optimize, const Target& target)

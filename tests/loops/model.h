@@ -14,6 +14,7 @@ struct Structure {
   bool runsInParallel = false;  // Some tiles are shared between threads.
   bool batchesSteps = false;    // Some loop runs in chunks, with work before or after each.
   bool tilesForCache = false;   // A thread goes through its rows a few at a time.
+  bool tilesSteps = false;      // A step of a loop has tiles of its own.
   int productsInSteps = 0;      // Matrix products and convolutions that a loop repeats at each step,
   int otherProducts = 0;        // and the rest.
   int packedMatrices = 0;

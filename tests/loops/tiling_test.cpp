@@ -93,7 +93,7 @@ const TilingCase kTilingCases[] = {
       for x in xs checkpoint(every=2) { h = tanh(x + h @ w) }
       cost = log(1 + sum(h * h))
       return cost, grad(cost, w) })"},
-    {"RowsThatMeetAreLeftAlone", {}, R"((xs: f64[3, N, 4]) -> (h) {
+    {"RowsThatMeetAreTiledOnlyWithinAStep", {.tilesSteps = true}, R"((xs: f64[3, N, 4]) -> (h) {
       h = ones([N, 4])
       for x in xs { h = tanh(x - sum(h, axis=0)) }
       return h })"},
@@ -126,7 +126,7 @@ const TilingCase kTilingCases[] = {
       for x in xs { h = tanh(x + h @ w / 4); break if x[0, 0] > 0.3 }
       return h })"},
     {"ConditionOnACarryKeepsTheRowsTogether",
-     {.productsInSteps = 1, .packedMatrices = 1},
+     {.tilesSteps = true, .productsInSteps = 1, .packedMatrices = 1},
      R"((xs: f64[4, N, 24], w: f64[24, 24]) -> (h) {
       h = zeros([N, 24])
       for x in xs { h = tanh(x + h @ w / 4); break if sum(h) > 9 }

@@ -131,6 +131,7 @@ inline constexpr kn::Thresholds kShrunkRoutines = {
     .maxUnsharedSort = 8,
     .mostUnevenSplits = 1,
     .maxUnblockedOrder = 3,
+    .maxPairedOrder = 2,
     .leafOrder = 2,
     .solveColumns = 8,
     .maxLaneOrder = 2,

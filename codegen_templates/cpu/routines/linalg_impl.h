@@ -41,7 +41,7 @@ template <class T>
 void cholesky(Team team, i64 batch, i64 n, const T* a, T* factor, void* scratch) {
   using namespace linalg;
   if (suitsLanes(batch, n)) {
-    return forEachLaneGroup<T>(team, batch, n, 0, scratch, [=](LaneGroup<T> group) {
+    return forEachLaneGroup<T>(team, batch, n, 0, scratch, [=](auto group) {
       auto* const lanes = group.read(a, n * n, n * n);
       factorUnblocked(n, lanes, n);
       group.write(lanes, factor, n * n);
@@ -56,7 +56,7 @@ template <class T>
 void choleskyAdjoint(Team team, i64 batch, i64 n, const T* factor, const T* c, T* z, void* scratch) {
   using namespace linalg;
   if (suitsLanes(batch, n)) {
-    return forEachLaneGroup<T>(team, batch, n, n, scratch, [=](LaneGroup<T> group) {
+    return forEachLaneGroup<T>(team, batch, n, n, scratch, [=](auto group) {
       auto* const lanes = group.read(c, n * n, n * n);
       adjointUnblocked(n, group.read(factor, n * n, n * n), lanes, n);
       group.write(lanes, z, n * n);
@@ -73,8 +73,8 @@ void solveTriangular(Team team, i64 batch, i64 n, i64 k, Matrix<const T> a, i64 
   using namespace linalg;
   if (n == 0 || k == 0) return;
   if (suitsLanes(batch, n, k, a)) {
-    return forEachLaneGroup<T>(team, batch, n, k, scratch, [=](LaneGroup<T> group) {
-      using V = LaneGroup<T>::V;
+    return forEachLaneGroup<T>(team, batch, n, k, scratch, [=](auto group) {
+      using V = decltype(group)::V;
       Matrix<const V> triangle = {group.read(a.data, n * n, batchStride), a.rowStride, a.columnStride};
       V* const lanes = group.read(b, n * k, n * k);
       Matrix<V> solution = {lanes, k, 1};
@@ -107,7 +107,7 @@ template <class T>
 void lu(Team team, i64 batch, i64 n, const T* a, T* factors, i64* rows, T* sign, void* scratch) {
   using namespace linalg;
   if (suitsLanes(batch, n)) {
-    return forEachLaneGroup<T>(team, batch, n, 0, scratch, [=](LaneGroup<T> group) {
+    return forEachLaneGroup<T>(team, batch, n, 0, scratch, [=](auto group) {
       auto* const lanes = group.read(a, n * n, n * n);
       auto* const order = group.take(n);
       storeFirst(sign + group.first, eliminateInLanes(n, lanes, order), group.count);

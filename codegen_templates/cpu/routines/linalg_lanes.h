@@ -9,13 +9,13 @@ namespace kn::linalg {
 
 KN_INLINE bool suitsLanes(i64 batch, i64 n) { return batch > 1 && n <= kUnblockedOrder; }
 
-/// A vector's worth of a batch, and the memory in which it is worked on. Spare lanes repeat the last matrix.
-template <class T>
+/// N matrices of a batch, and the memory in which they are worked on. Spare lanes repeat the last matrix.
+template <class T, int N>
 struct LaneGroup {
-  using V = Vec<T, kLanes<T>>;
+  using V = Vec<T, N>;
 
   i64 first;
-  i64 count;
+  i64 count;  // Each of the hardware's vectors has at least one.
   V* unused;
 
   [[gnu::always_inline]] V* take(i64 size) { return (unused += size) - size; }
@@ -23,25 +23,29 @@ struct LaneGroup {
   /// The first `size` elements of each matrix.
   [[gnu::always_inline]] V* read(const T* batch, i64 size, i64 stride) {
     V* const lanes = take(size);
-    transpose(count, size, batch + first * stride, stride, reinterpret_cast<T*>(lanes), kLanes<T>,
-              RowEnds::Padded);
+    transpose(count, size, batch + first * stride, stride, reinterpret_cast<T*>(lanes), N, RowEnds::Padded);
     return lanes;
   }
 
   [[gnu::always_inline]] void write(const V* lanes, T* batch, i64 size) const {
-    transpose(size, count, reinterpret_cast<const T*>(lanes), kLanes<T>, batch + first * size, size);
+    transpose(size, count, reinterpret_cast<const T*>(lanes), N, batch + first * size, size);
   }
 };
 
-/// Calls `f(group)` for a batch of systems a[n, n], b[n, k].
+/// Calls `f(group)` for a batch of systems a[n, n], b[n, k]. The smallest mostly wait for roots and divisions,
+/// so two vectors of them go abreast.
 template <class T, class F>
 KN_INLINE void forEachLaneGroup(Team team, i64 batch, i64 n, i64 k, void* scratch, F f) {
   constexpr int N = kLanes<T>;
-  const i64 groups = ceilDiv(batch, N), bytes = scratch::laneBytes(n, k);
-  parallelFor(teamFor(team, groups, n * (n + k + 8) * (n / 4 + 3)), groups, [&](i64 group, int worker) {
+  const i64 vectors = n <= kThresholds.maxPairedOrder ? 2 : 1;
+  const i64 groups = ceilDiv(batch, vectors * N), bytes = scratch::laneBytes(n, k);
+  const i64 work = vectors * n * (n + k + 8) * (n / 4 + 3);
+  parallelFor(teamFor(team, groups, work), groups, [&](i64 group, int worker) {
     if (isInterrupted(team, group, kMatricesPerPoll)) return;
-    f(LaneGroup<T>{group * N, minimum(batch - group * N, N),
-                   reinterpret_cast<Vec<T, N>*>(static_cast<u8*>(scratch) + worker * bytes)});
+    const i64 first = group * vectors * N, count = minimum(batch - first, vectors * N);
+    void* const room = __builtin_align_up(static_cast<u8*>(scratch) + worker * bytes, 2 * kCacheLine);
+    if (count > N) return f(LaneGroup<T, 2 * N>{first, count, static_cast<Vec<T, 2 * N>*>(room)});
+    f(LaneGroup<T, N>{first, count, static_cast<Vec<T, N>*>(room)});
   });
 }
 

@@ -47,20 +47,24 @@ template <class T>
 [[gnu::noinline]] static void transpose(i64 rows, i64 columns, const T* from, i64 fromStride, T* to,
                                         i64 toStride, RowEnds ends = RowEnds::Untouched) {
   constexpr int N = kSquareSide<T>;
+  // A last square that overlaps the one before it is faster than a partial one.
+  const i64 lastRow = rows >= N && ends == RowEnds::Untouched ? rows - N : rows;
   KN_ROLLED
-  for (i64 row = 0; row < rows; row += N) {
-    const i64 storedLanes = ends == RowEnds::Padded ? N : rows - row;
+  for (i64 next = 0; next < rows; next += N) {
+    const i64 row = minimum(next, lastRow);
     const T* const source = from + row * fromStride;
-    i64 column = 0;
-    if (row + N <= rows) {
+    if (row + N <= rows && columns >= N) {
       KN_ROLLED
-      for (; column + N <= columns; column += N)
+      for (i64 first = 0; first < columns; first += N) {
+        const i64 column = minimum(first, columns - N);
         transposeSquare(N, N, source + column, fromStride, to + column * toStride + row, toStride, N);
+      }
+      continue;
     }
     KN_ROLLED
-    for (; column < columns; column += N) {
+    for (i64 column = 0; column < columns; column += N) {
       transposeEdge(rows - row, columns - column, source + column, fromStride, to + column * toStride + row,
-                    toStride, storedLanes);
+                    toStride, ends == RowEnds::Padded ? N : rows - row);
     }
   }
 }

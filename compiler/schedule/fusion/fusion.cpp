@@ -163,8 +163,14 @@ class Fuser {
     const auto isOwn = [&](const Read& read) {
       return members_[read.reader].group == group && read.reading != Reading::Stored;
     };
+    // A base that a sweep makes may take the memory of the state that it replaces.
+    const Value* base = rootOf(write.operand(0));
+    const bool isSwept = producers_.contains(base) && isElementwise(*base->producer);
+    const auto isOverwritten = [&](const Read& read) {
+      return read.root == base || (isSwept && !producers_.contains(read.root) && read.root->type == base->type);
+    };
     return std::ranges::all_of(readers_[node.result()], isOwn) &&
-           std::ranges::count(members_[member].reads, rootOf(write.operand(0)), &Read::root) == 0;
+           std::ranges::none_of(members_[member].reads, isOverwritten);
   }
 
   /// Moves a node down into the sweep of its first reader.

@@ -39,6 +39,12 @@ bool isLoneFactorization(const Node& node, const Thresholds& thresholds) {
          !provablyAtMost(thresholds.routines.maxLaneOrder + 1, maximum(shape.end()[-2], shape.back()));
 }
 
+bool sumsStartAfresh(const Loop& loop) {
+  return std::ranges::all_of(loop.carries, [](const Carry& carry) {
+    return carry.initial->rank() == 0 || uniformConstant(carry.initial);
+  });
+}
+
 /// Where a step spends its time, in operations on vectors.
 struct StepProfile {
   double total = 0;
@@ -137,9 +143,11 @@ class MapBatcher {
   std::optional<RowCounts> rowsToGain(const Node& node) const {
     const Loop loop = Loop::of(node);
     // `batchSteps` takes plain steps whole, but would leave scatters, and the checks of indices, in the loop.
+    // A loop that only adds to rows of an existing table is best left to do so in place.
+    const bool addsInPlace = RunningSums::of(loop).isSparse && !sumsStartAfresh(loop);
     const auto mayGain = [&](const Node* inner) {
-      return !inner->regions.empty() || inner->op == Op::Scatter || inner->op == Op::Check ||
-             isLoneFactorization(*inner, thresholds_);
+      return !inner->regions.empty() || isLoneFactorization(*inner, thresholds_) ||
+             (!addsInPlace && (inner->op == Op::Scatter || inner->op == Op::Check));
     };
     // A tape can be checkpointed only while its loops touch it directly.
     if (loop.mayBreak() || loop.pin != CheckpointPin{} || anyIn(node.operands + node.results, tapes_) ||
@@ -182,11 +190,8 @@ class MapBatcher {
   Values batch(Builder& builder, const Loop& loop, RowCounts rows) {
     const Size sumBytes = bytesOf(each(loop.carries, &Carry::current));
     const bool fillsTables = RunningSums::of(loop).isSparse && !sumBytes.isConstant();
-    const bool startsAfresh = std::ranges::all_of(loop.carries, [](const Carry& carry) {
-      return carry.initial->rank() == 0 || uniformConstant(carry.initial);
-    });
     if (typical(sumBytes) > thresholds_.largestWeightBytes || isUnbounded(loop.capacity) ||
-        (fillsTables && !startsAfresh))
+        (fillsTables && !sumsStartAfresh(loop)))
       return Values{loop.count} + batchInChunks(builder, loop, 0, rows.most);
 
     Size parts = minimum(
