@@ -38,6 +38,8 @@ struct Pool {
   int process;      ///< The process that the threads belong to.
   bool exhausted;   ///< The system refused a thread, so this call asks for no more.
   bool missedAJob;  ///< A worker did not turn up last time, which may mean that this is a forked child.
+  int limit;        ///< The most workers that a loop of this call gets, or 0 for no limit.
+  int wanted;       ///< The most that one has asked for.
 
   PollFunction poll;  ///< Or null.
   void* pollContext;
@@ -54,8 +56,10 @@ struct Team {
 KN_INLINE Team alone(Team team) { return {team.pool, 1}; }
 
 /// A thread that was refused in a shortage may be granted now, and an interruption is over.
-KN_INLINE void beginCall(Pool& pool, PollFunction poll, void* context) {
+KN_INLINE void beginCall(Pool& pool, PollFunction poll, void* context, int limit = 0) {
   pool.exhausted = false;
+  pool.limit = limit;
+  pool.wanted = 1;
   pool.poll = poll;
   pool.pollContext = context;
   pool.isInterrupted = false;

@@ -133,6 +133,8 @@ static void startThreads(Pool& pool, int count) {
 
 /// How many of the wanted workers there are, the caller included.
 static int availableWorkers(Pool& pool, int wanted) {
+  if (wanted > pool.wanted) pool.wanted = wanted;
+  if (pool.limit != 0 && wanted > pool.limit) wanted = pool.limit;
   if (pool.missedAJob) forgetThreadsIfForked(pool);
   pool.missedAJob = false;
   if (pool.threadCount + 1 < wanted && !pool.exhausted) startThreads(pool, wanted - 1);

@@ -6,10 +6,6 @@
 
 namespace kn {
 
-KN_INLINE EntryPlan& planOf(kiln_model& model, const kiln_entry& entry) {
-  return model.plans[&entry - model.descriptor->entries];
-}
-
 KN_INLINE bool belongsTo(kiln_model* model, const kiln_entry* entry) {
   if (model == nullptr) return false;
   const u64 distance = reinterpret_cast<u64>(entry) - reinterpret_cast<u64>(model->descriptor->entries);
@@ -51,6 +47,7 @@ template <class Model>
   if (status != KILN_OK) return status;
   EntryPlan& plan = planOf(model, entry);
   plan.isValid = false;
+  plan.throttle.restart();
   if (model.lastRun == &entry) model.lastRun = nullptr;
   Planner planner(entry, plan.slots);
   planner.setDims(dims);

@@ -82,10 +82,15 @@ class CpuModel : public kiln_model {
   /// A failed check is left in `call`, and is no fault of the run. The state is then as it was.
   kiln_status run(const Planner& plan, Call& call) {
     call.workspace = workspace_;
-    beginCall(pool_, [](void* polled) { return static_cast<Call*>(polled)->poll(); }, &call);
+    Throttle& throttle = planOf(*this, plan.entry()).throttle;
+    beginCall(pool_, [](void* polled) { return static_cast<Call*>(polled)->poll(); }, &call, throttle.limit());
     call.team = {&pool_, static_cast<int>(plan[plan.details().workers])};
+    const i64 start = throttle.wantsTime() ? nanosecondsNow() : 0;
     plan.details().run(call);
-    if (!call.hasFailed) return KILN_OK;
+    if (!call.hasFailed) {
+      throttle.record(pool_.wanted, throttle.wantsTime() ? nanosecondsNow() - start : 0);
+      return KILN_OK;
+    }
     for (const UndoLog& log : undoLogs) undo(log, state[log.tensor]);
     return KILN_OK;
   }

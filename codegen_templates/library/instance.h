@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/cpu/throttle.h"
 #include "codegen_templates/library/cpu_level.h"
 #include "codegen_templates/library/undo_log.h"
 #include "codegen_templates/library/validation.h"
@@ -20,6 +21,7 @@ struct EntryPlan {
   kiln_loop_report* loops;
   kiln_kernel_time* kernelTimes;
   kiln_kernel_work* kernelWork;
+  Throttle throttle{};
 };
 
 }  // namespace kn
@@ -37,6 +39,11 @@ struct kiln_model {
 };
 
 namespace kn {
+
+KN_INLINE EntryPlan& planOf(kiln_model& model, const kiln_entry& entry) {
+  return model.plans[&entry - model.descriptor->entries];
+}
+
 namespace {
 
 /// Hands out the parts of a block in turn. Without a block, it only adds up their sizes.

@@ -18,7 +18,7 @@ list(APPEND sources banded_test.cpp orthogonal_test.cpp sort_test.cpp)
 set_source_files_properties(instances.cpp PROPERTIES COMPILE_OPTIONS "-nostdinc;-fno-exceptions")
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
-  kiln_add_templates_test(neon armv8-a ${sources} thread_pool_test.cpp)
+  kiln_add_templates_test(neon armv8-a ${sources} thread_pool_test.cpp throttle_test.cpp)
   return()
 endif()
 
@@ -29,7 +29,7 @@ add_test(NAME Templates.CompileForNeonAndShareNoSymbolBetweenTargets
 set_tests_properties(Templates.CompileForNeonAndShareNoSymbolBetweenTargets
                      PROPERTIES FAIL_REGULAR_EXPRESSION "\\.weak[ \t]+_ZN2kn[0-9]+[ac-z]")
 
-kiln_add_templates_test(sse2 x86-64 ${sources} thread_pool_test.cpp)
+kiln_add_templates_test(sse2 x86-64 ${sources} thread_pool_test.cpp throttle_test.cpp)
 check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"x86-64-v3\"); }" KILN_RUNS_AVX2)
 if(KILN_RUNS_AVX2)
   kiln_add_templates_test(avx2 x86-64-v3 ${sources})
