@@ -51,7 +51,7 @@ struct Thresholds {
   i64 fewBlockRows = 32;
   /// A depthwise block is read only once, so it should not outgrow the first-level cache.
   i64 depthwiseBytes = 24 << 10;
-  /// With no more taps, and strides of 1 or 2, a depthwise convolution unfolds no patches.
+  /// With strides of 1 or 2, a depthwise convolution unfolds no patches, and takes so many taps in a pass.
   i64 maxDepthwiseTaps = 64;
   /// Output channels are multiplied a band at a time, so that workers can share a small image.
   i64 bandOutputs = 128;

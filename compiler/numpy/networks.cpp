@@ -88,6 +88,26 @@ Array meanOfBlocks(Builder& b, const Array& x, const ir::Convolution& form) {
   return mean(b, x.rearranged(b.reshape(b.slice(x.value(), ir::Window::whole(covered)), blocks)), within);
 }
 
+/// One pass of a box filter, which is separable. All that lies before the axis makes a batch of images with one
+/// channel, or for the last axis their rows, and all that lies after it makes their columns.
+ir::Value* sumWindowsAlong(Builder& b, ir::Value* x, const ir::Convolution& pool, size_t axis) {
+  if (pool.kernel[axis] == 1 && pool.strides[axis] == 1) return x;
+  Shape shape = x->shape();
+  const auto place = shape.begin() + 2 + axis;
+  const size_t along = place + 1 == shape.end() ? 1 : 0;
+  const auto split = along == 1 ? std::max(place - 1, shape.begin() + 2) : place;
+  ir::Convolution form{{}, {1, 1}, {1, 1}, {0, 0}, {1, 1}};
+  form.input = along == 1 ? Shape{ir::elementCount({split, place}), *place}
+                          : Shape{*place, ir::elementCount({place + 1, shape.end()})};
+  form.kernel[along] = pool.kernel[axis];
+  form.strides[along] = pool.strides[axis];
+  form.padding[along] = pool.padding[axis];
+  form.dilation[along] = pool.dilation[axis];
+  ir::Value* images = b.reshape(x, withSpace(ir::elementCount({shape.begin(), split}), 1, form.input));
+  *place = pool.output()[axis];
+  return b.reshape(b.add(Op::Conv, {images, b.filled({x->dtype(), withSpace(1, 1, form.kernel)}, 1)}, form), shape);
+}
+
 }  // namespace
 
 Array conv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups) {
@@ -162,13 +182,10 @@ Array maxPool(Builder& b, const Array& x, const std::vector<int64_t>& window, co
 Array averagePool(Builder& b, const Array& x, const std::vector<int64_t>& window, const Sliding& sliding) {
   const ir::Convolution form = poolGeometry(b, x, window, sliding);
   if (windowsAbut(form)) return meanOfBlocks(b, x, form);
-  // Each channel becomes an image of its own, since the number of channels may be a dim.
   const Array real = asFloat(b, x);
-  const Size &batch = x.shape()[0], &channels = x.shape()[1];
-  ir::Value* images = b.reshape(real.value(), withSpace(batch * channels, 1, form.input));
-  ir::Value* sums =
-      b.add(Op::Conv, {images, b.filled({real.dtype(), withSpace(1, 1, form.kernel)}, 1)}, form);
-  return divide(b, Array(b.reshape(sums, withSpace(batch, channels, form.output())), real.weak()),
+  ir::Value* sums = real.value();
+  for (size_t axis = 0; axis < form.input.size(); ++axis) sums = sumWindowsAlong(b, sums, form, axis);
+  return divide(b, Array(sums, real.weak()),
                 Array::ofSize(elementCount(form.kernel)));
 }
 

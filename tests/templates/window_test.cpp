@@ -185,10 +185,19 @@ TEMPLATE_TEST(Conv, DepthwiseWithAndWithoutPatches) {
   };
   std::vector<WindowGeometry> cases;
   for (int i = 0; i < 150; ++i) cases.push_back({2, 3, 3, 3, {}, axis(i < 20 ? 200 : 12), axis(70)});
-  for (const i64 taps : around({kThresholds.maxDepthwiseTaps}))
-    cases.push_back({2, 2, 2, 2, {}, {}, axisOf(99, taps)});
-  // The least quota holds one padded row of the shortest of these, as f64.
-  for (const i64 length : {2000, 2050, 4100}) cases.push_back({1, 2, 2, 2, {}, {}, axisOf(length, 4, 1, 3)});
+  for (int i = 0; i < 60; ++i) {
+    WindowAxis depth = axis(6);
+    if (i % 3 == 0) depth = axisOf(7, 2, 3, 2);
+    cases.push_back({2, 1 + i % 2, 1 + i % 2, 1 + i % 2, depth, axis(9), axis(20)});
+  }
+  for (const i64 taps : around({kThresholds.maxDepthwiseTaps, 2 * kThresholds.maxDepthwiseTaps})) {
+    cases.push_back({2, 2, 2, 2, {}, {}, axisOf(199, taps)});
+    cases.push_back({1, 1, 1, 1, {}, axisOf(140, taps, 2), axisOf(5, 2)});
+  }
+  // Long rows are cut into strips, unless the quota is too small even for one.
+  for (int i = 0; i < 30; ++i) cases.push_back({1, 1, 1, 1, {}, axis(7), axis(4000)});
+  for (const i64 length : around({kThresholds.depthwiseBytes / 8, kThresholds.depthwiseBytes / 4}))
+    cases.push_back({1, 2, 2, 2, {}, {}, axisOf(length - 3, 4, 1, 3)});
   Workers workers;
   for (const WindowGeometry& g : cases) {
     for (const i64 quota : {kThresholds.convQuota, kThresholds.minConvQuota})

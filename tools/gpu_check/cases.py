@@ -15,8 +15,8 @@ from workloads.common.data import noise
 
 Call = tuple[str, Mapping[str, Any]]
 
-# A packed input repeats after PERIOD elements, and the repeats of a batch of covariances would not be valid.
-LARGEST_SIZES = {"batched_cholesky": PERIOD // (6 * 6)}
+# A packed input repeats after PERIOD elements, which would spoil covariances, sorted times and a graph.
+LARGEST_SIZES = {"batched_cholesky": PERIOD // (6 * 6), "cox_grad": PERIOD, "gcn_train": PERIOD // 8}
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ KN_INLINE bool isEmpty(const WindowGeometry& g) {
 
 [[maybe_unused]] static Plan makePlan(const WindowGeometry& g, i64 elementBytes, i64 quota, void* scratch) {
   Plan plan = {.g = g, .scratch = static_cast<u8*>(scratch)};
-  plan.isDepthwise = g.groups > 1 && g.groups == g.inputChannels && g.groups == g.outputChannels;
+  plan.isDepthwise = g.groups == g.inputChannels && g.groups == g.outputChannels;
   plan.bundles = plan.isDepthwise ? 1 : g.groups;
   plan.inputs = g.inputChannels / plan.bundles;
   plan.outputs = g.outputChannels / plan.bundles;

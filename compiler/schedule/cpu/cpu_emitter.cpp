@@ -99,8 +99,8 @@ void CpuEmitter::emitLoop(const ir::Node& /*loop*/, const std::string& name,
   context().inLoop ? steps(false) : launchWithOwnCode(name, {}, [&] { steps(true); });
 }
 
-void CpuEmitter::emitTileBody(const ir::Node& tile, const Action& body) {
-  const std::optional<std::string> dim = options().optimize ? thinDimOf(tile) : std::nullopt;
+void CpuEmitter::emitBody(const ir::Node& owner, const ir::Region& region, const Action& body) {
+  const std::optional<std::string> dim = options().optimize ? thinDimOf(owner, region) : std::nullopt;
   if (!dim) return body();
   const auto alongRows = [&] {
     context().thinDim = *dim;

@@ -18,7 +18,7 @@ class CpuEmitter final : public Emitter {
   void emitLoop(const ir::Node& loop, const std::string& name,
                 const std::function<void(bool)>& steps) override;
   void emitTasks(const ir::Node& tile, const Tasks& tasks) override;
-  void emitTileBody(const ir::Node& tile, const Action& body) override;
+  void emitBody(const ir::Node& owner, const ir::Region& region, const Action& body) override;
 
  private:
   View allocateStorage(const ir::Type& type, const std::string& name, bool dense) override;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace kiln::schedule {
 namespace {
@@ -10,28 +11,41 @@ namespace {
 constexpr int kLeastWork = 12;
 constexpr size_t kMostNodes = 200;
 
-/// A row of a tile is as long as another of its axes in a square matrix, whose order is seldom small.
-const std::string* rowDimOf(const ir::Shape& shape, const ir::TileForm& tile) {
+/// The order of a square matrix is seldom small, and neither is what a tile cuts.
+const std::string* rowDimOf(const ir::Shape& shape, const ir::TileForm* tile) {
   const std::string* dim = shape.size() < 2 ? nullptr : shape.back().asSymbol();
-  if (!dim || !ir::isDim(*dim) || mentions(tile.extent, *dim) || std::ranges::count(shape, shape.back()) > 1)
+  if (!dim || !ir::isDim(*dim) || std::ranges::count(shape, shape.back()) > 1 || shape.end()[-2].isConstant())
     return nullptr;
-  return shape.end()[-2].isConstant() || !mentions(ir::elementCount(shape), tile.length) ? nullptr : dim;
+  return !tile || (!mentions(tile->extent, *dim) && mentions(ir::elementCount(shape), tile->length)) ? dim
+                                                                                                     : nullptr;
+}
+
+/// Whether it takes the greatest of each row, as a softmax over classes does.
+bool comparesAlongRows(const ir::Node& node) {
+  const auto* reduction = std::get_if<ir::Reduction>(&node.attribute);
+  return reduction && reduction->combiner == ir::Combiner::Max &&
+         reduction->axes == ir::Axes{node.operand(0)->rank() - 1};
 }
 
 }  // namespace
 
-std::optional<std::string> thinDimOf(const ir::Node& tile) {
-  const std::vector<ir::Node*>& nodes = tile.regions[0]->nodes;
+std::optional<std::string> thinDimOf(const ir::Node& owner, const ir::Region& region) {
+  const std::vector<ir::Node*>& nodes = region.nodes;
   if (nodes.size() > kMostNodes ||
       std::ranges::any_of(nodes, [](const ir::Node* node) { return !node->regions.empty(); }))
     return std::nullopt;
+  const auto* tile = std::get_if<ir::TileForm>(&owner.attribute);
   std::map<std::string, int> work;
+  std::set<std::string> classes;
   for (const ir::Node* node : nodes) {
     const bool reduces = node->op == ir::Op::Reduce;
     if (!reduces && ir::kindOf(node->op) != ir::OpKind::Elementwise) continue;
-    const std::string* dim = rowDimOf(node->operand(0)->shape(), tile.get<ir::TileForm>());
+    const std::string* dim = rowDimOf(node->operand(0)->shape(), tile);
     if (dim) work[*dim] += ir::infoOf(node->op).cost * (reduces ? 2 : 1);
+    if (dim && comparesAlongRows(*node)) classes.insert(*dim);
   }
+  // A tile has many rows. Elsewhere, a last axis is as likely to be the long one.
+  if (!tile) std::erase_if(work, [&](const auto& entry) { return !classes.contains(entry.first); });
   const auto most = std::ranges::max_element(work, {}, &decltype(work)::value_type::second);
   return most != work.end() && most->second >= kLeastWork ? std::optional(most->first) : std::nullopt;
 }

@@ -146,7 +146,7 @@ class LoopLowering {
     for (size_t i = 0; i < carries.size(); ++i) leave(loop_.carries[i].next, {carries[i]});
     for (size_t i = 0; i < stacks_.size(); ++i) leave(loop_.outputs[i].part, {stacks_[i].row(index), true});
     if (loop_.mayBreak()) leave(loop_.proceed, {emitter_.allocate(loop_.proceed->type, "proceed"), true});
-    lowerRegion(emitter_, body, destinations);
+    emitter_.emitBody(node_, body, [&] { lowerRegion(emitter_, body, destinations); });
 
     if (!loop_.mayBreak()) return;
     If last{infix(emitter_.read(destinations.back().view), "==", 0)};
@@ -258,7 +258,7 @@ class TileLowering {
                     tile_.body->nodes,
                     each(tile_.carries, &ir::Carry::next) + each(tile_.outputs, &ir::Output::part)};
     if (!tile_.mayStop())
-      return emitter_.emitTileBody(node_, [&] { lowerRegion(emitter_, body, destinations); });
+      return emitter_.emitBody(node_, body, [&] { lowerRegion(emitter_, body, destinations); });
 
     body.results.push_back(tile_.nextEnd);
     destinations.push_back({finalEnd_, true});
@@ -283,7 +283,7 @@ Block lowerArm(Emitter& emitter, const ir::Node& node, int arm, const ir::Region
   return emitter.nested([&] {
     Size& isTaken = emitter.context().isTaken;
     isTaken = ir::minimum(isTaken, analysis::indicatorOf(node, arm).value_or(1));
-    lowerRegion(emitter, region, destinations);
+    emitter.emitBody(node, region, [&] { lowerRegion(emitter, region, destinations); });
   });
 }
 

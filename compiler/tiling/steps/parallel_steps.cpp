@@ -21,7 +21,9 @@ bool paysInParallel(const Node& node, bool isRepeated, const Thresholds& thresho
     return false;
   const Size work = workOf(node);
   const bool mayBeLong = !work.isConstant() && !isRepeated;
-  return typical(carriedBytes(loop)) <= thresholds.largestSumBytes &&
+  // Sums whose size is a guess get the benefit of the doubt, since a call with large ones makes a single part.
+  const Size bytes = carriedBytes(loop);
+  return typical(bytes) <= (bytes.isConstant() ? thresholds.largestSumBytes : thresholds.partialBytes) &&
          (mayBeLong || typical(work) >= 2 * thresholds.threadWork);
 }
 

@@ -107,7 +107,8 @@ class Versioner {
 
  private:
   bool isInnermostLongLoop(const Node& node) const {
-    return node.op == Op::Loop &&
+    // With no result but its count, it only checks.
+    return node.op == Op::Loop && node.results.size() > 1 &&
            !provablyAtMost(node.get<LoopForm>().capacity, thresholds_.fewestBatchedSteps - 1) &&
            std::ranges::none_of(node.regions[0]->nodes, [](const Node* inner) { return holdsLoop(*inner); });
   }
