@@ -225,7 +225,8 @@ void SweepBody::store(const Sweep::Access& access, Expr value) {
     if (const auto lanes = laneByLaneCount(access)) {
       return Evaluate{call(fmt::format("storeLanes<{}>", *lanes), {pointer, stride, value})};
     }
-    if (stride == 1) return Evaluate{call("storeFirst", {pointer, value, count})};
+    if (stride == 1)
+      return Evaluate{call(loadsNextRow(access) ? "halves::store" : "storeFirst", {pointer, value, count})};
     return Evaluate{call("storeStrided", {pointer, stride, value, count})};
   };
   block_->push_back(access.valid ? If{terms_[*access.valid], {write()}} : write());
@@ -262,6 +263,13 @@ bool SweepBody::coversWholeVector(const Sweep::Access& access) const {
   const Buffer& buffer = *access.view.buffer;
   return !count_ || (sweep_.extents[*axes_.vector] == buffer.rowLength &&
                      (buffer.rowLength + axes_.lanes - 1) / axes_.lanes * axes_.lanes <= buffer.rowPitch);
+}
+
+/// Whether rows are rewritten one after another. The load of each would wait for a masked store of the last.
+bool SweepBody::loadsNextRow(const Sweep::Access& output) const {
+  const std::vector<Size>& strides = output.view.address.strides;
+  return std::ranges::count(strides, sweep_.extents[*axes_.vector]) > 0 &&
+         std::ranges::any_of(sweep_.terms, [&](const Sweep::Term& term) { return term.access.view == output.view; });
 }
 
 /// A masked access would keep a local array out of registers, and stall the next load from it.

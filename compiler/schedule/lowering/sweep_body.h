@@ -46,6 +46,7 @@ class SweepBody {
   bool varies(std::optional<int> term) const { return term && axes_.vector && axes_.varying[*term]; }
   ir::Size strideOf(const Sweep::Access& access) const;
   bool coversWholeVector(const Sweep::Access& access) const;
+  bool loadsNextRow(const Sweep::Access& output) const;
   std::optional<int64_t> laneByLaneCount(const Sweep::Access& access) const;
   std::string withLanes(std::string_view function) const;
 
