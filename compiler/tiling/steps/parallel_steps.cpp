@@ -21,9 +21,10 @@ bool paysInParallel(const Node& node, bool isRepeated, const Thresholds& thresho
     return false;
   const Size work = workOf(node);
   const bool mayBeLong = !work.isConstant() && !isRepeated;
-  // Sums whose size is a guess get the benefit of the doubt, since a call with large ones makes a single part.
+  // Many steps get the benefit of the doubt about their sums, since a call with large ones makes a single part.
   const Size bytes = carriedBytes(loop);
-  return typical(bytes) <= (bytes.isConstant() ? thresholds.largestSumBytes : thresholds.partialBytes) &&
+  const bool isGuess = !bytes.isConstant() && !loop.capacity.isConstant();
+  return typical(bytes) <= (isGuess ? thresholds.partialBytes : thresholds.largestSumBytes) &&
          (mayBeLong || typical(work) >= 2 * thresholds.threadWork);
 }
 
