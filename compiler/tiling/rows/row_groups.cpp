@@ -129,16 +129,31 @@ class Grouper {
   const Split* matchingSplit(const Node& node, const Values& inputs,
                              const std::unordered_map<const Value*, Sharding>& shardings,
                              const Candidate& candidate) {
-    for (const Split& split : splits(node)) {
+    const auto fits = [&](const Split& split) {
       bool matches = split.extent == candidate.group.extent;
       for (size_t i = 0; matches && i < inputs.size(); ++i) {
         const auto sharding = shardings.find(inputs[i]);
         matches = sharding == shardings.end() ||
                   (sharding->second == split.inputs[i] && !sharding->second.isPartial());
       }
-      if (matches && suitsTiles(node, split, candidate.hasLoop, thresholds_)) return &split;
+      return matches && suitsTiles(node, split, candidate.hasLoop, thresholds_);
+    };
+    for (const Split& split : splits(node))
+      if (fits(split)) return &split;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto sharding = shardings.find(inputs[i]);
+      if (sharding == shardings.end() || !passesMergedRows(node, sharding->second)) continue;
+      std::optional<Split> split = splitReading(node, candidate.group.extent, i, sharding->second);
+      const bool staysWhole = split && split->results[0].outer == 1;
+      if (staysWhole && fits(*split)) return &mergedSplits_.emplace_back(std::move(*split));
     }
     return nullptr;
+  }
+
+  /// Whether the rows go through a node as part of a longer axis, as those of `x[B, T, D] @ w` do.
+  bool passesMergedRows(const Node& node, const Sharding& rows) const {
+    return rows.isRows() && rows.outer == 1 && (rows.isMerged() || node.op == Op::Reshape) &&
+           node.regions.empty() && !anyIn(node.results, inPlace_);
   }
 
   /// Goes backwards to find what escapes, and to take in the producers whose results only the group reads.
@@ -215,6 +230,7 @@ class Grouper {
   std::unordered_map<const Node*, int> ranks_;
   std::unordered_map<const Node*, std::vector<Split>> splits_;
   std::unordered_set<const Split*> unprofitable_;  // They lead to groups that gain nothing.
+  std::deque<Split> mergedSplits_;
   NodeSet absorbed_;
 };
 
