@@ -85,7 +85,7 @@ struct Thresholds {
   int64_t largestPaddedOrder = 8;
   int64_t mostPaddedElements = 512;   // In any tensor of a step, leaving out the axes of a batch.
   int64_t mostUnpaddedNodes = 2;      // In a step, that need their operands without padding.
-  int64_t mostVersionedNodes = 2000;  // In all the versions of a group of loops.
+  int64_t mostVersionedNodes = 1200;  // In all the versions of a group of loops.
 
   // ---- Loops ----
 
