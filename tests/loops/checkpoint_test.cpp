@@ -140,10 +140,15 @@ TEST(Checkpoint, SnapshotsHoldOnlyWhatTheTapeNeeds) {
 }
 
 TEST(Checkpoint, ALoopThatOnlyAccumulatesHasNoTape) {
-  const Model model(program("for x in xs { h += exp(a * x) }\n return h, grad(sum(h), a)"), kLast);
+  const Model model(program("for x in xs { h += square(a * x) }\n return h, grad(sum(h), a)"), kLast);
   ASSERT_EQ(model.function().tapes.size(), 1);
   EXPECT_EQ(model.function().tapes[0].stepBytes, 0);
   EXPECT_THAT(model.run({{"T", 9}}).stepCounts, ElementsAre(9));
+}
+
+TEST(Checkpoint, ACostlySumComesFromTheLoopOfItsGradient) {
+  const Model model(program("for x in xs { h += exp(a * x) }\n return h, grad(sum(h), a)"), kLast);
+  EXPECT_EQ(std::ranges::count(model.function().body->nodes, ir::Op::Loop, &ir::Node::op), 1);
 }
 
 TEST(Checkpoint, ABreakCountsOnlyTheStepsThatRan) {
