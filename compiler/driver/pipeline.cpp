@@ -28,6 +28,7 @@
 #include "compiler/passes/split_components.h"
 #include "compiler/passes/spread_names.h"
 #include "compiler/passes/stabilize.h"
+#include "compiler/passes/unroll_directions.h"
 #include "compiler/schedule/cpu/pack_operands.h"
 #include "compiler/schedule/cpu/skip_masked.h"
 #include "compiler/schedule/cuda/convolve_by_products.h"
@@ -85,6 +86,7 @@ constexpr Pass kPipeline[] = {
     {"dead-code", passes::removeDeadCode},
     {"sort-values", passes::sortValues, Optimizing},
     {"simplify", passes::simplify, Optimizing},
+    {"unroll-directions", passes::unrollDirections, Optimizing},
     {"gather-results", passes::gatherResults, Optimizing},
     {"join-updates", passes::joinUpdates, Optimizing},
     {"narrow-updates", passes::narrowUpdates, Optimizing},

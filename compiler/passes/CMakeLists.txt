@@ -43,5 +43,6 @@ kiln_add_library(passes
     stabilize/products.cpp
     stabilize/sums.cpp
     stabilize/tails.cpp
+    unroll_directions.cpp
     variants.cpp
   DEPENDS kiln_analysis kiln_interpreter)

@@ -17,6 +17,10 @@ struct Thresholds {
   int64_t largestTriangle = 6;
   int64_t largestPivoted = 4;  // Pivoting without branches takes n^3 selections.
 
+  /// The loop of a Jacobian with no more directions is unrolled, until a function has gained so many nodes.
+  int64_t mostUnrolledDirections = 8;
+  int64_t mostUnrolledNodes = 2500;
+
   // ---- Short axes and thin borders ----
 
   /// A tensor may be split into its components if its last axes are no longer than this, and give no more.

@@ -147,7 +147,7 @@ TEST(Checkpoint, ALoopThatOnlyAccumulatesHasNoTape) {
 }
 
 TEST(Checkpoint, ACostlySumComesFromTheLoopOfItsGradient) {
-  const Model model(program("for x in xs { h += exp(a * x) }\n return h, grad(sum(h), a)"), kLast);
+  const Model model(program("for x in xs { h += exp(a * x) }\n return h, grad(sum(h), a)"), "dead-code");
   EXPECT_EQ(std::ranges::count(model.function().body->nodes, ir::Op::Loop, &ir::Node::op), 1);
 }
 

@@ -39,12 +39,6 @@ bool isLoneFactorization(const Node& node, const Thresholds& thresholds) {
          !provablyAtMost(thresholds.routines.maxLaneOrder + 1, maximum(shape.end()[-2], shape.back()));
 }
 
-bool sumsStartAfresh(const Loop& loop) {
-  return std::ranges::all_of(loop.carries, [](const Carry& carry) {
-    return carry.initial->rank() == 0 || uniformConstant(carry.initial);
-  });
-}
-
 /// Where a step spends its time, in operations on vectors.
 struct StepProfile {
   double total = 0;
@@ -144,7 +138,7 @@ class MapBatcher {
     const Loop loop = Loop::of(node);
     // `batchSteps` takes plain steps whole, but would leave scatters, and the checks of indices, in the loop.
     // A loop that only adds to rows of an existing table is best left to do so in place.
-    const bool addsInPlace = RunningSums::of(loop).isSparse && !sumsStartAfresh(loop);
+    const bool addsInPlace = RunningSums::of(loop).isSparse && !startsAfresh(loop);
     const auto mayGain = [&](const Node* inner) {
       return !inner->regions.empty() || isLoneFactorization(*inner, thresholds_) ||
              (!addsInPlace && (inner->op == Op::Scatter || inner->op == Op::Check));
@@ -191,7 +185,7 @@ class MapBatcher {
     const Size sumBytes = bytesOf(each(loop.carries, &Carry::current));
     const bool fillsTables = RunningSums::of(loop).isSparse && !sumBytes.isConstant();
     if (typical(sumBytes) > thresholds_.largestWeightBytes || isUnbounded(loop.capacity) ||
-        (fillsTables && !sumsStartAfresh(loop)))
+        (fillsTables && !startsAfresh(loop)))
       return Values{loop.count} + batchInChunks(builder, loop, 0, rows.most);
 
     Size parts = minimum(

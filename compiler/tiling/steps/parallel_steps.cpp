@@ -14,11 +14,16 @@ using namespace ir;
 
 Size carriedBytes(const Loop& loop) { return bytesOf(each(loop.carries, &Carry::current)); }
 
+/// Additions to parts of an existing tensor are best left in place, and each part would need its own table.
+bool onlyAccumulates(const Loop& loop) {
+  if (Accumulators::of(loop).currents.size() == loop.carries.size()) return true;
+  const RunningSums sums = RunningSums::of(loop);
+  return sums.currents.size() == loop.carries.size() && !sums.isSparse && startsAfresh(loop);
+}
+
 bool paysInParallel(const Node& node, bool isRepeated, const Thresholds& thresholds) {
   const Loop loop = Loop::of(node);
-  if (loop.mayBreak() || isUnbounded(loop.capacity) ||
-      Accumulators::of(loop).currents.size() < loop.carries.size())
-    return false;
+  if (loop.mayBreak() || isUnbounded(loop.capacity) || !onlyAccumulates(loop)) return false;
   const Size work = workOf(node);
   const bool mayBeLong = !work.isConstant() && !isRepeated;
   // Many steps get the benefit of the doubt about their sums, since a call with large ones makes a single part.
@@ -59,6 +64,12 @@ Values parallelize(Builder& builder, const Loop& loop, const TileBounds& bounds,
 }
 
 }  // namespace
+
+bool startsAfresh(const Loop& loop) {
+  return std::ranges::all_of(loop.carries, [](const Carry& carry) {
+    return carry.initial->rank() == 0 || uniformConstant(carry.initial);
+  });
+}
 
 Values sumInParallel(Builder& builder, const Loop& loop, const Size& steps, const RunPart& run) {
   TileBuilder tiles(builder, loop.capacity, steps, builder.sizeValue(0), loop.count);

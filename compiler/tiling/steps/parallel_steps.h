@@ -16,6 +16,9 @@ namespace kiln::tiling {
 ///                                      s += sum(ts)
 void parallelizeSteps(ir::Function& function, const Target& target);
 
+/// Whether no carry starts from an existing tensor, which parts would have to copy.
+bool startsAfresh(const ir::Loop& loop);
+
 /// Builds the steps of one part in the body of `tiles`, and gives their final carries and their outputs. The
 /// part's carries start at zero, and its index must count from the tile's start.
 using RunPart = std::function<ir::Values(ir::TileBuilder& tiles, const ir::Loop& part)>;
