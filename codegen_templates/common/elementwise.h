@@ -245,6 +245,13 @@ static T integerPower(T base, T exponent) {
   return result;
 }
 
+/// Whether the next lower power of x is `above / x`: that has kept its digits, or both are NaN for a negative x.
+template <class V>
+KN_INLINE auto lowersByDividing(V above, V x) {
+  constexpr ElementOf<V> kLeast = sizeof(ElementOf<V>) == 4 ? 0x1p-126 : 0x1p-1022;
+  return (abs(above) >= V(kLeast) && abs(above) <= V(1 / kLeast)) || (above != above && x < V(0));
+}
+
 /// What a gather reads.
 template <class T>
 KN_INLINE T gather(const T* p, i64 offset, u8 valid) {

@@ -211,6 +211,12 @@ KN_INLINE V pow(V x, V y) {
 }
 
 template <class V>
+KN_INLINE V loweredPow(V above, V x, V y) {
+  const auto divides = lowersByDividing(above, x);
+  return any(!divides) ? (divides ? above / x : math::rarePower(x, y)) : above / x;
+}
+
+template <class V>
 KN_INLINE V lgamma(V x) {
   return math::exceptWhere(x < V(0), special::logGamma, math::positiveLogGamma(x), x);
 }

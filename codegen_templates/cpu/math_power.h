@@ -95,5 +95,10 @@ KN_INLINE V floatPower(V x, V y) {
   return any(hasSignBit(x) || isNan(product.high)) ? withPowerEdges(magnitude, x, y) : magnitude;
 }
 
+template <class V>
+[[gnu::noinline]] static V rarePower(V x, V y) {
+  return floatPower(x, y);
+}
+
 }  // namespace
 }  // namespace kn::math

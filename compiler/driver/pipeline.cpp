@@ -17,6 +17,7 @@
 #include "compiler/passes/if_conversion.h"
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/join_updates.h"
+#include "compiler/passes/lower_powers.h"
 #include "compiler/passes/narrow_updates.h"
 #include "compiler/passes/order_updates.h"
 #include "compiler/passes/reuse_repeats.h"
@@ -99,6 +100,7 @@ constexpr Pass kPipeline[] = {
     {"sink", passes::sinkIntoArms, Optimizing},
     {"version-loops", tiling::versionLoops, Optimizing, TargetKind::Cpu},
     {"save-intermediates", tapes::saveIntermediates, Optimizing},
+    {"lower-powers", passes::lowerPowers, Optimizing},
     {"contract", passes::contract, Optimizing},
     {"note-work", analysis::noteWork},
     {"tile-broadcasts", tiling::tileBroadcasts, Optimizing},

@@ -62,6 +62,7 @@ double applyToFloats(Op op, const FloatOperands& operands) {
     case Op::FloorDiv: return pythonFloorDiv(a, b);
     case Op::Mod: return pythonMod(a, b);
     case Op::Pow: return std::pow(a, b);
+    case Op::LoweredPow: return std::isnormal(static_cast<float>(a)) ? a / b : std::pow(b, c);
     case Op::Arctan2: return std::atan2(a, b);
     case Op::Polygamma: return kn::special::polygamma(a, b);
     case Op::Maximum: return a >= b || std::isnan(a) ? a : b;

@@ -15,6 +15,7 @@ kiln_add_library(passes
     if_conversion.cpp
     inline_calls.cpp
     join_updates.cpp
+    lower_powers.cpp
     matrix_exponential.cpp
     narrow_updates.cpp
     order_updates.cpp

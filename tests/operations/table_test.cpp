@@ -217,7 +217,7 @@ TEST_P(Operation, GivesTheSameInABatchWhicheverOperandsVary) {
 TEST_P(Operation, HasTheDerivativeOfItsMeaningInBothModes) {
   constexpr double kStep = 1e-6;
   if (&autodiff::ruleOf(info.op) == &autodiff::kLateRule) {
-    EXPECT_THAT(info.op, ::testing::AnyOf(Op::Fma, Op::GuardedFma, Op::Lu, Op::Sort))
+    EXPECT_THAT(info.op, ::testing::AnyOf(Op::Fma, Op::GuardedFma, Op::LoweredPow, Op::Lu, Op::Sort))
         << "only passes after differentiation make these";
     return;
   }

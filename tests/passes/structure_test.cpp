@@ -321,6 +321,16 @@ TEST(GatherResults, ComputesOnATableOnlyIfThatCannotCostMuch) {
   EXPECT_EQ(lengthOfLgamma("y = lgamma(v[ids])"), "T");
 }
 
+TEST(LowerPowers, LeavesOnePowerInAHessianAndTheUsersOwnAlone) {
+  const auto powersIn = [](const char* statements) {
+    const Shaped ir("x: f64[T], p: f64", statements, "lower-powers");
+    return std::ranges::count(ir.body().nodes, Op::Pow, &ir::Node::op);
+  };
+  EXPECT_EQ(powersIn("c = sum(x ** p); g = grad(c, x); y = c + g + grad(sum(g), x)"), 1);
+  EXPECT_EQ(powersIn("c = sum(x ** 1.7); y = c + grad(c, x)"), 1);
+  EXPECT_EQ(powersIn("y = x ** p + x ** (p - 1)"), 2);
+}
+
 TEST(SkipMasked, NarrowsBothProductsOfCausalAttention) {
   const Shaped ir("q: f32[T, 64]", "y = softmax(where(arange(T)[:, None] >= arange(T), q @ q.T, -inf)) @ q",
                   "skip-masked");

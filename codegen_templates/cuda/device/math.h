@@ -93,4 +93,9 @@ KN_INLINE T pow(T x, T y) {
   }
 }
 
+template <class T>
+KN_INLINE T loweredPow(T above, T x, T y) {
+  return lowersByDividing(above, x) ? above / x : floatPower(x, y);
+}
+
 }  // namespace kn
