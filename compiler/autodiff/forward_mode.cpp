@@ -18,11 +18,17 @@ namespace {
 
 class ForwardPass {
  public:
-  ForwardPass(const Activity& activity, Cloner primals) : activity_(activity), primals_(std::move(primals)) {
+  /// The new code goes at the end of `place`.
+  ForwardPass(const Activity& activity, Cloner primals, const Region& place)
+      : activity_(activity), primals_(std::move(primals)) {
     if (!primals_.isEmpty()) return;
     // A loop that no tangent passes through, such as the search for a root, need not run again.
     for (const Node* node : activity.nodes())
       if (node->op == Op::Vjp || (holdsLoop(*node) && !activity.isActive(*node))) reused_.insert(node);
+    if (place.parameters.empty()) return;
+    const NodeSet own(place.nodes.begin(), place.nodes.end());
+    for (const Node* node : activity.nodes())
+      if (node->op == Op::Loop && !own.contains(node)) invariant_.insert(node);
   }
 
   void addSeed(Builder& builder, const Value* x, Derivative tangent) {
@@ -48,6 +54,7 @@ class ForwardPass {
       for (const Value* result : node->results) tangents_.erase(result);
       if (isActive && node->op == Op::Loop) {
         pushLoop(builder, Loop::of(*node));
+        if (invariant_.contains(node)) primals_.map(node->results, node->results);
       } else if (isActive && !node->regions.empty() && !hasRule(*node)) {
         pushArms(builder, *node);
       } else {
@@ -175,6 +182,9 @@ class ForwardPass {
   const Activity& activity_;
   Cloner primals_;
   NodeSet reused_;  // Their own results serve the new code.
+  /// Loops outside the one that the new code is in, such as a Jacobian's. What follows them reads their own
+  /// results, so that it does not seem to depend on the direction.
+  NodeSet invariant_;
   MaskedCarries maskedCarries_;
   std::unordered_map<const Value*, Derivative> tangents_;
   std::unordered_map<const Value*, Derivative> seeds_;
@@ -184,7 +194,7 @@ class ForwardPass {
 
 Derivatives forwardDerivative(Builder& builder, const Activity& activity, const Derivatives& tangents,
                               Cloner inputs) {
-  ForwardPass forward(activity, std::move(inputs));
+  ForwardPass forward(activity, std::move(inputs), *builder.region());
   for (size_t i = 0; i < tangents.size(); ++i) forward.addSeed(builder, activity.xs()[i], tangents[i]);
   forward.propagate(builder, {.nodes = activity.nodes()});
   Derivatives results;

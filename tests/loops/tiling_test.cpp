@@ -135,6 +135,14 @@ const TilingCase kTilingCases[] = {
       total = outer(z, z)
       for x in xs { total -= tan(outer(x, z)); collect sums = sum(x) }
       return total, grad(sum(total), z), sums })"},
+    {"SumsThroughAnInnerLoop", {.runsInParallel = true}, R"((xs: f64[N, 3, 20], z: f64[20]) -> (g) {
+      cost = 0.0
+      for x in xs {
+        h = outer(z, z)
+        for row in x { h = tan(h / 4 + outer(row, z) / 4) }
+        cost += sum(h)
+      }
+      return grad(cost, z) })"},
     {"Softmax",
      {.runsInParallel = true},
      R"((x: f32[N, 32]) -> (y) { return softmax(x - mean(x, axis=1, keepdims=true)) })"},

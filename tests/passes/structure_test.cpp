@@ -321,6 +321,22 @@ TEST(GatherResults, ComputesOnATableOnlyIfThatCannotCostMuch) {
   EXPECT_EQ(lengthOfLgamma("y = lgamma(v[ids])"), "T");
 }
 
+TEST(UnrollDirections, TakesFewDirectionsWithoutLargeProducts) {
+  const auto loopsIn = [](const char* arguments, const char* statements) {
+    const Shaped ir(arguments, statements, "unroll-directions");
+    return std::ranges::count(ir.body().nodes, Op::Loop, &ir::Node::op);
+  };
+  const char* curve = "y = hessian(sum(exp(p[0] * x + p[1])), p)";
+  EXPECT_EQ(loopsIn("x: f64[T], p: f64[8]", curve), 0);
+  EXPECT_EQ(loopsIn("x: f64[T], p: f64[9]", curve), 1);
+  EXPECT_EQ(loopsIn("x: f64[T, 8], p: f64[8]", "y = hessian(sum(exp(x @ p)), p)"), 1);
+}
+
+TEST(Jacobian, LeavesWhatFollowsALoopOutOfItsDirections) {
+  const Shaped ir("x: f64[T], p: f64[9]", "h = p; for v in x { h = h * v + p }; y = jacobian(exp(h), p)", "hoist");
+  EXPECT_EQ(std::ranges::count(ir.body().nodes, Op::Exp, &ir::Node::op), 1);
+}
+
 TEST(LowerPowers, LeavesOnePowerInAHessianAndTheUsersOwnAlone) {
   const auto powersIn = [](const char* statements) {
     const Shaped ir("x: f64[T], p: f64", statements, "lower-powers");
