@@ -35,9 +35,9 @@ class SumFollower {
     return std::ranges::find(region.results, sum) - region.results.begin();
   }
 
-  bool closes(const Loop& loop, const Carry& carry, RunningSums& found) {
-    const std::optional<size_t> place = follow(carry.current, *loop.body, found);
-    return place && loop.body->results[*place] == carry.next;
+  bool closes(const Region& body, const Carry& carry, RunningSums& found) {
+    const std::optional<size_t> place = follow(carry.current, body, found);
+    return place && body.results[*place] == carry.next;
   }
 
  private:
@@ -46,10 +46,10 @@ class SumFollower {
       found.isSparse |= user.op == Op::Scatter;
       return user.result();
     }
-    if (user.op == Op::Loop) {
-      const Loop loop = Loop::of(user);
-      const auto carry = std::ranges::find(loop.carries, sum, &Carry::initial);
-      return carry != loop.carries.end() && closes(loop, *carry, found) ? carry->final : nullptr;
+    if (user.op == Op::Loop || user.op == Op::Tile) {
+      const std::vector<Carry> carries = carriesOf(user);
+      const auto carry = std::ranges::find(carries, sum, &Carry::initial);
+      return carry != carries.end() && closes(*user.regions[0], *carry, found) ? carry->final : nullptr;
     }
     Value* result = nullptr;
     for (const Region* arm : armsOf(user)) {
@@ -70,7 +70,7 @@ RunningSums RunningSums::of(const Loop& loop) {
   RunningSums all;
   for (const Carry& carry : loop.carries) {
     RunningSums own;
-    if (!follower.closes(loop, carry, own)) continue;
+    if (!follower.closes(*loop.body, carry, own)) continue;
     all.previous.merge(own.previous);
     all.currents.insert(carry.current);
     all.isSparse |= own.isSparse;

@@ -14,6 +14,7 @@ kiln_add_library(autodiff
     linear_algebra_rules.cpp
     linear_rules.cpp
     matrix_derivatives.cpp
+    merge_gradients.cpp
     nested_gradients.cpp
     recompute.cpp
     reduction_rules.cpp

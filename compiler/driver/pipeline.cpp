@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/recomputations.h"
 #include "compiler/autodiff/expand_gradients.h"
+#include "compiler/autodiff/merge_gradients.h"
 #include "compiler/checks/gradient_check.h"
 #include "compiler/checks/nan_check.h"
 #include "compiler/ir/verifier.h"
@@ -64,6 +65,7 @@ using enum When;
 
 constexpr Pass kPipeline[] = {
     {"check-gradients", +[](ir::Function& function) { checks::checkGradients(function); }, CheckingGradients},
+    {"merge-gradients", autodiff::mergeGradients, Optimizing},
     {"stabilize", passes::stabilize},
     {"slice-sorts", passes::sliceSorts, Optimizing},
     {"carry-last-rows", tapes::carryLastRows},

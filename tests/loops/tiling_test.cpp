@@ -143,6 +143,14 @@ const TilingCase kTilingCases[] = {
         cost += sum(h)
       }
       return grad(cost, z) })"},
+    {"SumsThroughTheVersionsOfAnInnerLoop", {.runsInParallel = true, .batchesSteps = true}, R"((xs: f64[40, 9, N], a: f64[N]) -> (g) {
+      cost = 0.0
+      for x in xs {
+        u = a
+        for v in x { u = tanh(a * u + v - mean(u)) }
+        cost += sum(u * u)
+      }
+      return grad(cost, a) })"},
     {"Softmax",
      {.runsInParallel = true},
      R"((x: f32[N, 32]) -> (y) { return softmax(x - mean(x, axis=1, keepdims=true)) })"},

@@ -337,6 +337,12 @@ TEST(Jacobian, LeavesWhatFollowsALoopOutOfItsDirections) {
   EXPECT_EQ(std::ranges::count(ir.body().nodes, Op::Exp, &ir::Node::op), 1);
 }
 
+TEST(MergeGradients, ReversesALoopOnceForAllVariables) {
+  const Shaped ir("x: f64[T], a: f64, b: f64",
+                  "h = a; for v in x { h = sin(h * v + b) }; y = grad(h, a) * grad(h, b)", "simplify");
+  EXPECT_EQ(ir.loops().size(), 2);
+}
+
 TEST(LowerPowers, LeavesOnePowerInAHessianAndTheUsersOwnAlone) {
   const auto powersIn = [](const char* statements) {
     const Shaped ir("x: f64[T], p: f64", statements, "lower-powers");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "compiler/analysis/accumulators.h"
 #include "compiler/ir/axis_rules.h"
 #include "compiler/ir/expr.h"
 #include "compiler/ir/signature.h"
@@ -112,8 +113,15 @@ void Padder::copyLoop(Builder& builder, const Node& node) {
   loop.reverse = original.reverse;
   loop.pin = original.pin;
   define(body, original.index, loop.index);
-  for (const Carry& carry : original.carries)
-    define(body, carry.current, copy.addCarry(padded(carry.initial)));
+  // A sum that goes on from an outer loop starts at zero, so that it is still seen to be only added to.
+  const ValueSet sums = analysis::Accumulators::of(original).currents;
+  const auto goesOn = [&](const Carry& carry) {
+    return sums.contains(carry.current) && !carry.initial->producer && !paddedAxes(carry.initial, bounds_).empty();
+  };
+  for (const Carry& carry : original.carries) {
+    const Type type{carry.initial->dtype(), paddedShape(carry.initial->shape(), bounds_)};
+    define(body, carry.current, copy.addCarry(goesOn(carry) ? builder.zeros(type) : padded(carry.initial)));
+  }
   for (const auto& [whole, element] : original.sequences) {
     // Padding a whole sequence would take memory for each step.
     const bool hasPadding =
@@ -144,8 +152,13 @@ void Padder::copyLoop(Builder& builder, const Node& node) {
   }
   const Loop made = copy.finish();
   define(builder, original.stepsRun, made.stepsRun);
-  for (size_t i = 0; i < made.carries.size(); ++i)
-    define(builder, original.carries[i].final, made.carries[i].final);
+  for (size_t i = 0; i < made.carries.size(); ++i) {
+    const Carry& carry = original.carries[i];
+    define(builder, carry.final, made.carries[i].final);
+    if (!goesOn(carry)) continue;
+    copies_.map(carry.final, builder.add(Op::Add, {copies_[carry.initial], copies_[carry.final]}));
+    padded_.erase(carry.final);
+  }
   for (size_t i = 0; i < original.outputs.size(); ++i) {
     const Value* whole = original.outputs[i].whole;
     const bool isAlike = made.outputs[2 * i].whole->type == whole->type;
