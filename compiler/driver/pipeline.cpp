@@ -42,6 +42,7 @@
 #include "compiler/tapes/checkpoint.h"
 #include "compiler/tapes/forward_loops.h"
 #include "compiler/tapes/save_intermediates.h"
+#include "compiler/tapes/streams/collect_writes.h"
 #include "compiler/tapes/streams/last_rows.h"
 #include "compiler/tapes/streams/reduce_rows.h"
 #include "compiler/tapes/streams/repeat_loops.h"
@@ -67,6 +68,7 @@ constexpr Pass kPipeline[] = {
     {"check-gradients", +[](ir::Function& function) { checks::checkGradients(function); }, CheckingGradients},
     {"merge-gradients", autodiff::mergeGradients, Optimizing},
     {"stabilize", passes::stabilize},
+    {"collect-writes", tapes::collectWrites, Optimizing},
     {"slice-sorts", passes::sliceSorts, Optimizing},
     {"carry-last-rows", tapes::carryLastRows},
     {"narrow-slices", tiling::narrowSlices, Optimizing},

@@ -5,6 +5,7 @@ kiln_add_library(tapes
     minimum_cut.cpp
     recording.cpp
     save_intermediates.cpp
+    streams/collect_writes.cpp
     streams/last_rows.cpp
     streams/reduce_rows.cpp
     streams/repeat_loops.cpp
