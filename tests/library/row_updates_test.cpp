@@ -72,6 +72,32 @@ TEST(RowUpdates, NeedLittleWorkspace) {
   }
 }
 
+TEST(RowUpdates, AResultIsFilledInItsPlace) {
+  const Model model(buildAndLoad(R"(dim T
+    export fn ahead(x: f64[T]) -> (s) {
+      s = zeros([T], f64)
+      s[0] = 1
+      for t in range(1, T) { s[t] = sqrt(s[t - 1] + x[t]) }
+      return s
+    }
+    export fn back(x: f64[T]) -> (s) {
+      s = x
+      for t in range(T - 2, -1, -1) { s[t] -= s[t + 1] / 2 }
+      return s
+    }
+    export fn columns(x: f64[T]) -> (s) {
+      s = zeros([3, T], f64)
+      for t in range(T) { s[:, t] = x[t] * arange(3) }
+      return s
+    })"));
+  for (const kiln_entry& entry : runtime::entriesOf(model.descriptor())) {
+    const int64_t steps = 1 << 24;
+    int64_t bytes = 0;
+    ASSERT_EQ(model.functions().workspace_size(model.handle, &entry, &steps, &bytes), KILN_OK);
+    EXPECT_LT(bytes, 2 << 20) << entry.name;
+  }
+}
+
 TEST(RowUpdates, AreUndoneWhenANanIsFound) {
   const Model model(buildAndLoad(R"(state cache: f32[100, 64] = 1
     param table: f32[2000, 64] = 1

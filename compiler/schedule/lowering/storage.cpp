@@ -20,6 +20,12 @@ const Value* successorOf(const Value* value, const ir::Node& reader) {
   return nullptr;
 }
 
+/// Whether it reverses the rows that a loop has collected.
+bool flipsStack(const ir::Node& node) {
+  return node.op == Op::Slice && node.operand(0)->producerIf(Op::Loop) && node.result()->type == node.operand(0)->type &&
+         node.result()->rank() > 0 && node.get<ir::Window>().steps[0] == -1;
+}
+
 }  // namespace
 
 std::vector<ir::Window> windowsOfParts(const ir::Node& concat) {
@@ -52,7 +58,7 @@ Storage::Storage(Emitter& emitter, const ir::Region& region, const FusedRegion& 
 void Storage::noteWishes(const ir::Node& node) {
   ir::Values wanted;
   if (node.op == Op::Concat || node.op == Op::Update) wanted = node.operands;
-  if (node.op == Op::Reshape || node.op == Op::Scatter) wanted = {node.operand(0)};
+  if (node.op == Op::Reshape || node.op == Op::Scatter || flipsStack(node)) wanted = {node.operand(0)};
   for (const ir::Carry& carry : carriesOf(node)) wanted.push_back(carry.initial);
   for (const Value* value : wanted) wantedBy_[value] = &node;
   if (node.op != Op::Concat) return;
@@ -105,6 +111,11 @@ std::optional<View> Storage::wishedPlace(const Value* value, const Needs& needs)
   if (wanted == wantedBy_.end() || destinations_.contains(value)) return destinationOf(value, needs);
   const ir::Node& reader = *wanted->second;
   if (reader.op == Op::Concat) return place(reader.result(), {}).windowed(windows_.at(value));
+  if (reader.op == Op::Slice) {
+    const auto user = wantedBy_.find(reader.result());
+    if (user == wantedBy_.end() || user->second->op != Op::Concat) return std::nullopt;
+    return place(user->second->result(), {}).windowed(windows_.at(reader.result())).windowed(reader.get<ir::Window>());
+  }
   if (reader.op == Op::Reshape) {
     auto view = wishedPlace(reader.result(), {});
     if (view) view = view->reshaped(reader.result()->shape(), value->shape());

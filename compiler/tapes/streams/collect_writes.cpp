@@ -37,6 +37,12 @@ std::optional<Position> positionOf(const Value* value, const Loop& loop) {
   return factor.offset == -1 ? std::optional(Position{-other.direction, -other.offset}) : std::nullopt;
 }
 
+Window flipped(const Shape& shape) {
+  Window window = Window::along(shape, 0, shape[0] - 1, shape[0]);
+  window.steps[0] = -1;
+  return window;
+}
+
 /// The row that a gather or a scatter touches: x[i, j, t], or x[:, :, t].
 struct Row {
   Values fixed;
@@ -76,9 +82,17 @@ class Collector {
            });
   }
 
+  /// Those are collected as rows, which takes a second tensor. Only saving a tape is worth that.
+  bool fillsColumns() const { return written_->wholeAxes > 0; }
+
   /// Changes the body, and gives the number of the output that has the rows.
   size_t rewriteBody() {
     base_ = written_->fixed.empty() ? carry_.initial : outer_.add(Op::Gather, Values{carry_.initial} + written_->fixed);
+    // A loop with no steps may start beyond the end.
+    const Size left = extent() - rowsSkipped();
+    const Size count = provablyAtMost(loop_.capacity, left) ? rowsSkipped() : extent() - maximum(left, 0);
+    skipped_ = outer_.slice(base_, written_->wholeAxes, written_->position.direction > 0 ? 0 : extent() - count, count);
+
     Builder body(outer_.graph(), loop_.body);
     Cloner replacements;
     Value* latest = nullptr;
@@ -92,7 +106,7 @@ class Collector {
       const int64_t lag = lagOf(access->second);
       const auto old = [&] {
         if (lag > 0) return earlierRow(lag);
-        return lag == 0 && latest ? latest : gatherRow(body, scalarIn(node->operands.back()));
+        return lag == 0 && latest ? latest : gatherRow(body, base_, scalarIn(node->operands.back()));
       };
       if (node->op == Op::Gather) {
         replacements.map(node->result(), old());
@@ -115,10 +129,13 @@ class Collector {
   /// What the carry ended as.
   Value* assemble(Value* rows) const {
     const int axis = written_->wholeAxes;
-    Window window = Window::along(base_->shape(), axis, written_->position.offset, loop_.capacity);
-    window.steps[axis] = written_->position.direction;
-    Value* all = outer_.moveAxis(rows, 0, axis);
-    if (!spans(window, base_->shape(), axis)) all = outer_.add(Op::Update, {base_, all}, WindowWrite{window, Write::Set});
+    const bool isForward = written_->position.direction > 0;
+    const Size rest = extent() - skipped_->shape()[axis] - loop_.capacity;
+    Values parts{skipped_, outer_.moveAxis(isForward ? rows : outer_.slice(rows, flipped(rows->shape())), 0, axis),
+                 outer_.slice(base_, axis, isForward ? extent() - rest : 0, rest)};
+    std::erase_if(parts, [&](const Value* part) { return part->shape()[axis] == 0 && loop_.capacity != 0; });
+    if (!isForward) std::ranges::reverse(parts);
+    Value* all = parts.size() == 1 ? parts.front() : outer_.add(Op::Concat, std::move(parts), Along{axis});
     return written_->fixed.empty() ? all : outer_.add(Op::Scatter, Values{carry_.initial, all} + written_->fixed, Write::Set);
   }
 
@@ -152,13 +169,18 @@ class Collector {
     });
   }
 
-  /// Whether the rows lie within their axis. One that is picked out is copied, so they must nearly fill it.
+  const Size& extent() const { return carry_.current->shape()[written_->fixed.size() + written_->wholeAxes]; }
+
+  /// Those before the first that is written, counting from the end at which the loop starts.
+  Size rowsSkipped() const {
+    const auto& [direction, offset] = written_->position;
+    return direction > 0 ? offset : extent() - 1 - offset;
+  }
+
+  /// Whether the rows lie within their axis and nearly fill it, since the others are copied.
   bool fits() const {
-    const auto& [fixed, wholeAxes, position] = *written_;
-    const Size& extent = carry_.current->shape()[fixed.size() + wholeAxes];
-    const Size before = position.direction > 0 ? position.offset : extent - 1 - position.offset;
-    return provablyAtMost(0, before) && provablyAtMost(loop_.capacity, maximum(extent - before, 0)) &&
-           (fixed.empty() || provablyAtMost(extent, loop_.capacity + kLongestLag));
+    return provablyAtMost(0, rowsSkipped()) && provablyAtMost(loop_.capacity, maximum(extent() - rowsSkipped(), 0)) &&
+           provablyAtMost(extent(), loop_.capacity + kLongestLag);
   }
 
   /// How many steps ago a row was written.
@@ -166,15 +188,15 @@ class Collector {
     return (written_->position.offset - row.position.offset).constantTerm() * row.position.direction;
   }
 
-  /// As it was before the loop.
-  Value* gatherRow(Builder& builder, Value* position) const {
-    return builder.add(Op::Gather, {builder.moveAxis(base_, written_->wholeAxes, 0), position});
+  Value* gatherRow(Builder& builder, Value* rows, Value* position) const {
+    return builder.add(Op::Gather, {builder.moveAxis(rows, written_->wholeAxes, 0), position});
   }
 
   Value* earlierRow(int64_t lag) {
     while (std::ssize(lagged_) < lag) {
-      const auto& [direction, offset] = written_->position;
-      Value* initial = gatherRow(outer_, outer_.sizeValue(offset - direction * (std::ssize(lagged_) + 1)));
+      const int64_t nearer = std::ssize(lagged_);
+      const Size position = written_->position.direction > 0 ? rowsSkipped() - 1 - nearer : nearer;
+      Value* initial = gatherRow(outer_, skipped_, outer_.sizeValue(position));
       lagged_.push_back({initial, outer_.graph().newValue(initial->type)});
       lagged_.back().current->name = carry_.current->name;
     }
@@ -188,18 +210,19 @@ class Collector {
   std::unordered_map<const Node*, Row> rows_;
   std::optional<Row> written_;
   Value* base_ = nullptr;  // The carry's initial value, at the fixed indices.
+  Value* skipped_ = nullptr;  // Its rows that the loop starts after.
   std::vector<Carry> lagged_;
 };
 
 /// Appends the loop, and notes what stands for the carries that it has lost.
-void collectInLoop(Builder builder, Node& node, Cloner& finals) {
+void collectInLoop(Builder builder, Node& node, bool isDifferentiated, Cloner& finals) {
   Loop loop = Loop::of(node);
   std::vector<std::tuple<Value*, Collector, size_t>> collected;
   for (Value* final : each(loop.carries, &Carry::final)) {
     const Carry carry = *std::ranges::find(loop.carries, final, &Carry::final);
     if (!carry.next->producerIf(Op::Scatter) || final->dtype() == DType::Bool) continue;
     Collector collector(builder, loop, carry);
-    if (!collector.applies()) continue;
+    if (!collector.applies() || (collector.fillsColumns() && !isDifferentiated)) continue;
     const size_t output = collector.rewriteBody();
     collected.emplace_back(final, std::move(collector), output);
     loop.storeIn(node, builder.graph());
@@ -218,17 +241,21 @@ bool mayCollect(const Node& node) {
   return loop.runsToCapacity() && !loop.reverse && !takesDerivatives(*loop.body);
 }
 
-void collectIn(Graph& graph, Region& region) {
+void collectIn(Graph& graph, Region& region, bool isDifferentiated) {
   Cloner finals;
   for (Node* node : std::exchange(region.nodes, {})) {
-    for (Region* inner : node->regions) collectIn(graph, *inner);
-    mayCollect(*node) ? collectInLoop({graph, &region, node->origin}, *node, finals) : region.nodes.push_back(node);
+    for (Region* inner : node->regions) collectIn(graph, *inner, isDifferentiated);
+    if (mayCollect(*node)) {
+      collectInLoop({graph, &region, node->origin}, *node, isDifferentiated, finals);
+    } else {
+      region.nodes.push_back(node);
+    }
   }
   if (!finals.isEmpty()) replaceUses(region, [&](Value* value) { return finals[value]; });
 }
 
 }  // namespace
 
-void collectWrites(Function& function) { collectIn(function.graph, *function.body); }
+void collectWrites(Function& function) { collectIn(function.graph, *function.body, takesDerivatives(*function.body)); }
 
 }  // namespace kiln::tapes

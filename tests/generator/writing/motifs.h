@@ -14,6 +14,8 @@ void messages(Draft& draft, Code& block);
 void layers(Draft& draft, Code& block);
 /// Recurrences with work on their sequences and on their rows.
 void recurrences(Draft& draft, Code& block);
+/// Tensors that a loop fills by index, and reads back.
+void fillings(Draft& draft, Code& block);
 /// A cost that holds the gradient of a loop.
 void penalty(Draft& draft, Code& block);
 

@@ -224,6 +224,7 @@ constexpr Statement kStatements[] = {{definition, 14},
                                      {seldomRepeated<messages>, 1},
                                      {seldomRepeated<layers>, 2},
                                      {seldomRepeated<recurrences>, 4},
+                                     {seldomRepeated<fillings>, 2},
                                      {seldomRepeated<penalty>, 1}};
 
 }  // namespace
