@@ -24,6 +24,15 @@ def dense_layers(rng: Generator, **shapes: tuple[int, int]) -> Arrays:
     return weights
 
 
+def conv_layers(rng: Generator, **shapes: tuple[int, ...]) -> Arrays:
+    """A shape is the outputs, the inputs, and then the window."""
+    weights: Arrays = {}
+    for layer, shape in shapes.items():
+        weights[f"{layer}.W"] = noise(rng, *shape, spread=np.prod(shape[1:]) ** -0.5)
+        weights[f"{layer}.b"] = noise(rng, shape[0], spread=0.1)
+    return weights
+
+
 def norm_layer(rng: Generator, width: int, prefix: str = "") -> Arrays:
     scale, bias = noise(rng, 2, width, spread=0.1)
     return {f"{prefix}scale": 1 + scale, f"{prefix}bias": bias}
