@@ -1,10 +1,13 @@
 #include "compiler/tiling/steps/parallel_steps.h"
 
+#include <algorithm>
+
 #include "compiler/analysis/accumulators.h"
 #include "compiler/analysis/costs.h"
 #include "compiler/analysis/tile_sizes.h"
 #include "compiler/ir/loop_slicing.h"
 #include "compiler/ir/rewrite.h"
+#include "compiler/ir/walk.h"
 
 namespace kiln::tiling {
 namespace {
@@ -45,11 +48,26 @@ void choose(const Region& region, bool isRepeated, const Thresholds& thresholds,
   }
 }
 
+/// Such steps are batched afterwards, if a tile has enough of them.
+bool multipliesVectorsByMatrix(const Loop& loop) {
+  const Values captures = capturesOf(*loop.body);
+  return std::ranges::any_of(loop.body->nodes, [&](const Node* node) {
+    return node->op == Op::Matmul && longAxes(node->result()->shape()).size() == 1 &&
+           std::ranges::any_of(node->operands, [&](const Value* operand) {
+             return longAxes(operand->shape()).size() == 2 && std::ranges::count(captures, operand) > 0;
+           });
+  });
+}
+
 Size stepsPerTile(const Loop& loop, const TileBounds& bounds, const Thresholds& thresholds) {
   Size work = 1;
   for (const Node* node : loop.body->nodes) work += workOf(*node);
-  const Size parts =
+  Size parts =
       partCount(bounds.atMost(carriedBytes(loop)), {1, thresholds.mostParts, thresholds.partialBytes});
+  if (multipliesVectorsByMatrix(loop)) {
+    const Size batches = floorDiv(bounds.atMost(loop.capacity), thresholds.fewestBatchedSteps);
+    parts = minimum(parts, maximum(batches, 2));
+  }
   const Size worthAThread = ceilDiv(thresholds.threadWork, maximum(bounds.atMost(work), 1));
   return maximum(maximum(ceilDiv(bounds.atMost(loop.capacity), parts), worthAThread), 1);
 }
