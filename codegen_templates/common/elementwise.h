@@ -245,7 +245,8 @@ static T integerPower(T base, T exponent) {
   return result;
 }
 
-/// Whether the next lower power of x is `above / x`: that has kept its digits, or both are NaN for a negative x.
+/// Whether the next lower power of x is `above / x`: that has kept its digits, or both are NaN for a negative
+/// x.
 template <class V>
 KN_INLINE auto lowersByDividing(V above, V x) {
   constexpr ElementOf<V> kLeast = sizeof(ElementOf<V>) == 4 ? 0x1p-126 : 0x1p-1022;

@@ -83,7 +83,8 @@ class CpuModel : public kiln_model {
   kiln_status run(const Planner& plan, Call& call) {
     call.workspace = workspace_;
     Throttle& throttle = planOf(*this, plan.entry()).throttle;
-    beginCall(pool_, [](void* polled) { return static_cast<Call*>(polled)->poll(); }, &call, throttle.limit());
+    beginCall(
+        pool_, [](void* polled) { return static_cast<Call*>(polled)->poll(); }, &call, throttle.limit());
     call.team = {&pool_, static_cast<int>(plan[plan.details().workers])};
     const i64 start = throttle.wantsTime() ? nanosecondsNow() : 0;
     plan.details().run(call);

@@ -35,7 +35,8 @@ void mergeIn(Region& region) {
       std::vector<Node*>& earlier = requestsFor[node->operand(0)];
       const auto host = std::ranges::find_if(earlier, [&](const Node* request) {
         return haveOneCotangent(*request, *node) &&
-               std::ranges::all_of(variables, [&](const Value* variable) { return isNewTo(request, variable); });
+               std::ranges::all_of(variables,
+                                   [&](const Value* variable) { return isNewTo(request, variable); });
       });
       if (host != earlier.end()) {
         (*host)->operands = (*host)->operands + variables;

@@ -43,8 +43,8 @@ bool isHeavyMap(const Node& node) {
          analysis::RunningSums::of(loop).currents.size() == loop.carries.size();
 }
 
-/// Whether each run of a loop sums a captured value's cotangent from zero. One running sum through nested loops
-/// saves a tensor, but would round away the small terms of an f32.
+/// Whether each run of a loop sums a captured value's cotangent from zero. One running sum through nested
+/// loops saves a tensor, but would round away the small terms of an f32.
 bool isSummedApart(const Value* capture) { return capture->rank() == 0 && capture->dtype() == DType::F32; }
 
 /// The rows that a loop gave for a sequence, which may be longer or shorter than the loop's capacity.
@@ -175,7 +175,8 @@ class ReversePass {
     readForwardLoop(reverse, original, tapes);
     ReversePass step = nested(reverse.body());
     for (const Value* capture : captures) {
-      Value* start = isSummedApart(capture) ? valueOrZeros(builder_, {}, capture->type) : totalOrZeros(capture);
+      Value* start =
+          isSummedApart(capture) ? valueOrZeros(builder_, {}, capture->type) : totalOrZeros(capture);
       step.cotangents_.resume(capture, {namedAfter(capture, reverse.addCarry(start))});
     }
     for (const Carry& carry : carries) {

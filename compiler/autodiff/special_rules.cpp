@@ -35,11 +35,12 @@ Linear scaleByNextOrder(const Node& node, int operand, const Linear& d) {
   return d.times(d.expr().with(d.expr().builder().add(node.op, std::move(operands))));
 }
 
-/// The slope of log_ndtr is the hazard at -x, which far to the left exceeds -x only slightly. The excess is slow
-/// to find, but at infinity.
+/// The slope of log_ndtr is the hazard at -x, which far to the left exceeds -x only slightly. The excess is
+/// slow to find, but at infinity.
 Expr logNdtrCurvature(const Expr& x, const Expr& slope) {
   const Expr isFar = less(x, -2.5);
-  const Expr far = -1 - apply(Op::NormalExcess, {1, where(isFar, -x, std::numeric_limits<double>::infinity())});
+  const Expr far =
+      -1 - apply(Op::NormalExcess, {1, where(isFar, -x, std::numeric_limits<double>::infinity())});
   return where(isFar, far, -apply(Op::GuardedMul, {slope, x + slope}));
 }
 

@@ -170,9 +170,8 @@ Value* Batcher::expandSum(const Node& node) {
 void Batcher::addToRunningSum(const Node& node) {
   Value* previous = common_->previousSums.at(node.result());
   Values operands = node.operands;
-  const bool placesVary =
-      std::any_of(operands.begin() + std::min<size_t>(operands.size(), 2), operands.end(),
-                  [&](const Value* index) { return varies(index); });
+  const bool placesVary = std::any_of(operands.begin() + std::min<size_t>(operands.size(), 2), operands.end(),
+                                      [&](const Value* index) { return varies(index); });
   for (size_t i = 0; i < operands.size(); ++i) {
     if (!placesVary || operands[i] == previous) {
       operands[i] = i < 2 ? summed(operands[i]) : shared(operands[i]);

@@ -88,8 +88,8 @@ Array meanOfBlocks(Builder& b, const Array& x, const ir::Convolution& form) {
   return mean(b, x.rearranged(b.reshape(b.slice(x.value(), ir::Window::whole(covered)), blocks)), within);
 }
 
-/// One pass of a box filter, which is separable. All that lies before the axis makes a batch of images with one
-/// channel, or for the last axis their rows, and all that lies after it makes their columns.
+/// One pass of a box filter, which is separable. All that lies before the axis makes a batch of images with
+/// one channel, or for the last axis their rows, and all that lies after it makes their columns.
 ir::Value* sumWindowsAlong(Builder& b, ir::Value* x, const ir::Convolution& pool, size_t axis) {
   if (pool.kernel[axis] == 1 && pool.strides[axis] == 1) return x;
   Shape shape = x->shape();
@@ -105,7 +105,8 @@ ir::Value* sumWindowsAlong(Builder& b, ir::Value* x, const ir::Convolution& pool
   form.dilation[along] = pool.dilation[axis];
   ir::Value* images = b.reshape(x, withSpace(ir::elementCount({shape.begin(), split}), 1, form.input));
   *place = pool.output()[axis];
-  return b.reshape(b.add(Op::Conv, {images, b.filled({x->dtype(), withSpace(1, 1, form.kernel)}, 1)}, form), shape);
+  return b.reshape(b.add(Op::Conv, {images, b.filled({x->dtype(), withSpace(1, 1, form.kernel)}, 1)}, form),
+                   shape);
 }
 
 }  // namespace
@@ -185,8 +186,7 @@ Array averagePool(Builder& b, const Array& x, const std::vector<int64_t>& window
   const Array real = asFloat(b, x);
   ir::Value* sums = real.value();
   for (size_t axis = 0; axis < form.input.size(); ++axis) sums = sumWindowsAlong(b, sums, form, axis);
-  return divide(b, Array(sums, real.weak()),
-                Array::ofSize(elementCount(form.kernel)));
+  return divide(b, Array(sums, real.weak()), Array::ofSize(elementCount(form.kernel)));
 }
 
 }  // namespace kiln::numpy

@@ -13,7 +13,8 @@ namespace {
 
 bool isOneLess(const Value* lower, const Value* upper) {
   const Literal *a = uniformConstant(lower), *b = uniformConstant(upper);
-  if (a && b) return a->floatAt(0) == b->floatAt(0) - 1 || a->floatAt(0) == static_cast<float>(b->floatAt(0) - 1);
+  if (a && b)
+    return a->floatAt(0) == b->floatAt(0) - 1 || a->floatAt(0) == static_cast<float>(b->floatAt(0) - 1);
   const Node *node = lower->producer, *other = upper->producer;
   if (!node) return false;
   if (node->op == Op::Sub) return node->operand(0) == upper && isUniformly(node->operand(1), 1);

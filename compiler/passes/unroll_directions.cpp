@@ -18,7 +18,8 @@ using namespace ir;
 namespace {
 
 bool makesUnitVector(const Node& node, const Value* index) {
-  return node.op == Op::Equal && behindViews(node.operand(0)) == index && node.operand(1)->producerIf(Op::Iota);
+  return node.op == Op::Equal && behindViews(node.operand(0)) == index &&
+         node.operand(1)->producerIf(Op::Iota);
 }
 
 /// Products are better off in the loop, where the directions are batched.
@@ -36,7 +37,8 @@ int64_t directionsOf(const Loop& loop, const Thresholds& thresholds) {
   };
   const bool suits =
       loop.runsToCapacity() && loop.pin == CheckpointPin{} &&
-      hasAtMost({loop.capacity}, thresholds.mostUnrolledDirections) && std::ranges::none_of(nodes, staysInLoop) &&
+      hasAtMost({loop.capacity}, thresholds.mostUnrolledDirections) &&
+      std::ranges::none_of(nodes, staysInLoop) &&
       std::ranges::any_of(nodes, [&](const Node* node) { return makesUnitVector(*node, loop.index); });
   return suits ? loop.capacity.asConstant().value_or(0) : 0;
 }
@@ -79,14 +81,16 @@ void unrollDirections(Function& function, const Target& target) {
   NodeSet lean;
   noteLeanLoops(*function.body, lean);
   int64_t added = 0;
-  rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) -> std::optional<Values> {
-    if (node.op != Op::Loop || lean.contains(&node)) return std::nullopt;
-    const Loop loop = Loop::of(node);
-    const int64_t count = directionsOf(loop, target.thresholds), copies = count * std::ssize(loop.body->nodes);
-    if (count == 0 || added + copies > target.thresholds.mostUnrolledNodes) return std::nullopt;
-    added += copies;
-    return unroll(builder, loop, count);
-  });
+  rewriteNodes(function.graph, *function.body,
+               [&](Builder& builder, const Node& node) -> std::optional<Values> {
+                 if (node.op != Op::Loop || lean.contains(&node)) return std::nullopt;
+                 const Loop loop = Loop::of(node);
+                 const int64_t count = directionsOf(loop, target.thresholds),
+                               copies = count * std::ssize(loop.body->nodes);
+                 if (count == 0 || added + copies > target.thresholds.mostUnrolledNodes) return std::nullopt;
+                 added += copies;
+                 return unroll(builder, loop, count);
+               });
   if (added > 0) simplify(function);
 }
 

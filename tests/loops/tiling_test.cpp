@@ -143,7 +143,9 @@ const TilingCase kTilingCases[] = {
         cost += sum(h)
       }
       return grad(cost, z) })"},
-    {"SumsThroughTheVersionsOfAnInnerLoop", {.runsInParallel = true, .batchesSteps = true}, R"((xs: f64[40, 9, N], a: f64[N]) -> (g) {
+    {"SumsThroughTheVersionsOfAnInnerLoop",
+     {.runsInParallel = true, .batchesSteps = true},
+     R"((xs: f64[40, 9, N], a: f64[N]) -> (g) {
       cost = 0.0
       for x in xs {
         u = a

@@ -333,7 +333,8 @@ TEST(UnrollDirections, TakesFewDirectionsWithoutLargeProducts) {
 }
 
 TEST(Jacobian, LeavesWhatFollowsALoopOutOfItsDirections) {
-  const Shaped ir("x: f64[T], p: f64[9]", "h = p; for v in x { h = h * v + p }; y = jacobian(exp(h), p)", "hoist");
+  const Shaped ir("x: f64[T], p: f64[9]", "h = p; for v in x { h = h * v + p }; y = jacobian(exp(h), p)",
+                  "hoist");
   EXPECT_EQ(std::ranges::count(ir.body().nodes, Op::Exp, &ir::Node::op), 1);
 }
 

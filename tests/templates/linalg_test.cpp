@@ -13,7 +13,8 @@ namespace {
 
 constexpr i64 kLeaf = kThresholds.leafOrder;
 constexpr i64 kUnblocked = kThresholds.maxUnblockedOrder;
-const std::vector<i64> kOrders = around({1, 4, kLeaf, kThresholds.maxPairedOrder, 2 * kLeaf, kUnblocked, 8 * kLeaf, 16 * kLeaf, 200});
+const std::vector<i64> kOrders =
+    around({1, 4, kLeaf, kThresholds.maxPairedOrder, 2 * kLeaf, kUnblocked, 8 * kLeaf, 16 * kLeaf, 200});
 
 /// Small matrices come in a batch that fills the lanes of two vectors, and some of a third.
 template <class T>

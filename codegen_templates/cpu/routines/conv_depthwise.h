@@ -24,8 +24,8 @@ KN_INLINE Axis reversed(const WindowAxis& axis) {
           axis.stride};
 }
 
-/// A band is some rows and columns of a plane of the output. Each row of its copy has a part for each remainder
-/// of a place by the stride.
+/// A band is some rows and columns of a plane of the output. Each row of its copy has a part for each
+/// remainder of a place by the stride.
 struct Plan {
   i64 batch;
   i64 channels;
@@ -128,8 +128,9 @@ struct Band {
     inputRows = stepsInside(-top, height.spacing, count, {0, height.input});
     KN_ROLLED
     for (i64 part = 0; part < width.stride; ++part) {
-      filled[part] = width.spacing > 1 ? stepsInside(-left, width.spacing, plan.partLength, {0, width.input})
-                                       : stepsInside(left + part, width.stride, width.input, {0, plan.partLength});
+      filled[part] = width.spacing > 1
+                         ? stepsInside(-left, width.spacing, plan.partLength, {0, width.input})
+                         : stepsInside(left + part, width.stride, width.input, {0, plan.partLength});
     }
     patches::clear(data, count * plan.rowPitch);
   }
@@ -241,7 +242,9 @@ struct Plane {
   i64 z;
 
   [[gnu::always_inline]] Plane(const Plan& plan, i64 channel, i64 index)
-      : plan(plan), volume(index / plan.depth.output * plan.channels + channel), z(index % plan.depth.output) {}
+      : plan(plan),
+        volume(index / plan.depth.output * plan.channels + channel),
+        z(index % plan.depth.output) {}
 
   [[gnu::always_inline]] i64 offset() const {
     return (volume * plan.depth.output + z) * plan.height.output * plan.width.output;
@@ -259,8 +262,8 @@ struct Plane {
 
 /// Adds a pass over each plane of a channel's filter. The first starts from zero.
 template <class T>
-KN_INLINE void weighPlane(const Band<T>& band, const Plane& plane, const Taps* taps, const T* x, const T* filter,
-                          T* y, bool adds) {
+KN_INLINE void weighPlane(const Band<T>& band, const Plane& plane, const Taps* taps, const T* x,
+                          const T* filter, T* y, bool adds) {
   const Plan& plan = band.plan;
   KN_ROLLED
   for (i64 layer = 0; layer < plan.depth.kernel; ++layer, filter += plan.tapsPerPlane()) {
@@ -280,7 +283,9 @@ KN_INLINE void weighPlane(const Band<T>& band, const Plane& plane, const Taps* t
 }
 
 /// Into how many shares to cut some planes. Those of a share use the same zeros of a band.
-KN_INLINE i64 sharesOf(Team team, i64 planes) { return minimum(team.workers > 1 ? 4 * team.workers : 1, planes); }
+KN_INLINE i64 sharesOf(Team team, i64 planes) {
+  return minimum(team.workers > 1 ? 4 * team.workers : 1, planes);
+}
 
 template <class T>
 [[gnu::noinline]] static void convolve(Team team, const Plan& plan, const T* x, const T* filter, T* y) {

@@ -32,8 +32,8 @@ struct LaneGroup {
   }
 };
 
-/// Calls `f(group)` for a batch of systems a[n, n], b[n, k]. The smallest mostly wait for roots and divisions,
-/// so two vectors of them go abreast.
+/// Calls `f(group)` for a batch of systems a[n, n], b[n, k]. The smallest mostly wait for roots and
+/// divisions, so two vectors of them go abreast.
 template <class T, class F>
 KN_INLINE void forEachLaneGroup(Team team, i64 batch, i64 n, i64 k, void* scratch, F f) {
   constexpr int N = kLanes<T>;

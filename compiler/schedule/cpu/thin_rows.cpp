@@ -16,8 +16,9 @@ const std::string* rowDimOf(const ir::Shape& shape, const ir::TileForm* tile) {
   const std::string* dim = shape.size() < 2 ? nullptr : shape.back().asSymbol();
   if (!dim || !ir::isDim(*dim) || std::ranges::count(shape, shape.back()) > 1 || shape.end()[-2].isConstant())
     return nullptr;
-  return !tile || (!mentions(tile->extent, *dim) && mentions(ir::elementCount(shape), tile->length)) ? dim
-                                                                                                     : nullptr;
+  return !tile || (!mentions(tile->extent, *dim) && mentions(ir::elementCount(shape), tile->length))
+             ? dim
+             : nullptr;
 }
 
 /// Whether it takes the greatest of each row, as a softmax over classes does.

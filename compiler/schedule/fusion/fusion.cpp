@@ -167,7 +167,8 @@ class Fuser {
     const Value* base = rootOf(write.operand(0));
     const bool isSwept = producers_.contains(base) && isElementwise(*base->producer);
     const auto isOverwritten = [&](const Read& read) {
-      return read.root == base || (isSwept && !producers_.contains(read.root) && read.root->type == base->type);
+      return read.root == base ||
+             (isSwept && !producers_.contains(read.root) && read.root->type == base->type);
     };
     return std::ranges::all_of(readers_[node.result()], isOwn) &&
            std::ranges::none_of(members_[member].reads, isOverwritten);

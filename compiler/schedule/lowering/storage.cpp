@@ -22,8 +22,9 @@ const Value* successorOf(const Value* value, const ir::Node& reader) {
 
 /// Whether it reverses the rows that a loop has collected.
 bool flipsStack(const ir::Node& node) {
-  return node.op == Op::Slice && node.operand(0)->producerIf(Op::Loop) && node.result()->type == node.operand(0)->type &&
-         node.result()->rank() > 0 && node.get<ir::Window>().steps[0] == -1;
+  return node.op == Op::Slice && node.operand(0)->producerIf(Op::Loop) &&
+         node.result()->type == node.operand(0)->type && node.result()->rank() > 0 &&
+         node.get<ir::Window>().steps[0] == -1;
 }
 
 }  // namespace
@@ -114,7 +115,9 @@ std::optional<View> Storage::wishedPlace(const Value* value, const Needs& needs)
   if (reader.op == Op::Slice) {
     const auto user = wantedBy_.find(reader.result());
     if (user == wantedBy_.end() || user->second->op != Op::Concat) return std::nullopt;
-    return place(user->second->result(), {}).windowed(windows_.at(reader.result())).windowed(reader.get<ir::Window>());
+    return place(user->second->result(), {})
+        .windowed(windows_.at(reader.result()))
+        .windowed(reader.get<ir::Window>());
   }
   if (reader.op == Op::Reshape) {
     auto view = wishedPlace(reader.result(), {});

@@ -269,7 +269,8 @@ bool SweepBody::coversWholeVector(const Sweep::Access& access) const {
 bool SweepBody::loadsNextRow(const Sweep::Access& output) const {
   const std::vector<Size>& strides = output.view.address.strides;
   return std::ranges::count(strides, sweep_.extents[*axes_.vector]) > 0 &&
-         std::ranges::any_of(sweep_.terms, [&](const Sweep::Term& term) { return term.access.view == output.view; });
+         std::ranges::any_of(sweep_.terms,
+                             [&](const Sweep::Term& term) { return term.access.view == output.view; });
 }
 
 /// A masked access would keep a local array out of registers, and stall the next load from it.

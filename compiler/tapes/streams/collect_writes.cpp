@@ -29,7 +29,8 @@ std::optional<Position> positionOf(const Value* value, const Loop& loop) {
   if (const auto size = knownSize(value)) return Position{0, *size};
   const Node* node = value->producer;
   if (!node || (node->op != Op::Add && node->op != Op::Sub && node->op != Op::Mul)) return std::nullopt;
-  const auto a = positionOf(node->operand(0), loop), b = a ? positionOf(node->operand(1), loop) : std::nullopt;
+  const auto a = positionOf(node->operand(0), loop),
+             b = a ? positionOf(node->operand(1), loop) : std::nullopt;
   if (!b || (a->direction != 0 && b->direction != 0)) return std::nullopt;
   if (node->op == Op::Add) return Position{a->direction + b->direction, a->offset + b->offset};
   if (node->op == Op::Sub) return Position{a->direction - b->direction, a->offset - b->offset};
@@ -51,7 +52,8 @@ struct Row {
 
   bool runsAlong(const Row& other) const {
     return fixed == other.fixed && wholeAxes == other.wholeAxes &&
-           position.direction == other.position.direction && (position.offset - other.position.offset).isConstant();
+           position.direction == other.position.direction &&
+           (position.offset - other.position.offset).isConstant();
   }
 };
 
@@ -69,7 +71,8 @@ class Collector {
     for (const Value* version = carry_.current; version;) {
       const Value* next = nullptr;
       for (const Node* user : uses.of(version)) {
-        if (!user && version == carry_.next && std::ranges::count(loop_.body->results, version) == 1) continue;
+        if (!user && version == carry_.next && std::ranges::count(loop_.body->results, version) == 1)
+          continue;
         if (!user || user->operands.empty() || !note(*user, version)) return false;
         if (user->op == Op::Scatter && std::exchange(next, user->result())) return false;
       }
@@ -78,7 +81,8 @@ class Collector {
     }
     return written_ && fits() && std::ranges::all_of(rows_, [&](const auto& access) {
              const auto& [node, row] = access;
-             return row.runsAlong(*written_) && lagOf(row) <= kLongestLag && (node->op == Op::Gather || lagOf(row) == 0);
+             return row.runsAlong(*written_) && lagOf(row) <= kLongestLag &&
+                    (node->op == Op::Gather || lagOf(row) == 0);
            });
   }
 
@@ -87,11 +91,13 @@ class Collector {
 
   /// Changes the body, and gives the number of the output that has the rows.
   size_t rewriteBody() {
-    base_ = written_->fixed.empty() ? carry_.initial : outer_.add(Op::Gather, Values{carry_.initial} + written_->fixed);
+    base_ = written_->fixed.empty() ? carry_.initial
+                                    : outer_.add(Op::Gather, Values{carry_.initial} + written_->fixed);
     // A loop with no steps may start beyond the end.
     const Size left = extent() - rowsSkipped();
     const Size count = provablyAtMost(loop_.capacity, left) ? rowsSkipped() : extent() - maximum(left, 0);
-    skipped_ = outer_.slice(base_, written_->wholeAxes, written_->position.direction > 0 ? 0 : extent() - count, count);
+    skipped_ = outer_.slice(base_, written_->wholeAxes,
+                            written_->position.direction > 0 ? 0 : extent() - count, count);
 
     Builder body(outer_.graph(), loop_.body);
     Cloner replacements;
@@ -131,12 +137,15 @@ class Collector {
     const int axis = written_->wholeAxes;
     const bool isForward = written_->position.direction > 0;
     const Size rest = extent() - skipped_->shape()[axis] - loop_.capacity;
-    Values parts{skipped_, outer_.moveAxis(isForward ? rows : outer_.slice(rows, flipped(rows->shape())), 0, axis),
+    Values parts{skipped_,
+                 outer_.moveAxis(isForward ? rows : outer_.slice(rows, flipped(rows->shape())), 0, axis),
                  outer_.slice(base_, axis, isForward ? extent() - rest : 0, rest)};
     std::erase_if(parts, [&](const Value* part) { return part->shape()[axis] == 0 && loop_.capacity != 0; });
     if (!isForward) std::ranges::reverse(parts);
     Value* all = parts.size() == 1 ? parts.front() : outer_.add(Op::Concat, std::move(parts), Along{axis});
-    return written_->fixed.empty() ? all : outer_.add(Op::Scatter, Values{carry_.initial, all} + written_->fixed, Write::Set);
+    return written_->fixed.empty()
+               ? all
+               : outer_.add(Op::Scatter, Values{carry_.initial, all} + written_->fixed, Write::Set);
   }
 
  private:
@@ -179,7 +188,8 @@ class Collector {
 
   /// Whether the rows lie within their axis and nearly fill it, since the others are copied.
   bool fits() const {
-    return provablyAtMost(0, rowsSkipped()) && provablyAtMost(loop_.capacity, maximum(extent() - rowsSkipped(), 0)) &&
+    return provablyAtMost(0, rowsSkipped()) &&
+           provablyAtMost(loop_.capacity, maximum(extent() - rowsSkipped(), 0)) &&
            provablyAtMost(extent(), loop_.capacity + kLongestLag);
   }
 
@@ -209,7 +219,7 @@ class Collector {
   ValueSet inner_;
   std::unordered_map<const Node*, Row> rows_;
   std::optional<Row> written_;
-  Value* base_ = nullptr;  // The carry's initial value, at the fixed indices.
+  Value* base_ = nullptr;     // The carry's initial value, at the fixed indices.
   Value* skipped_ = nullptr;  // Its rows that the loop starts after.
   std::vector<Carry> lagged_;
 };
@@ -256,6 +266,8 @@ void collectIn(Graph& graph, Region& region, bool isDifferentiated) {
 
 }  // namespace
 
-void collectWrites(Function& function) { collectIn(function.graph, *function.body, takesDerivatives(*function.body)); }
+void collectWrites(Function& function) {
+  collectIn(function.graph, *function.body, takesDerivatives(*function.body));
+}
 
 }  // namespace kiln::tapes

@@ -116,7 +116,8 @@ void Padder::copyLoop(Builder& builder, const Node& node) {
   // A sum that goes on from an outer loop starts at zero, so that it is still seen to be only added to.
   const ValueSet sums = analysis::Accumulators::of(original).currents;
   const auto goesOn = [&](const Carry& carry) {
-    return sums.contains(carry.current) && !carry.initial->producer && !paddedAxes(carry.initial, bounds_).empty();
+    return sums.contains(carry.current) && !carry.initial->producer &&
+           !paddedAxes(carry.initial, bounds_).empty();
   };
   for (const Carry& carry : original.carries) {
     const Type type{carry.initial->dtype(), paddedShape(carry.initial->shape(), bounds_)};

@@ -168,18 +168,22 @@ void recurrences(Draft& draft, Code& block) {
 void fillings(Draft& draft, Code& block) {
   Motif motif(draft, block);
   const int lag = draft.between(0, 3);
-  const Size steps = draft.sizeBeside({}, 0, 33) + draft.among({0, lag}), width = draft.sizeBeside({steps}, 0, 9);
+  const Size steps = draft.sizeBeside({}, 0, 33) + draft.among({0, lag}),
+             width = draft.sizeBeside({steps}, 0, 9);
   const std::string t = draft.newName("e"), i = draft.newName("e");
   const std::string lead = draft.among<std::string>({"", "", ":, ", i + ", "});
   const std::string start = motif.input(lead.empty() ? Shape{steps, width} : Shape{width, steps});
   const std::string rows = motif.let({"$ * $", {start, draft.below(2)}}), gain = motif.input({});
   const bool isBackward = draft.percent(40), isAhead = draft.percent(20);
-  const auto row = [&](int distance) { return Code("$[$$ + $]", {rows, lead, t, isBackward ? distance : -distance}); };
+  const auto row = [&](int distance) {
+    return Code("$[$$ + $]", {rows, lead, t, isBackward ? distance : -distance});
+  };
   const int first = isAhead ? 0 : lag, spare = isAhead ? lag : 0;
   Code step = Code::list("\n");
   for (int count = draft.between(1, 2); count > 0; --count) {
     const auto read = [&] { return row(draft.between(-spare, first)); };
-    step.parts.push_back({"$ $ sin($ * $ + $ / 2)", {row(0), draft.among({"=", "=", "+="}), read(), gain, read()}});
+    step.parts.push_back(
+        {"$ $ sin($ * $ + $ / 2)", {row(0), draft.among({"=", "=", "+="}), read(), gain, read()}});
   }
   const Code range = isBackward ? Code("range($, $, -1)", {steps - 1 - first, spare - 1})
                                 : Code("range($, $)", {first, steps - spare});
