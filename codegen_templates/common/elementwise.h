@@ -245,12 +245,12 @@ static T integerPower(T base, T exponent) {
   return result;
 }
 
-/// Whether the next lower power of x is `above / x`: that has kept its digits, or both are NaN for a negative
-/// x.
+/// Whether the next lower power of x is `above / x`: `above` has all its digits, or is NaN for x < 0.
 template <class V>
 KN_INLINE auto lowersByDividing(V above, V x) {
   constexpr ElementOf<V> kLeast = sizeof(ElementOf<V>) == 4 ? 0x1p-126 : 0x1p-1022;
-  return (abs(above) >= V(kLeast) && abs(above) <= V(1 / kLeast)) || (above != above && x < V(0));
+  const V size = abs(above);
+  return (size >= V(kLeast) && size <= V(1 / kLeast)) || (!(size >= V(0)) && x < V(0));
 }
 
 /// What a gather reads.

@@ -6,12 +6,11 @@ namespace kn {
 
 /// Concurrency throttling for the calls of one entry. Whether a worker pays depends on how far data must
 /// travel between cores, which no compiler can know and a hypervisor may change. So now and then a round of
-/// calls tries half or twice as many, and the faster number stays. All zeros is an entry that has not been
-/// called.
+/// calls tries half or twice as many, and the faster number stays. It starts as all zeros.
 class Throttle {
  public:
-  static constexpr int kCallsPerRound =
-      3;  ///< The first moves the data to its new cores, and does not count.
+  /// The first moves the data to its new cores, and does not count.
+  static constexpr int kCallsPerRound = 3;
   static constexpr int kCallsBetweenTrials = 128;
   /// Calls of no more nanoseconds can afford their first trial at once.
   static constexpr i64 kShortCall = 25'000'000;
@@ -59,8 +58,7 @@ class Throttle {
     triesMore_ = trial_ > workers;
   }
 
-  /// Calls may differ in their work, so fewer workers must win clearly, and more get the benefit of the
-  /// doubt.
+  /// Calls may differ in their work, so fewer workers must win clearly, and more need not.
   [[gnu::always_inline]] void judgeTrial() {
     const bool wins = triesMore_ ? round_.least < settled_.most : 16 * round_.most < 15 * settled_.least;
     if (wins && calls_ < kCallsPerRound) return;

@@ -63,8 +63,7 @@ class Emitter {
   virtual void emitLoop(const ir::Node& loop, const std::string& name,
                         const std::function<void(bool)>& steps) = 0;
   virtual void emitTasks(const ir::Node& tile, const Tasks& tasks) = 0;
-  /// `body` emits a tile, a step or an arm. A target may have it do so more than once, for the call to
-  /// choose.
+  /// `body` emits a tile, a step or an arm. A target may ask for several versions, for the call to choose.
   virtual void emitBody(const ir::Node& /*owner*/, const ir::Region& /*region*/, const Action& body) {
     body();
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
 #include "compiler/analysis/uses.h"
@@ -86,7 +87,7 @@ class Collector {
            });
   }
 
-  /// Those are collected as rows, which takes a second tensor. Only saving a tape is worth that.
+  /// Columns are collected as rows, which takes a second tensor. Only saving a tape is worth that.
   bool fillsColumns() const { return written_->wholeAxes > 0; }
 
   /// Changes the body, and gives the number of the output that has the rows.
@@ -101,7 +102,7 @@ class Collector {
 
     Builder body(outer_.graph(), loop_.body);
     Cloner replacements;
-    Value* latest = nullptr;
+    std::unordered_map<const Value*, Value*> newRows;  // In each version of the carry that has one.
     for (Node* node : std::exchange(loop_.body->nodes, {})) {
       const auto access = rows_.find(node);
       if (access == rows_.end()) {
@@ -112,19 +113,22 @@ class Collector {
       const int64_t lag = lagOf(access->second);
       const auto old = [&] {
         if (lag > 0) return earlierRow(lag);
-        return lag == 0 && latest ? latest : gatherRow(body, base_, scalarIn(node->operands.back()));
+        const bool isNew = lag == 0 && newRows.contains(node->operand(0));
+        return isNew ? newRows[node->operand(0)] : gatherRow(body, base_, scalarIn(node->operands.back()));
       };
       if (node->op == Op::Gather) {
         replacements.map(node->result(), old());
       } else {
         Value* part = replacements[node->operand(1)];
-        latest = node->get<Write>() == Write::Set ? part : body.add(Op::Add, {old(), part});
+        if (node->get<Write>() == Write::Add) part = body.add(Op::Add, {old(), part});
+        newRows[node->result()] = part;
       }
     }
     replaceUses(*loop_.body, [&](Value* value) { return replacements[value]; });
     for (Carry& other : loop_.carries) other.next = replacements[other.next];
     for (Output& output : loop_.outputs) output.part = replacements[output.part];
 
+    Value* latest = newRows.at(carry_.next);
     std::erase_if(loop_.carries, [&](const Carry& other) { return other.current == carry_.current; });
     for (size_t i = 0; i < lagged_.size(); ++i) lagged_[i].next = i == 0 ? latest : lagged_[i - 1].current;
     loop_.carries.insert(loop_.carries.end(), lagged_.begin(), lagged_.end());

@@ -29,8 +29,7 @@ bool paysInParallel(const Node& node, bool isRepeated, const Thresholds& thresho
   if (loop.mayBreak() || isUnbounded(loop.capacity) || !onlyAccumulates(loop)) return false;
   const Size work = workOf(node);
   const bool mayBeLong = !work.isConstant() && !isRepeated;
-  // Many steps get the benefit of the doubt about their sums, since a call with large ones makes a single
-  // part.
+  // Sums of unknown size may well be small, and a call with large ones makes a single part.
   const Size bytes = carriedBytes(loop);
   const bool isGuess = !bytes.isConstant() && !loop.capacity.isConstant();
   return typical(bytes) <= (isGuess ? thresholds.partialBytes : thresholds.largestSumBytes) &&
