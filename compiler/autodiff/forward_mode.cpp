@@ -16,6 +16,12 @@ using namespace ir;
 
 namespace {
 
+bool holdsReverseLoop(const Region& region) {
+  bool found = false;
+  forEachNode(region, [&](const Node& node) { found |= node.op == Op::Loop && Loop::of(node).reverse; });
+  return found;
+}
+
 class ForwardPass {
  public:
   /// The new code goes at the end of `place`.
@@ -27,8 +33,12 @@ class ForwardPass {
       if (node->op == Op::Vjp || (holdsLoop(*node) && !activity.isActive(*node))) reused_.insert(node);
     if (place.parameters.empty()) return;
     const NodeSet own(place.nodes.begin(), place.nodes.end());
-    for (const Node* node : activity.nodes())
-      if (node->op == Op::Loop && !own.contains(node)) invariant_.insert(node);
+    const bool readsTapes = holdsReverseLoop({.nodes = activity.nodes()});
+    for (const Node* node : activity.nodes()) {
+      if (node->op != Op::Loop || own.contains(node)) continue;
+      // A tape can be checkpointed only beside the loops that read it.
+      invariant_[node] = readsTapes ? each(Loop::of(*node).carries, &Carry::final) : node->results;
+    }
   }
 
   void addSeed(Builder& builder, const Value* x, Derivative tangent) {
@@ -54,7 +64,7 @@ class ForwardPass {
       for (const Value* result : node->results) tangents_.erase(result);
       if (isActive && node->op == Op::Loop) {
         pushLoop(builder, Loop::of(*node));
-        if (invariant_.contains(node)) primals_.map(node->results, node->results);
+        if (invariant_.contains(node)) primals_.map(invariant_[node], invariant_[node]);
       } else if (isActive && !node->regions.empty() && !hasRule(*node)) {
         pushArms(builder, *node);
       } else {
@@ -182,9 +192,9 @@ class ForwardPass {
   const Activity& activity_;
   Cloner primals_;
   NodeSet reused_;  // Their own results serve the new code.
-  /// Loops outside the one that the new code is in, such as a Jacobian's. What follows them reads their own
-  /// results, so that it does not seem to depend on the direction.
-  NodeSet invariant_;
+  /// Results of loops outside the one that the new code is in, such as a Jacobian's. What follows reads these
+  /// and not their copies, so that it does not seem to depend on the direction.
+  std::unordered_map<const Node*, Values> invariant_;
   MaskedCarries maskedCarries_;
   std::unordered_map<const Value*, Derivative> tangents_;
   std::unordered_map<const Value*, Derivative> seeds_;
