@@ -97,7 +97,10 @@ void Storage::adopt(const Buffer* buffer) {
 
 std::optional<View> Storage::takeOver(const Value* value, const Value* old) {
   const auto view = emitter_.storageOf(old);
-  if (!view || !mayHold(view->buffer, value) || !endsNow(view->buffer)) return std::nullopt;
+  if (!view || !mayHold(view->buffer, value) || !endsNow(view->buffer) ||
+      emitter_.deviceOf(old) != emitter_.deviceOf(value)) {
+    return std::nullopt;
+  }
   return settle(value, *view);
 }
 
