@@ -17,7 +17,7 @@ class Prover {
  public:
   bool nonNegative(const Size& size) {
     if (size.isConstant()) return size.constantTerm() >= 0;
-    if (--fuel_ < 0) return false;
+    if (--fuel_ < 0 || size.terms().size() > kMostTerms) return false;
     if (size.constantTerm() >= 0 &&
         std::all_of(size.terms().begin(), size.terms().end(),
                     [&](const Term& term) { return term.coefficient > 0 && nonNegative(term.factors); })) {
@@ -65,7 +65,8 @@ class Prover {
     return nonNegative(atom) && nonNegative(grows ? rest : rest + weight * atom.left);
   }
 
-  int fuel_ = 200;  // The search is exponential in the number of atoms.
+  static constexpr size_t kMostTerms = 64;  // Each divisor that is opened multiplies them.
+  int fuel_ = 200;                          // The search is exponential in the number of atoms.
 };
 
 /// The value of a size where each symbol has a scrambled value below `range`. Exact, or else NaN.
