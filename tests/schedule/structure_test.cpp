@@ -70,6 +70,19 @@ TEST(Fusion, AnUnoptimizedProductOnAGpuTakesNoEpilogue) {
   EXPECT_EQ(program.entries[0].layout.profileSites.size(), 2);
 }
 
+TEST(ThinRows, HaveAVersionUnlessTheirDimCountsWideRows) {
+  const auto codeFor = [](const std::string& term) {
+    return Scheduled(
+               "export fn f(xs: f32[4, N, T], w: f32[N, T, 64]) -> (y) {\n"
+               "  y = zeros([N, T], f32)\n"
+               "  for x in xs { y = softmax(x + " +
+               term + ") }\n  return y\n}")
+        .code();
+  };
+  EXPECT_THAT(codeFor("y"), HasSubstr("T <= 8"));
+  EXPECT_THAT(codeFor("sum(tanh(w * y[:, :, None]), 2)"), Not(HasSubstr("T <= 8")));
+}
+
 TEST(Storage, PartsAreMadeInsideTheirConcatenation) {
   const Scheduled f("export fn f(x: f32[N]) -> (y) { return concatenate([exp(x), sin(x)]) }");
   EXPECT_EQ(f.kernelCount(), 1);

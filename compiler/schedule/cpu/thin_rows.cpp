@@ -10,6 +10,7 @@ namespace {
 /// Of one position, in additions. With less, reading the rows with a stride would cost more than it saves.
 constexpr int kLeastWork = 12;
 constexpr size_t kMostNodes = 200;
+constexpr int64_t kWideRow = 32;
 
 /// The order of a square matrix is seldom small, and neither is what a tile cuts.
 const std::string* rowDimOf(const ir::Shape& shape, const ir::TileForm* tile) {
@@ -19,6 +20,17 @@ const std::string* rowDimOf(const ir::Shape& shape, const ir::TileForm* tile) {
   return !tile || (!mentions(tile->extent, *dim) && mentions(ir::elementCount(shape), tile->length))
              ? dim
              : nullptr;
+}
+
+/// Whether each of its positions has a wide row of its own, as a token has. Work along it then counts for
+/// little.
+bool countsWideRows(const std::string& dim, const ir::Region& region) {
+  return std::ranges::any_of(region.nodes, [&](const ir::Node* node) {
+    if (ir::kindOf(node->op) != ir::OpKind::Elementwise) return false;
+    const ir::Shape& shape = node->result()->shape();
+    return shape.size() > 2 && shape.end()[-2] == ir::Size::symbol(dim) &&
+           provablyAtMost(kWideRow, shape.back());
+  });
 }
 
 /// Whether it takes the greatest of each row, as a softmax over classes does.
@@ -46,7 +58,9 @@ std::optional<std::string> thinDimOf(const ir::Node& owner, const ir::Region& re
     if (dim && comparesAlongRows(*node)) classes.insert(*dim);
   }
   // A tile has many rows. Elsewhere, a last axis is as likely to be the long one.
-  if (!tile) std::erase_if(work, [&](const auto& entry) { return !classes.contains(entry.first); });
+  std::erase_if(work, [&](const auto& entry) {
+    return (!tile && !classes.contains(entry.first)) || countsWideRows(entry.first, region);
+  });
   const auto most = std::ranges::max_element(work, {}, &decltype(work)::value_type::second);
   return most != work.end() && most->second >= kLeastWork ? std::optional(most->first) : std::nullopt;
 }
