@@ -332,6 +332,16 @@ TEST(UnrollDirections, TakesFewDirectionsWithoutLargeProducts) {
   EXPECT_EQ(loopsIn("x: f64[T, 8], p: f64[8]", "y = hessian(sum(exp(x @ p)), p)"), 1);
 }
 
+TEST(ReduceRows, LeavesAProductAsLargeAsTheRowsAfterTheLoop) {
+  const auto productsInLoop = [](const char* arguments) {
+    const Shaped ir(arguments, "h = xs[0]; for x in xs { h = sin(h + x); collect hs = h }; y = w @ hs",
+                    "reduce-rows");
+    return 1 - std::ranges::count(ir.body().nodes, Op::Matmul, &ir::Node::op);
+  };
+  EXPECT_EQ(productsInLoop("xs: f64[T, 64], w: f64[2, T]"), 1);
+  EXPECT_EQ(productsInLoop("xs: f64[T, 64], w: f64[T, T]"), 0);
+}
+
 TEST(Jacobian, LeavesWhatFollowsALoopOutOfItsDirections) {
   const Shaped ir("x: f64[T], p: f64[9]", "h = p; for v in x { h = h * v + p }; y = jacobian(exp(h), p)",
                   "hoist");

@@ -106,6 +106,8 @@ class RowWorkFinder {
         return false;
     }
     if (split->results[0].isPartial()) {
+      // A total as large as the rows saves little, and each step would go through all of it.
+      if (provablyAtMost(elementCount((*first)->shape()), elementCount(node.result()->shape()))) return false;
       work_.totals.push_back({&node, *split, stream.steps});
       return true;
     }
