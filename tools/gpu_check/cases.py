@@ -15,6 +15,26 @@ from workloads.common.data import noise
 
 Call = tuple[str, Mapping[str, Any]]
 
+# All of them would make the check too large to copy and too long to run. Others are packed by name.
+USUAL_WORKLOADS = {
+    "attention",
+    "conv_train",
+    "elementwise",
+    "garch_grad",
+    "hmm_grad",
+    "kalman_batch_grad",
+    "kalman_grad",
+    "logreg_grad",
+    "long_rnn",
+    "lstm_grad",
+    "matmul",
+    "mlp_train",
+    "ode_ensemble",
+    "ode_grad",
+    "psi2_grad",
+    "softmax_norm",
+}
+
 # A packed input repeats after PERIOD elements, which would spoil covariances, sorted times and a graph.
 LARGEST_SIZES = {"batched_cholesky": PERIOD // (6 * 6), "cox_grad": PERIOD, "gcn_train": PERIOD // 8}
 
@@ -27,6 +47,10 @@ class Case:
     is_timed: bool = True
     weights: Arrays = field(default_factory=dict)
     build_options: list[str] = field(default_factory=list)
+
+    @property
+    def is_usual(self) -> bool:
+        return self.name in USUAL_WORKLOADS or self.name not in WORKLOAD_NAMES
 
 
 def read_value(text: str) -> Any:

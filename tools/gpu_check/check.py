@@ -2,6 +2,7 @@
 """Checks the libraries in this folder against their CPU answers, and times them beside PyTorch."""
 
 import ctypes
+import lzma
 import sys
 import tempfile
 from argparse import ArgumentParser
@@ -17,7 +18,7 @@ from typing import Any, TypeVar
 import numpy as np
 from built_model import BuiltModel, ModelError
 from contenders import BenchmarkError, Peer
-from packed_case import Mismatch, PackedCase
+from packed_case import LIBRARY, Mismatch, PackedCase
 from peer_process import median_seconds
 from workloads import WORKLOAD_NAMES, Variant, Workload, load_workload
 
@@ -56,9 +57,17 @@ def find_gpus() -> list[str]:
     return names
 
 
+def open_model(folder: Path) -> BuiltModel:
+    # Beside the packed library, since code may not run from the temporary folder.
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        library = Path(scratch, f"lib{folder.name}.so")
+        library.write_bytes(lzma.decompress((folder / LIBRARY).read_bytes()))
+        return BuiltModel(library)
+
+
 def run_case(case: PackedCase, duration: float) -> Outcome:
     try:
-        with closing(BuiltModel(CASES / case.name / f"lib{case.name}.so")) as model:
+        with closing(open_model(CASES / case.name)) as model:
             outcome = Outcome(error=case.verify(model))
             if case.is_timed and duration > 0:
                 outcome.seconds = median_seconds(case.prepare(model, len(case.steps) - 1), duration)

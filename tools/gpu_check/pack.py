@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Builds libraries for CUDA, and packs them with their CPU answers into a folder to take to a GPU."""
 
+import lzma
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmark"))
 from built_model import BuiltModel
 from cases import Case, all_cases
 from options import REPOSITORY, executable, factor
-from packed_case import PackedCase
+from packed_case import LIBRARY, PackedCase
 
 RUNNER_FILES = {
     "gpu_check": ["check.py", "built_model.py", "packed_case.py", "torch_gpu_peer.py"],
@@ -31,14 +32,17 @@ def parse_options() -> Namespace:
         "--target", choices=["cuda", "cpu"], default="cuda", help="cpu tries the check itself"
     )
     parser.add_argument("--scale", type=factor, default=1.0, help="multiplies the number of rows or steps")
-    parser.add_argument("--cases", nargs="+", metavar="NAME", help="default: all")
+    parser.add_argument(
+        "--cases", nargs="+", metavar="NAME", help="default: the tests, the samples and some workloads"
+    )
     options = parser.parse_args()
     if options.folder.exists():
         parser.error(f"{options.folder} exists already")
     cases = all_cases(options.scale)
     if unknown := set(options.cases or ()) - cases.keys():
         parser.error(f"unknown case {min(unknown)}: choose from {', '.join(cases)}")
-    options.cases = [case for name, case in cases.items() if name in (options.cases or cases)]
+    names = options.cases or [name for name, case in cases.items() if case.is_usual]
+    options.cases = [case for name, case in cases.items() if name in names]
     return options
 
 
@@ -58,12 +62,14 @@ def build(kiln: str, case: Case, folder: Path, *options: str) -> Path:
 def pack_case(case: Case, folder: Path, options: Namespace) -> None:
     folder.mkdir(parents=True)
     architectures = ["--cuda-arch", options.cuda_arch] if options.cuda_arch else []
-    build(
+    library = build(
         options.kiln,
         case,
         folder,
         *(["--target", "cuda", *architectures] if options.target == "cuda" else []),
     )
+    (folder / LIBRARY).write_bytes(lzma.compress(library.read_bytes(), preset=2))
+    library.unlink()
     packed = PackedCase(case.name, options.target, case.is_timed)
     packed.set_weights(case.weights)
     for entry, values in case.calls:

@@ -15,6 +15,7 @@ from built_model import BuiltModel, ModelError
 from measurement import TOLERANCES
 from workloads import Arrays, load_arrays
 
+LIBRARY = "library.so.xz"
 PERIOD = 65521  # A prime, so that no mistaken stride lands on an equal element.
 
 Shapes = dict[str, list[int]]
