@@ -76,6 +76,22 @@ def test_a_fault_fails_only_its_own_case(packed: Path) -> None:
     assert "1 of 2 cases" in done.stdout
 
 
+def test_a_case_that_takes_too_long_fails_and_the_next_is_run(packed: Path) -> None:
+    done = check(packed, "--seconds=60", "--timeout=0.1")
+    assert done.returncode == 1
+    assert done.stdout.count("it had not finished after 0.1 s") == 2
+
+
+def test_rounding_error_is_not_an_answer(tmp_path: Path) -> None:
+    folder = tmp_path / "packed"
+    options = [f"--kiln={KILN}", "--target=cpu", "--scale=0.02", "--cases=test_draws"]
+    assert run(REPOSITORY / "tools/gpu_check/pack.py", folder, *options).returncode == 0
+    answers = np.load(folder / "cases/test_draws/arrays.npz")
+    (drift,) = (answers[key] for key in answers if key.endswith(":drift"))
+    assert drift.tolist() == [0, 0, 0]
+    assert check(folder).returncode == 0
+
+
 def test_without_a_gpu_nothing_passes(packed: Path) -> None:
     done = check(packed, KILN_STANDIN_DEVICES="0")
     assert done.returncode == 4

@@ -96,8 +96,12 @@ class Peer:
         print(duration, file=self._process.stdin, flush=True)
         return float(self._answer())
 
-    def close(self) -> None:
+    def kill(self) -> None:
+        """Any thread may call this. One that waits for an answer then gets an error."""
         self._process.kill()
+
+    def close(self) -> None:
+        self.kill()
         self._process.communicate()
 
     def _answer(self) -> str:

@@ -60,14 +60,23 @@ def prepare_evaluation(workload: Workload, twin: Twin, inputs: Tensors, weights:
     return lambda: (jax.block_until_ready(compiled(arguments)), {})
 
 
+def prepare_call(workload: Workload, variant: Variant, inputs: Tensors, weights: Arrays) -> Call:
+    """Inputs that are NumPy's arrays are copied to the device at every call."""
+    prepare_kind = prepare_training if workload.optimizer else prepare_evaluation
+    return prepare_kind(workload, workload.twins[variant], inputs, jax.device_put(weights))
+
+
+def choose_precision(inputs: Arrays) -> None:
+    jax.config.update("jax_enable_x64", any(value.dtype == "float64" for value in inputs.values()))
+
+
 def prepare(workload: Workload, variant: Variant, inputs: Arrays, weights: Arrays) -> Call:
     if variant == "jax-fused":
         os.environ["XLA_FLAGS"] = FUSION_FLAG
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)
-    jax.config.update("jax_enable_x64", any(value.dtype == "float64" for value in inputs.values()))
-    prepare_call = prepare_training if workload.optimizer else prepare_evaluation
-    return prepare_call(workload, workload.twins[variant], jax.device_put(inputs), jax.device_put(weights))
+    choose_precision(inputs)
+    return prepare_call(workload, variant, jax.device_put(inputs), weights)
 
 
 if __name__ == "__main__":

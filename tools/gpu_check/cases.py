@@ -47,6 +47,7 @@ class Case:
     is_timed: bool = True
     weights: Arrays = field(default_factory=dict)
     build_options: list[str] = field(default_factory=list)
+    zeros: list[tuple[int, str]] = field(default_factory=list)  # The calls and results whose answer is 0.
 
     @property
     def is_usual(self) -> bool:
@@ -60,17 +61,30 @@ def read_value(text: str) -> Any:
     return np.array(literal_eval(text.replace("true", "True").replace("false", "False")))
 
 
+def read_values(words: str) -> dict[str, Any]:
+    return {name: read_value(value) for name, value in re.findall(r"(\w+)=(\S+)", words)}
+
+
 def test_programs(scale: float) -> Iterator[Case]:
     """Their long calls, which cannot be scaled, are left out below full size."""
     kinds = "(?: native)?" if scale >= 1 else ""
     for source in sorted((REPOSITORY / "tests/programs").glob("*.kiln")):
         text = source.read_text()
-        calls: list[Call] = [
-            (entry, {name: read_value(value) for name, value in re.findall(r"(\w+)=(\S+)", words)})
-            for entry, words in re.findall(rf"^# expect{kinds}: (\w+)(.*?)->", text, re.MULTILINE)
-        ]
-        fixed = [f"--dim={word}" for line in re.findall("# dim: (.*)", text) for word in line.split()]
-        yield Case(f"test_{source.stem}", source, calls, is_timed=False, build_options=fixed)
+        lines = re.findall(rf"^# expect{kinds}: (\w+)(.*?)->(?: fails.*|(.*))", text, re.MULTILINE)
+        yield Case(
+            f"test_{source.stem}",
+            source,
+            [(entry, read_values(arguments)) for entry, arguments, _ in lines],
+            is_timed=False,
+            build_options=[
+                f"--dim={word}" for line in re.findall("# dim: (.*)", text) for word in line.split()
+            ],
+            zeros=[
+                (index, name)
+                for index, (_, _, results) in enumerate(lines)
+                for name in re.findall(r"(\w+)=[][,0]+(?!\S)", results)
+            ],
+        )
 
 
 def samples(scale: float) -> Iterator[Case]:

@@ -18,8 +18,16 @@ from options import REPOSITORY, executable, factor
 from packed_case import LIBRARY, PackedCase
 
 RUNNER_FILES = {
-    "gpu_check": ["check.py", "built_model.py", "packed_case.py", "torch_gpu_peer.py"],
-    "benchmark": ["contenders.py", "measurement.py", "peer_process.py", "torch_peer.py"],
+    "gpu_check": [
+        "check.py",
+        "built_model.py",
+        "isolation.py",
+        "jax_gpu_peer.py",
+        "packed_case.py",
+        "peer_times.py",
+        "torch_gpu_peer.py",
+    ],
+    "benchmark": ["contenders.py", "jax_peer.py", "measurement.py", "peer_process.py", "torch_peer.py"],
 }
 
 
@@ -79,6 +87,8 @@ def pack_case(case: Case, folder: Path, options: Namespace) -> None:
         closing(BuiltModel(build(options.kiln, case, Path(scratch)))) as model,
     ):
         packed.record(model)
+    for step, name in case.zeros:
+        packed.expect_zeros(step, name)
     if case.is_timed and (failed := next((step for step in packed.steps if step.failure), None)):
         sys.exit(f"{case.name}: `{failed.entry}` fails on the CPU, with {failed.failure}; nothing was packed")
     packed.save(folder)

@@ -69,6 +69,10 @@ class PackedCase:
             self.steps[index].failure = place_of(failure)
             self.arrays |= {f"answers{index}:{name}": part for name, part in digest(results).items()}
 
+    def expect_zeros(self, step: int, name: str) -> None:
+        """Where the true answer is 0, the CPU's is rounding error, which a GPU need not repeat."""
+        self.arrays[f"answers{step}:{name}"][:] = 0
+
     def verify(self, model: BuiltModel) -> float:
         """Gives the largest relative error, or raises Mismatch."""
         errors = [0.0]
