@@ -103,7 +103,9 @@ Value* primitiveForm(Builder& builder, const Node& node) {
 
 Value* adjointBySolves(Builder& builder, const Node& node) {
   if (node.op != Op::CholeskyAdjoint) return nullptr;
-  const Expr upper = transposed(lowerTriangle({builder, node.operand(0)}));
+  // A factor is triangular as it is made, so it needs no masked copy beside it.
+  const Expr factor = {builder, node.operand(0)};
+  const Expr upper = transposed(factor->producerIf(Op::Cholesky) ? factor : lowerTriangle(factor));
   const Expr product = matmul(upper, lowerTriangle({builder, node.operand(1)}));
   return solveBothSides(upper, mirrored(product), Triangle::Upper).value();
 }

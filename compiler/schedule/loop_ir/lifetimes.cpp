@@ -1,6 +1,7 @@
 #include "compiler/schedule/loop_ir/lifetimes.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 namespace kiln::schedule {
 namespace {
@@ -15,35 +16,45 @@ class LifetimeWalk {
       const auto* allocate = std::get_if<Allocate>(&statement);
       if (allocate && allocate->buffer->place == Buffer::Place::Workspace) {
         workspace_.buffers[allocate->buffer->index].lifetime = {now_, now_};
-        depthOf_[allocate->buffer] = usedInLoop_.size();
+        depthOf_[allocate->buffer] = loops_.size();
+        unused_.insert(allocate->buffer);
       }
       // A kernel is one moment too: its workers, and its restricted pointers, assume that nothing overlaps.
       const bool repeats =
           std::holds_alternative<For>(statement) || std::holds_alternative<Launch>(statement);
-      if (repeats) usedInLoop_.emplace_back();
+      if (repeats) loops_.push_back({now_});
       forEachLeaf(statement, [&](const Expr& leaf) {
         if (const auto* element = std::get_if<Element>(&leaf)) use(element->buffer);
         if (const auto* pointer = std::get_if<Pointer>(&leaf)) use(pointer->buffer);
       });
       for (const Block* inner : blocksOf(statement)) walk(*inner);
       if (!repeats) continue;
-      for (const int buffer : usedInLoop_.back()) workspace_.buffers[buffer].lifetime.last = now_;
-      usedInLoop_.pop_back();
+      for (const int buffer : loops_.back().used) workspace_.buffers[buffer].lifetime.last = now_;
+      loops_.pop_back();
     }
   }
 
  private:
+  struct OpenLoop {
+    int start;
+    std::vector<int> used;  // The buffers from just outside it.
+  };
+
   void use(const Buffer* buffer) {
     if (buffer->place != Buffer::Place::Workspace) return;
-    workspace_.buffers[buffer->index].lifetime.last = now_;
+    Lifetime& lifetime = workspace_.buffers[buffer->index].lifetime;
     const size_t depth = depthOf_.at(buffer);
-    if (depth < usedInLoop_.size()) usedInLoop_[depth].push_back(buffer->index);
+    OpenLoop* around = depth < loops_.size() ? &loops_[depth] : nullptr;
+    if (unused_.erase(buffer) > 0) lifetime.first = around ? around->start : now_;
+    lifetime.last = now_;
+    if (around) around->used.push_back(buffer->index);
   }
 
   Workspace& workspace_;
   int now_ = 0;
   std::unordered_map<const Buffer*, size_t> depthOf_;
-  std::vector<std::vector<int>> usedInLoop_;  // For each open loop, the buffers from just outside it.
+  std::unordered_set<const Buffer*> unused_;
+  std::vector<OpenLoop> loops_;
 };
 
 }  // namespace

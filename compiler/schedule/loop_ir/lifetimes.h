@@ -5,8 +5,8 @@
 
 namespace kiln::schedule {
 
-/// Gives each workspace buffer and arena its lifetime: from its allocation to its last use, or to the end of
-/// the loop around that use if it was allocated outside.
+/// Gives each workspace buffer and arena its lifetime: from its first use to its last, including the whole of
+/// a loop around a use if it was allocated outside. Its allocation may come before a kernel that was queued.
 void assignLifetimes(const Block& body, Workspace& workspace);
 
 }  // namespace kiln::schedule
