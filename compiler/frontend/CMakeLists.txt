@@ -52,6 +52,8 @@ kiln_add_library(frontend
     evaluator/suggestions.cpp
     evaluator/switches/exposing.cpp
     evaluator/switches/finding.cpp
+    evaluator/switches/paths.cpp
+    evaluator/switches/pieces.cpp
     evaluator/unrolling.cpp
     evaluator/value.cpp
     fixed_dims.cpp

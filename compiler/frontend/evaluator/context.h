@@ -30,6 +30,14 @@ struct RuleExpansion {
   ir::Values tangents;     // Those of the innermost `derivative` block.
 };
 
+/// What earlier evaluations of a function found out about its derivatives.
+struct ProbeAnswers {
+  bool isDifferentiated = false;
+  bool isDifferentiatedTwice = false;
+
+  bool operator==(const ProbeAnswers&) const = default;
+};
+
 /// The state of the evaluation of one function.
 struct Context {
   Context(Program& program, ir::Function& function);
@@ -50,8 +58,8 @@ struct Context {
   LoopTrial* loop = nullptr;               // The innermost run-time loop.
   std::vector<Step> enclosingSteps;
   RuleExpansion rules;
-  bool hasProbes = false;                // See `_is_differentiated`.
-  bool areProbesDifferentiated = false;  // As an earlier evaluation found.
+  bool hasProbes = false;  // See `_is_differentiated`.
+  ProbeAnswers answers;
   std::optional<Array> callKey;          // From which this call's random numbers derive.
   int64_t randomSites = 0;
   Span embeddedSpan;  // The last place reached in the prelude or the library.

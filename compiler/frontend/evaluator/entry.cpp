@@ -104,17 +104,18 @@ void translateDeclarations(Program& program) {
 }
 
 void translateEntry(Program& program, const ast::Declaration& entry) {
-  bool areProbesDifferentiated = false;
+  ProbeAnswers answers;
   for (int depth = 1;;) {
     ir::Function function{.name = entry.name.text, .span = entry.name.span};
     Context c(program, function);
     c.rules.limit = depth;
-    c.areProbesDifferentiated = areProbesDifferentiated;
+    c.answers = answers;
     evaluateEntry(c, entry);
-    const bool wasMisled = c.hasProbes && !areProbesDifferentiated && isProbeDifferentiated(*function.body);
-    areProbesDifferentiated |= wasMisled;
-    const ir::Node* lacking = c.rules.hasCutOff ? findMissingRule(*function.body) : nullptr;
-    if (!lacking && !wasMisled) return program.module().functions.push_back(std::move(function));
+    const Orders survey = c.rules.hasCutOff || c.hasProbes ? surveyOrders(*function.body) : Orders{};
+    const ir::Node* lacking = survey.missingRule;
+    answers.isDifferentiated = answers.isDifferentiated || (c.hasProbes && isProbeDifferentiated(*function.body));
+    answers.isDifferentiatedTwice |= survey.probedOrder >= 2;
+    if (!lacking && answers == c.answers) return program.module().functions.push_back(std::move(function));
     if (lacking && ++depth > kMaxRuleDepth)
       throw Diagnostic(lacking->origin.span,
                        "derivative rules are nested too deeply here: the limit is {} levels", kMaxRuleDepth)

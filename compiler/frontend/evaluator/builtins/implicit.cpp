@@ -55,7 +55,9 @@ class ImplicitFunction {
           c_, right, [&](ir::Value* v) { return solveByProducts(linearized, x, v, false); },
           [&](ir::Value* v) { return solveByProducts(linearized, x, v, true); })};
     };
-    return parted(b_, withRule(c_, {joined(b_, unknowns)}, cone.inputs(), newtonStep).front(), unknowns);
+    ir::Value* root = withRule(c_, {joined(b_, unknowns)}, cone.inputs(), newtonStep).front();
+    noteEquation(b_, *root->producer, {unknowns, residual});
+    return parted(b_, root, unknowns);
   }
 
  private:

@@ -1,11 +1,12 @@
 // `_switches(f, t, y, held, kinks)` serves the library's ODE solvers. It gives `f(t, y)`, and the levels and
 // sides of its switches (switches/exposing.h), or None if it has none. It neither fails nor updates anything,
-// so it may be called at points that the solution never reaches.
+// so it may be called at points that the solution never reaches. `_kinks(f, t, y, held, open)` does the same
+// for kinks, whose pieces it mixes.
 
 #include "compiler/frontend/evaluator/builtins/table.h"
 #include "compiler/frontend/evaluator/calls.h"
 #include "compiler/frontend/evaluator/operands.h"
-#include "compiler/frontend/evaluator/rules/custom_rule.h"
+#include "compiler/frontend/evaluator/rules/rule_depth.h"
 #include "compiler/frontend/evaluator/switches/exposing.h"
 #include "compiler/frontend/evaluator/switches/finding.h"
 
@@ -25,40 +26,41 @@ const ir::Region& trace(Context& c, const Value& function, const ir::Values& inp
   return *region;
 }
 
-Value switches(Call call) {
+Value expose(Call call, Switches (*find)(const ir::Region&, bool), bool flag, DescribePieces describe) {
   const ir::Values inputs{call.b.emit(call.array("t")), call.b.emit(call.array("y"))};
   const ir::Region& function = trace(call.c, call.value("f"), inputs);
-  const ir::NodeSet found = findSwitches(function, call.flag("kinks"));
+  const Switches found = find(function, flag);
   const ir::Size count = countSides(function, found);
   if (count == 0) return ast::None{};
 
   const Array held = conformLoosely(call.b, call.value("held"), {ir::DType::F64, {count}}, "`held`");
-  const Exposed exposed = exposeSwitches(call.b, function, found, inputs, call.b.emit(held));
+  const Exposed exposed = exposeSwitches(call.b, function, found, describe, inputs, call.b.emit(held));
   return makeList(call.b, {Array(exposed.results.front()), Array(exposed.levels), Array(exposed.sides)});
 }
+
+Value switches(Call call) { return expose(call, findSwitches, call.flag("kinks"), chosenPieces); }
+Value kinks(Call call) { return expose(call, findKinks, call.flag("open"), mixedPieces); }
 
 /// Whether a derivative may be taken of `x`. Derivatives come later in the program, so the answer is no until
 /// the entry is evaluated again. All such calls in an entry share one answer.
 Value isDifferentiated(Call call) {
   call.b.add(ir::Op::Variable, {call.b.emit(call.array("x"))})->name = kProbe;
   call.c.hasProbes = true;
-  return Array::ofBool(call.c.areProbesDifferentiated);
+  return Array::ofBool(call.c.answers.isDifferentiated);
 }
 
-/// Whether the loop around the call may be differentiated twice. It leaves a rule in a rule there, which such
-/// a derivative finds missing, so that the entry is evaluated again with a higher limit.
+/// Likewise, whether the loop around any such call may be differentiated twice.
 Value isDifferentiatedTwice(Call call) {
-  const ir::Values unused{call.b.scalar(ir::DType::F64, 0)};
-  withRule(call.c, unused, {}, [&](const ir::Values&, const ir::Values&) {
-    return withRule(call.c, unused, {}, [](const ir::Values& results, const ir::Values&) { return results; });
-  });
-  return Array::ofBool(call.c.rules.limit - call.c.rules.depth >= 2);
+  call.b.add(ir::Op::Variable, {call.b.scalar(ir::DType::F64, 0)})->name = kOrderProbe;
+  call.c.hasProbes = true;
+  return Array::ofBool(call.c.answers.isDifferentiatedTwice);
 }
 
 }  // namespace
 
 std::vector<Builtin> switchBuiltins() {
   return {{"_switches(f, t, y, held, kinks)", switches},
+          {"_kinks(f, t, y, held, open)", kinks},
           {"_is_differentiated(x)", isDifferentiated},
           {"_is_differentiated_twice()", isDifferentiatedTwice}};
 }

@@ -1,7 +1,6 @@
 #include "compiler/frontend/evaluator/rules/custom_rule.h"
 
 #include "compiler/frontend/evaluator/rules/rule_depth.h"
-#include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 
 namespace kiln::frontend {
@@ -50,6 +49,20 @@ ir::Values withRule(Context& c, const ir::Values& values, const ir::Values& argu
     call.rule->parameters.push_back(c.b.graph().newValue(read->type));
   }
   return call.appendTo(c.b)->results;
+}
+
+// The body of such a call has a node that reads each value of the equation. Others have no nodes.
+void noteEquation(ir::Builder& b, const ir::Node& call, const Equation& equation) {
+  ir::Builder body = b.nested();
+  for (ir::Value* value : equation.unknowns + ir::Values{equation.residual}) body.add(ir::Op::Variable, {value});
+  ir::Call::of(call).body->nodes = body.region()->nodes;
+}
+
+std::optional<Equation> equationOf(const ir::Call& call) {
+  if (call.transpose || call.body->nodes.empty()) return std::nullopt;
+  ir::Values values;
+  for (const ir::Node* node : call.body->nodes) values.push_back(node->operand(0));
+  return Equation{{values.begin(), values.end() - 1}, values.back()};
 }
 
 ir::Value* linearMap(Context& c, ir::Value* v, const BuildProduct& product, const BuildProduct& transpose) {

@@ -17,47 +17,51 @@ bool lacksRule(const ir::Call& call) {
   });
 }
 
-/// Counts how many times each node may be differentiated. Requests follow what they differentiate, so it goes
-/// backwards.
+/// Requests follow what they differentiate, so it goes backwards.
 class OrderSurvey {
  public:
-  const ir::Node* visit(const ir::Region& region, int enclosingOrder) {
+  void visit(const ir::Region& region, int enclosingOrder) {
     for (const ir::Node* node : std::views::reverse(region.nodes)) {
       const int order = std::max(orders_[node], enclosingOrder);
       if (kindOf(node->op) == ir::OpKind::Request) raise(variablesOf(*node), {node->operand(0)}, order + 1);
-      if (const ir::Node* found = hasRule(*node) ? visitRule(*node, order) : visitRegions(*node, order))
-        return found;
+      if (node->op == ir::Op::Variable && node->result()->name == kOrderProbe)
+        found_.probedOrder = std::max(found_.probedOrder, order);
+      hasRule(*node) ? visitRule(*node, order) : visitRegions(*node, order);
     }
-    return nullptr;
   }
+
+  Orders found() const { return found_; }
 
  private:
   void raise(const ir::Values& xs, const ir::Values& ys, int order) {
     for (const ir::Node* node : nodesBetween(xs, ys)) orders_[node] = std::max(orders_[node], order);
   }
 
-  const ir::Node* visitRegions(const ir::Node& node, int order) {
-    for (const ir::Region* region : node.regions)
-      if (const ir::Node* found = visit(*region, order)) return found;
-    return nullptr;
+  void visitRegions(const ir::Node& node, int order) {
+    for (const ir::Region* region : node.regions) visit(*region, order);
   }
 
   /// The first derivative inlines the rule, and differentiates only what depends on its arguments.
-  const ir::Node* visitRule(const ir::Node& node, int order) {
-    if (order == 0) return nullptr;
+  void visitRule(const ir::Node& node, int order) {
+    if (order == 0) return;
     const ir::Call call = ir::Call::of(node);
-    if (lacksRule(call)) return &node;
+    if (lacksRule(call) && !found_.missingRule) found_.missingRule = &node;
     const ir::Values& parameters = call.rule->parameters;
     if (!call.transpose)
       raise({parameters.begin() + node.results.size(), parameters.end()}, call.rule->results, order);
-    return visitRegions(node, order - 1);
+    visitRegions(node, order - 1);
   }
 
   std::unordered_map<const ir::Node*, int> orders_;
+  Orders found_;
 };
 
 }  // namespace
 
-const ir::Node* findMissingRule(const ir::Region& body) { return OrderSurvey().visit(body, 0); }
+Orders surveyOrders(const ir::Region& body) {
+  OrderSurvey survey;
+  survey.visit(body, 0);
+  return survey.found();
+}
 
 }  // namespace kiln::frontend

@@ -1,7 +1,6 @@
 #include "compiler/frontend/evaluator/switches/exposing.h"
 
 #include <limits>
-#include <numbers>
 
 #include "compiler/ir/clone.h"
 #include "compiler/ir/control_flow.h"
@@ -13,87 +12,18 @@ namespace {
 using ir::Op;
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 ir::Type vectorOf(const ir::Size& count) { return {ir::DType::F64, {count}}; }
-
-ir::Value* flattened(ir::Builder& b, ir::Value* x) {
-  return b.reshape(b.cast(x, ir::DType::F64), {elementCount(x->shape())});
-}
 
 ir::Value* joined(ir::Builder& b, const ir::Values& parts) {
   if (parts.empty()) return b.zeros(vectorOf(0));
   return parts.size() == 1 ? parts.front() : b.add(Op::Concat, parts, ir::Along{0});
 }
 
-/// Infinities that depend on `x`.
-ir::Value* noLevel(ir::Builder& b, ir::Value* x, const ir::Shape& shape) {
-  ir::Value* total = b.sum(b.add(Op::Abs, {flattened(b, x)}), {0});
-  return b.broadcast(b.add(Op::Add, {total, b.scalar(ir::DType::F64, kInfinity)}), shape);
-}
-
-const ir::Shape& shapeOfSides(const ir::Node& node) {
-  return (node.op == Op::Reduce ? node.operand(0) : node.result())->shape();
-}
-
-struct Switch {
-  ir::Value* level;
-  ir::Value* side;
-  ir::Value* onHeldSide;  // What the operation gives there.
-};
-
-/// An element's side says whether it is the extreme, and its level is its lead over the one that is held so.
-Switch describeExtreme(ir::Builder& b, const ir::Node& node, ir::Value* held) {
-  ir::Value* x = node.operand(0);
-  const ir::Axes& axes = node.get<ir::Reduction>().axes;
-  const auto spread = [&](ir::Value* v) {
-    return b.broadcast(v, x->shape(), ir::otherAxes(axes, x->rank()));
-  };
-  ir::Value* count = b.sum(held, axes);  // It is NaN if any is free.
-  ir::Value* total = b.sum(b.select(b.add(Op::Less, {b.zeros(x->type), held}), x, held), axes);
-  ir::Value* isHeld = b.add(Op::Less, {b.zeros(count->type), count});
-  ir::Value* mean = b.add(Op::Div, {total, b.select(isHeld, count, b.filled(count->type, 1))});
-  ir::Value* extreme = b.select(isHeld, mean, node.result());
-  return {b.add(Op::Sub, {x, spread(extreme)}), b.add(Op::Equal, {x, spread(node.result())}), extreme};
-}
-
-/// `held` has the shape of the sides, and the dtype of the first operand.
-Switch describe(ir::Builder& b, const ir::Node& node, ir::Value* held) {
-  ir::Value *x = node.operand(0), *y = node.operands.back(), *result = node.result();
-  const auto isPositive = [&](ir::Value* v) { return b.add(Op::Less, {b.zeros(v->type), v}); };
-  const auto isNegative = [&](ir::Value* v) { return b.add(Op::Less, {v, b.zeros(v->type)}); };
-  const auto heldResult = [&] { return b.cast(held, result->dtype()); };
-  switch (node.op) {
-    case Op::Less:
-    case Op::LessEqual: return {b.add(Op::Sub, {y, x}), result, heldResult()};
-    case Op::Sign:
-    case Op::Floor:
-    case Op::Ceil:
-    case Op::Round:
-    case Op::Cast: return {x, result, heldResult()};
-    case Op::FloorDiv: return {b.add(Op::Div, {x, y}), result, held};
-    case Op::Mod:
-      return {b.add(Op::Div, {x, y}), b.add(Op::FloorDiv, {x, y}),
-              b.add(Op::Sub, {x, b.add(Op::Mul, {held, y})})};
-    case Op::Arctan2: {
-      ir::Value* side = b.cast(isNegative(result), x->dtype());
-      ir::Value* turn = b.select(isNegative(y), b.filled(x->type, 2 * std::numbers::pi), b.zeros(x->type));
-      return {x, side, b.add(Op::Add, {result, b.add(Op::Mul, {turn, b.add(Op::Sub, {side, held})})})};
-    }
-    case Op::Abs: return {x, isPositive(x), b.select(isPositive(held), x, b.add(Op::Neg, {x}))};
-    case Op::Minimum:
-    case Op::Maximum: {
-      ir::Value* lead = node.op == Op::Maximum ? b.add(Op::Sub, {x, y}) : b.add(Op::Sub, {y, x});
-      return {lead, isPositive(lead), b.select(isPositive(held), x, y)};
-    }
-    case Op::Reduce: return describeExtreme(b, node, held);
-    default: return {noLevel(b, b.add(Op::Sub, {x, y}), result->shape()), result, heldResult()};
-  }
-}
-
 class Exposer {
  public:
-  explicit Exposer(const ir::NodeSet& switches) : switches_(switches) {}
+  explicit Exposer(const Switches& switches, DescribePieces describe = nullptr)
+      : switches_(switches), describe_(describe) {}
 
   ir::Size count(const ir::Region& region) const {
     ir::Size total;
@@ -108,7 +38,7 @@ class Exposer {
 
  private:
   ir::Size count(const ir::Node& node) const {
-    if (switches_.contains(&node)) return elementCount(shapeOfSides(node));
+    if (switches_.all.contains(&node)) return elementCount(shapeOfSides(node));
     ir::Size total;
     for (const ir::Region* arm : armsOf(node)) total += count(*arm);
     if (node.op != Op::Loop) return total;
@@ -139,16 +69,15 @@ class Exposer {
       case Op::Call: return copy(b, *ir::Call::of(node).body, held);
       case Op::If: return copyBranch(b, node, held);
       case Op::Loop: return copyLoop(b, ir::Loop::of(node), held);
-      default: return copySwitch(b, *copies_.clone(b, node), held);
+      default: return copySwitch(b, node, held);
     }
   }
 
-  static Exposed copySwitch(ir::Builder& b, const ir::Node& node, ir::Value* held) {
-    held = b.cast(b.reshape(held, shapeOfSides(node)), node.operand(0)->dtype());
-    const auto [level, side, onHeldSide] = describe(b, node, held);
-    ir::Value* result = node.op == Op::Reduce
-                            ? onHeldSide
-                            : b.select(b.add(Op::Equal, {held, held}), onHeldSide, node.result());
+  Exposed copySwitch(ir::Builder& b, const ir::Node& original, ir::Value* held) {
+    const ir::Node& node = *copies_.clone(b, original);
+    held = b.cast(b.reshape(held, shapeOfSides(node)), node.operands.back()->dtype());
+    auto [level, side, result] = describe_(b, node, held);
+    if (switches_.sealed.contains(&original)) level = b.add(Op::Neg, {noLevel(b, level, level->shape())});
     return {{result}, flattened(b, level), flattened(b, side)};
   }
 
@@ -210,19 +139,20 @@ class Exposer {
     return {ir::Values{built.stepsRun} + finals + wholes, levels, sides};
   }
 
-  const ir::NodeSet& switches_;
+  const Switches& switches_;
+  DescribePieces describe_;
   ir::Cloner copies_;
 };
 
 }  // namespace
 
-ir::Size countSides(const ir::Region& function, const ir::NodeSet& switches) {
+ir::Size countSides(const ir::Region& function, const Switches& switches) {
   return Exposer(switches).count(function);
 }
 
-Exposed exposeSwitches(ir::Builder& b, const ir::Region& function, const ir::NodeSet& switches,
-                       const ir::Values& arguments, ir::Value* held) {
-  return Exposer(switches).copy(b, function, arguments, held);
+Exposed exposeSwitches(ir::Builder& b, const ir::Region& function, const Switches& switches,
+                       DescribePieces describe, const ir::Values& arguments, ir::Value* held) {
+  return Exposer(switches, describe).copy(b, function, arguments, held);
 }
 
 }  // namespace kiln::frontend

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/ir/builder.h"
-#include "compiler/ir/walk.h"
+#include "compiler/frontend/evaluator/switches/finding.h"
+#include "compiler/frontend/evaluator/switches/pieces.h"
 
 /// Copies a function so that its switches can be watched and held. Each element of a switch has a *side*, a
 /// number that names the smooth piece that it is on, and a *level*, which is smooth and passes a constant
@@ -9,7 +9,8 @@
 ///
 ///     c = a < b      becomes      level = b - a;  side = a < b;  c = where(isnan(held), side, held)
 ///
-/// The level is infinite where there is none, as for `argsort`. It still depends on all that the side does.
+/// The level is infinite where there is none, as for `argsort`, and minus infinity if the switch is sealed. It
+/// still depends on all that the side does.
 namespace kiln::frontend {
 
 struct Exposed {
@@ -20,10 +21,10 @@ struct Exposed {
 };
 
 /// The length of those vectors.
-ir::Size countSides(const ir::Region& function, const ir::NodeSet& switches);
+ir::Size countSides(const ir::Region& function, const Switches& switches);
 
 /// Appends the copy, without checks. `held` is like the sides, with NaN for each that is free.
-Exposed exposeSwitches(ir::Builder& b, const ir::Region& function, const ir::NodeSet& switches,
-                       const ir::Values& arguments, ir::Value* held);
+Exposed exposeSwitches(ir::Builder& b, const ir::Region& function, const Switches& switches,
+                       DescribePieces describe, const ir::Values& arguments, ir::Value* held);
 
 }  // namespace kiln::frontend

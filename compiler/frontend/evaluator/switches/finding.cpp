@@ -1,50 +1,16 @@
 #include "compiler/frontend/evaluator/switches/finding.h"
 
-#include <unordered_map>
+#include <algorithm>
 
-#include "compiler/ir/control_flow.h"
+#include "compiler/frontend/evaluator/rules/custom_rule.h"
+#include "compiler/frontend/evaluator/switches/paths.h"
 
 namespace kiln::frontend {
 namespace {
 
 using ir::Op;
-using Edges = std::unordered_map<const ir::Value*, ir::Values>;
 
-const ir::Value* behindVariables(const ir::Value* value) {
-  while (value->producerIf(Op::Variable)) value = value->producer->operand(0);
-  return value;
-}
-
-bool areEqual(const ir::Value* a, const ir::Value* b) {
-  a = behindVariables(a);
-  b = behindVariables(b);
-  if (a == b) return true;
-  if (!a->producer || !b->producer || a->producer->op != b->producer->op) return false;
-  const ir::Node &first = *a->producer, &second = *b->producer;
-  if (first.op == Op::Constant) return first.attribute == second.attribute;
-  return (isView(first) || first.op == Op::Cast) && first.attribute == second.attribute &&
-         areEqual(first.operand(0), second.operand(0));
-}
-
-bool testsForNan(const ir::Node* node) {
-  return node && (node->op == Op::Equal || node->op == Op::NotEqual) && node->operand(0) == node->operand(1);
-}
-
-/// Whether the node picks one of the two values that it compares, as `relu` and `clip` do.
-bool picksExtreme(const ir::Node& node) {
-  const ir::Node* test = node.op == Op::Select ? node.operand(0)->producer : nullptr;
-  if (test && test->op == Op::BitOr && testsForNan(behindViews(test->operand(1))->producer))
-    test = test->operand(0)->producer;
-  if (!test || !isComparison(test->op)) return false;
-  const auto picks = [&](int then, int otherwise) {
-    return areEqual(node.operand(1), test->operand(then)) &&
-           areEqual(node.operand(2), test->operand(otherwise));
-  };
-  return picks(0, 1) || picks(1, 0);
-}
-
-/// The derivative of a kink is a jump, so kinks count in a function that takes derivatives.
-bool mayJump(const ir::Node& node, bool kinksCount) {
+bool mayJump(const ir::Node& node) {
   if (node.operands.empty() || !isFloat(node.operand(0)->dtype())) return false;
   switch (node.op) {
     case Op::Less:
@@ -63,91 +29,146 @@ bool mayJump(const ir::Node& node, bool kinksCount) {
     case Op::Equal:
     case Op::NotEqual: return !testsForNan(&node);
     case Op::Cast: return !isFloat(node.result()->dtype());
-    case Op::Abs:
-    case Op::Maximum:
-    case Op::Minimum: return kinksCount;
-    case Op::Reduce: {
-      const ir::Combiner combiner = node.get<ir::Reduction>().combiner;
-      return kinksCount && (combiner == ir::Combiner::Max || combiner == ir::Combiner::Min);
-    }
     default: return false;
   }
 }
 
-/// The ways in which a jump can pass through a node.
-std::vector<ir::Flow> pathsThrough(const ir::Node& node, bool kinksCount) {
-  if (node.op == Op::StopGradient) return {};
-  std::vector<ir::Flow> paths;
-  ir::Values sources = node.operands;
-  if (hasRule(node)) {
-    sources = std::move(sources) + capturesOf(*ir::Call::of(node).rule);
-  } else if (!node.regions.empty()) {
-    paths = flowsOf(node);
-    sources = controlsOf(node);
-  } else if (!kinksCount && picksExtreme(node)) {
-    sources.erase(sources.begin());
-  }
-  for (ir::Value* source : sources)
-    for (ir::Value* result : node.results) paths.push_back({source, result});
-  return paths;
+/// Whether the operation takes the largest or the least of some floats, with no comparison of its own.
+bool isExtreme(const ir::Node& node) {
+  if (node.operands.empty() || !isFloat(node.operand(0)->dtype())) return false;
+  const auto* reduction = std::get_if<ir::Reduction>(&node.attribute);
+  if (node.op != Op::Reduce) return node.op == Op::Abs || node.op == Op::Maximum || node.op == Op::Minimum;
+  return reduction->combiner == ir::Combiner::Max || reduction->combiner == ir::Combiner::Min;
 }
 
-ir::ValueSet reachable(const Edges& edges, ir::Values pending) {
-  ir::ValueSet reached;
-  while (!pending.empty()) {
-    const ir::Value* value = pending.back();
-    pending.pop_back();
-    const auto next = edges.find(value);
-    if (reached.insert(value).second && next != edges.end()) pending = std::move(pending) + next->second;
+/// Visits what runs with the region, which the rules of its calls do not.
+void forEachRunNode(const ir::Region& region, const std::function<void(const ir::Node&)>& visit) {
+  for (const ir::Node* node : region.nodes) {
+    visit(*node);
+    for (const ir::Region* inner : hasRule(*node) ? armsOf(*node) : node->regions) forEachRunNode(*inner, visit);
   }
-  return reached;
 }
+
+/// The derivative of a kink is a jump, so kinks are switches in a function that takes derivatives.
+bool runsDerivatives(const ir::Region& function) {
+  bool found = false;
+  forEachRunNode(function, [&](const ir::Node& node) { found |= kindOf(node.op) == ir::OpKind::Request; });
+  return found;
+}
+
+/// The operations that lie between the parameters and the results of a function.
+class Between {
+ public:
+  Between(const ir::Region& function, Passing passing) : function_(function), paths_(function, passing) {
+    std::vector<const ir::Node*> calls;
+    forEachRunNode(function, [&](const ir::Node& node) {
+      if (hasRule(node)) calls.push_back(&node);
+    });
+    needed_ = paths_.before(function.results);
+    const auto isNeeded = [&](const ir::Node* call) { return anyIn(call->results, needed_); };
+    for (auto call = calls.end(); (call = std::ranges::find_if(calls, isNeeded)) != calls.end(); calls.erase(call)) {
+      const std::optional<Equation> equation = equationOf(ir::Call::of(**call));
+      equation ? enterRoot(**call, *equation) : enterFunction(ir::Call::of(**call));
+    }
+    moving_ = paths_.after(function.parameters);
+  }
+
+  void addTo(Switches& switches, const std::function<bool(const ir::Node&)>& isSwitch) const {
+    forEachRunNode(function_, [&](const ir::Node& node) {
+      if (!isSwitch(node) || !moving_.contains(node.result()) || !needed_.contains(node.result())) return;
+      switches.all.insert(&node);
+      if (sealed_.contains(node.result())) switches.sealed.insert(&node);
+    });
+  }
+
+ private:
+  /// The search has its own copy of each operation of the equation, and so holding one would not move the root.
+  void enterRoot(const ir::Node& call, const Equation& equation) {
+    const ir::ValueSet search = paths_.before(equation.unknowns);
+    for (const ir::Value* value : paths_.before({equation.residual}, equation.unknowns)) {
+      needed_.insert(value);
+      if (!search.contains(value)) sealed_.insert(value);
+    }
+    for (ir::Value* unknown : equation.unknowns) paths_.add(call.result(), unknown);
+  }
+
+  void enterFunction(const ir::Call& call) {
+    const ir::ValueSet inside = paths_.after(call.arguments), outside = paths_.before(call.arguments);
+    const ir::ValueSet body = paths_.before(call.body->results);
+    const auto isInside = [&](const ir::Value* value) {
+      return body.contains(value) && inside.contains(value) && !outside.contains(value);
+    };
+    ir::ValueSet searches;
+    forEachRunNode(function_, [&](const ir::Node& node) {
+      if (node.op == Op::Loop && std::ranges::any_of(node.results, isInside)) searches.merge(searchOf(node));
+    });
+    for (const ir::Value* value : body) {
+      if (searches.contains(value)) continue;
+      needed_.insert(value);
+      if (isInside(value)) sealed_.insert(value);
+    }
+  }
+
+  /// What a loop computes from the floats that it carries. The decisions of a search change all the time, and
+  /// what it finds is none the less smooth.
+  ir::ValueSet searchOf(const ir::Node& loop) const {
+    ir::Values estimates = each(carriesOf(loop), &ir::Carry::current);
+    std::erase_if(estimates, [](const ir::Value* value) { return !isFloat(value->dtype()); });
+    const ir::ValueSet reached = paths_.after(estimates);
+    ir::ValueSet search;
+    forEachNode(*loop.regions[0], [&](const ir::Node& node) {
+      if (anyIn(node.results, reached)) search.insert(node.results.begin(), node.results.end());
+    });
+    return search;
+  }
+
+  const ir::Region& function_;
+  Paths paths_;
+  ir::ValueSet moving_, needed_, sealed_;
+};
 
 }  // namespace
 
-ir::NodeSet findSwitches(const ir::Region& function, bool withKinks) {
-  // A rule's own requests run only when the function is differentiated.
-  ir::NodeSet inRules;
-  bool kinksCount = withKinks;
-  forEachNode(function, [&](const ir::Node& node) {
-    kinksCount |= kindOf(node.op) == ir::OpKind::Request && !inRules.contains(&node);
-    if (!hasRule(node)) return;
-    for (const ir::Region* region : node.regions)
-      forEachNode(*region, [&](const ir::Node& inner) { inRules.insert(&inner); });
-  });
-
-  Edges readers, sources;
-  forEachNode(function, [&](const ir::Node& node) {
-    for (const auto& [from, to] : pathsThrough(node, kinksCount)) {
-      readers[from].push_back(to);
-      sources[to].push_back(from);
-    }
-  });
-  const ir::ValueSet moving = reachable(readers, function.parameters),
-                     needed = reachable(sources, function.results);
-
-  ir::NodeSet switches;
-  forEachNode(function, [&](const ir::Node& node) {
-    if (mayJump(node, kinksCount) && moving.contains(node.result()) && needed.contains(node.result()))
-      switches.insert(&node);
+Switches findSwitches(const ir::Region& function, bool withKinks) {
+  withKinks |= runsDerivatives(function);
+  Switches switches;
+  Between(function, withKinks ? Passing::JumpsAndKinks : Passing::Jumps).addTo(switches, [&](const ir::Node& node) {
+    return mayJump(node) || (withKinks && isExtreme(node));
   });
   return switches;
 }
 
+Switches findKinks(const ir::Region& function, bool withOpen) {
+  Switches kinks = findSwitches(function, false);
+  const ir::NodeSet jumps = kinks.all;
+  Between(function, Passing::Derivatives).addTo(kinks, [](const ir::Node& node) {
+    return isExtreme(node) || picksExtreme(node);
+  });
+
+  ir::NodeSet unheld = kinks.sealed;
+  forEachRunNode(function, [&](const ir::Node& node) {
+    if (node.op == Op::Loop && isUnbounded(ir::Loop::of(node).capacity))
+      forEachNode(*node.regions[0], [&](const ir::Node& inner) { unheld.insert(&inner); });
+  });
+  withOpen &= !runsDerivatives(function);
+  std::erase_if(kinks.all, [&](const ir::Node* node) {
+    return !unheld.contains(node) && (!withOpen || jumps.contains(node));
+  });
+  return kinks;
+}
+
 bool isProbeDifferentiated(const ir::Region& body) {
-  Edges readers;
+  Paths paths(body, Passing::Derivatives);
   ir::Values variables, probes;
   forEachNode(body, [&](const ir::Node& node) {
     variables = std::move(variables) + variablesOf(node);
     if (node.op == Op::Variable && node.result()->name == kProbe) probes.push_back(node.result());
-    for (const auto& [from, to] : pathsThrough(node, true))
-      if (isFloat(to->dtype())) readers[from].push_back(to);
     if (!hasRule(node)) return;
     for (const ir::Region* region : node.regions)
-      for (const ir::Value* operand : node.operands)
-        readers[operand] = std::move(readers[operand]) + region->parameters;
+      for (ir::Value* operand : node.operands)
+        for (ir::Value* parameter : region->parameters) paths.add(operand, parameter);
   });
-  return !probes.empty() && anyIn(probes, reachable(readers, variables));
+  return !probes.empty() && anyIn(probes, paths.after(variables));
 }
 
 }  // namespace kiln::frontend

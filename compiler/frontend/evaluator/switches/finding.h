@@ -6,11 +6,20 @@
 
 namespace kiln::frontend {
 
+struct Switches {
+  ir::NodeSet all;
+  /// Those in a root's equation, or in a function with a `derivative` block. No rule says how they move.
+  ir::NodeSet sealed;
+};
+
 /// The *switches* of a function: the operations on floats at which its results may jump as its parameters
-/// move. They include those in its loops and branches, but not those behind a `stop_gradient` or in the body
-/// of a call that has a rule, whose derivatives are the user's to state. `withKinks` adds those at which only
-/// a derivative of the results may jump.
-ir::NodeSet findSwitches(const ir::Region& function, bool withKinks);
+/// move. They include those in its loops and branches, but not those behind a `stop_gradient` or in the search
+/// for a value that has a rule. `withKinks` adds those at which only a derivative of the results may jump.
+Switches findSwitches(const ir::Region& function, bool withKinks);
+
+/// The operations at which a derivative of the results may jump, and which cannot be held to a side: those that
+/// are sealed, or in a loop that data ends. `withOpen` adds the kinks that `findSwitches` leaves out.
+Switches findKinks(const ir::Region& function, bool withOpen);
 
 /// The name of a value about which `isProbeDifferentiated` asks. Copies keep it, and no program can write it.
 inline constexpr std::string_view kProbe = "<probe>";
