@@ -31,6 +31,7 @@
 #include "compiler/passes/spread_names.h"
 #include "compiler/passes/stabilize.h"
 #include "compiler/passes/unroll_directions.h"
+#include "compiler/passes/widen_at_reductions.h"
 #include "compiler/schedule/cpu/pack_operands.h"
 #include "compiler/schedule/cpu/skip_masked.h"
 #include "compiler/schedule/cuda/convolve_by_products.h"
@@ -128,6 +129,7 @@ constexpr Pass kPipeline[] = {
     {"hoist-expanded", passes::hoistInvariants, Optimizing},
     {"contract-accumulations", passes::contractAccumulations, Optimizing},
     {"fuse-borders", passes::fuseBorders, Optimizing, TargetKind::Cpu},
+    {"widen-at-reductions", passes::widenAtReductions, Optimizing},
     {"replay-stretches", schedule::replayStretches, Optimizing},
     {"remove-barriers", passes::removeBarriers},
     {"order-updates", passes::orderUpdates, Optimizing},

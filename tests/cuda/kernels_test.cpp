@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "runtime/model/memory_plan.h"
 #include "tests/cuda/gpu_fixture.h"
 
 namespace kiln {
@@ -210,17 +209,6 @@ TEST_F(GpuKernels, CheckpointsAndConvolutionsObeyTheBudget) {
   EXPECT_LE(tight.stats().workspace_bytes, 12 << 10);
   EXPECT_EQ(roomy.stats().loops[0].forward_steps, 9);
   EXPECT_GT(tight.stats().loops[0].forward_steps, 9);
-}
-
-TEST_F(GpuKernels, TheGradientOfACholeskyFactorNeedsThreeMatrices) {
-  const CompiledModel model(
-      {"factor.kiln",
-       "dim N\nexport fn f(a: f64[N, N]) -> (slopes) { return grad(sum(log(diagonal(cholesky(a)))), a) }"},
-      forStandIn());
-  constexpr int64_t kOrder = 1000;
-  const runtime::MemoryPlan plan = runtime::planMemory(model.descriptor(), model.descriptor().entries[0],
-                                                       {.size = sizeof(kiln_options)}, {kOrder});
-  EXPECT_LT(plan.report.workspace_bytes, 3.1 * sizeof(double) * kOrder * kOrder);
 }
 
 TEST_F(GpuKernels, FailWithoutTheirBarriers) {

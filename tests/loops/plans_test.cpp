@@ -294,6 +294,23 @@ TEST(Workspace, DoesNotDependOnWhichSideABiasIsAdded) {
   EXPECT_EQ(leastBudget("b + x @ w"), leastBudget("x @ w + b"));
 }
 
+TEST(Workspace, HoldsNoWideCopyOfAMaskThatIsSummedTwice) {
+  const std::string text = R"(dim N
+    export fn f(x: f32[N, N]) -> (by_row, by_column) {
+      mask = x > 0.5
+      return sum(mask, 1), sum(mask, 0)
+    })";
+  for (const char* target : {"cpu", "cuda"})
+    EXPECT_LT(Planned(text, target).at({3000}).report.workspace_bytes, 2 * 3000 * 3000) << target;
+  expectResultsKept(text, {{{"N", 7}}});
+}
+
+TEST(Workspace, HoldsThreeMatricesForTheGradientOfACholeskyFactorOnAGpu) {
+  const Planned model(
+      "dim N\nexport fn f(a: f64[N, N]) -> (g) { return grad(sum(log(diagonal(cholesky(a)))), a) }", "cuda");
+  EXPECT_LT(model.at({1000}).report.workspace_bytes, 3.1 * sizeof(double) * 1000 * 1000);
+}
+
 TEST(Report, CountsTheReplaysOfEveryDerivativeOfALoop) {
   const std::string text = R"(dim T
     export fn f(xs: f64[T], w: f64[64]) -> (a, b, J) {
