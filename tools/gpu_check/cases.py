@@ -1,4 +1,4 @@
-"""What the GPU check runs: the test programs, the samples, and the benchmark's workloads."""
+"""What the GPU check runs: the test programs, the samples, very large calls, and the benchmark's workloads."""
 
 import re
 from ast import literal_eval
@@ -125,6 +125,24 @@ def samples(scale: float) -> Iterator[Case]:
     yield Case("two_devices", Path(__file__).with_name("two_devices.kiln"), [("train", rows)] * 3)
 
 
+def large_sizes(scale: float) -> Iterator[Case]:
+    """Many small rows or matrices, and a few large ones. The largest call takes 5 GB."""
+    sizes = {
+        "long_sum": [(5_000_000_000, 0)],
+        "long_table": [(70_000, 70_001)],
+        "rows": [(3_000_000, 5), (100_000, 100), (3, 1_000_003)],
+        "scatter": [(1_000_000, 31), (1_000_000, 1_000_000)],
+        "products": [(300_000, 5), (70_000, 20)],
+        "factors": [(200_000, 4), (70_000, 12), (1, 1500)],
+        "spectra": [(100_000, 3), (70_000, 10), (1, 256)],
+        "transform": [(100_000, 60), (2, 1 << 20), (1, 100_003)],
+        "filter": [(32, 112), (70_000, 4)],
+    }
+    calls: list[Call] = [(entry, {"N": n, "M": m}) for entry, pairs in sizes.items() for n, m in pairs]
+    if scale >= 1:
+        yield Case("large_sizes", Path(__file__).with_name("large_sizes.kiln"), calls, is_timed=False)
+
+
 def workloads(scale: float) -> Iterator[Case]:
     for name in WORKLOAD_NAMES:
         workload = load_workload(name)
@@ -141,4 +159,4 @@ def workloads(scale: float) -> Iterator[Case]:
 
 
 def all_cases(scale: float) -> dict[str, Case]:
-    return {case.name: case for kind in (test_programs, samples, workloads) for case in kind(scale)}
+    return {case.name: case for kind in (test_programs, samples, large_sizes, workloads) for case in kind(scale)}
