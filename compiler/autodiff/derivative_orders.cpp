@@ -15,7 +15,8 @@ void DerivativeOrders::noteExpansion(const ir::Node& request, const Activity& ac
   int order = 1;
   ir::forEachNode({.nodes = activity.nodes()}, [&](const ir::Node& node) {
     for (const ir::Value* result : node.results) {
-      if (result->id < std::ssize(orders_) && activity.isActive(result)) order = std::max(order, orders_[result->id] + 1);
+      if (result->id < std::ssize(orders_) && activity.isActive(result))
+        order = std::max(order, orders_[result->id] + 1);
     }
   });
   if (order > kMaxUnlimitedOrder) highOrderValues_ += graph_.valueCount() - std::ssize(orders_);

@@ -60,7 +60,7 @@ struct Context {
   RuleExpansion rules;
   bool hasProbes = false;  // See `_is_differentiated`.
   ProbeAnswers answers;
-  std::optional<Array> callKey;          // From which this call's random numbers derive.
+  std::optional<Array> callKey;  // From which this call's random numbers derive.
   int64_t randomSites = 0;
   Span embeddedSpan;  // The last place reached in the prelude or the library.
 

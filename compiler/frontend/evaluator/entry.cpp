@@ -113,7 +113,8 @@ void translateEntry(Program& program, const ast::Declaration& entry) {
     evaluateEntry(c, entry);
     const Orders survey = c.rules.hasCutOff || c.hasProbes ? surveyOrders(*function.body) : Orders{};
     const ir::Node* lacking = survey.missingRule;
-    answers.isDifferentiated = answers.isDifferentiated || (c.hasProbes && isProbeDifferentiated(*function.body));
+    answers.isDifferentiated =
+        answers.isDifferentiated || (c.hasProbes && isProbeDifferentiated(*function.body));
     answers.isDifferentiatedTwice |= survey.probedOrder >= 2;
     if (!lacking && answers == c.answers) return program.module().functions.push_back(std::move(function));
     if (lacking && ++depth > kMaxRuleDepth)

@@ -54,7 +54,8 @@ ir::Values withRule(Context& c, const ir::Values& values, const ir::Values& argu
 // The body of such a call has a node that reads each value of the equation. Others have no nodes.
 void noteEquation(ir::Builder& b, const ir::Node& call, const Equation& equation) {
   ir::Builder body = b.nested();
-  for (ir::Value* value : equation.unknowns + ir::Values{equation.residual}) body.add(ir::Op::Variable, {value});
+  for (ir::Value* value : equation.unknowns + ir::Values{equation.residual})
+    body.add(ir::Op::Variable, {value});
   ir::Call::of(call).body->nodes = body.region()->nodes;
 }
 

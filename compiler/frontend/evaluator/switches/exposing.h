@@ -9,8 +9,8 @@
 ///
 ///     c = a < b      becomes      level = b - a;  side = a < b;  c = where(isnan(held), side, held)
 ///
-/// The level is infinite where there is none, as for `argsort`, and minus infinity if the switch is sealed. It
-/// still depends on all that the side does.
+/// The level is infinite where there is none, as for `argsort`, and minus infinity if the switch is sealed.
+/// It still depends on all that the side does.
 namespace kiln::frontend {
 
 struct Exposed {

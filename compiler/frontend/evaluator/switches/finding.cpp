@@ -45,7 +45,8 @@ bool isExtreme(const ir::Node& node) {
 void forEachRunNode(const ir::Region& region, const std::function<void(const ir::Node&)>& visit) {
   for (const ir::Node* node : region.nodes) {
     visit(*node);
-    for (const ir::Region* inner : hasRule(*node) ? armsOf(*node) : node->regions) forEachRunNode(*inner, visit);
+    for (const ir::Region* inner : hasRule(*node) ? armsOf(*node) : node->regions)
+      forEachRunNode(*inner, visit);
   }
 }
 
@@ -66,7 +67,8 @@ class Between {
     });
     needed_ = paths_.before(function.results);
     const auto isNeeded = [&](const ir::Node* call) { return anyIn(call->results, needed_); };
-    for (auto call = calls.end(); (call = std::ranges::find_if(calls, isNeeded)) != calls.end(); calls.erase(call)) {
+    for (auto call = calls.end(); (call = std::ranges::find_if(calls, isNeeded)) != calls.end();
+         calls.erase(call)) {
       const std::optional<Equation> equation = equationOf(ir::Call::of(**call));
       equation ? enterRoot(**call, *equation) : enterFunction(ir::Call::of(**call));
     }
@@ -82,7 +84,8 @@ class Between {
   }
 
  private:
-  /// The search has its own copy of each operation of the equation, and so holding one would not move the root.
+  /// The search has its own copy of each operation of the equation, and so holding one would not move the
+  /// root.
   void enterRoot(const ir::Node& call, const Equation& equation) {
     const ir::ValueSet search = paths_.before(equation.unknowns);
     for (const ir::Value* value : paths_.before({equation.residual}, equation.unknowns)) {
@@ -132,9 +135,8 @@ class Between {
 Switches findSwitches(const ir::Region& function, bool withKinks) {
   withKinks |= runsDerivatives(function);
   Switches switches;
-  Between(function, withKinks ? Passing::JumpsAndKinks : Passing::Jumps).addTo(switches, [&](const ir::Node& node) {
-    return mayJump(node) || (withKinks && isExtreme(node));
-  });
+  Between(function, withKinks ? Passing::JumpsAndKinks : Passing::Jumps)
+      .addTo(switches, [&](const ir::Node& node) { return mayJump(node) || (withKinks && isExtreme(node)); });
   return switches;
 }
 

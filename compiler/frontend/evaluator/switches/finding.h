@@ -13,12 +13,13 @@ struct Switches {
 };
 
 /// The *switches* of a function: the operations on floats at which its results may jump as its parameters
-/// move. They include those in its loops and branches, but not those behind a `stop_gradient` or in the search
-/// for a value that has a rule. `withKinks` adds those at which only a derivative of the results may jump.
+/// move. They include those in its loops and branches, but not those behind a `stop_gradient` or in the
+/// search for a value that has a rule. `withKinks` adds those at which only a derivative of the results may
+/// jump.
 Switches findSwitches(const ir::Region& function, bool withKinks);
 
-/// The operations at which a derivative of the results may jump, and which cannot be held to a side: those that
-/// are sealed, or in a loop that data ends. `withOpen` adds the kinks that `findSwitches` leaves out.
+/// The operations at which a derivative of the results may jump, and which cannot be held to a side: those
+/// that are sealed, or in a loop that data ends. `withOpen` adds the kinks that `findSwitches` leaves out.
 Switches findKinks(const ir::Region& function, bool withOpen);
 
 /// The name of a value about which `isProbeDifferentiated` asks. Copies keep it, and no program can write it.

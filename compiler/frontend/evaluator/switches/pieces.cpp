@@ -29,7 +29,8 @@ Pieces chosenExtreme(ir::Builder& b, const ir::Node& node, ir::Value* held) {
   ir::Value* isHeld = b.add(Op::Less, {b.zeros(count->type), count});
   ir::Value* mean = b.add(Op::Div, {total, b.select(isHeld, count, b.filled(count->type, 1))});
   ir::Value* extreme = b.select(isHeld, mean, node.result());
-  return {b.add(Op::Sub, {x, spread(b, node, extreme)}), b.add(Op::Equal, {x, spread(b, node, node.result())}), extreme};
+  return {b.add(Op::Sub, {x, spread(b, node, extreme)}),
+          b.add(Op::Equal, {x, spread(b, node, node.result())}), extreme};
 }
 
 /// Where a side is free, the result means nothing.
@@ -65,7 +66,7 @@ Pieces onHeldSides(ir::Builder& b, const ir::Node& node, ir::Value* held) {
   }
 }
 
-/// Tied extremes share their weight. The level of an element is its lead over all the others.
+/// The level of an element is its lead over all the others. Tied extremes share their weight, and have none.
 Pieces mixedExtreme(ir::Builder& b, const ir::Node& node, ir::Value* held) {
   ir::Value *x = node.operand(0), *extreme = spread(b, node, node.result());
   const auto& [combiner, axes] = node.get<ir::Reduction>();
@@ -76,7 +77,7 @@ Pieces mixedExtreme(ir::Builder& b, const ir::Node& node, ir::Value* held) {
   ir::Value* last = b.filled(x->type, combiner == ir::Combiner::Max ? -kInfinity : kInfinity);
   ir::Value* second = spread(b, node, b.reduce(b.select(isExtreme, last, x), combiner, axes));
   ir::Value* isAlone = b.add(Op::Equal, {side, b.filled(x->type, 1)});
-  ir::Value* level = b.add(Op::Sub, {x, b.select(isAlone, second, extreme)});
+  ir::Value* level = b.add(Op::Sub, {x, b.select(isExtreme, b.select(isAlone, second, last), extreme)});
 
   ir::Value* pulls = ifHeld(b, held, b.add(Op::Mul, {held, b.add(Op::Sub, {x, extreme})}), b.zeros(x->type));
   return {level, side, b.add(Op::Add, {node.result(), b.sum(pulls, axes)})};
@@ -86,7 +87,8 @@ Pieces mixedExtreme(ir::Builder& b, const ir::Node& node, ir::Value* held) {
 Pieces mixed(ir::Builder& b, const ir::Node& node, ir::Value* side, ir::Value* then, ir::Value* otherwise,
              ir::Value* held) {
   ir::Value* gap = b.add(Op::Sub, {then, otherwise});
-  return {gap, side, ifHeld(b, held, b.add(Op::Add, {otherwise, b.add(Op::Mul, {held, gap})}), node.result())};
+  return {gap, side,
+          ifHeld(b, held, b.add(Op::Add, {otherwise, b.add(Op::Mul, {held, gap})}), node.result())};
 }
 
 }  // namespace
