@@ -53,6 +53,7 @@ kiln_add_library(frontend
     evaluator/switches/exposing.cpp
     evaluator/switches/finding.cpp
     evaluator/switches/paths.cpp
+    evaluator/switches/patterns.cpp
     evaluator/switches/pieces.cpp
     evaluator/unrolling.cpp
     evaluator/value.cpp

@@ -1,7 +1,7 @@
 // `_switches(f, t, y, held, kinks)` serves the library's ODE solvers. It gives `f(t, y)`, and the levels and
 // sides of its switches (switches/exposing.h), or None if it has none. It neither fails nor updates anything,
 // so it may be called at points that the solution never reaches. `_kinks(f, t, y, held, open)` does the same
-// for kinks, whose pieces it mixes.
+// for kinks, whose pieces it mixes, and `_lengths(f, t, y, held)` for lengths, which it scales.
 
 #include "compiler/frontend/evaluator/builtins/table.h"
 #include "compiler/frontend/evaluator/calls.h"
@@ -26,10 +26,10 @@ const ir::Region& trace(Context& c, const Value& function, const ir::Values& inp
   return *region;
 }
 
-Value expose(Call call, Switches (*find)(const ir::Region&, bool), bool flag, DescribePieces describe) {
+Value expose(Call call, DescribePieces describe, const std::function<Switches(const ir::Region&)>& find) {
   const ir::Values inputs{call.b.emit(call.array("t")), call.b.emit(call.array("y"))};
   const ir::Region& function = trace(call.c, call.value("f"), inputs);
-  const Switches found = find(function, flag);
+  const Switches found = find(function);
   const ir::Size count = countSides(function, found);
   if (count == 0) return ast::None{};
 
@@ -38,8 +38,15 @@ Value expose(Call call, Switches (*find)(const ir::Region&, bool), bool flag, De
   return makeList(call.b, {Array(exposed.results.front()), Array(exposed.levels), Array(exposed.sides)});
 }
 
-Value switches(Call call) { return expose(call, findSwitches, call.flag("kinks"), chosenPieces); }
-Value kinks(Call call) { return expose(call, findKinks, call.flag("open"), mixedPieces); }
+Value switches(Call call) {
+  return expose(call, chosenPieces, [&](const ir::Region& f) { return findSwitches(f, call.flag("kinks")); });
+}
+
+Value kinks(Call call) {
+  return expose(call, mixedPieces, [&](const ir::Region& f) { return findKinks(f, call.flag("open")); });
+}
+
+Value lengths(Call call) { return expose(call, scaledPieces, findLengths); }
 
 /// Whether a derivative may be taken of `x`. Derivatives come later in the program, so the answer is no until
 /// the entry is evaluated again. All such calls in an entry share one answer.
@@ -61,6 +68,7 @@ Value isDifferentiatedTwice(Call call) {
 std::vector<Builtin> switchBuiltins() {
   return {{"_switches(f, t, y, held, kinks)", switches},
           {"_kinks(f, t, y, held, open)", kinks},
+          {"_lengths(f, t, y, held)", lengths},
           {"_is_differentiated(x)", isDifferentiated},
           {"_is_differentiated_twice()", isDifferentiatedTwice}};
 }

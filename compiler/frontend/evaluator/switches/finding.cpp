@@ -4,42 +4,12 @@
 
 #include "compiler/frontend/evaluator/rules/custom_rule.h"
 #include "compiler/frontend/evaluator/switches/paths.h"
+#include "compiler/frontend/evaluator/switches/patterns.h"
 
 namespace kiln::frontend {
 namespace {
 
 using ir::Op;
-
-bool mayJump(const ir::Node& node) {
-  if (node.operands.empty() || !isFloat(node.operand(0)->dtype())) return false;
-  switch (node.op) {
-    case Op::Less:
-    case Op::LessEqual:
-    case Op::Sign:
-    case Op::Floor:
-    case Op::Ceil:
-    case Op::Round:
-    case Op::FloorDiv:
-    case Op::Mod:
-    case Op::Arctan2:
-    case Op::Argsort:
-    case Op::ArgTopK:
-    case Op::WindowArgmax:
-    case Op::DetSign: return true;
-    case Op::Equal:
-    case Op::NotEqual: return !testsForNan(&node);
-    case Op::Cast: return !isFloat(node.result()->dtype());
-    default: return false;
-  }
-}
-
-/// Whether the operation takes the largest or the least of some floats, with no comparison of its own.
-bool isExtreme(const ir::Node& node) {
-  if (node.operands.empty() || !isFloat(node.operand(0)->dtype())) return false;
-  const auto* reduction = std::get_if<ir::Reduction>(&node.attribute);
-  if (node.op != Op::Reduce) return node.op == Op::Abs || node.op == Op::Maximum || node.op == Op::Minimum;
-  return reduction->combiner == ir::Combiner::Max || reduction->combiner == ir::Combiner::Min;
-}
 
 /// Visits what runs with the region, which the rules of its calls do not.
 void forEachRunNode(const ir::Region& region, const std::function<void(const ir::Node&)>& visit) {
@@ -55,6 +25,14 @@ bool runsDerivatives(const ir::Region& function) {
   bool found = false;
   forEachRunNode(function, [&](const ir::Node& node) { found |= kindOf(node.op) == ir::OpKind::Request; });
   return found;
+}
+
+ir::NodeSet absoluteDivisors(const ir::Region& function) {
+  ir::NodeSet divisors;
+  forEachRunNode(function, [&](const ir::Node& node) {
+    if (const ir::Node* divisor = absoluteDivisor(node)) divisors.insert(divisor);
+  });
+  return divisors;
 }
 
 /// The operations that lie between the parameters and the results of a function.
@@ -147,6 +125,8 @@ Switches findKinks(const ir::Region& function, bool withOpen) {
     return isExtreme(node) || picksExtreme(node);
   });
 
+  kinks.sealed.merge(absoluteDivisors(function));  // A mix of their pieces may be 0.
+
   ir::NodeSet unheld = kinks.sealed;
   forEachRunNode(function, [&](const ir::Node& node) {
     if (node.op == Op::Loop && isUnbounded(ir::Loop::of(node).capacity))
@@ -157,6 +137,15 @@ Switches findKinks(const ir::Region& function, bool withOpen) {
     return !unheld.contains(node) && (!withOpen || jumps.contains(node));
   });
   return kinks;
+}
+
+Switches findLengths(const ir::Region& function) {
+  const ir::NodeSet divisors = absoluteDivisors(function);
+  Switches lengths;
+  Between(function, Passing::Derivatives).addTo(lengths, [&](const ir::Node& node) {
+    return isLength(node) || divisors.contains(&node);
+  });
+  return lengths;
 }
 
 bool isProbeDifferentiated(const ir::Region& body) {

@@ -22,6 +22,10 @@ Switches findSwitches(const ir::Region& function, bool withKinks);
 /// that are sealed, or in a loop that data ends. `withOpen` adds the kinks that `findSwitches` leaves out.
 Switches findKinks(const ir::Region& function, bool withOpen);
 
+/// The Euclidean lengths in a function, and each `abs` that it divides by. It may jump or bend where one is
+/// 0.
+Switches findLengths(const ir::Region& function);
+
 /// The name of a value about which `isProbeDifferentiated` asks. Copies keep it, and no program can write it.
 inline constexpr std::string_view kProbe = "<probe>";
 

@@ -1,25 +1,11 @@
 #include "compiler/frontend/evaluator/switches/paths.h"
 
+#include "compiler/frontend/evaluator/switches/patterns.h"
+
 namespace kiln::frontend {
 namespace {
 
 using ir::Op;
-
-const ir::Value* behindVariables(const ir::Value* value) {
-  while (value->producerIf(Op::Variable)) value = value->producer->operand(0);
-  return value;
-}
-
-bool areEqual(const ir::Value* a, const ir::Value* b) {
-  a = behindVariables(a);
-  b = behindVariables(b);
-  if (a == b) return true;
-  if (!a->producer || !b->producer || a->producer->op != b->producer->op) return false;
-  const ir::Node &first = *a->producer, &second = *b->producer;
-  if (first.op == Op::Constant) return first.attribute == second.attribute;
-  return (isView(first) || first.op == Op::Cast) && first.attribute == second.attribute &&
-         areEqual(first.operand(0), second.operand(0));
-}
 
 std::vector<ir::Flow> pathsThrough(const ir::Node& node, Passing passing) {
   if (node.op == Op::StopGradient) return {};
@@ -39,22 +25,6 @@ std::vector<ir::Flow> pathsThrough(const ir::Node& node, Passing passing) {
 }
 
 }  // namespace
-
-bool testsForNan(const ir::Node* node) {
-  return node && (node->op == Op::Equal || node->op == Op::NotEqual) && node->operand(0) == node->operand(1);
-}
-
-bool picksExtreme(const ir::Node& node) {
-  const ir::Node* test = node.op == Op::Select ? node.operand(0)->producer : nullptr;
-  if (test && test->op == Op::BitOr && testsForNan(behindViews(test->operand(1))->producer))
-    test = test->operand(0)->producer;
-  if (!test || !isComparison(test->op)) return false;
-  const auto picks = [&](int then, int otherwise) {
-    return areEqual(node.operand(1), test->operand(then)) &&
-           areEqual(node.operand(2), test->operand(otherwise));
-  };
-  return picks(0, 1) || picks(1, 0);
-}
 
 Paths::Paths(const ir::Region& region, Passing passing) {
   forEachNode(region, [&](const ir::Node& node) {

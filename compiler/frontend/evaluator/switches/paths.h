@@ -8,11 +8,6 @@
 /// The ways by which a jump, or a jump of a derivative, can get from one value to another.
 namespace kiln::frontend {
 
-bool testsForNan(const ir::Node* node);
-
-/// Whether the node picks one of the two values that it compares, as `relu` and `clip` do.
-bool picksExtreme(const ir::Node& node);
-
 /// What passes along a path.
 enum class Passing : uint8_t {
   Jumps,

@@ -115,6 +115,16 @@ Pieces mixedPieces(ir::Builder& b, const ir::Node& node, ir::Value* held) {
   }
 }
 
+Pieces scaledPieces(ir::Builder& b, const ir::Node& node, ir::Value* held) {
+  ir::Value *length = node.result(), *factor = held;
+  if (node.op == Op::Pow) {
+    length = b.add(Op::Sqrt, {node.operand(0)});
+    factor = b.add(Op::Pow, {b.add(Op::Mul, {held, held}), node.operand(1)});
+  }
+  return {length, b.filled(length->type, node.op == Op::Abs ? 1 : 0),
+          ifHeld(b, held, b.add(Op::Mul, {factor, node.result()}), node.result())};
+}
+
 ir::Value* flattened(ir::Builder& b, ir::Value* x) {
   return b.reshape(b.cast(x, ir::DType::F64), {elementCount(x->shape())});
 }

@@ -23,6 +23,9 @@ Pieces chosenPieces(ir::Builder& b, const ir::Node& node, ir::Value* held);
 /// changes sign where the side changes.
 Pieces mixedPieces(ir::Builder& b, const ir::Node& node, ir::Value* held);
 
+/// The level of a length is that length, and holding it multiplies it. Its side says whether it is an `abs`.
+Pieces scaledPieces(ir::Builder& b, const ir::Node& node, ir::Value* held);
+
 /// As an f64 vector.
 ir::Value* flattened(ir::Builder& b, ir::Value* x);
 
