@@ -17,6 +17,7 @@ kiln_add_library(schedule
     cuda/gpu_routines.cpp
     cuda/guard_product.cpp
     cuda/kernel_group.cpp
+    cuda/product.cpp
     cuda/residency.cpp
     cuda/transfers.cpp
     fusion/fusion.cpp

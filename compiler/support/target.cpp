@@ -3,7 +3,7 @@
 namespace kiln {
 
 /// These follow from a launch costing a few microseconds and a GPU having about a hundred multiprocessors.
-/// They are not tuned.
+/// The counts of rows and parts are the best of a few that were timed on an H100.
 Target Target::cuda() {
   Target target{TargetKind::Cuda};
   Thresholds& thresholds = target.thresholds;
@@ -14,6 +14,14 @@ Target Target::cuda() {
   thresholds.loopPartialBytes = 64 << 20;
   thresholds.largestWeightBytes = 128 << 10;
   thresholds.tilesForCache = false;
+  // A block takes a step's rows one after another, so it gets no more than give each thread an element.
+  thresholds.fewestLoopRows = 2;
+  thresholds.fewestCarriedElements = 256;
+  thresholds.ampleCarriedElements = 256;
+  // Each part of a parallel sum is a block too.
+  thresholds.mostParts = 512;
+  thresholds.partialBytes = 8 << 20;
+  thresholds.threadWork = 1 << 14;
   // One block sorts, while all of them share a pass over a table.
   thresholds.sparseSortBytes = 4096;
   return target;

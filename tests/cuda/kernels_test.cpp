@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "codegen_templates/cuda/kernel_frame.h"
 #include "tests/cuda/gpu_fixture.h"
 
 namespace kiln {
@@ -54,7 +55,23 @@ TEST_F(GpuKernels, ABatchOfRecurrencesIsSharedAmongManyBlocks) {
     return KILN_OK;
   });
   EXPECT_EQ(launches, 1);
-  EXPECT_GE(blocks, 64);
+  EXPECT_GE(blocks * kn::kBlockThreads, 4 * kRows);  // A thread for each element.
+}
+
+TEST_F(GpuKernels, ALoopInOneBlockMultipliesMatricesHoweverTheyLie) {
+  // From a depth of 16, neighbours share a sum whose terms lie side by side.
+  for (const size_t order : {15, 16, 19}) {
+    for (const char* product : {"h @ w", "h @ w.mT", "w.mT @ h"}) {
+      const std::string text = fmt::format(R"(dim T
+        export fn f(xs: f32[T, 2, {0}, {0}]) -> (h) {{
+          h, w = xs[0], xs[1] / 4
+          for x in xs {{ h = sin({1} + x) }}
+          return h
+        }})",
+                                           order, product);
+      EXPECT_LE(launchesOf(text, 9, 18 * order * order, 2 * order * order), 4) << text;
+    }
+  }
 }
 
 TEST_F(GpuKernels, LogarithmsOfPowersAreWhole) {

@@ -197,9 +197,10 @@ void CudaEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
   Product product{inMemory(node.operand(0)),        inMemory(node.operand(1)),
                   storage.place(node.result(), {}), node.result()->shape(),
                   node.operand(0)->shape().back(),  &node};
-  if (level_ == Level::Block)
-    return emitInBlock(emitProductLoops(product, nullptr, threads_, entry().declarations).body,
-                       productWork(node));
+  if (level_ == Level::Block) {
+    const auto [sweep, axes] = asSum(product, estimator());
+    return emitInBlock(emitGpuLoops(sweep, axes, threads_, entry().declarations).body, productWork(node));
+  }
   flush();
   queued_.emplace(kernelNameOf(node), std::move(product));
   queuedOrigin_ = node.origin;

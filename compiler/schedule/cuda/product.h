@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/schedule/loop_ir/view.h"
+#include "compiler/schedule/cuda/gpu_axes.h"
 
 namespace kiln::schedule {
 
@@ -16,5 +16,14 @@ struct Product {
   const ir::Size& rows() const { return shape.end()[-2]; }
   const ir::Size& columns() const { return shape.back(); }
 };
+
+/// A product as a reduction, for a lone block. That would wait for memory at every tile of a tiled product,
+/// where a reduction has many loads under way and finds the weights of a loop in its cache.
+struct SumOfProducts {
+  Sweep sweep;
+  GpuAxes axes;
+};
+
+SumOfProducts asSum(const Product& product, const Estimate& estimate);
 
 }  // namespace kiln::schedule

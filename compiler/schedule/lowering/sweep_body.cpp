@@ -60,8 +60,9 @@ ir::Origin originOf(const ir::Node* node) { return node ? node->origin : ir::Ori
 bool sumsProducts(const Sweep& sweep, const Sweep::Output& output) {
   const Sweep::Term& term = sweep.terms[output.term];
   const bool isProduct = term.op == Op::Mul || term.op == Op::GuardedMul;
+  const ir::Node* written = output.node ? output.node : term.node;
   return output.combiner == ir::Combiner::Sum && isProduct && ir::isFloat(term.dtype) &&
-         !originOf(output.node ? output.node : term.node).asWritten;
+         !(written && written->origin.asWritten);
 }
 
 /// A product that is only summed is part of a fused multiply-add, and an index may have become an address.
