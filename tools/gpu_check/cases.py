@@ -35,6 +35,9 @@ USUAL_WORKLOADS = {
     "softmax_norm",
 }
 
+# Their long calls wait for the GPU millions of times, which takes minutes.
+LONG_CHAINS = {"sampling"}
+
 # A packed input repeats after PERIOD elements, which would spoil covariances, sorted times and a graph.
 LARGEST_SIZES = {"batched_cholesky": PERIOD // (6 * 6), "cox_grad": PERIOD, "gcn_train": PERIOD // 8}
 
@@ -67,9 +70,9 @@ def read_values(words: str) -> dict[str, Any]:
 
 def test_programs(scale: float) -> Iterator[Case]:
     """Their long calls, which cannot be scaled, are left out below full size."""
-    kinds = "(?: native)?" if scale >= 1 else ""
     for source in sorted((REPOSITORY / "tests/programs").glob("*.kiln")):
         text = source.read_text()
+        kinds = "(?: native)?" if scale >= 1 and source.stem not in LONG_CHAINS else ""
         lines = re.findall(rf"^# expect{kinds}: (\w+)(.*?)->(?: fails.*|(.*))", text, re.MULTILINE)
         yield Case(
             f"test_{source.stem}",
@@ -159,4 +162,6 @@ def workloads(scale: float) -> Iterator[Case]:
 
 
 def all_cases(scale: float) -> dict[str, Case]:
-    return {case.name: case for kind in (test_programs, samples, large_sizes, workloads) for case in kind(scale)}
+    return {
+        case.name: case for kind in (test_programs, samples, large_sizes, workloads) for case in kind(scale)
+    }
