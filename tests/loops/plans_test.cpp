@@ -311,6 +311,20 @@ TEST(Workspace, HoldsThreeMatricesForTheGradientOfACholeskyFactorOnAGpu) {
   EXPECT_LT(model.at({1000}).report.workspace_bytes, 3.1 * sizeof(double) * 1000 * 1000);
 }
 
+TEST(Workspace, IsPlannedForTheGradientOfAnOdeThatSeeksAMinimumAtEachStep) {
+  // The solvers take derivatives of their own, which must not count towards the limit on its order.
+  const Planned model(R"(import "std/ode.kiln" as ode
+    import "std/optimize.kiln" as optimize
+    export fn f(p: f64) -> (g) {
+      fn slope(t, y) {
+        fn cost(x) { return (x - t + p) ** 2 }
+        return relu(optimize.lbfgs(cost, f64(0.5))) - y
+      }
+      return grad(ode.solve(slope, f64(1), [0, 2])[1], p)
+    })");
+  EXPECT_EQ(model.at({}).status, KILN_OK);
+}
+
 TEST(Report, CountsTheReplaysOfEveryDerivativeOfALoop) {
   const std::string text = R"(dim T
     export fn f(xs: f64[T], w: f64[64]) -> (a, b, J) {
