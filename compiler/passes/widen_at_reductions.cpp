@@ -1,8 +1,8 @@
 #include "compiler/passes/widen_at_reductions.h"
 
-#include <unordered_map>
+#include <algorithm>
 
-#include "compiler/ir/walk.h"
+#include "compiler/analysis/uses.h"
 #include "compiler/passes/dead_code.h"
 #include "compiler/passes/rules.h"
 
@@ -11,21 +11,16 @@ namespace kiln::passes {
 using namespace ir;
 
 void widenAtReductions(Function& function) {
-  std::unordered_map<const Value*, int> reductions;
-  ValueSet usedOtherwise(function.body->results.begin(), function.body->results.end());
-  forEachNode(*function.body, [&](const Node& node) {
-    if (node.op == Op::Reduce)
-      ++reductions[node.operand(0)];
-    else
-      usedOtherwise.insert(node.operands.begin(), node.operands.end());
-    for (const Region* region : node.regions)
-      usedOtherwise.insert(region->results.begin(), region->results.end());
-  });
+  const analysis::Uses uses(*function.body);
+  const auto isSharedByReductions = [&](const Value* value) {
+    const auto reduces = [](const Node* user) { return user && user->op == Op::Reduce; };
+    return uses.of(value).size() > 1 && std::ranges::all_of(uses.of(value), reduces);
+  };
 
   bool hasChanged = false;
   applyRule(function.graph, *function.body, [&](Builder& builder, const Node& node) -> Value* {
     const Node* cast = node.op == Op::Reduce ? node.operand(0)->producerIf(Op::Cast) : nullptr;
-    if (!cast || reductions[cast->result()] < 2 || usedOtherwise.contains(cast->result()) ||
+    if (!cast || !isSharedByReductions(cast->result()) ||
         bytesOf(cast->result()->dtype()) <= bytesOf(cast->operand(0)->dtype()))
       return nullptr;
     hasChanged = true;

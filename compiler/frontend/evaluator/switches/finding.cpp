@@ -45,10 +45,12 @@ class Between {
     });
     needed_ = paths_.before(function.results);
     const auto isNeeded = [&](const ir::Node* call) { return anyIn(call->results, needed_); };
-    for (auto call = calls.end(); (call = std::ranges::find_if(calls, isNeeded)) != calls.end();
-         calls.erase(call)) {
+    // Entering one call may show that another is needed.
+    for (auto call = std::ranges::find_if(calls, isNeeded); call != calls.end();
+         call = std::ranges::find_if(calls, isNeeded)) {
       const std::optional<Equation> equation = equationOf(ir::Call::of(**call));
       equation ? enterRoot(**call, *equation) : enterFunction(ir::Call::of(**call));
+      calls.erase(call);
     }
     moving_ = paths_.after(function.parameters);
   }

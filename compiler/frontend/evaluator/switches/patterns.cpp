@@ -65,7 +65,8 @@ bool isSumOfSquares(const ir::Value* value, int depth) {
 
 const ir::Node* absoluteFactor(const ir::Value* value, int depth) {
   const ir::Node* node = value->producer;
-  if (!node || depth == 0 || node->op == Op::Abs) return depth > 0 ? node : nullptr;
+  if (!node || depth == 0) return nullptr;
+  if (node->op == Op::Abs) return node;
   const auto isGuard = [](const ir::Value* operand) {
     return std::abs(numberIn(operand).value_or(1)) < kLargestGuard;
   };
