@@ -11,7 +11,7 @@ from threading import Timer
 import numpy as np
 from contenders import BenchmarkError, Peer
 from packed_case import Mismatch, PackedCase
-from workloads import PEERS, WORKLOAD_NAMES, Variant, Workload, load_workload, peer_of
+from workloads import PEERS, WORKLOAD_NAMES, Variant, load_workload, peer_of
 
 
 def installed_peers() -> list[str]:
@@ -28,16 +28,13 @@ def deadline(seconds: float, stop: Callable[[], None]) -> Iterator[None]:
         timer.cancel()
 
 
-def gives_answers(case: PackedCase, workload: Workload, variant: Variant, peer: Peer, timeout: float) -> bool:
-    """A peer too must give the CPU's answers. If it cannot, that is reported, but is no fault of Kiln's."""
+@contextmanager
+def reporting_failure(case: PackedCase, variant: Variant) -> Iterator[None]:
+    """A peer that fails, or does not give the CPU's answers, is no fault of Kiln's."""
     try:
-        with deadline(timeout, peer.kill):
-            results = peer.results()
-        case.compare(0, {name: results[name] for name in workload.result_names})
+        yield
     except (BenchmarkError, Mismatch) as problem:
         print(f"{case.name}: no time for {variant}: {str(problem).splitlines()[-1]}", file=sys.stderr)
-        return False
-    return True
 
 
 def time_peers(case: PackedCase, duration: float, timeout: float) -> dict[str, float]:
@@ -55,11 +52,15 @@ def time_peers(case: PackedCase, duration: float, timeout: float) -> dict[str, f
             for name in installed_peers()
             for variant in workload.variants(name)
         }
-        right = [
-            variant for variant in peers if gives_answers(case, workload, variant, peers[variant], timeout)
-        ]
+        right = []
+        for variant, peer in peers.items():
+            with reporting_failure(case, variant), deadline(timeout, peer.kill):
+                results = peer.results()
+                case.compare(0, {name: results[name] for name in workload.result_names})
+                right.append(variant)
         times: dict[str, float] = {}
         for variant in right:
-            seconds = peers[variant].median_seconds(duration)
-            times[peer_of(variant)] = min(seconds, times.get(peer_of(variant), seconds))
+            with reporting_failure(case, variant):
+                seconds = peers[variant].median_seconds(duration)
+                times[peer_of(variant)] = min(seconds, times.get(peer_of(variant), seconds))
         return times
