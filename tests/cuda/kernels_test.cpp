@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "codegen_templates/cuda/kernel_frame.h"
 #include "tests/cuda/gpu_fixture.h"
 
 namespace kiln {
@@ -55,7 +54,7 @@ TEST_F(GpuKernels, ABatchOfRecurrencesIsSharedAmongManyBlocks) {
     return KILN_OK;
   });
   EXPECT_EQ(launches, 1);
-  EXPECT_GE(blocks * kn::kBlockThreads, 4 * kRows);  // A thread for each element.
+  EXPECT_GE(blocks, 32);
 }
 
 TEST_F(GpuKernels, ALoopInOneBlockMultipliesMatricesHoweverTheyLie) {
