@@ -90,7 +90,10 @@ struct Model::Parts {
     return parts.interruption ? 1 : 0;
   }
 
-  void run(Call& call) try { instance.run(call); } catch (const std::exception&) {
+  template <class... Operands>
+  void run(Operands&... operands) try {
+    instance.run(operands...);
+  } catch (const std::exception&) {
     if (interruption) std::rethrow_exception(std::exchange(interruption, nullptr));
     throw;
   }
@@ -112,6 +115,8 @@ Model::~Model() = default;
 
 const kiln_descriptor& Model::descriptor() const { return parts_->instance.descriptor(); }
 
+std::span<const std::byte> Model::libraryBytes() const { return parts_->instance.library().bytes(); }
+
 std::vector<Tensor> Model::call(std::string_view name, std::span<const Argument> arguments) {
   const kiln_entry& entry = findEntry(descriptor(), name);
   Call call = parts_->instance.prepare(entry, gatherInputs(descriptor(), entry, arguments));
@@ -120,6 +125,11 @@ std::vector<Tensor> Model::call(std::string_view name, std::span<const Argument>
   parts_->run(call);
   for (NamedTensor& result : std::move(call).takeResults()) results.push_back(std::move(result.tensor));
   return results;
+}
+
+void Model::callUnchecked(const kiln_entry& entry, const int64_t* dims, const void* const* arguments,
+                          void* const* results) {
+  parts_->run(entry, dims, arguments, results);
 }
 
 Tensor Model::state(std::string_view name) {

@@ -34,8 +34,12 @@ Call Instance::prepare(const kiln_entry& entry, Inputs inputs) {
 }
 
 void Instance::run(Call& call) {
-  require(functions().call(model_.get(), call.entry_, call.inputs_.dims.data(), call.argumentData_.data(),
-                           call.resultData_.data()));
+  run(*call.entry_, call.inputs_.dims.data(), call.argumentData_.data(), call.resultData_.data());
+}
+
+void Instance::run(const kiln_entry& entry, const int64_t* dims, const void* const* arguments,
+                   void* const* results) {
+  require(functions().call(model_.get(), &entry, dims, arguments, results));
 }
 
 Tensor Instance::readState(const kiln_state& state) {

@@ -34,12 +34,14 @@ class Instance {
  public:
   explicit Instance(Library library, const kiln_options& options = {.size = sizeof(kiln_options)});
 
+  const Library& library() const { return library_; }
   const kiln_descriptor& descriptor() const { return library_.descriptor(); }
 
   /// Fails as a call with these dims would, if it cannot fit or its sizes are wrong.
   void checkPlan(const kiln_entry& entry, const Dims& dims);
   Call prepare(const kiln_entry& entry, Inputs inputs);
   void run(Call& call);
+  void run(const kiln_entry& entry, const int64_t* dims, const void* const* arguments, void* const* results);
   void releaseWorkspace() { functions().release_workspace(model_.get()); }
 
   Tensor readState(const kiln_state& state);

@@ -106,6 +106,9 @@ Library::Library(const std::string& path) {
     throw badInput(path, "it has version {} of Kiln's ABI, and this Kiln has version {}; build it again",
                    descriptor_->abi_version, KILN_ABI_VERSION);
   }
+  size_ = file->size();
+  mapping_ = file->map(0, size_);
+  if (!mapping_) throw Error(Fault::Memory, "{}: out of memory while loading it", path);
 }
 
 bool isLibrary(const std::string& path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "runtime/include/kiln/abi.h"
@@ -13,10 +14,14 @@ class Library {
   explicit Library(const std::string& path);
 
   const kiln_descriptor& descriptor() const { return *descriptor_; }
+  /// The file as it was loaded, even if it has since been deleted or replaced.
+  std::span<const std::byte> bytes() const { return {mapping_.get(), size_}; }
 
  private:
   std::shared_ptr<void> handle_;
   const kiln_descriptor* descriptor_;
+  std::shared_ptr<std::byte> mapping_;  // Takes no memory until it is read, and no file descriptor.
+  size_t size_;
 };
 
 /// Whether `path` is named like a shared library, or is a library of either kind.

@@ -71,12 +71,17 @@ class Model {
 
   /// Lists the entries, their types, and the params and state.
   const kiln_descriptor& descriptor() const;
+  /// The bytes of the library's file, even if that has since been deleted or built again.
+  std::span<const std::byte> libraryBytes() const;
 
   /// Gives the results in the order of the signature. Dims are bound from the arguments' shapes.
   std::vector<Tensor> call(std::string_view entry, std::span<const Argument> arguments);
   std::vector<Tensor> call(std::string_view entry, std::initializer_list<Argument> arguments = {}) {
     return call(entry, std::span(arguments));
   }
+  /// The `call` of kiln/abi.h, for one of the descriptor's entries. It trusts the caller with every size.
+  void callUnchecked(const kiln_entry& entry, const int64_t* dims, const void* const* arguments,
+                     void* const* results);
 
   /// A copy of a param or state, by its dotted name.
   Tensor state(std::string_view name);
