@@ -5,6 +5,7 @@ find_package(nanobind REQUIRED CONFIG HINTS "${nanobind_hint}")
 
 nanobind_add_module(kiln_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN kiln
   native/arrays.cpp
+  native/bound_call.cpp
   native/entry.cpp
   native/module.cpp
   native/shared_model.cpp)
@@ -21,9 +22,11 @@ set_target_properties(kiln_python PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 # With the sources linked beside the module, this folder is a place to import the package from.
 set(package "${CMAKE_CURRENT_BINARY_DIR}/kiln")
 set_target_properties(kiln_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY "$<1:${package}>")
-file(MAKE_DIRECTORY "${package}")
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/kiln" kiln/*.py kiln/*.pyi kiln/py.typed)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/kiln"
+     kiln/*.py kiln/*.pyi kiln/py.typed)
 foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH subpackage)
+  file(MAKE_DIRECTORY "${package}/${subpackage}")
   file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/kiln/${source}" "${package}/${source}" SYMBOLIC)
 endforeach()
 

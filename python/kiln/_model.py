@@ -2,6 +2,7 @@
 
 import json
 import os
+import tempfile
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -55,8 +56,9 @@ class Model:
     several as a named tuple. An entry hides the method of its name: write `kiln.Model.save(model, path)` then.
     """
 
-    def __init__(self, instance: _native.Instance) -> None:
+    def __init__(self, instance: _native.Instance, options: _native.OpenOptions) -> None:
         self.__instance = instance
+        self.__options = options
         self.__entries = {entry.name: entry for entry in instance.entries()}
         self.__state = State(instance)
         self.entries: Mapping[str, _native.Entry] = self.__entries
@@ -70,6 +72,10 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<kiln.Model {'; '.join(entry.signature for entry in self.__entries.values())}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # It carries the code itself: the files that it came from may have changed, or be on another machine.
+        return _unpickle, (self.__instance.library_bytes(), self.__options, self.__instance.read_all_state())
 
     @property
     def state(self) -> State:
@@ -117,3 +123,12 @@ class Model:
     def release_workspace(self) -> None:
         """Frees the memory that is kept between calls. The next call takes it again."""
         self.__instance.release_workspace()
+
+
+def _unpickle(library: bytes, options: _native.OpenOptions, state: Mapping[str, Any]) -> Model:
+    with tempfile.NamedTemporaryFile(prefix="kiln-", suffix=".so") as file:
+        file.write(library)
+        file.flush()
+        instance = _native.load(file.name, options)
+    State(instance).update(state)
+    return Model(instance, options)

@@ -38,6 +38,7 @@ def compile(
     text = source if isinstance(source, str) and _is_text(source) else None
     if text is None:
         os.stat(source)
+    options = open_options(memory_budget, threads, seed, devices, synchronize)
     instance = _native.compile(
         path=source if text is None else _NAME_OF_TEXT,
         text=text,
@@ -50,9 +51,9 @@ def compile(
         cuda_architectures=name_list(cuda_architectures),
         tf32=bool(tf32),
         flush_subnormals=bool(flush_subnormals),
-        open=open_options(memory_budget, threads, seed, devices, synchronize),
+        open=options,
     )
-    return _model_of(instance, weights, seed)
+    return _with_weights(Model(instance, options), weights, seed)
 
 
 def load(
@@ -72,16 +73,15 @@ def load(
     {"left": "cuda:0"}. `synchronize` waits for each GPU kernel, so that a fault names its line.
     """
     os.stat(library)
-    instance = _native.load(library, open_options(memory_budget, threads, seed, devices, synchronize))
-    return _model_of(instance, weights, seed)
+    options = open_options(memory_budget, threads, seed, devices, synchronize)
+    return _with_weights(Model(_native.load(library, options), options), weights, seed)
 
 
 def _is_text(source: str) -> bool:
     return ("\n" in source or "export fn" in source) and not os.path.exists(source)
 
 
-def _model_of(instance: _native.Instance, weights: FilePath | None, seed: int | None) -> Model:
-    model = Model(instance)
+def _with_weights(model: Model, weights: FilePath | None, seed: int | None) -> Model:
     if weights is not None:
         is_seeded = seed is not None and _RANDOM_STREAM in model.state
         stream = {_RANDOM_STREAM: model.state[_RANDOM_STREAM].copy()} if is_seeded else {}

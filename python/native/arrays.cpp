@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
+
 // Arrays go in and out through NumPy's own API, since DLPack would double the cost of a small call.
 #define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
 #include <numpy/ndarrayobject.h>
@@ -14,8 +16,10 @@ namespace {
 using runtime::Encoding;
 using runtime::HostArray;
 
-/// By DType.
-constexpr int kTypeNumbers[] = {NPY_BOOL, NPY_UINT8, NPY_INT32, NPY_INT64, NPY_FLOAT32, NPY_FLOAT64};
+int typeNumberOf(DType dtype) {
+  static constexpr int kByDType[] = {NPY_BOOL, NPY_UINT8, NPY_INT32, NPY_INT64, NPY_FLOAT32, NPY_FLOAT64};
+  return kByDType[static_cast<size_t>(dtype)];
+}
 
 std::optional<Encoding> encodingOf(PyArrayObject* array) {
   Encoding encoding{.size = static_cast<size_t>(PyArray_ITEMSIZE(array)),
@@ -81,7 +85,7 @@ Tensor Lender::borrow(nb::handle value, DType dtype, std::string_view name) {
 }
 
 nb::object toNumpy(Tensor tensor) {
-  const int type = kTypeNumbers[static_cast<size_t>(tensor.dtype())];
+  const int type = typeNumberOf(tensor.dtype());
   void* elements = tensor.bytes().data();
   const Shape& shape = tensor.shape();
   if (shape.empty()) {
@@ -94,6 +98,21 @@ nb::object toNumpy(Tensor tensor) {
                     [](void* owned) noexcept { delete static_cast<Tensor*>(owned); });
   PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr());
   return array;
+}
+
+void* elementsIfExactly(const ArrayType& type, nb::handle value) {
+  if (!PyArray_CheckExact(value.ptr())) return nullptr;
+  auto* array = reinterpret_cast<PyArrayObject*>(value.ptr());
+  const bool fits = PyArray_TYPE(array) == typeNumberOf(type.dtype) && PyArray_ISCARRAY_RO(array) &&
+                    std::ranges::equal(std::span(PyArray_DIMS(array), PyArray_NDIM(array)), type.shape);
+  return fits ? PyArray_DATA(array) : nullptr;
+}
+
+std::pair<nb::object, void*> newArray(const ArrayType& type) {
+  const int rank = static_cast<int>(type.shape.size());
+  nb::object array = own(PyArray_SimpleNew(rank, type.shape.data(), typeNumberOf(type.dtype)));
+  void* elements = PyArray_DATA(reinterpret_cast<PyArrayObject*>(array.ptr()));
+  return {std::move(array), elements};
 }
 
 void importNumpy() {

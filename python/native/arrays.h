@@ -25,6 +25,17 @@ class Lender {
 /// A NumPy array that shares the tensor's memory, or a NumPy scalar.
 nb::object toNumpy(Tensor tensor);
 
+struct ArrayType {
+  DType dtype;
+  Shape shape;
+};
+
+/// The elements of a NumPy array that an entry can read as it is. Null for any other value.
+void* elementsIfExactly(const ArrayType& type, nb::handle value);
+
+/// A NumPy array, and its elements, which are not set.
+std::pair<nb::object, void*> newArray(const ArrayType& type);
+
 /// Must come before any of the above.
 void importNumpy();
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "python/native/arrays.h"
+#include "python/native/bound_call.h"
 #include "python/native/shared_model.h"
 
 namespace kiln::python {
@@ -14,6 +15,9 @@ class Entry {
   const char* signature() const { return entry_->signature; }
 
   nb::object call(const nb::args& positional, const nb::kwargs& named) const;
+  nb::object bind(const nb::list& cells, const nb::callable& otherwise) const {
+    return bindCall(model_, *entry_, cells, otherwise);
+  }
 
  private:
   struct Parameter {

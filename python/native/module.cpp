@@ -33,7 +33,12 @@ void translateException(const std::exception_ptr& thrown, void* /*payload*/) try
 void bindOptions(nb::module_& module) {
   nb::class_<OpenOptions>(module, "OpenOptions")
       .def(nb::init<uint64_t, int, uint64_t, std::string, bool>(), "memory_budget"_a, "threads"_a, "seed"_a,
-           "devices"_a, "synchronize"_a);
+           "devices"_a, "synchronize"_a)
+      .def("__reduce__", [](const OpenOptions& options) {
+        return nb::make_tuple(nb::type<OpenOptions>(),
+                              nb::make_tuple(options.memoryBudget, options.threads, options.seed,
+                                             options.devices, options.synchronize));
+      });
   module.def("parse_size", runtime::parseSize);
 }
 
@@ -72,6 +77,18 @@ std::vector<Entry> listEntries(const std::shared_ptr<SharedModel>& model) {
   return entries;
 }
 
+/// In one turn, so that no other thread's call comes between two of them.
+nb::dict readAllState(SharedModel& shared) {
+  const std::vector<std::string> names = runtime::namesOf(runtime::statesOf(shared.constant().descriptor()));
+  std::vector<Tensor> values;
+  shared.read([&](Model& model) {
+    for (const std::string& name : names) values.push_back(model.state(name));
+  });
+  nb::dict state;
+  for (size_t i = 0; i < names.size(); ++i) state[nb::cast(names[i])] = toNumpy(std::move(values[i]));
+  return state;
+}
+
 void writeState(SharedModel& shared, std::string_view name, nb::handle value) {
   const kiln_state& state = runtime::findState(shared.constant().descriptor(), name);
   Lender lender;
@@ -82,6 +99,12 @@ void writeState(SharedModel& shared, std::string_view name, nb::handle value) {
 void bindInstance(nb::module_& module) {
   nb::class_<SharedModel>(module, "Instance")
       .def("entries", listEntries)
+      .def("library_bytes",
+           [](const SharedModel& shared) {
+             const std::span<const std::byte> bytes = shared.constant().libraryBytes();
+             return nb::bytes(bytes.data(), bytes.size());
+           })
+      .def("read_all_state", readAllState)
       .def("state_names",
            [](const SharedModel& shared) {
              return runtime::namesOf(runtime::statesOf(shared.constant().descriptor()));
@@ -114,6 +137,7 @@ void bindEntry(nb::module_& module) {
       .def_prop_ro("name", &Entry::name)
       .def_prop_ro("signature", &Entry::signature)
       .def("__call__", &Entry::call)
+      .def("bind", &Entry::bind, "cells"_a, "otherwise"_a)
       .def("__repr__", [](const Entry& entry) { return fmt::format("<kiln.Entry {}>", entry.signature()); });
 }
 

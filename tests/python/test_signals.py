@@ -21,6 +21,11 @@ export fn spin(dim T) -> (y) {
   for t in range(T) { y = cos(y) }
   return y
 }
+export fn spin_for_hours() -> (y) {
+  y = 1.0
+  for t in range(10000000000000) { y = cos(y) }
+  return y
+}
 """
 ENDLESS = 10**13
 
@@ -54,6 +59,11 @@ def test_ctrl_c_ends_a_call_and_changes_nothing(model: kiln.Model) -> None:
     assert model.state["calls"] == 0
     assert model.spin(0) == 1
     assert model.state["calls"] == 1
+
+
+def test_ctrl_c_ends_a_bound_call(model: kiln.Model) -> None:
+    with pytest.raises(KeyboardInterrupt), every_few_milliseconds(press_ctrl_c):
+        model.spin_for_hours.bind([], pytest.fail)()
 
 
 def test_a_call_goes_on_until_a_handler_raises(model: kiln.Model, tmp_path: Path) -> None:
