@@ -1,8 +1,6 @@
-find_package(Python REQUIRED COMPONENTS Interpreter)
-
-# kiln_add_pytest(NAME FILE) runs one file of tests against the package in the build tree.
+# kiln_add_pytest(NAME FILE [OPTION...]) runs one file of tests against the package in the build tree.
 function(kiln_add_pytest name file)
-  add_test(NAME ${name} COMMAND "${Python_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider
+  add_test(NAME ${name} COMMAND "${Python_EXECUTABLE}" -B -m pytest -q -p no:cacheprovider ${ARGN}
                                 "${CMAKE_CURRENT_SOURCE_DIR}/${file}")
   set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python" "KILN_BUILD_FOLDER=${PROJECT_BINARY_DIR}"
                   "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}")
@@ -10,7 +8,9 @@ function(kiln_add_pytest name file)
 endfunction()
 
 kiln_add_pytest(Python.Calls test_calls.py)
+kiln_add_pytest(Python.BoundCalls test_bound_calls.py)
 kiln_add_pytest(Python.Models test_models.py)
+kiln_add_pytest(Python.Pickling test_pickling.py)
 kiln_add_pytest(Python.Process test_process.py)
 kiln_add_pytest(Python.Signals test_signals.py)
 kiln_add_pytest(Python.LittleMemory test_little_memory.py)
