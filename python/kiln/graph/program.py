@@ -1,0 +1,74 @@
+"""Kiln source, with the data that it needs."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._model import Model
+from .._opening import compile
+from .._settings import FilePath
+from .tensor import NUMPY_DTYPES, Constant, spell
+
+STORED_NAME = r"\bdata\d+\b"
+_MOST_LITERALS = 36  # A larger constant is a weight, so that the source stays short and serves other data.
+
+
+class Program:
+    """Its large constants are `state`s, which each instance must be given before its first call."""
+
+    def __init__(self) -> None:
+        self._declarations: dict[str, None] = {}
+        self._constants: dict[str, Constant] = {}
+        self._entries: list[str] = []
+
+    @property
+    def source(self) -> str:
+        data = "\n".join(
+            f"state {name}: {x.type}"
+            if x.size > _MOST_LITERALS
+            else f"const {name} = array({spell(x.value.tolist())}, {x.dtype})"
+            for name, x in self._used().items()
+        )
+        declarations = sorted(self._declarations, key=lambda text: not text.startswith("import"))
+        return "\n\n".join(filter(None, [*declarations, data, *self._entries])) + "\n"
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        large = {name: x for name, x in self._used().items() if x.size > _MOST_LITERALS}
+        return {name: np.asarray(x.value, NUMPY_DTYPES[x.dtype]) for name, x in large.items()}
+
+    def open(self, **options: Any) -> Model:
+        """Compiles it, with the options of `kiln.compile`."""
+        model = compile(self.source, **options)
+        model.state.update(self.weights)
+        return model
+
+    def save(self, path: FilePath) -> None:
+        """Writes the source, and any weights beside it as an .npz file."""
+        Path(path).write_text(self.source, encoding="utf-8")
+        if weights := self.weights:
+            np.savez(Path(path).with_suffix(".npz"), **weights)
+
+    def declare(self, declaration: str) -> None:
+        self._declarations[declaration] = None
+
+    def add_entry(self, text: str) -> None:
+        self._entries.append(text)
+
+    def store(self, constant: Constant) -> str:
+        for name, other in self._constants.items():
+            if other.type == constant.type and _have_same_bits(other.value, constant.value):
+                return name
+        name = f"data{len(self._constants)}"
+        self._constants[name] = constant
+        return name
+
+    def _used(self) -> dict[str, Constant]:
+        names = {name for entry in self._entries for name in re.findall(STORED_NAME, entry)}
+        return {name: constant for name, constant in self._constants.items() if name in names}
+
+
+def _have_same_bits(a: Any, b: Any) -> bool:
+    return bool(a.dtype == b.dtype and np.array_equal(a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")))

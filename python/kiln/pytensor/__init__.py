@@ -1,0 +1,12 @@
+"""Importing this gives PyTensor the mode "KILN"."""
+
+from ._version import require_recent_pytensor
+
+require_recent_pytensor()
+
+from ..graph.program import Program
+from ._export import translate
+from ._mode import KilnLinker, mode
+from ._pieces import FallbackWarning
+
+__all__ = ["FallbackWarning", "KilnLinker", "Program", "mode", "translate"]

@@ -1,0 +1,91 @@
+"""The linker and the mode, and their place in PyTensor's registries."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from pytensor.compile import mode as modes
+from pytensor.compile import rewriting
+from pytensor.graph.rewriting.db import RewriteDatabaseQuery
+from pytensor.link.basic import Container, LocalLinker
+from pytensor.link.utils import map_storage
+from pytensor.scan.rewriting import inner_graph
+from pytensor.tensor import optimize
+from pytensor.tensor.rewriting.optimize import jit_rewrite_optimize_inner_graph
+
+from .._settings import open_options
+from . import operators  # noqa: F401 - It fills the table.
+from ._pieces import Runner
+
+
+class KilnLinker(LocalLinker):  # type: ignore[misc]
+    required_rewrites = ("minimum_compile", "kiln", "lazy_ifelse")
+    # Kiln fuses, works in place and moves work out of loops by itself, and does better on the plain graph.
+    incompatible_rewrites = (
+        "BlasOpt",
+        "cxx_only",
+        "fusion",
+        "inplace",
+        "local_careduce_fusion",
+        "local_uint_constant_indices",
+        "reuse_decomposition_multiple_solves",
+        "scan",
+    )
+
+    def __init__(self, **options: Any) -> None:
+        """`options` are those of `kiln.compile`."""
+        super().__init__(allow_gc=True)
+        self.options = options
+        self.fgraph: Any = None
+
+    def __repr__(self) -> str:
+        return f"KilnLinker({', '.join(f'{name}={value!r}' for name, value in self.options.items())})"
+
+    def accept(self, fgraph: Any, no_recycling: Any = None, profile: Any = None) -> "KilnLinker":
+        linker: KilnLinker = self.clone()
+        linker.fgraph = fgraph
+        return linker
+
+    def make_all(self, input_storage: Any = None, output_storage: Any = None, storage_map: Any = None) -> Any:
+        fgraph = self.fgraph
+        nodes = fgraph.toposort()
+        inputs, outputs, storage_map = map_storage(fgraph, nodes, input_storage, output_storage, storage_map)
+        thunk: Any = _make_thunk(Runner(fgraph, self.options), inputs)
+        thunk.allow_gc, thunk.storage_map = self.allow_gc, storage_map
+        return (
+            thunk,
+            [Container(variable, cell) for variable, cell in zip(fgraph.inputs, inputs)],
+            [Container(variable, cell, readonly=True) for variable, cell in zip(fgraph.outputs, outputs)],
+            [thunk],
+            nodes[-1:],
+        )
+
+
+def _make_thunk(runner: Runner, cells: Sequence[list[Any]]) -> Callable[[], list[Any]]:
+    """While the shapes stay the same, a graph of one piece is called with no work in Python."""
+    cell_of = dict(zip(runner.inputs, cells))
+
+    def dispatch() -> list[Any]:
+        nonlocal current
+        outputs, piece = runner.run([cell[0] for cell in cells])
+        if piece and piece.model:
+            current = piece.model.call.bind([cell_of[variable] for variable in piece.arguments], dispatch)
+        else:
+            current = dispatch
+        return outputs
+
+    current: Callable[[], list[Any]] = dispatch
+    return lambda: current()  # noqa: PLW0108 - It changes.
+
+
+def mode(*, memory_budget: float | str | None = None, threads: int | None = None, **options: Any) -> Any:
+    """A mode for `pytensor.function`, with the options of `kiln.compile`. "KILN" is the one without any."""
+    open_options(memory_budget, threads, None, None, False)  # Refuses a bad one now, not at the first call.
+    linker = KilnLinker(memory_budget=memory_budget, threads=threads, **options)
+    return modes.Mode(linker, RewriteDatabaseQuery(include=["fast_run"]))
+
+
+inner_graph.rewrite_scan_inner_graph.register(KilnLinker, inner_graph.functional_rewrite_scan_inner_graph)
+rewriting.rewrite_ofg_inner_graph.register(KilnLinker, rewriting.functional_rewrite_ofg_inner_graph)
+optimize.rewrite_optimize_inner_graph.register(KilnLinker, jit_rewrite_optimize_inner_graph)
+modes.register_linker("kiln", KilnLinker())
+modes.register_mode("KILN", mode())

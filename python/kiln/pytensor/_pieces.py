@@ -1,0 +1,226 @@
+"""A graph runs as compiled pieces, with the nodes that Kiln cannot compile performed between them.
+
+Most graphs are one piece. Each is compiled at the first call that reaches it, for that call's shapes.
+"""
+
+import copy
+import warnings
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from pytensor.graph import basic
+from pytensor.graph.op import HasInnerGraph
+from pytensor.scalar import ScalarType
+from pytensor.scan.op import Scan
+
+from .._errors import InputError
+from .._model import Model
+from ..graph.program import Program
+from ..graph.ragged import Ragged
+from ..graph.tensor import NUMPY_DTYPES, Constant, Tensor, Unsupported
+from ..graph.writer import Writer
+from ._guards import Guard, all_hold
+from ._perform import Performer
+from ._translator import Dynamic, Frame, Translator, is_dense, name_cause
+from .operators.indexing import WrongLength
+
+Values = dict[Any, Any]  # By PyTensor's variable.
+
+_MOST_PIECES = 32  # That a stage keeps open. Others are in Kiln's cache.
+# Shapes that change at every call must not cost a compilation each. So after a stage has had a few, a new one
+# is performed until it has come up often enough.
+_EAGER_PIECES = 8
+_CALLS_WORTH_COMPILING = 20
+
+
+class FallbackWarning(UserWarning):
+    """A node runs in Python, since Kiln cannot compile it."""
+
+
+@dataclass
+class Piece:
+    signature: tuple[Any, ...]
+    guards: Sequence[Guard] = ()
+    model: Model | None = None
+    arguments: Sequence[Any] = ()
+    results: Mapping[Any, Tensor] = field(default_factory=dict)  # A ragged one is followed by its length.
+    constants: Values = field(default_factory=dict)
+    failures: Mapping[str, Exception] = field(default_factory=dict)
+    refused: Mapping[Any, str | None] = field(default_factory=dict)  # Nodes to perform afterwards, and why.
+    next: "Stage | None" = None
+
+    def run(self, values: Values) -> None:
+        values.update({variable: copy.copy(value) for variable, value in self.constants.items()})
+        if self.model is None:
+            return
+        try:
+            found = self.model.call(*(values[variable] for variable in self.arguments))
+        except InputError as error:
+            if messages := [message for message in self.failures if message in str(error)]:
+                failure = self.failures[max(messages, key=len)]
+                raise type(failure)(*failure.args) from None
+            raise
+        arrays = iter(found if isinstance(found, tuple) else [found])
+        for variable, x in self.results.items():
+            array = next(arrays)
+            values[variable] = _as_stored(variable, array[: next(arrays)] if isinstance(x, Ragged) else array)
+
+
+class Stage:
+    """The nodes that are left, from some point of a call on."""
+
+    def __init__(self, runner: "Runner", nodes: Sequence[Any]) -> None:
+        self._runner, self._nodes = runner, nodes
+        made = {output for node in nodes for output in node.outputs}
+        read = dict.fromkeys(variable for node in nodes for variable in node.inputs)
+        self.inputs = [x for x in read if x not in made and not isinstance(x, basic.Constant)]
+        self._pieces: list[Piece] = []  # The latest first.
+        self._misses: Counter[tuple[Any, ...]] = Counter()
+        self._has_loops = any(_holds_loop(node.op) for node in nodes)
+        self._is_careful = False
+
+    def run(self, values: Values) -> Piece:
+        piece = self._piece_for(values)
+        try:
+            piece.run(values)
+        except WrongLength:
+            self._is_careful, self._pieces = True, []
+            return self.run(values)
+        return piece
+
+    def _piece_for(self, values: Values) -> Piece:
+        signature = tuple(getattr(values[x], "shape", ()) for x in self.inputs)
+        pieces = self._pieces
+        piece = next((p for p in pieces if p.signature == signature and all_hold(p.guards, values)), None)
+        if pieces and piece is pieces[0]:
+            return piece
+        if piece is None and len(pieces) >= _EAGER_PIECES and not self._has_loops:
+            self._misses[signature] += 1
+            if self._misses[signature] < _CALLS_WORTH_COMPILING:
+                return Piece(signature, refused=dict.fromkeys(self._nodes))
+            del self._misses[signature]
+        # Only one workspace is kept, so that the budget holds for them all.
+        if pieces and pieces[0].model:
+            pieces[0].model.release_workspace()
+        piece = piece or self._compile(signature, values)
+        self._pieces = [piece, *(other for other in pieces if other is not piece)][:_MOST_PIECES]
+        return piece
+
+    def _compile(self, signature: tuple[Any, ...], values: Values) -> Piece:
+        program = Program()
+        writer, frame = Writer(program), Frame(self._nodes, self._runner.outputs)
+        translator = Translator(writer, frame, self._is_careful)
+        arguments = translator.declare_all({x: values[x] for x in self.inputs})
+        refused, later = self._translate(translator, values)
+
+        left = {None, *refused, *later}
+        made = dict.fromkeys(x for node in self._nodes if node not in left for x in node.outputs)
+        wanted = {
+            variable: frame.tensors[variable]
+            for variable in [*self._runner.outputs, *made]
+            if variable in made and not left.isdisjoint(frame.readers[variable])
+        }
+        piece = Piece(signature, translator.guards, None, list(arguments), failures=translator.failures)
+        if translator.failures or not all(isinstance(x, Constant) for x in wanted.values()):
+            piece.results = {variable: x for variable, x in wanted.items() if x.dtype}
+        piece.constants = {v: _as_stored(v, x.value) for v, x in wanted.items() if v not in piece.results}
+        piece.refused, piece.next = refused, self._runner.stage_for(later)
+        if piece.results or translator.failures:
+            parts = [p for x in piece.results.values() for p in (x.parts if isinstance(x, Ragged) else [x])]
+            writer.export("call", list(arguments.values()), {f"y{at}": x for at, x in enumerate(parts)})
+            piece.model = program.open(**self._runner.options)
+        return piece
+
+    def _translate(self, translator: Translator, values: Values) -> tuple[dict[Any, str | None], list[Any]]:
+        """Writes every node that it can. Gives those to perform next, and those that must wait."""
+        refused: dict[Any, str | None] = {}
+        later: list[Any] = []
+        missing: set[Any] = set()
+        for node in self._nodes:
+            if missing.isdisjoint(node.inputs):
+                try:
+                    translator.node(node)
+                    continue
+                except Unsupported as reason:
+                    # What this piece computes is an argument of the next, and can then decide a shape.
+                    is_waiting = isinstance(reason, Dynamic) and any(
+                        x not in values and not isinstance(translator.tensor(x), Constant) for x in node.inputs
+                    )
+                    if not is_waiting:
+                        refused[node] = name_cause(node, reason)
+            if node not in refused:
+                later.append(node)
+            missing.update(node.outputs)
+        return refused, later
+
+
+class Runner:
+    """Runs one function. `options` are those of `kiln.compile`."""
+
+    def __init__(self, fgraph: Any, options: Mapping[str, Any]) -> None:
+        self.inputs, self.outputs, self.options = fgraph.inputs, fgraph.outputs, options
+        self._stages: dict[tuple[Any, ...], Stage] = {}
+        self._performers: dict[Any, Performer] = {}
+        self._warned: set[str | None] = {None}
+        self._nodes = fgraph.toposort()
+        self._first = self.stage_for(self._nodes)
+        variables = [*fgraph.outputs, *(x for node in self._nodes for x in node.inputs)]
+        self._constants = {x: x.data for x in variables if isinstance(x, basic.Constant)}
+
+    def stage_for(self, nodes: Sequence[Any]) -> Stage | None:
+        key = tuple(nodes)
+        if key and key not in self._stages:
+            self._stages[key] = Stage(self, key)
+        return self._stages.get(key)
+
+    def run(self, arguments: Sequence[Any]) -> tuple[list[Any], Piece | None]:
+        """The outputs; and the piece, if one entry gave them all just as they are."""
+        values = self._constants | dict(zip(self.inputs, arguments))
+        stage, pieces = self._first, []
+        while stage:
+            pieces.append(stage.run(values))
+            for node, reason in pieces[-1].refused.items():
+                self._perform(node, reason, values)
+            stage = pieces[-1].next
+        return [values[x] for x in self.outputs], pieces[0] if len(pieces) == 1 and self._is_whole(pieces[0]) else None
+
+    def _perform(self, node: Any, reason: str | None, values: Values) -> None:
+        if node not in self._performers:
+            self._performers[node] = Performer(node)
+        inputs = [values[x] for x in node.inputs]
+        values.update(zip(node.outputs, self._performers[node](inputs)))
+        if reason not in self._warned:
+            self._warned.add(reason)
+            warnings.warn(f"Kiln cannot compile {reason}, so it runs in Python", FallbackWarning, stacklevel=6)
+
+    def _is_whole(self, piece: Piece) -> bool:
+        return (
+            piece.model is not None
+            and not piece.guards
+            and not piece.refused
+            and len(piece.arguments) == len(piece.signature)
+            and list(piece.results) == list(self.outputs)
+            and all(_is_plain(variable, x) for variable, x in piece.results.items())
+        )
+
+
+def _as_stored(variable: Any, value: Any) -> Any:
+    if not is_dense(variable):
+        return value
+    array = np.asarray(value, variable.type.dtype)
+    return array[()] if isinstance(variable.type, ScalarType) else array
+
+
+def _is_plain(variable: Any, x: Tensor) -> bool:
+    """Whether the entry's result needs no conversion."""
+    is_array = not isinstance(variable.type, ScalarType) and not isinstance(x, Ragged)
+    return is_array and variable.type.dtype == NUMPY_DTYPES[x.dtype]
+
+
+def _holds_loop(op: Any) -> bool:
+    if isinstance(op, Scan):
+        return True
+    return isinstance(op, HasInnerGraph) and any(_holds_loop(node.op) for node in op.fgraph.toposort())
