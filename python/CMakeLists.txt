@@ -8,6 +8,7 @@ nanobind_add_module(kiln_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN kiln
   native/bound_call.cpp
   native/entry.cpp
   native/module.cpp
+  native/nutpie_callbacks.cpp
   native/shared_model.cpp)
 kiln_configure_target(kiln_python)
 target_compile_definitions(kiln_python PRIVATE KILN_VERSION="${PROJECT_VERSION}")

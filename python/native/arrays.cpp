@@ -9,6 +9,7 @@
 #include <numpy/ndarrayobject.h>
 
 #include "runtime/host_array.h"
+#include "runtime/model/signature.h"
 
 namespace kiln::python {
 namespace {
@@ -98,6 +99,15 @@ nb::object toNumpy(Tensor tensor) {
                     [](void* owned) noexcept { delete static_cast<Tensor*>(owned); });
   PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), owner.release().ptr());
   return array;
+}
+
+std::vector<ArrayType> constantTypes(std::span<const kiln_tensor> tensors) {
+  std::vector<ArrayType> types;
+  for (const kiln_tensor& tensor : tensors) {
+    ArrayType& type = types.emplace_back(ArrayType{runtime::toDType(tensor.dtype), {}});
+    for (const kiln_axis& axis : runtime::axesOf(tensor)) type.shape.push_back(axis.constant);
+  }
+  return types;
 }
 
 void* elementsIfExactly(const ArrayType& type, nb::handle value) {

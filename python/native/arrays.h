@@ -30,6 +30,9 @@ struct ArrayType {
   Shape shape;
 };
 
+/// For the arguments or results of an entry that has no dims.
+std::vector<ArrayType> constantTypes(std::span<const kiln_tensor> tensors);
+
 /// The elements of a NumPy array that an entry can read as it is. Null for any other value.
 void* elementsIfExactly(const ArrayType& type, nb::handle value);
 

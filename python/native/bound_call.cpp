@@ -12,15 +12,6 @@ namespace {
 /// Holds the addresses of about a hundred arguments and results. More than that go on the heap.
 constexpr size_t kStackBytes = 2048;
 
-std::vector<ArrayType> constantTypes(std::span<const kiln_tensor> tensors) {
-  std::vector<ArrayType> types;
-  for (const kiln_tensor& tensor : tensors) {
-    ArrayType& type = types.emplace_back(ArrayType{runtime::toDType(tensor.dtype), {}});
-    for (const kiln_axis& axis : runtime::axesOf(tensor)) type.shape.push_back(axis.constant);
-  }
-  return types;
-}
-
 class BoundCall {
  public:
   BoundCall(std::shared_ptr<SharedModel> model, const kiln_entry& entry)

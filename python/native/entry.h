@@ -11,12 +11,17 @@ class Entry {
  public:
   Entry(std::shared_ptr<SharedModel> model, const kiln_entry& entry);
 
+  const kiln_entry& declaration() const { return *entry_; }
   const char* name() const { return entry_->name; }
   const char* signature() const { return entry_->signature; }
 
   nb::object call(const nb::args& positional, const nb::kwargs& named) const;
   nb::object bind(const nb::list& cells, const nb::callable& otherwise) const {
     return bindCall(model_, *entry_, cells, otherwise);
+  }
+  /// For an entry that has no dims, from a thread that does not hold the GIL. No size is checked.
+  void callWithoutGil(const void* const* arguments, void* const* results) const {
+    model_->useWithoutGil([&](Model& model) { model.callUnchecked(*entry_, nullptr, arguments, results); });
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -11,6 +12,7 @@
 #include "compiler/include/kiln/compiler.h"
 #include "compiler/support/fork_guard.h"
 #include "python/native/entry.h"
+#include "python/native/nutpie_callbacks.h"
 #include "runtime/model/names.h"
 #include "runtime/text.h"
 
@@ -141,6 +143,23 @@ void bindEntry(nb::module_& module) {
       .def("__repr__", [](const Entry& entry) { return fmt::format("<kiln.Entry {}>", entry.signature()); });
 }
 
+template <class T>
+uintptr_t addressOf(T* pointer) {
+  return reinterpret_cast<uintptr_t>(pointer);
+}
+
+void bindNutpieCallbacks(nb::module_& module) {
+  nb::class_<NutpieCallbacks>(module, "NutpieCallbacks")
+      .def(nb::init<const std::vector<std::pair<Entry, Entry>>&>())
+      .def_prop_ro("address", [](NutpieCallbacks& callbacks) { return addressOf(&callbacks); })
+      .def_prop_ro("logp_address", [](const NutpieCallbacks&) { return addressOf(NutpieCallbacks::logp); })
+      .def_prop_ro("expand_address",
+                   [](const NutpieCallbacks&) { return addressOf(NutpieCallbacks::expand); })
+      .def_prop_ro("value_shapes", &NutpieCallbacks::valueShapes)
+      .def("raise_failure", &NutpieCallbacks::throwFailure)
+      .def("close", &NutpieCallbacks::close);
+}
+
 }  // namespace
 
 NB_MODULE(_native, module) {
@@ -150,6 +169,7 @@ NB_MODULE(_native, module) {
   bindOptions(module);
   bindEntry(module);
   bindInstance(module);
+  bindNutpieCallbacks(module);
   module.attr("version") = KILN_VERSION;
   module.def("load", loadModel, WithoutGil());
   module.def("compile", compileModel, "path"_a, "text"_a.none(), "defines"_a, "dims"_a,

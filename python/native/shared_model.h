@@ -25,11 +25,17 @@ class SharedModel {
   template <class Work>
   auto use(Work work) {
     const nanobind::gil_scoped_release released;
+    return useWithoutGil(work);
+  }
+
+  /// The same for a thread that does not hold the GIL.
+  template <class Work>
+  auto useWithoutGil(Work work) {
     const Turn turn(*this);
     return work(model_);
   }
 
-  /// The same for work that only reads the state, which a signal's handler may do in the middle of a call.
+  /// As `use`, for work that only reads the state, which a signal's handler may do in the middle of a call.
   template <class Work>
   auto read(Work work) {
     return isInOwnCall() ? work(model_) : use(work);
