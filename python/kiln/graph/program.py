@@ -58,9 +58,12 @@ class Program:
         self._entries.append(text)
 
     def store(self, constant: Constant) -> str:
+        """How to spell it. A gradient often has the transpose of a matrix that is stored already."""
         for name, other in self._constants.items():
-            if other.type == constant.type and _have_same_bits(other.value, constant.value):
+            if _have_same_bits(other.value, constant.value):
                 return name
+            if _have_same_bits(other.value.T, constant.value):
+                return f"{name}.T"
         name = f"data{len(self._constants)}"
         self._constants[name] = constant
         return name

@@ -47,7 +47,10 @@ def rows_of(x: Tensor, start: int, stop: int) -> Tensor:
         return Filled(x.element, (stop - start, *x.shape[1:]))
     if isinstance(x, Joined):
         return join(
-            [rows_of(run, *np.clip([start - at, stop - at], 0, run.shape[0]).tolist()) for at, run in _placed(x)]
+            [
+                rows_of(run, *np.clip([start - at, stop - at], 0, run.shape[0]).tolist())
+                for at, run in _placed(x)
+            ]
         )
     if isinstance(x, Run) and start < stop == x.shape[0]:
         return one_row(x.last) if start == stop - 1 else Run(pick(x, slice(start, stop)), x.last)
@@ -61,7 +64,11 @@ def row_of(x: Tensor, place: int) -> Tensor:
         return Filled(run.element, run.shape[1:]) if run.ndim > 1 else run.element
     if isinstance(run, Run) and place - at == run.shape[0] - 1:
         return run.last
-    return reshape(run, run.shape[1:]) if run.shape[0] == 1 and isinstance(run, Reshaped) else pick(run, place - at)
+    return (
+        reshape(run, run.shape[1:])
+        if run.shape[0] == 1 and isinstance(run, Reshaped)
+        else pick(run, place - at)
+    )
 
 
 def is_zero(x: Tensor) -> bool:

@@ -9,7 +9,6 @@ from .tensor import Binding, Constant, Filled, Shape, Tensor, Unsupported, call,
 
 
 class Reshaped(Tensor):
-
     def __init__(self, core: Tensor, shape: Shape) -> None:
         super().__init__(call("reshape", core, shape).text, core.dtype, shape)
         self.core = core
@@ -72,7 +71,9 @@ def concatenate(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
     if len(parts) == 1:
         return first
     shape = (*first.shape[:axis], sum(part.shape[axis] for part in parts), *first.shape[axis + 1 :])
-    return call("concatenate", list(parts), dtype=first.dtype, shape=shape, **({"axis": axis} if axis else {}))
+    return call(
+        "concatenate", list(parts), dtype=first.dtype, shape=shape, **({"axis": axis} if axis else {})
+    )
 
 
 def subscript(shape: Shape, index: Sequence[int | slice | Tensor]) -> tuple[str, Shape]:

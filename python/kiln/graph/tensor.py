@@ -129,7 +129,9 @@ class Constant(Tensor):
             number = spell(self.value.item())
             return number if self.dtype in ("bool", "i64", "f64") else f"{self.dtype}({number})"
         if self.is_uniform:
-            return Filled(self.like(self.value.flat[0] if self.size else self.value.dtype.type()), self.shape).text
+            return Filled(
+                self.like(self.value.flat[0] if self.size else self.value.dtype.type()), self.shape
+            ).text
         return self.store(self)
 
     @property
@@ -225,5 +227,5 @@ def convert(x: Tensor, dtype: str) -> Tensor:
         return x.like(x.value.astype(dtype))
     if NUMPY_DTYPES[holder] == dtype or x.dtype == "bool":
         return cast(x, holder)
-    limits = np.iinfo(dtype)
-    return (cast(x, holder) - limits.min) % (limits.max - limits.min + 1) + limits.min
+    least, most = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+    return (cast(x, holder) - least) % (most - least + 1) + least

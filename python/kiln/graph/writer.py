@@ -11,12 +11,40 @@ from typing import Any
 import numpy as np
 
 from .program import STORED_NAME, Program
-from .shapes import Reshaped
+from .shapes import Reshaped, pick
 from .tensor import Binding, Constant, Shape, Tensor, Word, spell
 
 _RESERVED = frozenset(
-    "and as assert break collect const continue dim else export false fn for if import in layer minimize None not "
-    "optimizer or param return state true update while".split()
+    [
+        "and",
+        "as",
+        "assert",
+        "break",
+        "collect",
+        "const",
+        "continue",
+        "dim",
+        "else",
+        "export",
+        "false",
+        "fn",
+        "for",
+        "if",
+        "import",
+        "in",
+        "layer",
+        "minimize",
+        "None",
+        "not",
+        "optimizer",
+        "or",
+        "param",
+        "return",
+        "state",
+        "true",
+        "update",
+        "while",
+    ]
 )
 _STRING_OR_NAME = re.compile(r'"(?:\\.|[^"\\])*"|(?<![\w.])[A-Za-z_]\w*')
 
@@ -69,7 +97,7 @@ class Writer:
         return name
 
     def say(self, statement: str, target: Tensor | None = None) -> None:
-        self._lines.append(_Line("  " * self._depth + statement, target and target.text))
+        self._lines.append(_Line("  " * self._depth + statement, target.text if target else None))
 
     def assign(self, value: Tensor, hint: str | None = None) -> Tensor:
         """A new variable. Its type is spelled out, so that the compiler checks what was assumed of it."""
@@ -121,10 +149,18 @@ class Writer:
 
     @contextmanager
     def loop(self, steps: int, sequences: Sequence[Tensor]) -> Iterator[list[Tensor]]:
-        """Gives the current row of each sequence."""
-        rows = [self.variable("row", sequence.dtype, sequence.shape[1:]) for sequence in sequences]
-        names, sources = (", ".join(x.text for x in side) for side in (rows, sequences))
-        with self.block(f"for {names} in {sources}" if rows else f"for {self.name('step')} in range({steps})"):
+        """Gives the current row of each sequence. That of a constant one that never changes is a constant."""
+        rows, names, sources = [], [], []
+        for sequence in sequences:
+            if isinstance(sequence, Constant) and sequence.size and sequence.is_uniform:
+                rows.append(pick(sequence, 0))
+            else:
+                rows.append(self.variable("row", sequence.dtype, sequence.shape[1:]))
+                names.append(rows[-1].text)
+                sources.append(sequence.text)
+        with self.block(
+            f"for {', '.join(names) or self.name('step')} in {', '.join(sources) or f'range({steps})'}"
+        ):
             yield rows
 
     @contextmanager

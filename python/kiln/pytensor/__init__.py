@@ -4,9 +4,12 @@ from ._version import require_recent_pytensor
 
 require_recent_pytensor()
 
+from .. import _pymc_hook
 from ..graph.program import Program
 from ._export import translate
 from ._mode import KilnLinker, mode
 from ._pieces import FallbackWarning
+
+_pymc_hook.install()
 
 __all__ = ["FallbackWarning", "KilnLinker", "Program", "mode", "translate"]

@@ -5,7 +5,8 @@ from typing import Any
 
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.fg import FunctionGraph
-from pytensor.graph.traversal import explicit_graph_inputs
+from pytensor.graph.traversal import graph_inputs
+from pytensor.tensor.random.type import RandomType
 
 from .._errors import InputError, UsageError
 from ..graph.program import Program
@@ -13,7 +14,7 @@ from ..graph.ragged import Ragged
 from ..graph.tensor import Unsupported
 from ..graph.writer import Writer
 from ._mode import mode
-from ._translator import Frame, Translator, name_cause
+from ._translator import Foreign, Frame, Translator, name_cause
 
 
 def translate(
@@ -33,7 +34,7 @@ def translate(
     for variable in inputs:
         if None in variable.type.shape:
             raise UsageError(f'{variable} needs a static shape, as in `pt.tensor("x", shape=(3, 4))`')
-    shared = [x for x in explicit_graph_inputs(list(outputs.values())) if isinstance(x, SharedVariable)]
+    shared = [x for x in graph_inputs(list(outputs.values())) if isinstance(x, SharedVariable)]
     fgraph = FunctionGraph([*inputs, *shared], list(outputs.values()))
     mode().optimizer.rewrite(fgraph)
 
@@ -41,7 +42,9 @@ def translate(
     writer = Writer(program)
     translator = Translator(writer, Frame(nodes, fgraph.outputs))
     for variable, original in zip(fgraph.inputs[len(inputs) :], shared):
-        translator.frame.tensors[variable] = writer.constant(original.get_value())
+        # A frozen generator would give the same draw at every call.
+        freeze = Foreign if isinstance(variable.type, RandomType) else writer.constant
+        translator.frame.tensors[variable] = freeze(original.get_value())
     node = None
     try:
         arguments = [translator.declare(x, x.type.shape) for x in fgraph.inputs[: len(inputs)]]

@@ -16,6 +16,8 @@ from .._settings import open_options
 from . import operators  # noqa: F401 - It fills the table.
 from ._pieces import Runner
 
+Cells = Sequence[list[Any]]
+
 
 class KilnLinker(LocalLinker):  # type: ignore[misc]
     required_rewrites = ("minimum_compile", "kiln", "lazy_ifelse")
@@ -49,7 +51,7 @@ class KilnLinker(LocalLinker):  # type: ignore[misc]
         fgraph = self.fgraph
         nodes = fgraph.toposort()
         inputs, outputs, storage_map = map_storage(fgraph, nodes, input_storage, output_storage, storage_map)
-        thunk: Any = _make_thunk(Runner(fgraph, self.options), inputs)
+        thunk: Any = _make_thunk(Runner(fgraph, self.options), inputs, outputs)
         thunk.allow_gc, thunk.storage_map = self.allow_gc, storage_map
         return (
             thunk,
@@ -60,8 +62,9 @@ class KilnLinker(LocalLinker):  # type: ignore[misc]
         )
 
 
-def _make_thunk(runner: Runner, cells: Sequence[list[Any]]) -> Callable[[], list[Any]]:
+def _make_thunk(runner: Runner, cells: Cells, output_cells: Cells) -> Callable[[], list[Any]]:
     """While the shapes stay the same, a graph of one piece is called with no work in Python."""
+    current: Callable[[], list[Any]]
     cell_of = dict(zip(runner.inputs, cells))
 
     def dispatch() -> list[Any]:
@@ -73,8 +76,15 @@ def _make_thunk(runner: Runner, cells: Sequence[list[Any]]) -> Callable[[], list
             current = dispatch
         return outputs
 
-    current: Callable[[], list[Any]] = dispatch
-    return lambda: current()  # noqa: PLW0108 - It changes.
+    def thunk() -> list[Any]:
+        outputs = current()
+        for at, cell in places:  # An Op that runs an inner function looks here.
+            cell[0] = outputs[at]
+        return outputs
+
+    current = dispatch
+    places = list(enumerate(output_cells))
+    return thunk
 
 
 def mode(*, memory_budget: float | str | None = None, threads: int | None = None, **options: Any) -> Any:

@@ -12,9 +12,7 @@ from typing import Any
 
 import numpy as np
 from pytensor.graph import basic
-from pytensor.graph.op import HasInnerGraph
 from pytensor.scalar import ScalarType
-from pytensor.scan.op import Scan
 
 from .._errors import InputError
 from .._model import Model
@@ -23,7 +21,7 @@ from ..graph.ragged import Ragged
 from ..graph.tensor import NUMPY_DTYPES, Constant, Tensor, Unsupported
 from ..graph.writer import Writer
 from ._guards import Guard, all_hold
-from ._perform import Performer
+from ._perform import Performer, is_quick
 from ._translator import Dynamic, Frame, Translator, is_dense, name_cause
 from .operators.indexing import WrongLength
 
@@ -79,7 +77,7 @@ class Stage:
         self.inputs = [x for x in read if x not in made and not isinstance(x, basic.Constant)]
         self._pieces: list[Piece] = []  # The latest first.
         self._misses: Counter[tuple[Any, ...]] = Counter()
-        self._has_loops = any(_holds_loop(node.op) for node in nodes)
+        self._is_quick = all(map(is_quick, nodes))
         self._is_careful = False
 
     def run(self, values: Values) -> Piece:
@@ -97,7 +95,7 @@ class Stage:
         piece = next((p for p in pieces if p.signature == signature and all_hold(p.guards, values)), None)
         if pieces and piece is pieces[0]:
             return piece
-        if piece is None and len(pieces) >= _EAGER_PIECES and not self._has_loops:
+        if piece is None and len(pieces) >= _EAGER_PIECES and self._is_quick:
             self._misses[signature] += 1
             if self._misses[signature] < _CALLS_WORTH_COMPILING:
                 return Piece(signature, refused=dict.fromkeys(self._nodes))
@@ -126,7 +124,8 @@ class Stage:
         piece = Piece(signature, translator.guards, None, list(arguments), failures=translator.failures)
         if translator.failures or not all(isinstance(x, Constant) for x in wanted.values()):
             piece.results = {variable: x for variable, x in wanted.items() if x.dtype}
-        piece.constants = {v: _as_stored(v, x.value) for v, x in wanted.items() if v not in piece.results}
+        left_out = {variable: x for variable, x in wanted.items() if variable not in piece.results}
+        piece.constants = {v: _as_stored(v, x.value) for v, x in left_out.items() if isinstance(x, Constant)}
         piece.refused, piece.next = refused, self._runner.stage_for(later)
         if piece.results or translator.failures:
             parts = [p for x in piece.results.values() for p in (x.parts if isinstance(x, Ragged) else [x])]
@@ -147,7 +146,8 @@ class Stage:
                 except Unsupported as reason:
                     # What this piece computes is an argument of the next, and can then decide a shape.
                     is_waiting = isinstance(reason, Dynamic) and any(
-                        x not in values and not isinstance(translator.tensor(x), Constant) for x in node.inputs
+                        x not in values and not isinstance(translator.tensor(x), Constant)
+                        for x in node.inputs
                     )
                     if not is_waiting:
                         refused[node] = name_cause(node, reason)
@@ -185,7 +185,9 @@ class Runner:
             for node, reason in pieces[-1].refused.items():
                 self._perform(node, reason, values)
             stage = pieces[-1].next
-        return [values[x] for x in self.outputs], pieces[0] if len(pieces) == 1 and self._is_whole(pieces[0]) else None
+        return [values[x] for x in self.outputs], pieces[0] if len(pieces) == 1 and self._is_whole(
+            pieces[0]
+        ) else None
 
     def _perform(self, node: Any, reason: str | None, values: Values) -> None:
         if node not in self._performers:
@@ -194,7 +196,9 @@ class Runner:
         values.update(zip(node.outputs, self._performers[node](inputs)))
         if reason not in self._warned:
             self._warned.add(reason)
-            warnings.warn(f"Kiln cannot compile {reason}, so it runs in Python", FallbackWarning, stacklevel=6)
+            warnings.warn(
+                f"Kiln cannot compile {reason}, so it runs in Python", FallbackWarning, stacklevel=6
+            )
 
     def _is_whole(self, piece: Piece) -> bool:
         return (
@@ -218,9 +222,3 @@ def _is_plain(variable: Any, x: Tensor) -> bool:
     """Whether the entry's result needs no conversion."""
     is_array = not isinstance(variable.type, ScalarType) and not isinstance(x, Ragged)
     return is_array and variable.type.dtype == NUMPY_DTYPES[x.dtype]
-
-
-def _holds_loop(op: Any) -> bool:
-    if isinstance(op, Scan):
-        return True
-    return isinstance(op, HasInnerGraph) and any(_holds_loop(node.op) for node in op.fgraph.toposort())

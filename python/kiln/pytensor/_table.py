@@ -20,7 +20,9 @@ _OPERATORS: dict[type | str, Operator] = {}
 _MEANINGS = ("perform", "impl", "make_thunk")
 
 
-def operator(*classes: type | str, folds: bool = True, takes_ragged: bool = False) -> Callable[[Write], Write]:
+def operator(
+    *classes: type | str, folds: bool = True, takes_ragged: bool = False
+) -> Callable[[Write], Write]:
     def register(write: Write) -> Write:
         _OPERATORS.update(dict.fromkeys(classes, Operator(write, folds, takes_ragged)))
         return write

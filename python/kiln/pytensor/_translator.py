@@ -7,9 +7,13 @@ from typing import Any
 
 import numpy as np
 from pytensor.graph import basic
+from pytensor.graph.op import HasInnerGraph
 from pytensor.printing import Print
 from pytensor.scalar import ScalarOp, ScalarType
 from pytensor.scan.op import Scan
+from pytensor.tensor.blockwise import Blockwise
+from pytensor.tensor.elemwise import CAReduce
+from pytensor.tensor.math import Dot
 from pytensor.tensor.shape import Shape, Shape_i
 from pytensor.tensor.type import DenseTensorType
 
@@ -60,12 +64,25 @@ class Frame:
         for variable in outputs:
             self.readers[variable].append(None)
 
+    def shows(self, variable: Any) -> bool:
+        """Whether its elements reach an output with no sum on the way."""
+        seen, pending = {variable}, [variable]
+        while pending:
+            for node in self.readers[pending.pop()]:
+                if node is None:
+                    return True
+                if not isinstance(node.op, Blockwise | CAReduce | Dot | Shape | Shape_i):
+                    pending += set(node.outputs) - seen
+                    seen.update(node.outputs)
+        return False
+
 
 class Translator:
     """`is_careful` forbids code that only expects a shape, and fails the call if it was wrong."""
 
     def __init__(self, writer: Writer, frame: Frame, is_careful: bool = False) -> None:
         self.writer, self.frame, self.is_careful = writer, frame, is_careful
+        self.can_perform = False  # Whether a node that is refused will run in Python.
         self.guards: list[Guard] = []
         self.failures: dict[str, Exception] = {}  # What each `assert` stands for, by its message.
         self.is_differentiated = False  # Whether Kiln will take the derivative of what is being written.
@@ -84,7 +101,7 @@ class Translator:
 
     def declare_all(self, arguments: Arguments) -> dict[Any, Tensor]:
         """Those arguments that the language can take. Shapes may then depend on the small ones."""
-        self._arguments, declared = dict(arguments), {}
+        self._arguments, self.can_perform, declared = dict(arguments), True, {}
         for variable, value in arguments.items():
             try:
                 declared[variable] = x = self.declare(variable, np.shape(value) if is_dense(variable) else ())
@@ -107,7 +124,9 @@ class Translator:
             outputs = self.apply(node, inputs)
             for place, (variable, x) in enumerate(zip(node.outputs, outputs, strict=True)):
                 is_shared = len(self.frame.readers[variable]) > 1
-                if not isinstance(x, Constant | Ragged) and (is_shared or variable.name or len(x.text) > _LONGEST_INLINE):
+                if not isinstance(x, Constant | Ragged) and (
+                    is_shared or variable.name or len(x.text) > _LONGEST_INLINE
+                ):
                     outputs[place] = self.writer.named(x, variable.name)
         self._note_formulas(node, inputs, outputs)
         self.frame.tensors.update(zip(node.outputs, outputs))
@@ -118,13 +137,17 @@ class Translator:
             if _is_foldable(node, inputs) and (operator is None or operator.folds):
                 return self._fold(node, inputs)
             if operator is None or not all(map(holder_for, node.outputs)):
-                raise Unsupported(_describe(node, has_operator=bool(operator)))
+                raise Unsupported(_obstacle(node))
             if any(isinstance(x, Foreign) for x in inputs) and not isinstance(node.op, Shape | Shape_i):
-                raise Unsupported(_describe(node, has_operator=True))
+                raise Unsupported(_obstacle(node))
             if any(isinstance(x, Ragged) for x in inputs) and not operator.takes_ragged:
                 raise Dynamic("the steps of a scan that `until` ends")
             result = operator.write(self, node, *inputs)
-        except (ValueError, IndexError, ZeroDivisionError) as fault:  # Performing the node will report it in PyTensor's words.
+        except (
+            ValueError,
+            IndexError,
+            ZeroDivisionError,
+        ) as fault:  # Performing the node will report it in PyTensor's words.
             raise Unsupported(f"{node.op}: {fault}") from fault
         outputs = [result] if isinstance(result, Tensor) else list(result)
         if any(x.ndim > _MOST_RANK for x in outputs):
@@ -222,7 +245,13 @@ def _is_foldable(node: Any, inputs: Sequence[Tensor]) -> bool:
     return all(isinstance(x, Constant) for x in inputs)
 
 
-def _describe(node: Any, has_operator: bool) -> str:
-    odd = sorted({str(getattr(x.type, "dtype", "") if is_dense(x) else type(x.type).__name__)
-                  for x in [*node.inputs, *node.outputs] if not holder_for(x) and not isinstance(x, basic.Constant)})
-    return f"{node.op} on {' and '.join(odd)}" if has_operator and odd else str(node.op)
+def _obstacle(node: Any) -> str:
+    """Names what has no operator or no dtype: the node, or one inside it."""
+    op = node.op
+    if operator_for(op) is None:
+        return str(op)
+    for inner in op.fgraph.toposort() if isinstance(op, HasInnerGraph) else ():
+        if operator_for(inner.op) is None:
+            return str(inner.op)
+    odd = (x for x in [*node.inputs, *node.outputs] if not holder_for(x))
+    return f"{op} on {next((x.type.dtype if is_dense(x) else x.type for x in odd), 'so many axes')}"

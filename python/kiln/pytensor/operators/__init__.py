@@ -1,6 +1,6 @@
 """Each module adds its rows to the table of operators."""
 
-from . import control, elementwise, indexing, linalg, reductions, scan, scan_gradient, shapes, signals
+from . import control, elementwise, indexing, linalg, reductions, scan, scan_gradient, shapes, signals, sparse
 
 __all__ = [
     "control",
@@ -12,4 +12,5 @@ __all__ = [
     "scan_gradient",
     "shapes",
     "signals",
+    "sparse",
 ]

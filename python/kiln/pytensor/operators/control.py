@@ -14,8 +14,8 @@ from ...graph.shapes import broadcast, reshape
 from ...graph.tensor import Constant, Tensor, Unsupported, cast
 from .._table import operator
 from .._translator import Dynamic, Translator
-from .elementwise import refuse_unmarked_broadcasts
 from .linalg import product
+from .operands import refuse_unmarked_broadcasts
 
 
 @operator(CheckAndRaise, folds=False)
@@ -81,6 +81,8 @@ def _batch(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor]:
         return [reshape(x, batch + x.shape) for x in found]
     with translator.writer.loop(count, [x for x, varies in zip(operands, is_batched) if varies]) as rows:
         remaining = iter(rows)
-        found = translator.apply(core, [next(remaining) if varies else x for x, varies in zip(operands, is_batched)])
+        found = translator.apply(
+            core, [next(remaining) if varies else x for x, varies in zip(operands, is_batched)]
+        )
         stacks = [translator.writer.collect(x, count) for x in found]
     return [reshape(x, batch + x.shape[1:]) for x in stacks]

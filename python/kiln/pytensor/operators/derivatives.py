@@ -22,7 +22,8 @@ _OTHER_RULES = (ScalarLoop, MatrixPinv, eigen.Eigh, eigen.Eigvalsh, lu.LUFactor)
 _PLAIN_RULES = (special.LogAddExp, special.LogSoftmax, special.LogSumExp, special.Softmax, SolveSylvester)
 _RULES = ("pullback", "L_op", "grad")
 _TRUE_TO_THEIR_MEANING = tuple(
-    f"pytensor.{package}" for package in "assumptions compile conditional graph raise_op scalar tensor".split()
+    f"pytensor.{package}"
+    for package in ["assumptions", "compile", "conditional", "graph", "raise_op", "scalar", "tensor"]
 )
 
 
@@ -33,12 +34,16 @@ def has_same_derivative(op: Any) -> bool:
         return False
     if isinstance(op, Elemwise | Blockwise):
         return has_same_derivative(op.scalar_op if isinstance(op, Elemwise) else op.core_op)
-    return not isinstance(op, HasInnerGraph) or all(has_same_derivative(node.op) for node in op.fgraph.toposort())
+    return not isinstance(op, HasInnerGraph) or all(
+        has_same_derivative(node.op) for node in op.fgraph.toposort()
+    )
 
 
 def _has_other_rule(op: Any) -> bool:
     if isinstance(op, Scan):
-        return bool(op.truncate_gradient != -1 or op.info.as_while or op.info.n_mit_mot or op.info.n_untraced_sit_sot)
+        return bool(
+            op.truncate_gradient != -1 or op.info.as_while or op.info.n_mit_mot or op.info.n_untraced_sit_sot
+        )
     if isinstance(op, Solve):
         return bool(op.assume_a != "gen")
     if isinstance(op, _OTHER_RULES) or getattr(op, "pullback_overrides", None) is not None:

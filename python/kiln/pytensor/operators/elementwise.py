@@ -13,9 +13,10 @@ from pytensor.scalar.loop import ScalarLoop
 from pytensor.tensor.elemwise import Elemwise
 
 from ...graph.shapes import broadcast, unpadded
-from ...graph.tensor import NUMPY_DTYPES, Constant, Tensor, Unsupported, call, cast, convert, holder_of, where
+from ...graph.tensor import Constant, Tensor, Unsupported, call, cast, convert, where
 from .._table import operator
 from .._translator import Translator
+from .operands import as_numbers, in_dtype_of, promoted, refuse_unmarked_broadcasts
 
 _BUILT_IN: dict[type | str, str] = {
     scalar.ArcCos: "arccos",
@@ -113,7 +114,7 @@ _ARITHMETIC: dict[type, Callable[..., Tensor]] = {
 _BITWISE: dict[type, Callable[..., Tensor]] = {
     scalar.AND: lambda *operands: reduce(Tensor.__and__, operands),
     scalar.Invert: Tensor.__invert__,
-    scalar.OR: lambda *operands: reduce(Tensor.__or__, operands),
+    scalar.OR: lambda *operands: reduce(lambda x, y: x | y, operands),
     scalar.XOR: lambda *operands: reduce(Tensor.__xor__, operands),
 }
 
@@ -127,28 +128,11 @@ _COMPARISONS: dict[type, Callable[[Tensor, Tensor], Tensor]] = {
 }
 
 
-def in_dtype_of(variable: Any, *tensors: Tensor) -> list[Tensor]:
-    """In the dtype that holds the variable's. The caller wraps what may leave a narrower one's range."""
-    holder = holder_of(variable.type.dtype)
-    if holder is None:
-        raise Unsupported(f"no dtype holds a {variable.type.dtype}")
-    return [cast(x, holder) for x in tensors]
-
-
-def as_numbers(variable: Any, *tensors: Tensor) -> list[Tensor]:
-    """The same for arithmetic, which the language does not do on bools."""
-    return [cast(x, "i64") for x in tensors] if variable.type.dtype == "bool" else in_dtype_of(variable, *tensors)
-
-
-def promoted(*tensors: Tensor) -> list[Tensor]:
-    """In one dtype that can be ordered."""
-    dtypes = [x.value.dtype if isinstance(x, Constant) else NUMPY_DTYPES[x.dtype] for x in tensors]
-    return [cast(x, holder_of(str(np.result_type("uint8", *dtypes))) or "f64") for x in tensors]
-
-
 def _add_rows(table: dict[Any, Any], write: Callable[..., Tensor]) -> None:
     for kind, row in table.items():
-        operator(kind)(lambda translator, node, *inputs, row=row: write(translator, node.outputs[0], row, inputs))
+        operator(kind)(
+            lambda translator, node, *inputs, row=row: write(translator, node.outputs[0], row, inputs)
+        )
 
 
 def _built_in(translator: Translator, result: Any, name: str, inputs: Sequence[Tensor]) -> Tensor:
@@ -260,14 +244,6 @@ def _scalar_loop(translator: Translator, node: Any, steps: Tensor, *inputs: Tens
         updates = [where(is_active, cast(new, old.dtype), old) for new, old in zip(found, kept)]
         writer.reassign([*kept, steps], [*updates, steps - 1])
     return kept
-
-
-def refuse_unmarked_broadcasts(variables: Sequence[Any], shapes: Sequence[Sequence[int]], shape: Any) -> None:
-    """PyTensor stretches only the axes that a variable's type marks. Shapes are aligned at their ends."""
-    for variable, own in zip(variables, shapes):
-        marks = variable.type.broadcastable[: len(own)]
-        if any(size != full and not mark for size, mark, full in zip(own[::-1], marks[::-1], shape[::-1])):
-            raise Unsupported("an axis of size 1 that is not marked as broadcastable")
 
 
 @operator(Elemwise)

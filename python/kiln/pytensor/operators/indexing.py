@@ -15,7 +15,7 @@ from ...graph.shapes import broadcast, pick, pick_along, reshape, subscript, unp
 from ...graph.tensor import Constant, Tensor, Unsupported, call, cast, convert, where
 from .._table import operator
 from .._translator import Dynamic, Translator
-from .elementwise import promoted, refuse_unmarked_broadcasts
+from .operands import promoted, refuse_unmarked_broadcasts
 
 Index = list[Any]  # Of integers, slices, windows and tensors.
 
@@ -60,16 +60,18 @@ def _read_mask(shape: Sequence[int], mask: Tensor) -> Index:
     return [mask.like(places) for places in mask.value.nonzero()]
 
 
-def _read_slice(translator: Translator, size: int, bounds: Sequence[Tensor], gap: int | None) -> slice | Window:
+def _read_slice(
+    translator: Translator, size: int, bounds: Sequence[Tensor], gap: int | None
+) -> slice | Window:
     """Where the start moves, only the length is compiled in, so that all minibatches share their code."""
-    start, stop, step = bounds
+    start, _, step = bounds
     if isinstance(start, Constant):
         return slice(*map(translator.known, bounds))
     stride = translator.known(step)
     stride = 1 if stride is None else stride
     start = translator.share(cast(start, "i64"), "start")
     try:
-        length = translator.fact(lambda *ends: len(range(size)[slice(*ends, stride)]), *bounds[:2])
+        length = translator.fact(lambda first, end: len(range(size)[first:end:stride]), *bounds[:2])
     except Dynamic:
         if translator.is_careful or gap is None or stride != 1 or not 0 <= gap <= size:
             raise
@@ -206,7 +208,9 @@ def _choose(translator: Translator, node: Any, which: Tensor, choices: Tensor) -
     which = _within(translator, cast(which, "i64"), count, node.op.mode)
     choices = reshape(choices, (count, *[1] * (len(shape) + 1 - choices.ndim), *choices.shape[1:]))
     which = broadcast(which, (1, *shape))
-    return reshape(call("take_along_axis", broadcast(choices, (count, *shape)), which, axis=0, shape=which.shape), shape)
+    return reshape(
+        call("take_along_axis", broadcast(choices, (count, *shape)), which, axis=0, shape=which.shape), shape
+    )
 
 
 def _within(translator: Translator, places: Tensor, size: int, mode: str) -> Tensor:

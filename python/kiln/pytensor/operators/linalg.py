@@ -1,5 +1,6 @@
 """Products and linear algebra, for one matrix each. `Blockwise` is a loop around them, which Kiln batches."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ...graph.shapes import concatenate, pick, reshape, transpose
 from ...graph.tensor import Tensor, Unsupported, call, convert, where
 from .._table import operator
 from .._translator import Translator
-from .elementwise import as_numbers, in_dtype_of
+from .operands import as_numbers, in_dtype_of
 
 
 @operator(Dot, BatchedDot)
@@ -69,7 +70,9 @@ def _solve_triangular(translator: Translator, node: Any, a: Tensor, b: Tensor) -
     a, b = _square(translator, node, a, b)
     if node.op.unit_diagonal:
         is_diagonal = call("eye", a.shape[0], dtype=a.dtype, shape=a.shape) > 0
-        return call("solve_triangular", where(is_diagonal, 1.0, a), b, lower=bool(node.op.lower), shape=b.shape)
+        return call(
+            "solve_triangular", where(is_diagonal, 1.0, a), b, lower=bool(node.op.lower), shape=b.shape
+        )
     x = call("solve_triangular", a, b, lower=bool(node.op.lower), shape=b.shape)
     return _nan_unless(_diagonal(a).differs(0), x)
 
@@ -98,6 +101,11 @@ def _function_of_matrix(translator: Translator, node: Any, a: Tensor) -> Tensor:
     return call("expm" if isinstance(node.op, products.Expm) else "inv", *_square(translator, node, a))
 
 
+@operator(products.Sqrtm)
+def _square_root(translator: Translator, node: Any, a: Tensor) -> Tensor:
+    return call(translator.writer.library("linalg", "sqrtm"), *_square(translator, node, a))
+
+
 @operator(inverse.MatrixPinv)
 def _pseudoinverse(translator: Translator, node: Any, a: Tensor) -> Tensor:
     (a,) = in_dtype_of(node.outputs[0], a)
@@ -117,8 +125,15 @@ def _log_determinant(translator: Translator, node: Any, a: Tensor) -> list[Tenso
     return translator.writer.unpack(call("slogdet", a), [(a.dtype, ())] * 2)
 
 
+def _refuse_shown_signs(translator: Translator, vectors: Sequence[Any]) -> None:
+    """Kiln signs eigenvectors by its own rule. A function that returns them as they are gives LAPACK's."""
+    if translator.can_perform and any(map(translator.frame.shows, vectors)):
+        raise Unsupported("its vectors, with the signs that LAPACK gives them")
+
+
 @operator(eigen.Eigh, eigen.Eigvalsh)
 def _eigen(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor]:
+    _refuse_shown_signs(translator, node.outputs[1:])
     a, *metric = (_flipped(x, not node.op.lower) for x in _square(translator, node, *inputs))
     if metric:  # a v = w b v becomes a plain problem in the coordinates of b's factor.
         factor = translator.share(call("cholesky", metric[0]), "factor")
@@ -132,12 +147,14 @@ def _eigen(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor]:
 
 
 @operator(svd.SVD)
-def _singular_values(translator: Translator, node: Any, a: Tensor) -> list[Tensor]:
-    """Callers of LAPACK's come to rely on the signs of its vectors, which Kiln's do not share."""
-    if node.op.compute_uv or not a.size:
-        raise Unsupported(str(node.op))
-    (a,) = in_dtype_of(node.outputs[0], a)
-    return [Tensor(f"{call('svd', a).text}[1]", a.dtype, (min(a.shape),))]
+def _svd(translator: Translator, node: Any, a: Tensor) -> list[Tensor]:
+    (a,), (rows, columns), rank = in_dtype_of(node.outputs[0], a), a.shape, min(a.shape)
+    if not rank or (node.op.compute_uv and node.op.full_matrices and rows != columns):
+        raise Unsupported("the full matrices of an oblong one")
+    _refuse_shown_signs(translator, node.outputs[::2] if node.op.compute_uv else [])
+    shapes = [(rows, rank), (rank,), (rank, columns)]
+    factors = translator.writer.unpack(call("svd", a), [(a.dtype, shape) for shape in shapes])
+    return factors if node.op.compute_uv else factors[1:2]
 
 
 @operator(lu.LUFactor)

@@ -15,7 +15,7 @@ from ...graph.shapes import move_to_end, reshape
 from ...graph.tensor import Tensor, Unsupported, call, cast, convert, holder_of, where
 from .._table import operator
 from .._translator import Translator
-from .elementwise import as_numbers, in_dtype_of, promoted
+from .operands import as_numbers, in_dtype_of, promoted
 
 _REDUCTIONS = {
     scalar.Add: "sum",
@@ -95,13 +95,19 @@ def _argmax(translator: Translator, node: Any, x: Tensor) -> Tensor:
 def _running(translator: Translator, node: Any, x: Tensor) -> Tensor:
     (x,) = as_numbers(node.outputs[0], x)
     function = "cumsum" if node.op.mode == "add" else "cumprod"
-    return convert(call(function, x if x.is_float else cast(x, "i64"), node.op.axis), node.outputs[0].type.dtype)
+    return convert(
+        call(function, x if x.is_float else cast(x, "i64"), node.op.axis), node.outputs[0].type.dtype
+    )
 
 
 @operator(SortOp, ArgSortOp)
 def _sort(translator: Translator, node: Any, x: Tensor) -> Tensor:
     (x,) = promoted(x)
-    found = call("sort", x, node.op.axis) if isinstance(node.op, SortOp) else call("argsort", x, node.op.axis, dtype="i64")
+    found = (
+        call("sort", x, node.op.axis)
+        if isinstance(node.op, SortOp)
+        else call("argsort", x, node.op.axis, dtype="i64")
+    )
     return in_dtype_of(node.outputs[0], found)[0]
 
 
@@ -109,7 +115,7 @@ def _sort(translator: Translator, node: Any, x: Tensor) -> Tensor:
 def _log_sum_exp(translator: Translator, node: Any, x: Tensor) -> Tensor:
     if not x.size:
         return translator.graph(node.op.fgraph, [x])[0]
-    return _reduce("logsumexp", *in_dtype_of(node.outputs[0], x), _axes_of(node.op, x))
+    return _reduce("logsumexp", in_dtype_of(node.outputs[0], x)[0], _axes_of(node.op, x))
 
 
 @operator(special.Softmax, special.LogSoftmax)

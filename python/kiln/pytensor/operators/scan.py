@@ -1,132 +1,22 @@
-"""`Scan` as a `for` loop. Taps are carries that rotate, and the buffers of its outputs are never built."""
+"""`Scan` as a `for` loop."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import dataclass
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 from pytensor.scan.op import Scan
 
-from ...graph.ragged import Ragged
-from ...graph.rows import Run, join, one_row, row_of, rows_of
-from ...graph.shapes import broadcast, pick
-from ...graph.tensor import Filled, Tensor, Unsupported, Word, cast
+from ...graph.rows import row_of, rows_of
+from ...graph.tensor import Constant, Tensor, Unsupported, Word, cast
 from ...graph.writer import Writer
 from .._table import operator
-from .._translator import Translator
+from .._translator import Dynamic, Translator
 from .scan_gradient import Differentiable, wanted_gradients
+from .scan_outputs import Output, SlidingWindow, Trace, Untraced
 
-
-class Output:
-    """One output of a scan: what the body reads of it, what it does with the body's results, and its value."""
-
-    result_count = 1
-
-    def __init__(self, writer: Writer, steps: int, name: str | None) -> None:
-        self.writer, self.steps, self.name = writer, steps, name
-        self.carries: list[Tensor] = []
-        self.sequences: list[Tensor] = []
-
-    def taps(self, rows: Sequence[Tensor]) -> list[Tensor]:
-        """`rows` are the current ones of its own sequences."""
-        return []
-
-    def step(self, results: Sequence[Tensor], fill: Word | None) -> list[Tensor]:
-        """Collects what it needs, and gives its next carries."""
-        raise NotImplementedError
-
-    def value(self, taken: Tensor | None) -> Tensor:
-        """`taken` counts the steps, if `until` may end them."""
-        raise NotImplementedError
-
-    def _carry(self, first: Sequence[Tensor]) -> None:
-        self.carries = [self.writer.assign(x, self.name or "carry") for x in first]
-
-
-class Untraced(Output):
-    def __init__(self, writer: Writer, steps: int, name: str | None, first: Tensor) -> None:
-        super().__init__(writer, steps, name)
-        self._carry([first])
-
-    def taps(self, rows: Sequence[Tensor]) -> list[Tensor]:
-        return self.carries
-
-    def step(self, results: Sequence[Tensor], fill: Word | None) -> list[Tensor]:
-        if results[0].type != self.carries[0].type:
-            raise Unsupported("a state whose shape changes")
-        return list(results)
-
-    def value(self, taken: Tensor | None) -> Tensor:
-        return self.carries[0]
-
-
-class Trace(Output):
-    """A new row at each step, after the first ones that it was given. The body reads it at `offsets` back."""
-
-    def __init__(
-        self, writer: Writer, steps: int, name: str | None, length: int, first: Sequence[Tensor], offsets: Any
-    ) -> None:
-        super().__init__(writer, steps, name)
-        self.length, self.first, self.offsets = length, first, offsets
-        self._carry(first)
-
-    def taps(self, rows: Sequence[Tensor]) -> list[Tensor]:
-        return [self.carries[offset] for offset in self.offsets]
-
-    def step(self, results: Sequence[Tensor], fill: Word | None) -> list[Tensor]:
-        row = self.writer.named(_fitted(results[0], self.carries[0]) if self.carries else results[0])
-        self.rows = self.writer.collect(row, self.steps, f"{self.name or 'row'}s", fill)
-        return [*self.carries[1:], row][: len(self.carries)]
-
-    def value(self, taken: Tensor | None) -> Tensor:
-        rows = Run(self.rows, self.carries[-1]) if self.carries else self.rows
-        rows = join([*map(one_row, self.first), rows])
-        spare = self.length - rows.shape[0]
-        if taken is not None:
-            if spare:
-                raise Unsupported("`until` with a buffer that is not one row for each step")
-            last = self.carries[-1] if self.carries else pick(self.rows, taken - 1)
-            return Ragged(rows, taken + len(self.first), last, len(self.first) + 1)
-        if spare <= 0:
-            return rows_of(rows, -spare, rows.shape[0])
-        return join([rows, Filled(cast(self.writer.constant(0), rows.dtype), (spare, *rows.shape[1:]))])
-
-
-class SlidingWindow(Output):
-    """A buffer that each step reads and writes at several taps, as the gradient of a recurrence does.
-
-    The window's first rows are carries, and its last comes from a sequence. The row that leaves it is collected.
-    """
-
-    def __init__(self, writer: Writer, steps: int, buffer: Tensor, reads: Any, writes: Any) -> None:
-        super().__init__(writer, steps, None)
-        self.reads, self.writes = ([tap - min(reads) for tap in taps] for taps in (reads, writes))
-        self.buffer, self.result_count = buffer, len(writes)
-        kept = max(self.reads + self.writes)
-        if min(self.writes) < 0 or buffer.shape[0] < kept + steps:
-            raise Unsupported("taps that wrap around their buffer")
-        self._carry([row_of(buffer, at) for at in range(kept)])
-        self.sequences = [rows_of(buffer, kept, kept + steps)]
-
-    def taps(self, rows: Sequence[Tensor]) -> list[Tensor]:
-        self.window = [*self.carries, *rows]
-        return [self.window[at] for at in self.reads]
-
-    def step(self, results: Sequence[Tensor], fill: Word | None) -> list[Tensor]:
-        for at, x in zip(self.writes, results):
-            self.window[at] = _fitted(x, self.window[at])
-        self.rows = self.writer.collect(self.window[0], self.steps, "rows", fill)
-        return self.window[1:]
-
-    def value(self, taken: Tensor | None) -> Tensor:
-        if taken is not None:
-            raise Unsupported("`until` with several taps that are written")
-        untouched = rows_of(self.buffer, self.steps + len(self.carries), self.buffer.shape[0])
-        return join([self.rows, *map(one_row, self.carries), untouched])
-
-
-def _fitted(x: Tensor, row: Tensor) -> Tensor:
-    return broadcast(cast(x, row.dtype), row.shape)
+_MOST_SPANS = 4  # Loops that one scan may be written as.
 
 
 def _take(items: Iterator[Any], count: int) -> list[Any]:
@@ -161,48 +51,79 @@ def _scan(translator: Translator, node: Any, count: Tensor, *inputs: Tensor) -> 
     names = iter([x.name for x in op.fgraph.outputs[info.n_mit_mot_outs :]])
     for offsets, (place, x) in zip(info.mit_sot_in_slices + info.sit_sot_in_slices, given):
         first = [read(place, row_of(x, at)) for at in range(x.shape[0])[: -min(offsets)]]
-        outputs.append(Trace(writer, steps, next(names), x.shape[0], first, offsets))
-    untraced = [Untraced(writer, steps, None, x) for _, x in _take(given, info.n_untraced_sit_sot)]
-    outputs += [Trace(writer, steps, next(names), translator.known(x), [], ()) for _, x in _take(given, info.n_nit_sot)]
+        outputs.append(Trace(writer, next(names), x.shape[0], first, offsets))
+    untraced = [Untraced(writer, x) for _, x in _take(given, info.n_untraced_sit_sot)]
+    outputs += [
+        Trace(writer, next(names), translator.known(x), [], ()) for _, x in _take(given, info.n_nit_sot)
+    ]
     outputs += untraced
     invariants = [read(place, x) for place, x in given]
 
     with translator.differentiated(bool(wanted)):
-        taken = _write_loop(translator, op, steps, sequences, outputs, invariants)
+        taken = Loop(translator, op, sequences, outputs, invariants).write(steps)
     values = [output.value(taken) for output in outputs]
     if wanted:
         translator.loops[node] = Differentiable(variables, [count, *inputs])
     return values
 
 
-def _write_loop(
-    translator: Translator,
-    op: Any,
-    steps: int,
-    sequences: Sequence[Tensor],
-    outputs: Sequence[Output],
-    invariants: Sequence[Tensor],
-) -> Tensor | None:
-    writer = translator.writer
-    taken = writer.assign(writer.constant(0), "taken") if op.info.as_while else None
-    with writer.loop(steps, [*sequences, *(x for output in outputs for x in output.sequences)]) as rows:
-        current = iter(rows)
-        operands = _take(current, len(sequences))
-        operands += [x for output in outputs for x in output.taps(_take(current, len(output.sequences)))]
-        results = iter([writer.named(x) for x in translator.graph(op.fgraph, [*operands, *invariants])])
-        fill = Word("0") if taken else None
-        updates = [x for output in outputs for x in output.step(_take(results, output.result_count), fill)]
-        # The condition may be a carry itself, which is about to change.
-        ends = [writer.assign(cast(x, "bool"), "has_ended") for x in results]
-        writer.reassign([x for output in outputs for x in output.carries], updates)
-        if taken:
-            writer.reassign([taken], [taken + 1])
-            writer.say(f"break if {ends[0].text}")
-    return taken
+@dataclass
+class Loop:
+    translator: Translator
+    op: Any
+    sequences: Sequence[Tensor]
+    outputs: Sequence[Output]
+    invariants: Sequence[Tensor]
+
+    def write(self, steps: int) -> Tensor | None:
+        """Gives the count of steps taken, if `until` may end them."""
+        try:
+            with self.translator.writer.attempt():
+                return self._write_span(0, steps)
+        except Dynamic:
+            # A size in the body may come from a sequence that hardly changes, as in `scan_checkpoints`.
+            cuts = sorted({0, steps, *(at for x in self.sequences for at in _changes(x))})
+            if self.op.info.as_while or not 1 < len(cuts) - 1 <= _MOST_SPANS:
+                raise
+        for start, stop in pairwise(cuts):
+            self._write_span(start, stop)
+        return None
+
+    def _write_span(self, start: int, stop: int) -> Tensor | None:
+        writer, outputs, steps = self.translator.writer, self.outputs, stop - start
+        own = [x for output in outputs for x in output.sequences]
+        sequences = [rows_of(x, start, stop) for x in [*self.sequences, *own]]
+        taken = writer.assign(writer.constant(0), "taken") if self.op.info.as_while else None
+        with writer.loop(steps, sequences) as rows:
+            current = iter(rows)
+            operands = _take(current, len(self.sequences))
+            operands += [x for output in outputs for x in output.taps(_take(current, len(output.sequences)))]
+            found = self.translator.graph(self.op.fgraph, [*operands, *self.invariants])
+            results, fill = iter([writer.named(x) for x in found]), Word("0") if taken else None
+            updates = [
+                x for each in outputs for x in each.step(_take(results, each.result_count), steps, fill)
+            ]
+            # The condition may be a carry itself, which is about to change.
+            ends = [writer.assign(cast(x, "bool"), "has_ended") for x in results]
+            writer.reassign([x for output in outputs for x in output.carries], updates)
+            if taken:
+                writer.reassign([taken], [taken + 1])
+                writer.say(f"break if {ends[0].text}")
+        return taken
+
+
+def _changes(sequence: Tensor) -> list[int]:
+    """The places at which a constant sequence of integers takes another value."""
+    if not isinstance(sequence, Constant) or sequence.is_float or sequence.ndim != 1:
+        return []
+    return [int(at) + 1 for at in np.flatnonzero(sequence.value[1:] != sequence.value[:-1])]
 
 
 def _no_steps(writer: Writer, node: Any, inputs: Sequence[Tensor]) -> list[Tensor]:
     op = node.op
     buffers = inputs[op.info.n_seqs : op.info.n_seqs + op.n_tap_outs]
-    empty = [writer.constant(np.empty((0,) * x.type.ndim, x.type.dtype)) for x in op.outer_nitsot_outs(node.outputs)]
+    empty = [
+        writer.constant(np.empty([0, *(size or 0 for size in x.type.shape[1:])], x.type.dtype))
+        for x in op.outer_nitsot_outs(node.outputs)
+    ]
     return [*buffers, *empty, *op.outer_untraced_sit_sot([None, *inputs])]

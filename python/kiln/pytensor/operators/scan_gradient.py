@@ -43,6 +43,13 @@ class ScanGradient(OpFromGraph):  # type: ignore[misc]
     seeded: Sequence[int]
     places: Sequence[int]
 
+    def pushforward(self, inputs: Any, outputs: Any, tangents: Any) -> Any:
+        """The inherited rule needs a tangent for every input."""
+        filled = [
+            x.zeros_like() if isinstance(dx.type, DisconnectedType) else dx for x, dx in zip(inputs, tangents)
+        ]
+        return super().pushforward(inputs, outputs, filled)
+
 
 class KeptScanGradient(Op):  # type: ignore[misc]
     """The same, in a form that rewrites neither inline nor spend time in."""
@@ -107,7 +114,9 @@ def _scan_behind(node: Any) -> Any:
 
 def wanted_gradients(frame: Frame, scan: Any) -> set[int]:
     """The places of the inputs by which the graph differentiates a scan."""
-    readers = [node for node in frame.readers[scan.outputs[0]] if node and isinstance(node.op, KeptScanGradient)]
+    readers = [
+        node for node in frame.readers[scan.outputs[0]] if node and isinstance(node.op, KeptScanGradient)
+    ]
     return {
         place
         for node in readers
@@ -127,7 +136,9 @@ def _gradient(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor
     terms = []
     for output, seed in zip((inputs[at] for at in gradient.seeded), inputs[gradient.output_count :]):
         for start, stop in nonzero_spans(seed) if output.is_float else ():
-            y, v = (row_of(x, start) if stop == start + 1 else rows_of(x, start, stop) for x in (output, seed))
+            y, v = (
+                row_of(x, start) if stop == start + 1 else rows_of(x, start, stop) for x in (output, seed)
+            )
             product = y * call("stop_gradient", cast(v, y.dtype))
             terms.append(cast(call("sum", product, shape=()) if product.ndim else product, "f64"))
 
@@ -139,7 +150,10 @@ def _gradient(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor
     by_variable = dict(zip(variables, found))
 
     def gradient_of(place: int, dtype: str) -> Tensor:
-        shape, rows = loop.inputs[place].shape, [cast(by_variable[x], dtype) for x in loop.variables.get(place, ())]
+        shape, rows = (
+            loop.inputs[place].shape,
+            [cast(by_variable[x], dtype) for x in loop.variables.get(place, ())],
+        )
         if not rows:
             return _zeros(translator, dtype, shape)
         if rows[0].shape == shape:

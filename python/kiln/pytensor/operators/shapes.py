@@ -17,7 +17,7 @@ from ...graph.shapes import broadcast, concatenate, move_to_end, outline, pick_a
 from ...graph.tensor import Constant, Tensor, Unsupported, call, cast, convert, where
 from .._table import operator
 from .._translator import Dynamic, Translator
-from .elementwise import in_dtype_of, refuse_unmarked_broadcasts
+from .operands import in_dtype_of, refuse_unmarked_broadcasts
 
 _MOST_FOLDED = 1 << 20  # Elements of a filled tensor that is built while writing.
 

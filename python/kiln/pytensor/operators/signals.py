@@ -11,7 +11,7 @@ from ...graph.shapes import pick, pick_along, reshape
 from ...graph.tensor import Tensor, Unsupported, call, cast, where
 from .._table import operator
 from .._translator import Translator
-from .elementwise import in_dtype_of
+from .operands import in_dtype_of
 
 
 @operator(Convolve1d, Convolve2d)
@@ -67,7 +67,9 @@ def _spline(translator: Translator, node: Any, x: Tensor) -> Tensor:
 
     given = translator.share(cast(x, "f64"))
     inside = translator.share(call("clip", given, low, high) if spline.ext == 3 else given)
-    piece = call("searchsorted", writer.constant(starts[1:]), inside, side="right", dtype="i64", shape=x.shape)
+    piece = call(
+        "searchsorted", writer.constant(starts[1:]), inside, side="right", dtype="i64", shape=x.shape
+    )
     piece = translator.share(piece, "piece")
     offset = translator.share(inside - pick(writer.constant(starts), piece), "offset")
     first, *others = (pick(writer.constant(row), piece) for row in pieces.c[:, is_real])
