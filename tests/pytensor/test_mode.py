@@ -143,15 +143,23 @@ def test_a_budget_that_is_too_small_is_an_error():
         kiln.pytensor.mode(memory_budget="plenty")
 
 
-@pytest.mark.parametrize("cost", ["totals[-1].sum()", "(totals ** 2).sum()"])
-def test_a_long_scans_gradient_fits_its_budget(cost):
-    """Its tape would take 1.4 GB."""
+@pytest.mark.parametrize(
+    ("cost", "budget"),
+    [
+        ("totals[-1].sum()", None),
+        ("(totals ** 2).sum()", "64MiB"),
+        ("Print()(totals[-1].sum()) * Print()(w[0, 0]) * 2", "64MiB"),
+    ],
+)
+def test_a_long_scans_gradient_fits_its_budget(cost, budget):
+    """Its tape would take 1.4 GB. A node that runs in Python does not part the scan from its gradient."""
     printed = run_alone(f"""
+        Print = lambda: pytensor.printing.Print(global_fn=lambda *_: None)
         w = pt.matrix()
         totals = pytensor.scan(
             lambda total: pt.sin(total) + w, outputs_info=pt.zeros_like(w), n_steps=8000, return_updates=False
         )
-        slope = pytensor.function([w], pt.grad({cost}, w), mode=kiln.pytensor.mode(memory_budget="64MiB"))
+        slope = pytensor.function([w], pt.grad({cost}, w), mode=kiln.pytensor.mode(memory_budget={budget!r}))
         idle = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(slope(np.full((150, 150), 0.5))[7, 7], (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - idle) / 1024)
     """)
@@ -190,6 +198,8 @@ def test_a_graph_is_written_as_source(tmp_path):
     assert "export fn scaled(sigma: f64, " in Path(tmp_path / "scaled.kiln").read_text()
     model = kiln.compile(tmp_path / "scaled.kiln", weights=tmp_path / "scaled.npz")
     np.testing.assert_allclose(model.scaled(*[0.5] * 6), np.exp(3) * np.arange(50))
+    with pytest.raises(kiln.InputError, match="needs its data"):
+        kiln.compile(tmp_path / "scaled.kiln").scaled(*[0.5] * 6)
 
 
 def test_what_cannot_be_written_is_named():

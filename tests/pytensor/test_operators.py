@@ -27,6 +27,18 @@ def test_functions_of_one_float():
     )
 
 
+def test_logarithms_of_sums_and_products():
+    def build(x):
+        pairs = x[:, None], x[None]
+        return [
+            pt.logaddexp(*pairs),
+            pt.logsumexp(pt.stack(pt.broadcast_arrays(*pairs)), 0),
+            pt.special.xlogy(*pairs),
+        ]
+
+    compare(build, EDGES)
+
+
 def test_special_functions():
     def build(a, b, p):
         return [
@@ -133,6 +145,7 @@ def test_shapes():
             pt.repeat(x, [1, 0, 2, 1], axis=0),
             pt.broadcast_to(v, (3, 5)),
             pt.diag(v, 1),
+            pt.diag(v),
             pt.diagonal(x, -1),
             pt.diagonal(x, 9),
             pt.fill_diagonal(x, v[0]),

@@ -128,16 +128,17 @@ def doublings(x, limit):
 def test_until(limit):
     def build(x, limit):
         hs = doublings(x, limit)
-        return [hs, hs[-1], hs.shape[0], hs.sum(), pt.grad(hs[-1], x)]
+        return [hs, hs[-1], hs.shape[0], hs.sum(), pt.grad(hs[-1], x), pt.grad(hs.sum(), x)]
 
     compare(build, 1.5, limit)
 
 
 def test_until_compiles_once_for_its_last_step():
     x, limit = pt.scalars("x", "limit")
-    function = pytensor.function([x, limit], doublings(x, limit)[-1], mode="KILN")
+    last = doublings(x, limit)[-1]
+    function = pytensor.function([x, limit], last + pt.grad(last**2, x), mode="KILN")
     with sources() as texts:
-        assert [function(1, limit) for limit in (1, 100, 1000)] == [2, 128, 1024]
+        assert [function(1, limit) for limit in (1, 100, 1000)] == [n + 2 * n**2 for n in (2, 128, 1024)]
     assert len(texts) == 1
 
 

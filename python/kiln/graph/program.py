@@ -11,7 +11,8 @@ from .._opening import compile
 from .._settings import FilePath
 from .tensor import NUMPY_DTYPES, Constant, spell
 
-STORED_NAME = r"\bdata\d+\b"
+STORED_NAME = r"\b(?:data\d+|has_data)\b"
+_HAS_DATA = "has_data"
 _MOST_LITERALS = 36  # A larger constant is a weight, so that the source stays short and serves other data.
 
 
@@ -31,13 +32,19 @@ class Program:
             else f"const {name} = array({spell(x.value.tolist())}, {x.dtype})"
             for name, x in self._used().items()
         )
+        entries = self._entries
+        if self.weights:  # A state starts as zeros, which would give wrong answers without a word.
+            data += f"\nstate {_HAS_DATA}: bool"
+            check = f'{{\n  assert {_HAS_DATA}, "this model needs its data: give its .npz file as weights"\n'
+            entries = [entry.replace("{\n", check, 1) for entry in entries]
         declarations = sorted(self._declarations, key=lambda text: not text.startswith("import"))
-        return "\n\n".join(filter(None, [*declarations, data, *self._entries])) + "\n"
+        return "\n\n".join(filter(None, [*declarations, data, *entries])) + "\n"
 
     @property
     def weights(self) -> dict[str, Any]:
         large = {name: x for name, x in self._used().items() if x.size > _MOST_LITERALS}
-        return {name: np.asarray(x.value, NUMPY_DTYPES[x.dtype]) for name, x in large.items()}
+        arrays = {name: np.asarray(x.value, NUMPY_DTYPES[x.dtype]) for name, x in large.items()}
+        return arrays and arrays | {_HAS_DATA: np.array(True)}
 
     def open(self, **options: Any) -> Model:
         """Compiles it, with the options of `kiln.compile`."""

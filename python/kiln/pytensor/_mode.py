@@ -27,6 +27,7 @@ class KilnLinker(LocalLinker):  # type: ignore[misc]
         "cxx_only",
         "fusion",
         "inplace",
+        "late_inline_OpFromGraph",
         "local_careduce_fusion",
         "local_uint_constant_indices",
         "reuse_decomposition_multiple_solves",

@@ -18,11 +18,13 @@ from .._errors import InputError
 from .._model import Model
 from ..graph.program import Program
 from ..graph.ragged import Ragged
-from ..graph.tensor import NUMPY_DTYPES, Constant, Tensor, Unsupported
+from ..graph.tensor import NUMPY_DTYPES, Constant, Tensor
 from ..graph.writer import Writer
+from ._budget import open_modestly
 from ._guards import Guard, all_hold
+from ._partition import write_piece
 from ._perform import Performer, is_quick
-from ._translator import Dynamic, Frame, Translator, is_dense, name_cause
+from ._translator import Frame, Translator, is_dense
 from .operators.indexing import WrongLength
 
 Values = dict[Any, Any]  # By PyTensor's variable.
@@ -44,11 +46,16 @@ class Piece:
     guards: Sequence[Guard] = ()
     model: Model | None = None
     arguments: Sequence[Any] = ()
-    results: Mapping[Any, Tensor] = field(default_factory=dict)  # A ragged one is followed by its length.
+    results: dict[Any, Tensor] = field(default_factory=dict)  # A ragged one is followed by its length.
     constants: Values = field(default_factory=dict)
     failures: Mapping[str, Exception] = field(default_factory=dict)
     refused: Mapping[Any, str | None] = field(default_factory=dict)  # Nodes to perform afterwards, and why.
     next: "Stage | None" = None
+
+    def release_workspace(self) -> None:
+        """A function's budget is for all its pieces, so only one of them keeps its memory."""
+        if self.model:
+            self.model.release_workspace()
 
     def run(self, values: Values) -> None:
         values.update({variable: copy.copy(value) for variable, value in self.constants.items()})
@@ -100,9 +107,8 @@ class Stage:
             if self._misses[signature] < _CALLS_WORTH_COMPILING:
                 return Piece(signature, refused=dict.fromkeys(self._nodes))
             del self._misses[signature]
-        # Only one workspace is kept, so that the budget holds for them all.
-        if pieces and pieces[0].model:
-            pieces[0].model.release_workspace()
+        if pieces:
+            pieces[0].release_workspace()
         piece = piece or self._compile(signature, values)
         self._pieces = [piece, *(other for other in pieces if other is not piece)][:_MOST_PIECES]
         return piece
@@ -112,49 +118,22 @@ class Stage:
         writer, frame = Writer(program), Frame(self._nodes, self._runner.outputs)
         translator = Translator(writer, frame, self._is_careful)
         arguments = translator.declare_all({x: values[x] for x in self.inputs})
-        refused, later = self._translate(translator, values)
+        partition = write_piece(translator, self._nodes, values, self._runner.outputs)
 
-        left = {None, *refused, *later}
-        made = dict.fromkeys(x for node in self._nodes if node not in left for x in node.outputs)
-        wanted = {
-            variable: frame.tensors[variable]
-            for variable in [*self._runner.outputs, *made]
-            if variable in made and not left.isdisjoint(frame.readers[variable])
-        }
         piece = Piece(signature, translator.guards, None, list(arguments), failures=translator.failures)
-        if translator.failures or not all(isinstance(x, Constant) for x in wanted.values()):
-            piece.results = {variable: x for variable, x in wanted.items() if x.dtype}
-        left_out = {variable: x for variable, x in wanted.items() if variable not in piece.results}
-        piece.constants = {v: _as_stored(v, x.value) for v, x in left_out.items() if isinstance(x, Constant)}
-        piece.refused, piece.next = refused, self._runner.stage_for(later)
-        if piece.results or translator.failures:
+        piece.refused, piece.next = partition.refused, self._runner.stage_for(partition.later)
+        has_work = translator.failures or not all(isinstance(x, Constant) for x in partition.results.values())
+        for variable, x in partition.results.items():
+            if isinstance(x, Constant) and not (has_work and x.dtype):
+                piece.constants[variable] = _as_stored(variable, x.value)
+            else:
+                piece.results[variable] = x
+        if has_work:
             parts = [p for x in piece.results.values() for p in (x.parts if isinstance(x, Ragged) else [x])]
             writer.export("call", list(arguments.values()), {f"y{at}": x for at, x in enumerate(parts)})
-            piece.model = program.open(**self._runner.options)
+            options = self._runner.options
+            piece.model = open_modestly(program, options) if translator.loops else program.open(**options)
         return piece
-
-    def _translate(self, translator: Translator, values: Values) -> tuple[dict[Any, str | None], list[Any]]:
-        """Writes every node that it can. Gives those to perform next, and those that must wait."""
-        refused: dict[Any, str | None] = {}
-        later: list[Any] = []
-        missing: set[Any] = set()
-        for node in self._nodes:
-            if missing.isdisjoint(node.inputs):
-                try:
-                    translator.node(node)
-                    continue
-                except Unsupported as reason:
-                    # What this piece computes is an argument of the next, and can then decide a shape.
-                    is_waiting = isinstance(reason, Dynamic) and any(
-                        x not in values and not isinstance(translator.tensor(x), Constant)
-                        for x in node.inputs
-                    )
-                    if not is_waiting:
-                        refused[node] = name_cause(node, reason)
-            if node not in refused:
-                later.append(node)
-            missing.update(node.outputs)
-        return refused, later
 
 
 class Runner:
@@ -185,6 +164,8 @@ class Runner:
             for node, reason in pieces[-1].refused.items():
                 self._perform(node, reason, values)
             stage = pieces[-1].next
+            if self.options.get("memory_budget") is not None and (stage or len(pieces) > 1):
+                pieces[-1].release_workspace()
         return [values[x] for x in self.outputs], pieces[0] if len(pieces) == 1 and self._is_whole(
             pieces[0]
         ) else None

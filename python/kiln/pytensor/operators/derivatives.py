@@ -41,9 +41,7 @@ def has_same_derivative(op: Any) -> bool:
 
 def _has_other_rule(op: Any) -> bool:
     if isinstance(op, Scan):
-        return bool(
-            op.truncate_gradient != -1 or op.info.as_while or op.info.n_mit_mot or op.info.n_untraced_sit_sot
-        )
+        return bool(op.truncate_gradient != -1 or op.info.n_mit_mot or op.info.n_untraced_sit_sot)
     if isinstance(op, Solve):
         return bool(op.assume_a != "gen")
     if isinstance(op, _OTHER_RULES) or getattr(op, "pullback_overrides", None) is not None:

@@ -1,6 +1,7 @@
 """Ops along axes."""
 
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ...graph.shapes import move_to_end, reshape
 from ...graph.tensor import Tensor, Unsupported, call, cast, convert, holder_of, where
 from .._table import operator
 from .._translator import Translator
-from .operands import as_numbers, in_dtype_of, promoted
+from .operands import as_numbers, in_dtype_of, promoted, refuse_unmarked_broadcasts
 
 _REDUCTIONS = {
     scalar.Add: "sum",
@@ -116,6 +117,13 @@ def _log_sum_exp(translator: Translator, node: Any, x: Tensor) -> Tensor:
     if not x.size:
         return translator.graph(node.op.fgraph, [x])[0]
     return _reduce("logsumexp", in_dtype_of(node.outputs[0], x)[0], _axes_of(node.op, x))
+
+
+@operator(special.LogAddExp)
+def _log_add_exp(translator: Translator, node: Any, *inputs: Tensor) -> Tensor:
+    shapes = [x.shape for x in inputs]
+    refuse_unmarked_broadcasts(node.inputs, shapes, np.broadcast_shapes(*shapes))
+    return reduce(lambda x, y: call("logaddexp", x, y), in_dtype_of(node.outputs[0], *inputs))
 
 
 @operator(special.Softmax, special.LogSoftmax)

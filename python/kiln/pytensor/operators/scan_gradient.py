@@ -5,7 +5,7 @@ put that in an `OpFromGraph`. Other modes inline it, and get the graph that they
 a `grad` through the first scan's loop instead.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any
@@ -17,11 +17,14 @@ from pytensor.graph import basic
 from pytensor.graph.op import Op
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
 from pytensor.scan.op import Scan
+from pytensor.tensor.basic import get_underlying_scalar_constant_value
+from pytensor.tensor.subtensor import IncSubtensor
 
+from ...graph.ragged import Ragged
 from ...graph.rows import join, nonzero_spans, one_row, row_of, rows_of
 from ...graph.tensor import Filled, Tensor, call, cast
 from .._table import operator
-from .._translator import Frame, Translator, holder_for
+from .._translator import Dynamic, Frame, Translator, holder_for
 from .derivatives import has_same_derivative
 
 
@@ -36,7 +39,7 @@ class Differentiable:
 class ScanGradient(OpFromGraph):  # type: ignore[misc]
     """It takes the scan's outputs, the gradients of those at `seeded`, and its inputs.
 
-    It gives the gradients of the inputs at `places`.
+    It gives the gradients of the inputs at `places`. With `until`, it takes only the last row of each gradient.
     """
 
     output_count: int
@@ -75,21 +78,43 @@ class KeptScanGradient(Op):  # type: ignore[misc]
         return fgraph
 
 
+def _last_row(seed: Any) -> Any:
+    """That of a gradient, if the graph shows that its other rows are zero."""
+    op = seed.owner and seed.owner.op
+    if not isinstance(op, IncSubtensor) or len(op.idx_list) != 1 or len(seed.owner.inputs) != 3:
+        return None
+    (index,), (base, part, bound) = op.idx_list, seed.owner.inputs
+    base, bound = (get_underlying_scalar_constant_value(x, raise_not_constant=False) for x in (base, bound))
+    if isinstance(base, basic.Variable) or isinstance(bound, basic.Variable) or base != 0:
+        return None
+    if isinstance(index, slice):  # `scan` itself cuts off the initial rows.
+        return _last_row(part) if index.start is not None and bound >= 0 else None
+    return part if bound == -1 and part.type.ndim == seed.type.ndim - 1 else None
+
+
 def _wrap(pullback: Any) -> Any:
     @wraps(pullback)
     def wrapped(op: Any, inputs: Sequence[Any], outputs: Sequence[Any], seeds: Sequence[Any]) -> Any:
         if not has_same_derivative(op):
             return pullback(op, inputs, outputs, seeds)
+        seeded = [at for at, x in enumerate(seeds) if not isinstance(x.type, DisconnectedType)]
+        # No shape may depend on where `until` ends, so of such a scan only the last step can take a gradient.
+        given = {at: _last_row(seeds[at]) if op.info.as_while else seeds[at] for at in seeded}
+        if any(x is None for x in given.values()):
+            return pullback(op, inputs, outputs, seeds)
+
         own_inputs = [x if isinstance(x, basic.Constant) else x.type() for x in inputs]
         own_outputs = op.make_node(*own_inputs).outputs
-        own_seeds = [x.type() for x in seeds]
+        own_given = {at: x.type() for at, x in given.items()}
+        own_seeds = list(seeds)
+        for at, x in own_given.items():
+            own_seeds[at] = own_outputs[at].zeros_like(x.dtype)[-1].set(x) if op.info.as_while else x
         gradients = list(pullback(op, own_inputs, own_outputs, own_seeds))
         places = [at for at, x in enumerate(gradients) if not isinstance(x.type, DisconnectedType | NullType)]
         if not places:
             return gradients
 
-        seeded = [at for at, x in enumerate(seeds) if not isinstance(x.type, DisconnectedType)]
-        pairs = [*zip(own_outputs, outputs), *((own_seeds[at], seeds[at]) for at in seeded)]
+        pairs = [*zip(own_outputs, outputs), *zip(own_given.values(), given.values())]
         pairs += [pair for pair in zip(own_inputs, inputs) if pair[0] is not pair[1]]
         gradient = ScanGradient([own for own, _ in pairs], [gradients[at] for at in places], inline=True)
         gradient.output_count, gradient.seeded, gradient.places = len(outputs), seeded, places
@@ -126,19 +151,18 @@ def wanted_gradients(frame: Frame, scan: Any) -> set[int]:
     }
 
 
-@operator(KeptScanGradient, folds=False)
+@operator(KeptScanGradient, folds=False, takes_ragged=True)
 def _gradient(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor]:
     gradient, writer, scan = node.op.gradient, translator.writer, _scan_behind(node)
     loop = translator.loops.get(scan)
     if loop is None:  # It was written in another piece, or has no steps.
+        if any(isinstance(x, Ragged) for x in inputs):
+            raise Dynamic("the steps of a scan that `until` ends")
         return translator.graph(node.op.rewritten, inputs)
 
     terms = []
     for output, seed in zip((inputs[at] for at in gradient.seeded), inputs[gradient.output_count :]):
-        for start, stop in nonzero_spans(seed) if output.is_float else ():
-            y, v = (
-                row_of(x, start) if stop == start + 1 else rows_of(x, start, stop) for x in (output, seed)
-            )
+        for y, v in _seeded_parts(output, seed) if output.is_float else ():
             product = y * call("stop_gradient", cast(v, y.dtype))
             terms.append(cast(call("sum", product, shape=()) if product.ndim else product, "f64"))
 
@@ -162,6 +186,14 @@ def _gradient(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor
         return join([known, _zeros(translator, dtype, (shape[0] - known.shape[0], *shape[1:]))])
 
     return [gradient_of(place, holder_for(x) or "") for place, x in zip(gradient.places, node.outputs)]
+
+
+def _seeded_parts(output: Tensor, seed: Tensor) -> Iterator[Sequence[Tensor]]:
+    if isinstance(output, Ragged):
+        yield output.last, seed
+        return
+    for start, stop in nonzero_spans(seed):
+        yield [row_of(x, start) if stop == start + 1 else rows_of(x, start, stop) for x in (output, seed)]
 
 
 def _zeros(translator: Translator, dtype: str, shape: tuple[int, ...]) -> Tensor:

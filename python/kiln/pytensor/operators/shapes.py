@@ -158,9 +158,13 @@ def _fill_diagonal(translator: Translator, node: Any, x: Tensor, value: Tensor, 
     return where(is_filled, cast(value, x.dtype), x)
 
 
-@operator("pymc.math.BatchedDiag")
-def _batched_diagonal(translator: Translator, node: Any, x: Tensor) -> Tensor:
-    return where(_is_on_diagonal(x.shape[1], x.shape[1], 0), reshape(x, (*x.shape, 1)), 0)
+@operator(basic.AllocDiag, "pymc.math.BatchedDiag")
+def _from_diagonal(translator: Translator, node: Any, x: Tensor) -> Tensor:
+    op, order = node.op, x.shape[-1]
+    if isinstance(op, basic.AllocDiag) and (op.offset, op.axis1, op.axis2) != (0, x.ndim - 1, x.ndim):
+        return translator.graph(op.fgraph, [x])[0]
+    zero = cast(translator.writer.constant(0), x.dtype)
+    return where(_is_on_diagonal(order, order, 0), reshape(x, (*x.shape, 1)), zero)
 
 
 @operator(extra_ops.Repeat)
