@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytensor
@@ -63,6 +64,22 @@ def test_minibatches_share_their_code():
         assert len(texts) == 1
         assert [function(10), function(0), function(-2)] == [102, 4.5, 89.5]
         assert len(texts) == 2
+
+
+def test_sizes_that_arguments_give_are_tested_by_the_compiled_code():
+    n, x = pytensor.shared(3), pt.vector()
+    function = pytensor.function(
+        [x], [pt.zeros((2 * n,)) + x[n : n + 2].sum(), pt.arange(n) * x[0]], mode="KILN"
+    )
+    for size in (3, 3, 1, 4, 3):
+        n.set_value(size)
+        filled, steps = function([1, 2, 3, 4, 5])
+        assert (filled.tolist(), steps.tolist()) == (
+            [sum(range(1, 6)[size : size + 2])] * 2 * size,
+            [*range(size)],
+        )
+    with mock.patch("kiln.pytensor._pieces.Runner.run", side_effect=AssertionError("it went through Python")):
+        assert function([0, 0, 0, 1, 1])[0].tolist() == [2] * 6
 
 
 def test_shapes_that_keep_changing_are_not_each_compiled():

@@ -28,6 +28,7 @@ class Formula:
 class Guard:
     formula: Formula
     expected: Any
+    is_tested: bool  # By the compiled code too.
 
 
 def all_hold(guards: Sequence[Guard], arguments: Arguments) -> bool:

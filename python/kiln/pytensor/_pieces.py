@@ -24,8 +24,7 @@ from ._budget import open_modestly
 from ._guards import Guard, all_hold
 from ._partition import write_piece
 from ._perform import Performer, is_quick
-from ._translator import Frame, Translator, is_dense
-from .operators.indexing import WrongLength
+from ._translator import Frame, Mispredicted, Translator, is_dense
 
 Values = dict[Any, Any]  # By PyTensor's variable.
 
@@ -91,7 +90,7 @@ class Stage:
         piece = self._piece_for(values)
         try:
             piece.run(values)
-        except WrongLength:
+        except Mispredicted:
             self._is_careful, self._pieces = True, []
             return self.run(values)
         return piece
@@ -184,7 +183,7 @@ class Runner:
     def _is_whole(self, piece: Piece) -> bool:
         return (
             piece.model is not None
-            and not piece.guards
+            and all(guard.is_tested for guard in piece.guards)
             and not piece.refused
             and len(piece.arguments) == len(piece.signature)
             and list(piece.results) == list(self.outputs)

@@ -18,7 +18,7 @@ from pytensor.tensor.shape import Shape, Shape_i
 from pytensor.tensor.type import DenseTensorType
 
 from ..graph.ragged import Ragged
-from ..graph.tensor import Constant, Tensor, Unsupported, holder_of
+from ..graph.tensor import Constant, Tensor, Unsupported, cast, holder_of
 from ..graph.writer import Writer
 from ._guards import Arguments, Formula, Guard
 from ._perform import Performer
@@ -31,6 +31,10 @@ _MOST_SIZES = 64  # In an argument of integers that may hold a shape.
 
 class Dynamic(Unsupported):
     """A shape depends on a value that the compiled code computes."""
+
+
+class Mispredicted(Exception):
+    """A call does not have a shape that its code expects."""
 
 
 class Foreign(Tensor):
@@ -185,20 +189,29 @@ class Translator:
         finally:
             self.is_differentiated = was_so
 
-    def fact(self, compute: Callable[..., Any], *tensors: Tensor) -> Any:
-        """A function of some tensors' values, for which the code will be specialised."""
+    def fact(self, compute: Callable[..., Any], *tensors: Tensor, spelled: Tensor | None = None) -> Any:
+        """A function of some tensors' values, for which the code will be specialised.
+
+        If the function is `spelled` in the language too, the code tests it, which is quicker than a guard.
+        """
         operands = [self._formula_of(x) for x in tensors]
         if not all(operands):
             raise Dynamic("a shape that depends on computed values")
         formula = Formula(compute, operands)
         value = formula.evaluate(self._arguments, self._evaluated)
         if not all(isinstance(x, Constant) for x in tensors):
-            self.guards.append(Guard(formula, value))
+            is_tested = spelled is not None and not spelled.is_float and not self.is_careful
+            self.guards.append(Guard(formula, value, is_tested))
+            if spelled is not None and is_tested:
+                self.expect(spelled.equals(cast(self.writer.constant(value), spelled.dtype)))
         return value
 
     def known(self, x: Tensor) -> Any:
         """Its value, as Python's numbers and lists."""
-        return self.fact(lambda value: np.asarray(value).tolist(), x)
+        return self.fact(lambda value: np.asarray(value).tolist(), x, spelled=x)
+
+    def expect(self, condition: Tensor) -> None:
+        self.check(condition, Mispredicted("this code is for another shape"))
 
     def check(self, condition: Tensor, failure: Exception) -> None:
         message = str(failure).strip().partition("\n")[0] or type(failure).__name__

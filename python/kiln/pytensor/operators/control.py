@@ -56,7 +56,7 @@ def _branch(translator: Translator, node: Any, condition: Tensor, *inputs: Tenso
                 return results
         except Unsupported:
             pass  # The arm at fault may be one that this call does not take.
-    return arm(translator.fact(bool, condition))
+    return arm(translator.fact(bool, condition, spelled=cast(condition, "bool")))
 
 
 @operator(Blockwise)

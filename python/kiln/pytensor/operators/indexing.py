@@ -20,10 +20,6 @@ from .operands import promoted, refuse_unmarked_broadcasts
 Index = list[Any]  # Of integers, slices, windows and tensors.
 
 
-class WrongLength(Exception):
-    """A slice was clamped at the end of its axis, where the code expected it to fit."""
-
-
 @dataclass
 class Window:
     """A slice that starts at a computed place."""
@@ -64,22 +60,29 @@ def _read_slice(
     translator: Translator, size: int, bounds: Sequence[Tensor], gap: int | None
 ) -> slice | Window:
     """Where the start moves, only the length is compiled in, so that all minibatches share their code."""
-    start, _, step = bounds
+    start, stop, step = bounds
     if isinstance(start, Constant):
         return slice(*map(translator.known, bounds))
     stride = translator.known(step)
     stride = 1 if stride is None else stride
     start = translator.share(cast(start, "i64"), "start")
+    first = translator.share(_clamped(start, size, stride), "first")
+    end = _clamped(cast(stop, "i64"), size, stride) if stop.dtype else size if stride > 0 else -1
+    spelled = call("maximum", -((first - end) // stride), 0)
     try:
-        length = translator.fact(lambda first, end: len(range(size)[first:end:stride]), *bounds[:2])
+        length = translator.fact(lambda a, b: len(range(size)[a:b:stride]), *bounds[:2], spelled=spelled)
     except Dynamic:
         if translator.is_careful or gap is None or stride != 1 or not 0 <= gap <= size:
             raise
-        translator.check((start >= 0) & (start <= size - gap), WrongLength("a slice does not fit its axis"))
-        return Window(start, gap, 1)
-    last = size - (stride < 0)
-    first = call("clip", where(start < 0, start + size, start), 0, last)
-    return Window(translator.share(first, "start"), length, stride) if length else slice(0)
+        length = gap
+        translator.expect(spelled.equals(gap))
+    return Window(first, length, stride) if length else slice(0)
+
+
+def _clamped(bound: Tensor, size: int, stride: int) -> Tensor:
+    """A slice's bound, as Python reads it."""
+    low, high = (0, size) if stride > 0 else (-1, size - 1)
+    return call("clip", where(bound < 0, bound + size, bound), low, high)
 
 
 def _constant_gap(start: Any, stop: Any) -> int | None:

@@ -122,7 +122,12 @@ def _split(translator: Translator, node: Any, x: Tensor, splits: Tensor) -> list
 @operator(basic.ARange)
 def _range(translator: Translator, node: Any, start: Tensor, stop: Tensor, step: Tensor) -> Tensor:
     """Only the length is compiled in, so that a moving window is one function."""
-    length = translator.fact(lambda *bounds: len(np.arange(*(x.item() for x in bounds))), start, stop, step)
+    bounds = start, stop, step
+    first, end, stride = (cast(x, "i64") for x in bounds)
+    spelled = None if any(x.is_float for x in bounds) else call("maximum", -((first - end) // stride), 0)
+    length = translator.fact(
+        lambda *given: len(np.arange(*(x.item() for x in given))), *bounds, spelled=spelled
+    )
     start, step = in_dtype_of(node.outputs[0], start, step)
     places = call("arange", length, dtype=start.dtype, shape=(length,))
     return convert(start + step * call(start.dtype, places), node.op.dtype)
