@@ -2,6 +2,8 @@
 // sides of its switches (switches/exposing.h), or None if it has none. It neither fails nor updates anything,
 // so it may be called at points that the solution never reaches. `_kinks(f, t, y, held, open)` does the same
 // for kinks, whose pieces it mixes, and `_lengths(f, t, y, held)` for lengths, which it scales.
+// `_conditions` is `_switches` with those behind `stop_gradient` too. `_searches(f, t, y)` gives the slope,
+// the results of searches, their sizes, and the sum of the searches' inputs.
 
 #include "compiler/frontend/evaluator/builtins/table.h"
 #include "compiler/frontend/evaluator/calls.h"
@@ -9,6 +11,7 @@
 #include "compiler/frontend/evaluator/rules/rule_depth.h"
 #include "compiler/frontend/evaluator/switches/exposing.h"
 #include "compiler/frontend/evaluator/switches/finding.h"
+#include "compiler/ir/clone.h"
 
 namespace kiln::frontend {
 namespace {
@@ -48,6 +51,31 @@ Value kinks(Call call) {
 
 Value lengths(Call call) { return expose(call, scaledPieces, findLengths); }
 
+Value conditions(Call call) {
+  return expose(call, chosenPieces,
+                [&](const ir::Region& f) { return findSwitches(f, call.flag("kinks"), Stops::Ignored); });
+}
+
+Value searches(Call call) {
+  numpy::Builder& b = call.b;
+  const ir::Values inputs{b.emit(call.array("t")), b.emit(call.array("y"))};
+  const ir::Region& function = trace(call.c, call.value("f"), inputs);
+  const Searches found = findSearches(function);
+  const ir::Size count = countSides(function, found.calls);
+  if (count == 0) return ast::None{};
+
+  ir::Value* unused = b.zeros({ir::DType::F64, {count}});
+  const Exposed exposed = exposeSwitches(b, function, found.calls, nullptr, inputs, unused);
+  // The sum matters only in what it depends on.
+  ir::Cloner arguments;
+  arguments.map(function.parameters, inputs);
+  ir::Value* total = b.scalar(ir::DType::F64, 0);
+  for (ir::Value* input : arguments[found.inputs])
+    total = b.add(ir::Op::Add, {total, b.sum(flattened(b, input), {0})});
+  return makeList(
+      b, {Array(exposed.results.front()), Array(exposed.sides), Array(exposed.levels), Array(total)});
+}
+
 /// Whether a derivative may be taken of `x`. Derivatives come later in the program, so the answer is no until
 /// the entry is evaluated again. All such calls in an entry share one answer.
 Value isDifferentiated(Call call) {
@@ -69,6 +97,8 @@ std::vector<Builtin> switchBuiltins() {
   return {{"_switches(f, t, y, held, kinks)", switches},
           {"_kinks(f, t, y, held, open)", kinks},
           {"_lengths(f, t, y, held)", lengths},
+          {"_conditions(f, t, y, held, kinks)", conditions},
+          {"_searches(f, t, y)", searches},
           {"_is_differentiated(x)", isDifferentiated},
           {"_is_differentiated_twice()", isDifferentiatedTwice}};
 }

@@ -38,8 +38,12 @@ class Exposer {
 
  private:
   ir::Size count(const ir::Node& node) const {
-    if (switches_.all.contains(&node)) return elementCount(shapeOfSides(node));
     ir::Size total;
+    if (switches_.all.contains(&node)) {
+      if (node.op != Op::Call) return elementCount(shapeOfSides(node));
+      for (const ir::Value* result : node.results) total += elementCount(result->shape());
+      return total;
+    }
     for (const ir::Region* arm : armsOf(node)) total += count(*arm);
     if (node.op != Op::Loop) return total;
     const ir::Loop loop = ir::Loop::of(node);
@@ -66,7 +70,8 @@ class Exposer {
 
   Exposed copy(ir::Builder& b, const ir::Node& node, ir::Value* held) {
     switch (node.op) {
-      case Op::Call: return copy(b, *ir::Call::of(node).body, held);
+      case Op::Call:
+        return switches_.all.contains(&node) ? copySearch(b, node) : copy(b, *ir::Call::of(node).body, held);
       case Op::If: return copyBranch(b, node, held);
       case Op::Loop: return copyLoop(b, ir::Loop::of(node), held);
       default: return copySwitch(b, node, held);
@@ -79,6 +84,17 @@ class Exposer {
     auto [level, side, result] = describe_(b, node, held);
     if (switches_.sealed.contains(&original)) level = b.add(Op::Neg, {noLevel(b, level, level->shape())});
     return {{result}, flattened(b, level), flattened(b, side)};
+  }
+
+  Exposed copySearch(ir::Builder& b, const ir::Node& original) {
+    const ir::Node& call = *copies_.clone(b, original);
+    ir::Values levels, sides;
+    for (ir::Value* result : call.results) {
+      ir::Value* side = sides.emplace_back(flattened(b, result));
+      ir::Value* magnitudes = joined(b, {b.add(Op::Abs, {side}), b.zeros(vectorOf(1))});  // It may be empty.
+      levels.push_back(b.broadcast(b.reduce(magnitudes, ir::Combiner::Max, {0}), side->shape()));
+    }
+    return {call.results, joined(b, levels), joined(b, sides)};
   }
 
   /// The arm that is not taken gives zeros.

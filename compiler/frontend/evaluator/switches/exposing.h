@@ -11,6 +11,9 @@
 ///
 /// The level is infinite where there is none, as for `argsort`, and minus infinity if the switch is sealed.
 /// It still depends on all that the side does.
+///
+/// A search has no pieces, and cannot be held. Its sides are its results, and the level of each is the
+/// largest magnitude in that tensor.
 namespace kiln::frontend {
 
 struct Exposed {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/frontend/evaluator/rules/custom_rule.h"
-#include "compiler/frontend/evaluator/switches/paths.h"
 #include "compiler/frontend/evaluator/switches/patterns.h"
 
 namespace kiln::frontend {
@@ -35,10 +34,16 @@ ir::NodeSet absoluteDivisors(const ir::Region& function) {
   return divisors;
 }
 
+/// Whether the node chooses between pieces, or may hide such a choice under a rule.
+bool mayDecide(const ir::Node& node) {
+  return mayJump(node) || isExtreme(node) || picksExtreme(node) || hasRule(node);
+}
+
 /// The operations that lie between the parameters and the results of a function.
 class Between {
  public:
-  Between(const ir::Region& function, Passing passing) : function_(function), paths_(function, passing) {
+  Between(const ir::Region& function, Passing passing, Stops stops = Stops::Heeded)
+      : function_(function), paths_(function, passing, stops) {
     std::vector<const ir::Node*> calls;
     forEachRunNode(function, [&](const ir::Node& node) {
       if (hasRule(node)) calls.push_back(&node);
@@ -49,7 +54,7 @@ class Between {
     for (auto call = std::ranges::find_if(calls, isNeeded); call != calls.end();
          call = std::ranges::find_if(calls, isNeeded)) {
       const std::optional<Equation> equation = equationOf(ir::Call::of(**call));
-      equation ? enterRoot(**call, *equation) : enterFunction(ir::Call::of(**call));
+      equation ? enterRoot(**call, *equation) : enterFunction(**call);
       calls.erase(call);
     }
     moving_ = paths_.after(function.parameters);
@@ -63,6 +68,22 @@ class Between {
     });
   }
 
+  Searches searches() const {
+    Searches found;
+    ir::Values results;
+    for (const ir::Node* call : searches_) {
+      // These are the values before the rule, since where a search starts may decide what it finds.
+      const ir::Values& own = ir::Call::of(*call).body->results;
+      if (!anyIn(own, moving_)) continue;
+      found.calls.all.insert(call);
+      results = std::move(results) + own;
+    }
+    const ir::ValueSet read = paths_.before(results);
+    for (ir::Value* input : function_.parameters + capturesOf(function_))
+      if (isFloat(input->dtype()) && read.contains(input)) found.inputs.push_back(input);
+    return found;
+  }
+
  private:
   /// The search has its own copy of each operation of the equation, and so holding one would not move the
   /// root.
@@ -73,27 +94,38 @@ class Between {
       if (!search.contains(value)) sealed_.insert(value);
     }
     for (ir::Value* unknown : equation.unknowns) paths_.add(call.result(), unknown);
+    searches_.insert(&call);
   }
 
-  void enterFunction(const ir::Call& call) {
+  void enterFunction(const ir::Node& callNode) {
+    const ir::Call call = ir::Call::of(callNode);
     const ir::ValueSet inside = paths_.after(call.arguments), outside = paths_.before(call.arguments);
     const ir::ValueSet body = paths_.before(call.body->results);
     const auto isInside = [&](const ir::Value* value) {
       return body.contains(value) && inside.contains(value) && !outside.contains(value);
     };
-    ir::ValueSet searches;
+    ir::ValueSet search;
     forEachRunNode(function_, [&](const ir::Node& node) {
-      if (node.op == Op::Loop && std::ranges::any_of(node.results, isInside)) searches.merge(searchOf(node));
+      if (node.op != Op::Loop || std::ranges::none_of(node.results, isInside)) return;
+      ir::ValueSet steps = searchOf(node);
+      if (steps.empty()) return;
+      search.merge(steps);
+      // A `while` makes its first test before the loop.
+      for (const ir::Value* value : paths_.before({ir::Loop::of(node).count}))
+        if (isInside(value) && !isFloat(value->dtype()) && value->producer) search.insert(value);
     });
     for (const ir::Value* value : body) {
-      if (searches.contains(value)) continue;
+      if (search.contains(value)) {
+        if (mayDecide(*value->producer)) searches_.insert(&callNode);
+        continue;
+      }
       needed_.insert(value);
       if (isInside(value)) sealed_.insert(value);
     }
   }
 
   /// What a loop computes from the floats that it carries. The decisions of a search change all the time, and
-  /// what it finds is none the less smooth.
+  /// what it finds may still be smooth. Only its values can tell.
   ir::ValueSet searchOf(const ir::Node& loop) const {
     ir::Values estimates = each(carriesOf(loop), &ir::Carry::current);
     std::erase_if(estimates, [](const ir::Value* value) { return !isFloat(value->dtype()); });
@@ -108,14 +140,15 @@ class Between {
   const ir::Region& function_;
   Paths paths_;
   ir::ValueSet moving_, needed_, sealed_;
+  ir::NodeSet searches_;
 };
 
 }  // namespace
 
-Switches findSwitches(const ir::Region& function, bool withKinks) {
+Switches findSwitches(const ir::Region& function, bool withKinks, Stops stops) {
   withKinks |= runsDerivatives(function);
   Switches switches;
-  Between(function, withKinks ? Passing::JumpsAndKinks : Passing::Jumps)
+  Between(function, withKinks ? Passing::JumpsAndKinks : Passing::Jumps, stops)
       .addTo(switches, [&](const ir::Node& node) { return mayJump(node) || (withKinks && isExtreme(node)); });
   return switches;
 }
@@ -149,6 +182,8 @@ Switches findLengths(const ir::Region& function) {
   });
   return lengths;
 }
+
+Searches findSearches(const ir::Region& function) { return Between(function, Passing::Jumps).searches(); }
 
 bool isProbeDifferentiated(const ir::Region& body) {
   Paths paths(body, Passing::Derivatives);

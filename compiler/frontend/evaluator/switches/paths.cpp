@@ -8,7 +8,6 @@ namespace {
 using ir::Op;
 
 std::vector<ir::Flow> pathsThrough(const ir::Node& node, Passing passing) {
-  if (node.op == Op::StopGradient) return {};
   std::vector<ir::Flow> paths;
   ir::Values sources = node.operands;
   if (hasRule(node)) {
@@ -26,8 +25,9 @@ std::vector<ir::Flow> pathsThrough(const ir::Node& node, Passing passing) {
 
 }  // namespace
 
-Paths::Paths(const ir::Region& region, Passing passing) {
+Paths::Paths(const ir::Region& region, Passing passing, Stops stops) {
   forEachNode(region, [&](const ir::Node& node) {
+    if (node.op == Op::StopGradient && stops == Stops::Heeded) return;
     for (const auto& [from, to] : pathsThrough(node, passing))
       if (passing != Passing::Derivatives || (isFloat(from->dtype()) && isFloat(to->dtype()))) add(from, to);
   });

@@ -15,10 +15,13 @@ enum class Passing : uint8_t {
   Derivatives,    // Only from float to float.
 };
 
+/// Whether a path ends at a `stop_gradient`.
+enum class Stops : uint8_t { Heeded, Ignored };
+
 /// A call that has a rule is passed by way of what the rule reads, and not of its body.
 class Paths {
  public:
-  Paths(const ir::Region& region, Passing passing);
+  Paths(const ir::Region& region, Passing passing, Stops stops = Stops::Heeded);
 
   void add(ir::Value* from, ir::Value* to);
 
