@@ -62,7 +62,9 @@ class Between {
 
   void addTo(Switches& switches, const std::function<bool(const ir::Node&)>& isSwitch) const {
     forEachRunNode(function_, [&](const ir::Node& node) {
-      if (!isSwitch(node) || !moving_.contains(node.result()) || !needed_.contains(node.result())) return;
+      if (!isSwitch(node) || !moving_.contains(node.result())) return;
+      if (firstTests_.contains(node.result())) switches.firstTests.insert(&node);
+      if (!needed_.contains(node.result())) return;
       switches.all.insert(&node);
       if (sealed_.contains(node.result())) switches.sealed.insert(&node);
     });
@@ -112,10 +114,10 @@ class Between {
       search.merge(steps);
       // A `while` makes its first test before the loop.
       for (const ir::Value* value : paths_.before({ir::Loop::of(node).count}))
-        if (isInside(value) && !isFloat(value->dtype()) && value->producer) search.insert(value);
+        if (isInside(value) && !isFloat(value->dtype()) && value->producer) firstTests_.insert(value);
     });
     for (const ir::Value* value : body) {
-      if (search.contains(value)) {
+      if (search.contains(value) || (isInside(value) && firstTests_.contains(value))) {
         if (mayDecide(*value->producer)) searches_.insert(&callNode);
         continue;
       }
@@ -139,7 +141,7 @@ class Between {
 
   const ir::Region& function_;
   Paths paths_;
-  ir::ValueSet moving_, needed_, sealed_;
+  ir::ValueSet moving_, needed_, sealed_, firstTests_;
   ir::NodeSet searches_;
 };
 
@@ -155,6 +157,9 @@ Switches findSwitches(const ir::Region& function, bool withKinks, Stops stops) {
 
 Switches findKinks(const ir::Region& function, bool withOpen) {
   Switches kinks = findSwitches(function, false);
+  // A search often bends where its start stops being the answer.
+  kinks.all.insert(kinks.firstTests.begin(), kinks.firstTests.end());
+  kinks.sealed.merge(kinks.firstTests);
   const ir::NodeSet jumps = kinks.all;
   Between(function, Passing::Derivatives).addTo(kinks, [](const ir::Node& node) {
     return isExtreme(node) || picksExtreme(node);

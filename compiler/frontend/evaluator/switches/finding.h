@@ -11,6 +11,8 @@ struct Switches {
   ir::NodeSet all;
   /// Those in a root's equation, or in a function with a `derivative` block. No rule says how they move.
   ir::NodeSet sealed;
+  /// The tests that say whether a search takes any step. They are not among `all`.
+  ir::NodeSet firstTests;
 };
 
 /// The *switches* of a function: the operations on floats at which its results may jump as its parameters
