@@ -48,11 +48,11 @@ def assert_same(found, expected, rtol=1e-9):
 @contextmanager
 def sources():
     """Gives a list of the source of each piece that is compiled meanwhile."""
-    texts, original = [], kiln.pytensor.Program.open
+    texts, original = [], kiln._native.compile
 
-    def record(program, **options):
-        texts.append(program.source)
-        return original(program, **options)
+    def record(**options):
+        texts.append(options["text"])
+        return original(**options)
 
-    with mock.patch.object(kiln.pytensor.Program, "open", record):
+    with mock.patch.object(kiln._native, "compile", record):
         yield texts

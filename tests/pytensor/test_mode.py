@@ -11,7 +11,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from comparing import compare, sources
+from comparing import PYTHON, assert_same, compare, sources
 from pytensor.compile.ops import wrap_py
 from pytensor.raise_op import CheckAndRaise
 
@@ -82,17 +82,44 @@ def test_sizes_that_arguments_give_are_tested_by_the_compiled_code():
         assert function([0, 0, 0, 1, 1])[0].tolist() == [2] * 6
 
 
-def test_shapes_that_keep_changing_are_not_each_compiled():
-    x = pt.vector()
-    function = pytensor.function([x], (x**2).sum(), mode="KILN")
+def test_shapes_that_keep_changing_become_dims():
+    xs, w = pt.tensor3(), pytensor.shared(np.eye(3) / 2)
+    hs = pytensor.scan(lambda x, h: pt.tanh(h @ w + x), xs, pt.zeros_like(xs[0]), return_updates=False)
+    cost = (hs.reshape((-1, 3))[1:] ** 2).mean() + (hs[-1] * pt.arange(xs.shape[1])[:, None]).sum()
+    outputs = [hs, cost, pt.grad(cost, w)]
+    function, reference = (pytensor.function([xs], outputs, mode=mode) for mode in ("KILN", PYTHON))
+    rng = np.random.default_rng(0)
+
+    def check(*shapes):
+        for shape in shapes:
+            given = rng.normal(size=(*shape, 3))
+            assert_same(function(given), reference(given))
+
     with sources() as texts:
-        assert [function(np.ones(n)) for n in range(1, 40)] == list(range(1, 40))
-        assert len(texts) == 8
-        assert {float(function(np.ones(50))) for _ in range(30)} == {50}
-        assert len(texts) == 9
+        check(*rng.integers(3, 60, (30, 2)))
+    assert len(texts) <= 4
+    check((1, 5), (5, 1), (2, 2), (40, 7))
+
+
+def test_a_number_that_only_seemed_to_follow_a_size():
+    x = pt.vector()
+    function = pytensor.function([x], x[:6].sum() + x[::2].sum(), mode="KILN")
+    for n in (3, 4, 5, 6, 7, 8, 9, 10, 30, 31, 2, 0):
+        assert function(np.arange(n)) == sum(range(n)[:6]) + sum(range(n)[::2])
+
+
+def test_a_failure_is_not_taken_for_a_check_with_a_like_message():
+    x, i = pt.vector(), pt.lscalar()
+    checked = pytensor.scan(lambda y: CheckAndRaise(KeyError, "index")(y, y > 0), x, return_updates=False)
+    function = pytensor.function([x, i], [checked, x[i]], mode="KILN")
+    with pytest.raises(IndexError):
+        function([1], 5)
+    with pytest.raises(KeyError):
+        function([1, -1], 0)
 
 
 def test_sizes_that_data_decides():
+    compare(lambda x, shape: [x.reshape(shape, ndim=2)], np.arange(6.0), np.array([2, 3]))
     compare(lambda x: [pt.zeros((x.max() + 1,))[x].inc(1.0)], np.arange(100) % 7)
     compare(lambda x: [pt.exp(x[x > 0]).sum()], np.array([1.0, -1, 2]), performs="Subtensor")
 
@@ -113,6 +140,10 @@ def test_a_subclass_keeps_its_own_meaning():
             outputs[0][0] = np.cumsum(inputs[0][::-1])
 
     compare(lambda x: [Backwards(axis=0)(x)], np.arange(3.0), performs="Cumsum")
+
+
+def test_sums_of_bytes():
+    compare(lambda x: [x.sum(axis=0), x.mean()], np.full((3, 2), 200, "uint8"))
 
 
 def test_other_dtypes_run_in_python():

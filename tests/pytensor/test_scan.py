@@ -5,9 +5,12 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 from comparing import compare, sources
+from pytensor.conditional.op import ifelse
 from pytensor.gradient import grad_clip, zero_grad
 from pytensor.scan import until
 from pytensor.scan.checkpoints import scan_checkpoints
+
+import kiln.pytensor
 
 rng = np.random.default_rng(0)
 ROWS, WEIGHTS, START = rng.normal(size=(7, 3)), rng.normal(size=(3, 3)) / 2, rng.normal(size=(3, 3))
@@ -118,6 +121,37 @@ def test_jacobians_and_two_costs():
         return [pytensor.gradient.jacobian(hs[-1], w), pt.grad(hs.sum(), w), pt.grad(hs[2].prod(), start)]
 
     compare(build, ROWS, WEIGHTS, START)
+
+
+@pytest.mark.parametrize(
+    "index", [np.s_[-1, 0, 0], np.s_[:, 0, 1], np.s_[::700], np.s_[[5, 500, -1]], np.s_[10:20, 3]], ids=str
+)
+def test_a_cost_that_reads_a_part_stores_no_more(index):
+    """All the steps would take 20 MB."""
+
+    def build(start):
+        hs = scan(lambda h: h + pt.sin(h) / 5000, outputs_info=start, n_steps=2800)
+        return [pt.grad((hs[index] ** 2).sum() + hs[-1].sum(), start)]
+
+    compare(build, rng.normal(size=(30, 30)), mode=kiln.pytensor.mode(memory_budget="2MiB"))
+
+
+def test_rewrites_for_symmetric_matrices_do_not_change_a_gradient():
+    def build(a):
+        def step(total, a):
+            return total + pt.log(pt.linalg.det(a)) + pt.linalg.cholesky(a)[1, 1]
+
+        return [pt.grad(scan(step, outputs_info=pt.zeros(()), non_sequences=a, n_steps=2)[-1], a)]
+
+    assert takes_its_own_gradient(build, np.array([[2, 0.5], [0.5, 3]]))
+
+
+def test_sizes_in_a_body():
+    def step(i, h, xs):
+        chosen = ifelse(h[0] > 0, h / 2, h * 2)
+        return chosen * pt.arange(chosen.size) + xs[i * 2 : (i + 1) * 2].sum()
+
+    compare(lambda xs: [scan(step, pt.arange(3), xs[0], xs)], ROWS)
 
 
 def doublings(x, limit):

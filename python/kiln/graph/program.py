@@ -22,7 +22,7 @@ class Program:
     def __init__(self) -> None:
         self._declarations: dict[str, None] = {}
         self._constants: dict[str, Constant] = {}
-        self._entries: list[str] = []
+        self.entries: list[str] = []
 
     @property
     def source(self) -> str:
@@ -30,19 +30,18 @@ class Program:
             f"state {name}: {x.type}"
             if x.size > _MOST_LITERALS
             else f"const {name} = array({spell(x.value.tolist())}, {x.dtype})"
-            for name, x in self._used().items()
+            for name, x in self.constants.items()
         )
-        entries = self._entries
+        entries = self.entries
         if self.weights:  # A state starts as zeros, which would give wrong answers without a word.
             data += f"\nstate {_HAS_DATA}: bool"
             check = f'{{\n  assert {_HAS_DATA}, "this model needs its data: give its .npz file as weights"\n'
             entries = [entry.replace("{\n", check, 1) for entry in entries]
-        declarations = sorted(self._declarations, key=lambda text: not text.startswith("import"))
-        return "\n\n".join(filter(None, [*declarations, data, *entries])) + "\n"
+        return "\n\n".join(filter(None, [*self.declarations, data, *entries])) + "\n"
 
     @property
     def weights(self) -> dict[str, Any]:
-        large = {name: x for name, x in self._used().items() if x.size > _MOST_LITERALS}
+        large = {name: x for name, x in self.constants.items() if x.size > _MOST_LITERALS}
         arrays = {name: np.asarray(x.value, NUMPY_DTYPES[x.dtype]) for name, x in large.items()}
         return arrays and arrays | {_HAS_DATA: np.array(True)}
 
@@ -62,7 +61,7 @@ class Program:
         self._declarations[declaration] = None
 
     def add_entry(self, text: str) -> None:
-        self._entries.append(text)
+        self.entries.append(text)
 
     def store(self, constant: Constant) -> str:
         """How to spell it. A gradient often has the transpose of a matrix that is stored already."""
@@ -75,8 +74,14 @@ class Program:
         self._constants[name] = constant
         return name
 
-    def _used(self) -> dict[str, Constant]:
-        names = {name for entry in self._entries for name in re.findall(STORED_NAME, entry)}
+    @property
+    def declarations(self) -> list[str]:
+        return sorted(self._declarations, key=lambda text: not text.startswith("import"))
+
+    @property
+    def constants(self) -> dict[str, Constant]:
+        """Those that the entries use."""
+        names = {name for entry in self.entries for name in re.findall(STORED_NAME, entry)}
         return {name: constant for name, constant in self._constants.items() if name in names}
 
 

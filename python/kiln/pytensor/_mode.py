@@ -1,15 +1,18 @@
 """The linker and the mode, and their place in PyTensor's registries."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from pytensor.compile import mode as modes
 from pytensor.compile import rewriting
+from pytensor.graph.rewriting.basic import NodeRewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.basic import Container, LocalLinker
 from pytensor.link.utils import map_storage
 from pytensor.scan.rewriting import inner_graph
 from pytensor.tensor import optimize
+from pytensor.tensor.rewriting import linalg
 from pytensor.tensor.rewriting.optimize import jit_rewrite_optimize_inner_graph
 
 from .._settings import open_options
@@ -95,7 +98,15 @@ def mode(*, memory_budget: float | str | None = None, threads: int | None = None
     return modes.Mode(linker, RewriteDatabaseQuery(include=["fast_run"]))
 
 
-inner_graph.rewrite_scan_inner_graph.register(KilnLinker, inner_graph.functional_rewrite_scan_inner_graph)
+def _rewrite_body(linker: KilnLinker, op: Any, node: Any, inner: Any, *, mode: Any) -> None:
+    """Kiln may differentiate the result. Rewrites of linear algebra keep values, but not always derivatives:
+    they may read one triangle of a matrix that they take to be symmetric."""
+    modules = [module for name, module in sys.modules.items() if name.startswith(linalg.__name__)]
+    names = [name for module in modules for name, x in vars(module).items() if isinstance(x, NodeRewriter)]
+    inner_graph.functional_rewrite_scan_inner_graph(linker, op, node, inner, mode=mode.excluding(*names))
+
+
+inner_graph.rewrite_scan_inner_graph.register(KilnLinker, _rewrite_body)
 rewriting.rewrite_ofg_inner_graph.register(KilnLinker, rewriting.functional_rewrite_ofg_inner_graph)
 optimize.rewrite_optimize_inner_graph.register(KilnLinker, jit_rewrite_optimize_inner_graph)
 modes.register_linker("kiln", KilnLinker())

@@ -14,7 +14,7 @@ _MOST_PASSED = 4096  # Elements of a buffer that is built to be passed on, rathe
 @dataclass
 class Partition:
     results: dict[Any, Tensor] = field(default_factory=dict)  # Of the piece, by PyTensor's variable.
-    refused: dict[Any, str | None] = field(default_factory=dict)  # With the cause.
+    refused: dict[Any, str] = field(default_factory=dict)  # With the cause.
     later: list[Any] = field(default_factory=list)
 
 

@@ -5,14 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pytensor import config
-from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.inner_function import HasInnerFunction
 from pytensor.graph.basic import Apply
-from pytensor.graph.op import HasInnerGraph
-from pytensor.scalar import Cast
-from pytensor.tensor.elemwise import Elemwise
-
-_MOST_OPERANDS = 32  # Of NumPy's functions.
 
 
 class Performer:
@@ -45,14 +39,3 @@ class Performer:
             thunk = node.op.make_thunk(node, self._cells, is_computed, no_recycling=[], impl="py")
             thunk()
         self._thunk = thunk
-
-
-def is_quick(node: Any) -> bool:
-    """Whether NumPy does its work, with no loop in Python."""
-    op = node.op
-    if isinstance(op, Elemwise):
-        has_ufunc = isinstance(op.scalar_op, Cast) or getattr(op.scalar_op, "nfunc_spec", None) is not None
-        return has_ufunc and len(node.inputs) < _MOST_OPERANDS
-    if isinstance(op, OpFromGraph):
-        return all(map(is_quick, op.fgraph.toposort()))
-    return not isinstance(op, HasInnerGraph)

@@ -4,8 +4,8 @@ Most graphs are one piece. Each is compiled at the first call that reaches it, f
 """
 
 import copy
+import re
 import warnings
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,19 +20,19 @@ from ..graph.program import Program
 from ..graph.ragged import Ragged
 from ..graph.tensor import NUMPY_DTYPES, Constant, Tensor
 from ..graph.writer import Writer
-from ._budget import open_modestly
+from ._compiling import Compiler
 from ._guards import Guard, all_hold
 from ._partition import write_piece
-from ._perform import Performer, is_quick
+from ._perform import Performer
 from ._translator import Frame, Mispredicted, Translator, is_dense
 
 Values = dict[Any, Any]  # By PyTensor's variable.
 
-_MOST_PIECES = 32  # That a stage keeps open. Others are in Kiln's cache.
-# Shapes that change at every call must not cost a compilation each. So after a stage has had a few, a new one
-# is performed until it has come up often enough.
-_EAGER_PIECES = 8
-_CALLS_WORTH_COMPILING = 20
+# What a stage keeps. A piece that it has forgotten is written again, and found in Kiln's cache.
+_MOST_PIECES = 256
+_MOST_MODELS = 32
+
+_FAILED_ASSERT = re.compile(r"<string>:\d+: (.*?)(?: \(at step \d+ of the loop .*\))?\Z")
 
 
 class FallbackWarning(UserWarning):
@@ -45,10 +45,11 @@ class Piece:
     guards: Sequence[Guard] = ()
     model: Model | None = None
     arguments: Sequence[Any] = ()
+    extras: Sequence[Any] | None = None  # Further ones, for a model with dims.
     results: dict[Any, Tensor] = field(default_factory=dict)  # A ragged one is followed by its length.
     constants: Values = field(default_factory=dict)
     failures: Mapping[str, Exception] = field(default_factory=dict)
-    refused: Mapping[Any, str | None] = field(default_factory=dict)  # Nodes to perform afterwards, and why.
+    refused: Mapping[Any, str] = field(default_factory=dict)  # Nodes to perform afterwards, and why.
     next: "Stage | None" = None
 
     def release_workspace(self) -> None:
@@ -61,10 +62,10 @@ class Piece:
         if self.model is None:
             return
         try:
-            found = self.model.call(*(values[variable] for variable in self.arguments))
+            found = self.model.call(*(values[variable] for variable in self.arguments), *self.extras or ())
         except InputError as error:
-            if messages := [message for message in self.failures if message in str(error)]:
-                failure = self.failures[max(messages, key=len)]
+            said = _FAILED_ASSERT.match(str(error))
+            if failure := self.failures.get(said[1]) if said else None:
                 raise type(failure)(*failure.args) from None
             raise
         arrays = iter(found if isinstance(found, tuple) else [found])
@@ -82,8 +83,7 @@ class Stage:
         read = dict.fromkeys(variable for node in nodes for variable in node.inputs)
         self.inputs = [x for x in read if x not in made and not isinstance(x, basic.Constant)]
         self._pieces: list[Piece] = []  # The latest first.
-        self._misses: Counter[tuple[Any, ...]] = Counter()
-        self._is_quick = all(map(is_quick, nodes))
+        self._compiler = Compiler(runner.options)
         self._is_careful = False
 
     def run(self, values: Values) -> Piece:
@@ -101,15 +101,12 @@ class Stage:
         piece = next((p for p in pieces if p.signature == signature and all_hold(p.guards, values)), None)
         if pieces and piece is pieces[0]:
             return piece
-        if piece is None and len(pieces) >= _EAGER_PIECES and self._is_quick:
-            self._misses[signature] += 1
-            if self._misses[signature] < _CALLS_WORTH_COMPILING:
-                return Piece(signature, refused=dict.fromkeys(self._nodes))
-            del self._misses[signature]
-        if pieces:
-            pieces[0].release_workspace()
         piece = piece or self._compile(signature, values)
-        self._pieces = [piece, *(other for other in pieces if other is not piece)][:_MOST_PIECES]
+        if pieces and pieces[0].model is not piece.model:
+            pieces[0].release_workspace()
+        self._pieces = pieces = [piece, *(other for other in pieces if other is not piece)][:_MOST_PIECES]
+        while len({id(other.model) for other in pieces}) > _MOST_MODELS:
+            pieces.pop()
         return piece
 
     def _compile(self, signature: tuple[Any, ...], values: Values) -> Piece:
@@ -130,8 +127,7 @@ class Stage:
         if has_work:
             parts = [p for x in piece.results.values() for p in (x.parts if isinstance(x, Ragged) else [x])]
             writer.export("call", list(arguments.values()), {f"y{at}": x for at, x in enumerate(parts)})
-            options = self._runner.options
-            piece.model = open_modestly(program, options) if translator.loops else program.open(**options)
+            piece.model, piece.extras = self._compiler.open(program, has_tape=bool(translator.loops))
         return piece
 
 
@@ -142,7 +138,7 @@ class Runner:
         self.inputs, self.outputs, self.options = fgraph.inputs, fgraph.outputs, options
         self._stages: dict[tuple[Any, ...], Stage] = {}
         self._performers: dict[Any, Performer] = {}
-        self._warned: set[str | None] = {None}
+        self._warned: set[str] = set()
         self._nodes = fgraph.toposort()
         self._first = self.stage_for(self._nodes)
         variables = [*fgraph.outputs, *(x for node in self._nodes for x in node.inputs)]
@@ -169,7 +165,7 @@ class Runner:
             pieces[0]
         ) else None
 
-    def _perform(self, node: Any, reason: str | None, values: Values) -> None:
+    def _perform(self, node: Any, reason: str, values: Values) -> None:
         if node not in self._performers:
             self._performers[node] = Performer(node)
         inputs = [values[x] for x in node.inputs]
@@ -184,6 +180,7 @@ class Runner:
         return (
             piece.model is not None
             and all(guard.is_tested for guard in piece.guards)
+            and piece.extras is None
             and not piece.refused
             and len(piece.arguments) == len(piece.signature)
             and list(piece.results) == list(self.outputs)

@@ -13,7 +13,7 @@ from pytensor.scalar import ScalarOp, ScalarType
 from pytensor.scan.op import Scan
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce
-from pytensor.tensor.math import Dot
+from pytensor.tensor.math import Dot, Sum
 from pytensor.tensor.shape import Shape, Shape_i
 from pytensor.tensor.type import DenseTensorType
 
@@ -26,6 +26,7 @@ from ._table import operator_for
 
 _MOST_RANK = 8
 _LONGEST_INLINE = 64  # Characters of an expression that needs no name.
+_LONGEST_MESSAGE = 200
 _MOST_SIZES = 64  # In an argument of integers that may hold a shape.
 
 
@@ -140,7 +141,7 @@ class Translator:
         try:
             if _is_foldable(node, inputs) and (operator is None or operator.folds):
                 return self._fold(node, inputs)
-            if operator is None or not all(map(holder_for, node.outputs)):
+            if operator is None or not (all(map(holder_for, node.outputs)) or _is_unsigned_sum(node)):
                 raise Unsupported(_obstacle(node))
             if any(isinstance(x, Foreign) for x in inputs) and not isinstance(node.op, Shape | Shape_i):
                 raise Unsupported(_obstacle(node))
@@ -203,7 +204,7 @@ class Translator:
             is_tested = spelled is not None and not spelled.is_float and not self.is_careful
             self.guards.append(Guard(formula, value, is_tested))
             if spelled is not None and is_tested:
-                self.expect(spelled.equals(cast(self.writer.constant(value), spelled.dtype)))
+                self.expect(spelled.equals(cast(self.writer.constant(np.asarray(value)), spelled.dtype)))
         return value
 
     def known(self, x: Tensor) -> Any:
@@ -214,7 +215,7 @@ class Translator:
         self.check(condition, Mispredicted("this code is for another shape"))
 
     def check(self, condition: Tensor, failure: Exception) -> None:
-        message = str(failure).strip().partition("\n")[0] or type(failure).__name__
+        message = str(failure).strip().partition("\n")[0][:_LONGEST_MESSAGE] or type(failure).__name__
         while repr(self.failures.setdefault(message, failure)) != repr(failure):
             message += "."
         self.writer.check(condition, message)
@@ -235,7 +236,7 @@ class Translator:
         ]
 
     def _formula_of(self, x: Tensor) -> Formula | None:
-        return Formula(lambda: x.value, []) if isinstance(x, Constant) else self._formulas.get(x)
+        return Formula(lambda value=x.value: value, []) if isinstance(x, Constant) else self._formulas.get(x)
 
     def _note_formulas(self, node: Any, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
         operands = [self._formula_of(x) for x in inputs]
@@ -245,6 +246,11 @@ class Translator:
             for place, x in enumerate(outputs):
                 if x.size <= _MOST_SIZES:
                     self._formulas.setdefault(x, Formula(lambda found, at=place: found[at], [results]))
+
+
+def _is_unsigned_sum(node: Any) -> bool:
+    """It is a uint64, but an i64 holds it."""
+    return isinstance(node.op, Sum) and node.outputs[0].type.dtype == "uint64"
 
 
 def _has_arrays_for_scalars(node: Any, inputs: Sequence[Tensor]) -> bool:

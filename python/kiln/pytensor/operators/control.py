@@ -47,16 +47,22 @@ def _branch(translator: Translator, node: Any, condition: Tensor, *inputs: Tenso
         try:
             with writer.attempt():
                 with writer.block(f"if {cast(condition, 'bool').text}"):
-                    results = [writer.assign(x) for x in arm(True)]
+                    chosen = arm(True)
+                    results = [writer.assign(x) for x in chosen]
                 with writer.block("else"):
                     others = arm(False)
                     if [x.type for x in others] != [x.type for x in results]:
                         raise Dynamic("branches of different shapes")
                     writer.reassign(results, others)
-                return results
+                return [x if _are_equal(x, y) else result for x, y, result in zip(chosen, others, results)]
         except Unsupported:
             pass  # The arm at fault may be one that this call does not take.
     return arm(translator.fact(bool, condition, spelled=cast(condition, "bool")))
+
+
+def _are_equal(x: Tensor, y: Tensor) -> bool:
+    """As the sizes that PyTensor infers for both arms are."""
+    return isinstance(x, Constant) and isinstance(y, Constant) and x.value.tobytes() == y.value.tobytes()
 
 
 @operator(Blockwise)

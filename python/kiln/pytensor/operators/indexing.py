@@ -1,16 +1,17 @@
 """Reading and writing parts of tensors."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pytensor.graph import basic as graph
-from pytensor.scalar import Add
+from pytensor.scalar import Add, Mul
 from pytensor.tensor import basic, extra_ops, subtensor
 
 from ...graph.ragged import Ragged
-from ...graph.rows import is_zero, join, one_row, row_of, rows_of
+from ...graph.rows import Joined, is_zero, join, one_row, row_of, rows_of
 from ...graph.shapes import broadcast, pick, pick_along, reshape, subscript, unpadded
 from ...graph.tensor import Constant, Tensor, Unsupported, call, cast, convert, where
 from .._table import operator
@@ -89,19 +90,28 @@ def _constant_gap(start: Any, stop: Any) -> int | None:
     """`k`, if the graph says that the bounds are `i` and `i + k`."""
     if start is None or stop is None:
         return None
-    (start_terms, start_offset), (stop_terms, stop_offset) = _terms_of(start), _terms_of(stop)
-    return stop_offset - start_offset if sorted(map(id, start_terms)) == sorted(map(id, stop_terms)) else None
+    gap = _linear_form(stop)
+    gap.subtract(_linear_form(start))
+    return None if any(gap[term] for term in gap if term is not None) else gap[None]
 
 
-def _terms_of(variable: Any) -> tuple[list[Any], int]:
-    """The variables and the constant that it is the sum of."""
+def _linear_form(variable: Any) -> Counter[Any]:
+    """The factor of each variable that it is a sum of. The constant is under None."""
     if isinstance(variable, graph.Constant):
-        return [], int(variable.data)
+        return Counter({None: int(variable.data)})
     op = variable.owner and variable.owner.op
-    if isinstance(op, basic.ScalarFromTensor) or isinstance(getattr(op, "scalar_op", op), Add):
-        parts = [_terms_of(x) for x in variable.owner.inputs]
-        return [term for terms, _ in parts for term in terms], sum(offset for _, offset in parts)
-    return [variable], 0
+    op = getattr(op, "scalar_op", op)
+    if not isinstance(op, Add | Mul | basic.ScalarFromTensor):
+        return Counter({variable: 1})
+    total, *others = sorted(map(_linear_form, variable.owner.inputs), key=lambda form: list(form) == [None])
+    for other in others:
+        if isinstance(op, Add):
+            total.update(other)
+        elif list(other) == [None]:
+            total = Counter({term: factor * other[None] for term, factor in total.items()})
+        else:
+            return Counter({variable: 1})
+    return total
 
 
 def _run_of_rows(shape: Sequence[int], index: Index) -> range | None:
@@ -115,16 +125,18 @@ def _run_of_rows(shape: Sequence[int], index: Index) -> range | None:
 
 
 @operator(subtensor.Subtensor, subtensor.AdvancedSubtensor, takes_ragged=True)
-def _read(translator: Translator, node: Any, x: Tensor, *inputs: Tensor) -> Tensor:
+def read(translator: Translator, node: Any, x: Tensor, *inputs: Tensor) -> Tensor:
     if any(isinstance(item, Ragged) for item in inputs):
         raise Dynamic("the steps of a scan that `until` ends")
     index = _read_index(translator, node, x.shape, inputs)
     if isinstance(x, Ragged):
         return _read_ragged(x, index)
-    if rows := _run_of_rows(x.shape, index):
-        return row_of(x, rows.start) if isinstance(index[0], int) else rows_of(x, rows.start, rows.stop)
-    if index and all(isinstance(item, int | slice) for item in index) and isinstance(index[0], int):
+    if index and isinstance(index[0], int) and all(isinstance(item, int | slice) for item in index):
         return pick(row_of(x, range(x.shape[0])[index[0]]), *index[1:])
+    if index and (rows := _run_of_rows(x.shape, index[:1])) and isinstance(index[0], slice):
+        x, index[0] = rows_of(x, rows.start, rows.stop), slice(None)
+    elif index and isinstance(x, Joined):
+        x, index[0] = _without_first_run(x, index[0])
     for axis, item in enumerate(index):
         if isinstance(item, Window):
             index[axis], shape = slice(None), (*x.shape[:axis], item.length, *x.shape[axis + 1 :])
@@ -133,6 +145,21 @@ def _read(translator: Translator, node: Any, x: Tensor, *inputs: Tensor) -> Tens
             else:
                 x = pick_along(x, axis, item.places)
     return pick(x, *index)
+
+
+def _without_first_run(x: Joined, item: Any) -> tuple[Tensor, Any]:
+    """If the index does not need it. So it is with the initial rows of a scan, and Kiln then sees the loop's own."""
+    skipped, size = x.runs[0].shape[0], x.shape[0]
+    if (
+        isinstance(item, slice)
+        and (places := range(size)[item])
+        and places.start >= skipped
+        and places.step > 0
+    ):
+        return rows_of(x, skipped, size), slice(places.start - skipped, places.stop - skipped, places.step)
+    if isinstance(item, Constant) and item.size and (rows := np.arange(size)[item.value]).min() >= skipped:
+        return rows_of(x, skipped, size), item.like(rows - skipped)
+    return x, item
 
 
 def _read_ragged(x: Ragged, index: Index) -> Tensor:

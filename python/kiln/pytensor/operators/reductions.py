@@ -65,7 +65,7 @@ def _reduction(translator: Translator, node: Any, x: Tensor) -> Tensor:
     if isinstance(op.scalar_op, MulWithoutZeros):
         product = _reduce("prod", where(x.equals(0), 1, x), axes)
         return convert(where(_reduce("any", x.differs(0), axes), product, 0), dtype)
-    return convert(_reduce(function, x, axes), dtype)
+    return convert(_reduce(function, x, axes), "int64" if dtype == "uint64" else dtype)
 
 
 def _extreme(translator: Translator, node: Any, function: str, x: Tensor, axes: list[int]) -> Tensor:

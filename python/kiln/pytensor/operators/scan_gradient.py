@@ -16,16 +16,18 @@ from pytensor.gradient import DisconnectedType, NullType
 from pytensor.graph import basic
 from pytensor.graph.op import Op
 from pytensor.graph.rewriting.basic import dfs_rewriter, node_rewriter
+from pytensor.scalar import Add
 from pytensor.scan.op import Scan
 from pytensor.tensor.basic import get_underlying_scalar_constant_value
-from pytensor.tensor.subtensor import IncSubtensor
+from pytensor.tensor.subtensor import AdvancedIncSubtensor, IncSubtensor
 
 from ...graph.ragged import Ragged
-from ...graph.rows import join, nonzero_spans, one_row, row_of, rows_of
-from ...graph.tensor import Filled, Tensor, call, cast
+from ...graph.rows import is_zero, join, nonzero_spans, one_row, row_of, rows_of
+from ...graph.tensor import Constant, Filled, Tensor, call, cast
 from .._table import operator
 from .._translator import Dynamic, Frame, Translator, holder_for
 from .derivatives import has_same_derivative
+from .indexing import read
 
 
 @dataclass(frozen=True)
@@ -161,8 +163,8 @@ def _gradient(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor
         return translator.graph(node.op.rewritten, inputs)
 
     terms = []
-    for output, seed in zip((inputs[at] for at in gradient.seeded), inputs[gradient.output_count :]):
-        for y, v in _seeded_parts(output, seed) if output.is_float else ():
+    for output, seed in zip((inputs[at] for at in gradient.seeded), node.inputs[gradient.output_count :]):
+        for y, v in _seeded_parts(translator, output, seed) if output.is_float else ():
             product = y * call("stop_gradient", cast(v, y.dtype))
             terms.append(cast(call("sum", product, shape=()) if product.ndim else product, "f64"))
 
@@ -188,12 +190,41 @@ def _gradient(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor
     return [gradient_of(place, holder_for(x) or "") for place, x in zip(gradient.places, node.outputs)]
 
 
-def _seeded_parts(output: Tensor, seed: Tensor) -> Iterator[Sequence[Tensor]]:
-    if isinstance(output, Ragged):
-        yield output.last, seed
-        return
+def _seeded_parts(translator: Translator, y: Tensor, variable: Any) -> Iterator[Sequence[Tensor]]:
+    """Parts of `y` with their gradients. That of the whole is mostly zeros with parts added, and is not built."""
+    seed, node = translator.tensor(variable), variable.owner
+    if isinstance(y, Ragged):
+        yield y.last, seed
+    elif seed.shape != y.shape or not y.ndim:
+        yield y, seed
+    elif (
+        isinstance(seed, Constant) or not node or not all(x in translator.frame.tensors for x in node.inputs)
+    ):
+        yield from _nonzero_rows(y, seed)
+    elif isinstance(getattr(node.op, "scalar_op", None), Add):
+        for term in node.inputs:
+            yield from _seeded_parts(translator, y, term)
+    elif _adds_part(node.op, translator.tensor(node.inputs[0])) and not any(
+        x.type.dtype == "bool" for x in node.inputs
+    ):
+        base, part, *indices = node.inputs
+        yield from _seeded_parts(translator, y, base)
+        yield from _seeded_parts(
+            translator, read(translator, node, y, *map(translator.tensor, indices)), part
+        )
+    else:
+        yield from _nonzero_rows(y, seed)
+
+
+def _adds_part(op: Any, base: Tensor) -> bool:
+    if isinstance(op, AdvancedIncSubtensor):
+        return not op.set_instead_of_inc and not op.ignore_duplicates
+    return isinstance(op, IncSubtensor) and (not op.set_instead_of_inc or is_zero(base))
+
+
+def _nonzero_rows(y: Tensor, seed: Tensor) -> Iterator[Sequence[Tensor]]:
     for start, stop in nonzero_spans(seed):
-        yield [row_of(x, start) if stop == start + 1 else rows_of(x, start, stop) for x in (output, seed)]
+        yield [row_of(x, start) if stop == start + 1 else rows_of(x, start, stop) for x in (y, seed)]
 
 
 def _zeros(translator: Translator, dtype: str, shape: tuple[int, ...]) -> Tensor:
