@@ -4,12 +4,15 @@ import pickle
 import subprocess
 import sys
 import textwrap
+import tracemalloc
+import warnings
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+import pytensor.xtensor
 import pytest
 from comparing import PYTHON, assert_same, compare, sources
 from pytensor.compile.ops import wrap_py
@@ -46,6 +49,47 @@ def test_shared_variables_and_updates():
     assert total.get_value().tolist() == [2, 3, 4]
 
 
+def test_rows_are_updated_in_place_or_not_at_all():
+    table, other, i, j = (
+        pytensor.shared(np.ones((5, 2))),
+        pytensor.shared(np.ones(3)),
+        pt.lvector(),
+        pt.lscalar(),
+    )
+    updates = {table: table[i].inc(table[i] * 2), other: other[j].set(table[0, 0])}
+    function, memory = (
+        pytensor.function([i, j], table.sum(), updates=updates, mode="KILN"),
+        table.get_value(True),
+    )
+    with pytest.raises(IndexError):
+        function([0], 3)
+    assert [function([0, 0], 1), function([4], 2)] == [10, 18]
+    assert table.get_value(borrow=True) is memory
+    assert (memory[:, 0].tolist(), other.get_value().tolist()) == ([5, 1, 1, 1, 3], [1, 1, 5])
+
+
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize("store", [np.asfortranarray, lambda x: x.astype("int8"), lambda x: x[::2]])
+def test_a_data_set_is_not_copied(store, rows):
+    values = store(np.arange(rows * 200.0).reshape(-1, 200) % 100)
+    data, i = pytensor.shared(values, borrow=True), pt.lscalar()
+    function = pytensor.function([i], data[i : i + 1] @ np.arange(200.0), mode="KILN")
+    function(0)
+    tracemalloc.start()
+    assert function(1) == values[1] @ np.arange(200.0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100_000
+    data.set_value(np.ascontiguousarray(values) // 2)
+    assert function(1) == values[1] // 2 @ np.arange(200.0)
+
+
+def test_labelled_tensors():
+    x = pytensor.xtensor.xtensor("x", dims=("row", "column"))
+    with warnings.catch_warnings(action="error", category=kiln.pytensor.FallbackWarning):
+        assert pytensor.function([x], x.sum("row"), mode="KILN")(np.eye(2)).tolist() == [1, 1]
+
+
 def test_results_are_the_callers_own():
     x = pt.vector()
     for outputs in ([x, x, pt.ones(2) * x.shape[0]], [pt.ones(2) * x.shape[0]]):
@@ -78,7 +122,7 @@ def test_sizes_that_arguments_give_are_tested_by_the_compiled_code():
             [sum(range(1, 6)[size : size + 2])] * 2 * size,
             [*range(size)],
         )
-    with mock.patch("kiln.pytensor._pieces.Runner.run", side_effect=AssertionError("it went through Python")):
+    with mock.patch("kiln.pytensor._runner.Runner.run", side_effect=AssertionError("it went through Python")):
         assert function([0, 0, 0, 1, 1])[0].tolist() == [2] * 6
 
 

@@ -5,6 +5,7 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 from comparing import compare, sources
+from pytensor.assumptions import assume
 from pytensor.conditional.op import ifelse
 from pytensor.gradient import grad_clip, zero_grad
 from pytensor.scan import until
@@ -144,6 +145,14 @@ def test_rewrites_for_symmetric_matrices_do_not_change_a_gradient():
         return [pt.grad(scan(step, outputs_info=pt.zeros(()), non_sequences=a, n_steps=2)[-1], a)]
 
     assert takes_its_own_gradient(build, np.array([[2, 0.5], [0.5, 3]]))
+
+
+def test_an_assumption_does_not_change_a_gradient():
+    def build(a, b):
+        hs = scan(lambda h, a: assume(a, diagonal=True) @ h, outputs_info=b, non_sequences=a, n_steps=2)
+        return [pt.grad(hs[-1].sum(), a)]
+
+    compare(build, np.diag([1.0, 2, 3]), START)
 
 
 def test_sizes_in_a_body():

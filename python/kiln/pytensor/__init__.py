@@ -8,7 +8,7 @@ from .. import _pymc_hook
 from ..graph.program import Program
 from ._export import translate
 from ._mode import KilnLinker, mode
-from ._pieces import FallbackWarning
+from ._runner import FallbackWarning
 
 _pymc_hook.install()
 

@@ -1,9 +1,10 @@
 """The linker and the mode, and their place in PyTensor's registries."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from pytensor.compile import mode as modes
 from pytensor.compile import rewriting
 from pytensor.graph.rewriting.basic import NodeRewriter
@@ -17,8 +18,10 @@ from pytensor.tensor.rewriting.optimize import jit_rewrite_optimize_inner_graph
 
 from .._settings import open_options
 from . import operators  # noqa: F401 - It fills the table.
-from ._pieces import Runner
+from ._pieces import Piece
+from ._runner import Runner
 
+Call = Callable[[], list[Any]]
 Cells = Sequence[list[Any]]
 
 
@@ -66,18 +69,15 @@ class KilnLinker(LocalLinker):  # type: ignore[misc]
         )
 
 
-def _make_thunk(runner: Runner, cells: Cells, output_cells: Cells) -> Callable[[], list[Any]]:
+def _make_thunk(runner: Runner, cells: Cells, output_cells: Cells) -> Call:
     """While the shapes stay the same, a graph of one piece is called with no work in Python."""
-    current: Callable[[], list[Any]]
+    current: Call
     cell_of = dict(zip(runner.inputs, cells))
 
     def dispatch() -> list[Any]:
         nonlocal current
         outputs, piece = runner.run([cell[0] for cell in cells])
-        if piece and piece.model:
-            current = piece.model.call.bind([cell_of[variable] for variable in piece.arguments], dispatch)
-        else:
-            current = dispatch
+        current = _bind(piece, cell_of, dispatch) if piece else dispatch
         return outputs
 
     def thunk() -> list[Any]:
@@ -91,6 +91,20 @@ def _make_thunk(runner: Runner, cells: Cells, output_cells: Cells) -> Callable[[
     return thunk
 
 
+def _bind(piece: Piece, cell_of: Mapping[Any, list[Any]], otherwise: Call) -> Call:
+    assert piece.model
+    cells = [[None] if x in piece.transposed else cell_of[x] for x in piece.arguments]
+    bound: Call = piece.model.call.bind(cells, otherwise)
+    flipped = [(cell, cell_of[x]) for x, cell in zip(piece.arguments, cells) if x in piece.transposed]
+
+    def call() -> list[Any]:
+        for cell, source in flipped:
+            cell[0] = np.transpose(source[0])
+        return bound()
+
+    return call if flipped else bound
+
+
 def mode(*, memory_budget: float | str | None = None, threads: int | None = None, **options: Any) -> Any:
     """A mode for `pytensor.function`, with the options of `kiln.compile`. "KILN" is the one without any."""
     open_options(memory_budget, threads, None, None, False)  # Refuses a bad one now, not at the first call.
@@ -100,10 +114,12 @@ def mode(*, memory_budget: float | str | None = None, threads: int | None = None
 
 def _rewrite_body(linker: KilnLinker, op: Any, node: Any, inner: Any, *, mode: Any) -> None:
     """Kiln may differentiate the result. Rewrites of linear algebra keep values, but not always derivatives:
-    they may read one triangle of a matrix that they take to be symmetric."""
+    they may read one triangle of a matrix that they take to be symmetric, or only the diagonal."""
     modules = [module for name, module in sys.modules.items() if name.startswith(linalg.__name__)]
     names = [name for module in modules for name, x in vars(module).items() if isinstance(x, NodeRewriter)]
-    inner_graph.functional_rewrite_scan_inner_graph(linker, op, node, inner, mode=mode.excluding(*names))
+    inner_graph.functional_rewrite_scan_inner_graph(
+        linker, op, node, inner, mode=mode.excluding("dot_diag_to_elemwise", *names)
+    )
 
 
 inner_graph.rewrite_scan_inner_graph.register(KilnLinker, _rewrite_body)

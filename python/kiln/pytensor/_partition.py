@@ -6,6 +6,7 @@ from typing import Any
 
 from ..graph.rows import Joined, Run
 from ..graph.tensor import Constant, Filled, Tensor, Unsupported
+from ._arguments import LeftOutside
 from ._translator import Dynamic, Translator, name_cause
 
 _MOST_PASSED = 4096  # Elements of a buffer that is built to be passed on, rather than written again.
@@ -14,7 +15,7 @@ _MOST_PASSED = 4096  # Elements of a buffer that is built to be passed on, rathe
 @dataclass
 class Partition:
     results: dict[Any, Tensor] = field(default_factory=dict)  # Of the piece, by PyTensor's variable.
-    refused: dict[Any, str] = field(default_factory=dict)  # With the cause.
+    refused: dict[Any, str | None] = field(default_factory=dict)  # With any cause to warn of.
     later: list[Any] = field(default_factory=list)
 
 
@@ -22,7 +23,7 @@ def write_piece(
     translator: Translator, nodes: Sequence[Any], given: Container[Any], outputs: Sequence[Any]
 ) -> Partition:
     """Writes every node that it can. `given` holds the variables that have values."""
-    partition, frame = Partition(), translator.frame
+    partition, frame, translator.can_perform = Partition(), translator.frame, True
     waiting: set[Any] = set()
     missing: set[Any] = set()
     for node in nodes:
@@ -34,7 +35,8 @@ def write_piece(
                 # What this piece computes is an argument of the next, and can then decide a shape.
                 is_known = (x in given or isinstance(translator.tensor(x), Constant) for x in node.inputs)
                 if not isinstance(reason, Dynamic) or all(is_known):
-                    partition.refused[node] = name_cause(node, reason)
+                    is_chosen = any(isinstance(translator.tensor(x), LeftOutside) for x in node.inputs)
+                    partition.refused[node] = None if is_chosen else name_cause(node, reason)
         if node not in partition.refused:
             waiting.add(node)
         missing.update(node.outputs)

@@ -5,8 +5,7 @@ Most graphs are one piece. Each is compiled at the first call that reaches it, f
 
 import copy
 import re
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,10 +19,10 @@ from ..graph.program import Program
 from ..graph.ragged import Ragged
 from ..graph.tensor import NUMPY_DTYPES, Constant, Tensor
 from ..graph.writer import Writer
+from ._arguments import declare_arguments
 from ._compiling import Compiler
 from ._guards import Guard, all_hold
 from ._partition import write_piece
-from ._perform import Performer
 from ._translator import Frame, Mispredicted, Translator, is_dense
 
 Values = dict[Any, Any]  # By PyTensor's variable.
@@ -35,21 +34,18 @@ _MOST_MODELS = 32
 _FAILED_ASSERT = re.compile(r"<string>:\d+: (.*?)(?: \(at step \d+ of the loop .*\))?\Z")
 
 
-class FallbackWarning(UserWarning):
-    """A node runs in Python, since Kiln cannot compile it."""
-
-
 @dataclass
 class Piece:
     signature: tuple[Any, ...]
     guards: Sequence[Guard] = ()
     model: Model | None = None
     arguments: Sequence[Any] = ()
+    transposed: Collection[Any] = ()  # Those that lie by columns, and so are passed as their transposes.
     extras: Sequence[Any] | None = None  # Further ones, for a model with dims.
     results: dict[Any, Tensor] = field(default_factory=dict)  # A ragged one is followed by its length.
     constants: Values = field(default_factory=dict)
     failures: Mapping[str, Exception] = field(default_factory=dict)
-    refused: Mapping[Any, str] = field(default_factory=dict)  # Nodes to perform afterwards, and why.
+    refused: Mapping[Any, str | None] = field(default_factory=dict)  # Nodes to perform afterwards, and why.
     next: "Stage | None" = None
 
     def release_workspace(self) -> None:
@@ -57,12 +53,25 @@ class Piece:
         if self.model:
             self.model.release_workspace()
 
+    def gives_plainly(self, outputs: Sequence[Any]) -> bool:
+        """Whether its entry tests all that it was specialised for, and gives the outputs just as they are."""
+        return (
+            self.model is not None
+            and self.extras is None
+            and not self.refused
+            and all(guard.is_tested for guard in self.guards)
+            and len(self.arguments) == len(self.signature)
+            and list(self.results) == list(outputs)
+            and all(_is_plain(variable, x) for variable, x in self.results.items())
+        )
+
     def run(self, values: Values) -> None:
         values.update({variable: copy.copy(value) for variable, value in self.constants.items()})
         if self.model is None:
             return
         try:
-            found = self.model.call(*(values[variable] for variable in self.arguments), *self.extras or ())
+            given = (values[x].T if x in self.transposed else values[x] for x in self.arguments)
+            found = self.model.call(*given, *self.extras or ())
         except InputError as error:
             said = _FAILED_ASSERT.match(str(error))
             if failure := self.failures.get(said[1]) if said else None:
@@ -77,13 +86,13 @@ class Piece:
 class Stage:
     """The nodes that are left, from some point of a call on."""
 
-    def __init__(self, runner: "Runner", nodes: Sequence[Any]) -> None:
-        self._runner, self._nodes = runner, nodes
+    def __init__(self, stages: "Stages", nodes: Sequence[Any]) -> None:
+        self._stages, self._nodes = stages, nodes
         made = {output for node in nodes for output in node.outputs}
         read = dict.fromkeys(variable for node in nodes for variable in node.inputs)
         self.inputs = [x for x in read if x not in made and not isinstance(x, basic.Constant)]
         self._pieces: list[Piece] = []  # The latest first.
-        self._compiler = Compiler(runner.options)
+        self._compiler = Compiler(stages.options)
         self._is_careful = False
 
     def run(self, values: Values) -> Piece:
@@ -111,13 +120,14 @@ class Stage:
 
     def _compile(self, signature: tuple[Any, ...], values: Values) -> Piece:
         program = Program()
-        writer, frame = Writer(program), Frame(self._nodes, self._runner.outputs)
+        writer, frame = Writer(program), Frame(self._nodes, self._stages.wanted)
         translator = Translator(writer, frame, self._is_careful)
-        arguments = translator.declare_all({x: values[x] for x in self.inputs})
-        partition = write_piece(translator, self._nodes, values, self._runner.outputs)
+        arguments, transposed = declare_arguments(translator, {x: values[x] for x in self.inputs})
+        partition = write_piece(translator, self._nodes, values, self._stages.wanted)
 
-        piece = Piece(signature, translator.guards, None, list(arguments), failures=translator.failures)
-        piece.refused, piece.next = partition.refused, self._runner.stage_for(partition.later)
+        piece = Piece(signature, translator.guards, None, list(arguments), transposed)
+        piece.failures = translator.failures
+        piece.refused, piece.next = partition.refused, self._stages.stage_for(partition.later)
         has_work = translator.failures or not all(isinstance(x, Constant) for x in partition.results.values())
         for variable, x in partition.results.items():
             if isinstance(x, Constant) and not (has_work and x.dtype):
@@ -131,61 +141,18 @@ class Stage:
         return piece
 
 
-class Runner:
-    """Runs one function. `options` are those of `kiln.compile`."""
+class Stages:
+    """Those of one function. `wanted` are the variables that must have values at its end."""
 
-    def __init__(self, fgraph: Any, options: Mapping[str, Any]) -> None:
-        self.inputs, self.outputs, self.options = fgraph.inputs, fgraph.outputs, options
+    def __init__(self, wanted: Sequence[Any], options: Mapping[str, Any]) -> None:
+        self.wanted, self.options = wanted, options
         self._stages: dict[tuple[Any, ...], Stage] = {}
-        self._performers: dict[Any, Performer] = {}
-        self._warned: set[str] = set()
-        self._nodes = fgraph.toposort()
-        self._first = self.stage_for(self._nodes)
-        variables = [*fgraph.outputs, *(x for node in self._nodes for x in node.inputs)]
-        self._constants = {x: x.data for x in variables if isinstance(x, basic.Constant)}
 
     def stage_for(self, nodes: Sequence[Any]) -> Stage | None:
         key = tuple(nodes)
         if key and key not in self._stages:
             self._stages[key] = Stage(self, key)
         return self._stages.get(key)
-
-    def run(self, arguments: Sequence[Any]) -> tuple[list[Any], Piece | None]:
-        """The outputs; and the piece, if one entry gave them all just as they are."""
-        values = self._constants | dict(zip(self.inputs, arguments))
-        stage, pieces = self._first, []
-        while stage:
-            pieces.append(stage.run(values))
-            for node, reason in pieces[-1].refused.items():
-                self._perform(node, reason, values)
-            stage = pieces[-1].next
-            if self.options.get("memory_budget") is not None and (stage or len(pieces) > 1):
-                pieces[-1].release_workspace()
-        return [values[x] for x in self.outputs], pieces[0] if len(pieces) == 1 and self._is_whole(
-            pieces[0]
-        ) else None
-
-    def _perform(self, node: Any, reason: str, values: Values) -> None:
-        if node not in self._performers:
-            self._performers[node] = Performer(node)
-        inputs = [values[x] for x in node.inputs]
-        values.update(zip(node.outputs, self._performers[node](inputs)))
-        if reason not in self._warned:
-            self._warned.add(reason)
-            warnings.warn(
-                f"Kiln cannot compile {reason}, so it runs in Python", FallbackWarning, stacklevel=6
-            )
-
-    def _is_whole(self, piece: Piece) -> bool:
-        return (
-            piece.model is not None
-            and all(guard.is_tested for guard in piece.guards)
-            and piece.extras is None
-            and not piece.refused
-            and len(piece.arguments) == len(piece.signature)
-            and list(piece.results) == list(self.outputs)
-            and all(_is_plain(variable, x) for variable, x in piece.results.items())
-        )
 
 
 def _as_stored(variable: Any, value: Any) -> Any:

@@ -16,11 +16,12 @@ from pytensor.tensor.elemwise import CAReduce
 from pytensor.tensor.math import Dot, Sum
 from pytensor.tensor.shape import Shape, Shape_i
 from pytensor.tensor.type import DenseTensorType
+from pytensor.xtensor.type import XTensorType
 
 from ..graph.ragged import Ragged
 from ..graph.tensor import Constant, Tensor, Unsupported, cast, holder_of
 from ..graph.writer import Writer
-from ._guards import Arguments, Formula, Guard
+from ._guards import Formula, Guard
 from ._perform import Performer
 from ._table import operator_for
 
@@ -46,7 +47,7 @@ class Foreign(Tensor):
 
 
 def is_dense(variable: Any) -> bool:
-    return isinstance(variable.type, DenseTensorType | ScalarType)
+    return isinstance(variable.type, DenseTensorType | ScalarType | XTensorType)
 
 
 def holder_for(variable: Any) -> str | None:
@@ -104,18 +105,11 @@ class Translator:
         self.frame.tensors[variable] = self.writer.variable(variable.name or "x", dtype, shape)
         return self.frame.tensors[variable]
 
-    def declare_all(self, arguments: Arguments) -> dict[Any, Tensor]:
-        """Those arguments that the language can take. Shapes may then depend on the small ones."""
-        self._arguments, self.can_perform, declared = dict(arguments), True, {}
-        for variable, value in arguments.items():
-            try:
-                declared[variable] = x = self.declare(variable, np.shape(value) if is_dense(variable) else ())
-            except Unsupported:
-                self.frame.tensors[variable] = Foreign(value)
-                continue
-            if x.size <= (1 if x.is_float else _MOST_SIZES):
-                self._formulas[x] = Formula(None, [variable])
-        return declared
+    def note_value(self, variable: Any, value: Any) -> None:
+        """Lets shapes depend on an argument, if it is small."""
+        x = self.frame.tensors[variable]
+        if x.size <= (1 if x.is_float else _MOST_SIZES):
+            self._arguments[variable], self._formulas[x] = value, Formula(None, [variable])
 
     def tensor(self, variable: Any) -> Tensor:
         if variable not in self.frame.tensors and isinstance(variable, basic.Constant):

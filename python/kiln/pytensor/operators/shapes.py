@@ -10,6 +10,7 @@ from pytensor.tensor import basic, extra_ops
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.reshape import JoinDims, SplitDims
 from pytensor.tensor.shape import Reshape, Shape, Shape_i, SpecifyShape
+from pytensor.xtensor.basic import TensorFromXTensor, XTensorFromTensor
 
 from ...graph.ragged import Ragged
 from ...graph.rows import join
@@ -24,6 +25,7 @@ _MOST_FOLDED = 1 << 20  # Elements of a filled tensor that is built while writin
 
 @operator(DeepCopyOp, ViewOp, takes_ragged=True)
 @operator(SpecifyAssumptions, basic.ScalarFromTensor, basic.TensorFromScalar, extra_ops.CpuContiguous)
+@operator(TensorFromXTensor, XTensorFromTensor)
 def _same(translator: Translator, node: Any, x: Tensor) -> Tensor:
     return x
 
