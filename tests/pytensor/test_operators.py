@@ -237,6 +237,12 @@ def test_failed_factorizations_are_nan_throughout():
     compare(build, np.diag([1.0, 0]), np.ones((2, 2)))
 
 
+def test_a_singular_matrix_has_no_inverse():
+    function = compare(lambda a: [pt.linalg.inv(a)], SQUARE)
+    with pytest.raises(np.linalg.LinAlgError):
+        function(np.ones((4, 4)))
+
+
 def test_eigenvectors_that_are_returned_have_lapacks_signs():
     compare(lambda p: list(pt.linalg.eigh(p)), POSITIVE, performs="Eigh")
 

@@ -92,13 +92,26 @@ def _solve(translator: Translator, node: Any, a: Tensor, b: Tensor) -> Tensor:
     else:
         x = call("solve", a, b, shape=b.shape)
     x = translator.share(x)
-    is_finite = [call("all", call("isfinite", value), dtype="bool", shape=()) for value in (x, b)]
-    return _nan_unless(is_finite[0] | ~is_finite[1], x)
+    return _nan_unless(_stays_finite(b, x), x)
 
 
-@operator(inverse.MatrixInverse, products.Expm)
-def _function_of_matrix(translator: Translator, node: Any, a: Tensor) -> Tensor:
-    return call("expm" if isinstance(node.op, products.Expm) else "inv", *_square(translator, node, a))
+def _stays_finite(given: Tensor, found: Tensor) -> Tensor:
+    """Which it does not if a matrix is singular."""
+    was_so, is_so = (call("all", call("isfinite", x), dtype="bool", shape=()) for x in (given, found))
+    return is_so | ~was_so
+
+
+@operator(inverse.MatrixInverse)
+def _inverse(translator: Translator, node: Any, a: Tensor) -> Tensor:
+    (a,) = _square(translator, node, a)
+    x = translator.share(call("inv", a))
+    translator.check(_stays_finite(a, x), np.linalg.LinAlgError("Singular matrix"))
+    return x
+
+
+@operator(products.Expm)
+def _exponential(translator: Translator, node: Any, a: Tensor) -> Tensor:
+    return call("expm", *_square(translator, node, a))
 
 
 @operator(products.Sqrtm)
