@@ -68,6 +68,13 @@ def test_rows_are_updated_in_place_or_not_at_all():
     assert (memory[:, 0].tolist(), other.get_value().tolist()) == ([5, 1, 1, 1, 3], [1, 1, 5])
 
 
+def test_other_updates_read_the_rows_as_they_were():
+    table, before, other = (pytensor.shared(np.arange(3.0) + k) for k in (1, 0, 10))
+    updates = {table: table[0].set(0), before: table, other: other[::-1].inc(table)}
+    pytensor.function([], [], updates=updates, mode="KILN")()
+    assert [x.get_value().tolist() for x in (table, before, other)] == [[0, 2, 3], [1, 2, 3], [13, 13, 13]]
+
+
 @pytest.mark.parametrize("rows", [3, 3000])
 @pytest.mark.parametrize("store", [np.asfortranarray, lambda x: x.astype("int8"), lambda x: x[::2]])
 def test_a_data_set_is_not_copied(store, rows):

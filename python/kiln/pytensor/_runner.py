@@ -61,15 +61,18 @@ class Runner:
 
     def _write_in_place(self, values: Values) -> None:
         """A failed call must change nothing, so all the writes are checked before any is made."""
+        targets = {}
         for node in self._writes:
             whole, part, *indices = (values[x] for x in node.inputs)
             np.broadcast_to(part, whole[unflatten_index_variables(indices, node.op.idx_list)].shape)
-            # A part that was picked in Python may be a view of something that is about to change.
-            values[node.inputs[1]] = np.array(part)
-            if not whole.flags.writeable:
-                values[node.inputs[0]] = whole.copy()
-        for node in self._writes:
-            self._perform(node, values, _in_place)
+            # Another update may be the old value itself, or a view of it.
+            others = [*self._outputs, *(x for write in self._writes for x in write.inputs[1:])]
+            arrays = [values[x] for x in others if isinstance(values.get(x), np.ndarray)]
+            is_shared = any(np.may_share_memory(whole, array) for array in arrays)
+            targets[node] = whole.copy() if is_shared or not whole.flags.writeable else whole
+        for node, whole in targets.items():
+            self._perform(node, {**values, node.inputs[0]: whole}, _in_place)
+            values[node.outputs[0]] = whole
 
 
 def _writes_in_place(fgraph: Any) -> list[Any]:
@@ -81,7 +84,6 @@ def _writes_in_place(fgraph: Any) -> list[Any]:
         if new.owner
         and type(new.owner.op) in (IncSubtensor, AdvancedIncSubtensor)
         and new.owner.inputs[0] is old
-        and updates.keys().isdisjoint(new.owner.inputs[1:])
         and old.type.dtype.startswith("float")
         and old not in fgraph._supervisor.protected
         and len(fgraph.clients[new]) == 1
