@@ -80,7 +80,7 @@ constexpr ForeignNames kForeignFunctions[] = {
     {"log_expit log_sigmoid logsigmoid", "write `log(sigmoid(x))`, which is stable"},
     {"silu swish", "write `x * sigmoid(x)`"},
     {"gammaln loggamma", "write `lgamma(x)`"},
-    {"special.gamma math.gamma", "write `special.gamma(x)`, with `import \"std/special.kiln\" as special`"},
+    {"special.gamma math.gamma", "write `special.gamma(x)`"},
     {"factorial", "write `exp(lgamma(n + 1))`"},
     {"psi", "write `digamma(x)`"},
     {"special.beta", "write `exp(betaln(a, b))`"},
