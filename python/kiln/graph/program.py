@@ -9,7 +9,7 @@ import numpy as np
 from .._model import Model
 from .._opening import compile
 from .._settings import FilePath
-from .tensor import NUMPY_DTYPES, Constant, spell
+from .tensor import NUMPY_DTYPES, Constant, have_same_bits, spell
 
 STORED_NAME = r"\b(?:data\d+|has_data)\b"
 _HAS_DATA = "has_data"
@@ -33,7 +33,7 @@ class Program:
             for name, x in self.constants.items()
         )
         entries = self.entries
-        if self.weights:  # A state starts as zeros, which would give wrong answers without a word.
+        if self._large():  # A state starts as zeros, which would give wrong answers without a word.
             data += f"\nstate {_HAS_DATA}: bool"
             check = f'{{\n  assert {_HAS_DATA}, "this model needs its data: give its .npz file as weights"\n'
             entries = [entry.replace("{\n", check, 1) for entry in entries]
@@ -41,8 +41,7 @@ class Program:
 
     @property
     def weights(self) -> dict[str, Any]:
-        large = {name: x for name, x in self.constants.items() if x.size > _MOST_LITERALS}
-        arrays = {name: np.asarray(x.value, NUMPY_DTYPES[x.dtype]) for name, x in large.items()}
+        arrays = {name: np.asarray(x.value, NUMPY_DTYPES[x.dtype]) for name, x in self._large().items()}
         return arrays and arrays | {_HAS_DATA: np.array(True)}
 
     def open(self, **options: Any) -> Model:
@@ -66,13 +65,16 @@ class Program:
     def store(self, constant: Constant) -> str:
         """How to spell it. A gradient often has the transpose of a matrix that is stored already."""
         for name, other in self._constants.items():
-            if _have_same_bits(other.value, constant.value):
+            if have_same_bits(other.value, constant.value):
                 return name
-            if _have_same_bits(other.value.T, constant.value):
+            if have_same_bits(other.value.T, constant.value):
                 return f"{name}.T"
         name = f"data{len(self._constants)}"
         self._constants[name] = constant
         return name
+
+    def _large(self) -> dict[str, Constant]:
+        return {name: x for name, x in self.constants.items() if x.size > _MOST_LITERALS}
 
     @property
     def declarations(self) -> list[str]:
@@ -83,7 +85,3 @@ class Program:
         """Those that the entries use."""
         names = {name for entry in self.entries for name in re.findall(STORED_NAME, entry)}
         return {name: constant for name, constant in self._constants.items() if name in names}
-
-
-def _have_same_bits(a: Any, b: Any) -> bool:
-    return bool(a.dtype == b.dtype and np.array_equal(a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")))

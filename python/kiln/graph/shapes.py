@@ -76,6 +76,10 @@ def concatenate(parts: Sequence[Tensor], axis: int = 0) -> Tensor:
     )
 
 
+def range_length(first: Tensor, end: Tensor | int, step: Tensor | int) -> Tensor:
+    return call("maximum", -((first - end) // step), 0)
+
+
 def subscript(shape: Shape, index: Sequence[int | slice | Tensor]) -> tuple[str, Shape]:
     """The text between the brackets of a NumPy index, and the shape of what it picks."""
     words, places = [], []

@@ -51,6 +51,11 @@ def holder_of(dtype: str) -> str | None:
     return _HOLDERS.get(dtype)
 
 
+def have_same_bits(a: Any, b: Any) -> bool:
+    """For two arrays. Unlike their values, the bits tell the zeros apart and equate NaNs."""
+    return bool(a.dtype == b.dtype and np.array_equal(a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")))
+
+
 def _operator(symbol: str, binding: Binding, is_reflected: bool = False) -> Callable[[Any, Any], "Tensor"]:
     if is_reflected:
         return lambda self, other: infix(other, symbol, self, binding)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .program import STORED_NAME, Program
 from .shapes import Reshaped, pick
-from .tensor import Binding, Constant, Shape, Tensor, Word, spell
+from .tensor import Binding, Constant, Filled, Shape, Tensor, Word, cast, spell
 
 _RESERVED = frozenset(
     [
@@ -87,6 +87,9 @@ class Writer:
     def constant(self, value: Any) -> Constant:
         is_array = isinstance(value, np.ndarray | np.generic | int | float)
         return Constant(np.asarray(value) if is_array else value, self._program.store)
+
+    def zeros(self, dtype: str, shape: Shape) -> Tensor:
+        return Filled(cast(self.constant(0), dtype), shape)
 
     def library(self, module: str, function: str) -> str:
         """How to call a function of `std/`."""

@@ -112,14 +112,20 @@ def mode(*, memory_budget: float | str | None = None, threads: int | None = None
     return modes.Mode(linker, RewriteDatabaseQuery(include=["fast_run"]))
 
 
+# Kiln may differentiate a scan's body. These rewrites keep values, but not always derivatives: they may read one
+# triangle of a matrix that they take to be symmetric, or only the diagonal.
+_STRUCTURAL_REWRITES = ["dot_diag_to_elemwise"] + [
+    name
+    for path, module in sys.modules.items()
+    if path.startswith(linalg.__name__)
+    for name, x in vars(module).items()
+    if isinstance(x, NodeRewriter)
+]
+
+
 def _rewrite_body(linker: KilnLinker, op: Any, node: Any, inner: Any, *, mode: Any) -> None:
-    """Kiln may differentiate the result. Rewrites of linear algebra keep values, but not always derivatives:
-    they may read one triangle of a matrix that they take to be symmetric, or only the diagonal."""
-    modules = [module for name, module in sys.modules.items() if name.startswith(linalg.__name__)]
-    names = [name for module in modules for name, x in vars(module).items() if isinstance(x, NodeRewriter)]
-    inner_graph.functional_rewrite_scan_inner_graph(
-        linker, op, node, inner, mode=mode.excluding("dot_diag_to_elemwise", *names)
-    )
+    plain = mode.excluding(*_STRUCTURAL_REWRITES)
+    inner_graph.functional_rewrite_scan_inner_graph(linker, op, node, inner, mode=plain)
 
 
 inner_graph.rewrite_scan_inner_graph.register(KilnLinker, _rewrite_body)

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,8 @@ class Runner:
     def __init__(self, fgraph: Any, options: Mapping[str, Any]) -> None:
         self.inputs, self._outputs = fgraph.inputs, fgraph.outputs
         self._has_budget = options.get("memory_budget") is not None
-        self._writes = _writes_in_place(fgraph)
+        self._writes = {node: Performer(_in_place(node)) for node in _writes_in_place(fgraph)}
+        self._read_by_others = [*fgraph.outputs, *(x for node in self._writes for x in node.inputs[1:])]
         nodes = fgraph.toposort()
         wanted = [*fgraph.outputs, *(x for node in self._writes for x in node.inputs)]
         self._first = Stages(wanted, options).stage_for([node for node in nodes if node not in self._writes])
@@ -45,13 +46,14 @@ class Runner:
             stage = piece.next
             if self._has_budget and (stage or len(pieces) > 1):
                 piece.release_workspace()
-        self._write_in_place(values)
+        if self._writes:
+            self._write_in_place(values)
         is_whole = len(pieces) == 1 and pieces[0].gives_plainly(self._outputs)
         return [values[x] for x in self._outputs], pieces[0] if is_whole else None
 
-    def _perform(self, node: Any, values: Values, remake: Callable[[Any], Any] = lambda node: node) -> None:
+    def _perform(self, node: Any, values: Values) -> None:
         if node not in self._performers:
-            self._performers[node] = Performer(remake(node))
+            self._performers[node] = Performer(node)
         values.update(zip(node.outputs, self._performers[node]([values[x] for x in node.inputs])))
 
     def _warn(self, cause: str | None) -> None:
@@ -61,18 +63,17 @@ class Runner:
 
     def _write_in_place(self, values: Values) -> None:
         """A failed call must change nothing, so all the writes are checked before any is made."""
-        targets = {}
+        # Another update may be the old value itself, or a view of it.
+        others = [values[x] for x in self._read_by_others if isinstance(values.get(x), np.ndarray)]
+        operands = {}
         for node in self._writes:
             whole, part, *indices = (values[x] for x in node.inputs)
             np.broadcast_to(part, whole[unflatten_index_variables(indices, node.op.idx_list)].shape)
-            # Another update may be the old value itself, or a view of it.
-            others = [*self._outputs, *(x for write in self._writes for x in write.inputs[1:])]
-            arrays = [values[x] for x in others if isinstance(values.get(x), np.ndarray)]
-            is_shared = any(np.may_share_memory(whole, array) for array in arrays)
-            targets[node] = whole.copy() if is_shared or not whole.flags.writeable else whole
-        for node, whole in targets.items():
-            self._perform(node, {**values, node.inputs[0]: whole}, _in_place)
-            values[node.outputs[0]] = whole
+            if not whole.flags.writeable or any(np.may_share_memory(whole, other) for other in others):
+                whole = whole.copy()
+            operands[node] = [whole, part, *indices]
+        for node, write in self._writes.items():
+            (values[node.outputs[0]],) = write(operands[node])
 
 
 def _writes_in_place(fgraph: Any) -> list[Any]:

@@ -30,16 +30,11 @@ def operator(
     return register
 
 
-def entry_for(op: Any, table: dict[type | str, Any]) -> Any:
+def operator_for(op: Any) -> Operator | None:
     """That of the nearest class. A subclass with a meaning of its own does not take its parent's."""
     for kind in type(op).__mro__:
-        if found := table.get(kind) or table.get(f"{kind.__module__}.{kind.__name__}"):
+        if found := _OPERATORS.get(kind) or _OPERATORS.get(f"{kind.__module__}.{kind.__name__}"):
             return found
         if any(method in vars(kind) for method in _MEANINGS):
             return None
     return None
-
-
-def operator_for(op: Any) -> Operator | None:
-    found: Operator | None = entry_for(op, _OPERATORS)
-    return found

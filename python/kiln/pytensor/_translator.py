@@ -25,6 +25,7 @@ from ._guards import Formula, Guard
 from ._perform import Performer
 from ._table import operator_for
 
+UNKNOWN_LENGTH = "the steps of a scan that `until` ends"  # Why a ragged tensor is refused.
 _MOST_RANK = 8
 _LONGEST_INLINE = 64  # Characters of an expression that needs no name.
 _LONGEST_MESSAGE = 200
@@ -140,7 +141,7 @@ class Translator:
             if any(isinstance(x, Foreign) for x in inputs) and not isinstance(node.op, Shape | Shape_i):
                 raise Unsupported(_obstacle(node))
             if any(isinstance(x, Ragged) for x in inputs) and not operator.takes_ragged:
-                raise Dynamic("the steps of a scan that `until` ends")
+                raise Dynamic(UNKNOWN_LENGTH)
             result = operator.write(self, node, *inputs)
         except (
             ValueError,
@@ -164,7 +165,7 @@ class Translator:
                 self.node(node)
             outputs = [self.tensor(variable) for variable in fgraph.outputs]
             if any(isinstance(x, Ragged) for x in outputs):
-                raise Unsupported("the steps of a scan that `until` ends")
+                raise Unsupported(UNKNOWN_LENGTH)
             return outputs
         finally:
             self.frame = outer

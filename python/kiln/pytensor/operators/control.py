@@ -11,7 +11,7 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.math import Dot
 
 from ...graph.shapes import broadcast, reshape
-from ...graph.tensor import Constant, Tensor, Unsupported, cast
+from ...graph.tensor import Constant, Tensor, Unsupported, cast, have_same_bits
 from .._table import operator
 from .._translator import Dynamic, Translator
 from .linalg import product
@@ -62,7 +62,7 @@ def _branch(translator: Translator, node: Any, condition: Tensor, *inputs: Tenso
 
 def _are_equal(x: Tensor, y: Tensor) -> bool:
     """As the sizes that PyTensor infers for both arms are."""
-    return isinstance(x, Constant) and isinstance(y, Constant) and x.value.tobytes() == y.value.tobytes()
+    return isinstance(x, Constant) and isinstance(y, Constant) and have_same_bits(x.value, y.value)
 
 
 @operator(Blockwise)

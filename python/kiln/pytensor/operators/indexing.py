@@ -12,10 +12,10 @@ from pytensor.tensor import basic, extra_ops, subtensor
 
 from ...graph.ragged import Ragged
 from ...graph.rows import Joined, is_zero, join, one_row, row_of, rows_of
-from ...graph.shapes import broadcast, pick, pick_along, reshape, subscript, unpadded
+from ...graph.shapes import broadcast, pick, pick_along, range_length, reshape, subscript, unpadded
 from ...graph.tensor import Constant, Tensor, Unsupported, call, cast, convert, where
 from .._table import operator
-from .._translator import Dynamic, Translator
+from .._translator import UNKNOWN_LENGTH, Dynamic, Translator
 from .operands import promoted, refuse_unmarked_broadcasts
 
 Index = list[Any]  # Of integers, slices, windows and tensors.
@@ -69,7 +69,7 @@ def _read_slice(
     start = translator.share(cast(start, "i64"), "start")
     first = translator.share(_clamped(start, size, stride), "first")
     end = _clamped(cast(stop, "i64"), size, stride) if stop.dtype else size if stride > 0 else -1
-    spelled = call("maximum", -((first - end) // stride), 0)
+    spelled = range_length(first, end, stride)
     try:
         length = translator.fact(lambda a, b: len(range(size)[a:b:stride]), *bounds[:2], spelled=spelled)
     except Dynamic:
@@ -127,7 +127,7 @@ def _run_of_rows(shape: Sequence[int], index: Index) -> range | None:
 @operator(subtensor.Subtensor, subtensor.AdvancedSubtensor, takes_ragged=True)
 def read(translator: Translator, node: Any, x: Tensor, *inputs: Tensor) -> Tensor:
     if any(isinstance(item, Ragged) for item in inputs):
-        raise Dynamic("the steps of a scan that `until` ends")
+        raise Dynamic(UNKNOWN_LENGTH)
     index = _read_index(translator, node, x.shape, inputs)
     if isinstance(x, Ragged):
         return _read_ragged(x, index)
@@ -169,7 +169,7 @@ def _read_ragged(x: Ragged, index: Index) -> Tensor:
     is_tail = isinstance(first, slice) and first.stop is None and first.step in (None, 1)
     if is_tail and not others and 0 <= (start := first.start or 0) < x.least:
         return Ragged(rows_of(x.rows, start, x.shape[0]), x.length - start, x.last, x.least - start)
-    raise Dynamic("the steps of a scan that `until` ends")
+    raise Dynamic(UNKNOWN_LENGTH)
 
 
 @operator(subtensor.IncSubtensor, subtensor.AdvancedIncSubtensor)

@@ -39,6 +39,11 @@ def _flipped(a: Tensor, is_flipped: bool = True) -> Tensor:
     return transpose(a, [1, 0]) if is_flipped else a
 
 
+def _symmetric(a: Tensor) -> Tensor:
+    """The matrix whose lower triangle `a` has."""
+    return call("tril", a) + _flipped(call("tril", a, -1))
+
+
 def _diagonal(a: Tensor) -> Tensor:
     return call("diagonal", a, shape=a.shape[:1])
 
@@ -85,7 +90,7 @@ def _solve(translator: Translator, node: Any, a: Tensor, b: Tensor) -> Tensor:
         return call("cho_solve", _lower_factor(translator, a, node.op.lower), b, shape=b.shape)
     if kind in ("sym", "her"):
         a = _flipped(a, not node.op.lower)
-        a = call("tril", a) + _flipped(call("tril", a, -1))
+        a = _symmetric(a)
     if kind == "tridiagonal":
         bands = [call("diagonal", a, offset, shape=()) for offset in (-1, 0, 1)]
         x = call(translator.writer.library("linalg", "solve_tridiagonal"), *bands, b, shape=b.shape)
@@ -123,7 +128,7 @@ def _square_root(translator: Translator, node: Any, a: Tensor) -> Tensor:
 def _pseudoinverse(translator: Translator, node: Any, a: Tensor) -> Tensor:
     (a,) = in_dtype_of(node.outputs[0], a)
     if node.op.hermitian:
-        a = call("tril", a) + _flipped(call("tril", a, -1))
+        a = _symmetric(a)
     return call(translator.writer.library("linalg", "pinv"), a, shape=a.shape[::-1])
 
 
@@ -151,7 +156,7 @@ def _eigen(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor]:
     if metric:  # a v = w b v becomes a plain problem in the coordinates of b's factor.
         factor = translator.share(call("cholesky", metric[0]), "factor")
         translator.check(_diagonal(factor) > 0, np.linalg.LinAlgError("b is not positive definite"))
-        whole = call("tril", a) + _flipped(call("tril", a, -1))
+        whole = _symmetric(a)
         a = call("solve_triangular", factor, _flipped(call("solve_triangular", factor, whole)))
     values, vectors = translator.writer.unpack(call("eigh", a), [(a.dtype, a.shape[:1]), (a.dtype, a.shape)])
     if metric:

@@ -23,9 +23,9 @@ from pytensor.tensor.subtensor import AdvancedIncSubtensor, IncSubtensor
 
 from ...graph.ragged import Ragged
 from ...graph.rows import is_zero, join, nonzero_spans, one_row, row_of, rows_of
-from ...graph.tensor import Constant, Filled, Tensor, call, cast
+from ...graph.tensor import Constant, Tensor, call, cast
 from .._table import operator
-from .._translator import Dynamic, Frame, Translator, holder_for
+from .._translator import UNKNOWN_LENGTH, Dynamic, Frame, Translator, holder_for
 from .derivatives import has_same_derivative
 from .indexing import read
 
@@ -159,7 +159,7 @@ def _gradient(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor
     loop = translator.loops.get(scan)
     if loop is None:  # It was written in another piece, or has no steps.
         if any(isinstance(x, Ragged) for x in inputs):
-            raise Dynamic("the steps of a scan that `until` ends")
+            raise Dynamic(UNKNOWN_LENGTH)
         return translator.graph(node.op.rewritten, inputs)
 
     terms = []
@@ -169,7 +169,7 @@ def _gradient(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor
             terms.append(cast(call("sum", product, shape=()) if product.ndim else product, "f64"))
 
     variables = [x for own in loop.variables.values() for x in own]
-    found: Sequence[Tensor] = [_zeros(translator, x.dtype, x.shape) for x in variables]
+    found: Sequence[Tensor] = [writer.zeros(x.dtype, x.shape) for x in variables]
     if terms and variables:
         slopes = call("grad", sum(terms[1:], terms[0]), variables, disconnected="zero")
         found = writer.unpack(slopes, [(x.dtype, x.shape) for x in variables])
@@ -181,11 +181,11 @@ def _gradient(translator: Translator, node: Any, *inputs: Tensor) -> list[Tensor
             [cast(by_variable[x], dtype) for x in loop.variables.get(place, ())],
         )
         if not rows:
-            return _zeros(translator, dtype, shape)
+            return writer.zeros(dtype, shape)
         if rows[0].shape == shape:
             return rows[0]
         known = join([one_row(x) if x.ndim < len(shape) else x for x in rows])
-        return join([known, _zeros(translator, dtype, (shape[0] - known.shape[0], *shape[1:]))])
+        return join([known, writer.zeros(dtype, (shape[0] - known.shape[0], *shape[1:]))])
 
     return [gradient_of(place, holder_for(x) or "") for place, x in zip(gradient.places, node.outputs)]
 
@@ -225,10 +225,6 @@ def _adds_part(op: Any, base: Tensor) -> bool:
 def _nonzero_rows(y: Tensor, seed: Tensor) -> Iterator[Sequence[Tensor]]:
     for start, stop in nonzero_spans(seed):
         yield [row_of(x, start) if stop == start + 1 else rows_of(x, start, stop) for x in (y, seed)]
-
-
-def _zeros(translator: Translator, dtype: str, shape: tuple[int, ...]) -> Tensor:
-    return Filled(cast(translator.writer.constant(0), dtype), shape)
 
 
 Scan.pullback = _wrap(Scan.pullback)

@@ -6,7 +6,7 @@ from typing import Any
 from ...graph.ragged import Ragged
 from ...graph.rows import Run, join, one_row, row_of, rows_of
 from ...graph.shapes import broadcast, pick
-from ...graph.tensor import Filled, Tensor, Unsupported, Word, cast
+from ...graph.tensor import Tensor, Unsupported, Word, cast
 from ...graph.writer import Writer
 
 
@@ -85,7 +85,7 @@ class Trace(Output):
             return Ragged(rows, taken + len(self.first), last, len(self.first) + 1)
         if spare <= 0:
             return rows_of(rows, -spare, rows.shape[0])
-        return join([rows, Filled(cast(self.writer.constant(0), rows.dtype), (spare, *rows.shape[1:]))])
+        return join([rows, self.writer.zeros(rows.dtype, (spare, *rows.shape[1:]))])
 
 
 class SlidingWindow(Output):

@@ -14,10 +14,19 @@ from pytensor.xtensor.basic import TensorFromXTensor, XTensorFromTensor
 
 from ...graph.ragged import Ragged
 from ...graph.rows import join
-from ...graph.shapes import broadcast, concatenate, move_to_end, outline, pick_along, reshape, transpose
+from ...graph.shapes import (
+    broadcast,
+    concatenate,
+    move_to_end,
+    outline,
+    pick_along,
+    range_length,
+    reshape,
+    transpose,
+)
 from ...graph.tensor import Constant, Tensor, Unsupported, call, cast, convert, where
 from .._table import operator
-from .._translator import Dynamic, Translator
+from .._translator import UNKNOWN_LENGTH, Dynamic, Translator
 from .operands import in_dtype_of, refuse_unmarked_broadcasts
 
 _MOST_FOLDED = 1 << 20  # Elements of a filled tensor that is built while writing.
@@ -46,7 +55,7 @@ def _size(translator: Translator, node: Any, x: Tensor) -> Tensor:
 def _specify_shape(translator: Translator, node: Any, x: Tensor, *sizes: Tensor) -> Tensor:
     expected = [translator.known(size) for size in sizes]
     if isinstance(x, Ragged) and expected[0] is not None:
-        raise Dynamic("the steps of a scan that `until` ends")
+        raise Dynamic(UNKNOWN_LENGTH)
     if any(size not in (None, actual) for size, actual in zip(expected, x.shape)):
         raise Unsupported("another shape than was specified")
     return x
@@ -126,7 +135,7 @@ def _range(translator: Translator, node: Any, start: Tensor, stop: Tensor, step:
     """Only the length is compiled in, so that a moving window is one function."""
     bounds = start, stop, step
     first, end, stride = (cast(x, "i64") for x in bounds)
-    spelled = None if any(x.is_float for x in bounds) else call("maximum", -((first - end) // stride), 0)
+    spelled = None if any(x.is_float for x in bounds) else range_length(first, end, stride)
     length = translator.fact(
         lambda *given: len(np.arange(*(x.item() for x in given))), *bounds, spelled=spelled
     )

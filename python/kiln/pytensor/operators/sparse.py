@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...graph.shapes import pick, reshape, transpose
-from ...graph.tensor import Constant, Filled, Tensor, Unsupported, cast
+from ...graph.tensor import Constant, Tensor, Unsupported, cast
 from .._table import operator
 from .._translator import Translator, holder_for, is_dense
 
@@ -22,6 +22,6 @@ def _sparse_product(translator: Translator, node: Any, a: Tensor, b: Tensor) -> 
         raise Unsupported("the shapes of a product differ")
     rows, columns = (writer.constant(places.astype(np.int64)) for places in (entries.row, entries.col))
     weights = reshape(cast(writer.constant(entries.data), dtype), (-1, 1)[: x.ndim])
-    y = writer.assign(Filled(cast(writer.constant(0), dtype), (entries.shape[0], *x.shape[1:])))
+    y = writer.assign(writer.zeros(dtype, (entries.shape[0], *x.shape[1:])))
     writer.say(f"{y.text}[{rows.text}] += {(weights * pick(cast(x, dtype), columns)).text}", y)
     return y if is_left else transpose(y, range(y.ndim)[::-1])
