@@ -72,9 +72,9 @@ kiln_add_library(frontend
 target_include_directories(kiln_frontend SYSTEM PRIVATE "${UTF8PROC_INCLUDE_DIR}")
 
 # The prelude and the library are compiled in as strings.
-file(GLOB_RECURSE library CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/std/*.kiln")
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/std/*.kiln" "${CMAKE_CURRENT_SOURCE_DIR}/prelude/*.kiln")
 set(rows "")
-foreach(path IN LISTS library ITEMS "${CMAKE_CURRENT_SOURCE_DIR}/prelude.kiln")
+foreach(path IN LISTS embedded)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${path}")
   file(RELATIVE_PATH name "${PROJECT_SOURCE_DIR}" "${path}")
   string(REPLACE "compiler/frontend/" "" name "${name}")

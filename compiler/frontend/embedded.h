@@ -6,10 +6,11 @@
 namespace kiln::frontend {
 
 inline constexpr std::string_view kLibraryFolder = "std/";
+inline constexpr std::string_view kPreludeFolder = "prelude/";
 
 /// A file of Kiln's own, which is compiled in.
 struct EmbeddedSource {
-  std::string_view name;  // "prelude.kiln", or as it is imported: "std/ode.kiln".
+  std::string_view name;  // "prelude/layers.kiln", or as it is imported: "std/ode.kiln".
   std::string_view text;
 
   /// "ode" for "std/ode.kiln", and "" for a file that users do not import.

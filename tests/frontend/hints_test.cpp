@@ -16,9 +16,10 @@ namespace {
 /// Whether a file of Kiln's own declares it. A module's function is `ode.solve`.
 bool isDeclared(const std::string& name) {
   const size_t dot = name.find('.');
-  const std::string file = dot == name.npos ? "prelude.kiln" : "std/" + name.substr(0, dot) + ".kiln";
+  const std::string file = dot == name.npos ? "prelude/" : "std/" + name.substr(0, dot) + ".kiln";
   return std::ranges::any_of(embeddedSources(), [&](const EmbeddedSource& source) {
-    return source.name == file && source.text.find(" " + name.substr(dot + 1) + "(") != source.text.npos;
+    return source.name.starts_with(file) &&
+           source.text.find(" " + name.substr(dot + 1) + "(") != source.text.npos;
   });
 }
 

@@ -13,12 +13,19 @@ namespace {
 /// The prelude and the library keep their names that start with `_` to themselves.
 bool isPrivate(std::string_view name) { return name.starts_with('_'); }
 
+/// The module, or the prelude, whose text is being evaluated.
+const Namespace* currentFile(const Context& c) {
+  const Namespace* space = c.frame->home;
+  while (space->isInstance() || space->closure) space = space->outer;
+  return space;
+}
+
 std::optional<Value> findIn(Context& c, Namespace& space, const std::string& name) {
   if (space.closure) {
     const auto found = space.closure->variables.find(name);
     if (found != space.closure->variables.end()) return usableValue(c, found->second);
   }
-  if (&space == &c.prelude && isPrivate(name) && c.frame->home != &c.prelude) return std::nullopt;
+  if (&space == &c.prelude && isPrivate(name) && currentFile(c) != &c.prelude) return std::nullopt;
   if (std::optional<Value> member = findMember(c, space, name)) return member;
   for (Namespace* opened : space.opened) {
     std::optional<Value> member = isPrivate(name) ? std::nullopt : findMember(c, *opened, name);

@@ -55,8 +55,10 @@ Program::Program(ir::Module& module, const std::string& name, std::string text, 
   readModule(0, parse(name, std::move(text)), options);
   for (size_t i = 1; i < modules_.size(); ++i)
     readModule(i, parse(modules_[i].file, modules_[i].importedAt), options);
-  for (const ast::Declaration& declaration : parse({.embedded = findEmbedded("prelude.kiln")}, {}))
-    prelude_.add(declaration);
+  for (const EmbeddedSource& source : embeddedSources()) {
+    if (!source.name.starts_with(kPreludeFolder)) continue;
+    for (const ast::Declaration& declaration : parse({.embedded = &source}, {})) prelude_.add(declaration);
+  }
   readDefines(options);
 }
 
