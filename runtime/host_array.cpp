@@ -17,4 +17,9 @@ Tensor HostArray::view(DType dtype) && {
   return isUsable ? Tensor::view(dtype, data, std::move(shape)) : std::move(*this).copy(dtype);
 }
 
+Tensor forNumpy(Tensor tensor) {
+  if (tensor.dtype() != DType::BF16) return tensor;
+  return HostArray{"", tensor.bytes().data(), encodingOf(tensor.dtype()), tensor.shape()}.copy(DType::F32);
+}
+
 }  // namespace kiln::runtime

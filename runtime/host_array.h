@@ -16,4 +16,7 @@ struct HostArray {
   Tensor view(DType dtype) &&;
 };
 
+/// NumPy has no bf16, so its arrays and files get such a tensor as f32, which holds it exactly.
+Tensor forNumpy(Tensor tensor);
+
 }  // namespace kiln::runtime

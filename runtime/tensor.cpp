@@ -95,7 +95,8 @@ Shape positionOf(int64_t place, const Shape& shape, bool columnMajor) {
 std::optional<int64_t> firstNan(const Tensor& tensor) {
   return visitDType(tensor.dtype(), [&]<class T>(T) {
     const std::span<T> elements = tensor.elements<T>();
-    const auto found = std::ranges::find_if(elements, [](T element) { return std::isnan(element); });
+    const auto found =
+        std::ranges::find_if(elements, [](NumberOf<T> element) { return std::isnan(element); });
     return found == elements.end() ? std::nullopt : std::optional<int64_t>(found - elements.begin());
   });
 }
@@ -136,7 +137,7 @@ double Tensor::toDouble(int64_t index) const {
 
 std::string Tensor::formatElement(int64_t index) const {
   if (std::isnan(toDouble(index))) return "nan";  // Its sign depends on the processor, and means nothing.
-  return visitDType(dtype_, [&]<class T>(T) { return fmt::format("{}", elements<T>()[index]); });
+  return visitDType(dtype_, [&]<class T>(T) { return fmt::format("{}", NumberOf<T>(elements<T>()[index])); });
 }
 
 std::string Tensor::formatType() const {

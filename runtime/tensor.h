@@ -24,6 +24,10 @@ std::string_view nameOf(DType dtype);
 size_t sizeOf(DType dtype);
 bool isFloat(DType dtype);
 
+/// The built-in type that an element is read as.
+template <class T>
+using NumberOf = std::conditional_t<std::is_arithmetic_v<T>, T, float>;
+
 /// "[150, 3]".
 std::string formatShape(std::span<const int64_t> shape);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/common/halves.h"
 #include "codegen_templates/common/special.h"
 
 #ifdef __CUDACC_RTC__
@@ -12,6 +13,9 @@
 // scalars or vectors, all of one type, and gives the same bits for both.
 
 namespace kn {
+
+template <class T>
+constexpr bool kIsSigned = T(-1) < T(0);
 
 template <class V>
 KN_INLINE V add(V a, V b) {
@@ -144,14 +148,46 @@ KN_INLINE V sqrt(V x) {
   return __builtin_elementwise_sqrt(x);
 }
 
+/// From halves to f32.
+template <class V>
+KN_INLINE Like<V, f32> widen(V x) {
+  using Bits = Like<V, u16>;
+  if constexpr (kConvertsF16<ElementOf<V>>) {
+    return convert<f32>(__builtin_bit_cast(Like<V, NativeF16>, x));
+  } else {
+    return bits::widen<Like<V, f32>>(ElementOf<V>{}, convert<u32>(__builtin_bit_cast(Bits, x)));
+  }
+}
+
+/// From f32 to halves.
+template <class To, class V>
+KN_INLINE Like<V, To> narrow(V x) {
+  using Result = Like<V, To>;
+  if constexpr (kConvertsF16<To>) {
+    return __builtin_bit_cast(Result, convert<NativeF16>(x));
+  } else {
+    return __builtin_bit_cast(Result, convert<u16>(bits::narrow<Like<V, u32>>(To{}, x)));
+  }
+}
+
 /// From float to integer it truncates, saturates, and gives 0 for NaN.
 template <class To, class V>
 KN_INLINE Like<V, To> cast(V x) {
   using Result = Like<V, To>;
-  if constexpr (!kIsFloat<V> || kIsFloat<To>) {
+  using From = ElementOf<V>;
+  if constexpr (kIsHalf<From>) {
+    return cast<To>(widen(x));
+  } else if constexpr (kIsHalf<To> && (sizeof(From) == 1 || (sizeof(From) == 4 && kIsFloat<V>))) {
+    return narrow<To>(convert<f32>(x));
+  } else if constexpr (kIsHalf<To>) {
+    return narrow<To>(
+        convert<f32>(eachLane([](f64 lane) -> f64 { return roundToOdd(lane); }, convert<f64>(x))));
+  } else if constexpr (!kIsFloat<V> || kIsFloat<To>) {
     return convert<To>(x);
   } else if constexpr (sizeof(To) == 1) {
-    return convert<u8>(convert<i32>(x > V(0) ? minimum(x, V(255)) : V(0)));
+    constexpr int kLeast = kIsSigned<To> ? -128 : 0;
+    const V below = x < V(0) ? V(kLeast) : V(0);
+    return convert<To>(convert<i32>(x > V(kLeast) ? minimum(x, V(kLeast + 255)) : below));
   } else {
     constexpr u64 kLimit = u64{1} << (8 * sizeof(To) - 1);
     const V limit = V(static_cast<ElementOf<V>>(kLimit));
@@ -211,14 +247,14 @@ KN_INLINE V floorDiv(V a, V b) {
   if constexpr (kIsFloat<V>) {
     if (division::isModerate(a, b)) return division::divideModerate(a, b).quotient;
     return eachLane(division::floatQuotient<ElementOf<V>>, a, b);
-  } else if constexpr (sizeof(ElementOf<V>) == 1) {
+  } else if constexpr (!kIsSigned<ElementOf<V>>) {
     return b == V(0) ? V(0) : V(a / maximum(b, V(1)));
   } else {
     const auto traps = b == V(0) || b == V(-1);
     const V divisor = traps ? V(1) : b;
     const V quotient = a / divisor;
     const V remainder = a - quotient * divisor;
-    return traps ? mul(a, b) : remainder != V(0) && (remainder ^ b) < V(0) ? quotient - V(1) : quotient;
+    return traps ? mul(a, b) : remainder != V(0) && V(remainder ^ b) < V(0) ? V(quotient - V(1)) : quotient;
   }
 }
 
@@ -256,7 +292,7 @@ KN_INLINE auto lowersByDividing(V above, V x) {
 /// What a gather reads.
 template <class T>
 KN_INLINE T gather(const T* p, i64 offset, u8 valid) {
-  return valid ? p[offset] : T{0};
+  return valid ? p[offset] : T{};
 }
 
 template <class T>

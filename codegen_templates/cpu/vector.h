@@ -44,7 +44,7 @@ template <class V>
 KN_INLINE auto firstLanes(i64 count) {
   using Int = ElementOf<decltype(V{} < V{})>;
   constexpr int kCount = Shape<V>::kCount;
-  if constexpr (sizeof(Int) == 1) {
+  if constexpr (sizeof(Int) < 4) {
     return convert<Int>(firstLanes<Like<V, i32>>(count));
   } else {
     return Lanes<kCount>::template kValues<Int> < static_cast<Int>(maximum(minimum(count, kCount), 0));
@@ -90,6 +90,9 @@ KN_INLINE u64 maskOf(Vec<u8, N> valid) {
 KN_MASKED(char, 16, dquqi128, Raw)
 KN_MASKED(char, 32, dquqi256, Raw)
 KN_MASKED(char, 64, dquqi512, Raw)
+KN_MASKED(short, 16, dquhi128, Raw)
+KN_MASKED(short, 32, dquhi256, Raw)
+KN_MASKED(short, 64, dquhi512, Raw)
 KN_MASKED(f32, 16, ups128, Raw)
 KN_MASKED(f32, 32, ups256, Raw)
 KN_MASKED(f32, 64, ups512, f32)
@@ -143,6 +146,8 @@ template <class T, int N>
 KN_INLINE auto raw(Vec<T, N> v) {
   if constexpr (sizeof(T) == 1) {
     return __builtin_bit_cast(Vec<char, N>, v);
+  } else if constexpr (sizeof(T) == 2) {
+    return __builtin_bit_cast(Vec<short, N>, v);
   } else if constexpr (sizeof(T) == 4) {
     return __builtin_bit_cast(Vec<f32, N>, v);
   } else {
@@ -310,7 +315,7 @@ KN_INLINE Vec<i64, N> hash(Vec<i64, N> key, Vec<i64, N> counter) {
 template <class T, int N>
 KN_INLINE Vec<T, N> gather(const T* p, Vec<i64, N> offsets, Vec<u8, N> valid) {
   // Redirecting the invalid lanes needs no branch, and plain loads beat AMD's gather instruction.
-  static constexpr T kZero = 0;
+  static constexpr T kZero = {};
   const Vec<u64, N> addresses = select(valid, reinterpret_cast<u64>(p) + convert<u64>(offsets) * sizeof(T),
                                        splat<N>(reinterpret_cast<u64>(&kZero)));
   Vec<T, N> v = {};

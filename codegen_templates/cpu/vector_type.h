@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen_templates/common/types.h"
+#include "codegen_templates/common/halves.h"
 
 namespace kn {
 
@@ -24,6 +24,16 @@ constexpr bool kHasFma = true;
 #else
 constexpr bool kHasFma = false;
 #endif
+
+/// Whether the processor converts between this type and f32, as a `NativeF16`.
+#if defined(__F16C__) || defined(__aarch64__)
+template <class T>
+constexpr bool kConvertsF16 = __is_same(T, f16);
+#else
+template <class T>
+constexpr bool kConvertsF16 = false;
+#endif
+using NativeF16 = _Float16;
 
 /// N is a power of two, whatever the hardware's width. A bool is a u8 that holds 0 or 1.
 template <class T, int N>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/common/halves.h"
 #include "codegen_templates/common/special.h"
 #include "codegen_templates/library/tables.h"
 
@@ -12,10 +13,10 @@ static inline i64 streamOf(u64 seed, const char* name) {
   return key;
 }
 
-/// In [0, 1), with as many bits as `Real` holds, so that rounding cannot give 1.
+/// In [0, 1), with as many bits as an f32 or an f64 holds, so that rounding to that cannot give 1.
 template <class Real>
 KN_INLINE f64 drawUniform(i64 stream, i64 position) {
-  constexpr u32 kBits = sizeof(Real) == sizeof(f32) ? 24 : 53;
+  constexpr u32 kBits = sizeof(Real) == sizeof(f64) ? 53 : 24;
   return static_cast<f64>(static_cast<u64>(hash(stream, position)) >> (64 - kBits)) / (u64{1} << kBits);
 }
 
@@ -62,6 +63,10 @@ static inline void initializeState(const kiln_descriptor& descriptor, int index,
   } else if (value.fill == Fill::Seed) {
     const u64 seedAndCalls[] = {seed, 0};
     __builtin_memcpy(data, seedAndCalls, sizeof seedAndCalls);
+  } else if (state.dtype == KILN_F16) {
+    fillRandom<Half<f16>>(data, state, value, seed);
+  } else if (state.dtype == KILN_BF16) {
+    fillRandom<Half<bf16>>(data, state, value, seed);
   } else if (state.dtype == KILN_F32) {
     fillRandom<f32>(data, state, value, seed);
   } else {

@@ -21,6 +21,7 @@ void Cotangents::resume(const Value* primal, Derivative running) { sums_[primal]
 
 void Cotangents::add(Builder& builder, const Value* primal, Contribution contribution) {
   Sum& sum = sums_[primal];
+  contribution.derivative = widened(builder, contribution.derivative);
   if (std::holds_alternative<std::monostate>(contribution.place)) {
     sum.dense = autodiff::add(builder, sum.dense, contribution.derivative);
   } else {

@@ -22,7 +22,7 @@ Values inlineRegion(Builder& builder, const Region& region, const Values& argume
 Derivatives runLinearMap(Builder& builder, const Region& product, const Derivatives& derivatives) {
   Values arguments;
   for (size_t i = 0; i < derivatives.size(); ++i)
-    arguments.push_back(valueOrZeros(builder, derivatives[i], product.parameters[i]->type));
+    arguments.push_back(asValueOf(builder, derivatives[i], product.parameters[i]->type));
   Derivatives results;
   for (Value* result : inlineRegion(builder, product, arguments)) results.push_back({result});
   return results;

@@ -7,7 +7,15 @@ using namespace ir;
 Derivative seed(Value* value) { return {value, value->rank() > 0 || !value->producerIf(Op::Constant)}; }
 
 Value* valueOrZeros(Builder& builder, Derivative derivative, const Type& type) {
-  return derivative ? derivative.value : builder.zeros(type);
+  return derivative ? derivative.value : builder.zeros({computedIn(type.dtype), type.shape});
+}
+
+Value* asValueOf(Builder& builder, Derivative derivative, const Type& type) {
+  return builder.cast(valueOrZeros(builder, derivative, type), type.dtype);
+}
+
+Derivative widened(Builder& builder, Derivative derivative) {
+  return derivative ? Derivative{builder.widen(derivative.value), derivative.masked} : derivative;
 }
 
 Value* namedAfter(const Value* primal, Value* derivative) {
@@ -17,7 +25,7 @@ Value* namedAfter(const Value* primal, Value* derivative) {
 
 Derivative add(Builder& builder, Derivative a, Derivative b) {
   if (!a || !b) return a ? a : b;
-  return {builder.add(Op::Add, {a.value, b.value}), a.masked && b.masked};
+  return {builder.add(Op::Add, {builder.widen(a.value), builder.widen(b.value)}), a.masked && b.masked};
 }
 
 Linear Linear::times(const Expr& factor) const {

@@ -19,7 +19,12 @@ struct Derivative {
 /// Where a pass starts. A seed other than a constant number may pick some elements and leave others.
 Derivative seed(ir::Value* value);
 
+/// The derivatives of halves are f32, so that their terms add up without loss. `type` is the primal's.
 ir::Value* valueOrZeros(ir::Builder& builder, Derivative derivative, const ir::Type& type);
+/// The same where the program reads it, which rounds it to the primal's dtype.
+ir::Value* asValueOf(ir::Builder& builder, Derivative derivative, const ir::Type& type);
+/// For a derivative that the program has given, and that may be a half.
+Derivative widened(ir::Builder& builder, Derivative derivative);
 /// Calls a derivative `d_x` after its primal `x`, unless it has a name. Gives it back.
 ir::Value* namedAfter(const ir::Value* primal, ir::Value* derivative);
 Derivative add(ir::Builder& builder, Derivative a, Derivative b);

@@ -25,7 +25,7 @@ void expandAllBut(Function& function, const NodeSet& kept, DerivativeOrders& ord
                                         : forwardDerivative(builder, activity, {seed(node.operand(2))});
     Values results;
     for (size_t i = 0; i < derivatives.size(); ++i)
-      results.push_back(valueOrZeros(builder, derivatives[i], node.result(i)->type));
+      results.push_back(asValueOf(builder, derivatives[i], node.result(i)->type));
     orders.noteExpansion(node, activity);
     return results;
   });

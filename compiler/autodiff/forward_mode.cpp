@@ -42,7 +42,7 @@ class ForwardPass {
   }
 
   void addSeed(Builder& builder, const Value* x, Derivative tangent) {
-    setTangent(x, seeds_[x] = add(builder, seeds_[x], tangent));
+    setTangent(x, seeds_[x] = add(builder, seeds_[x], widened(builder, tangent)));
   }
 
   void setTangent(const Value* primal, Derivative tangent) { tangents_[primal] = tangent; }
@@ -87,7 +87,7 @@ class ForwardPass {
     if (std::ranges::none_of(tangents, &Derivative::value)) return;
     tangents = (hasRule(node) ? kCustomRule : ruleOf(node.op))
                    .push(builder, *primals_[node.result()]->producer, tangents);
-    for (size_t i = 0; i < tangents.size(); ++i) setTangent(node.result(i), tangents[i]);
+    for (size_t i = 0; i < tangents.size(); ++i) setTangent(node.result(i), widened(builder, tangents[i]));
   }
 
   void pushTies(Builder& builder, const SpectralFunction& function) {
@@ -100,7 +100,7 @@ class ForwardPass {
   void pushRequest(Builder& builder, const Node& vjp) {
     const auto tangentOfInput = [&](const Value* input) { return tangentOf(input); };
     const Derivatives tangents = pushGradient(builder, vjp, tangentOfInput, primals_);
-    for (size_t i = 0; i < tangents.size(); ++i) setTangent(vjp.result(i), tangents[i]);
+    for (size_t i = 0; i < tangents.size(); ++i) setTangent(vjp.result(i), widened(builder, tangents[i]));
   }
 
   /// For an `If`, or a `Call` without a rule.

@@ -49,7 +49,7 @@ Value* pullTarget(Builder& builder, const Node& node, Value* cotangent) {
   if (write == Write::Add) return cotangent;
   Values operands = node.operands;
   operands[0] = cotangent;
-  operands[1] = builder.zeros(node.operand(1)->type);
+  operands[1] = valueOrZeros(builder, {}, node.operand(1)->type);
   return builder.add(node.op, std::move(operands), node.attribute);
 }
 
@@ -59,7 +59,7 @@ Contribution pullOnlyOperand(Builder& builder, const Node& node, Derivative cota
   const auto whole = [&](Value* value) { return Contribution{{value, cotangent.masked}}; };
   switch (node.op) {
     case Op::Variable: return whole(d);
-    case Op::Cast: return whole(builder.cast(d, x->dtype()));
+    case Op::Cast: return whole(builder.cast(d, computedIn(x->dtype())));
     case Op::Broadcast: return whole(builder.sum(d, otherAxes(node.get<Broadcasting>().axes, d->rank())));
     case Op::Transpose: return whole(builder.transpose(d, inverted(node.get<Axes>())));
     case Op::Reshape: return whole(builder.reshape(d, x->shape()));
@@ -108,6 +108,7 @@ Derivatives pushLinear(Builder& builder, const Node& node, const Derivatives& ta
     operands[i] = valueOrZeros(builder, tangents[i], operands[i]->type);
     masked |= tangents[i].masked;
   }
+  if (node.op == Op::Cast) return {{builder.cast(operands[0], computedIn(node.result()->dtype())), masked}};
   return {{builder.add(node.op, std::move(operands), node.attribute), masked}};
 }
 

@@ -73,7 +73,7 @@ struct SubjectCopy {
   }
 
   Values gradientsOf(Builder& builder, Value* value, Value* cotangent) const {
-    return builder.addNode(Op::Vjp, Values{value, cotangent} + xs)->results;
+    return builder.addNode(Op::Vjp, Values{value, builder.cast(cotangent, value->dtype())} + xs)->results;
   }
 };
 

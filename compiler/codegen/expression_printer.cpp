@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 
 #include "compiler/support/overloaded.h"
 
@@ -20,6 +21,11 @@ std::string spellNumber(const ir::Literal& literal, int64_t index) {
     const int64_t number = literal.integerAt(index);
     return fmt::format("{}{{{}}}", typeName(dtype),
                        number == INT64_MIN ? "-__INT64_MAX__ - 1" : fmt::to_string(number));
+  }
+  if (isHalf(dtype)) {
+    uint16_t bits = 0;
+    std::memcpy(&bits, &literal.bytes()[index * sizeof bits], sizeof bits);
+    return fmt::format("{}{{{:#x}}}", typeName(dtype), bits);
   }
   const double number = literal.floatAt(index);
   const char* suffix = isSingle(dtype) ? "f" : "";

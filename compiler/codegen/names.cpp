@@ -16,7 +16,8 @@ constexpr std::string_view kReservedWords =
     // Macros of one compiler or another.
     " assert errno linux offsetof unix"
     // What the printer itself spells.
-    " Call Frame Grid Timer Vec call f32 f64 frame i32 i64 kn launch maximum minimum team timer u8 ";
+    " Call Frame Grid Timer Vec bf16 call f16 f32 f64 frame i32 i64 i8 kn launch maximum minimum team timer "
+    "u8 ";
 
 bool isLower(char c) { return c >= 'a' && c <= 'z'; }
 bool isUpper(char c) { return c >= 'A' && c <= 'Z'; }

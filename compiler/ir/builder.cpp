@@ -17,7 +17,26 @@ Node* Builder::addNode(Op op, Values operands, Attribute attribute, std::vector<
 }
 
 Value* Builder::add(Op op, Values operands, Attribute attribute) {
+  if (!operands.empty() && operands[0] && isHalf(operands[0]->dtype()) && !takesHalves(op, attribute))
+    return addBetweenCasts(op, std::move(operands), std::move(attribute));
   return addNode(op, std::move(operands), std::move(attribute))->result();
+}
+
+Value* Builder::addBetweenCasts(Op op, Values operands, Attribute attribute) {
+  // Where no element is added to twice, only the part need be widened.
+  if (auto* write = std::get_if<WindowWrite>(&attribute)) {
+    operands[1] = add(Op::Add, {slice(operands[0], write->window), operands[1]});
+    return add(op, std::move(operands), WindowWrite{write->window, Write::Set});
+  }
+  if (op == Op::Scatter && elementCount(operands[2]->shape()) == 1) {
+    Value* old = add(Op::Gather, Values{operands[0]} + Values(operands.begin() + 2, operands.end()));
+    operands[1] = add(Op::Add, {old, operands[1]});
+    return add(op, std::move(operands), Write::Set);
+  }
+  const DType half = operands[0]->dtype();
+  for (Value*& operand : operands) operand = widen(operand);
+  Value* result = add(op, std::move(operands), std::move(attribute));
+  return isFloat(result->dtype()) ? cast(result, half) : result;
 }
 
 Value* Builder::constant(Literal literal) { return add(Op::Constant, {}, std::move(literal)); }

@@ -20,7 +20,7 @@ class Builder {
 
   Value* addParameter(Type type, std::string name = {});
   Node* addNode(Op op, Values operands, Attribute attribute = {}, std::vector<Region*> regions = {});
-  /// For an operation with one result.
+  /// For an operation with one result. One that computes on halves does so in f32, and rounds its result.
   Value* add(Op op, Values operands, Attribute attribute = {});
 
   Value* constant(Literal literal);
@@ -32,6 +32,8 @@ class Builder {
   Value* undefined(const Type& type) { return broadcast(add(Op::Undefined, {}, type.dtype), type.shape); }
   Value* iota(Shape shape, int axis);
   Value* cast(Value* x, DType dtype);
+  /// A half as an f32, and anything else as it is.
+  Value* widen(Value* x) { return cast(x, computedIn(x->dtype())); }
 
   Value* broadcast(Value* x, Shape shape, Axes axes);
   /// Adds leading axes.
@@ -59,6 +61,8 @@ class Builder {
   Origin origin;  // Given to each new node.
 
  private:
+  Value* addBetweenCasts(Op op, Values operands, Attribute attribute);
+
   Graph* graph_;
   Region* region_;
 };

@@ -31,6 +31,10 @@ inline int bytesOf(DType dtype) { return infoOf(dtype).bytes; }
 inline bool isFloat(DType dtype) { return infoOf(dtype).kind == DTypeKind::Float; }
 inline bool isInteger(DType dtype) { return dtype != DType::Bool && !isFloat(dtype); }
 
+/// Halves are only moved, selected and cast. Any other operation on them is one on f32, between casts.
+inline bool isHalf(DType dtype) { return infoOf(dtype).computedIn != dtype; }
+inline DType computedIn(DType dtype) { return infoOf(dtype).computedIn; }
+
 /// The order of promotion: any float is wider than any integer, and otherwise the digits decide.
 bool isWider(DType dtype, DType than);
 /// Whether each value of `from` is a value of `to`.

@@ -21,6 +21,7 @@ auto withElementType(DType dtype, Visit visit) {
 
 template <class To, class From>
 To convert(From value) {
+  if constexpr (!std::is_arithmetic_v<From>) return convert<To>(float{value});
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
     using Limits = std::numeric_limits<To>;
     if (std::isnan(value)) return 0;

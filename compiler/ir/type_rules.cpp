@@ -47,7 +47,9 @@ class Rule {
                                    : node_.operands.size() == info.arity,
            "arity");
     for (const Value* operand : node_.operands)
-      expect(operand && inDomain(operand->dtype(), info.domain), "dtype");
+      expect(operand && inDomain(operand->dtype(), info.domain) &&
+                 (!isHalf(operand->dtype()) || takesHalves(node_.op, node_.attribute)),
+             "dtype");
     if (info.axes == AxisRule::Matrices) return matrices();
     if (info.kind == OpKind::Elementwise) return {elementwise()};
     if (info.kind == OpKind::Identity) return {type(0)};
@@ -314,6 +316,14 @@ class Rule {
 };
 
 }  // namespace
+
+bool takesHalves(Op op, const Attribute& attribute) {
+  if (op == Op::Update) return std::get<WindowWrite>(attribute).write == Write::Set;
+  if (op == Op::Scatter) return std::get<Write>(attribute) == Write::Set;
+  const OpKind kind = kindOf(op);
+  return infoOf(op).isLinear ||
+         (kind != OpKind::Elementwise && kind != OpKind::Structured && kind != OpKind::Composite);
+}
 
 std::vector<Type> resultTypes(const Node& node) { return Rule(node).apply(); }
 

@@ -48,6 +48,7 @@ std::optional<Bounds> Array::bounds() const {
   }
   if (!bounds_ && dtype() == DType::Bool) return Bounds{0, 1};
   if (!bounds_ && dtype() == DType::U8) return Bounds{0, 255};
+  if (!bounds_ && dtype() == DType::I8) return Bounds{-128, 127};
   return bounds_;
 }
 

@@ -61,7 +61,7 @@ Array applyConverted(Builder& b, Op op, const Arrays& operands) {
 Array apply(Builder& b, Op op, const Array& x) {
   if (const auto exact = x.exactInteger(); exact && (op == Op::Neg || op == Op::Abs))
     return Array::ofInteger(op == Op::Neg || *exact < 0 ? -*exact : *exact);
-  if (isFloat(x.dtype())) return applyConverted(b, op, {x});
+  if (isFloat(x.dtype())) return cast(b, applyConverted(b, op, {widen(b, x)}), x.kind());
   if (op == Op::Floor || op == Op::Ceil || op == Op::Round) return x;
   if (infoOf(op).domain == ir::Domain::Floats) return applyConverted(b, op, {asFloat(b, x)});
   if (x.dtype() == DType::Bool) {
@@ -88,7 +88,13 @@ Array apply(Builder& b, Op op, const Array& x, const Array& y) {
   if (kind == kBool) std::tie(op, kind) = onBools(b, op);
   // An infinity compares with every finite f32 as a larger literal does.
   const auto take = isComparison(op) && isFloat(kind.dtype) ? cast : convert;
-  const Array result = applyConverted(b, op, {take(b, x, kind), take(b, y, kind)});
+  // A literal keeps its digits in arithmetic on halves, but `x == 0.1` holds where x was set to 0.1.
+  const auto operand = [&](const Array& z) {
+    const bool isRounded = isComparison(op) && z.kind() == kWeakFloat;
+    return take(b, isRounded ? cast(b, z, kind) : z, workingKind(kind));
+  };
+  const Array result = applyConverted(b, op, {operand(x), operand(y)});
+  if (isHalf(kind.dtype) && !isComparison(op)) return cast(b, result, kind);
   if (op == Op::Pow && isInteger(kind.dtype)) checkPower(b, x, y, result);
   return result;
 }

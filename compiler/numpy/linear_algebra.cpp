@@ -86,7 +86,7 @@ Array matmul(Builder& b, const Array& x, const Array& y) {
   if (!inner)
     throw b.error("the inner sizes of {} @ {} differ: {}", x.str(), y.str(), describeMismatch(left, right));
 
-  const Kind kind = promote(b, x.kind(), y.kind()), working = kind == kBool ? kIndex : kind;
+  const Kind kind = promote(b, x.kind(), y.kind()), working = kind == kBool ? kIndex : workingKind(kind);
   const Array first = cast(b, x, working), second = cast(b, y, working);
   const Array product = multiplyMatrices(b, x.rank() == 1 ? keepDims(b, first, {0}) : first,
                                          y.rank() == 1 ? keepDims(b, second, {1}) : second, *inner);

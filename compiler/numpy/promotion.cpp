@@ -18,15 +18,16 @@ bool survives(const Size& number, DType dtype) {
 }
 
 /// Refuses a weak constant, alone or in a list, that is finite only as an f64.
-void refuseOverflowToF32(const Builder& b, const Array& x) {
+void refuseOverflow(const Builder& b, const Array& x, DType dtype) {
   const bool isWritten = !x.value() || ir::behindViews(x.value())->producerIf(Op::Constant);
-  if (!x.weak() || x.dtype() != DType::F64 || !isWritten) return;
+  if (!x.weak() || !isWritten || (!x.value() && !x.literal())) return;
   const ir::Literal numbers =
       x.value() ? ir::behindViews(x.value())->producer->get<ir::Literal>() : *x.literal();
   for (int64_t i = 0; i < numbers.size(); ++i) {
     const double number = numbers.floatAt(i);
-    if (std::isfinite(number) && std::isinf(static_cast<float>(number)))
-      throw b.error("{} does not fit f32: compute in f64, or write `inf`", number);
+    if (std::isfinite(number) && std::isinf(ir::Literal::ofFloat(dtype, number).floatAt(0)))
+      throw b.error("{} does not fit {}: compute in {}, or write `inf`", number, nameOf(dtype),
+                    isHalf(dtype) ? "f32" : "f64");
   }
 }
 
@@ -34,15 +35,19 @@ void refuseOverflowToF32(const Builder& b, const Array& x) {
 
 Kind promote(const Builder& b, Kind first, Kind second) {
   if (first.weak == second.weak) {
-    if (isFloat(first.dtype) && isFloat(second.dtype) && first.dtype != second.dtype)
+    if (isWider(first.dtype, second.dtype)) std::swap(first, second);
+    if (isFloat(first.dtype) && first != second && workingKind(first) != second)
       throw b.error("{} and {} do not mix: cast one side, with `f64(x)` or `f32(x)`", nameOf(first.dtype),
                     nameOf(second.dtype));
-    return isWider(second.dtype, first.dtype) ? second : first;
+    // Neither of i8 and u8 holds the other.
+    return isFloat(second.dtype) || holdsExactly(second.dtype, first.dtype) ? second : Kind{DType::I32};
   }
   const Kind weak = first.weak ? first : second, strong = first.weak ? second : first;
   const bool strongCanHold = isFloat(weak.dtype) ? isFloat(strong.dtype) : strong.dtype != DType::Bool;
   return strongCanHold ? strong : weak;
 }
+
+bool widensTo(DType from, DType to) { return !isFloat(from) && (isFloat(to) || holdsExactly(to, from)); }
 
 Kind commonKind(const Builder& b, const Arrays& arrays) {
   Kind kind = arrays.front().kind();
@@ -56,6 +61,10 @@ bool canTake(const Array& x, DType dtype) {
   if (dtype == DType::Bool)
     return bounds && provablyAtMost(0, bounds->low) && provablyAtMost(bounds->high, 1);
   return isFloat(dtype) || !isFloat(x.dtype()) || bounds;
+}
+
+bool suits(const Array& x, DType dtype) {
+  return x.dtype() == dtype || computedIn(x.dtype()) == dtype || canTake(x, dtype);
 }
 
 Array cast(Builder& b, const Array& x, Kind kind) {
@@ -79,7 +88,7 @@ Array convert(Builder& b, const Array& x, Kind kind) {
   if (const std::optional<Bounds> bounds = x.bounds(); x.weak() && bounds && bounds->ofLiterals)
     for (const Size& end : {bounds->low, bounds->high})
       if (!survives(end, kind.dtype)) throw b.error("{} does not fit {}", end.str(), nameOf(kind.dtype));
-  if (kind.dtype == DType::F32) refuseOverflowToF32(b, x);
+  if (isSingle(kind.dtype)) refuseOverflow(b, x, kind.dtype);
   return cast(b, x, kind);
 }
 
@@ -89,8 +98,7 @@ bool mayWrap(const Array& x, DType dtype) {
 }
 
 Array convertToStore(Builder& b, const Array& x, Kind kind, std::string_view destination) {
-  const bool mixesFloats = isFloat(x.dtype()) && isFloat(kind.dtype) && x.dtype() != kind.dtype;
-  if (!canTake(x, kind.dtype) && (mixesFloats || isWider(x.dtype(), kind.dtype)))
+  if (!suits(x, kind.dtype) && !widensTo(x.dtype(), kind.dtype))
     throw b.error("{0} holds {1}, but this value is {2}: cast it with `{1}(x)`", destination,
                   nameOf(kind.dtype), nameOf(x.dtype()));
   return convert(b, x, kind);

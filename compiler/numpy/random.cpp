@@ -25,7 +25,7 @@ Array deriveKey(Builder& b, const Array& key, const Array& counter) {
 }
 
 Array randomUniform(Builder& b, const Array& key, const Shape& shape, DType dtype) {
-  if (!isFloat(dtype)) throw b.error("random numbers are f32 or f64, not {}", nameOf(dtype));
+  if (!isFloat(dtype)) throw b.error("random numbers are floats, not {}", nameOf(dtype));
   const int digits = infoOf(dtype).digits;
   const Array bits = randomBits(b, key, shape);
   Array fraction = apply(b, Op::BitAnd, bits, Array::ofSize((int64_t{1} << digits) - 1));
@@ -35,6 +35,7 @@ Array randomUniform(Builder& b, const Array& key, const Shape& shape, DType dtyp
 }
 
 Array randomNormal(Builder& b, const Array& key, const Shape& shape, DType dtype) {
+  if (isHalf(dtype)) return cast(b, randomNormal(b, key, shape, computedIn(dtype)), {dtype});
   // Box and Muller's transform.
   const Array u = randomUniform(b, deriveKey(b, key, Array::ofSize(0)), shape, dtype);
   const Array v = randomUniform(b, deriveKey(b, key, Array::ofSize(1)), shape, dtype);

@@ -20,6 +20,8 @@ def densify(value: Any, name: str) -> Any:
     except (TypeError, BufferError, RuntimeError) as error:
         raise UsageError(f"{name}: {error}") from error
 
+    if array.dtype.name == "bfloat16":  # That of ml_dtypes, which JAX uses.
+        array = array.astype(np.float32)
     if array.dtype.kind == "O" and isinstance(value, int):
         raise InputError(f"{name}: the integer does not fit in 64 bits")
     if array.dtype.kind not in "biuf":

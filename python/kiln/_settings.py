@@ -15,8 +15,11 @@ _MOST_THREADS = 4096
 _DTYPES = {
     "bool": "bool",
     "uint8": "u8",
+    "int8": "i8",
     "int32": "i32",
     "int64": "i64",
+    "float16": "f16",
+    "bfloat16": "bf16",
     "float32": "f32",
     "float64": "f64",
 }

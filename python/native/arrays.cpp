@@ -18,7 +18,8 @@ using runtime::Encoding;
 using runtime::HostArray;
 
 int typeNumberOf(DType dtype) {
-  static constexpr int kByDType[] = {NPY_BOOL, NPY_UINT8, NPY_INT32, NPY_INT64, NPY_FLOAT32, NPY_FLOAT64};
+  static constexpr int kByDType[] = {NPY_BOOL,    NPY_UINT8,   NPY_INT32,  NPY_INT64, NPY_FLOAT32,
+                                     NPY_FLOAT64, NPY_FLOAT16, NPY_NOTYPE, NPY_INT8};
   return kByDType[static_cast<size_t>(dtype)];
 }
 
@@ -86,6 +87,7 @@ Tensor Lender::borrow(nb::handle value, DType dtype, std::string_view name) {
 }
 
 nb::object toNumpy(Tensor tensor) {
+  tensor = runtime::forNumpy(std::move(tensor));
   const int type = typeNumberOf(tensor.dtype());
   void* elements = tensor.bytes().data();
   const Shape& shape = tensor.shape();

@@ -78,6 +78,8 @@ nb::object bindCall(std::shared_ptr<SharedModel> model, const kiln_entry& entry,
                     const nb::callable& otherwise) {
   if (entry.dim_count > 0)
     throw runtime::Error(Fault::Usage, "{} has dims, so it cannot be bound", entry.signature);
+  if (std::ranges::count(runtime::resultsOf(entry), KILN_BF16, &kiln_tensor::dtype) > 0)
+    throw runtime::Error(Fault::Usage, "{} has a bf16 result, so it cannot be bound", entry.signature);
   const nb::tuple frozenCells(cells);
   bool fits = std::cmp_equal(frozenCells.size(), entry.argument_count);
   for (const nb::handle cell : frozenCells) fits = fits && nb::isinstance<nb::list>(cell);

@@ -21,14 +21,9 @@ T asIs(T stored) {
 
 bool decodeBool(uint8_t stored) { return stored != 0; }
 
-float decodeBrainFloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
-
-float decodeHalf(uint16_t bits) {
-  const int exponent = bits >> 10 & 0x1f;
-  const auto fraction = static_cast<float>(bits & 0x3ff);
-  float magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
-  if (exponent == 0x1f) magnitude = fraction == 0 ? INFINITY : NAN;
-  return bits >> 15 ? -magnitude : magnitude;
+template <class Format>
+float decodeHalf(kn::Half<Format> stored) {
+  return stored;
 }
 
 template <class Stored>
@@ -55,7 +50,7 @@ std::optional<Misfit> convertFrom(std::span<const std::byte> stored, bool bigEnd
     size_t first = 0;
     while (convertValue(valueAt(first), elements[first])) ++first;
     return Misfit{static_cast<int64_t>(first), fmt::format("{}", valueAt(first)),
-                  std::is_floating_point_v<To> && std::is_floating_point_v<decltype(valueAt(first))>};
+                  kn::kHoldsFractions<To> && std::is_floating_point_v<decltype(valueAt(first))>};
   });
 }
 
@@ -80,11 +75,11 @@ constexpr std::array kConverters = {
     converter<uint16_t>(Kind::Unsigned),
     converter<uint32_t>(Kind::Unsigned),
     converter<uint64_t>(Kind::Unsigned),
-    converter<uint16_t, decodeHalf>(Kind::Float),
+    converter<kn::Half<kn::f16>, decodeHalf<kn::f16>>(Kind::Float),
     converter<float>(Kind::Float),
     converter<double>(Kind::Float),
     converter<long double>(Kind::Float),
-    converter<uint16_t, decodeBrainFloat>(Kind::BrainFloat),
+    converter<kn::Half<kn::bf16>, decodeHalf<kn::bf16>>(Kind::BrainFloat),
 };
 
 const Converter* findConverter(Encoding encoding) {
@@ -100,7 +95,7 @@ Encoding encodingOf(DType dtype) {
 #define KN_KIND(dtype, name, abi, Element, kind, ...) Kind::kind,
   constexpr Kind kKinds[] = {KN_DTYPE_TABLE(KN_KIND)};
 #undef KN_KIND
-  return {kKinds[static_cast<size_t>(dtype)], sizeOf(dtype)};
+  return {dtype == DType::BF16 ? Kind::BrainFloat : kKinds[static_cast<size_t>(dtype)], sizeOf(dtype)};
 }
 
 bool isSupported(Encoding encoding) { return findConverter(encoding) != nullptr; }

@@ -51,7 +51,12 @@ template <class To, class From>
 bool convertValue(From from, To& to) {
   using Limits = std::numeric_limits<To>;
   static_assert(std::numeric_limits<long double>::digits >= 64, "it must hold every integer exactly");
-  if constexpr (std::is_floating_point_v<To> && std::numeric_limits<From>::digits <= Limits::digits) {
+  if constexpr (!std::is_arithmetic_v<To>) {
+    double wide = 0;
+    if (!convertValue(from, wide)) return false;
+    to = wide;
+    return std::is_floating_point_v<From> ? std::isinf(float{to}) == std::isinf(wide) : float{to} == wide;
+  } else if constexpr (std::is_floating_point_v<To> && std::numeric_limits<From>::digits <= Limits::digits) {
     to = static_cast<To>(from);
     return true;
   } else if constexpr (std::is_floating_point_v<To> && std::is_floating_point_v<From>) {

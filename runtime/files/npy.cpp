@@ -108,6 +108,10 @@ class HeaderParser {
       if (std::from_chars(type.data() + 1, end, encoding.size).ptr == end && isSupported(encoding))
         return encoding;
     }
+    if (type == "V2")
+      throw badInput(
+          file_,
+          "NumPy did not record its dtype, as happens to bfloat16: save it as float32 or in safetensors");
     for (const auto& [code, contents] : kOtherContents) {
       if (type.starts_with(code)) {
         throw badInput(file_, "it holds {} (dtype {}), not bools, integers or floats", contents,

@@ -26,7 +26,7 @@ template <class To>
 Parsed parseAs(std::string_view text, To& out) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   const auto fitsIf = [](bool fits) { return fits ? Parsed::Fits : Parsed::DoesNotFit; };
-  if constexpr (std::is_floating_point_v<To>) {
+  if constexpr (kn::kHoldsFractions<To>) {
     if (const auto real = parseAll<double>(text)) {
       if (!convertValue(*real, out)) return Parsed::Overflows;
       const auto integer = parseAll<int64_t>(text);
@@ -38,7 +38,7 @@ Parsed parseAs(std::string_view text, To& out) {
   // The wider type keeps every digit of "9007199254740993.0", and lets "1e-999" round to zero.
   if (const auto wide = parseAll<long double>(text)) {
     if (convertValue(*wide, out)) return Parsed::Fits;
-    return std::is_floating_point_v<To> ? Parsed::Overflows : Parsed::DoesNotFit;
+    return kn::kHoldsFractions<To> ? Parsed::Overflows : Parsed::DoesNotFit;
   }
   if (isBeyondEveryType(text)) return Parsed::DoesNotFit;
   const std::string word = toLower(text);

@@ -10,6 +10,7 @@
 #include "runtime/files/npy.h"
 #include "runtime/files/npz.h"
 #include "runtime/files/safetensors.h"
+#include "runtime/host_array.h"
 #include "runtime/text.h"
 
 namespace kiln::runtime {
@@ -123,12 +124,15 @@ void writeTensors(AtomicFile& file, std::span<const NamedTensor> tensors) {
   checkOutputFormat(file.path(), tensors.size());
   const Format format = *formatByName(file.path());
   if (format == Format::Npz) {
-    writeNpz(file, tensors);
+    std::vector<NamedTensor> arrays;
+    for (const auto& [name, tensor] : tensors) arrays.push_back({name, forNumpy(tensor)});
+    writeNpz(file, arrays);
   } else if (format == Format::Safetensors) {
     writeSafetensors(file, tensors);
   } else if (format == Format::Npy) {
-    file.write(npyHeader(tensors[0].tensor));
-    file.write(tensors[0].tensor.bytes());
+    const Tensor array = forNumpy(tensors[0].tensor);
+    file.write(npyHeader(array));
+    file.write(array.bytes());
   } else {
     writeCsv(file, tensors, format == Format::Tsv ? '\t' : ',');
   }

@@ -8,8 +8,9 @@
 namespace kiln::runtime {
 
 // The public headers must list the dtypes themselves.
-#define KN_CHECK(dtype, name, abi, Element, ...) \
-  static_assert(static_cast<DType>(abi) == DType::dtype && kDTypeOf<Element> == DType::dtype);
+#define KN_CHECK(dtype, name, abi, Element, ...)           \
+  static_assert(static_cast<DType>(abi) == DType::dtype && \
+                kDTypeOf<Element>.value_or(DType::dtype) == DType::dtype);
 KN_DTYPE_TABLE(KN_CHECK)
 #undef KN_CHECK
 

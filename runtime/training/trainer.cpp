@@ -19,7 +19,8 @@ constexpr auto kSaveInterval = std::chrono::minutes(1);
 
 int64_t countInfinities(const Tensor& tensor) {
   return visitDType(tensor.dtype(), [&]<class T>(T) {
-    return std::ranges::count_if(tensor.elements<T>(), [](T element) { return std::isinf(element); });
+    return std::ranges::count_if(tensor.elements<T>(),
+                                 [](NumberOf<T> element) { return std::isinf(element); });
   });
 }
 

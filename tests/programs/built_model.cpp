@@ -21,8 +21,8 @@ Numbers toNumbers(const runtime::Tensor& tensor) {
   Numbers numbers{tensor.shape(),
                   {},
                   !isFloat(dtype)                ? 0
-                  : dtype == runtime::DType::F32 ? kSingleTolerance
-                                                 : kDoubleTolerance};
+                  : dtype == runtime::DType::F64 ? kDoubleTolerance
+                                                 : kSingleTolerance};
   visitDType(dtype, [&]<class T>(T) {
     numbers.elements.assign(tensor.elements<T>().begin(), tensor.elements<T>().end());
   });

@@ -1,12 +1,15 @@
 #pragma once
 
-#include "codegen_templates/common/types.h"
+#include "codegen_templates/common/halves.h"
 
 // What vector_type.h is to a CPU. A GPU's thread has only scalars.
 
 namespace kn {
 
 constexpr bool kHasFma = true;
+template <class T>
+constexpr bool kConvertsF16 = false;
+using NativeF16 = u16;
 
 template <class V>
 using ElementOf = V;

@@ -9,7 +9,8 @@
 namespace kiln::codegen {
 namespace {
 
-constexpr const char* kCTypes[] = {"bool", "uint8_t", "int32_t", "int64_t", "float", "double"};
+constexpr const char* kCTypes[] = {"bool",   "uint8_t",  "int32_t",  "int64_t", "float",
+                                   "double", "uint16_t", "uint16_t", "int8_t"};
 
 /// A function that every library has. `{0}` is the library's name, and `{1}` the type of its instances.
 struct Service {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "compiler/frontend/evaluator/operands.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::frontend {
 namespace {
@@ -11,6 +12,22 @@ namespace {
 Value readDefault(std::string_view text) {
   if (text.starts_with('"')) return std::string(text.substr(1, text.size() - 2));
   return readConstant(text).value_or(ast::None{});
+}
+
+/// Widens the halves among the arguments. If those are the only floats with a dtype, gives their kind.
+std::optional<numpy::Kind> widenHalves(numpy::Builder& b, Arguments& arguments) {
+  Arrays floats;
+  for (const Argument& argument : arguments)
+    for (const Array& x : tensorsOf(argument.value))
+      if (isFloat(x.dtype()) && !x.weak()) floats.push_back(x);
+  if (std::ranges::none_of(floats, ir::isHalf, &Array::dtype)) return std::nullopt;
+  for (Argument& argument : arguments) {
+    Arrays tensors = tensorsOf(argument.value);
+    for (Array& x : tensors) x = widen(b, x);
+    argument.value = withTensors(argument.value, tensors);
+  }
+  const numpy::Kind kind = commonKind(b, floats);
+  return isHalf(kind.dtype) ? std::optional(kind) : std::nullopt;
 }
 
 }  // namespace
@@ -41,7 +58,13 @@ const Builtin* findBuiltin(std::string_view name) {
 }
 
 Value callBuiltin(Context& c, const Builtin& builtin, Arguments arguments) {
-  return builtin.run(BuiltinCall(c, builtin, std::move(arguments)));
+  const std::optional<numpy::Kind> half = builtin.widensHalves ? widenHalves(c.b, arguments) : std::nullopt;
+  Value result = builtin.run(BuiltinCall(c, builtin, std::move(arguments)));
+  if (!half) return result;
+  Arrays tensors = tensorsOf(result);
+  for (Array& x : tensors)
+    if (x.kind() == workingKind(*half)) x = cast(c.b, x, *half);
+  return withTensors(result, tensors);
 }
 
 BuiltinCall::BuiltinCall(Context& c, const Builtin& builtin, Arguments arguments)

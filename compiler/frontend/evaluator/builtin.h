@@ -18,6 +18,8 @@ struct Builtin {
   Values defaults;
   std::optional<size_t> restAt;  // The place of the `*`.
   Implementation run;
+  /// It takes halves as f32, and rounds its results once, however many operations it is made of.
+  bool widensHalves = false;
 };
 
 const std::vector<Builtin>& builtins();

@@ -31,14 +31,15 @@ std::optional<numpy::Kind> reviseGuess(const Array& start, std::optional<numpy::
   // The first guess may be any dtype that the start can take. Later ones only rise, as other carries do.
   if (!guess && !next.weak() && canTake(start, next.dtype())) return next.kind();
   if (!current.weak && canTake(next, current.dtype)) return std::nullopt;
-  const bool rises =
-      isFloat(current.dtype) ? current.weak && isFloat(next.dtype()) : isWider(next.dtype(), current.dtype);
+  const bool rises = isFloat(current.dtype)
+                         ? (current.weak && isFloat(next.dtype())) || next.kind() == workingKind(current)
+                         : isWider(next.dtype(), current.dtype);
   return rises ? std::optional(next.kind()) : std::nullopt;
 }
 
 std::optional<Array> asNextCarry(numpy::Builder& b, const Array& current, const Array& next) {
-  const bool suits = current.weak() || next.dtype() == current.dtype() || canTake(next, current.dtype());
-  if (!suits || !commonShape(b, current.shape(), next.shape())) return std::nullopt;
+  if (!(current.weak() || suits(next, current.dtype())) || !commonShape(b, current.shape(), next.shape()))
+    return std::nullopt;
   return fit(b, convert(b, next, current.kind()), current.shape());
 }
 

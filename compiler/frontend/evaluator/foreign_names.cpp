@@ -20,8 +20,9 @@ constexpr ForeignNames kForeignFunctions[] = {
     {"reversed", "write `xs[::-1]`"},
     {"sorted", "write `sort(x)`"},
     {"partial", "declare a `fn` inside this one, and pass its name"},
-    {"float float32 float64 double f16 bf16", "the float dtypes are `f32` and `f64`"},
-    {"int int32 int64 uint8 long u32 u64 i8 i16", "the integer dtypes are `i32`, `i64` and `u8`"},
+    {"float float16 bfloat16 half float32 float64 double",
+     "the float dtypes are `f16`, `bf16`, `f32` and `f64`"},
+    {"int int32 int64 uint8 int8 long u32 u64 i16", "the integer dtypes are `i8`, `u8`, `i32` and `i64`"},
     {"complex complex64 complex128 real imag conj",
      "a complex tensor is two float ones, as in `re, im = fft(re, im)`"},
 

@@ -88,7 +88,8 @@ bool toFlag(numpy::Builder& b, const Value& value, std::string_view what) {
 }
 
 ir::DType toDType(const numpy::Builder& b, const Value& value, std::string_view what) {
-  if (!value.as<ir::DType>()) throw mustBe(b, what, "one of f32, f64, i32, i64, u8 and bool", value);
+  if (!value.as<ir::DType>())
+    throw mustBe(b, what, "one of f16, bf16, f32, f64, i8, u8, i32, i64 and bool", value);
   return *value.as<ir::DType>();
 }
 
@@ -103,15 +104,14 @@ Array conform(numpy::Builder& b, const Value& value, const ir::Type& type, std::
   const Array& x = toTensor(b, value, what);
   if (!commonShape(b, x.shape(), type.shape))
     throw mustBe(b, what, type.str(), x.weak() ? cast(b, x, {type.dtype}) : x);
-  if (x.dtype() != type.dtype && !canTake(x, type.dtype))
+  if (!suits(x, type.dtype))
     throw mustBe(b, what, type.str(), x).note({}, "a cast is written `{}(x)`", nameOf(type.dtype));
   return fit(b, convert(b, x, {type.dtype}), type.shape);
 }
 
 Array conformLoosely(numpy::Builder& b, const Value& value, const ir::Type& type, std::string_view what) {
   const Array& x = toTensor(b, value, what);
-  const Array converted =
-      isFloat(x.dtype()) || isWider(x.dtype(), type.dtype) ? x : convert(b, x, {type.dtype});
+  const Array converted = numpy::widensTo(x.dtype(), type.dtype) ? convert(b, x, {type.dtype}) : x;
   return conform(b,
                  x.weak() && x.rank() == 0
                      ? broadcastTo(b, conform(b, converted, {type.dtype, {}}, what), type.shape)

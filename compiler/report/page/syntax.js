@@ -4,7 +4,7 @@ const anyWord = words => new RegExp(`\\b(?:${words.replaceAll(' ', '|')})\\b`);
 
 const kCommonTokens = {
   string: /"(?:[^"\\]|\\.)*"/,
-  type: anyWord('f32 f64 i32 i64 u8 bool Vec Matrix Frame Call'),
+  type: anyWord('f16 bf16 f32 f64 i8 i32 i64 u8 bool Vec Matrix Frame Call'),
   number: /(?<![\w.%])\d[\w.]*(?:(?<=e)[-+]\d+)?/,
   call: /\b\w+(?=(?:<[\w, ]+>)?\()/,
 };

@@ -172,7 +172,9 @@ int SweepBuilder::elementwise(const ir::Node& node, const IndexMap& at) {
   operands.reserve(node.operands.size());
   for (ir::Value* operand : node.operands) operands.push_back(read(operand, at));
   if (node.op == Op::Cast && node.result()->dtype() == DType::Bool) {
-    return apply(Op::NotEqual, DType::Bool, {operands[0], constant(ir::Literal(node.operand(0)->dtype()))});
+    const DType from = node.operand(0)->dtype(), compared = computedIn(from);
+    const int number = from == compared ? operands[0] : apply(Op::Cast, compared, {operands[0]});
+    return apply(Op::NotEqual, DType::Bool, {number, constant(ir::Literal(compared))});
   }
   return apply(node.op, node.result()->dtype(), std::move(operands));
 }

@@ -37,8 +37,17 @@ typedef enum kiln_status {
   KILN_DEVICE_ERROR      /* The hardware is missing, lacks a feature, or failed. */
 } kiln_status;
 
-/* A bool is one byte, 0 or 1. */
-typedef enum kiln_dtype { KILN_BOOL, KILN_U8, KILN_I32, KILN_I64, KILN_F32, KILN_F64 } kiln_dtype;
+typedef enum kiln_dtype {
+  KILN_BOOL, /* One byte, 0 or 1. */
+  KILN_U8,
+  KILN_I32,
+  KILN_I64,
+  KILN_F32,
+  KILN_F64,
+  KILN_F16,  /* The bits of IEEE 754's binary16, in a uint16_t. */
+  KILN_BF16, /* The upper 16 bits of a float, likewise. */
+  KILN_I8
+} kiln_dtype;
 
 /* ---- Opening a model ---- */
 

@@ -12,11 +12,13 @@
 
 namespace kiln::runtime {
 
-enum class DType { Bool, U8, I32, I64, F32, F64 };
+/// `F16` and `BF16` have no C++ type: pass their bits to `Tensor::view`, and read them by `toDouble`.
+enum class DType { Bool, U8, I32, I64, F32, F64, F16, BF16, I8 };
 
 template <class T>
 inline constexpr std::optional<DType> kDTypeOf = std::is_same_v<T, bool>      ? DType::Bool
                                                  : std::is_same_v<T, uint8_t> ? DType::U8
+                                                 : std::is_same_v<T, int8_t>  ? DType::I8
                                                  : std::is_same_v<T, int32_t> ? DType::I32
                                                  : std::is_same_v<T, int64_t> ? DType::I64
                                                  : std::is_same_v<T, float>   ? DType::F32

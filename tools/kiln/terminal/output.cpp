@@ -45,14 +45,9 @@ Json partToJson(const Tensor& tensor, size_t axis, int64_t index) {
     for (int64_t i = 0; i < size; ++i) items.push(partToJson(tensor, axis + 1, index * size + i));
     return items;
   }
-  switch (tensor.dtype()) {
-    case DType::Bool: return tensor.elements<bool>()[index];
-    case DType::I64: return tensor.elements<int64_t>()[index];
-    case DType::U8:
-    case DType::I32: return static_cast<int64_t>(tensor.toDouble(index));
-    case DType::F32:
-    case DType::F64: break;
-  }
+  if (tensor.dtype() == DType::Bool) return tensor.elements<bool>()[index];
+  if (tensor.dtype() == DType::I64) return tensor.elements<int64_t>()[index];
+  if (!isFloat(tensor.dtype())) return static_cast<int64_t>(tensor.toDouble(index));
   // Through its text, an f32 shows as 0.1 and not as 0.10000000149011612.
   return std::strtod(tensor.formatElement(index).c_str(), nullptr);
 }

@@ -53,10 +53,6 @@ std::vector<Builtin> elementwiseBuiltins() {
            [](Call call) -> Value {
              return clip(call.b, call.array("x"), call.optionalArray("min"), call.optionalArray("max"));
            }},
-          {"where(condition, x, y)",
-           [](Call call) -> Value {
-             return where(call.b, call.array("condition"), call.array("x"), call.array("y"));
-           }},
           KN_FUNCTION_TABLE(KN_BUILTIN_OF)};
 #undef KN_BUILTIN_OF
 }

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/evaluator/builtins/table.h"
 #include "compiler/frontend/evaluator/operands.h"
+#include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/reductions.h"
 
 namespace kiln::frontend {
@@ -117,6 +118,10 @@ std::vector<Builtin> shapingBuiltins() {
       {"diagonal(x, offset=0)",
        [](Call call) -> Value { return diagonal(call.b, call.array("x"), call.integer("offset")); }},
       {"trace(x)", trace},
+      {"where(condition, x, y)",
+       [](Call call) -> Value {
+         return where(call.b, call.array("condition"), call.array("x"), call.array("y"));
+       }},
       {"tril(x, k=0)", triangle<ir::Triangle::Lower>},
       {"triu(x, k=0)", triangle<ir::Triangle::Upper>},
   };

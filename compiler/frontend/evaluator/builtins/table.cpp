@@ -5,9 +5,11 @@ namespace kiln::frontend {
 const std::vector<Builtin>& builtins() {
   static const std::vector<Builtin> kTable = [] {
     std::vector<Builtin> table;
-    for (const auto family : {makingBuiltins, elementwiseBuiltins, specialBuiltins, reducingBuiltins,
-                              shapingBuiltins, linearAlgebraBuiltins, fourierBuiltins, searchingBuiltins,
-                              networkBuiltins, gradientBuiltins, implicitBuiltins, switchBuiltins})
+    for (const auto family : {elementwiseBuiltins, specialBuiltins, reducingBuiltins, linearAlgebraBuiltins,
+                              fourierBuiltins, searchingBuiltins, networkBuiltins})
+      for (Builtin& builtin : family()) table.emplace_back(std::move(builtin)).widensHalves = true;
+    for (const auto family :
+         {makingBuiltins, shapingBuiltins, gradientBuiltins, implicitBuiltins, switchBuiltins})
       for (Builtin& builtin : family()) table.push_back(std::move(builtin));
     return table;
   }();
