@@ -43,7 +43,9 @@ kiln_add_library(runtime
     text.cpp
     training/batch_stream.cpp
     training/dataset.cpp
+    training/feedback.cpp
     training/metrics.cpp
+    training/monitor.cpp
     training/progress.cpp
     training/shuffle.cpp
     training/trainer.cpp

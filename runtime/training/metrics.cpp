@@ -11,6 +11,11 @@
 #include "runtime/text.h"
 
 namespace kiln::runtime {
+namespace {
+
+constexpr const char* kValidationPrefix = "val_";
+
+}  // namespace
 
 std::vector<std::string> metricNames(const kiln_entry& entry) {
   std::vector<std::string> names;
@@ -28,6 +33,14 @@ std::vector<NamedTensor> metricsOf(const Call& call) {
   return metrics;
 }
 
+std::optional<size_t> metricIndex(const kiln_entry& entry, std::string_view name) {
+  const std::vector<std::string> names = metricNames(entry);
+  auto found = std::ranges::find(names, name);
+  if (found == names.end())
+    found = std::ranges::find(names, name, [](const std::string& own) { return kValidationPrefix + own; });
+  return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
+}
+
 std::optional<size_t> lossIndex(const kiln_entry& entry) {
   std::optional<size_t> loss;
   size_t metric = 0;
@@ -38,6 +51,8 @@ std::optional<size_t> lossIndex(const kiln_entry& entry) {
   }
   return loss;
 }
+
+std::string formatExactly(double metric) { return fmt::format("{:.16e}", metric); }
 
 void Means::add(std::span<const NamedTensor> metrics, int64_t weight) {
   sums.resize(metrics.size());
@@ -59,7 +74,7 @@ MetricsLog::MetricsLog(std::string path, const kiln_entry& training, const kiln_
       trainingColumns_(columns_.size()),
       length_(keptBytes) {
   if (!validation) return;
-  for (const std::string& name : metricNames(*validation)) columns_.push_back("val_" + name);
+  for (const std::string& name : metricNames(*validation)) columns_.push_back(kValidationPrefix + name);
 }
 
 void MetricsLog::addStep(int64_t step, int64_t epoch, std::span<const NamedTensor> metrics) {

@@ -11,8 +11,14 @@ namespace kiln::runtime {
 std::vector<std::string> metricNames(const kiln_entry& entry);
 std::vector<NamedTensor> metricsOf(const Call& call);
 
+/// The place of a metric among the entry's. The name may start with `val_`, as it does in the log.
+std::optional<size_t> metricIndex(const kiln_entry& entry, std::string_view name);
+
 /// The place among the metrics of the one named `loss`, or else of the first float.
 std::optional<size_t> lossIndex(const kiln_entry& entry);
+
+/// A literal that is read back as the same number.
+std::string formatExactly(double metric);
 
 /// Means of metrics over batches, each weighted by its examples.
 struct Means {

@@ -1,5 +1,7 @@
 #include "runtime/training/progress.h"
 
+#include <cmath>
+
 #include "runtime/error.h"
 #include "runtime/files/literal.h"
 #include "runtime/text.h"
@@ -17,8 +19,13 @@ constexpr std::pair<const char*, int64_t Progress::*> kCounters[] = {
     {"kiln.train.skipped", &Progress::skipped},
     {"kiln.train.validated_step", &Progress::validatedStep},
     {"kiln.train.log_bytes", &Progress::logBytes}};
+constexpr const char* kCriterionKey = "kiln.train.criterion";
+constexpr const char* kStaleKey = "kiln.train.stale_validations";
+/// Each of these is followed by `_step`, `_epoch` and `_value`.
+constexpr std::pair<const char*, std::optional<Score> Standing::*> kScores[] = {
+    {"kiln.train.best", &Standing::best}, {"kiln.train.improvement", &Standing::lastImprovement}};
 
-const std::string& lookUp(const Archive& save, const char* key) {
+const std::string& lookUp(const Archive& save, const std::string& key) {
   const auto found = save.metadata.find(key);
   if (found == save.metadata.end()) {
     throw badInput(save.name, "there is no training run in it to resume; --weights starts a new run from it");
@@ -26,11 +33,11 @@ const std::string& lookUp(const Archive& save, const char* key) {
   return found->second;
 }
 
-Tensor readNumbers(const Archive& save, const char* key, DType dtype) {
+Tensor readNumbers(const Archive& save, const std::string& key, DType dtype) {
   return parseLiteral(memberName(save.name, key), lookUp(save, key), dtype).read(dtype);
 }
 
-int64_t readCounter(const Archive& save, const char* key) {
+int64_t readCounter(const Archive& save, const std::string& key) {
   const Tensor counter = readNumbers(save, key, DType::I64);
   if (!counter.shape().empty() || counter.toDouble(0) < 0) {
     throw badInput(memberName(save.name, key), "damaged: it is not a count");
@@ -38,16 +45,38 @@ int64_t readCounter(const Archive& save, const char* key) {
   return counter.elements<int64_t>()[0];
 }
 
+std::optional<Score> readScore(const Archive& save, const std::string& key) {
+  if (!save.metadata.contains(key + "_step")) return std::nullopt;
+  const Tensor value = readNumbers(save, key + "_value", DType::F64);
+  if (!value.shape().empty() || !std::isfinite(value.toDouble(0)))
+    throw badInput(memberName(save.name, key + "_value"), "damaged: it is not a finite number");
+  return Score{readCounter(save, key + "_step"), readCounter(save, key + "_epoch"), value.toDouble(0)};
+}
+
+void addStanding(Metadata& metadata, const Standing& standing) {
+  if (standing.criterion.empty()) return;
+  metadata[kCriterionKey] = standing.criterion;
+  metadata[kStaleKey] = std::to_string(standing.staleValidations);
+  for (const auto& [key, member] : kScores) {
+    const std::optional<Score>& score = standing.*member;
+    if (!score) continue;
+    metadata[fmt::format("{}_step", key)] = std::to_string(score->step);
+    metadata[fmt::format("{}_epoch", key)] = std::to_string(score->epoch);
+    metadata[fmt::format("{}_value", key)] = formatExactly(score->value);
+  }
+}
+
 }  // namespace
 
 Metadata toMetadata(const Progress& progress, const std::string& recipe) {
   std::vector<std::string> sums;
   sums.reserve(progress.epochMeans.sums.size());
-  for (const double sum : progress.epochMeans.sums) sums.push_back(fmt::format("{:.16e}", sum));
+  for (const double sum : progress.epochMeans.sums) sums.push_back(formatExactly(sum));
   Metadata metadata = {{kRecipeKey, recipe},
                        {kSumsKey, "[" + join(sums) + "]"},
                        {kExamplesKey, std::to_string(progress.epochMeans.examples)}};
   for (const auto& [key, counter] : kCounters) metadata[key] = std::to_string(progress.*counter);
+  addStanding(metadata, progress.standing);
   return metadata;
 }
 
@@ -61,7 +90,16 @@ Progress readProgress(const Archive& save, const std::string& recipe) {
   progress.epochMeans.examples = readCounter(save, kExamplesKey);
   const Tensor sums = readNumbers(save, kSumsKey, DType::F64);
   progress.epochMeans.sums.assign(sums.elements<double>().begin(), sums.elements<double>().end());
+  progress.standing = readStanding(save);
   return progress;
+}
+
+Standing readStanding(const Archive& save) {
+  if (!save.metadata.contains(kCriterionKey)) return {};
+  Standing standing{.criterion = lookUp(save, kCriterionKey),
+                    .staleValidations = readCounter(save, kStaleKey)};
+  for (const auto& [key, member] : kScores) standing.*member = readScore(save, key);
+  return standing;
 }
 
 }  // namespace kiln::runtime

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "runtime/files/stored_array.h"
-#include "runtime/training/metrics.h"
+#include "runtime/training/monitor.h"
 
 namespace kiln::runtime {
 
@@ -14,6 +14,7 @@ struct Progress {
   int64_t validatedStep = 0;
   int64_t logBytes = 0;
   Means epochMeans;
+  Standing standing;
 };
 
 /// Progress as the metadata of a weights file. `recipe` says how the run makes its batches.
@@ -21,5 +22,8 @@ Metadata toMetadata(const Progress& progress, const std::string& recipe);
 
 /// Refuses a file that no run saved, or that a run with another recipe did.
 Progress readProgress(const Archive& save, const std::string& recipe);
+
+/// Is empty for a file whose run monitored nothing.
+Standing readStanding(const Archive& save);
 
 }  // namespace kiln::runtime

@@ -32,17 +32,19 @@ class Trainer {
 
   TrainingOutcome run() {
     if (options_.resume && access(options_.savePath.c_str(), F_OK) == 0) resume();
+    if (options_.monitor) progress_.standing.criterion = options_.monitor->criterion();
     if (!options_.logPath.empty()) {
       log_.emplace(options_.logPath, data_.entry(), validation_ ? &validation_->entry() : nullptr,
                    progress_.logBytes);
     }
-    if (!options_.savePath.empty()) {
+    if (!options_.savePath.empty() || !options_.bestPath.empty()) {
       for (const kiln_state& state : statesOf(instance_.descriptor()))
         infinitiesAtStart_.push_back(isLearned(state) ? countInfinities(instance_.readState(state)) : 0);
     }
     if (isValidationDue()) validate();  // If the run stopped because that failed.
+    if (isBestUnsaved_) save();
     BatchStream stream(data_, progress_.epoch, progress_.batch, options_.epochs);
-    while (!isFinished() && !observer_.wantsToStop()) {
+    while (!limitReached() && !observer_.wantsToStop()) {
       try {
         advance(stream.next());
       } catch (const Exception& error) {
@@ -50,11 +52,12 @@ class Trainer {
       } catch (const std::bad_alloc&) {
         throw Error(Fault::Memory, "out of memory after {} steps{}", progress_.step, saveAfterFailure());
       }
-      if (isSaveDue()) save();
+      if (isBestUnsaved_ || isSaveDue()) save();
     }
     save();
-    if (isFinished()) validate();
-    return {progress_, isFinished()};
+    const StopReason reason = limitReached().value_or(StopReason::Interrupted);
+    if (reason != StopReason::Interrupted) validateAtEnd();
+    return {progress_, reason};
   }
 
  private:
@@ -63,7 +66,13 @@ class Trainer {
     int64_t examples;
   };
 
-  bool isFinished() const { return progress_.epoch >= options_.epochs || progress_.step >= options_.steps; }
+  std::optional<StopReason> limitReached() const {
+    if (options_.patience && progress_.standing.staleValidations >= std::max<int64_t>(*options_.patience, 1))
+      return StopReason::Patience;
+    if (progress_.step >= options_.steps) return StopReason::Steps;
+    if (progress_.epoch >= options_.epochs) return StopReason::Epochs;
+    return std::nullopt;
+  }
 
   std::string recipe() const { return fmt::format("`{}` on {}", data_.entry().name, data_.recipe()); }
 
@@ -72,9 +81,29 @@ class Trainer {
     progress_ = readProgress(save, recipe());
     if (progress_.batch >= data_.batchCount())
       throw badInput(save.name, "damaged: its position is past the data");
+    if (const std::string& saved = progress_.standing.criterion;
+        options_.monitor && !saved.empty() && saved != options_.monitor->criterion()) {
+      throw badInput(save.name,
+                     "its run looked for {}, but this one for {}; --weights starts a new run from it", saved,
+                     options_.monitor->criterion());
+    }
     assignWeights(instance_, readWeights(instance_.descriptor(), save, WeightMatch::Resumed));
     savedStep_ = progress_.step;
+    if (!options_.bestPath.empty()) resumeBest();
     observer_.resumed(progress_);
+  }
+
+  /// Makes the best score and the best file agree.
+  void resumeBest() {
+    Standing kept;
+    if (access(options_.bestPath.c_str(), F_OK) == 0) kept = readStanding(openArchive(options_.bestPath));
+    if (kept.criterion != progress_.standing.criterion) kept = {};
+    std::optional<Score>& best = progress_.standing.best;
+    if (best && best->step == progress_.step) {
+      isBestUnsaved_ = kept.best != best;  // As when the run was killed between its two files.
+    } else {
+      best = kept.best;  // If the best weights were not kept, it is the file that later ones must beat.
+    }
   }
 
   /// One step, with the validation that follows it. Saves come only between these, so resuming repeats
@@ -133,11 +162,34 @@ class Trainer {
 
   bool isValidationDue() const {
     if (options_.validateEvery > 0) return progress_.step % options_.validateEvery == 0;
-    return progress_.batch == 0 && data_.kind() != Dataset::Kind::Whole;
+    return progress_.batch == 0 &&
+           (data_.kind() != Dataset::Kind::Whole || options_.monitor || options_.feedback);
   }
 
+  bool lacksValidation() const { return validation_ && progress_.validatedStep != progress_.step; }
+
   void validate() {
-    if (!validation_ || progress_.validatedStep == progress_.step) return;
+    if (!lacksValidation()) return;
+    const Means means = measure();
+    if (options_.feedback) options_.feedback->send(instance_, means);
+    if (const std::optional<Monitor>& monitor = options_.monitor) {
+      updateBest(*monitor, means);
+      monitor->updateStaleness(progress_.standing, scoreOf(*monitor, means));
+    }
+    report(means);
+  }
+
+  /// A longer run would not validate here. So this may find the best weights, but leaves no other trace in
+  /// the save, from which the run may yet go on.
+  void validateAtEnd() {
+    if (!lacksValidation()) return;
+    const Means means = measure();
+    if (const std::optional<Monitor>& monitor = options_.monitor) updateBest(*monitor, means);
+    if (isBestUnsaved_) save();
+    report(means);
+  }
+
+  Means measure() {
     // Whatever the entry updates, the random stream included, is put back: validating never changes a run.
     weightsToRestore_ = copyWeights(instance_);
     Means means;
@@ -148,8 +200,25 @@ class Trainer {
         means.add(outcome->metrics, outcome->examples);
     }
     restoreWeights();
+    if (means.examples == 0 && (options_.monitor || options_.feedback))
+      throw Error(Fault::Memory, "no example of the validation fits in memory: all were skipped");
+    return means;
+  }
+
+  int64_t validatedEpoch() const { return progress_.epoch + (progress_.batch > 0); }
+
+  Score scoreOf(const Monitor& monitor, const Means& means) const {
+    return {progress_.step, validatedEpoch(), monitor.valueIn(means)};
+  }
+
+  void updateBest(const Monitor& monitor, const Means& means) {
+    if (monitor.updateBest(progress_.standing, scoreOf(monitor, means)) && !options_.bestPath.empty())
+      isBestUnsaved_ = true;
+  }
+
+  void report(const Means& means) {
     progress_.validatedStep = progress_.step;
-    if (log_) log_->addValidation(progress_.step, progress_.epoch + (progress_.batch > 0), means);
+    if (log_) log_->addValidation(progress_.step, validatedEpoch(), means);
     observer_.validated(progress_, means);
   }
 
@@ -163,16 +232,24 @@ class Trainer {
     return progress_.step % options_.saveEvery == 0 && progress_.step != savedStep_.value_or(0);
   }
 
+  /// The best file comes second, since resuming can make it from the other.
   void save() {
-    if (options_.savePath.empty()) return;
+    const bool savesBest = std::exchange(isBestUnsaved_, false);
+    if (options_.savePath.empty() && !savesBest) return;
     const std::vector<NamedTensor> weights = copyWeights(instance_);
     requireSound(weights);
     if (log_) progress_.logBytes = log_->length();
-    AtomicFile file(options_.savePath);
-    writeWeights(file, instance_.descriptor(), weights, toMetadata(progress_, recipe()));
-    file.commit();
-    savedStep_ = progress_.step;
-    savedAt_ = Clock::now();
+    const auto writeTo = [&](const std::string& path) {
+      AtomicFile file(path);
+      writeWeights(file, instance_.descriptor(), weights, toMetadata(progress_, recipe()));
+      file.commit();
+    };
+    if (!options_.savePath.empty()) {
+      writeTo(options_.savePath);
+      savedStep_ = progress_.step;
+      savedAt_ = Clock::now();
+    }
+    if (savesBest) writeTo(options_.bestPath);
   }
 
   /// A step can have a good loss and still spoil the weights, which only the next loss would show. An
@@ -217,6 +294,7 @@ class Trainer {
   std::vector<int64_t> infinitiesAtStart_;     // In each of the model's tensors.
   std::vector<NamedTensor> weightsToRestore_;  // During a validation, and after one that failed.
   bool hasDiverged_ = false;
+  bool isBestUnsaved_ = false;
   std::optional<int64_t> savedStep_;
   Clock::time_point savedAt_ = Clock::now();
 };

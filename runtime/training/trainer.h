@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/training/dataset.h"
+#include "runtime/training/feedback.h"
 #include "runtime/training/progress.h"
 
 namespace kiln::runtime {
@@ -14,6 +15,11 @@ struct TrainingOptions {
   std::string savePath;
   int64_t saveEvery = 0;  ///< In steps. By default, once a minute.
   bool resume = false;    ///< Continues from `savePath` if that exists.
+
+  std::optional<Monitor> monitor;   ///< The next two need one.
+  std::string bestPath;             ///< Where the run is saved after each validation that is the best so far.
+  std::optional<int64_t> patience;  ///< The run ends after this many validations without improvement.
+  std::optional<Feedback> feedback;
 };
 
 /// Is told what happens, and can end the run.
@@ -30,9 +36,13 @@ class TrainingObserver {
   virtual bool wantsToStop() = 0;
 };
 
+enum class StopReason { Patience, Steps, Epochs, Interrupted };
+
 struct TrainingOutcome {
   Progress progress;
-  bool finished;
+  StopReason reason;
+
+  bool finished() const { return reason != StopReason::Interrupted; }
 };
 
 /// Calls the data set's entry on each of its batches. `validation` may be null.

@@ -10,6 +10,7 @@ kiln_add_test(tools
   SOURCES
     command_test.cpp
     compatibility_test.cpp
+    monitor_test.cpp
     samples_test.cpp
     train_test.cpp
     weights_test.cpp

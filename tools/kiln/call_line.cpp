@@ -90,9 +90,9 @@ Arguments gatherArguments(const CommandLine& line, const kiln_descriptor& model,
   return arguments;
 }
 
-std::string savePath(const CommandLine& line) {
-  if (!line.has("save-weights")) return "";
-  const std::string path = line.text("save-weights");
+std::string savePath(const CommandLine& line, const char* option) {
+  if (!line.has(option)) return "";
+  const std::string path = line.text(option);
   checkWeightsPath(path);
   AtomicFile::checkWritable(path);
   return path;

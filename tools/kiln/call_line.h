@@ -25,8 +25,9 @@ Arguments gatherArguments(const CommandLine& line, const Model& model, const Cal
 Arguments gatherArguments(const CommandLine& line, const kiln_descriptor& model, const kiln_entry& entry,
                           const CallLine& call);
 
-/// The path of `--save-weights`, or "". It is tried at once, so that no work is lost to a slip in it.
-std::string savePath(const CommandLine& line);
+/// The path that an option saves weights to, or "". It is tried at once, so that no work is lost to a slip in
+/// it.
+std::string savePath(const CommandLine& line, const char* option = "save-weights");
 
 inline constexpr Option kInputsOption = {"inputs", "FILE",
                                          "take arguments by name from .npz or .safetensors"};

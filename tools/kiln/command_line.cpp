@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
+#include <cmath>
 #include <sstream>
 
 #include "runtime/files/number.h"
@@ -74,6 +75,15 @@ std::string CommandLine::text(const std::string& option, const std::string& othe
 std::optional<int64_t> CommandLine::integer(const std::string& option, int64_t least, int64_t most) const {
   if (!has(option)) return std::nullopt;
   return parseInteger(text(option), "--" + option, least, most);
+}
+
+std::optional<double> CommandLine::nonNegative(const std::string& option) const {
+  if (!has(option)) return std::nullopt;
+  double value = -1;
+  parseNumber(text(option), DType::F64, reinterpret_cast<std::byte*>(&value));
+  if (!std::isfinite(value) || value < 0)
+    throw Error(Fault::Usage, "--{} takes a number of 0 or more, not {}", option, quote(text(option)));
+  return value;
 }
 
 std::vector<Assignment> CommandLine::assignments(const std::string& option) const {

@@ -35,6 +35,7 @@ struct CommandLine {
   std::vector<std::string> all(const std::string& option) const;
   std::string text(const std::string& option, const std::string& otherwise = "") const;
   std::optional<int64_t> integer(const std::string& option, int64_t least, int64_t most = INT64_MAX) const;
+  std::optional<double> nonNegative(const std::string& option) const;
   std::vector<Assignment> assignments(const std::string& option) const;
   void limitOperands(size_t most) const;
 };

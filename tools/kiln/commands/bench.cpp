@@ -36,15 +36,6 @@ struct KernelTime {
   double rateOf(double amount) const { return seconds > 0 ? amount / seconds * 1e-9 : 0; }
 };
 
-double readSeconds(const CommandLine& line) {
-  const std::string text = line.text("seconds", "0.5");
-  double seconds = -1;
-  parseNumber(text, DType::F64, reinterpret_cast<std::byte*>(&seconds));
-  if (!std::isfinite(seconds) || seconds < 0)
-    throw Error(Fault::Usage, "--seconds takes a duration, not {}", quote(text));
-  return seconds;
-}
-
 /// Calls at least once, and returns how many times.
 int64_t callFor(double seconds, Instance& instance, Call& call) {
   const Stopwatch watch;
@@ -160,7 +151,7 @@ Measurement measureCalls(const Model& model, const kiln_entry& entry, Inputs inp
 }
 
 int bench(const CommandLine& line) {
-  const double seconds = readSeconds(line);
+  const double seconds = line.nonNegative("seconds").value_or(0.5);
   const CallLine callLine = readCallLine(line);
   const Model model(line, Model::Purpose::Call);
   const kiln_entry& entry = model.entry(callLine.entry);

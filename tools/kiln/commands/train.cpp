@@ -14,16 +14,19 @@ namespace {
 constexpr int kInterruptedStatus = 130;
 
 /// Pairs of an option and another that it makes no sense without.
-constexpr std::pair<const char*, const char*> kDependencies[] = {{"resume", "save-weights"},
-                                                                 {"save-every", "save-weights"},
-                                                                 {"validate-on", "validate"},
-                                                                 {"validate-every", "validate"}};
+constexpr std::pair<const char*, const char*> kDependencies[] = {
+    {"resume", "save-weights"},     {"save-every", "save-weights"},   {"validate-on", "validate"},
+    {"validate-every", "validate"}, {"after-validation", "validate"}, {"save-best", "validate"},
+    {"patience", "validate"},       {"lowest", "validate"},           {"highest", "validate"},
+    {"min-delta", "patience"}};
 
 TrainingOptions readOptions(const CommandLine& line) {
   for (const auto& [option, needed] : kDependencies) {
     if (line.has(option) && !line.has(needed)) throw Error(Fault::Usage, "--{} needs --{}", option, needed);
   }
-  refuseOverwriting(line, {"save-weights", "log"}, {});
+  if (line.has("lowest") && line.has("highest"))
+    throw Error(Fault::Usage, "--lowest and --highest cannot both be given: a run monitors one metric");
+  refuseOverwriting(line, {"save-weights", "save-best", "log"}, {});
   return {.epochs = line.integer("epochs", 1).value_or(line.has("steps") ? INT64_MAX : 1),
           .steps = line.integer("steps", 1).value_or(INT64_MAX),
           .skipOversize = line.has("skip-oversize"),
@@ -31,13 +34,15 @@ TrainingOptions readOptions(const CommandLine& line) {
           .logPath = line.text("log"),
           .savePath = savePath(line),
           .saveEvery = line.integer("save-every", 1).value_or(0),
-          .resume = line.has("resume")};
+          .resume = line.has("resume"),
+          .bestPath = savePath(line, "save-best"),
+          .patience = line.integer("patience", 0)};
 }
 
 /// Cuts the data into batches if the entry has the dim of `--batch`.
 std::unique_ptr<Dataset> openDataset(const CommandLine& line, const Model& model, CallLine call,
                                      ShuffleSeed seed) {
-  refuseOverwritingFiles(line, {"save-weights", "log"}, call.files());
+  refuseOverwritingFiles(line, {"save-weights", "save-best", "log"}, call.files());
   if (isFolder(call.inputs)) {
     const std::string folder = std::exchange(call.inputs, "");
     return folderDataset(gatherArguments(line, model, call), folder, seed);
@@ -68,10 +73,8 @@ CallLine readTrainingCall(const CommandLine& line, const Model& model) {
   return call;
 }
 
-/// Validation shares the numbers that training was given, but never its files.
-CallLine readValidationCall(const CommandLine& line, const Model& model, const CallLine& training) {
-  CallLine call{.entry = line.text("validate")};
-  for (const std::string& word : line.all("validate-on")) call.add(word);
+/// Other entries share the numbers that training was given, but never its files.
+CallLine withSharedNumbers(CallLine call, const Model& model, const CallLine& training) {
   const Arguments none(model.descriptor(), model.entry(call.entry));
   for (const Assignment& shared : training.values) {
     const bool given = std::ranges::count(call.values, shared.name, &Assignment::name) > 0;
@@ -80,8 +83,31 @@ CallLine readValidationCall(const CommandLine& line, const Model& model, const C
   return call;
 }
 
+CallLine readValidationCall(const CommandLine& line, const Model& model, const CallLine& training) {
+  CallLine call{.entry = line.text("validate")};
+  for (const std::string& word : line.all("validate-on")) call.add(word);
+  return withSharedNumbers(std::move(call), model, training);
+}
+
+std::optional<Monitor> readMonitor(const CommandLine& line, const kiln_entry& validation) {
+  if (!line.has("save-best") && !line.has("patience") && !line.has("lowest") && !line.has("highest"))
+    return std::nullopt;
+  return Monitor(validation, line.text("highest", line.text("lowest")),
+                 line.has("highest") ? Monitor::Goal::Highest : Monitor::Goal::Lowest,
+                 line.nonNegative("min-delta").value_or(0));
+}
+
+std::optional<Feedback> readFeedback(const CommandLine& line, const Model& model, const CallLine& training,
+                                     const kiln_entry& validation) {
+  if (!line.has("after-validation")) return std::nullopt;
+  CallLine call = withSharedNumbers({.entry = line.text("after-validation")}, model, training);
+  std::erase_if(call.values,
+                [&](const Assignment& shared) { return metricIndex(validation, shared.name).has_value(); });
+  return Feedback(gatherArguments(line, model, call), validation);
+}
+
 int trainModel(const CommandLine& line) {
-  const TrainingOptions options = readOptions(line);
+  TrainingOptions options = readOptions(line);
   const Model model(line, Model::Purpose::Call);
   const CallLine call = readTrainingCall(line, model);
   const ShuffleSeed seed = line.has("shuffle") ? ShuffleSeed(model.options().seed) : std::nullopt;
@@ -89,12 +115,16 @@ int trainModel(const CommandLine& line) {
   const std::unique_ptr<Dataset> validation =
       line.has("validate") ? openDataset(line, model, readValidationCall(line, model, call), std::nullopt)
                            : nullptr;
+  if (validation) {
+    options.monitor = readMonitor(line, validation->entry());
+    options.feedback = readFeedback(line, model, call, validation->entry());
+  }
 
   Instance instance = model.open();
   TrainingDisplay display(*data, validation.get(), options);
   const TrainingOutcome outcome = train(instance, *data, validation.get(), options, display);
   display.report(outcome, line.has("json"));
-  return outcome.finished ? 0 : kInterruptedStatus;
+  return outcome.finished() ? 0 : kInterruptedStatus;
 }
 
 }  // namespace
@@ -114,6 +144,13 @@ Command trainCommand() {
        {"validate", "ENTRY", "average this entry's scalar results after each epoch"},
        {"validate-on", "NAME=FILE", "an argument for it; or an archive or a folder of them", true},
        {"validate-every", "N", "validate every N steps instead"},
+       {"after-validation", "ENTRY",
+        "call this entry with each validation's metrics, as ReduceOnPlateau needs"},
+       {"lowest", "METRIC", "the best validation has the lowest of this metric (default: the loss)"},
+       {"highest", "METRIC", "or the highest of this one"},
+       {"save-best", "FILE", "keep the weights of the best validation"},
+       {"patience", "N", "stop after N validations in a row without improvement"},
+       {"min-delta", "X", "only a gain of more than this is an improvement (default: 0)"},
        {"log", "FILE", "write each step's scalar results as CSV"},
        kWeightsOption,
        kPartialWeightsOption,

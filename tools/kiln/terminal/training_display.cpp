@@ -53,6 +53,47 @@ Json metricsToJson(std::span<const std::string> names, std::span<const double> v
   return metrics;
 }
 
+const char* nameOf(StopReason reason) {
+  constexpr const char* kNames[] = {"patience", "steps", "epochs", "interrupted"};
+  return kNames[static_cast<int>(reason)];
+}
+
+Json bestToJson(const std::optional<Monitor>& monitor, const std::optional<Score>& best) {
+  if (!monitor || !best) return nullptr;
+  return Json::object()
+      .set("metric", monitor->metric())
+      .set("value", best->value)
+      .set("step", best->step)
+      .set("epoch", best->epoch);
+}
+
+/// What follows a validation's metrics.
+std::string formatStanding(const Progress& progress, const TrainingOptions& options) {
+  const Standing& standing = progress.standing;
+  std::vector<std::string> remarks;
+  if (options.monitor && standing.best && standing.best->step == progress.step)
+    remarks.emplace_back("best so far");
+  if (options.patience && standing.staleValidations > 0)
+    remarks.push_back(fmt::format("patience {} of {}", standing.staleValidations, *options.patience));
+  return remarks.empty() ? "" : fmt::format("  ({})", join(remarks));
+}
+
+void printStanding(const TrainingOutcome& outcome, const Monitor& monitor, const std::string& bestPath) {
+  const Standing& standing = outcome.progress.standing;
+  if (outcome.reason == StopReason::Patience) {
+    const std::optional<Score>& last = standing.lastImprovement;
+    fmt::print("{} has not improved in {} validation{}{}\n", monitor.metric(), standing.staleValidations,
+               standing.staleValidations == 1 ? "" : "s",
+               last ? fmt::format(" since step {}", last->step) : "");
+  }
+  if (const std::optional<Score>& best = standing.best) {
+    fmt::print("{} {} {:.5g} at step {}, in epoch {}{}\n", monitor.goalName(), monitor.metric(), best->value,
+               best->step, best->epoch, bestPath.empty() ? "" : "; saved " + bestPath);
+  } else if (!bestPath.empty()) {
+    fmt::print("{} was not written: no validation has given it a finite {}\n", bestPath, monitor.metric());
+  }
+}
+
 }  // namespace
 
 TrainingDisplay::TrainingDisplay(const Dataset& data, const Dataset* validation,
@@ -84,8 +125,8 @@ void TrainingDisplay::finishedEpoch(const Progress& progress) {
 
 void TrainingDisplay::validated(const Progress& progress, const Means& means) {
   validation_ = means.values();
-  showLine(
-      fmt::format("validation at step {}{}", progress.step, formatMetrics(validationNames_, validation_)));
+  showLine(fmt::format("validation at step {}{}{}", progress.step,
+                       formatMetrics(validationNames_, validation_), formatStanding(progress, options_)));
 }
 
 void TrainingDisplay::skipped(const std::string& example, const std::string& reason) {
@@ -100,23 +141,30 @@ void TrainingDisplay::report(const TrainingOutcome& outcome, bool asJson) {
   const Progress& progress = outcome.progress;
   if (asJson) {
     Json::object()
-        .set("finished", outcome.finished)
+        .set("finished", outcome.finished())
+        .set("stop_reason", nameOf(outcome.reason))
         .set("steps", progress.step)
         .set("epochs", progress.epoch)
         .set("seconds", watch_.seconds())
         .set("metrics", metricsToJson(names_, latest_))
         .set("validation", metricsToJson(validationNames_, validation_))
+        .set("best", bestToJson(options_.monitor, progress.standing.best))
         .set("skipped", progress.skipped)
         .set("skipped_examples", std::vector(skipped_.begin(), skipped_.end()))
         .print();
     return;
   }
-  fmt::print("{} after {} steps in {}{}\n", outcome.finished ? "finished" : "interrupted", progress.step,
-             formatSeconds(watch_.seconds()), formatMetrics(names_, latest_));
+  const char* ending = outcome.reason == StopReason::Patience ? "stopped early"
+                       : outcome.finished()                   ? "finished"
+                                                              : "interrupted";
+  fmt::print("{} after {} steps in {}{}\n", ending, progress.step, formatSeconds(watch_.seconds()),
+             formatMetrics(names_, latest_));
   if (!validation_.empty()) fmt::print("validation{}\n", formatMetrics(validationNames_, validation_));
+  if (options_.monitor) printStanding(outcome, *options_.monitor, options_.bestPath);
   if (!skipped_.empty()) fmt::print("skipped {} examples that do not fit\n", skipped_.size());
   if (!options_.savePath.empty()) {
-    fmt::print("saved {}{}\n", options_.savePath, outcome.finished ? "" : "; add --resume to go on from it");
+    fmt::print("saved {}{}\n", options_.savePath,
+               outcome.finished() ? "" : "; add --resume to go on from it");
   }
 }
 
