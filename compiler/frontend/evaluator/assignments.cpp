@@ -9,6 +9,7 @@
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/operators.h"
+#include "compiler/frontend/evaluator/optimizers.h"
 #include "compiler/frontend/evaluator/stored.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/promotion.h"
@@ -57,7 +58,8 @@ class Assigner {
     }
     const int index = holder.array() ? holder.as<Tensor>()->stored : -1;
     if (index < 0) throw notStored(prefixes_[used - 1]->span);
-    updateStored(c_, index, changed(resolve(c_, StoredName{index}), Path(prefixes_).subspan(used)));
+    const Value next = changed(resolve(c_, StoredName{index}), Path(prefixes_).subspan(used));
+    updateStored(c_, index, roundedIfOptimized(c_, index, next));
     // In `for p in params()`, `p` must see its own update.
     if (Binding* local = used == 1 ? c_.frame->find(name_) : nullptr) local->value = StoredName{index};
   }

@@ -6,6 +6,7 @@
 #include "compiler/frontend/evaluator/declarations.h"
 #include "compiler/frontend/evaluator/foreign_names.h"
 #include "compiler/frontend/evaluator/suggestions.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::frontend {
 namespace {
@@ -132,9 +133,8 @@ Value resolve(Context& c, const Value& bound) {
   if (const auto* dim = bound.as<DimName>()) return valueOfDim(c, dim->name);
   const auto* stored = bound.as<StoredName>();
   if (!stored) return bound;
-  return Tensor{
-      Array(c.frame->isConstant ? c.stored.initial(stored->index) : c.stored.current(stored->index)),
-      stored->index};
+  const Array value(c.frame->isConstant ? c.stored.initial(stored->index) : c.stored.current(stored->index));
+  return Tensor{stored->index == c.frame->optimizedParam ? widen(c.b, value) : value, stored->index};
 }
 
 std::optional<std::string_view> dimNamedBy(Context& c, const ast::Expression& expression) {

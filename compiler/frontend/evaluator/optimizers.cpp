@@ -9,6 +9,7 @@
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
 #include "compiler/frontend/evaluator/stored.h"
+#include "compiler/numpy/promotion.h"
 
 namespace kiln::frontend {
 namespace {
@@ -61,12 +62,14 @@ Optimizer evaluateOptimizer(Context& c, const ast::Expression& expression) {
   throw mustBe(c.b, "what follows `with`", "an optimizer, such as `adam(lr=1e-3)`", value);
 }
 
+/// An optimizer sees a half param and its gradient as f32, so its state and arithmetic are f32 too. In f16,
+/// an `eps` and the squares of most gradients would be 0.
 void applyOptimizer(Context& c, const Optimizer& optimizer, int param, const Value& gradient) {
   const ir::StoredTensor tensor = c.storedTensor(param);
   const Setting<int> inLayer(c.b.origin.layer, tensor.origin.layer);
   const Setting<int> onDevice(c.b.origin.device, tensor.origin.device);
-  const Array fitted =
-      conformLoosely(c.b, gradient, tensor.type, fmt::format("the gradient for `{}`", tensor.name));
+  const Array fitted = conformLoosely(c.b, gradient, {computedIn(tensor.type.dtype), tensor.type.shape},
+                                      fmt::format("the gradient for `{}`", tensor.name));
   Arguments arguments{{"", resolve(c, StoredName{param}), c.b.origin.span}, {"", fitted, c.b.origin.span}};
   arguments.insert(arguments.end(), optimizer.settings->begin(), optimizer.settings->end());
   Frame frame{.callee = optimizer.rule,
@@ -124,6 +127,13 @@ void run(Context& c, const ast::Stored& state) {
   const int index = declareStored(
       c, state, {c.frame->optimizerPrefix + "." + state.name.text, {}, origin.layer, origin.device});
   c.frame->bind(state.name.text, {StoredName{index}, state.name.span});
+}
+
+Value roundedIfOptimized(Context& c, int stored, const Value& value) {
+  const ir::DType dtype = c.storedTensor(stored).type.dtype;
+  const bool isWidened = stored == c.frame->optimizedParam && isHalf(dtype) && value.array() &&
+                         value.array()->dtype() == computedIn(dtype);
+  return isWidened ? cast(c.b, *value.array(), {dtype}) : value;
 }
 
 std::vector<int> paramsOf(Context& c, const Values& owners) {

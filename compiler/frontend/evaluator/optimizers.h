@@ -13,4 +13,7 @@ void run(Context& c, const ast::Stored& state);
 /// They are in declaration order.
 std::vector<int> paramsOf(Context& c, const Values& owners);
 
+/// The new value of a stored tensor. An optimizer gives that of a half param in f32.
+Value roundedIfOptimized(Context& c, int stored, const Value& value);
+
 }  // namespace kiln::frontend
