@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/indexing.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/reductions.h"
 
@@ -19,6 +20,23 @@ Array randomBits(Builder& b, const Array& key, const Shape& shape) {
 }
 
 }  // namespace
+
+ir::StoredTensor randomStream() {
+  return {kRandomStream,
+          {DType::I64, {2}},
+          false,
+          {ir::Initializer::Kind::Seed, ir::Literal(DType::I64)},
+          {{}, -1, -1}};
+}
+
+Array keyOfCall(Builder& b, const Array& stream) {
+  const Array seed = take(b, stream, Array::ofSize(0), 0);
+  return deriveKey(b, seed, take(b, stream, Array::ofSize(1), 0));
+}
+
+Array advancedStream(Builder& b, const Array& stream) {
+  return write(b, stream, {Array::ofSize(1)}, Array::ofSize(1), ir::Write::Add);
+}
 
 Array deriveKey(Builder& b, const Array& key, const Array& counter) {
   return apply(b, Op::Hash, key, counter);

@@ -15,6 +15,8 @@ kiln_add_library(onnx
     broadcasting.cpp
     call.cpp
     entry.cpp
+    faults.cpp
+    operand.cpp
     params.cpp
     size_folder.cpp
     size_formulas.cpp
@@ -22,18 +24,30 @@ kiln_add_library(onnx
     translation.cpp
     operators/activations.cpp
     operators/attention.cpp
+    operators/bits.cpp
     operators/classical.cpp
     operators/control.cpp
     operators/elementwise.cpp
     operators/indexing.cpp
     operators/making.cpp
     operators/networks.cpp
+    operators/ngrams.cpp
+    operators/optimizers.cpp
+    operators/random.cpp
     operators/recurrent.cpp
     operators/reductions.cpp
+    operators/regions.cpp
     operators/resize.cpp
+    operators/sampling.cpp
+    operators/sequences.cpp
     operators/shaping.cpp
+    operators/signals.cpp
     operators/slice.cpp
+    operators/sliding.cpp
+    operators/stateful.cpp
+    operators/support_vectors.cpp
     operators/table.cpp
     operators/trees.cpp
+    operators/window_geometry.cpp
     operators/windows.cpp
   DEPENDS kiln_numpy kiln_onnx_reader)

@@ -10,8 +10,7 @@
 
 namespace kiln::onnx {
 
-Call::Call(Translation& translation, const Node& node, int64_t opset, Attributes attributes,
-           std::vector<std::optional<Array>> inputs)
+Call::Call(Translation& translation, const Node& node, int64_t opset, Attributes attributes, Operands inputs)
     : b(translation.builder()),
       translation(translation),
       broadcaster(translation.broadcaster()),
@@ -51,13 +50,20 @@ T Call::only(std::vector<T> items, std::string_view what) const {
 
 bool Call::has(int place) {
   inputsRead_.insert(place);
-  return place < inputCount() && inputs_[place];
+  return place < inputCount() && !std::holds_alternative<Absent>(inputs_[place]);
 }
 
-Tensor Call::operator[](int place) {
+template <class T>
+const T& Call::input(int place, std::string_view kind) {
   if (!has(place)) throw b.error("{} lacks its input number {}", node_.op, place + 1);
-  return {b, *inputs_[place]};
+  const T* value = std::get_if<T>(&inputs_[place]);
+  if (!value) throw b.error("{} must be {}, but is {}", describeInput(place), kind, describe(inputs_[place]));
+  return *value;
 }
+
+Tensor Call::operator[](int place) { return {b, input<Array>(place, "a tensor")}; }
+
+const Arrays& Call::sequence(int place) { return input<Sequence>(place, "a sequence").items; }
 
 Tensor Call::withRank(int place, int rank) {
   Tensor x = (*this)[place];
@@ -197,7 +203,7 @@ void Call::refuseUnread() const {
     if (!attributesRead_.contains(name))
       throw b.error("Kiln has no {} with the attribute `{}`", node_.op, printable(name));
   for (int place = 0; place < inputCount(); ++place)
-    if (inputs_[place] && !inputsRead_.contains(place))
+    if (!std::holds_alternative<Absent>(inputs_[place]) && !inputsRead_.contains(place))
       throw b.error("Kiln has no {} with an input number {}", node_.op, place + 1);
 }
 

@@ -4,7 +4,7 @@
 
 #include "compiler/onnx/broadcasting.h"
 #include "compiler/onnx/model.h"
-#include "compiler/onnx/tensor.h"
+#include "compiler/onnx/operand.h"
 
 namespace kiln::onnx {
 
@@ -19,8 +19,7 @@ using Numbers = std::vector<double>;
 /// is refused.
 class Call {
  public:
-  Call(Translation& translation, const Node& node, int64_t opset, Attributes attributes,
-       std::vector<std::optional<Array>> inputs);
+  Call(Translation& translation, const Node& node, int64_t opset, Attributes attributes, Operands inputs);
 
   numpy::Builder& b;
   Translation& translation;
@@ -40,6 +39,9 @@ class Call {
   // Inputs.
   bool has(int place);
   Tensor operator[](int place);
+  /// It need not be a tensor.
+  Operand operand(int place) { return has(place) ? inputs_[place] : Absent(); }
+  const Arrays& sequence(int place);
   Tensor withRank(int place, int rank);
   Tensor withLeastRank(int place, int rank);
   Arrays inputsFrom(int first);
@@ -81,6 +83,10 @@ class Call {
   std::optional<Axes> axes(std::string_view name, int place, int rank);
 
   DType toDType(int64_t elementType) const;
+  /// The dtype that an attribute names.
+  DType dtype(std::string_view name, DType otherwise) {
+    return has(name) ? toDType(integer(name)) : otherwise;
+  }
   int64_t toInteger(const Size& size, std::string_view what) const;
 
   void refuseUnread() const;
@@ -90,12 +96,14 @@ class Call {
   const T& attribute(std::string_view name);
   template <class T>
   T only(std::vector<T> items, std::string_view what) const;
+  template <class T>
+  const T& input(int place, std::string_view kind);
   std::string describeInput(int place) const;
   Diagnostic dependsOnData(int place) const;
 
   const Node& node_;
   Attributes attributes_;
-  std::vector<std::optional<Array>> inputs_;
+  Operands inputs_;
   std::set<std::string, std::less<>> attributesRead_;
   std::set<int> inputsRead_;
 };

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <sstream>
 
+#include "compiler/numpy/random.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/params.h"
 #include "compiler/onnx/translation.h"
@@ -59,16 +60,18 @@ class EntryBuilder {
   void build(SmallDims smallDims) {
     function_.name = "forward";
     for (Param& param : paramsOf(model_)) addStored(std::move(param.tensor));
-    Translation translation(b_, model_,
-                            {[&](ir::StoredTensor tensor) { return read(std::move(tensor)); },
-                             [&](const Node& node, const Array& result) { addLayer(node, result); }},
-                            smallDims);
+    Translation translation(
+        b_, model_,
+        {[&](ir::StoredTensor tensor) { return read(std::move(tensor)); }, [&] { return nextRandomKey(); },
+         [&](const Node& node, const Array& result) { addLayer(node, result); }},
+        smallDims);
     const Arrays outputs = translation.run(addArguments(translation));
     UniqueNames names;
     for (size_t i = 0; i < outputs.size(); ++i) {
       function_.results.push_back({names.claim(portName(model_.graph.outputs[i])), outputs[i].type()});
       function_.body->results.push_back(outputs[i].value());
     }
+    advanceRandomStream();
   }
 
  private:
@@ -91,7 +94,7 @@ class EntryBuilder {
         inputs[i] = define == fixedInputs_.end() ? addArgument(input, names[i])
                                                  : Array(b_.constant(parseDefine(input, define->second)));
       } catch (const Diagnostic& fault) {
-        translation.report(fault);
+        translation.report(fault, {input.name, names[i]});
       } catch (const ir::SizeOverflow&) {
         translation.report(b_.error("the input `{}` is too large: its size overflows 64 bits", names[i]));
       }
@@ -142,6 +145,18 @@ class EntryBuilder {
     return value;
   }
 
+  Array randomStream() { return Array(read(numpy::randomStream())); }
+
+  Array nextRandomKey() {
+    return deriveKey(b_, keyOfCall(b_, randomStream()), Array::ofSize(randomSites_++));
+  }
+
+  void advanceRandomStream() {
+    if (randomSites_ == 0) return;
+    function_.writes.push_back(places_.at(numpy::kRandomStream));
+    function_.body->results.push_back(advancedStream(b_, randomStream()).value());
+  }
+
   /// For `kiln summary`, a node is a layer if it is the first to read some param.
   void addLayer(const Node& node, const Array& result) {
     if (unowned_.empty()) return;
@@ -163,6 +178,7 @@ class EntryBuilder {
   std::map<std::string, int> places_;        // In `ir::Module::stored`.
   std::map<int, ir::Value*> values_;
   std::vector<int> unowned_;
+  int randomSites_ = 0;
 };
 
 }  // namespace

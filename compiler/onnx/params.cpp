@@ -4,6 +4,7 @@
 #include <ranges>
 #include <set>
 
+#include "compiler/numpy/random.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/table.h"
 
@@ -30,6 +31,7 @@ std::vector<Param> paramsOf(const Model& model) {
   std::set<std::string_view> staticNames;
   addStaticNames(model.graph, staticNames);
   UniqueNames names;
+  names.claim(numpy::kRandomStream);
   std::vector<Param> params;
   for (const Initializer& initializer : model.graph.initializers) {
     const std::optional<ir::Literal>& contents = initializer.value.contents;

@@ -1,5 +1,7 @@
 #include "compiler/onnx/tensor.h"
 
+#include <cmath>
+
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/linear_algebra.h"
 #include "compiler/numpy/making.h"
@@ -79,6 +81,12 @@ Tensor matmul(const Tensor& x, const Array& y) { return x.with(numpy::matmul(x.b
 Tensor truncatedQuotient(const Tensor& x, const Term& y) {
   const Tensor floor = map(Op::FloorDiv, x, y);
   return where((floor < 0) & notEqual(floor * y, x), floor + 1, floor);
+}
+
+Tensor saturated(const Tensor& x, DType dtype) {
+  const double end = std::ldexp(1, infoOf(dtype).digits);
+  const bool isSigned = ir::Literal::ofInteger(dtype, -1).integerAt(0) < 0;
+  return clamp(x, isSigned ? -end : 0, end - 1).as(dtype);
 }
 
 Tensor sumOver(const Tensor& x, const Axes& axes) {

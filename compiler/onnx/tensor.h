@@ -82,6 +82,9 @@ inline Tensor clamp(const Tensor& x, const Term& low, const Term& high) {
 /// Of integers, rounded towards zero.
 Tensor truncatedQuotient(const Tensor& x, const Term& y);
 
+/// Whole floats as integers, with the nearest that the dtype has for those beyond it.
+Tensor saturated(const Tensor& x, DType dtype);
+
 /// These keep the axes, with size 1.
 Tensor sumOver(const Tensor& x, const Axes& axes);
 Tensor meanOver(const Tensor& x, const Axes& axes);

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 
 #include "compiler/numpy/limits.h"
 #include "compiler/numpy/promotion.h"
+#include "compiler/numpy/random.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/params.h"
@@ -70,19 +70,23 @@ Arrays Translation::run(const std::vector<std::optional<Array>>& inputs) {
     given.push_back(input ? Binding(finished(*input, input->dtype())) : &model_.graph.inputs[given.size()]);
   Arrays outputs;
   try {
+    Operands results;
     for (const Binding& output : runGraph(model_.graph, {nullptr, &model_.opsets, nullptr, 0}, given))
-      outputs.push_back(valueOf(output));
+      results.push_back(valueOf(output));
+    outputs = requireTensors(b_, results, "the outputs of a model");
   } catch (const PastLimit& limit) {
     throw limit.diagnostic;
   } catch (const Diagnostic& fault) {
     report(fault);
   } catch (const Abandoned&) {
-    if (faults_.empty()) throw InternalError("a translation was abandoned without a fault");
+    if (faults_.size() == 0) throw InternalError("a translation was abandoned without a fault");
   }
-  if (faults_.empty()) return outputs;
-  std::set<std::string> seen;  // A function's body is translated for each use.
-  std::erase_if(faults_, [&](const std::string& fault) { return !seen.insert(fault).second; });
-  throw Diagnostic({}, "Kiln cannot compile {}:\n{}", model_.listing->name(), fmt::join(faults_, "\n"));
+  if (faults_.size() == 0) return outputs;
+  throw Diagnostic({}, "Kiln cannot compile {}:\n{}", model_.listing->name(), faults_.str());
+}
+
+void Translation::report(const Diagnostic& fault, const std::vector<std::string>& tensors) {
+  faults_.add(fault, scope_ ? b_.origin.span : Span(), tensors);
 }
 
 Array Translation::constant(const ir::Literal& contents) {
@@ -93,12 +97,18 @@ Array Translation::constant(const ir::Literal& contents) {
       host_.read({nameFromContents(contents), contents.type(), false, {.pattern = contents}, b_.origin}));
 }
 
-Arrays Translation::runSubgraph(const Graph& graph, const Arrays& inputs) {
+Array Translation::nextRandomKey() {
+  Array key = host_.nextRandomKey();
+  for (const Array& step : steps_) key = deriveKey(b_, key, step);
+  return key;
+}
+
+Operands Translation::runSubgraph(const Graph& graph, const Operands& inputs) {
   if (inputs.size() != graph.inputs.size())
     throw b_.error("its graph takes {} inputs, but is given {}", graph.inputs.size(), inputs.size());
   Bindings given;
-  for (const Array& input : inputs) given.emplace_back(finished(input, input.dtype()));
-  Arrays outputs;
+  for (const Operand& input : inputs) given.emplace_back(finished(input, DType::F64));
+  Operands outputs;
   for (const Binding& output :
        runGraph(graph, {scope_, scope_->opsets, scope_->arguments, scope_->depth + 1}, given))
     outputs.push_back(valueOf(output));
@@ -115,7 +125,7 @@ bool Translation::attempt(const std::function<void()>& build) {
   } catch (const Abandoned&) {
     isBuilt = false;
   }
-  if (!isBuilt) faults_.resize(known);
+  if (!isBuilt) faults_.keepFirst(known);
   return isBuilt;
 }
 
@@ -126,7 +136,7 @@ Translation::Bindings Translation::runGraph(const Graph& graph, Scope scope, con
   const Setting<Scope*> inside(scope_, &scope);
   for (const Initializer& initializer : graph.initializers) scope.names[initializer.name] = &initializer;
   for (size_t i = 0; i < graph.inputs.size(); ++i)
-    scope.names[graph.inputs[i].name] = i < inputs.size() ? inputs[i] : LeftOut();
+    scope.names[graph.inputs[i].name] = i < inputs.size() ? inputs[i] : Absent();
   for (const Node& node : graph.nodes) {
     const Setting<Span> here(b_.origin.span, model_.spanOf(node));
     if (++nodesRun_ > kMaxNodesRun || b_.graph().valueCount() > numpy::kMaxExpansionSteps)
@@ -157,7 +167,7 @@ Translation::Bindings Translation::runNode(const Node& node) {
       if (!node.outputs[i].empty()) throw b_.error("Kiln has no {} with an output number {}", node.op, i + 1);
     return results;
   } catch (const Diagnostic& fault) {
-    report(fault);
+    report(fault, node.inputs);
   } catch (const ir::SizeOverflow& overflow) {
     report(b_.error("{}", overflow.what()));
   } catch (const Abandoned&) {
@@ -169,25 +179,26 @@ Translation::Bindings Translation::runNode(const Node& node) {
 Translation::Bindings Translation::runOperator(const Node& node, const Bindings& inputs) {
   const Operator* known = findOperator(node.op);
   if (!known) throw Abandoned();
-  std::vector<std::optional<Array>> values;
+  Operands values;
   bool isFaulty = false;
   for (const Binding& input : inputs) {
     isFaulty |= std::holds_alternative<Faulty>(input);
-    const bool isThere = !std::holds_alternative<Faulty>(input) && !std::holds_alternative<LeftOut>(input);
-    values.push_back(isThere ? std::optional(valueOf(input)) : std::nullopt);
+    values.push_back(std::holds_alternative<Faulty>(input) ? Absent() : valueOf(input));
   }
-  const bool takesDoubles = !values.empty() && values.front() && values.front()->dtype() == DType::F64;
+  const Array* first = values.empty() ? nullptr : std::get_if<Array>(&values.front());
+  const DType floats = first && first->dtype() == DType::F64 ? DType::F64 : DType::F32;
   Call call(*this, node, opsetOf(node), attributesOf(node), std::move(values));
   if (isFaulty) {
     findOwnFaults(call, *known);
     throw Abandoned();
   }
-  Bindings results;
-  for (const Array& result : known->translate(call))
-    results.emplace_back(finished(result, takesDoubles ? DType::F64 : DType::F32));
+  Operands results = known->translate(call);
+  for (Operand& result : results) result = finished(result, floats);
   call.refuseUnread();
-  if (host_.afterNode && !results.empty()) host_.afterNode(node, std::get<Array>(results.front()));
-  return results;
+  if (const Array* result = results.empty() ? nullptr : std::get_if<Array>(&results.front());
+      result && host_.afterNode)
+    host_.afterNode(node, *result);
+  return {results.begin(), results.end()};
 }
 
 Translation::Bindings Translation::runFunction(const Node& node, const Function& function,
@@ -203,13 +214,14 @@ Translation::Bindings Translation::runFunction(const Node& node, const Function&
 /// This reaches the graphs of a node that cannot be translated, and the branch that a constant rules out.
 void Translation::reportUnknownOperators(const Node& node) {
   if (!findOperator(node.op) && !model_.functions.contains(node.op))
-    report(Diagnostic(model_.spanOf(node), "{}", describeUnknownOperator(node.op)));
+    faults_.add(Diagnostic(model_.spanOf(node), "{}", describeUnknownOperator(node.op)), model_.spanOf(node),
+                {});
   for (const Graph* graph : subgraphsOf(node))
     for (const Node& inner : graph->nodes) reportUnknownOperators(inner);
 }
 
 Translation::Binding Translation::lookUp(const std::string& name) const {
-  if (name.empty()) return LeftOut();
+  if (name.empty()) return Absent();
   for (const Scope* scope = scope_; scope; scope = scope->outer)
     if (const auto found = scope->names.find(name); found != scope->names.end()) return found->second;
   throw b_.error(
@@ -217,12 +229,11 @@ Translation::Binding Translation::lookUp(const std::string& name) const {
       printable(name));
 }
 
-Array Translation::valueOf(const Binding& binding) {
+Operand Translation::valueOf(const Binding& binding) {
   if (std::holds_alternative<Faulty>(binding)) throw Abandoned();
-  if (std::holds_alternative<LeftOut>(binding)) throw b_.error("an output of a graph has no value");
   if (const auto* input = std::get_if<const Input*>(&binding))
     throw b_.error("this needs the input `{}`, which Kiln cannot take", printable((*input)->name));
-  if (const auto* array = std::get_if<Array>(&binding)) return *array;
+  if (const auto* operand = std::get_if<Operand>(&binding)) return *operand;
   const Initializer& initializer = *std::get<const Initializer*>(binding);
   const std::optional<ir::Literal>& contents = initializer.value.contents;
   if (!contents)
@@ -262,6 +273,13 @@ Array Translation::finished(const Array& result, DType floats) {
   checkLimits(b_, result.type());
   const Array strong = cast(b_, result, {result.weak() && isFloat(result.dtype()) ? floats : result.dtype()});
   return strong.rearranged(b_.emit(strong));
+}
+
+Operand Translation::finished(Operand result, DType floats) {
+  if (const auto* array = std::get_if<Array>(&result)) return finished(*array, floats);
+  if (auto* sequence = std::get_if<Sequence>(&result))
+    for (Array& item : sequence->items) item = finished(item, floats);
+  return result;
 }
 
 }  // namespace kiln::onnx

@@ -5,8 +5,9 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/onnx/broadcasting.h"
+#include "compiler/onnx/faults.h"
 #include "compiler/onnx/model.h"
-#include "compiler/onnx/tensor.h"
+#include "compiler/onnx/operand.h"
 
 namespace kiln::onnx {
 
@@ -14,6 +15,8 @@ namespace kiln::onnx {
 struct Host {
   /// The current value of the stored tensor of that name, which is added to the module if it is new.
   std::function<ir::Value*(ir::StoredTensor)> read;
+  /// A key for random numbers, which differs from each earlier one and from call to call.
+  std::function<Array()> nextRandomKey;
   /// Called once a node is translated, with its first result. It may be empty.
   std::function<void(const Node&, const Array&)> afterNode;
 };
@@ -36,22 +39,36 @@ class Translation {
 
   /// Gives the model's outputs, or throws a Diagnostic. An input is empty if the caller has `reported` it.
   Arrays run(const std::vector<std::optional<Array>>& inputs);
-  void report(const Diagnostic& fault) { faults_.emplace_back(fault.what()); }
+  /// `tensors` are those that the message may name.
+  void report(const Diagnostic& fault, const std::vector<std::string>& tensors = {});
 
   // For operators.
   numpy::Builder& builder() const { return b_; }
   SmallDims smallDims() const { return smallDims_; }
   Broadcaster& broadcaster() { return broadcaster_; }
   Array constant(const ir::Literal& contents);
-  Arrays runSubgraph(const Graph& graph, const Arrays& inputs);
+  Array nextRandomKey();
+  Operands runSubgraph(const Graph& graph, const Operands& inputs);
   /// Whether `build` succeeds. If not, its faults are forgotten.
   bool attempt(const std::function<void()>& build);
 
+  /// While it lives, random numbers depend on the index of a loop too.
+  class InStep {
+   public:
+    InStep(Translation& translation, const Array& index) : steps_(translation.steps_) {
+      steps_.push_back(index);
+    }
+    InStep(const InStep&) = delete;
+    ~InStep() { steps_.pop_back(); }
+
+   private:
+    Arrays& steps_;
+  };
+
  private:
-  struct LeftOut {};
   struct Faulty {};
   /// An `Input` is one that was refused.
-  using Binding = std::variant<Faulty, LeftOut, Array, const Initializer*, const Input*>;
+  using Binding = std::variant<Faulty, Operand, const Initializer*, const Input*>;
   using Bindings = std::vector<Binding>;
 
   struct Scope {
@@ -69,10 +86,11 @@ class Translation {
   void reportUnknownOperators(const Node& node);
 
   Binding lookUp(const std::string& name) const;
-  Array valueOf(const Binding& binding);
+  Operand valueOf(const Binding& binding);
   Attributes attributesOf(const Node& node) const;
   int64_t opsetOf(const Node& node) const;
   Array finished(const Array& result, DType floats);
+  Operand finished(Operand result, DType floats);
 
   numpy::Builder& b_;
   const Model& model_;
@@ -82,7 +100,8 @@ class Translation {
   std::map<const Initializer*, ir::StoredTensor> params_;
   Scope* scope_ = nullptr;
   int64_t nodesRun_ = 0;
-  std::vector<std::string> faults_;
+  Arrays steps_;  // Of the enclosing loops.
+  Faults faults_;
 };
 
 }  // namespace kiln::onnx

@@ -36,6 +36,13 @@ std::string spellElements(const ir::Literal& literal) {
   return text;
 }
 
+/// ONNX leaves the generator open, so these cases can check only a type.
+bool expectsNumPysDraws(const fs::path& folder) {
+  const std::string name = folder.filename();
+  return name.starts_with("test_bernoulli") ||
+         (name.starts_with("test_training_dropout") && name.find("zero_ratio") == std::string::npos);
+}
+
 /// Whether the case compiles, in which case its results must be right. Short inputs are fixed, from the last,
 /// only for as long as the model is refused.
 bool passes(const fs::path& folder, Runner run) {
@@ -51,8 +58,13 @@ bool passes(const fs::path& folder, Runner run) {
   for (int last = std::ssize(inputs) - 1;; --last) {
     try {
       const Literals results = run(source, options, arguments);
-      EXPECT_TRUE(areClose(results, readCaseTensors(folder, "output"))) << folder;
-      return true;
+      const Literals wanted = readCaseTensors(folder, "output");
+      if (!expectsNumPysDraws(folder)) {
+        EXPECT_TRUE(areClose(results, wanted)) << folder;
+        return true;
+      }
+      EXPECT_EQ(results.front().type(), wanted.front().type()) << folder;
+      return false;
     } catch (const Diagnostic&) {
       if (last < 0) return false;
     } catch (const std::exception& error) {

@@ -18,7 +18,9 @@ Literals runInterpreted(const ModelSource& source, const CompileOptions& options
                                   : frontend::loadFile(source.path, settings);
   driver::runPipeline(module, {.optimize = options.optimize, .verifyEachPass = true});
   Literals stored;
-  for (const ir::StoredTensor& tensor : module.stored) stored.push_back(tensor.initializer.pattern);
+  for (const ir::StoredTensor& tensor : module.stored)
+    stored.push_back(tensor.initializer.kind == ir::Initializer::Kind::Seed ? integers({2}, {0})
+                                                                            : tensor.initializer.pattern);
   const interpreter::Outcome outcome = interpreter::run(module.functions.front(), arguments, {}, stored);
   if (outcome.failure) throw std::runtime_error(outcome.failure->message);
   return outcome.results;

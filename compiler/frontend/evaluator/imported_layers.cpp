@@ -4,6 +4,7 @@
 #include "compiler/frontend/evaluator/declarations.h"
 #include "compiler/frontend/evaluator/names.h"
 #include "compiler/frontend/evaluator/operands.h"
+#include "compiler/frontend/evaluator/random_stream.h"
 #include "compiler/onnx/entry.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/params.h"
@@ -78,7 +79,9 @@ Value callImported(Context& c, Namespace& instance, const Arguments& arguments) 
   };
   Arrays outputs;
   try {
-    outputs = onnx::Translation(c.b, model, {read}, onnx::SmallDims::Refused).run(inputs);
+    outputs =
+        onnx::Translation(c.b, model, {read, [&] { return nextRandomKey(c); }}, onnx::SmallDims::Refused)
+            .run(inputs);
   } catch (Diagnostic& error) {
     throw error.note(c.b.origin.span, "in this use of `{}`", instance.path);
   }

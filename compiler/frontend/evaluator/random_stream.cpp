@@ -7,14 +7,10 @@ namespace kiln::frontend {
 namespace {
 
 int randomStream(Context& c) {
-  if (const std::optional<int> index = c.program.findStored(kRandomStream)) return *index;
-  const ir::DType dtype = ir::DType::I64;
-  return c.program.addStored({kRandomStream,
-                              {dtype, {2}},
-                              false,
-                              {ir::Initializer::Kind::Seed, ir::Literal(dtype)},
-                              {c.b.origin.span, -1, -1}},
-                             {});
+  if (const std::optional<int> index = c.program.findStored(numpy::kRandomStream)) return *index;
+  ir::StoredTensor stream = numpy::randomStream();
+  stream.origin.span = c.b.origin.span;
+  return c.program.addStored(std::move(stream), {});
 }
 
 }  // namespace
@@ -25,9 +21,7 @@ Array nextRandomKey(Context& c) {
         .note({}, "a random initial value is `normal()`, `uniform(low, high)`, `glorot()` or `he()`");
   if (!c.callKey) {
     const numpy::Builder::InRegion inBody(c.b, c.b.functionBody());
-    const Array stream(c.stored.initial(randomStream(c)));
-    c.callKey =
-        deriveKey(c.b, take(c.b, stream, Array::ofSize(0), 0), take(c.b, stream, Array::ofSize(1), 0));
+    c.callKey = keyOfCall(c.b, Array(c.stored.initial(randomStream(c))));
   }
   Array key = deriveKey(c.b, *c.callKey, Array::ofSize(c.randomSites++));
   for (ir::Value* index : enclosingLoopIndices(c)) key = deriveKey(c.b, key, Array(index));
@@ -37,8 +31,7 @@ Array nextRandomKey(Context& c) {
 void advanceRandomStream(Context& c) {
   if (!c.callKey) return;
   const int index = randomStream(c);
-  const Array stream(c.stored.initial(index));
-  c.stored.set(index, write(c.b, stream, {Array::ofSize(1)}, Array::ofSize(1), ir::Write::Add).value());
+  c.stored.set(index, advancedStream(c.b, Array(c.stored.initial(index))).value());
 }
 
 }  // namespace kiln::frontend

@@ -6,8 +6,8 @@
 #include "compiler/frontend/evaluator/expressions.h"
 #include "compiler/frontend/evaluator/initializers.h"
 #include "compiler/frontend/evaluator/operands.h"
-#include "compiler/frontend/evaluator/random_stream.h"
 #include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/random.h"
 
 namespace kiln::frontend {
 namespace {
@@ -25,8 +25,8 @@ ir::Type evaluateStoredType(Context& c, const ast::Stored& declaration) {
 
 int declareStored(Context& c, const ast::Stored& declaration, const StoredAddress& address) {
   const ir::Type type = evaluateStoredType(c, declaration);
-  if (address.name == kRandomStream)
-    throw c.b.error("the name `{}` is reserved for the random stream", kRandomStream);
+  if (address.name == numpy::kRandomStream)
+    throw c.b.error("the name `{}` is reserved for the random stream", numpy::kRandomStream);
   if (const std::optional<int> index = c.program.findStored(address.name)) {
     const ir::StoredTensor& earlier = c.storedTensor(*index);
     if (earlier.type == type) return *index;

@@ -3,6 +3,7 @@
 #include "compiler/numpy/reductions.h"
 #include "compiler/onnx/operators/shaping.h"
 #include "compiler/onnx/operators/table.h"
+#include "compiler/onnx/translation.h"
 
 namespace kiln::onnx {
 namespace {
@@ -42,32 +43,66 @@ Tensor withMask(Call& n, const Tensor& scores) {
   return scores + n.broadcaster.stretch(padOrCrop(bias, widths, kMasked), scores.shape());
 }
 
-Results attentionOp(Call& n) {
+/// Hides the keys that are padding, or are too far ahead of each query or behind it.
+Tensor withinReach(Call& n, Tensor scores) {
+  const Tensor key = scores.positions(3);
+  Term earlier = n.has(4) ? n[4].extent(2) : Size();
+  if (n.has(6)) {
+    if (n.has(4)) throw n.b.error("Attention takes either `past_key` or `nonpad_kv_seqlen`");
+    const Tensor length = n[6].alignedWith(scores, 0);
+    scores = where(key < length, scores, kMasked);
+    earlier = length - scores.extent(2);
+  }
+  const Tensor query = scores.positions(2) + earlier;
+  if (n.flag("is_causal")) scores = where(key <= query, scores, kMasked);
+  if (const int64_t left = n.integer("left_window_size", -1); left >= 0)
+    scores = where(query - key <= left, scores, kMasked);
+  if (const int64_t right = n.integer("right_window_size", -1); right >= 0)
+    scores = where(key - query <= right, scores, kMasked);
+  return scores;
+}
+
+Tensor scaledProducts(Call& n, const Tensor& query, const Tensor& keys) {
   n.ignore({"softmax_precision"});
-  if (n.integer("left_window_size", -1) != -1 || n.integer("right_window_size", -1) != -1)
-    throw n.b.error("Kiln has no Attention with a sliding window");
+  const Tensor scale = n.has("scale") ? n(Array::ofFloat(n.number("scale")))
+                                      : 1 / map(Op::Sqrt, n(Array::ofSize(query.extent(3))));
+  return matmul(query * scale, sharedBetween(query.extent(1), keys).transposed({0, 1, 3, 2}));
+}
+
+Tensor mixed(const Tensor& weights, const Tensor& values) {
+  return matmul(weights.as(values.dtype()), sharedBetween(weights.extent(1), values));
+}
+
+Results attentionOp(Call& n) {
   const Tensor query = withHeads(n, 0, "q_num_heads");
   const Tensor keys = withPast(n, 4, withHeads(n, 1, "kv_num_heads")),
                values = withPast(n, 5, withHeads(n, 2, "kv_num_heads"));
-  const Tensor scale = n.has("scale") ? n(Array::ofFloat(n.number("scale")))
-                                      : 1 / map(Op::Sqrt, n(Array::ofSize(query.extent(3))));
-  const Tensor products =
-      matmul(query * scale, sharedBetween(query.extent(1), keys).transposed({0, 1, 3, 2}));
+  const Tensor products = scaledProducts(n, query, keys);
   const double cap = n.number("softcap", 0);
   const Tensor capped = cap > 0 ? cap * map(Op::Tanh, products / cap) : products;
-  Tensor scores = n.has(3) ? withMask(n, capped) : capped;
-  if (n.flag("is_causal"))
-    scores = where(scores.positions(3) <= scores.positions(2) + (n.has(4) ? n[4].extent(2) : Size()), scores,
-                   kMasked);
+  const Tensor scores = withinReach(n, n.has(3) ? withMask(n, capped) : capped);
 
-  // A query from which the mask hides every key gives zeros.
+  // A query from which every key is hidden gives zeros.
+  const bool mayBeBlind = n.has(3) || n.has(6) || n.integer("left_window_size", -1) >= 0;
   const Tensor isBlind =
-      n.has(3) ? n(all(n.b, equal(scores, kMasked), {3})).withNewAxis(3) : n(Array::ofBool(false));
+      mayBeBlind ? n(all(n.b, equal(scores, kMasked), {3})).withNewAxis(3) : n(Array::ofBool(false));
   const Tensor weights = where(isBlind, 0, softmax(n.b, where(isBlind, 0, scores), {3}));
   const Arrays stages{products, capped, scores, weights};
   const int shown = normalizeAxis(n.b, n.integer("qk_matmul_output_mode", 0), stages.size());
-  return {likeFirstInput(n, matmul(weights.as(values.dtype()), sharedBetween(query.extent(1), values))), keys,
-          values, stages[shown]};
+  return {likeFirstInput(n, mixed(weights, values)), keys, values, stages[shown]};
+}
+
+/// Graphs may change the scores and the probabilities.
+Results flexAttentionOp(Call& n) {
+  const auto modified = [&](std::string_view name, const Tensor& x) {
+    if (!n.has(name)) return x;
+    const Tensor given = x.as(n.dtype("softmax_precision", x.dtype()));
+    const Arrays results = requireTensors(n.b, n.translation.runSubgraph(n.graph(name), {given}), "results");
+    if (results.size() != 1) throw n.b.error("`{}` must give one result, but gives {}", name, results.size());
+    return n(results.front()).fitted(x.shape()).as(x.dtype());
+  };
+  const Tensor scores = modified("score_mod", scaledProducts(n, n.withRank(0, 4), n.withRank(1, 4)));
+  return mixed(modified("prob_mod", n(softmax(n.b, scores, {3}))), n.withRank(2, 4));
 }
 
 Results rotaryEmbeddingOp(Call& n) {
@@ -92,7 +127,9 @@ Results rotaryEmbeddingOp(Call& n) {
 }  // namespace
 
 Operators attentionOperators() {
-  return {{"Attention", attentionOp}, {"RotaryEmbedding", rotaryEmbeddingOp}};
+  return {{"Attention", attentionOp},
+          {"RotaryEmbedding", rotaryEmbeddingOp},
+          {"ai.onnx.preview.FlexAttention", flexAttentionOp}};
 }
 
 }  // namespace kiln::onnx

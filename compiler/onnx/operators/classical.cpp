@@ -1,13 +1,14 @@
 #include "compiler/onnx/operators/classical.h"
 
+#include <cmath>
+#include <numbers>
+
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/reductions.h"
-#include "compiler/numpy/shaping.h"
+#include "compiler/onnx/operators/shaping.h"
 
 namespace kiln::onnx {
 namespace {
-
-Tensor floatsIn(Call& n, std::string_view name, DType dtype) { return n.table(n.numbers(name), dtype); }
 
 Tensor linearScores(Call& n) {
   const Tensor x = examplesOf(n);
@@ -24,58 +25,6 @@ Results linearClassifierOp(Call& n) {
 Results linearRegressorOp(Call& n) {
   const Tensor scores = linearScores(n);
   return postTransformed(n, scores.fitted({scores.extent(0), n.integer("targets", 1)}));
-}
-
-/// [example, support vector]
-Tensor kernelMatrix(Call& n) {
-  const Tensor x = examplesOf(n),
-               vectors = floatsIn(n, "support_vectors", x.dtype()).reshaped({-1, x.extent(1)});
-  Numbers settings = n.numbers("kernel_params");
-  settings.resize(3);
-  const double gamma = settings[0], offset = settings[1], degree = settings[2];
-  const std::string kind = n.choice("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"});
-  if (kind == "RBF") return map(Op::Exp, -gamma * n(sum(n.b, square(n.b, x.withNewAxis(1) - vectors), {2})));
-  const Tensor products = matmul(x, vectors.transposed({1, 0}));
-  if (kind == "LINEAR") return products;
-  return kind == "POLY" ? map(Op::Pow, gamma * products + offset, degree)
-                        : map(Op::Tanh, gamma * products + offset);
-}
-
-Results svmRegressorOp(Call& n) {
-  const Tensor x = n.integer("n_supports", 0) > 0 ? kernelMatrix(n) : examplesOf(n);
-  n.ignore({"kernel_params", "kernel_type"});
-  const Tensor y =
-      matmul(x, floatsIn(n, "coefficients", x.dtype()).withNewAxis(1)) + floatsIn(n, "rho", x.dtype());
-  return postTransformed(n, n.flag("one_class") ? where(y > 0, 1.0, -1.0) : y);
-}
-
-/// Each pair of classes has a score, and gives the winner a vote.
-Results svmClassifierOp(Call& n) {
-  if (!n.numbers("prob_a").empty() || !n.numbers("prob_b").empty())
-    throw n.b.error("Kiln has no SVMClassifier with probabilities");
-  const Tensor labels = labelsOf(n, "classlabels_ints"), kernel = kernelMatrix(n);
-  const Integers counts = n.integers("vectors_per_class");
-  const Numbers offsets = n.numbers("rho");
-  const int64_t classes = std::ssize(counts);
-  if (classes < 2 || labels.extent(0) != classes || std::ssize(offsets) != classes * (classes - 1) / 2)
-    throw n.b.error("an SVMClassifier needs support vectors for each class, and a `rho` for each pair");
-  const Tensor weights =
-      floatsIn(n, "coefficients", kernel.dtype()).reshaped({classes - 1, kernel.extent(1)});
-  Arrays sums;  // For each class, [example, rival].
-  Size first;
-  for (const int64_t count : counts) {
-    sums.push_back(matmul(kernel.part(1, first, count), weights.part(1, first, count).transposed({1, 0})));
-    first += count;
-  }
-  Integers lower, higher;
-  for (int64_t i = 0; i < classes; ++i)
-    for (int64_t j = i + 1; j < classes; ++j) lower.push_back(i), higher.push_back(j);
-  const Tensor all = n(concatenate(n.b, sums, 1)), i = n.table(lower), j = n.table(higher);
-  const Tensor scores = all.at(i * (classes - 1) + j - 1, 1) + all.at(j * (classes - 1) + i, 1) +
-                        n.table(offsets, kernel.dtype());
-  const Tensor votes = n(sum(n.b, equal(where(scores > 0, i, j).withNewAxis(2), labels.positions(0)), {1}));
-  return {labels.at(argmax(n.b, votes, {1})),
-          postTransformed(n, classes == 2 ? n(concatenate(n.b, {-scores, scores}, 1)) : scores)};
 }
 
 Results scalerOp(Call& n) {
@@ -136,10 +85,32 @@ Results arrayFeatureExtractorOp(Call& n) {
   return picked.rank() == 1 ? picked.withNewAxis(0) : picked;
 }
 
+/// Each input is cut, or padded with zeros, to its width.
+Results featureVectorizerOp(Call& n) {
+  const Integers widths = n.integers("inputdimensions");
+  if (widths.empty() || std::ssize(widths) != n.inputCount())
+    throw n.b.error("`inputdimensions` needs a width for each input");
+  Arrays parts;
+  for (int place = 0; place < n.inputCount(); ++place) {
+    const Tensor x = flattened(n.withLeastRank(place, 1), n[place].rank() == 1 ? 0 : 1).as(DType::F32);
+    parts.push_back(padOrCrop(x, {{}, {0, widths[place] - x.extent(1)}}, 0));
+  }
+  return concatenate(n.b, parts, 1);
+}
+
 /// Kiln has no maps, so the scores stay a matrix with a column for each label.
 Results zipMapOp(Call& n) {
   n.ignore({"classlabels_int64s", "classlabels_strings"});
   return n[0];
+}
+
+/// ONNX's reference and ONNX Runtime both use Winitzki's approximation, which is good to 0.2 %.
+Tensor probit(const Tensor& p) {
+  constexpr double kShape = 0.147;
+  const Tensor log = map(Op::Log, 4 * p * (1 - p)), middle = 2 / (std::numbers::pi * kShape) + log / 2;
+  const Tensor magnitude =
+      map(Op::Sqrt, 2 * map(Op::Maximum, map(Op::Sqrt, middle * middle - log / kShape) - middle, 0));
+  return where(p < 0.5, -magnitude, magnitude);
 }
 
 }  // namespace
@@ -155,11 +126,20 @@ Tensor labelsOf(Call& n, std::string_view name) {
   return n.table(n.integers(name));
 }
 
+Tensor transformed(const Tensor& scores, std::string_view transform) {
+  if (transform == "NONE") return scores;
+  if (transform == "LOGISTIC") return map(Op::Sigmoid, scores);
+  if (transform == "PROBIT") return probit(scores);
+  numpy::Builder& b = scores.builder();
+  if (transform == "SOFTMAX") return scores.with(softmax(b, scores, {1}));
+  // Scores of zero stay zero.
+  const Tensor counts = map(Op::Abs, scores) > 1e-7;
+  return where(counts, softmax(b, where(counts, scores, -HUGE_VAL), {1}), 0);
+}
+
 Tensor postTransformed(Call& n, const Tensor& scores) {
-  const std::string kind = n.choice("post_transform", {"NONE", "LOGISTIC", "SOFTMAX"});
-  return (kind == "NONE"       ? scores
-          : kind == "LOGISTIC" ? map(Op::Sigmoid, scores)
-                               : n(softmax(n.b, scores, {1})))
+  return transformed(scores,
+                     n.choice("post_transform", {"NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT"}))
       .as(DType::F32);
 }
 
@@ -175,14 +155,13 @@ Operators classicalOperators() {
       {"ai.onnx.ml.ArrayFeatureExtractor", arrayFeatureExtractorOp},
       {"ai.onnx.ml.Binarizer",
        [](Call& n) -> Results { return (n[0] > n.number("threshold", 0)).as(n[0].dtype()); }},
+      {"ai.onnx.ml.FeatureVectorizer", featureVectorizerOp},
       {"ai.onnx.ml.Imputer", imputerOp},
       {"ai.onnx.ml.LabelEncoder", labelEncoderOp},
       {"ai.onnx.ml.LinearClassifier", linearClassifierOp},
       {"ai.onnx.ml.LinearRegressor", linearRegressorOp},
       {"ai.onnx.ml.Normalizer", normalizerOp},
       {"ai.onnx.ml.OneHotEncoder", oneHotEncoderOp},
-      {"ai.onnx.ml.SVMClassifier", svmClassifierOp},
-      {"ai.onnx.ml.SVMRegressor", svmRegressorOp},
       {"ai.onnx.ml.Scaler", scalerOp},
       {"ai.onnx.ml.ZipMap", zipMapOp},
   };

@@ -37,14 +37,18 @@ Results swapped(Call& n) {
   return map(op, y, x);
 }
 
-template <Op op>
-Results variadic(Call& n) {
+Tensor combineAll(Call& n, Op op) {
   Tensor total = n[0];
   for (const Array& next : n.inputsFrom(1)) {
     const std::vector<Tensor> operands = n.broadcaster.stretchTogether({total, next});
     total = map(op, operands[0], operands[1]);
   }
   return total;
+}
+
+template <Op op>
+Results variadic(Call& n) {
+  return combineAll(n, op);
 }
 
 Results activate(Call& n) {
@@ -136,17 +140,23 @@ Results whereOp(Call& n) {
   return where(operands[0], operands[1], operands[2]);
 }
 
-Results geluOp(Call& n) {
+Tensor geluOf(Call& n) {
   const Tensor x = n[0];
-  if (n.choice("approximate", {"none", "tanh"}) == "none") return gelu(n.b, x);
+  if (n.choice("approximate", {"none", "tanh"}) == "none") return n(gelu(n.b, x));
   constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   // (1 + tanh(u)) / 2, which would cancel for negative u, is sigmoid(2 u).
   return x * map(Op::Sigmoid, 2 * kRootOfTwoOverPi * x * (1 + 0.044715 * x * x));
 }
 
+Results swiGluOp(Call& n) {
+  return n[0] * map(Op::Sigmoid, n.number("alpha", 1) * n[0]) * n[1].fitted(n[0].shape());
+}
+
+/// Before opset 7, a vector has a slope for each channel.
 Results preluOp(Call& n) {
-  if (n.opset < 7) throw n.b.error("Kiln has PRelu only from opset 7");
-  return where(n[0] < 0, n.broadcastInput(1, n[0]) * n[0], n[0]);
+  const Tensor x = n[0];
+  const bool isPerChannel = n.opset < 7 && x.rank() > 1 && n[1].rank() == 1 && n[1].extent(0) != 1;
+  return where(x < 0, (isPerChannel ? n[1].alignedWith(x, 1) : n.broadcastInput(1, x)) * x, x);
 }
 
 Results clipOp(Call& n) {
@@ -166,15 +176,6 @@ Results isInfOp(Call& n) {
 Results castTo(Call& n, DType dtype) {
   n.ignore({"saturate", "round_mode"});  // They concern only 8-bit floats.
   return n[0].as(dtype);
-}
-
-Results dropoutOp(Call& n) {
-  n.ignore({"ratio", "seed", "is_test"});
-  const bool hasRatio = n.has(1);
-  if (n.has(2) && n.integerAt(2) != 0 && (!hasRatio || n.numberAt(1) != 0))
-    throw n.b.error("Kiln has no Dropout in training mode; export the model for inference");
-  const Tensor mask = n(broadcastTo(n.b, Array::ofBool(true), n[0].shape()));
-  return {n[0], n.opset < 10 ? mask.as(n[0].dtype()) : mask};
 }
 
 }  // namespace
@@ -201,16 +202,16 @@ Operators elementwiseOperators() {
       {"Cos", unary<Op::Cos>},
       {"Cosh", unary<Op::Cosh>},
       {"Div", divOp},
-      {"Dropout", dropoutOp, {2}},
       {"Equal", binary<Op::Equal>},
       {"Erf", [](Call& n) -> Results { return map(Op::Erf, n[0]).as(n[0].dtype()); }},
       {"Exp", unary<Op::Exp>},
       {"Expm1", unary<Op::Expm1>},
       {"Floor", unary<Op::Floor>},
-      {"Gelu", geluOp},
+      {"GeGLU", [](Call& n) -> Results { return geluOf(n) * n[1].fitted(n[0].shape()); }},
+      {"Gelu", [](Call& n) -> Results { return geluOf(n); }},
       {"Greater", swapped<Op::Less>},
       {"GreaterOrEqual", swapped<Op::LessEqual>},
-      {"Identity", [](Call& n) -> Results { return n[0]; }},
+      {"Identity", [](Call& n) -> Results { return {n.operand(0)}; }},
       {"IsInf", isInfOp},
       {"IsNaN", [](Call& n) -> Results { return isNan(n.b, n[0]); }},
       {"Less", binary<Op::Less>},
@@ -218,7 +219,7 @@ Operators elementwiseOperators() {
       {"Log", unary<Op::Log>},
       {"Log1p", unary<Op::Log1p>},
       {"Max", variadic<Op::Maximum>},
-      {"Mean", [](Call& n) -> Results { return n(variadic<Op::Add>(n).front()) / n.inputCount(); }},
+      {"Mean", [](Call& n) -> Results { return combineAll(n, Op::Add) / n.inputCount(); }},
       {"Min", variadic<Op::Minimum>},
       {"Mod", modOp},
       {"Mul", binary<Op::Mul>},
@@ -235,6 +236,7 @@ Operators elementwiseOperators() {
       {"Sqrt", unary<Op::Sqrt>},
       {"Sub", binary<Op::Sub>},
       {"Sum", variadic<Op::Add>},
+      {"SwiGLU", swiGluOp},
       {"Tan", unary<Op::Tan>},
       {"Where", whereOp},
       {"Xor", binary<Op::BitXor>},

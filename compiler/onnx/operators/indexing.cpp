@@ -78,6 +78,24 @@ Results reverseSequenceOp(Call& n) {
   return takeAlongAxis(n.b, x, where(step < length, length - 1 - step, step), time);
 }
 
+/// Writes some steps into each example's cache.
+Results tensorScatterOp(Call& n) {
+  const Tensor cache = n.withLeastRank(0, 2), update = n.withRank(1, cache.rank());
+  const int axis = n.axis(-2, cache.rank());
+  if (axis == 0) throw n.b.error("the `axis` of TensorScatter cannot be the batch's");
+  Shape shape = cache.shape();
+  shape[axis] = update.extent(axis);
+  n.b.require(cache.extent(axis) - shape[axis], "{} steps do not fit a cache of {}",
+              {shape[axis], cache.extent(axis)});
+  const Tensor rows = n(numpy::positions(n.b, {shape.begin(), shape.begin() + axis + 1}, axis));
+  numpy::Indices indices;
+  for (int leading = 0; leading < axis; ++leading) indices.emplace_back(rows.positions(leading));
+  const Tensor step = n.has(2) ? rows.positions(axis) + n[2].alignedWith(rows, 0) : rows;
+  const bool wraps = n.choice("mode", {"linear", "circular"}) == "circular";
+  indices.emplace_back(wraps ? map(Op::Mod, step, cache.extent(axis)) : step);
+  return write(n.b, cache, indices, update.fitted(shape), ir::Write::Set);
+}
+
 }  // namespace
 
 Operators indexingOperators() {
@@ -90,6 +108,7 @@ Operators indexingOperators() {
       {"Scatter", scatterElementsOp},
       {"ScatterElements", scatterElementsOp},
       {"ScatterND", [](Call& n) { return scatterAt(n, tupleIndices(n, 0)); }},
+      {"TensorScatter", tensorScatterOp},
   };
 }
 

@@ -52,8 +52,7 @@ Results rangeOp(Call& n) {
 
 Results eyeLikeOp(Call& n) {
   const Tensor x = n.withRank(0, 2);
-  return equal(x.positions(1) - x.positions(0), n.integer("k", 0))
-      .as(n.has("dtype") ? n.toDType(n.integer("dtype")) : x.dtype());
+  return equal(x.positions(1) - x.positions(0), n.integer("k", 0)).as(n.dtype("dtype", x.dtype()));
 }
 
 Results oneHotOp(Call& n) {

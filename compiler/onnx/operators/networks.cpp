@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <sstream>
 
+#include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/einsum.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/linear_algebra.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/reductions.h"
+#include "compiler/numpy/shaping.h"
 #include "compiler/onnx/operators/table.h"
 
 namespace kiln::onnx {
@@ -37,6 +39,20 @@ Results gemmOp(Call& n) {
   if (!n.has(2) || beta == 0) return product.as(x.dtype());
   return (product + broadcastTo(n.b, scaled(n.broadcastInput(2, product), beta), product.shape()))
       .as(x.dtype());
+}
+
+/// One product for each selection, so that no matrix is copied for each token.
+Results groupedMatMulOp(Call& n) {
+  const Tensor x = n.withRank(0, 2), stored = n.withRank(1, 3);
+  const Tensor weights = n.flag("transB") ? stored.transposed({0, 2, 1}) : stored;
+  const Size selections = n.withRank(2, 2).extent(1), count = x.extent(0) * selections;
+  const Tensor groups = n[2].fitted({x.extent(0), selections}).reshaped({count});
+  const auto select = [&](const Array&, const Arrays&, const Arrays& choice) {
+    return numpy::Scanned{{}, {matmul(n(choice[0]), weights.at(choice[1]))}};
+  };
+  const Tensor products = n(scan(n.b, count, {}, {repeat(n.b, x, selections, 0), groups}, select).outputs[0]);
+  return (n.has(3) ? products + n.withRank(3, 2).at(groups) : products)
+      .reshaped({x.extent(0), selections, weights.extent(2)});
 }
 
 /// A character for each axis of each operand, with digits for those of `...`. Nothing if the formula does not
@@ -213,6 +229,7 @@ Operators networkOperators() {
       {"Einsum", einsumOp},
       {"Gemm", gemmOp},
       {"GroupNormalization", groupNormalizationOp},
+      {"GroupedMatMul", groupedMatMulOp},
       {"InstanceNormalization", instanceNormalizationOp},
       {"LayerNormalization", layerNormalizationOp},
       {"LpNormalization", lpNormalizationOp},

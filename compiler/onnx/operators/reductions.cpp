@@ -1,7 +1,9 @@
 #include "compiler/numpy/reductions.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/elementwise.h"
 #include "compiler/numpy/making.h"
 #include "compiler/onnx/operators/shaping.h"
@@ -79,6 +81,18 @@ Results cumulativeOp(Call& n) {
   return isReversed ? flip(n.b, running, {axis}) : running;
 }
 
+Results logCumSumExpOp(Call& n) {
+  const int axis = n.axis(0, n[0].rank());
+  const Tensor x = n[0].withAxisMoved(axis, 0);
+  const Array none =
+      full(n.b, {x.shape().begin() + 1, x.shape().end()}, n(Array::ofFloat(-HUGE_VAL)).as(x.dtype()));
+  const auto step = [&](const Array&, const Arrays& totals, const Arrays& elements) {
+    const Array total = logAddExp(n.b, totals[0], elements[0]);
+    return numpy::Scanned{{total}, {total}};
+  };
+  return n(scan(n.b, x.extent(0), {none}, {x}, step).outputs[0]).withAxisMoved(0, axis);
+}
+
 Results topKOp(Call& n) {
   n.ignore({"sorted"});
   const Tensor x = n[0];
@@ -98,6 +112,7 @@ Operators reductionOperators() {
       {"CumProd", cumulativeOp<Combiner::Product>, {1}},
       {"CumSum", cumulativeOp<Combiner::Sum>, {1}},
       {"Hardmax", softmaxOp<hardmax>},
+      {"LogCumSumExp", logCumSumExpOp},
       {"LogSoftmax", softmaxOp<numpy::logSoftmax>},
       {"ReduceL1", reduceOp<sumOfMagnitudes>, {1}},
       {"ReduceL2", reduceOp<numpy::norm>, {1}},

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/making.h"
+#include "compiler/onnx/operators/sampling.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_formulas.h"
 
@@ -11,8 +13,11 @@ namespace {
 struct ResizedAxis {
   int axis;
   Size length;
-  std::optional<float> scale;  // Where the model gives that, and not the length.
-  int place;                   // Among the resized axes.
+  std::optional<float> scale;              // Where the model gives that, and not the length.
+  int place;                               // Among the resized axes.
+  std::optional<Tensor> sharedScale = {};  // Where the aspect ratio is kept.
+
+  bool followsLength() const { return !scale && !sharedScale; }
 };
 
 /// Resizes one axis at a time, as a weighted sum of a few gathers.
@@ -35,10 +40,18 @@ class Resizer {
         excludesOutside_(n.flag("exclude_outside")),
         antialiases_(n.flag("antialias")) {}
 
-  Tensor resize(const Tensor& x, const ResizedAxis& to) const {
+  Tensor resize(const Tensor& x, const std::vector<ResizedAxis>& axes) const {
+    const bool roundsResult = mode_ != "nearest" && !isFloat(x.dtype());
+    Tensor y = roundsResult ? x.as(bytesOf(x.dtype()) == 1 ? DType::F32 : DType::F64) : x;
+    for (const ResizedAxis& to : axes) y = resizeAxis(y, to);
+    return roundsResult ? saturated(map(Op::Round, y), x.dtype()) : y;
+  }
+
+ private:
+  Tensor resizeAxis(const Tensor& x, const ResizedAxis& to) const {
     const Size& size = x.extent(to.axis);
     const bool crops = mapping_ == "tf_crop_and_resize";
-    if (to.length == size && to.scale.value_or(1) == 1 && !crops) return x;
+    if (to.length == size && to.scale.value_or(1) == 1 && !to.sharedScale && !crops) return x;
     n_.b.requireShape({to.length});
     n_.b.require(maximum(size - 1, -to.length), "an empty axis cannot be resized");
     const Tensor place = sourcePlaces(size, to);
@@ -48,7 +61,6 @@ class Resizer {
     return where(isOutside.alignedWith(y, to.axis), n_(Array::ofFloat(outsideValue_)).as(y.dtype()), y);
   }
 
- private:
   static Tensor gather(const Tensor& x, const Tensor& place, int axis) {
     const Size last = x.extent(axis) - 1;
     return x.at(clamp(place.as(DType::I64), 0, last).withBounds(numpy::Bounds{0, last}), axis);
@@ -56,33 +68,45 @@ class Resizer {
 
   bool breaksTies() const { return mode_ == "nearest" && rounding_.starts_with("round"); }
 
+  Tensor scaleOf(const Size& size, const ResizedAxis& to, DType dtype) const {
+    const auto real = [&](const Term& number) { return n_(number.array).as(dtype); };
+    if (to.sharedScale) return real(*to.sharedScale);
+    return to.scale ? real(*to.scale) : real(to.length) / real(size);
+  }
+
   /// They are f32, as in the runtimes that models are made for, since rounding decides which element a floor
   /// picks. A tie between whole sizes is exact, and f64 is precise enough to find it.
   Tensor sourcePlaces(const Size& size, const ResizedAxis& to) const {
-    const DType dtype = breaksTies() && !to.scale ? DType::F64 : DType::F32;
+    const DType dtype = breaksTies() && to.followsLength() ? DType::F64 : DType::F32;
     const auto real = [&](const Term& number) { return n_(number.array).as(dtype); };
     const Tensor place = real(numpy::positions(n_.b, {to.length}, 0));
-    const Tensor scale = to.scale ? real(*to.scale) : real(to.length) / real(size);
+    const Tensor scale = scaleOf(size, to, dtype);
     if (mapping_ == "asymmetric") return place / scale;
     if (mapping_ == "tf_half_pixel_for_nn") return (place + 0.5) / scale;
     if (mapping_ == "align_corners" || mapping_ == "tf_crop_and_resize") {
       requireWholeLength(size, to);
       const Tensor last = real(size - 1), intervals = real(maximum(to.length - 1, 1));
       if (mapping_ == "align_corners") return place * last / intervals;
-      if (to.scale) throw n_.b.error("Kiln has `tf_crop_and_resize` only with sizes");
       const Tensor region = real(n_[1]).reshaped({2, -1}).at(to.place, 1), start = region.at(0),
                    end = region.at(1);
       return where(real(to.length) > 1, start * last + place * (end - start) * last / intervals,
                    0.5 * (start + end) * last);
     }
     const Tensor centre = (place + 0.5) / scale - 0.5;
-    if (mapping_ == "half_pixel_symmetric" && to.scale)
+    if (mapping_ == "half_pixel_symmetric" && !to.followsLength())
       return real(size) / 2 * (1 - real(to.length) / (scale * real(size))) + centre;
     return mapping_ == "pytorch_half_pixel" ? where(real(to.length) > 1, centre, 0) : centre;
   }
 
   /// ONNX's reference and ONNX Runtime disagree about the rest.
   void requireWholeLength(const Size& size, const ResizedAxis& to) const {
+    if (to.sharedScale) {
+      const Tensor length = n_(Array::ofSize(to.length)).as(DType::F32);
+      n_.b.check(
+          map(Op::Abs, *to.sharedScale * size - length) <= 1e-6 * length,
+          "with `" + mapping_ + "`, keeping the aspect ratio must give a whole size, but does not for {}",
+          {Array::ofSize(size)});
+    }
     if (!to.scale) return;
     const Ratio ratio = ratioOf(*to.scale).value();
     n_.b.requireEqual(to.length * ratio.denominator, size * ratio.numerator,
@@ -100,41 +124,53 @@ class Resizer {
                  below);
   }
 
-  /// With `antialias`, shrinking an axis widens the filter by as much.
-  double filterWidening(const Size& size, const ResizedAxis& to) const {
-    constexpr double kMaxWidening = 64;
-    if (!antialiases_) return 1;
-    const auto constant = [&](const Size& x) {
-      return static_cast<double>(std::max<int64_t>(n_.toInteger(x, "a size for `antialias`"), 1));
-    };
-    const double widening = to.scale ? 1.0 / *to.scale : constant(size) / constant(to.length);
-    if (widening > kMaxWidening)
-      throw n_.b.error("with `antialias`, Kiln shrinks an axis at most {} times", kMaxWidening);
-    return std::max(widening, 1.0);
+  /// The sums of some weighted neighbours, and of their weights.
+  struct Blend {
+    Tensor sum;
+    Tensor weight;
+  };
+
+  int radius() const { return mode_ == "linear" ? 1 : 2; }
+
+  /// The neighbour at `offset` from the element before each place. A filter may be wider by `widening`.
+  Blend neighbourAt(const Tensor& x, int axis, const Tensor& place, const Term& offset,
+                    const std::optional<Tensor>& widening = {}) const {
+    const Tensor neighbour = map(Op::Floor, place) + offset;
+    Tensor distance = map(Op::Abs, place - neighbour);
+    if (widening) distance = map(Op::Minimum, distance / *widening, radius());
+    Tensor weight = mode_ == "linear" ? 1 - distance : cubicWeight(distance, cubicCoefficient_);
+    if (excludesOutside_) weight = where((neighbour >= 0) & (neighbour < x.extent(axis)), weight, 0);
+    const Tensor values = gather(x, neighbour, axis);
+    weight = weight.as(x.dtype()).alignedWith(values, axis);
+    return {values * weight, weight};
   }
 
   Tensor interpolate(const Tensor& x, const Tensor& place, const ResizedAxis& to) const {
-    if (!isFloat(x.dtype())) throw n_.b.error("Kiln interpolates only floats, but this is {}", x.str());
-    const Size& size = x.extent(to.axis);
-    const double widening = filterWidening(size, to);
-    const int radius = mode_ == "linear" ? 1 : 2, reach = static_cast<int>(std::ceil(radius * widening));
-    std::optional<Tensor> sum, weights;
-    for (int offset = 1 - reach; offset <= reach; ++offset) {
-      const Tensor neighbour = map(Op::Floor, place) + offset, distance = map(Op::Abs, place - neighbour);
-      Tensor weight = weightAt(widening == 1 ? distance : map(Op::Minimum, distance / widening, radius));
-      if (excludesOutside_) weight = where((neighbour >= 0) & (neighbour < size), weight, 0);
-      const Tensor values = gather(x, neighbour, to.axis);
-      weight = weight.as(x.dtype()).alignedWith(values, to.axis);
-      sum = sum ? *sum + values * weight : values * weight;
-      weights = weights ? *weights + weight : weight;
+    if (antialiases_ && to.scale.value_or(0) < 1) return antialiased(x, place, to);
+    Blend all = neighbourAt(x, to.axis, place, 1 - radius());
+    for (int offset = 2 - radius(); offset <= radius(); ++offset) {
+      const Blend next = neighbourAt(x, to.axis, place, offset);
+      all = {all.sum + next.sum, all.weight + next.weight};
     }
-    return excludesOutside_ || widening != 1 ? *sum / *weights : *sum;
+    return excludesOutside_ ? all.sum / all.weight : all.sum;
   }
 
-  Tensor weightAt(const Tensor& d) const {
-    if (mode_ == "linear") return 1 - d;
-    const double a = cubicCoefficient_;
-    return where(d <= 1, ((a + 2) * d - (a + 3)) * d * d + 1, a * (((d - 5) * d + 8) * d - 4));
+  /// Shrinking an axis widens the filter by as much, so a loop goes over the neighbours.
+  Tensor antialiased(const Tensor& x, const Tensor& place, const ResizedAxis& to) const {
+    const Size& size = x.extent(to.axis);
+    const Tensor widening = map(Op::Maximum, 1 / scaleOf(size, to, DType::F32), 1);
+    // A shared scale gives the length once it is rounded, so it is at least (length - 1/2) / size.
+    const Size halfSteps = maximum(2 * to.length - (to.sharedScale ? 1 : 0), 1);
+    const Size reach = to.scale ? Size(static_cast<int64_t>(std::ceil(radius() / *to.scale)))
+                                : maximum(ceilDiv(2 * radius() * size, halfSteps), radius());
+    const auto step = [&](const Array& index, const Arrays& all, const Arrays&) {
+      const Blend next =
+          neighbourAt(x, to.axis, place, (n_(index) + (2 - reach)).as(place.dtype()), widening);
+      return numpy::Scanned{{next.sum + all[0], next.weight + all[1]}};
+    };
+    const Blend first = neighbourAt(x, to.axis, place, 1 - reach, widening);
+    const Arrays all = scan(n_.b, 2 * reach - 1, {first.sum, first.weight}, {}, step).carries;
+    return n_(all[0]) / all[1];
   }
 
   Call& n_;
@@ -149,18 +185,18 @@ class Resizer {
 
 /// Gives all the axes one scale: the least or the greatest of those that their lengths ask for.
 void keepAspectRatio(Call& n, std::vector<ResizedAxis>& resized, bool takesLeast) {
-  const auto constant = [&](const Size& x) {
-    return static_cast<float>(n.toInteger(x, "a size for `keep_aspect_ratio_policy`"));
-  };
-  std::vector<float> scales;
-  for (const ResizedAxis& to : resized) {
-    scales.push_back(constant(to.length) / constant(n[0].extent(to.axis)));
-    if (!ratioOf(scales.back()))
-      throw n.b.error("an aspect ratio cannot be kept with a scale of {}", scales.back());
-  }
+  const std::vector<ResizedAxis> asked = resized;
   for (ResizedAxis& to : resized) {
-    to.scale = takesLeast ? std::ranges::min(scales) : std::ranges::max(scales);
-    to.length = std::llround(*to.scale * constant(n[0].extent(to.axis)));
+    for (const ResizedAxis& other : asked) {
+      const Size size = n[0].extent(other.axis);
+      n.b.require(size - 1, "the aspect ratio of an empty image cannot be kept");
+      const Tensor scale = n(Array::ofSize(other.length)).as(DType::F32) / size;
+      const Size rounded = other.axis == to.axis
+                               ? other.length
+                               : floorDiv(2 * other.length * n[0].extent(to.axis) + size, 2 * size);
+      to.length = takesLeast ? minimum(to.length, rounded) : maximum(to.length, rounded);
+      to.sharedScale = map(takesLeast ? Op::Minimum : Op::Maximum, to.sharedScale.value_or(scale), scale);
+    }
   }
 }
 
@@ -194,9 +230,7 @@ std::vector<ResizedAxis> resizedAxes(Call& n) {
 
 Results resizeOp(Call& n) {
   const Resizer resizer(n);
-  Tensor x = n[0];
-  for (const ResizedAxis& axis : resizedAxes(n)) x = resizer.resize(x, axis);
-  return x;
+  return resizer.resize(n[0], resizedAxes(n));
 }
 
 }  // namespace

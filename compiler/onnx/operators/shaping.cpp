@@ -86,15 +86,7 @@ Results splitOp(Call& n) {
     lengths = Shape(count, ceilDiv(x.extent(axis), count));
     lengths->back() = x.extent(axis) - lengths->front() * (count - 1);
   }
-  Results parts;
-  Size start;
-  for (const Size& length : *lengths) {
-    parts.push_back(x.part(axis, start, length));
-    start += length;
-  }
-  n.b.require(start - x.extent(axis), "parts of {} in all do not cover an axis of size {}",
-              {start, x.extent(axis)});
-  return parts;
+  return splitInto(x, axis, *lengths);
 }
 
 Results expandOp(Call& n) {
@@ -173,6 +165,23 @@ Results padOp(Call& n) {
   return x;
 }
 
+Results centerCropPadOp(Call& n) {
+  const Tensor x = n[0];
+  const Shape wanted = n.sizesAt(1);
+  const Axes axes = n.axes("axes", n.inputCount(), x.rank()).value_or(ir::axisRange(0, x.rank()));
+  if (wanted.size() != axes.size())
+    throw n.b.error("{} axes need as many sizes, not {}", axes.size(), wanted.size());
+  n.b.requireShape(wanted);
+  Paddings widths(x.rank());
+  Shape shape = x.shape();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const Size growth = wanted[i] - std::exchange(shape[axes[i]], wanted[i]);
+    const Size before = floorDiv(n.b.atLeastZero(growth), 2) - floorDiv(n.b.atLeastZero(-growth), 2);
+    widths[axes[i]] = {before, growth - before};
+  }
+  return padOrCrop(x, widths, 0).fitted(shape);
+}
+
 Results tileOp(Call& n) {
   const Shape counts = n.sizesAt(1);
   return tile(n.b, n.withRank(0, counts.size()), counts);
@@ -195,6 +204,18 @@ Tensor padOrCrop(Tensor x, const Paddings& widths, const Term& value) {
   return x;
 }
 
+Arrays splitInto(const Tensor& x, int axis, const Shape& lengths) {
+  Arrays parts;
+  Size start;
+  for (const Size& length : lengths) {
+    parts.push_back(x.part(axis, start, length));
+    start += length;
+  }
+  x.builder().require(start - x.extent(axis), "parts of {} in all do not cover an axis of size {}",
+                      {start, x.extent(axis)});
+  return parts;
+}
+
 Tensor flattened(const Tensor& x, int axis) {
   const auto middle = x.shape().begin() + axis;
   return x.reshaped(
@@ -203,6 +224,7 @@ Tensor flattened(const Tensor& x, int axis) {
 
 Operators shapingOperators() {
   return {
+      {"CenterCropPad", centerCropPadOp, {1}},
       {"Concat", concatOp},
       {"DepthToSpace", depthToSpaceOp},
       {"Expand", expandOp, {1}},

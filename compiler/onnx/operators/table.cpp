@@ -11,9 +11,12 @@ const std::map<std::string_view, Operator>& operatorsByName() {
   static const std::map<std::string_view, Operator> table = [] {
     std::map<std::string_view, Operator> all;
     for (const auto family :
-         {attentionOperators, classicalOperators, controlOperators, elementwiseOperators, indexingOperators,
-          makingOperators, networkOperators, recurrentOperators, reductionOperators, resizeOperators,
-          shapingOperators, sliceOperators, treeOperators, windowOperators})
+         {attentionOperators,   bitOperators,           classicalOperators, controlOperators,
+          elementwiseOperators, indexingOperators,      makingOperators,    networkOperators,
+          ngramOperators,       optimizerOperators,     randomOperators,    recurrentOperators,
+          reductionOperators,   regionOperators,        resizeOperators,    samplingOperators,
+          sequenceOperators,    shapingOperators,       signalOperators,    sliceOperators,
+          statefulOperators,    supportVectorOperators, treeOperators,      windowOperators})
       for (const Operator& row : family()) all.emplace(row.name, row);
     return all;
   }();
@@ -39,6 +42,6 @@ std::string describeUnknownOperator(std::string_view name) {
                      isShapedByData ? ", since the shape of its result depends on data" : "");
 }
 
-int64_t newestOpset(std::string_view domain) { return domain == "ai.onnx.ml" ? 5 : 29; }
+int64_t newestOpset(std::string_view domain) { return domain.empty() ? 29 : domain == "ai.onnx.ml" ? 5 : 1; }
 
 }  // namespace kiln::onnx

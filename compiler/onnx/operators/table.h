@@ -5,10 +5,12 @@
 namespace kiln::onnx {
 
 /// A node's outputs. Those that the node does not want may be given too.
-struct Results : Arrays {
-  using Arrays::Arrays;
-  Results(Arrays arrays) : Arrays(std::move(arrays)) {}
-  Results(Array array) : Arrays{std::move(array)} {}
+struct Results : Operands {
+  using Operands::Operands;
+  Results(Operands operands) : Operands(std::move(operands)) {}
+  Results(const Arrays& arrays) : Operands(arrays.begin(), arrays.end()) {}
+  Results(Array array) : Operands{std::move(array)} {}
+  Results(Sequence sequence) : Operands{std::move(sequence)} {}
 };
 
 struct Operator {
@@ -21,17 +23,27 @@ using Operators = std::vector<Operator>;
 
 // One for each file of this folder.
 Operators attentionOperators();
+Operators bitOperators();
 Operators classicalOperators();
 Operators controlOperators();
 Operators elementwiseOperators();
 Operators indexingOperators();
 Operators makingOperators();
 Operators networkOperators();
+Operators ngramOperators();
+Operators optimizerOperators();
+Operators randomOperators();
 Operators recurrentOperators();
 Operators reductionOperators();
+Operators regionOperators();
 Operators resizeOperators();
+Operators samplingOperators();
+Operators sequenceOperators();
 Operators shapingOperators();
+Operators signalOperators();
 Operators sliceOperators();
+Operators statefulOperators();
+Operators supportVectorOperators();
 Operators treeOperators();
 Operators windowOperators();
 

@@ -2,122 +2,22 @@
 #include <limits>
 
 #include "compiler/numpy/making.h"
-#include "compiler/numpy/networks.h"
 #include "compiler/numpy/reductions.h"
-#include "compiler/onnx/operators/shaping.h"
+#include "compiler/onnx/operators/sliding.h"
 #include "compiler/onnx/operators/table.h"
+#include "compiler/onnx/operators/window_geometry.h"
 
 namespace kiln::onnx {
 namespace {
 
-/// It keeps the routines' arithmetic on windows far from overflow.
-constexpr int64_t kMaxWindowSetting = INT32_MAX;
-
-Shape spaceAxesOf(const Array& x) { return {x.shape().begin() + 2, x.shape().end()}; }
-
-/// How a window moves over the space axes of a node's first input.
-class Windows {
- public:
-  /// A pooling has no filter.
-  Windows(Call& n, const std::optional<Tensor>& filter) : n_(n), input_(spaceAxesOf(n.withLeastRank(0, 3))) {
-    if (rank() > 3) throw n.b.error("Kiln's windows have 1 to 3 space axes, but this has {}", rank());
-    const Integers declared = setting("kernel_shape", rank(), 1);
-    kernel = filter ? spaceAxesOf(*filter) : Shape(declared.begin(), declared.end());
-    if (n.has("kernel_shape") ? kernel != Shape(declared.begin(), declared.end()) : !filter)
-      throw n.b.error("`kernel_shape` is missing, or is not the filter's");
-    sliding = {setting("strides", rank(), 1), Integers(rank(), 0), setting("dilations", rank(), 1)};
-    mode = n.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-    const Integers pads = setting("pads", 2 * rank(), 0);
-    for (int axis = 0; axis < rank(); ++axis)
-      widths.push_back(mode == "NOTSET" ? numpy::Padding{pads[axis], pads[rank() + axis]} : numpy::Padding());
-  }
-
-  int rank() const { return input_.size(); }
-  bool keepsSize() const { return mode.starts_with("SAME"); }
-  Size reach(int axis) const { return (kernel[axis] - 1) * sliding.dilation[axis] + 1; }
-
-  /// A list whose items are `least` by default.
-  Integers setting(std::string_view name, size_t count, int64_t least) const {
-    const Integers values = n_.has(name) ? n_.integers(name) : Integers(count, least);
-    if (values.size() != count || std::ranges::min(values) < least ||
-        std::ranges::max(values) > kMaxWindowSetting)
-      throw n_.b.error("`{}` must hold {} values from {} to {}", name, count, least, kMaxWindowSetting);
-    return values;
-  }
-
-  numpy::Padding halves(const Size& total) const {
-    const Size less = floorDiv(total, 2);
-    return mode == "SAME_UPPER" ? numpy::Padding{less, total - less} : numpy::Padding{total - less, less};
-  }
-
-  void applyAutomaticPadding() {
-    for (int axis = 0; keepsSize() && axis < rank(); ++axis) {
-      const int64_t stride = sliding.strides[axis];
-      widths[axis] =
-          halves(n_.b.atLeastZero(floorDiv(input_[axis] - 1, stride) * stride + reach(axis) - input_[axis]));
-    }
-  }
-
-  /// What `ceil_mode` adds, so that a last window may hang over the end as long as it starts before the
-  /// padding.
-  Paddings overhang() const {
-    Paddings extra(rank());
-    const bool roundsUp = n_.flag("ceil_mode") && !keepsSize();
-    for (int axis = 0; roundsUp && axis < rank(); ++axis) {
-      const int64_t stride = sliding.strides[axis];
-      const Size padded = input_[axis] + widths[axis].before + widths[axis].after;
-      const Size needed = ceilDiv(padded - reach(axis), stride) * stride + reach(axis) - padded;
-      extra[axis].after = n_.b.atLeastZero(
-          minimum(needed.isConstant() ? needed : stride - 1, reach(axis) - 1 - widths[axis].after));
-    }
-    return extra;
-  }
-
-  /// Leaves the padding that is the same at both ends to the primitive, which copies nothing.
-  void absorbEvenPadding(bool isPooling) {
-    for (int axis = 0; axis < rank(); ++axis) {
-      const std::optional<int64_t> width = widths[axis].before.asConstant();
-      if (!width || widths[axis].after != *width || (isPooling && *width > kernel[axis].constantTerm() / 2))
-        continue;
-      sliding.padding[axis] = *width;
-      widths[axis] = {};
-    }
-  }
-
-  Integers poolSizes() const { return n_.integers("kernel_shape"); }
-
-  Shape kernel;
-  numpy::Sliding sliding;
-  std::string mode;
-  Paddings widths;
-
- private:
-  Call& n_;
-  Shape input_;
-};
-
-Tensor padSpace(const Tensor& x, Paddings widths, const Term& value) {
-  widths.insert(widths.begin(), 2, {});
-  return padOrCrop(x, widths, value);
-}
-
 Tensor withBias(Call& n, const Tensor& y) { return n.has(2) ? y + n[2].alignedWith(y, 1) : y; }
 
-Results convOp(Call& n) {
-  const Tensor filter = n.withRank(1, n[0].rank());
-  Windows w(n, filter);
-  w.applyAutomaticPadding();
-  w.absorbEvenPadding(false);
-  const int64_t groups = n.integer("group", 1);
-  Shape shape = n[0].shape();
-  shape[1] = filter.extent(1) * groups;
-  return withBias(n, n(conv(n.b, padSpace(n[0].fitted(shape), w.widths, 0), filter, w.sliding, groups)));
-}
+Results convOp(Call& n) { return withBias(n, convolve(n, n[0], n[1])); }
 
 Results convTransposeOp(Call& n) {
-  const Tensor filter = n.withRank(1, n[0].rank());
-  Windows w(n, filter);
-  const Tensor full = n(transposedConv(n.b, n[0], filter, w.sliding, n.integer("group", 1)));
+  const Tensor filter = n.withRank(1, n.withLeastRank(0, 3).rank());
+  Windows w(n, spaceAxesOf(filter));
+  const Tensor full = slidingTransposedProducts(n[0], filter, w.sliding, n.integer("group", 1));
   const Integers extra = w.setting("output_padding", w.rank(), 0);
   const Integers wanted = w.setting("output_shape", w.rank(), 0);
   for (int axis = 0; axis < w.rank(); ++axis) {
@@ -151,18 +51,60 @@ Results maxPoolOp(Call& n) {
   w.absorbEvenPadding(true);
   const Tensor x = padSpace(n[0], w.widths, -std::numeric_limits<double>::infinity());
   const bool isColumnMajor = n.flag("storage_order");
-  Results results = maxPool(n.b, x, w.poolSizes(), w.sliding);
-  if (n.wantsOutput(1))
-    results.push_back(atWindowMaxima(n.b, x, padSpace(flatPlaces(n[0], isColumnMajor), w.widths, -1),
-                                     w.poolSizes(), w.sliding));
-  return results;
+  std::optional<Tensor> places;
+  if (n.wantsOutput(1)) places = padSpace(flatPlaces(n[0], isColumnMajor), w.widths, -1);
+  return slidingMaxima(x, places, w.poolSizes(), w.sliding);
+}
+
+/// The indices are places in the whole result.
+Results maxUnpoolOp(Call& n) {
+  const Windows w(n, std::nullopt);
+  const Tensor x = n[0];
+  Shape shape = x.shape();
+  for (int axis = 0; axis < w.rank(); ++axis)
+    shape[axis + 2] = (shape[axis + 2] - 1) * w.sliding.strides[axis] + w.reach(axis) -
+                      w.widths[axis].before - w.widths[axis].after;
+  if (n.has(2)) {
+    const Shape wanted = n.sizesAt(2);
+    if (std::ssize(wanted) != x.rank())
+      throw n.b.error("the `output_shape` for {} needs {} sizes", x.str(), x.rank());
+    // Until opset 22, ONNX's tests and ONNX Runtime count the places in different shapes.
+    if (n.opset < 22 && wanted != shape)
+      throw n.b.error(
+          "before opset 22, the indices of MaxUnpool are ambiguous unless its `output_shape` is {}",
+          toString(shape));
+    shape = wanted;
+  }
+  n.b.requireShape(shape);
+  const Array zeros = numpy::zeros(n.b, {elementCount(shape)}, x.kind());
+  return n(write(n.b, zeros, {n[1].fitted(x.shape())}, x, ir::Write::Set)).reshaped(shape);
+}
+
+/// Adds each column to the window that it stands for.
+Results col2ImOp(Call& n) {
+  const Tensor x = n.withRank(0, 3);
+  const Shape image = n.sizesAt(1);
+  n.b.requireShape(image);
+  const Windows w(n, image, n.sizesAt(2));
+  Shape padded;
+  Paddings cuts;
+  numpy::Indices indices(2, numpy::Slice());
+  for (int axis = 0; axis < w.rank(); ++axis) {
+    padded.push_back(image[axis] + w.widths[axis].before + w.widths[axis].after);
+    cuts.push_back({-w.widths[axis].before, -w.widths[axis].after});
+    indices.emplace_back(w.places(axis).withBounds(numpy::Bounds{0, padded.back() - 1}));
+  }
+  const Size elements = elementCount(w.kernel), channels = floorDiv(x.extent(1), elements);
+  const Tensor columns = x.reshaped({x.extent(0), channels, elements, elementCount(w.output())});
+  const Array zeros = numpy::zeros(n.b, imageShape(x.extent(0), channels, padded), x.kind());
+  return padSpace(n(write(n.b, zeros, indices, columns, ir::Write::Add)), cuts, 0);
 }
 
 /// The means of windows in which whatever lies outside `x` counts as zero.
 Tensor poolMeans(const Tensor& x, Windows w, const Paddings& extra) {
   for (int axis = 0; axis < w.rank(); ++axis) w.widths[axis].after += extra[axis].after;
   w.absorbEvenPadding(true);
-  return x.with(averagePool(x.builder(), padSpace(x, w.widths, 0), w.poolSizes(), w.sliding));
+  return slidingMeans(padSpace(x, w.widths, 0), w.poolSizes(), w.sliding);
 }
 
 bool isEmptyPadding(const Paddings& widths) {
@@ -175,8 +117,7 @@ Results averagePoolOp(Call& n) {
   w.applyAutomaticPadding();
   const Paddings extra = w.overhang();
   const Tensor means = poolMeans(n[0], w, extra);
-  Tensor counted =
-      n(full(n.b, withLeading(1, withLeading(1, spaceAxesOf(n[0]))), n(Array::ofSize(1)).as(means.dtype())));
+  Tensor counted = n(full(n.b, imageShape(1, 1, spaceAxesOf(n[0])), n(Array::ofSize(1)).as(means.dtype())));
   if (n.flag("count_include_pad"))
     counted = padSpace(counted, std::exchange(w.widths, Paddings(w.rank())), 1);
   return isEmptyPadding(w.widths) && isEmptyPadding(extra) ? means : means / poolMeans(counted, w, extra);
@@ -196,6 +137,14 @@ Results globalPoolOp(Call& n) {
   return keepDims(n.b, reduce(n.b, n[0], space), space);
 }
 
+Results globalLpPoolOp(Call& n) {
+  const Tensor x = n.withLeastRank(0, 2);
+  const Axes space = ir::axisRange(2, x.rank());
+  const auto p = static_cast<double>(n.integer("p", 2));
+  if (p == 2) return keepDims(n.b, norm(n.b, x, space), space);
+  return map(Op::Pow, sumOver(map(Op::Pow, map(Op::Abs, x), p), space), 1 / p);
+}
+
 Results lrnOp(Call& n) {
   const Tensor x = n.withLeastRank(0, 2);
   const int64_t size = n.integer("size");
@@ -211,13 +160,16 @@ Results lrnOp(Call& n) {
 Operators windowOperators() {
   return {
       {"AveragePool", averagePoolOp},
+      {"Col2Im", col2ImOp, {1, 2}},
       {"Conv", convOp},
       {"ConvTranspose", convTransposeOp},
       {"GlobalAveragePool", globalPoolOp<numpy::mean>},
+      {"GlobalLpPool", globalLpPoolOp},
       {"GlobalMaxPool", globalPoolOp<numpy::max>},
       {"LRN", lrnOp},
       {"LpPool", lpPoolOp},
       {"MaxPool", maxPoolOp},
+      {"MaxUnpool", maxUnpoolOp, {2}},
   };
 }
 

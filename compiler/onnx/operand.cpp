@@ -1,0 +1,20 @@
+#include "compiler/onnx/operand.h"
+
+namespace kiln::onnx {
+
+std::string describe(const Operand& operand) {
+  if (const auto* array = std::get_if<Array>(&operand)) return array->str();
+  return std::holds_alternative<Sequence>(operand) ? "a sequence" : "empty";
+}
+
+Arrays requireTensors(const numpy::Builder& b, const Operands& operands, std::string_view what) {
+  Arrays arrays;
+  for (const Operand& operand : operands) {
+    const auto* array = std::get_if<Array>(&operand);
+    if (!array) throw b.error("{} must be tensors, but one is {}", what, describe(operand));
+    arrays.push_back(*array);
+  }
+  return arrays;
+}
+
+}  // namespace kiln::onnx
