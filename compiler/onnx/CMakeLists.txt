@@ -14,8 +14,10 @@ kiln_add_library(onnx
   SOURCES
     broadcasting.cpp
     call.cpp
+    codes.cpp
     entry.cpp
     faults.cpp
+    halves.cpp
     operand.cpp
     params.cpp
     size_folder.cpp
@@ -29,10 +31,13 @@ kiln_add_library(onnx
     operators/control.cpp
     operators/elementwise.cpp
     operators/indexing.cpp
+    operators/integer_products.cpp
     operators/making.cpp
     operators/networks.cpp
     operators/ngrams.cpp
     operators/optimizers.cpp
+    operators/quantization.cpp
+    operators/quantized_layers.cpp
     operators/random.cpp
     operators/recurrent.cpp
     operators/reductions.cpp

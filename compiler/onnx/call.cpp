@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/onnx/names.h"
+#include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/size_folder.h"
 #include "compiler/onnx/translation.h"
 
@@ -17,7 +18,37 @@ Call::Call(Translation& translation, const Node& node, int64_t opset, Attributes
       opset(opset),
       node_(node),
       attributes_(std::move(attributes)),
-      inputs_(std::move(inputs)) {}
+      inputs_(std::move(inputs)) {
+  for (const Operand& input : inputs_) {
+    const auto* array = std::get_if<Array>(&input);
+    declaredInputs_.push_back(array ? std::optional(array->dtype()) : std::nullopt);
+  }
+}
+
+Operands Call::resultsOf(std::string_view op, Operands inputs, std::optional<int64_t> version) {
+  Node node{.op = std::string(op), .inputs = node_.inputs, .outputs = node_.outputs};
+  node.inputs.resize(inputs.size());
+  Call call(translation, node, version.value_or(newestOpset("")), attributes_, std::move(inputs));
+  Operands results = findOperator(op)->translate(call);
+  attributesRead_.merge(call.attributesRead_);
+  return results;
+}
+
+Tensor Call::resultOf(std::string_view op, Operands inputs, std::optional<int64_t> version) {
+  return {b, std::get<Array>(resultsOf(op, std::move(inputs), version).front())};
+}
+
+Tensor Call::declareOutput(int place, const Tensor& y, DType dtype) {
+  declaredOutputs_[place] = dtype;
+  return y.as(computedIn(dtype));
+}
+
+DType Call::declaredOutput(int place) const {
+  if (const auto found = declaredOutputs_.find(place); found != declaredOutputs_.end()) return found->second;
+  for (const std::optional<DType>& dtype : declaredInputs_)
+    if (isWidened_ && dtype && isFloat(*dtype)) return *dtype;
+  return DType::F32;
+}
 
 Tensor Call::constant(const ir::Literal& contents) const { return {b, translation.constant(contents)}; }
 
@@ -211,6 +242,10 @@ Numbers numbersOf(const ir::Literal& literal) {
   Numbers numbers(literal.size());
   for (size_t i = 0; i < numbers.size(); ++i) numbers[i] = literal.floatAt(i);
   return numbers;
+}
+
+bool isAllZeros(const ir::Literal& literal) {
+  return std::ranges::all_of(literal.bytes(), [](std::byte byte) { return byte == std::byte(); });
 }
 
 }  // namespace kiln::onnx

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "compiler/onnx/broadcasting.h"
+#include "compiler/onnx/halves.h"
 #include "compiler/onnx/model.h"
 #include "compiler/onnx/operand.h"
 
@@ -35,6 +36,18 @@ class Call {
   std::string_view op() const { return node_.op; }
   int outputCount() const { return node_.outputs.size(); }
   bool wantsOutput(int place) const { return place < outputCount() && !node_.outputs[place].empty(); }
+
+  /// Runs a standard operator on other inputs, with this node's attributes.
+  Operands resultsOf(std::string_view op, Operands inputs, std::optional<int64_t> version = {});
+  Tensor resultOf(std::string_view op, Operands inputs, std::optional<int64_t> version = {});
+
+  // Most operators are given f32 in place of halves. Their float outputs then get the type of their first
+  // float input, unless they declare another.
+  void widenInputs(Halves& halves) { isWidened_ = halves.widen(node_.op, inputs_); }
+  DType declaredInput(int place) const { return declaredInputs_.at(place).value(); }
+  /// Gives `y` in the dtype that the operator should return.
+  Tensor declareOutput(int place, const Tensor& y, DType dtype);
+  DType declaredOutput(int place) const;
 
   // Inputs.
   bool has(int place);
@@ -104,10 +117,14 @@ class Call {
   const Node& node_;
   Attributes attributes_;
   Operands inputs_;
+  std::vector<std::optional<DType>> declaredInputs_;
+  std::map<int, DType> declaredOutputs_;
+  bool isWidened_ = false;
   std::set<std::string, std::less<>> attributesRead_;
   std::set<int> inputsRead_;
 };
 
 Numbers numbersOf(const ir::Literal& literal);
+bool isAllZeros(const ir::Literal& literal);
 
 }  // namespace kiln::onnx

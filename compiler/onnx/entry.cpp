@@ -60,6 +60,7 @@ class EntryBuilder {
   void build(SmallDims smallDims) {
     function_.name = "forward";
     for (Param& param : paramsOf(model_)) addStored(std::move(param.tensor));
+    fileTensors_ = module_.stored.size();
     Translation translation(
         b_, model_,
         {[&](ir::StoredTensor tensor) { return read(std::move(tensor)); }, [&] { return nextRandomKey(); },
@@ -141,7 +142,7 @@ class EntryBuilder {
     function_.body->parameters.push_back(value);
     function_.reads.push_back(place);
     module_.stored[place].origin.span = b_.origin.span;
-    if (module_.stored[place].trainable) unowned_.push_back(place);
+    if (place < fileTensors_) unowned_.push_back(place);
     return value;
   }
 
@@ -178,6 +179,7 @@ class EntryBuilder {
   std::map<std::string, int> places_;        // In `ir::Module::stored`.
   std::map<int, ir::Value*> values_;
   std::vector<int> unowned_;
+  int fileTensors_ = 0;  // How many of the stored tensors, from the first, have the file's names.
   int randomSites_ = 0;
 };
 
@@ -202,9 +204,10 @@ ir::Module moduleOf(const Model& model, const FixedInputs& fixedInputs, const Fi
 
 void requireSupported(const Input& input, Span at) {
   if (!input.unsupported.empty())
-    throw Diagnostic(
-        at, "the input `{}` is {}, and Kiln has only tensors of bool, uint8, int32, int64, float and double",
-        printable(input.name), input.unsupported);
+    throw Diagnostic(at,
+                     "the input `{}` is {}, and Kiln has only tensors of bool, int8, uint8, int32, int64, "
+                     "float16, bfloat16, float and double",
+                     printable(input.name), input.unsupported);
 }
 
 }  // namespace kiln::onnx

@@ -1,5 +1,6 @@
 #include "compiler/onnx/model.h"
 
+#include <algorithm>
 #include <string_view>
 
 #include "compiler/onnx/names.h"
@@ -10,32 +11,37 @@ namespace {
 struct ElementType {
   std::string_view name;
   std::optional<ir::DType> dtype;
+  std::optional<CodeType> codes;
 };
 
 /// By ONNX's numbers, which go further than those of the library that Kiln is built with.
 constexpr ElementType kElementTypes[] = {{"undefined"},
                                          {"float", ir::DType::F32},
-                                         {"uint8", ir::DType::U8},
-                                         {"int8"},
-                                         {"uint16"},
-                                         {"int16"},
+                                         {"uint8", ir::DType::U8, CodeType{8, false}},
+                                         {"int8", ir::DType::I8, CodeType{8, true}},
+                                         {"uint16", {}, CodeType{16, false}},
+                                         {"int16", {}, CodeType{16, true}},
                                          {"int32", ir::DType::I32},
                                          {"int64", ir::DType::I64},
                                          {"string"},
                                          {"bool", ir::DType::Bool},
-                                         {"float16"},
+                                         {"float16", ir::DType::F16},
                                          {"double", ir::DType::F64},
                                          {"uint32"},
                                          {"uint64"},
                                          {"complex64"},
                                          {"complex128"},
-                                         {"bfloat16"},
+                                         {"bfloat16", ir::DType::BF16},
                                          {"float8e4m3fn"},
                                          {"float8e4m3fnuz"},
                                          {"float8e5m2"},
                                          {"float8e5m2fnuz"},
-                                         {"uint4"},
-                                         {"int4"}};
+                                         {"uint4", {}, CodeType{4, false}},
+                                         {"int4", {}, CodeType{4, true}},
+                                         {"float4e2m1"},
+                                         {"float8e8m0"},
+                                         {"uint2", {}, CodeType{2, false}},
+                                         {"int2", {}, CodeType{2, true}}};
 
 bool isListed(int64_t elementType) { return elementType >= 0 && elementType < std::ssize(kElementTypes); }
 
@@ -43,6 +49,14 @@ bool isListed(int64_t elementType) { return elementType >= 0 && elementType < st
 
 std::optional<ir::DType> dtypeOf(int64_t elementType) {
   return isListed(elementType) ? kElementTypes[elementType].dtype : std::nullopt;
+}
+
+int64_t elementTypeOf(ir::DType dtype) {
+  return std::ranges::find(kElementTypes, std::optional(dtype), &ElementType::dtype) - kElementTypes;
+}
+
+std::optional<CodeType> codeTypeOf(int64_t elementType) {
+  return isListed(elementType) ? kElementTypes[elementType].codes : std::nullopt;
 }
 
 std::string nameOfElementType(int64_t elementType) {

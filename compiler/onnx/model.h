@@ -15,13 +15,32 @@ namespace kiln::onnx {
 
 /// The dtype for one of ONNX's numbered element types, if Kiln has it.
 std::optional<ir::DType> dtypeOf(int64_t elementType);
+int64_t elementTypeOf(ir::DType dtype);
 /// `float16`.
 std::string nameOfElementType(int64_t elementType);
+
+/// An integer type that tensors are quantized to.
+struct CodeType {
+  int bits;
+  bool isSigned;
+
+  int lowest() const { return isSigned ? -(1 << (bits - 1)) : 0; }
+  int highest() const { return lowest() + (1 << bits) - 1; }
+};
+
+std::optional<CodeType> codeTypeOf(int64_t elementType);
+
+/// Codes of a type that is no dtype.
+struct Packed {
+  ir::Literal bytes;  // A vector of u8, as the file has them.
+  std::vector<int64_t> shape;
+};
 
 /// A tensor in the file.
 struct Constant {
   int elementType = 0;
   std::optional<ir::Literal> contents;  // Empty if Kiln lacks the type.
+  std::optional<Packed> packed;
 };
 
 /// An axis of an input: a number, a name, or neither.

@@ -1,9 +1,13 @@
 #include "compiler/onnx/operand.h"
 
+#include "compiler/onnx/model.h"
+
 namespace kiln::onnx {
 
 std::string describe(const Operand& operand) {
   if (const auto* array = std::get_if<Array>(&operand)) return array->str();
+  if (const auto* codes = std::get_if<Codes>(&operand))
+    return nameOfElementType(codes->elementType) + ", which Kiln can only dequantize";
   return std::holds_alternative<Sequence>(operand) ? "a sequence" : "empty";
 }
 

@@ -14,8 +14,15 @@ struct Sequence {
   Arrays items;
 };
 
+/// Quantized values of a type that is no dtype, such as int4, in a wider one. They can only be moved and
+/// dequantized.
+struct Codes {
+  Array values;
+  int64_t elementType;
+};
+
 /// What passes between nodes.
-using Operand = std::variant<Absent, Array, Sequence>;
+using Operand = std::variant<Absent, Array, Sequence, Codes>;
 using Operands = std::vector<Operand>;
 
 /// For messages: `f32[2]`, or `a sequence`.

@@ -117,7 +117,7 @@ class SizeFolder {
   Size isZero(const Size& size) const { return combineSizes(Op::Mul, holds(size), holds(-size)); }
 
   Fraction convert(const Fraction& x, ir::DType dtype) const {
-    if (dtype == ir::DType::U8) throw Unfoldable();
+    if (dtype == ir::DType::U8 || dtype == ir::DType::I8 || isHalf(dtype)) throw Unfoldable();
     if (dtype == ir::DType::Bool) return {1 - isZero(x.numerator)};
     if (isFloat(dtype)) return x;
     return {b_.knownNonNegative(x.numerator) ? floorDiv(x.numerator, x.denominator) : wholeNumber(x)};

@@ -39,6 +39,13 @@ ir::Literal literalOfBytes(ir::DType dtype, int64_t count, Fill fill) {
   return literal;
 }
 
+/// Elements of 16 bits may be listed by their bits, each in an int32.
+void moveWordsToRawData(TensorProto& tensor) {
+  if (!tensor.raw_data().empty()) return;
+  for (const int32_t word : tensor.int32_data())
+    tensor.mutable_raw_data()->append({static_cast<char>(word), static_cast<char>(word >> 8)});
+}
+
 bool isInside(const fs::path& file, const fs::path& folder) {
   return std::ranges::mismatch(folder, file).in1 == folder.end();
 }
@@ -47,20 +54,30 @@ bool isInside(const fs::path& file, const fs::path& folder) {
 
 Constant TensorReader::take(TensorProto& tensor) {
   Constant constant{tensor.data_type()};
-  if (const std::optional<ir::DType> dtype = dtypeOf(tensor.data_type())) {
+  const std::optional<ir::DType> dtype = dtypeOf(tensor.data_type());
+  if (const std::optional<CodeType> codes = codeTypeOf(tensor.data_type()); dtype || codes) {
     std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
     const std::optional<int64_t> count = countElements(shape);
     if (!count)
       throw damaged(tensor, "claims the impossible shape " + ir::toString({shape.begin(), shape.end()}));
-    const ir::Literal flat = tensor.data_location() == TensorProto::EXTERNAL
-                                 ? readExternal(tensor, *dtype, *count)
-                                 : readInline(tensor, *dtype, *count);
-    if (flat.size() != *count)
-      throw damaged(tensor, fmt::format("claims {} elements, but holds {}", *count, flat.size()));
-    constant.contents = flat.reshaped(std::move(shape));
+    if (dtype ? isHalf(*dtype) : codes->bits == 16) moveWordsToRawData(tensor);
+    if (dtype) {
+      constant.contents = readFlat(tensor, *dtype, *count).reshaped(std::move(shape));
+    } else {
+      const int64_t bytes = codes->bits == 16 ? 2 * *count : (*count * codes->bits + 7) / 8;
+      constant.packed = {readFlat(tensor, ir::DType::U8, bytes), std::move(shape)};
+    }
   }
   TensorProto().Swap(&tensor);
   return constant;
+}
+
+ir::Literal TensorReader::readFlat(const TensorProto& tensor, ir::DType dtype, int64_t count) {
+  ir::Literal flat = tensor.data_location() == TensorProto::EXTERNAL ? readExternal(tensor, dtype, count)
+                                                                     : readInline(tensor, dtype, count);
+  if (flat.size() != count)
+    throw damaged(tensor, fmt::format("claims {} elements, but holds {}", count, flat.size()));
+  return flat;
 }
 
 std::vector<std::string> TensorReader::dataFiles() const {

@@ -28,6 +28,7 @@ class TensorReader {
     std::map<std::tuple<uint64_t, uint64_t, ir::DType>, ir::Literal> ranges;  // Tensors may share one.
   };
 
+  ir::Literal readFlat(const ::onnx::TensorProto& tensor, ir::DType dtype, int64_t count);
   ir::Literal readInline(const ::onnx::TensorProto& tensor, ir::DType dtype, int64_t count) const;
   ir::Literal readExternal(const ::onnx::TensorProto& tensor, ir::DType dtype, int64_t count);
   std::filesystem::path resolve(const ::onnx::TensorProto& tensor, const std::string& location) const;

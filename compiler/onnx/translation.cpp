@@ -7,6 +7,7 @@
 #include "compiler/numpy/limits.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/random.h"
+#include "compiler/onnx/codes.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/params.h"
@@ -44,6 +45,18 @@ std::string nameFromContents(const ir::Literal& contents) {
   return fmt::format("constant.{:016x}", hash);
 }
 
+/// Replaces codes by their values, and gives their type.
+std::optional<int64_t> unwrapCodes(Operands& operands) {
+  std::optional<int64_t> elementType;
+  for (Operand& operand : operands) {
+    const auto* codes = std::get_if<Codes>(&operand);
+    if (!codes) continue;
+    elementType = codes->elementType;
+    operand = Array(codes->values);
+  }
+  return elementType;
+}
+
 /// What can be said of a node that lacks some inputs, because the nodes that make them are faulty.
 void findOwnFaults(Call& call, const Operator& known) {
   for (const std::string_view name : {"to", "dtype"})
@@ -59,7 +72,8 @@ Translation::Translation(numpy::Builder& b, const Model& model, Host host, Small
       model_(model),
       host_(std::move(host)),
       smallDims_(smallDims),
-      broadcaster_(b, smallDims == SmallDims::Exact) {
+      broadcaster_(b, smallDims == SmallDims::Exact),
+      halves_(b) {
   for (Param& param : paramsOf(model)) params_.emplace(param.initializer, std::move(param.tensor));
 }
 
@@ -92,6 +106,8 @@ void Translation::report(const Diagnostic& fault, const std::vector<std::string>
 Array Translation::constant(const ir::Literal& contents) {
   if (contents.size() <= kMaxPrintedElements)
     return Array(b_.constant(contents)).withBounds(boundsOfElements(contents));
+  // Products leave out the work for zero points that they can see to be zero.
+  if (contents.dtype() == DType::I8 && isAllZeros(contents)) return Array(b_.zeros(contents.type()));
   // No bounds are given, since a state can be overwritten.
   return Array(
       host_.read({nameFromContents(contents), contents.type(), false, {.pattern = contents}, b_.origin}));
@@ -187,13 +203,21 @@ Translation::Bindings Translation::runOperator(const Node& node, const Bindings&
   }
   const Array* first = values.empty() ? nullptr : std::get_if<Array>(&values.front());
   const DType floats = first && first->dtype() == DType::F64 ? DType::F64 : DType::F32;
+  const std::optional<int64_t> movedType = onlyMovesElements(node.op) ? unwrapCodes(values) : std::nullopt;
   Call call(*this, node, opsetOf(node), attributesOf(node), std::move(values));
   if (isFaulty) {
     findOwnFaults(call, *known);
     throw Abandoned();
   }
+  call.widenInputs(halves_);
   Operands results = known->translate(call);
-  for (Operand& result : results) result = finished(result, floats);
+  for (int place = 0; place < std::ssize(results); ++place) {
+    Operand& result = results[place] = finished(results[place], floats);
+    if (auto* array = std::get_if<Array>(&result)) {
+      *array = halves_.narrow(*array, call.declaredOutput(place));
+      if (movedType) result = Codes{*array, *movedType};
+    }
+  }
   call.refuseUnread();
   if (const Array* result = results.empty() ? nullptr : std::get_if<Array>(&results.front());
       result && host_.afterNode)
@@ -234,15 +258,20 @@ Operand Translation::valueOf(const Binding& binding) {
   if (const auto* input = std::get_if<const Input*>(&binding))
     throw b_.error("this needs the input `{}`, which Kiln cannot take", printable((*input)->name));
   if (const auto* operand = std::get_if<Operand>(&binding)) return *operand;
-  const Initializer& initializer = *std::get<const Initializer*>(binding);
-  const std::optional<ir::Literal>& contents = initializer.value.contents;
-  if (!contents)
+  return valueOf(*std::get<const Initializer*>(binding));
+}
+
+Operand Translation::valueOf(const Initializer& initializer) {
+  const auto& [elementType, contents, packed] = initializer.value;
+  if (!contents && !packed)
     throw b_.error("the initializer `{}` is {}, a type that Kiln does not have", printable(initializer.name),
-                   nameOfElementType(initializer.value.elementType));
-  if (contents->shape().size() > numpy::kMaxRank)
+                   nameOfElementType(elementType));
+  if ((contents ? contents->shape() : packed->shape).size() > numpy::kMaxRank)
     throw b_.error("the rank of `{}` is above the limit of {}", printable(initializer.name), numpy::kMaxRank);
   const auto param = params_.find(&initializer);
-  return param == params_.end() ? constant(*contents) : Array(host_.read(param->second));
+  const Array stored = param == params_.end() ? constant(contents ? *contents : packed->bytes)
+                                              : Array(host_.read(param->second));
+  return contents ? Operand(stored) : Codes{unpacked({b_, stored}, initializer.value), elementType};
 }
 
 Attributes Translation::attributesOf(const Node& node) const {

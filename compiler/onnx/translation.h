@@ -6,6 +6,7 @@
 #include "compiler/ir/module.h"
 #include "compiler/onnx/broadcasting.h"
 #include "compiler/onnx/faults.h"
+#include "compiler/onnx/halves.h"
 #include "compiler/onnx/model.h"
 #include "compiler/onnx/operand.h"
 
@@ -87,6 +88,7 @@ class Translation {
 
   Binding lookUp(const std::string& name) const;
   Operand valueOf(const Binding& binding);
+  Operand valueOf(const Initializer& initializer);
   Attributes attributesOf(const Node& node) const;
   int64_t opsetOf(const Node& node) const;
   Array finished(const Array& result, DType floats);
@@ -97,6 +99,7 @@ class Translation {
   Host host_;
   SmallDims smallDims_;
   Broadcaster broadcaster_;
+  Halves halves_;
   std::map<const Initializer*, ir::StoredTensor> params_;
   Scope* scope_ = nullptr;
   int64_t nodesRun_ = 0;

@@ -46,10 +46,11 @@ TEST_F(OnnxCommand, ReportsSeeItsParamsAndDims) {
 }
 
 TEST_F(OnnxCommand, AReportMayNeedADimFixed) {
-  write("m.onnx", serialize(18, R"(g (float[N] x) => (float y) <int64[1] sizes = {7}, float[0] none = {}> {
-    y = Resize<mode = "linear", antialias = 1>(x, none, none, sizes) })"));
+  write("m.onnx", serialize(18, R"(g (float[N] x) => (float y) {
+    items = SplitToSequence(x)
+    y = ConcatFromSequence<axis = 0>(items) })"));
   expectFailure("kiln memory m.onnx", 1, "`--dim NAME=N` fixes a dim");
-  EXPECT_EQ(succeed("kiln memory m.onnx --dim N=10 --json").number("/output_bytes"), 7 * 4);
+  EXPECT_EQ(succeed("kiln memory m.onnx --dim N=10 --json").number("/output_bytes"), 10 * 4);
 }
 
 TEST_F(OnnxCommand, ADamagedFileIsTheModelsFault) {

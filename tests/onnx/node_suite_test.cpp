@@ -16,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// docs/onnx.md gives this count.
-constexpr int kPassingCases = 760;
+constexpr int kPassingCases = 839;
 
 Literals readCaseTensors(const fs::path& folder, const std::string& role) {
   Literals tensors;
@@ -36,11 +36,20 @@ std::string spellElements(const ir::Literal& literal) {
   return text;
 }
 
-/// ONNX leaves the generator open, so these cases can check only a type.
-bool expectsNumPysDraws(const fs::path& folder) {
+/// Some answers are NumPy's random numbers, though ONNX leaves the generator open. One of ONNX 1.12 was
+/// computed with an `epsilon` that its model lacks. Those cases check only a type, and do not count as
+/// passing.
+bool hasSoundAnswer(const fs::path& folder) {
   const std::string name = folder.filename();
-  return name.starts_with("test_bernoulli") ||
-         (name.starts_with("test_training_dropout") && name.find("zero_ratio") == std::string::npos);
+  if (name == "test_adam_multiple")
+    return readModel(folder / "model.onnx").graph.nodes.front().attributes.contains("epsilon");
+  return !name.starts_with("test_bernoulli") &&
+         (!name.starts_with("test_training_dropout") || name.find("zero_ratio") != std::string::npos);
+}
+
+/// The cases of CastLike for bfloat16 in ONNX 1.12 give an argument that their models do not take.
+bool hasDeclaredRank(const Input& input, const ir::Literal& argument) {
+  return !input.shape || input.shape->size() == argument.shape().size();
 }
 
 /// Whether the case compiles, in which case its results must be right. Short inputs are fixed, from the last,
@@ -54,12 +63,13 @@ bool passes(const fs::path& folder, Runner run) {
     return false;
   }
   Literals arguments = readCaseTensors(folder, "input");
+  if (!std::ranges::equal(inputs, arguments, hasDeclaredRank)) return false;
   CompileOptions options;
   for (int last = std::ssize(inputs) - 1;; --last) {
     try {
       const Literals results = run(source, options, arguments);
       const Literals wanted = readCaseTensors(folder, "output");
-      if (!expectsNumPysDraws(folder)) {
+      if (hasSoundAnswer(folder)) {
         EXPECT_TRUE(areClose(results, wanted)) << folder;
         return true;
       }

@@ -263,21 +263,30 @@ TEST(Refusals, ListEveryNodeAtFaultAndNoOther) {
   const std::string refusal = refusalOf(modelOf(17, R"(g (float[N] x, int64[2] shape, bool c) => (float sum) {
     found = NonZero(x)
     innocent = Neg(found)
-    half = Cast<to = 10>(innocent)
+    half = Cast<to = 14>(innocent)
     shaped = Reshape(x, shape)
     reshaped = Reshape(shaped, shape)
     sum = If(c) <then_branch = a () => (float t) { inner = Mystery(x) t = Neg(inner) }, else_branch = b () => (float e) { e = Enigma(x) }> })"));
   EXPECT_THAT(refusal,
               AllOf(HasSubstr("m.onnx:1:1: error: Kiln has no operator NonZero"),
-                    HasSubstr("found: NonZero(x)"), HasSubstr("no type float16"), HasSubstr("half: Cast"),
+                    HasSubstr("found: NonZero(x)"), HasSubstr("no type complex64"), HasSubstr("half: Cast"),
                     HasSubstr("`shape` must be known while compiling"), HasSubstr("| shaped: Reshape"),
-                    HasSubstr("| reshaped: Reshape"), HasSubstr("inner: Mystery"), HasSubstr("e: Enigma"),
+                    HasSubstr("depends on data (2 nodes: 4, 5)"), HasSubstr("inner: Mystery"), HasSubstr("e: Enigma"),
                     Not(HasSubstr("innocent: Neg"))));
 }
 
+TEST(Refusals, GiveOneLineToEachCause) {
+  std::string nodes;
+  for (int i = 0; i < 200; ++i) nodes += fmt::format("c{0} = Cast<to = 14>(x) r{0} = Relu(i{1}) ", i, i % 2);
+  const std::string refusal = refusalOf(modelOf(17, "g (float[2] x, uint32[2] i0, uint32[2] i1) => (float y) { " + nodes + "y = Neg<p = 1>(x) z = Neg<q = 1>(x) }"));
+  EXPECT_THAT(refusal, AllOf(HasSubstr("m.onnx:1:1: error: Kiln has no type complex64 (200 nodes: 1, 3, 5, 7, 9, …)\n"),
+                             HasSubstr("(200 nodes: 2, 4, "), HasSubstr("(2 inputs in all)"), HasSubstr("attribute `p`"), HasSubstr("attribute `q`")));
+  EXPECT_EQ(std::ranges::count(refusal, '^'), 4);
+}
+
 TEST(Refusals, NameTheNodesThatReadAnInputOfAnUnknownType) {
-  EXPECT_THAT(refusalOf(modelOf(17, "g (float16[2] x) => (float16 y) { y = Relu(x) }")),
-              AllOf(HasSubstr("the input `x` is float16"), HasSubstr("y: Relu(x)")));
+  EXPECT_THAT(refusalOf(modelOf(17, "g (uint32[2] x) => (uint32 y) { y = Relu(x) }")),
+              AllOf(HasSubstr("the input `x` is uint32"), HasSubstr("y: Relu(x)")));
 }
 
 TEST(Refusals, NameAnInputWhoseSizeOverflows) {

@@ -66,10 +66,11 @@ testing::AssertionResult areClose(const Literals& found, const Literals& wanted)
     if (found[r].type() != wanted[r].type())
       return testing::AssertionFailure()
              << "result " << r << " is " << found[r].type().str() << ", not " << wanted[r].type().str();
+    const double tolerance = found[r].dtype() == ir::DType::BF16 ? 0x1p-6 : 1e-3;
     for (int64_t i = 0, count = found[r].size(); i < count; ++i) {
       const double x = found[r].floatAt(i), y = wanted[r].floatAt(i);
       const bool isClose = x == y || (std::isnan(x) && std::isnan(y)) ||
-                           (std::isfinite(y) && std::abs(x - y) <= 1e-6 + 1e-3 * std::abs(y));
+                           (std::isfinite(y) && std::abs(x - y) <= 1e-6 + tolerance * std::abs(y));
       if (isFloat(found[r].dtype()) ? !isClose : found[r].integerAt(i) != wanted[r].integerAt(i))
         return testing::AssertionFailure()
                << "element " << i << " of result " << r << " is " << x << ", not " << y;

@@ -24,7 +24,7 @@ inline ir::Literal integers(std::vector<int64_t> shape, const std::vector<double
 /// 0, 1, 2, … as f32.
 ir::Literal counting(std::vector<int64_t> shape);
 
-/// Equal types, equal integers, and floats within a relative 1e-3, as in ONNX's own tests.
+/// Equal types, equal integers, and floats within a relative 1e-3, or 2^-6 for bf16, as in ONNX's own tests.
 testing::AssertionResult areClose(const Literals& found, const Literals& wanted);
 
 /// Of a graph in ONNX's text format.

@@ -33,6 +33,8 @@ std::string serialize(int opset, const std::string& graph, const Edits& edits) {
 Constant readTensorFile(const std::string& path) {
   ::onnx::TensorProto tensor;
   if (!tensor.ParseFromString(readContents(path))) throw std::invalid_argument(path + " is no tensor");
+  // ONNX 1.12 saved bfloat16 as uint16, which Kiln has not otherwise.
+  if (tensor.data_type() == ::onnx::TensorProto::UINT16) tensor.set_data_type(::onnx::TensorProto::BFLOAT16);
   return TensorReader(path).take(tensor);
 }
 

@@ -89,7 +89,8 @@ Results attentionOp(Call& n) {
   const Tensor weights = where(isBlind, 0, softmax(n.b, where(isBlind, 0, scores), {3}));
   const Arrays stages{products, capped, scores, weights};
   const int shown = normalizeAxis(n.b, n.integer("qk_matmul_output_mode", 0), stages.size());
-  return {likeFirstInput(n, mixed(weights, values)), keys, values, stages[shown]};
+  return {likeFirstInput(n, mixed(weights, values)), keys, n.declareOutput(2, values, n.declaredInput(2)),
+          stages[shown]};
 }
 
 /// Graphs may change the scores and the probabilities.

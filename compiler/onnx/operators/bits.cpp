@@ -26,8 +26,16 @@ Results bitShiftOp(Call& n) {
   return where(isWithin & (count < 63), shifted, where(x < 0, -1, 0)).as(dtype);
 }
 
+/// The IR cannot reinterpret a float.
+Results bitCastOp(Call& n) {
+  const DType from = n[0].dtype(), to = n.toDType(n.integer("to"));
+  if (from != to && (isFloat(from) || isFloat(to) || bytesOf(from) != bytesOf(to)))
+    throw n.b.error("Kiln has BitCast only between bools and integers of one width");
+  return n[0].as(to);
+}
+
 }  // namespace
 
-Operators bitOperators() { return {{"BitShift", bitShiftOp}}; }
+Operators bitOperators() { return {{"BitCast", bitCastOp}, {"BitShift", bitShiftOp}}; }
 
 }  // namespace kiln::onnx

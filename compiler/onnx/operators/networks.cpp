@@ -129,7 +129,7 @@ struct Standardized {
 };
 
 Standardized standardize(Call& n, const Tensor& x, const Axes& axes) {
-  n.ignore({"stash_type"});  // Kiln has no type that is too narrow for these sums.
+  n.ignore({"stash_type"});  // No sum is narrower than f32.
   const auto [centred, mean] = centre(x, axes);
   const Tensor variance = meanOver(centred * centred, axes);
   const Tensor inverse = n(rsqrt(n.b, variance + n.number("epsilon", 1e-5)));
@@ -142,10 +142,12 @@ Results batchNormalizationOp(Call& n) {
   if (!n.flag("spatial", true)) throw n.b.error("Kiln has no BatchNormalization with spatial=0");
   if (n.flag("training_mode")) {
     const Standardized batch = standardize(n, x, ir::otherAxes({1}, x.rank()));
-    const auto running = [&](const Tensor& old, const Tensor& now) {
-      return old * momentum + now.as(old.dtype()).reshaped(old.shape()) * (1 - momentum);
+    const auto running = [&](int output, const Tensor& now) {
+      const Tensor old = n[output + 2],
+                   blend = old * momentum + now.as(old.dtype()).reshaped(old.shape()) * (1 - momentum);
+      return n.declareOutput(output, blend, n.declaredInput(output + 2));
     };
-    return {batch.value * scale + shift, running(n[3], batch.mean), running(n[4], batch.variance)};
+    return {batch.value * scale + shift, running(1, batch.mean), running(2, batch.variance)};
   }
   // The statistics were measured, and fine-tuning must leave them alone.
   const Tensor mean = perChannel(n(stopGradient(n.b, n[3])), x),
@@ -174,14 +176,16 @@ Results layerNormalizationOp(Call& n) {
   const Tensor scaled = x.value * n.broadcastInput(1, n[0]);
   const DType stash =
       n.wantsOutput(1) || n.wantsOutput(2) ? n.toDType(n.integer("stash_type", 1)) : n[0].dtype();
-  return {n.has(2) ? scaled + n.broadcastInput(2, n[0]) : scaled, x.mean.as(stash),
-          x.inverseDeviation.as(stash)};
+  return {n.has(2) ? scaled + n.broadcastInput(2, n[0]) : scaled, n.declareOutput(1, x.mean, stash),
+          n.declareOutput(2, x.inverseDeviation, stash)};
 }
 
 Results rmsNormalizationOp(Call& n) {
   n.ignore({"stash_type"});
   const Tensor x = n[0], power = meanOver(x * x, ir::axisRange(n.axis(-1, x.rank()), x.rank()));
-  return (x * rsqrt(n.b, power + n.number("epsilon", 1e-5))).as(n[1].dtype()) * n.broadcastInput(1, x);
+  const Tensor y =
+      (x * rsqrt(n.b, power + n.number("epsilon", 1e-5))).as(n[1].dtype()) * n.broadcastInput(1, x);
+  return n.declareOutput(0, y, n.declaredInput(1));
 }
 
 Results meanVarianceNormalizationOp(Call& n) {

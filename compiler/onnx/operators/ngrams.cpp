@@ -90,8 +90,11 @@ Results tfIdfVectorizerOp(Call& n) {
   }
   const std::string mode = n.choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == "IDF") counts = map(Op::Minimum, counts, 1);
-  if (const Numbers weights = n.numbers("weights"); mode != "TF" && !weights.empty())
-    counts = counts * n.table(weights, DType::F32).fitted({width});
+  if (const Numbers weights = n.numbers("weights"); mode != "TF" && !weights.empty()) {
+    const Array ofGrams = n.table(weights, DType::F32).fitted({std::ssize(indexes)});
+    counts = counts * write(n.b, numpy::zeros(n.b, {width}, {DType::F32}), {n.table(indexes)}, ofGrams,
+                            ir::Write::Set);
+  }
   return n[0].rank() == 1 ? counts.at(0) : counts;
 }
 

@@ -66,8 +66,7 @@ Results dropoutOp(Call& n) {
     return {x, n.opset < 10 ? mask.as(x.dtype()) : mask};
   }
   const Tensor rate = where(trains, ratio, 0).as(x.dtype());
-  n.b.check((rate >= 0) & (rate < 1), "the ratio of Dropout must be at least 0 and below 1, but is {}",
-            {rate});
+  n.b.check((rate >= 0) & (rate < 1), "the ratio of Dropout must be at least 0 and below 1", {});
   const Tensor isKept = rate <= randomUniform(n.b, keyOf(n), x.shape(), drawnIn(x.dtype()));
   return {where(isKept, x * (1 / (1 - rate)), 0), isKept};
 }

@@ -38,7 +38,7 @@ Tensor poolGrid(Call& n, const Integers& bins, const std::vector<Tensor>& counts
   const DType dtype = n[0].dtype();
   const Tensor count = counts[0] * counts[1];
   n.b.check(count <= most, "a bin of a region needs {} samples, but the limit for this image is {}",
-            {count, Array::ofSize(most)});
+            {count.as(DType::I64), Array::ofSize(most)});
   const Tensor columns = map(Op::Maximum, counts[1], 1).as(DType::I64);
   const auto step = [&](const Array& index, const Arrays& pooled, const Arrays&) {
     const Tensor next = take(

@@ -123,16 +123,4 @@ Arrays slidingMaxima(const Tensor& x, const std::optional<Tensor>& companion, co
   return best;
 }
 
-Tensor convolve(Call& n, const Tensor& x, const Tensor& filter) {
-  if (filter.rank() != n.withLeastRank(0, 3).rank())
-    throw n.b.error("a filter for {} must have its rank, but is {}", x.str(), filter.str());
-  Windows w(n, spaceAxesOf(filter));
-  w.applyAutomaticPadding();
-  w.absorbEvenPadding(false);
-  const int64_t groups = n.integer("group", 1);
-  Shape shape = x.shape();
-  shape[1] = filter.extent(1) * groups;
-  return slidingProducts(padSpace(x.fitted(shape), w.widths, 0), filter, w.sliding, groups);
-}
-
 }  // namespace kiln::onnx

@@ -14,7 +14,4 @@ Tensor slidingMeans(const Tensor& x, const Integers& window, const numpy::Slidin
 Arrays slidingMaxima(const Tensor& x, const std::optional<Tensor>& companion, const Integers& window,
                      const numpy::Sliding& sliding);
 
-/// The convolution that a node's attributes describe. `x` has the shape of its first input.
-Tensor convolve(Call& n, const Tensor& x, const Tensor& filter);
-
 }  // namespace kiln::onnx

@@ -70,8 +70,10 @@ Results linearAttentionOp(Call& n) {
       n.b, steps, {stateOrZeros(n, 3, {batch, stateHeads, features, values.extent(3)})}, sequences, step);
   const Tensor y = n(all.outputs[0]).withAxisMoved(0, 1).reshaped({batch, steps, heads * values.extent(3)});
   const double scale = n.number("scale", 0);
-  return {scale == 0 ? y / map(Op::Sqrt, n(Array::ofSize(features))) : y * scale, all.carries[0],
-          n(all.outputs[1]).withAxisMoved(0, 1)};
+  const DType kept = n.declaredInput(n.has(3) ? 3 : 0);
+  return {scale == 0 ? y / map(Op::Sqrt, n(Array::ofSize(features))) : y * scale,
+          n.declareOutput(1, n(all.carries[0]), kept),
+          n.declareOutput(2, n(all.outputs[1]).withAxisMoved(0, 1), kept)};
 }
 
 }  // namespace

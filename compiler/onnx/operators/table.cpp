@@ -7,16 +7,23 @@ namespace {
 
 constexpr std::string_view kShapedByData[] = {"Compress", "NonMaxSuppression", "NonZero", "Unique"};
 
+constexpr std::string_view kMovingOperators[] = {
+    "CenterCropPad",  "Concat",       "DepthToSpace", "Expand",  "Flatten",       "Gather",
+    "GatherElements", "GatherND",     "Identity",     "Pad",     "Reshape",       "ReverseSequence",
+    "Slice",          "SpaceToDepth", "Split",        "Squeeze", "TensorScatter", "Tile",
+    "Transpose",      "Trilu",        "Unsqueeze",    "Where"};
+
 const std::map<std::string_view, Operator>& operatorsByName() {
   static const std::map<std::string_view, Operator> table = [] {
     std::map<std::string_view, Operator> all;
     for (const auto family :
-         {attentionOperators,   bitOperators,           classicalOperators, controlOperators,
-          elementwiseOperators, indexingOperators,      makingOperators,    networkOperators,
-          ngramOperators,       optimizerOperators,     randomOperators,    recurrentOperators,
-          reductionOperators,   regionOperators,        resizeOperators,    samplingOperators,
-          sequenceOperators,    shapingOperators,       signalOperators,    sliceOperators,
-          statefulOperators,    supportVectorOperators, treeOperators,      windowOperators})
+         {attentionOperators,      bitOperators,      classicalOperators,      controlOperators,
+          elementwiseOperators,    indexingOperators, integerProductOperators, makingOperators,
+          networkOperators,        ngramOperators,    optimizerOperators,      quantizationOperators,
+          quantizedLayerOperators, randomOperators,   recurrentOperators,      reductionOperators,
+          regionOperators,         resizeOperators,   samplingOperators,       sequenceOperators,
+          shapingOperators,        signalOperators,   sliceOperators,          statefulOperators,
+          supportVectorOperators,  treeOperators,     windowOperators})
       for (const Operator& row : family()) all.emplace(row.name, row);
     return all;
   }();
@@ -35,6 +42,8 @@ std::vector<std::string_view> operatorNames() {
   for (const auto& [name, row] : operatorsByName()) names.push_back(name);
   return names;
 }
+
+bool onlyMovesElements(std::string_view name) { return std::ranges::count(kMovingOperators, name) > 0; }
 
 std::string describeUnknownOperator(std::string_view name) {
   const bool isShapedByData = std::ranges::count(kShapedByData, name) > 0;

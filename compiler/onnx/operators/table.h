@@ -17,6 +17,7 @@ struct Operator {
   std::string_view name;
   Results (*translate)(Call&);
   std::vector<int> staticInputs = {};  // The places of those that must be known while compiling.
+  std::vector<int> codeInputs = {};    // The places of those that are quantized.
 };
 
 using Operators = std::vector<Operator>;
@@ -28,10 +29,13 @@ Operators classicalOperators();
 Operators controlOperators();
 Operators elementwiseOperators();
 Operators indexingOperators();
+Operators integerProductOperators();
 Operators makingOperators();
 Operators networkOperators();
 Operators ngramOperators();
 Operators optimizerOperators();
+Operators quantizationOperators();
+Operators quantizedLayerOperators();
 Operators randomOperators();
 Operators recurrentOperators();
 Operators reductionOperators();
@@ -50,6 +54,8 @@ Operators windowOperators();
 const Operator* findOperator(std::string_view name);
 /// In alphabetical order.
 std::vector<std::string_view> operatorNames();
+/// Whether all the floats in its results are elements of its inputs.
+bool onlyMovesElements(std::string_view name);
 std::string describeUnknownOperator(std::string_view name);
 
 /// A later opset might change what an operator means.

@@ -12,12 +12,21 @@ namespace {
 
 Tensor withBias(Call& n, const Tensor& y) { return n.has(2) ? y + n[2].alignedWith(y, 1) : y; }
 
-Results convOp(Call& n) { return withBias(n, convolve(n, n[0], n[1])); }
+Results convOp(Call& n) {
+  const Tensor filter = n.withRank(1, n.withLeastRank(0, 3).rank());
+  Windows w(n, spaceAxesOf(filter));
+  w.applyAutomaticPadding();
+  w.absorbEvenPadding(false);
+  const int64_t groups = n.integer("group", 1);
+  const Tensor x = n[0].fitted(imageShape(n[0].extent(0), filter.extent(1) * groups, spaceAxesOf(n[0])));
+  return withBias(n, slidingProducts(padSpace(x, w.widths, 0), filter, w.sliding, groups));
+}
 
 Results convTransposeOp(Call& n) {
   const Tensor filter = n.withRank(1, n.withLeastRank(0, 3).rank());
   Windows w(n, spaceAxesOf(filter));
-  const Tensor full = slidingTransposedProducts(n[0], filter, w.sliding, n.integer("group", 1));
+  const Tensor x = n[0].fitted(imageShape(n[0].extent(0), filter.extent(0), spaceAxesOf(n[0])));
+  const Tensor full = slidingTransposedProducts(x, filter, w.sliding, n.integer("group", 1));
   const Integers extra = w.setting("output_padding", w.rank(), 0);
   const Integers wanted = w.setting("output_shape", w.rank(), 0);
   for (int axis = 0; axis < w.rank(); ++axis) {

@@ -1,0 +1,142 @@
+// Products and convolutions of 8-bit codes, which are summed exactly in i32.
+
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/shaping.h"
+#include "compiler/onnx/operators/quantization.h"
+#include "compiler/onnx/operators/window_geometry.h"
+
+namespace kiln::onnx {
+namespace {
+
+struct Factor {
+  Tensor codes;
+  std::optional<Tensor> zero;  // One, or one for each row of the left factor or column of the right.
+};
+
+Factor factorAt(Call& n, int place, int zeroPlace) { return {bytesAt(n, place), zeroPointAt(n, zeroPlace)}; }
+
+/// The codes are multiplied as they are, so that the product reads bytes, and the zero points are taken out
+/// afterwards: (A - a)(B - b) = A B - a colsum(B) - (rowsum(A) - K a) b.
+Tensor integerProduct(Call& n, const Factor& left, const Factor& right) {
+  const bool isRow = left.codes.rank() == 1, isColumn = right.codes.rank() == 1;
+  const Tensor x = (isRow ? left.codes.withNewAxis(0) : left.codes).as(DType::I32);
+  const Tensor y = (isColumn ? right.codes.withNewAxis(1) : right.codes).as(DType::I32);
+  Tensor product = n.resultOf("MatMul", {x, y});
+  const auto stretched = [&](const Tensor& term) { return n.broadcaster.stretch(term, product.shape()); };
+  const auto total = [&](const Tensor& matrices, int back) {
+    return stretched(sumOver(matrices, {matrices.rank() - back}).as(DType::I32));
+  };
+  std::optional<Tensor> leftZero;
+  if (left.zero) {
+    leftZero = stretched(spreadOver(left.zero->as(DType::I32), x, -2));
+    product = product - *leftZero * total(y, 2);
+  }
+  if (right.zero)
+    product = product - (leftZero ? total(x, 1) - *leftZero * x.extent(-1) : total(x, 1)) *
+                            stretched(spreadOver(right.zero->as(DType::I32), y, -1));
+  if (isRow) product = product.at(0, -2);
+  return isColumn ? product.at(0, -1) : product;
+}
+
+Tensor scaledProduct(const Tensor& product, const Tensor& leftScale, const Tensor& rightScale) {
+  return product.as(DType::F32) * (spreadOver(leftScale, product, -2) * spreadOver(rightScale, product, -1));
+}
+
+Results matMulIntegerOp(Call& n) { return integerProduct(n, factorAt(n, 0, 2), factorAt(n, 1, 3)); }
+
+Results matMulIntegerToFloatOp(Call& n) {
+  const Tensor y = scaledProduct(integerProduct(n, factorAt(n, 0, 4), factorAt(n, 1, 5)), n[2], n[3]);
+  return n.has(6) ? y + n[6] : y;
+}
+
+Results dynamicQuantizeMatMulOp(Call& n) {
+  const Quantized x = quantizedByRange(n[0]);
+  const Tensor y = scaledProduct(integerProduct(n, {x.codes, x.zero}, factorAt(n, 1, 3)), x.scale, n[2]);
+  return n.has(4) ? y + n[4] : y;
+}
+
+Results qLinearMatMulOp(Call& n) {
+  const Tensor product = integerProduct(n, factorAt(n, 0, 2), factorAt(n, 3, 5));
+  const Tensor ratio =
+      spreadOver(n[1], product, -2) * spreadOver(n[4], product, -1) / spreadOver(n[6], product, -2);
+  return roundedToCodes(n, product.as(DType::F32) * ratio, 7, n[0].dtype());
+}
+
+/// Without a scale for the result, it gives floats.
+Results qGemmOp(Call& n) {
+  const auto oriented = [&](int place, std::string_view flag) {
+    Factor factor = factorAt(n, place, place + 2);
+    if (n.withRank(place, 2); n.flag(flag)) factor.codes = factor.codes.transposed({1, 0});
+    return factor;
+  };
+  Tensor product = integerProduct(n, oriented(0, "transA"), oriented(3, "transB"));
+  if (n.has(6)) product = product + n.broadcastInput(6, product);
+  const Tensor scale = n.number("alpha", 1) * n[1].reshaped({}) * spreadOver(n[4], product, -1);
+  if (!n.has(7)) return product.as(DType::F32) * scale;
+  return roundedToCodes(n, product.as(DType::F32) * (scale / n[7].reshaped({})), 8, n[0].dtype());
+}
+
+/// The elements of all windows, [batch, channel and element, window]. The padding is `zero`.
+Tensor unfolded(const Tensor& image, const Windows& w, const Term& zero) {
+  const Shape output = w.output();
+  const Size batch = image.extent(0);
+  Tensor x = padSpace(image, w.widths, zero);
+  for (int axis = 0; axis < w.rank(); ++axis) {
+    const Tensor element = x.with(numpy::positions(x.builder(), {w.kernel[axis], 1}, 0));
+    const Tensor window = x.with(numpy::positions(x.builder(), {output[axis]}, 0));
+    const Array places = (element * w.sliding.dilation[axis] + window * w.sliding.strides[axis])
+                             .withBounds(numpy::Bounds{0, x.extent(axis + 2) - 1});
+    Shape shape = x.shape();
+    shape[1] = shape[1] * w.kernel[axis], shape[axis + 2] = output[axis];
+    x = x.at(places, axis + 2).withAxisMoved(axis + 2, 2).reshaped(shape);
+  }
+  return x.reshaped({batch, x.extent(1), elementCount(output)});
+}
+
+/// A product of the filters with the unfolded image, since a float convolution would round long sums.
+Tensor integerConvolution(Call& n, const Factor& image, const Factor& filter) {
+  const Tensor& weights = filter.codes;
+  if (weights.rank() != image.codes.rank() || weights.rank() < 3)
+    throw n.b.error("{} cannot be convolved with {}", image.codes.str(), weights.str());
+  Windows w(n, spaceAxesOf(weights));
+  w.applyAutomaticPadding();
+  const int64_t groups = n.integer("group", 1);
+  if (groups < 1) throw n.b.error("`group` must be at least 1, but is {}", groups);
+  const Size batch = image.codes.extent(0), filters = floorDiv(weights.extent(0), groups),
+             inner = weights.extent(1) * elementCount(w.kernel);
+  const Tensor x =
+      image.codes.fitted(imageShape(batch, weights.extent(1) * groups, spaceAxesOf(image.codes)));
+  const std::optional<Tensor> zero = image.zero ? std::optional(image.zero->reshaped({})) : std::nullopt;
+  const Tensor columns =
+      unfolded(x, w, zero ? Term(*zero) : 0).reshaped({batch, groups, inner, elementCount(w.output())});
+  Factor rows{weights.reshaped({groups, filters, inner}), filter.zero};
+  if (rows.zero && elementCount(rows.zero->shape()) != 1)
+    rows.zero = rows.zero->reshaped({groups, filters, 1});
+  return integerProduct(n, rows, {columns, zero}).reshaped(imageShape(batch, weights.extent(0), w.output()));
+}
+
+Results convIntegerOp(Call& n) { return integerConvolution(n, factorAt(n, 0, 2), factorAt(n, 1, 3)); }
+
+/// The result has 8 bits, so sums in f32 are exact enough.
+Results qLinearConvOp(Call& n) {
+  Tensor sums = n.resultOf("Conv", {centred(n, bytesAt(n, 0), 2, 1), centred(n, bytesAt(n, 3), 5, 0)});
+  if (n.has(8)) sums = sums + n[8].as(DType::F32).alignedWith(sums, 1);
+  return roundedToCodes(n, sums * (n[1].reshaped({}) * spreadOver(n[4], sums, 1) / n[6].reshaped({})), 7,
+                        n[0].dtype());
+}
+
+}  // namespace
+
+Operators integerProductOperators() {
+  return {
+      {"ConvInteger", convIntegerOp, {}, {0, 1}},
+      {"MatMulInteger", matMulIntegerOp, {}, {0, 1}},
+      {"QLinearConv", qLinearConvOp, {}, {0, 3, 8}},
+      {"QLinearMatMul", qLinearMatMulOp, {}, {0, 3}},
+      {"com.microsoft.DynamicQuantizeMatMul", dynamicQuantizeMatMulOp, {}, {1}},
+      {"com.microsoft.MatMulIntegerToFloat", matMulIntegerToFloatOp, {}, {0, 1}},
+      {"com.microsoft.QGemm", qGemmOp, {}, {0, 3, 6}},
+  };
+}
+
+}  // namespace kiln::onnx

@@ -1,0 +1,144 @@
+#include "compiler/onnx/operators/quantization.h"
+
+#include <algorithm>
+
+#include "compiler/ir/walk.h"
+#include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/making.h"
+#include "compiler/numpy/shaping.h"
+#include "compiler/onnx/codes.h"
+
+namespace kiln::onnx {
+namespace {
+
+/// Which elements share a scale and a zero point: all, those at one place along an axis, or a block along it.
+class Granularity {
+ public:
+  Granularity(Call& n, const Tensor& x)
+      : x_(x), axis_(n.integer("axis", 1)), block_(n.integer("block_size", 0)) {
+    if (block_ < 0) throw n.b.error("`block_size` cannot be {}", block_);
+  }
+
+  Tensor spread(const Tensor& parameter) const {
+    numpy::Builder& b = x_.builder();
+    if (elementCount(parameter.shape()) == 1) return parameter.reshaped({});
+    const int axis = normalizeAxis(b, x_.rank() == 1 ? 0 : axis_, x_.rank());
+    if (block_ == 0) return parameter.fitted({x_.extent(axis)}).alignedWith(x_, axis);
+    Shape blocks = x_.shape();
+    blocks[axis] = ceilDiv(blocks[axis], block_);
+    return x_.with(repeat(b, parameter.fitted(blocks), block_, axis)).part(axis, 0, x_.extent(axis));
+  }
+
+ private:
+  Tensor x_;
+  int64_t axis_;
+  int64_t block_;
+};
+
+Tensor withinRange(const Tensor& codes, const CodeType& type) {
+  return clamp(codes, type.lowest(), type.highest()).as(dtypeHolding(type));
+}
+
+Results quantizeLinearOp(Call& n) {
+  n.ignore({"saturate",
+            "precision"});  // The first concerns 8-bit floats, and the division is never narrower than f32.
+  const Tensor x = n[0].as(DType::F32);
+  const Granularity granularity(n, x);
+  int64_t elementType = n.integer("output_dtype", 0);
+  if (const Operand zero = n.operand(2); n.has(2)) {
+    const int64_t given =
+        std::holds_alternative<Codes>(zero) ? std::get<Codes>(zero).elementType : elementTypeOf(n[2].dtype());
+    if (elementType != 0 && elementType != given)
+      throw n.b.error("`output_dtype` is not the type of the zero point");
+    elementType = given;
+  }
+  const std::optional<CodeType> type = codeTypeOf(elementType == 0 ? elementTypeOf(DType::U8) : elementType);
+  if (!type) throw n.b.error("Kiln cannot quantize to {}", nameOfElementType(elementType));
+  Tensor codes = map(Op::Round, x / granularity.spread(n[1].as(DType::F32)));
+  if (const std::optional<Tensor> zero = zeroPointAt(n, 2))
+    codes = codes + granularity.spread(zero->as(DType::F32));
+  const Array result = withinRange(codes, *type);
+  return {type->bits == 8 ? Operand(result) : Codes{result, elementType}};
+}
+
+Results dequantizeLinearOp(Call& n) {
+  Tensor x = codesAt(n, 0).as(DType::F32);
+  const Granularity granularity(n, x);
+  if (const std::optional<Tensor> zero = zeroPointAt(n, 2)) x = x - granularity.spread(zero->as(DType::F32));
+  const Tensor y = x * granularity.spread(n[1].as(DType::F32));
+  return n.integer("output_dtype", 0) == 0 ? y : n.declareOutput(0, y, n.dtype("output_dtype", DType::F32));
+}
+
+Results dynamicQuantizeLinearOp(Call& n) {
+  const auto [codes, scale, zero] = quantizedByRange(n[0]);
+  return {codes, scale, zero};
+}
+
+}  // namespace
+
+Tensor codesAt(Call& n, int place) {
+  const Operand operand = n.operand(place);
+  if (const auto* codes = std::get_if<Codes>(&operand)) return n(codes->values);
+  if (!isInteger(n[place].dtype()))
+    throw n.b.error("quantized values are integers, but these are {}", n[place].str());
+  return n[place];
+}
+
+Tensor bytesAt(Call& n, int place) {
+  Tensor x = n[place];
+  if (x.dtype() != DType::U8 && x.dtype() != DType::I8)
+    throw n.b.error("{} takes uint8 or int8, but is given {}", n.op(), x.str());
+  return x;
+}
+
+std::optional<Tensor> zeroPointAt(Call& n, int place) {
+  if (!n.has(place)) return std::nullopt;
+  const Tensor zero = codesAt(n, place);
+  const ir::Node* written = ir::behindViews(zero.value())->producerIf(Op::Constant);
+  const std::optional<ir::Literal> known = written ? written->get<ir::Literal>() : n.b.constantOf(zero);
+  return known && isAllZeros(*known) ? std::nullopt : std::optional(zero);
+}
+
+Tensor spreadOver(const Tensor& parameter, const Tensor& x, int axis) {
+  if (elementCount(parameter.shape()) == 1) return parameter.reshaped({});
+  return parameter.rank() == 1 ? parameter.alignedWith(x, axis) : parameter;
+}
+
+Tensor centred(Call& n, const Tensor& x, int zeroPlace, int axis) {
+  const std::optional<Tensor> zero = zeroPointAt(n, zeroPlace);
+  return zero ? x.as(DType::F32) - spreadOver(zero->as(DType::F32), x, axis) : x.as(DType::F32);
+}
+
+Tensor roundedToCodes(Call& n, const Tensor& steps, int zeroPlace, DType otherwise) {
+  const std::optional<Tensor> zero = zeroPointAt(n, zeroPlace);
+  const Tensor whole = map(Op::Round, steps);
+  return saturated(zero ? whole + spreadOver(zero->as(DType::F32), steps, -2) : whole,
+                   n.has(zeroPlace) ? bytesAt(n, zeroPlace).dtype() : otherwise);
+}
+
+Quantized quantizedByRange(const Tensor& x) {
+  constexpr double kSteps = 255;
+  const Tensor fixed = x.with(stopGradient(x.builder(), x)).as(DType::F32);
+  const auto extreme = [&](ir::Combiner combiner) {
+    return x.rank() == 0
+               ? fixed
+               : x.with(Array(x.builder().reduce(fixed.value(), combiner, ir::axisRange(0, x.rank()))));
+  };
+  const Tensor low = map(Op::Minimum, extreme(ir::Combiner::Min), 0),
+               high = map(Op::Maximum, extreme(ir::Combiner::Max), 0);
+  const Tensor scale = where(equal(low, high), 1, (high - low) / kSteps);
+  const Tensor zero = map(Op::Round, clamp(-low / scale, 0, kSteps));
+  return {saturated(map(Op::Round, fixed / scale) + zero, DType::U8), scale, zero.as(DType::U8)};
+}
+
+Operators quantizationOperators() {
+  return {
+      {"DequantizeLinear", dequantizeLinearOp, {}, {0}},
+      {"DynamicQuantizeLinear", dynamicQuantizeLinearOp},
+      {"QuantizeLinear", quantizeLinearOp},
+      {"com.microsoft.DequantizeLinear", dequantizeLinearOp, {}, {0}},
+      {"com.microsoft.QuantizeLinear", quantizeLinearOp},
+  };
+}
+
+}  // namespace kiln::onnx
