@@ -69,7 +69,7 @@ double largestOf(const Literal& tensor) {
 double toleranceOf(const ir::Function& function) {
   bool hasSingles = false;
   forEachNode(*function.body, [&](const ir::Node& node) {
-    for (const ir::Value* result : node.results) hasSingles |= result->dtype() == DType::F32;
+    for (const ir::Value* result : node.results) hasSingles |= isSingle(result->dtype());
   });
   return hasSingles ? kSingleTolerance : kDoubleTolerance;
 }

@@ -20,6 +20,7 @@ Draft::Draft(uint64_t seed) : Choices(seed, "program"), program{.seed = seed} {
   real = percent(70) ? DType::F64 : DType::F32;
   isSmooth = real == DType::F64 && percent(60);
   isLarge = percent(6);
+  if (real == DType::F32 && percent(30)) real = among({DType::F16, DType::BF16});
   chooseSizes();
 }
 
@@ -84,7 +85,7 @@ Type Draft::anyType() {
   if (percent(45)) {
     if (const auto model = find([](const Variable& v) { return isFloat(v.type.dtype); })) return model->type;
   }
-  return {percent(88) ? real : among({DType::I64, DType::I64, DType::I32, DType::U8, DType::Bool}),
+  return {percent(88) ? real : among({DType::I64, DType::I64, DType::I32, DType::U8, DType::I8, DType::Bool}),
           anyShape()};
 }
 

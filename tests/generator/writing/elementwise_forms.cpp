@@ -78,8 +78,9 @@ std::optional<Code> selection(const Request& r) {
 }
 
 std::optional<Code> conversion(const Request& r) {
-  const DType from = r.draft.among({DType::Bool, DType::U8, DType::I32, DType::I64, DType::F32, DType::F64});
-  if (r.dtype == DType::Bool || (r.draft.isSmooth && from == DType::F32)) return std::nullopt;
+  const DType from = r.draft.among({DType::Bool, DType::U8, DType::I8, DType::I32, DType::I64, DType::F16,
+                                    DType::BF16, DType::F32, DType::F64});
+  if (r.dtype == DType::Bool || (r.draft.isSmooth && isSingle(from))) return std::nullopt;
   const char* pattern = isFloat(from) && !isFloat(r.dtype)    ? "$(3.7 * $ + 0.137)"
                         : isInteger(from) && isFloat(r.dtype) ? "$($ % 3)"
                                                               : "$($)";
