@@ -31,7 +31,7 @@
 #include "compiler/passes/spread_names.h"
 #include "compiler/passes/stabilize.h"
 #include "compiler/passes/unroll_directions.h"
-#include "compiler/passes/widen_at_reductions.h"
+#include "compiler/passes/widen_at_readers.h"
 #include "compiler/schedule/cpu/pack_operands.h"
 #include "compiler/schedule/cpu/skip_masked.h"
 #include "compiler/schedule/cuda/convolve_by_products.h"
@@ -107,6 +107,7 @@ constexpr Pass kPipeline[] = {
     {"save-intermediates", tapes::saveIntermediates, Optimizing},
     {"lower-powers", passes::lowerPowers, Optimizing},
     {"contract", passes::contract, Optimizing},
+    {"widen-at-readers", passes::widenAtReaders, Optimizing},
     {"note-work", analysis::noteWork},
     {"tile-broadcasts", tiling::tileBroadcasts, Optimizing},
     {"tile-rows", tiling::tileRows, Optimizing},
@@ -129,7 +130,7 @@ constexpr Pass kPipeline[] = {
     {"hoist-expanded", passes::hoistInvariants, Optimizing},
     {"contract-accumulations", passes::contractAccumulations, Optimizing},
     {"fuse-borders", passes::fuseBorders, Optimizing, TargetKind::Cpu},
-    {"widen-at-reductions", passes::widenAtReductions, Optimizing},
+    {"widen-again", passes::widenAtReaders, Optimizing},
     {"replay-stretches", schedule::replayStretches, Optimizing},
     {"remove-barriers", passes::removeBarriers},
     {"order-updates", passes::orderUpdates, Optimizing},

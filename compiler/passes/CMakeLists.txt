@@ -46,5 +46,5 @@ kiln_add_library(passes
     stabilize/tails.cpp
     unroll_directions.cpp
     variants.cpp
-    widen_at_reductions.cpp
+    widen_at_readers.cpp
   DEPENDS kiln_analysis kiln_interpreter)

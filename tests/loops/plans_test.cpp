@@ -114,6 +114,27 @@ TEST(Pairs, ThatAreComparedWithAnEarlierPhasesMaximumAreNotComputedAgain) {
   EXPECT_GE(model.at({1000, 1000}).report.min_workspace_bytes, 4 * 1000 * 1000);
 }
 
+class NarrowTables : public testing::TestWithParam<const char*> {};
+
+TEST_P(NarrowTables, AreNeverStoredWide) {
+  const std::string text = fmt::format(R"(dim N
+    export fn f(halves: bf16[N, 40], codes: i8[N, 40], scales: f32[N], picks: i64[3]) -> (y) {{
+      ids = picks % N
+      {}
+    }})",
+                                       GetParam());
+  // A wide table would take 153 MiB.
+  for (const char* target : {"cpu", "cuda"})
+    EXPECT_LT(Planned(text, target).at({1'000'000}).report.min_workspace_bytes, 16 * kMebibytes) << target;
+  expectResultsKept(text, {{{"N", 3}}, {{"N", 70}}});
+}
+
+INSTANTIATE_TEST_SUITE_P(Plans, NarrowTables,
+                         testing::Values("return f32(var(halves))", "return f32(halves)[ids]",
+                                         "return ((f32(codes) - 3) * scales[:, None])[ids]",
+                                         "wide = f32(halves); return wide[1:3] + wide.T[:, ids[0]]",
+                                         "x = f32(codes) / 255; return mean(square(x - mean(x, 0)))"));
+
 TEST(Pairs, WithExtremesAlongBothAxesAreNeverStored) {
   const std::string text = R"(dim N, M
     export fn f(a: f64[N, 3], b: f64[M, 3]) -> (cost, da, db) {
