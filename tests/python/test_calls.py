@@ -99,6 +99,20 @@ def test_results_are_none_bare_or_a_named_tuple(model: kiln.Model) -> None:
     assert pickle.loads(pickle.dumps(results)).class_ == results.class_
 
 
+def test_narrow_dtypes_keep_their_type_but_bf16_comes_as_float32() -> None:
+    model = kiln.compile("""
+        state last: bf16[2]
+        export fn f(a: f16[2], b: bf16[2], c: i8) -> (half, brain, small) {
+          update last = b
+          return 2 * a, 2 * b, -c
+        }""")
+    half, brain, small = model.f(np.float16([0.5, 3]), [257.0, -1.5], 7)
+    np.testing.assert_array_equal(half, np.float16([1, 6]), strict=True)
+    np.testing.assert_array_equal(brain, np.float32([512, -3]), strict=True)
+    np.testing.assert_array_equal(small, np.int8(-7), strict=True)
+    np.testing.assert_array_equal(model.state["last"], np.float32([256, -1.5]), strict=True)
+
+
 def test_results_and_entries_outlive_the_model() -> None:
     double = kiln.compile(TEXT).double
     gc.collect()

@@ -48,6 +48,18 @@ TEST_F(TensorFile, NpyEncodingsAndOrders) {
   EXPECT_EQ(read("x.npy", npy("|b1", "(2,)", "\0\7"s), DType::Bool), "bool[2] false true");
 }
 
+TEST_F(TensorFile, NarrowDTypesRoundFloatsAndRefuseWhatDoesNotFit) {
+  const std::string floats = npy("<f4", "(3,)", bytesOf({0.1F, -257.0F, 1e5F}));
+  EXPECT_EQ(read("x.npy", floats, DType::BF16), "bf16[3] 0.100097656 -256 99840");
+  EXPECT_EQ(read("x.npy", floats, DType::F16), "x.npy: the value 100000 at [2] is too large for f16");
+  EXPECT_EQ(read("x.csv", "1.5\n-2\n", DType::F16), "f16[2, 1] 1.5 -2");
+  const std::string integers = npy("<i4", "(2,)", bytesOf({-128, 257}));
+  EXPECT_EQ(read("x.npy", integers, DType::F16), "f16[2] -128 257");
+  EXPECT_THAT(read("x.npy", integers, DType::BF16), HasSubstr("257 at [1] cannot be held exactly as bf16"));
+  EXPECT_THAT(read("x.npy", integers, DType::I8), HasSubstr("257 at [1] cannot be held exactly as i8"));
+  EXPECT_THAT(read("x.npy", npy("<V2", "(1,)", "ab"), DType::BF16), HasSubstr("as happens to bfloat16"));
+}
+
 TEST_F(TensorFile, InexactConversionsNameThePlaceAndTheValue) {
   EXPECT_EQ(read("x.npy", npy("<f8", "(2, 2)", bytesOf({0.0, 2.5, 0.0, 0.0}), true), DType::I64),
             "x.npy: the value 2.5 at [1, 0] cannot be held exactly as i64");

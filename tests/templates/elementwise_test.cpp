@@ -28,6 +28,50 @@ template <class F, class Result, class... T>
 constexpr i64 kMin = std::numeric_limits<i64>::min();
 constexpr i64 kMax = std::numeric_limits<i64>::max();
 
+/// The value of a half's bits without their sign, by the definition. That of infinity's comes out as the
+/// power of two at which the half overflows.
+f64 valueOf(u32 bits, int fractionBits) {
+  const int exponent = static_cast<int>(bits >> fractionBits), bias = (1 << (14 - fractionBits)) - 1;
+  const u32 one = 1U << fractionBits;
+  return std::ldexp(bits % one + (exponent > 0 ? one : 0), std::max(exponent, 1) - bias - fractionBits);
+}
+
+template <class Format, class Real>
+bool narrowsTo(u32 bits, Real x) {
+  const Vec<Format, 8> lanes = cast<Format>(splat<8>(opaque(-x)));
+  return cast<Format>(opaque(x)) == bits && lanes[5] == (bits | 0x8000U) &&
+         std::bit_cast<u16>(Half<Format>(x)) == bits;
+}
+
+template <class Format>
+void checkEveryHalf(int fractionBits) {
+  const u32 infinity = 0x7fffU >> fractionBits << fractionBits;
+  const auto widensTo = [](u32 bits, f32 x) {
+    const auto half = opaque(static_cast<Format>(bits));
+    return same(cast<f32>(half), x) && same<f32>(cast<f32>(splat<8>(half))[5], x) &&
+           same<f32>(std::bit_cast<Half<Format>>(half), x);
+  };
+  for (u32 bits = 0; bits < infinity; ++bits) {
+    const f64 value = valueOf(bits, fractionBits), tie = (value + valueOf(bits + 1, fractionBits)) / 2;
+    ASSERT_TRUE(widensTo(bits, value) && widensTo(bits | 0x8000U, -value)) << bits;
+    ASSERT_TRUE(narrowsTo<Format>(bits, f32(value)) && narrowsTo<Format>(bits + bits % 2, f32(tie)) &&
+                narrowsTo<Format>(bits, std::nextafter(f32(tie), 0.0F)) &&
+                narrowsTo<Format>(bits + 1, std::nextafter(f32(tie), kInf<f32>)) &&
+                narrowsTo<Format>(bits, std::nextafter(tie, 0.0)) &&
+                narrowsTo<Format>(bits + 1, std::nextafter(tie, kInf<f64>)))
+        << bits;
+  }
+  EXPECT_TRUE(widensTo(infinity, kInf<f32>) && widensTo(infinity + 1, kNan<f32>));
+  EXPECT_TRUE(narrowsTo<Format>(infinity, kInf<f32>) && narrowsTo<Format>(infinity, 1e300));
+  for (const u32 nan : {0x7f800001U, 0x7fffffffU, 0xffffffffU})
+    EXPECT_GT(cast<Format>(opaque(std::bit_cast<f32>(nan))) & 0x7fffU, infinity);
+}
+
+TEMPLATE_TEST(Elementwise, EveryHalfWidensExactlyAndIsRoundedToTheNearest) {
+  checkEveryHalf<f16>(10);
+  checkEveryHalf<bf16>(7);
+}
+
 TEMPLATE_TEST(Elementwise, CastsSaturate) {
   EXPECT_GIVES(kMax, cast<i64>, 0x1p63);
   EXPECT_GIVES(kMin, cast<i64>, -kInf<f32>);
@@ -38,6 +82,9 @@ TEMPLATE_TEST(Elementwise, CastsSaturate) {
   EXPECT_GIVES(u8{0}, cast<u8>, kNan<f64>);
   EXPECT_GIVES(u8{44}, cast<u8>, 300);
   EXPECT_GIVES(200.0F, cast<f32>, u8{200});
+  EXPECT_GIVES(i8{-128}, cast<i8>, -300.0F);
+  EXPECT_GIVES(i8{127}, cast<i8>, 127.5);
+  EXPECT_GIVES(i8{0}, cast<i8>, kNan<f32>);
 }
 
 TEMPLATE_TEST(Elementwise, DivisionRoundsDownAndNeverTraps) {

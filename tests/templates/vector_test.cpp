@@ -32,7 +32,7 @@ TEMPLATE_TEST(Vector, PartialMovesTouchOnlyTheirElements) {
   for (const i64 count : {-3L, 0L, 1L, 2L, 3L, 4L, 7L, 8L, 13L, 16L, 31L, 32L, 63L, 64L, 256L, 1L << 32}) {
     EXPECT_TRUE((allMoveFirst<f32, 1, 2, 4, 8, 16, 32>(count) && allMoveFirst<f64, 2, 4, 8, 16>(count) &&
                  allMoveFirst<i32, 8>(count) && allMoveFirst<i64, 4>(count) &&
-                 allMoveFirst<u8, 4, 16, 64>(count)))
+                 allMoveFirst<u8, 4, 16, 64>(count) && allMoveFirst<u16, 4, 16, 32>(count)))
         << count;
   }
 }

@@ -9,7 +9,8 @@ import numpy as np
 from workloads import Arrays
 
 ABI_VERSION = 1
-DTYPES = ("bool", "uint8", "int32", "int64", "float32", "float64")
+BF16 = "uint16"  # NumPy has only its bits.
+DTYPES = ("bool", "uint8", "int32", "int64", "float32", "float64", "float16", BF16, "int8")
 
 
 def struct(**fields: Any) -> Any:
@@ -76,7 +77,17 @@ def make_argument(tensor: Any, values: Mapping[str, Any]) -> Any:
     dtype = np.dtype(DTYPES[tensor.dtype])
     if tensor.name.decode() not in values and tensor.default_value:
         return np.frombuffer(c.string_at(tensor.default_value, dtype.itemsize), dtype).reshape(())
-    return np.asarray(values[tensor.name.decode()], dtype, order="C")
+    value = values[tensor.name.decode()]
+    if dtype == BF16:
+        return np.asarray(np.asarray(value, np.float32).view(np.uint32) >> 16, dtype, order="C")
+    return np.asarray(value, dtype, order="C")
+
+
+def widened(result: Any) -> Any:
+    """Halves as float32, and anything else as it is."""
+    if result.dtype == BF16:
+        return np.asarray(result.astype(np.uint32) << 16).view(np.float32)
+    return result.astype(np.float32) if result.dtype == np.float16 else result
 
 
 class BuiltModel:
@@ -133,7 +144,7 @@ class BuiltModel:
 
         def call(_alive: Arrays = arguments) -> Arrays:
             self._require(self._functions.call(*parameters))
-            return results
+            return {name: widened(result) for name, result in results.items()}
 
         return call
 
