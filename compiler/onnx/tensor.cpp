@@ -83,10 +83,14 @@ Tensor truncatedQuotient(const Tensor& x, const Term& y) {
   return where((floor < 0) & notEqual(floor * y, x), floor + 1, floor);
 }
 
+Tensor saturated(const Tensor& x, double low, double high, DType dtype) {
+  return where(x > low, where(x < high, x, high), low).as(dtype);
+}
+
 Tensor saturated(const Tensor& x, DType dtype) {
   const double end = std::ldexp(1, infoOf(dtype).digits);
   const bool isSigned = ir::Literal::ofInteger(dtype, -1).integerAt(0) < 0;
-  return clamp(x, isSigned ? -end : 0, end - 1).as(dtype);
+  return saturated(x, isSigned ? -end : 0, end - 1, dtype);
 }
 
 Tensor sumOver(const Tensor& x, const Axes& axes) {

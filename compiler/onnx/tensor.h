@@ -82,7 +82,9 @@ inline Tensor clamp(const Tensor& x, const Term& low, const Term& high) {
 /// Of integers, rounded towards zero.
 Tensor truncatedQuotient(const Tensor& x, const Term& y);
 
-/// Whole floats as integers, with the nearest that the dtype has for those beyond it.
+/// Whole floats as integers within a range, by default the dtype's. NaN becomes the lowest, as in ONNX
+/// Runtime.
+Tensor saturated(const Tensor& x, double low, double high, DType dtype);
 Tensor saturated(const Tensor& x, DType dtype);
 
 /// These keep the axes, with size 1.

@@ -10,7 +10,8 @@ namespace kiln::onnx {
 
 std::string serialize(int opset, const std::string& graph, const Edits& edits) {
   const std::string text = fmt::format(
-      R"(<ir_version: 10, opset_import: ["": {}, "ai.onnx.ml": 3, "local": 1]> {})", opset, graph);
+      R"(<ir_version: 10, opset_import: ["": {}, "ai.onnx.ml": 3, "com.microsoft": 1, "local": 1]> {})",
+      opset, graph);
   ::onnx::ModelProto model;
   if (const auto status = ::onnx::OnnxParser::Parse(model, text.c_str()); !status.IsOK())
     throw std::invalid_argument(status.ErrorMessage());

@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """Exports small models from PyTorch and scikit-learn, and checks Kiln's results against ONNX Runtime's."""
 
-import itertools
+import copy
 import sys
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ import skl2onnx
 import torch
 import torchvision
 from contenders import BenchmarkError, Kiln
-from onnx_runtime import OnnxRuntime
+from onnx_runtime import TOLERANCE, OnnxRuntime
+from onnxruntime import quantization
 from options import make_parser
 from sklearn import cluster, datasets, ensemble, linear_model, naive_bayes, neighbors, neural_network, svm
 from sklearn.decomposition import PCA
@@ -28,6 +30,9 @@ from torch.nn import functional
 
 # A name, a function that writes the file, and an input for it.
 Export = tuple[str, Callable[[Path], object], Any]
+
+# Rounding may move a code by a step, and later layers spread that.
+NARROW_TOLERANCE = 5e-2
 
 
 def module_of(forward: Callable[[Any, Any], Any], **layers: Any) -> Any:
@@ -97,6 +102,62 @@ def torch_exports() -> Iterator[Export]:
             yield f"{name}, {style}", partial(torch.onnx.export, model.eval(), (x,), **options), x.numpy()
 
 
+def squeeze_and_excite(model: Any, x: Any) -> Any:
+    a = functional.max_pool2d(functional.relu(model.stem(x)), 2)
+    b = functional.leaky_relu(model.depthwise(a))
+    b = b * torch.sigmoid(model.gate(functional.adaptive_avg_pool2d(b, 1))) + a
+    pooled = functional.adaptive_avg_pool2d(functional.avg_pool2d(torch.cat([a, b], 1), 2), 1)
+    return functional.softmax(8 * model.head(pooled.flatten(1)), -1)
+
+
+def write_halved(model: Any, x: Any, path: Path) -> None:
+    torch.onnx.export(copy.deepcopy(model).half().eval(), (x,), path, verbose=False)
+
+
+def write_quantized(model: Any, x: Any, options: dict[str, Any], path: Path) -> None:
+    """Without options, the quantization is dynamic."""
+    torch.onnx.export(model.eval(), (x,), path, dynamo=False, input_names=["x"], dynamic_axes={"x": [0]})
+    if not options:
+        quantization.quantize_dynamic(path, path)
+        return
+    batches = iter([{"x": x.numpy()}])
+    reader = SimpleNamespace(get_next=lambda: next(batches, None))
+    quantization.quantize_static(path, path, reader, **options)
+
+
+def narrow_exports() -> Iterator[Export]:
+    torch.manual_seed(0)
+    cnn = module_of(
+        squeeze_and_excite,
+        stem=nn.Conv2d(3, 32, 3, 2, 1),
+        depthwise=nn.Conv2d(32, 32, 3, padding=1, groups=32),
+        gate=nn.Conv2d(32, 32, 1),
+        head=nn.Linear(64, 10),
+    )
+    encoder = nn.Sequential(nn.TransformerEncoderLayer(32, 4, 64, batch_first=True, activation="gelu"))
+    kinds = quantization.QuantType
+    styles: dict[str, dict[str, Any]] = {"dynamic": {}}
+    for form in quantization.QuantFormat:
+        styles[f"{form.name}, int8"] = {"quant_format": form, "activation_type": kinds.QInt8}
+        styles[f"{form.name}, uint8 per channel"] = {
+            "quant_format": form,
+            "activation_type": kinds.QUInt8,
+            "per_channel": True,
+        }
+    styles["QDQ, uint16 by int4"] = {
+        "activation_type": kinds.QUInt16,
+        "weight_type": kinds.QInt4,
+        "extra_options": {"UseQDQContribOps": True},
+    }
+    for name, model, x in (
+        ("cnn", cnn, torch.randn(2, 3, 32, 32)),
+        ("encoder", encoder, torch.randn(2, 5, 32)),
+    ):
+        yield f"{name}, float16", partial(write_halved, model, x.half()), x.half().numpy()
+        for style, options in styles.items():
+            yield f"{name}, {style}", partial(write_quantized, model, x, options), x.numpy()
+
+
 def sklearn_exports() -> Iterator[Export]:
     x, kinds = datasets.load_iris(return_X_y=True)
     x = x.astype(np.float32)
@@ -127,14 +188,16 @@ def sklearn_exports() -> Iterator[Export]:
             yield f"{name}, {label}", partial(onnx.save, skl2onnx.to_onnx(model.fit(x, target), x[:1])), x
 
 
-def check(command: str, write: Callable[[Path], object], x: Any, threads: int) -> float:
+def check(command: str, write: Callable[[Path], object], x: Any, threads: int, is_narrow: bool) -> float:
     with tempfile.TemporaryDirectory(prefix="kiln-exporters-") as folder:
         path = Path(folder, "model.onnx")
         write(path)
         inputs = {onnx.load(path).graph.input[0].name: x}
         np.savez(Path(folder, "inputs.npz"), **inputs)
         results = Kiln(command, path, Path(folder), threads).results()
-        return OnnxRuntime(path, inputs, threads).largest_difference(results)
+        # Its optimiser changes where a quantized model rounds.
+        peer = OnnxRuntime(path, inputs, threads, optimizes=not is_narrow)
+        return peer.largest_difference(results, NARROW_TOLERANCE if is_narrow else TOLERANCE)
 
 
 def main() -> int:
@@ -142,12 +205,14 @@ def main() -> int:
     warnings.simplefilter("ignore")
     np.random.seed(0)
     status = 0
-    for name, write, x in itertools.chain(torch_exports(), sklearn_exports()):
-        try:
-            print(f"{name}: agrees to {check(options.kiln, write, x, options.threads):.0e}", flush=True)
-        except BenchmarkError as error:
-            print(f"{name}: {error}", flush=True)
-            status = 1
+    for exports in (torch_exports, narrow_exports, sklearn_exports):
+        for name, write, x in exports():
+            try:
+                difference = check(options.kiln, write, x, options.threads, exports is narrow_exports)
+                print(f"{name}: agrees to {difference:.0e}", flush=True)
+            except BenchmarkError as error:
+                print(f"{name}: {error}", flush=True)
+                status = 1
     return status
 
 

@@ -13,12 +13,14 @@ TOLERANCE = 1e-4  # For each element: absolute, or relative where it is above 1.
 
 
 class OnnxRuntime:
-    """A session with every optimisation on. It keeps its memory from call to call, as Kiln does."""
+    """A session with every optimisation on, or none. It keeps its memory from call to call, as Kiln does."""
 
-    def __init__(self, model: Path, inputs: Arrays, threads: int) -> None:
+    def __init__(self, model: Path, inputs: Arrays, threads: int, optimizes: bool = True) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
+        if not optimizes:
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self._session = onnxruntime.InferenceSession(os.fspath(model), options, ["CPUExecutionProvider"])
         self._inputs = inputs
 
@@ -33,7 +35,7 @@ class OnnxRuntime:
     def median_seconds(self, duration: float) -> float:
         return median_seconds(lambda: self._session.run(None, self._inputs), duration)
 
-    def largest_difference(self, results: Arrays) -> float:
+    def largest_difference(self, results: Arrays, tolerance: float = TOLERANCE) -> float:
         """Raises if Kiln's results are not this model's."""
         differences = []
         for name, theirs in self.results().items():
@@ -41,7 +43,7 @@ class OnnxRuntime:
                 raise BenchmarkError(f"Kiln has no `{name}` of the shape {list(theirs.shape)}")
             expected = theirs.astype(float)
             difference = float(np.max(np.abs(results[name] - expected) / np.maximum(np.abs(expected), 1)))
-            if not difference <= TOLERANCE:  # NaN fails too.
+            if not difference <= tolerance:  # NaN fails too.
                 raise BenchmarkError(f"Kiln and ONNX Runtime differ in `{name}` by {difference:.1e}")
             differences.append(difference)
         return max(differences)

@@ -14,10 +14,11 @@ namespace {
 /// Which elements share a scale and a zero point: all, those at one place along an axis, or a block along it.
 class Granularity {
  public:
-  Granularity(Call& n, const Tensor& x)
-      : x_(x), axis_(n.integer("axis", 1)), block_(n.integer("block_size", 0)) {
-    if (block_ < 0) throw n.b.error("`block_size` cannot be {}", block_);
+  Granularity(Tensor x, int64_t axis, int64_t block) : x_(std::move(x)), axis_(axis), block_(block) {
+    if (block < 0) throw x_.builder().error("`block_size` cannot be {}", block);
   }
+  Granularity(Call& n, Tensor x)
+      : Granularity(std::move(x), n.integer("axis", 1), n.integer("block_size", 0)) {}
 
   Tensor spread(const Tensor& parameter) const {
     numpy::Builder& b = x_.builder();
@@ -34,10 +35,6 @@ class Granularity {
   int64_t axis_;
   int64_t block_;
 };
-
-Tensor withinRange(const Tensor& codes, const CodeType& type) {
-  return clamp(codes, type.lowest(), type.highest()).as(dtypeHolding(type));
-}
 
 Results quantizeLinearOp(Call& n) {
   n.ignore({"saturate",
@@ -57,7 +54,7 @@ Results quantizeLinearOp(Call& n) {
   Tensor codes = map(Op::Round, x / granularity.spread(n[1].as(DType::F32)));
   if (const std::optional<Tensor> zero = zeroPointAt(n, 2))
     codes = codes + granularity.spread(zero->as(DType::F32));
-  const Array result = withinRange(codes, *type);
+  const Array result = saturated(codes, type->lowest(), type->highest(), dtypeHolding(*type));
   return {type->bits == 8 ? Operand(result) : Codes{result, elementType}};
 }
 
@@ -67,6 +64,30 @@ Results dequantizeLinearOp(Call& n) {
   if (const std::optional<Tensor> zero = zeroPointAt(n, 2)) x = x - granularity.spread(zero->as(DType::F32));
   const Tensor y = x * granularity.spread(n[1].as(DType::F32));
   return n.integer("output_dtype", 0) == 0 ? y : n.declareOutput(0, y, n.dtype("output_dtype", DType::F32));
+}
+
+/// It gathers before it dequantizes. A table of uint8 may hold narrower codes along its last axis.
+Results gatherBlockQuantizedOp(Call& n) {
+  const Tensor table = codesAt(n, 0), indices = n[1];
+  const int axis = normalizeAxis(n.b, n.integer("gather_axis", 0), table.rank());
+  const int blocked = normalizeAxis(n.b, n.integer("quantize_axis", 1), table.rank());
+  const int64_t bits = n.integer("bits", 4), block = n.integer("block_size", 128);
+  const bool holdsFields = std::holds_alternative<Array>(n.operand(0));
+  if (axis == blocked || block < 1 ||
+      (holdsFields &&
+       (table.dtype() != DType::U8 || axis == table.rank() - 1 || (bits != 2 && bits != 4 && bits != 8))))
+    throw n.b.error(
+        "GatherBlockQuantized needs codes of 2, 4 or 8 bits, and blocks along another axis than it gathers");
+  const auto rows = [&](int place) {
+    const Tensor codes = codesAt(n, place).at(indices, axis);
+    return (holdsFields ? bitFields(codes, static_cast<int>(bits)) : codes).as(DType::F32);
+  };
+  const Tensor x = rows(0), scale = n.withRank(2, table.rank()).at(indices, axis);
+  const Granularity granularity(x, blocked < axis ? blocked : blocked + indices.rank() - 1, block);
+  const Term zero = n.has(3)      ? Term(granularity.spread(rows(3).part(-1, 0, scale.extent(-1))))
+                    : holdsFields ? 1 << (bits - 1)
+                                  : 0;
+  return (x - zero) * granularity.spread(scale);
 }
 
 Results dynamicQuantizeLinearOp(Call& n) {
@@ -137,6 +158,7 @@ Operators quantizationOperators() {
       {"DynamicQuantizeLinear", dynamicQuantizeLinearOp},
       {"QuantizeLinear", quantizeLinearOp},
       {"com.microsoft.DequantizeLinear", dequantizeLinearOp, {}, {0}},
+      {"com.microsoft.GatherBlockQuantized", gatherBlockQuantizedOp, {}, {0, 3}},
       {"com.microsoft.QuantizeLinear", quantizeLinearOp},
   };
 }

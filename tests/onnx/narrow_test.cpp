@@ -1,0 +1,191 @@
+// Models in half precision, and quantized ones.
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <random>
+
+#include "tests/onnx/runner.h"
+#include "tests/onnx/serialized.h"
+
+namespace kiln::onnx {
+namespace {
+
+using ir::DType;
+using testing::HasSubstr;
+
+/// `initializers` are in protobuf's text format, since that of ONNX cannot spell all types.
+ModelSource modelWith(const std::string& graph, const std::vector<std::string>& initializers) {
+  return {"m.onnx", serialize(21, graph,
+                              {.merged = fmt::format("graph {{ initializer {{ {} }} }}",
+                                                     fmt::join(initializers, "} initializer {"))})};
+}
+
+std::vector<std::string> statesOf(const ModelSource& source) {
+  const CompiledModel model(source);
+  std::vector<std::string> states;
+  for (const kiln_state& state : std::span(model.descriptor().states, model.descriptor().state_count))
+    states.push_back(fmt::format("{}: {}", state.name, nameOf(static_cast<DType>(state.dtype))));
+  return states;
+}
+
+ir::Literal randomCodes(DType dtype, std::vector<int64_t> shape) {
+  std::mt19937 generator(shape.size() + shape.back());
+  ir::Literal codes(dtype, std::move(shape));
+  for (int64_t i = 0; i < codes.size(); ++i) codes.setInteger(i, static_cast<int64_t>(generator() % 256));
+  return codes;
+}
+
+TEST(HalfModels, KeepTheirWeightsNarrow) {
+  const ModelSource model = modelWith(
+      "g (float16[N,2] x, int64[1] i) => (float16 y, float16 row) { y = MatMul(x, w) row = Gather(w, i) }",
+      {"name: 'w' data_type: 10 dims: [2, 1] int32_data: [0x3C00, 0xC000]"});
+  expectResults(model, {tensorOf(DType::F16, {1, 2}, {3, 5}), integers({1}, {1})},
+                {tensorOf(DType::F16, {1, 1}, {-7}), tensorOf(DType::F16, {1, 1}, {-2})});
+  EXPECT_THAT(statesOf(model), testing::ElementsAre("w: f16"));
+}
+
+// 300 squared overflows f16.
+TEST(HalfModels, AreNotRoundedBetweenNodes) {
+  expectResults(
+      modelOf(17, R"(g (float16[1,1] x) => (float16 y, bool overflows, float cast) {
+    square = Mul(x, x)
+    moved = Transpose(square)
+    y = Sqrt(moved)
+    overflows = IsInf(moved)
+    cast = Cast<to = 1>(square) })"),
+      {tensorOf(DType::F16, {1, 1}, {300})},
+      {tensorOf(DType::F16, {1, 1}, {300}), tensorOf(DType::Bool, {1, 1}, {1}), floats({1, 1}, {HUGE_VAL})});
+}
+
+TEST(HalfModels, CarryHalvesThroughLoopsAndKeepStatisticsWide) {
+  expectResults(modelOf(17, R"(g (bfloat16[2] h0, bfloat16[T,2] xs) => (bfloat16 y, float mean) {
+    h = Scan(h0, xs) <num_scan_inputs = 1, body = b (bfloat16[2] a, bfloat16[2] x) => (bfloat16[2] s) { s = Add(a, x) }>
+    y, mean = LayerNormalization(h, h0) })"),
+                {tensorOf(DType::BF16, {2}, {1, 2}), tensorOf(DType::BF16, {3, 2}, {1, 2})},
+                {tensorOf(DType::BF16, {2}, {-1, 2}), floats({1}, {6})});
+}
+
+TEST(QuantizedModels, ProductsTakeOutBothZeroPoints) {
+  const int64_t rows = 5, inner = 700, columns = 3;
+  for (const DType dtype : {DType::U8, DType::I8}) {
+    const ir::Literal x = randomCodes(DType::U8, {rows, inner}), w = randomCodes(dtype, {inner, columns});
+    const ir::Literal xZero = randomCodes(DType::U8, {rows}), wZero = randomCodes(dtype, {columns});
+    ir::Literal y(DType::I32, {rows, columns});
+    for (int64_t i = 0; i < y.size(); ++i) {
+      const int64_t row = i / columns, column = i % columns;
+      for (int64_t k = 0; k < inner; ++k)
+        y.setInteger(i, y.integerAt(i) + (x.integerAt(row * inner + k) - xZero.integerAt(row)) *
+                                             (w.integerAt(k * columns + column) - wZero.integerAt(column)));
+    }
+    expectResults(modelOf(17, fmt::format("g (uint8[M,K] x, {0}[K,3] w, uint8[M] a, {0}[3] b) => (int32 y) "
+                                          "{{ y = MatMulInteger(x, w, a, b) }}",
+                                          dtype == DType::U8 ? "uint8" : "int8")),
+                  {x, w, xZero, wZero}, {y});
+  }
+}
+
+// The sums are odd and above 2^24, so no f32 holds them.
+TEST(QuantizedModels, AnIntegerConvolutionIsExact) {
+  const double tap = 65 * (255 - 2) * -127;
+  expectResults(modelOf(17,
+                        "g (uint8[N,130,3,3] x, int8[2,65,3,3] w, uint8 zero) => (int32 y) { y = "
+                        "ConvInteger<group = 2, pads = [0, 1, 0, 0]>(x, w, zero) }"),
+                {tensorOf(DType::U8, {1, 130, 3, 3}, {255}), tensorOf(DType::I8, {2, 65, 3, 3}, {-127}),
+                 tensorOf(DType::U8, {}, {2})},
+                {tensorOf(DType::I32, {1, 2, 1, 2}, {6 * tap, 9 * tap})});
+}
+
+TEST(QuantizedModels, WeightsAreStatesWithTheirOwnNames) {
+  const ModelSource model =
+      modelWith(R"(g (int64[N] i) => (float y) <float s = {0.5}, float[2] scales = {1, 2}> {
+    rows = Gather(table, i)
+    x = DequantizeLinear(rows, s, zero)
+    w = DequantizeLinear(codes, scales)
+    y = MatMul(x, w) })",
+                {"name: 'table' data_type: 2 dims: [2, 2] int32_data: [0, 0, 130, 132]",
+                 "name: 'zero' data_type: 2 int32_data: 128",
+                 "name: 'codes' data_type: 3 dims: [2, 2] int32_data: [1, -1, 3, -4]"});
+  expectResults(model, {integers({1}, {1})}, {floats({1, 2}, {7, -18})});
+  EXPECT_THAT(statesOf(model), testing::ElementsAre("scales: f32", "table: u8", "codes: i8"));
+}
+
+TEST(QuantizedModels, RoundingIsToEvenAndSaturates) {
+  expectResults(
+      modelOf(17, "g (float[N] x, float s, int8 z) => (int8 y) { y = QuantizeLinear(x, s, z) }"),
+      {floats({6}, {1, 3, -1, 1e30, -HUGE_VAL, NAN}), floats({}, {2}), tensorOf(DType::I8, {}, {1})},
+      {tensorOf(DType::I8, {6}, {1, 3, 1, 127, -128, -128})});
+}
+
+TEST(QuantizedModels, CodesOfFourBitsStayPacked) {
+  const ModelSource model =
+      modelWith("g (float[1,2] s) => (float y) { y = DequantizeLinear<block_size = 3>(w, s) }",
+                {"name: 'w' data_type: 22 dims: [1, 5] int32_data: [0xF1, 0x78, 0x0E]"});
+  expectResults(model, {floats({1, 2}, {1, 10})}, {floats({1, 5}, {1, -1, -8, 70, -20})});
+  EXPECT_THAT(statesOf(model), testing::ElementsAre("w: u8"));
+}
+
+TEST(QuantizedModels, CodesOfSixteenBitsCanOnlyBeMovedAndDequantized) {
+  const auto model = [](const std::string& op) {
+    return modelWith("g (float[2] x) => (float y) <float s = {1}> { q = QuantizeLinear(x, s, z) r = " + op +
+                         "(q) y = DequantizeLinear(r, s, z) }",
+                     {"name: 'z' data_type: 5 int32_data: -300"});
+  };
+  expectResults(model("Transpose"), {floats({2}, {1000.4, 1e6})}, {floats({2}, {1000, 32767 + 300})});
+  EXPECT_THAT(refusalOf(model("Neg")), HasSubstr("is int16, which Kiln can only dequantize"));
+}
+
+TEST(QuantizedModels, OnnxRuntimesOperatorsFollowTheirFloatOnes) {
+  const auto bytes = [](std::vector<int64_t> shape, const std::vector<double>& codes) {
+    return tensorOf(DType::U8, std::move(shape), codes);
+  };
+  // The codes stand for -2, 0, 1 and 5.
+  const Literals wanted{bytes({1, 1, 4}, {6, 10, 12, 20}),
+                        bytes({1, 1, 4}, {14, 10, 11, 35}),
+                        bytes({1, 1, 4}, {9, 10, 11, 15}),
+                        bytes({1, 1, 4}, {10, 10, 11, 11}),
+                        bytes({1, 1, 1}, {11}),
+                        bytes({1, 1, 2}, {9, 13}),
+                        bytes({1, 1, 4}, {10, 10, 10, 11}),
+                        bytes({1, 1, 8}, {8, 10, 11, 15, 6, 10, 12, 20})};
+  expectResults(
+      modelOf(
+          17,
+          R"(g (uint8[1,1,4] x, uint8 z) => (uint8 a, uint8 b, uint8 c, uint8 d, uint8 e, uint8 f, uint8 h, uint8 i) <float s = {0.5}, float t = {1}> {
+    a = com.microsoft.QLinearAdd(x, s, z, x, s, z, t, z)
+    b = com.microsoft.QLinearMul(x, s, z, x, s, z, t, z)
+    c = com.microsoft.QLinearLeakyRelu<alpha = 0.5>(x, s, z, t, z)
+    d = com.microsoft.QLinearSigmoid(x, s, z, t, z)
+    e = com.microsoft.QLinearGlobalAveragePool<channels_last = 0>(x, s, z, t, z)
+    f = com.microsoft.QLinearAveragePool<kernel_shape = [2], strides = [2]>(x, s, z, t, z)
+    h = com.microsoft.QLinearSoftmax<opset = 13>(x, s, z, t, z)
+    i = com.microsoft.QLinearConcat<axis = 2>(t, z, x, s, z, x, t, z) })"),
+      {bytes({1, 1, 4}, {6, 10, 12, 20}), bytes({}, {10})}, wanted);
+}
+
+TEST(QuantizedModels, QGemmAddsItsBiasBeforeItScales) {
+  expectResults(
+      modelOf(
+          17,
+          R"(g (uint8[1,2] x, uint8 z, int8[2,2] w, int8[2] wz) => (float y) <float s = {0.5}, float[2] t = {1, 4}, int32[2] c = {10, 20}> {
+    y = com.microsoft.QGemm<transB = 1, alpha = 3.0>(x, s, z, w, t, wz, c) })"),
+      {tensorOf(DType::U8, {1, 2}, {2, 3}), tensorOf(DType::U8, {}, {1}),
+       tensorOf(DType::I8, {2, 2}, {1, 2, -3, 4}), tensorOf(DType::I8, {2}, {0})},
+      {floats({1, 2}, {1.5 * 15, 6 * 25})});
+}
+
+// Each byte holds the codes 9 and 6, and the zero point is 8 by default.
+TEST(QuantizedModels, BlocksOfBitsAreMultipliedAndGathered) {
+  expectResults(
+      modelOf(
+          17,
+          R"(g (float[1,20] x, uint8[1,2,8] w, uint8[2,16] table, int64[1] i) => (float y, float row) <float[2] s = {1, 10}, float[2,1] t = {1, 3}> {
+    y = com.microsoft.MatMulNBits<K = 20, N = 1, bits = 4, block_size = 16>(x, w, s)
+    row = com.microsoft.GatherBlockQuantized<block_size = 32>(table, i, t) })"),
+      {floats({1, 20}, {1}), tensorOf(DType::U8, {1, 2, 8}, {0x69}), tensorOf(DType::U8, {2, 16}, {0x69}),
+       integers({1}, {1})},
+      {floats({1, 1}, {-8 - 20}), floats({1, 32}, {3, -6})});
+}
+
+}  // namespace
+}  // namespace kiln::onnx
