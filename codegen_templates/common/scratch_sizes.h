@@ -56,13 +56,13 @@ KN_INLINE Int volume(const Int& m, const Int& n, const Int& k) {
   return atMost(m, 1 << 20) * atMost(n, 1 << 20) * atMost(k, 1 << 20);
 }
 
-/// What one worker packs at a time. Small products make do with little.
+/// What one worker packs at a time. Small products make do with little, unless `b` is large.
 template <class Int>
 KN_INLINE Int packingBytes(const Int& m, const Int& n, const Int& k, i64 elementBytes,
                            const Thresholds& thresholds = kThresholds) {
   const Int whole = atMost(k, 1 << 20) * padded(atMost(n, 1 << 20) * Int(elementBytes), kMaxPanelBytes);
-  const Int earned =
-      floorDiv(volume(m, n, k), Int(256 * thresholds.minPackingBytes)) * Int(thresholds.minPackingBytes);
+  const Int earned = floorDiv(volume(maximum(m, Int(64)), n, k), Int(256 * thresholds.minPackingBytes)) *
+                     Int(thresholds.minPackingBytes);
   return minimum(whole, atMost(earned + Int(thresholds.minPackingBytes), thresholds.maxPackingBytes));
 }
 

@@ -26,6 +26,16 @@ struct Thresholds {
   /// or if the product has no more rows than this; more, if the block's rows cannot evict each other.
   i64 maxUnpackedRows = 16;
   i64 maxWellSpreadRows = 128;
+  /// A matrix of so many elements is fetched ahead, as if it lay in main memory.
+  i64 farElements = 1 << 16;
+  /// Against so few rows it is streamed and never packed, into sums that stay in the first-level cache.
+  i64 maxStreamedRows = 8;
+  i64 streamedSumBytes = 24 << 10;
+  /// Against up to so many, each of its blocks stays in the first-level cache too, and has this depth and
+  /// size.
+  i64 maxLowRows = 256;
+  i64 lowDepth = 96;
+  i64 lowBlockBytes = 24 << 10;
   /// A transposed left operand is copied in strips if its depth and its column stride exceed this.
   i64 maxUnpackedStrip = 16;
   /// With this many rows each, workers share only the rows.

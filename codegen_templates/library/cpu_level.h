@@ -55,6 +55,7 @@ class HostCpu {
 #if defined(__x86_64__)
   HostCpu() : basic_(identify(1)), extended_(identify(kExtendedLeaf)) {
     if (identify(0).words[kEax] >= 7) structured_ = identify(7);
+    if (structured_.words[kEax] >= 1) hasAvxVnni_ = (identify(7, 1).words[kEax] >> 4U & 1U) != 0;
     const bool systemSavesState = (basic_.words[kEcx] >> 27U & 1U) != 0;
     if (systemSavesState) asm volatile("xgetbv" : "=a"(savedState_) : "c"(0) : "edx");
   }
@@ -64,6 +65,11 @@ class HostCpu {
     const Leaf& leaf = feature.leaf == 1 ? basic_ : feature.leaf == 7 ? structured_ : extended_;
     return (leaf.words[feature.word] >> feature.bit & 1U) != 0 &&
            (savedState_ & feature.savedState) == feature.savedState;
+  }
+
+  /// Whether it has VNNI, which no level implies, for the vectors of a level that it runs.
+  bool hasVnni(int level) const {
+    return level == kHighestCpuLevel ? (structured_.words[kEcx] >> 11U & 1U) != 0 : hasAvxVnni_;
   }
 
   int level() const {
@@ -79,12 +85,12 @@ class HostCpu {
   };
 
 #if defined(__x86_64__)
-  static Leaf identify(u32 number) {
+  static Leaf identify(u32 number, u32 subleaf = 0) {
     Leaf leaf{};
     asm volatile("cpuid"
                  : "=a"(leaf.words[kEax]), "=b"(leaf.words[kEbx]), "=c"(leaf.words[kEcx]),
                    "=d"(leaf.words[kEdx])
-                 : "a"(number), "c"(0));
+                 : "a"(number), "c"(subleaf));
     return leaf;
   }
 #endif
@@ -93,6 +99,7 @@ class HostCpu {
   Leaf extended_{};
   Leaf structured_{};
   u32 savedState_ = 0;
+  bool hasAvxVnni_ = false;
 };
 
 }  // namespace

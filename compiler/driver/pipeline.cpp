@@ -19,6 +19,7 @@
 #include "compiler/passes/inline_calls.h"
 #include "compiler/passes/join_updates.h"
 #include "compiler/passes/lower_powers.h"
+#include "compiler/passes/narrow_operands.h"
 #include "compiler/passes/narrow_updates.h"
 #include "compiler/passes/order_updates.h"
 #include "compiler/passes/reuse_repeats.h"
@@ -87,6 +88,7 @@ constexpr Pass kPipeline[] = {
     {"check-infinities", +[](ir::Function& function) { checks::checkForNans(function, true); },
      CheckingInfinities},
     {"reuse-repeats", passes::reuseRepeatedResults, Optimizing},
+    {"narrow-operands", passes::narrowOperands},
     {"decompose", passes::decompose},
     {"decompose-adjoints", passes::decomposeCholeskyAdjoints, Always, TargetKind::Cuda},
     {"dead-code", passes::removeDeadCode},

@@ -120,7 +120,7 @@ void meaningOfMatmul(const Problem& p) {
   const Literal &a = p.operands[0], &b = p.operands[1];
   const ir::Guards guards = ir::guardsIn(p.node.attribute);
   const int64_t m = a.shape().end()[-2], k = a.shape().back(), n = b.shape().back();
-  withWideType(a.dtype(), [&]<class Wide>(Wide) {
+  withWideType(p.node.result()->dtype(), [&]<class Wide>(Wide) {
     forEachIndex({m, n}, [&](const Index& at, int64_t place) {
       Wide sum = 0;
       for (int64_t i = 0; i < k; ++i) {

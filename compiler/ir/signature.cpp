@@ -47,7 +47,7 @@ std::optional<MatrixSizes> MatrixSizes::of(const Node& node) {
     if (type.rank() != first.rank()) return std::nullopt;
     for (size_t j = 0; j < axes.size(); ++j)
       sizes.letters.emplace(axes[j], type.shape[sizes.batch.size() + j]);
-    if (type != Type{first.dtype, sizes.shapeOf(axes)}) return std::nullopt;
+    if (type.shape != sizes.shapeOf(axes)) return std::nullopt;
   }
   for (const Signature::Result& result : signature.results)
     for (const char letter : result.axes)

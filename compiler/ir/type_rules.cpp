@@ -47,9 +47,10 @@ class Rule {
                                    : node_.operands.size() == info.arity,
            "arity");
     for (const Value* operand : node_.operands)
-      expect(operand && inDomain(operand->dtype(), info.domain) &&
-                 (!isHalf(operand->dtype()) || takesHalves(node_.op, node_.attribute)),
-             "dtype");
+      expect(
+          operand && inDomain(operand->dtype(), info.domain) &&
+              (!isHalf(operand->dtype()) || node_.op == Op::Matmul || takesHalves(node_.op, node_.attribute)),
+          "dtype");
     if (info.axes == AxisRule::Matrices) return matrices();
     if (info.kind == OpKind::Elementwise) return {elementwise()};
     if (info.kind == OpKind::Identity) return {type(0)};
@@ -201,9 +202,14 @@ class Rule {
   std::vector<Type> matrices() const {
     const std::optional<MatrixSizes> sizes = MatrixSizes::of(node_);
     expect(sizes.has_value(), "its signature");
+    const auto isAlike = [&](const Value* operand) { return operand->dtype() == type(0).dtype; };
+    const std::optional<DType> dtype =
+        node_.op == Op::Matmul ? productDType(type(0).dtype, type(1).dtype) : type(0).dtype;
+    expect(node_.op == Op::Matmul ? dtype.has_value() : std::ranges::all_of(node_.operands, isAlike),
+           "dtype");
     std::vector<Type> types;
     for (const auto& [axes, isIndex] : Signature::of(node_.op).results)
-      types.push_back({isIndex ? DType::I64 : type(0).dtype, sizes->shapeOf(axes)});
+      types.push_back({isIndex ? DType::I64 : *dtype, sizes->shapeOf(axes)});
     return types;
   }
 
@@ -323,6 +329,18 @@ bool takesHalves(Op op, const Attribute& attribute) {
   const OpKind kind = kindOf(op);
   return infoOf(op).isLinear ||
          (kind != OpKind::Elementwise && kind != OpKind::Structured && kind != OpKind::Composite);
+}
+
+std::optional<DType> productDType(DType left, DType right) {
+  const auto isNarrow = [](DType dtype) { return isHalf(dtype) || isByte(dtype); };
+  if (isByte(left) && isByte(right)) return DType::I32;
+  if ((left == DType::F32 && isNarrow(right)) || (isNarrow(left) && right == DType::F32)) return DType::F32;
+  return left == right && !isHalf(left) ? std::optional(left) : std::nullopt;
+}
+
+bool readsNarrow(const Node& product) {
+  const DType dtype = product.result()->dtype();
+  return product.operand(0)->dtype() != dtype || product.operand(1)->dtype() != dtype;
 }
 
 std::vector<Type> resultTypes(const Node& node) { return Rule(node).apply(); }

@@ -158,7 +158,7 @@ class Einsum {
       return b_.reshape(arranged(term, batch + down + across), shape);
     };
     ir::Value* product = b_.add(Op::Matmul, {matrices(x, rows, inner), matrices(y, inner, columns)});
-    return {b_.reshape(product, shapeOf(labels)), labels};
+    return {b_.reshape(b_.cast(product, x.value->dtype()), shapeOf(labels)), labels};
   }
 
   Builder& b_;

@@ -25,7 +25,8 @@ Array applyBatched(Builder& b, Op op, const Array& x, const Array& y, const Size
   const Shape batch = broadcastShapes(b, batchOf(x), batchOf(y));
   ir::Value* left = broadcastTo(b, x, matrices(batch, rowsOf(x), inner)).value();
   ir::Value* right = broadcastTo(b, y, matrices(batch, inner, columnsOf(y))).value();
-  return Array(b.add(op, {left, right}, std::move(attribute)), x.weak());
+  // A product of bytes is an i32 in the IR.
+  return Array(b.cast(b.add(op, {left, right}, std::move(attribute)), left->dtype()), x.weak());
 }
 
 Array multiplyMatrices(Builder& b, const Array& x, const Array& y, const Size& inner) {

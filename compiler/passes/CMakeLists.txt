@@ -17,6 +17,7 @@ kiln_add_library(passes
     join_updates.cpp
     lower_powers.cpp
     matrix_exponential.cpp
+    narrow_operands.cpp
     narrow_updates.cpp
     order_updates.cpp
     reuse_repeats.cpp

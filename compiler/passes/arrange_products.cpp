@@ -48,7 +48,8 @@ Value* sumOperands(Builder& builder, const Node& product, const Reduction& sum) 
     const int axis = product.result()->rank() - 2 + side;
     Shape shape = operands[side]->shape();
     if (std::ranges::count(sum.axes, axis) == 0 || std::exchange(shape[axis], 1) == 1) continue;
-    operands[side] = builder.reshape(builder.reduce(operands[side], Combiner::Sum, {axis}), shape);
+    Value* terms = builder.cast(operands[side], product.result()->dtype());
+    operands[side] = builder.reshape(builder.reduce(terms, Combiner::Sum, {axis}), shape);
     (side == 0 ? guards.left : guards.right) = true;
   }
   if (operands == product.operands) return nullptr;
@@ -71,7 +72,8 @@ Value* arrange(Builder& builder, const Node& node, const Uses& uses, const Paren
   const Reduction& sum = node.get<Reduction>();
   if (sum.axes == axisRange(0, product->result()->rank() - 2)) return foldSummedBatch(beside, *product);
   // This does more than reorder a sum, so it is only for derivatives.
-  return node.origin.asWritten ? nullptr : sumOperands(beside, *product, sum);
+  return node.origin.asWritten || !isFloat(node.result()->dtype()) ? nullptr
+                                                                   : sumOperands(beside, *product, sum);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "compiler/ir/expr.h"
+#include "compiler/ir/type_rules.h"
 #include "compiler/passes/cofactors.h"
 #include "compiler/passes/matrix_exponential.h"
 #include "compiler/passes/rules.h"
@@ -95,8 +96,9 @@ Value* primitiveForm(Builder& builder, const Node& node) {
     case Op::DetSign:
     case Op::LogDet: return determinant(node.op, {builder, node.operand(0)}).value();
     case Op::Matmul:
-      return isFloat(node.result()->dtype()) ? nullptr
-                                             : sumOfProducts(builder, node.operand(0), node.operand(1));
+      return isFloat(node.result()->dtype()) || readsNarrow(node)
+                 ? nullptr
+                 : sumOfProducts(builder, node.operand(0), node.operand(1));
     default: return nullptr;
   }
 }

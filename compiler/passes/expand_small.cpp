@@ -157,15 +157,33 @@ Value* sumOfOuterProducts(const Expr& a, const Expr& b, Guards guards) {
   return total.value();
 }
 
+/// Whether a CPU's routine should stream this matrix past a vector. A sweep would fetch it more slowly.
+bool isStreamed(const Value* matrix, const Target& target) {
+  const Size count = elementCount(sizesAt(matrix->shape(), {matrix->rank() - 2, matrix->rank() - 1}));
+  return target.kind == TargetKind::Cpu && longAxes(matrix->shape()).size() == 2 && count.isConstant() &&
+         count.constantTerm() >= target.thresholds.fewestStreamedElements;
+}
+
 /// A small product keeps its result along the last axis, so that no sum runs across a vector's lanes. A large
 /// one reads its matrix in the order in which it is stored.
-std::optional<Values> product(Builder& builder, Value* a, Value* b, Guards guards,
-                              const Thresholds& thresholds) {
+std::optional<Values> product(Builder& builder, const Node& node, const Target& target) {
+  Value *a = node.operand(0), *b = node.operand(1);
+  const DType dtype = node.result()->dtype();
+  const Guards guards = guardsIn(node.attribute);
   const Shape sizes{a->shape().end()[-2], a->shape().back(), b->shape().back()};
-  const bool isSmall = hasAtMost(sizes, thresholds.mostProductTerms);
-  const bool isShallow = !isSmall && hasOrderAtMost(a, thresholds.mostOuterProducts);
-  if (!isSmall && !isShallow && squeezed(sizes) == sizes) return std::nullopt;
+  const bool isSmall = hasAtMost(sizes, target.thresholds.mostProductTerms);
+  const bool isShallow = !isSmall && isFloat(dtype) && hasOrderAtMost(a, target.thresholds.mostOuterProducts);
+  if (!isSmall && !isShallow) {
+    const size_t longSizes = squeezed(sizes).size();
+    if (longSizes == 3) return std::nullopt;
+    // The cast of a narrow matrix might come to be stored.
+    const Value* matrix = sizes[0] == 1 ? b : a;
+    if (longSizes == 2 && sizes[1] != 1 && (matrix->dtype() != dtype || isStreamed(matrix, target)))
+      return std::nullopt;
+  }
   if (const Node* pack = b->producerIf(Op::Pack)) b = pack->operand(0);
+  a = builder.cast(a, dtype);
+  b = builder.cast(b, dtype);
   if (isShallow) return Values{sumOfOuterProducts({builder, a}, {builder, b}, guards)};
   InnerAxis place = InnerAxis::Between;
   if (sizes[2] == 1 && (isSmall || untransposed(a))) place = InnerAxis::First;
@@ -173,11 +191,11 @@ std::optional<Values> product(Builder& builder, Value* a, Value* b, Guards guard
   return Values{sumOfProducts(builder, a, b, place, guards)};
 }
 
-std::optional<Values> expand(Builder& builder, const Node& node, const Thresholds& thresholds) {
+std::optional<Values> expand(Builder& builder, const Node& node, const Target& target) {
+  const Thresholds& thresholds = target.thresholds;
   const auto operand = [&](int index) { return Expr(builder, node.operand(index)); };
   builder.origin.asWritten = false;
-  if (node.op == Op::Matmul)
-    return product(builder, node.operand(0), node.operand(1), guardsIn(node.attribute), thresholds);
+  if (node.op == Op::Matmul) return product(builder, node, target);
   if (node.op == Op::Cholesky && hasOrderAtMost(node.operand(0), thresholds.largestTriangle))
     return Values{cholesky(operand(0))};
   if (node.op == Op::CholeskyAdjoint && hasOrderAtMost(node.operand(0), thresholds.largestTriangle))
@@ -194,7 +212,7 @@ std::optional<Values> expand(Builder& builder, const Node& node, const Threshold
 
 void expandSmall(Function& function, const Target& target) {
   rewriteNodes(function.graph, *function.body,
-               [&](Builder& builder, const Node& node) { return expand(builder, node, target.thresholds); });
+               [&](Builder& builder, const Node& node) { return expand(builder, node, target); });
 }
 
 }  // namespace kiln::passes

@@ -14,6 +14,7 @@ struct Thresholds {
 
   int64_t mostProductTerms = 1000;
   int64_t mostOuterProducts = 4;
+  int64_t fewestStreamedElements = 1 << 16;  // On a CPU, a routine multiplies such a matrix by a vector.
   int64_t largestTriangle = 6;
   int64_t largestPivoted = 4;  // Pivoting without branches takes n^3 selections.
 
@@ -185,6 +186,8 @@ struct Thresholds {
   int64_t mostSmallTerms = 1 << 20;
   /// and so is one whose smaller operand is no larger than this, since it is bound by memory.
   int64_t mostThinElements = 1024;
+  /// cuBLAS needs a wide copy of a narrow matrix, so against so few rows that is read by a sum.
+  int64_t mostSummedRows = 8;
 
   // ---- Printing ----
 

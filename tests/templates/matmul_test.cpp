@@ -5,33 +5,10 @@
 #include <vector>
 
 #include "codegen_templates/cpu/vector.h"
-#include "tests/templates/support.h"
+#include "tests/templates/matmul_operands.h"
 
 namespace kn::test {
 namespace {
-
-enum class Layout { Rows, Columns, Reversed, Spaced, Repeated };
-
-template <class T>
-struct Operand {
-  Operand(i64 rows, i64 columns, Layout layout, Random& random)
-      : memory(rows * columns * (layout == Layout::Spaced ? 2 : 1), random),
-        matrix{memory.data(), columns, 1} {
-    if (layout == Layout::Columns) matrix = {memory.data(), 1, rows};
-    if (layout == Layout::Reversed) matrix = {memory.end() - 1, -columns, -1};
-    if (layout == Layout::Spaced) matrix = {memory.data(), 2 * columns, 2};
-    if (layout == Layout::Repeated) matrix = {memory.data(), 0, 1};
-  }
-
-  Fenced<T> memory;
-  Matrix<const T> matrix;
-};
-
-struct Case {
-  i64 m, n, k;
-  Layout a = Layout::Rows;
-  Layout b = Layout::Rows;
-};
 
 template <class T>
 void multiplyBothWays(Team team, const Case& c, Matrix<const T> a, Matrix<const T> b, T* plain,
@@ -124,6 +101,21 @@ TEMPLATE_TEST(Matmul, BothSidesOfEachThreshold) {
     checkWithTransposes({18, n, 64}, workers);
   for (const i64 m : around({kAt.multiplicationsPerWorker / (64 * 64), 2 * kAt.rowsPerWorker}))
     checkWithTransposes({m, 64, 64}, workers);
+}
+
+TEMPLATE_TEST(Matmul, LargeMatricesAgainstFewRows) {
+  constexpr Thresholds kAt = kThresholds;
+  constexpr i64 kDepth = 2 * kAt.lowDepth + 1, kColumns = kAt.farElements / kDepth;
+  Workers workers;
+  for (const i64 m : {i64{1}, kAt.maxStreamedRows / 2, kAt.maxStreamedRows / 2 + 1, kAt.maxStreamedRows,
+                      kAt.maxStreamedRows + 1}) {
+    for (const i64 n : {kColumns, kColumns + 1}) checkWithTransposes({m, n, kDepth}, workers);
+  }
+  for (const i64 m : {kAt.maxLowRows, kAt.maxLowRows + 1}) check<f32>({m, kColumns + 1, kDepth}, workers);
+  for (const i64 n : around({kAt.streamedSumBytes / 4, 2 * kAt.streamedSumBytes / 4}))
+    check<f32>({1, n, 19}, workers);
+  for (const i64 k : around({kAt.dotBytes})) check<f32>({2, 21, k, Layout::Rows, Layout::Columns}, workers);
+  checkWithTransposes({2, 70, 5 * kAt.farElements / 70}, workers);
 }
 
 // A vector spans several of these rows, so even the block before the last ends too near the operand's end.

@@ -4,8 +4,11 @@
 #include "codegen_templates/common/scratch_sizes.h"
 #include "codegen_templates/cpu/thread_pool.h"
 
-// Matrix products of floats. One translation unit includes matmul_impl.h and says
-// `KN_INSTANTIATE_MATMUL(T);`.
+// Matrix products. For floats, one translation unit includes matmul_impl.h and says
+// `KN_INSTANTIATE_MATMUL(T);`. In a product of f32, one operand may have narrow elements W, which are widened
+// as they are read. That takes matmul_widening_impl.h and `KN_INSTANTIATE_MATMUL_WIDENING(W);` too. Products
+// of bytes take only matmul_bytes_impl.h and `KN_INSTANTIATE_MATMUL_BYTES(A);`, for the elements A of their
+// left operand.
 
 namespace kn {
 
@@ -13,20 +16,20 @@ namespace kn {
 enum class Write : u8 { Set, Add, Subtract };
 
 /// a[m, k] b[k, n], written to c[m, n], which has a column stride of 1 and overlaps neither.
-template <class T>
+template <class T, class A = T, class B = T>
 struct Product {
   i64 m;
   i64 n;
   i64 k;
-  Matrix<const T> a;
-  Matrix<const T> b;
+  Matrix<const A> a;
+  Matrix<const B> b;
   Matrix<T> c;
   Write write;
 };
 
 /// The part of a team that a product is worth.
-template <class T>
-KN_INLINE Team teamOf(Team team, const Product<T>& p) {
+template <class T, class A, class B>
+KN_INLINE Team teamOf(Team team, const Product<T, A, B>& p) {
   return {team.pool,
           static_cast<int>(scratch::productWorkers<i64>(scratch::volume(p.m, p.n, p.k), team.workers))};
 }
@@ -42,6 +45,19 @@ KN_SHARED void matmul(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, Matrix<
 template <class T>
 KN_SHARED void matmulBatch(Team team, i64 batch, i64 m, i64 n, i64 k, Matrices<const T> a,
                            Matrices<const T> b, Matrices<T> c, Guards guards, void* scratch);
+
+/// `matmul` and `matmulBatch` with one narrow operand.
+template <class A, class B>
+KN_SHARED void matmulWidening(Team team, i64 m, i64 n, i64 k, Matrix<const A> a, Matrix<const B> b,
+                              Matrix<f32> c, Guards guards, void* scratch);
+template <class A, class B>
+KN_SHARED void matmulWideningBatch(Team team, i64 batch, i64 m, i64 n, i64 k, Matrices<const A> a,
+                                   Matrices<const B> b, Matrices<f32> c, Guards guards, void* scratch);
+
+/// Exact products of u8 or i8, but for sums that wrap round.
+template <class A, class B>
+KN_SHARED void matmulBytes(Team team, i64 batch, i64 m, i64 n, i64 k, Matrices<const A> a,
+                           Matrices<const B> b, Matrices<i32> c);
 
 /// For the routines built on products. Each worker has `packingBytes` of scratch: kMaxPanelBytes at least.
 template <class T>

@@ -57,6 +57,21 @@ template <class T>
   }
 }
 
+/// Calls `f(team, task, scratch)` for each of the tasks into which a batch is cut.
+template <class T, class F>
+KN_INLINE void shareBatch(Team team, i64 batch, i64 m, i64 n, i64 k, i64 tasks, void* scratch, F f) {
+  team.workers = static_cast<int>(batchWorkers<i64>(batch, m, n, k, team.workers));
+  // A few large products would leave workers idle, so they share each one.
+  const bool sharesEach =
+      tasks < 4 * team.workers && tasks % team.workers != 0 &&
+      scratch::productWorkers<i64>(scratch::volume(m, n, k), team.workers) == team.workers;
+  const i64 workerBytes = matmulScratchBytes<i64>(m, n, k, 1, sizeof(T));
+  parallelFor(sharesEach ? Team{} : team, tasks, [&](i64 task, int worker) {
+    if (isInterrupted(team, task, kTasksPerPoll)) return;
+    f(sharesEach ? team : alone(team), task, static_cast<u8*>(scratch) + worker * workerBytes);
+  });
+}
+
 }  // namespace kn::product
 
 namespace kn {
@@ -70,22 +85,13 @@ void matmulBatch(Team team, i64 batch, i64 m, i64 n, i64 k, Matrices<const T> a,
   const Batch<T> p = {m, n, k, a, b, c};
   const i64 group = groupSize(p);
   const i64 perTask = maximum(group, 1);
-  const i64 tasks = ceilDiv(batch, perTask);
-  team.workers = static_cast<int>(batchWorkers<i64>(batch, m, n, k, team.workers));
-  // A few large products would leave workers idle, so they share each one.
-  const bool sharesEach =
-      tasks < 4 * team.workers && tasks % team.workers != 0 &&
-      scratch::productWorkers<i64>(scratch::volume(m, n, k), team.workers) == team.workers;
-  const Team each = sharesEach ? team : alone(team);
-  const i64 workerBytes = matmulScratchBytes<i64>(m, n, k, 1, sizeof(T));
-  parallelFor(sharesEach ? Team{} : team, tasks, [&](i64 task, int worker) {
-    if (isInterrupted(team, task, kTasksPerPoll)) return;
+  shareBatch<T>(team, batch, m, n, k, ceilDiv(batch, perTask), scratch, [&](Team each, i64 task, void* own) {
     const i64 first = task * perTask;
     const i64 count = minimum(perTask, batch - first);
     if (group > 0) {
       multiplyGroup(p, first, count);
     } else {
-      matmul(each, m, n, k, a[task], b[task], c[task], static_cast<u8*>(scratch) + worker * workerBytes);
+      matmul(each, m, n, k, a[task], b[task], c[task], own);
     }
     KN_ROLLED
     for (i64 i = first; (guards.left || guards.right) && i < first + count; ++i)

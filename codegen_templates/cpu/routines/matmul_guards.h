@@ -20,8 +20,8 @@ KN_INLINE bool mayNeedGuards(i64 m, i64 n, Matrix<T> c, Guards guards) {
 }
 
 /// Sums the NaNs of `c` again. `panelAt(column)` gives the columns of `b` from a multiple of the panel width.
-template <class T, class PanelAt>
-[[gnu::noinline]] static void sumGuarded(Team team, i64 m, i64 n, i64 k, Matrix<const T> a, PanelAt panelAt,
+template <class T, class A, class PanelAt>
+[[gnu::noinline]] static void sumGuarded(Team team, i64 m, i64 n, i64 k, Matrix<const A> a, PanelAt panelAt,
                                          Matrix<T> c, Guards guards) {
   constexpr i64 kWidth = kPanelWidth<T>;
   const i64 panels = ceilDiv(n, kWidth);
@@ -30,7 +30,7 @@ template <class T, class PanelAt>
     for (i64 task = begin; task < end; ++task) {
       const i64 row = task / panels;
       const i64 first = task % panels * kWidth;
-      const Matrix<const T> b = panelAt(first);
+      const auto b = panelAt(first);
       int spoiled[kWidth];
       int count = 0;
       KN_ROLLED
@@ -41,7 +41,8 @@ template <class T, class PanelAt>
       KN_ROLLED
       for (i64 term = 0; count > 0 && term < k; ++term) {
         KN_ROLLED
-        for (int i = 0; i < count; ++i) sums[i] += guards.term(a(row, term), b(term, spoiled[i]));
+        for (int i = 0; i < count; ++i)
+          sums[i] += guards.term(cast<T>(a(row, term)), cast<T>(b(term, spoiled[i])));
       }
       KN_ROLLED
       for (int i = 0; i < count; ++i) c(row, first + spoiled[i]) = static_cast<T>(sums[i]);

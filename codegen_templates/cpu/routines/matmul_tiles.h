@@ -1,7 +1,6 @@
 #pragma once
 
-#include "codegen_templates/cpu/routines/matmul.h"
-#include "codegen_templates/cpu/vector.h"
+#include "codegen_templates/cpu/routines/matmul_lookahead.h"
 
 // The inner loops of a product. A strip of a few rows of `a` stays in the first-level cache and meets each
 // panel of `b` in turn, and their tile of `c` is summed in registers. Every element is summed in the order of
@@ -47,6 +46,7 @@ struct Tiles {
   i64 aStep = 0;
   i64 bStep = 0;
   i64 cStep = 0;
+  Lookahead* lookahead = nullptr;
 };
 
 template <int kVectors>
@@ -57,7 +57,7 @@ KN_INLINE void prefetch(const void* p) {
 }
 
 /// A ragged tile reads and writes only `lastLanes` of its last vector.
-template <class T, int kRows, int kVectors, bool kIsRagged>
+template <class T, int kRows, int kVectors, bool kIsRagged, bool kLooksAhead = false>
 static void multiplyTiles(const Tiles<T>& tiles, i64 lastLanes) {
   constexpr int N = kLanes<T>;
   using V = Vec<T, N>;
@@ -65,6 +65,7 @@ static void multiplyTiles(const Tiles<T>& tiles, i64 lastLanes) {
     return kIsRagged && vector == kVectors - 1 ? loadFirst<N>(p, lastLanes) : load<N>(p);
   };
   const i64 ahead = tiles.ahead;
+  Lookahead lookahead = kLooksAhead ? *tiles.lookahead : Lookahead{};
   const T* rows[kRows];
   KN_UNROLLED
   for (int row = 0; row < kRows; ++row) {
@@ -84,6 +85,7 @@ static void multiplyTiles(const Tiles<T>& tiles, i64 lastLanes) {
     KN_ROLLED
     do {
       if constexpr (kRows >= 4) prefetch<kVectors>(b.data + ahead);
+      if constexpr (kLooksAhead) advance(lookahead);
       V terms[kVectors];
       KN_UNROLLED
       for (int i = 0; i < kVectors; ++i) terms[i] = loadVector(vectorAt(b, i), i);
@@ -109,6 +111,7 @@ static void multiplyTiles(const Tiles<T>& tiles, i64 lastLanes) {
                                               : store(place(i), sums[i]);
     }
   }
+  if constexpr (kLooksAhead) *tiles.lookahead = lookahead;
 }
 
 template <class T>
@@ -120,6 +123,7 @@ struct TileShapes {
   int widePanels;  ///< A low tile spans several panels, to have enough sums under way.
   TileFunction<T> wide;
   TileFunction<T> panel;
+  TileFunction<T> lookingAhead;           ///< Low tiles are too few to be worth it.
   TileFunction<T> ragged[kPanelVectors];  ///< By their vectors, from 1.
 };
 
@@ -130,6 +134,7 @@ static constexpr TileShapes<T> kTileShapes = []<int... kIndex>(LaneIndices<int, 
   return TileShapes<T>{kPanels,
                        multiplyTiles<T, kRows, kPanels * kPanelVectors, false>,
                        multiplyTiles<T, kRows, kPanelVectors, false>,
+                       multiplyTiles<T, kRows, kPanelVectors, false, kRows >= 4>,
                        {multiplyTiles<T, kRows, kIndex + 1, true>...}};
 }(Lanes<kPanelVectors>{});
 
@@ -169,15 +174,9 @@ KN_INLINE void multiplyStrip(Tiles<T>& tiles, i64 rows, u64 columns) {
     cover(shapes.wide, panels / shapes.widePanels, shapes.widePanels);
     panels %= shapes.widePanels;
   }
-  cover(shapes.panel, panels, 1);
+  cover(tiles.lookahead && tiles.lookahead->rows > 0 ? shapes.lookingAhead : shapes.panel, panels, 1);
   tiles.count = 1;
   if (columns % kPanelWidth<T> != 0) multiplyNarrowTiles(tiles, rows, columns % kPanelWidth<T>);
-}
-
-/// What `write` makes of an old value and a new sum.
-template <class V>
-KN_INLINE V combined(Write write, V old, V sum) {
-  return write == Write::Set ? sum : write == Write::Add ? V(old + sum) : V(old - sum);
 }
 
 /// The rows of a transposed `a` that are copied together: whole strips, and more than a cache line.
@@ -203,7 +202,8 @@ KN_INLINE Matrix<const T> packStrips(Matrix<const T> a, i64 depth, i64 rows, T* 
 
 /// A product with k from 1 to `maxDepth`, whose right operand is `b` in place of `p.b`.
 template <class T>
-[[gnu::noinline]] static void multiplyBlock(const Product<T>& p, Panels<T> b) {
+[[gnu::noinline]] static void multiplyBlock(const Product<T>& p, Panels<T> b,
+                                            Lookahead* lookahead = nullptr) {
   alignas(kCacheLine) T stripBuffer[kCopiedRows<T> * kThresholds.maxDepth];
   const bool packsStrips = p.a.rowStride == 1 &&
                            minimum(p.a.columnStride, p.k) > kThresholds.maxUnpackedStrip &&
@@ -225,7 +225,8 @@ template <class T>
                       .b = b,
                       .c = p.c.from(row, 0),
                       .write = p.write,
-                      .ahead = row == 0 && hasLongRows ? kPanelWidth<T> : kPrefetchRows * b.rowStride};
+                      .ahead = row == 0 && hasLongRows ? kPanelWidth<T> : kPrefetchRows * b.rowStride,
+                      .lookahead = lookahead};
     multiplyStrip(tiles, rows, p.n);
     row += rows;
     a = a.from(rows, 0);
@@ -233,3 +234,13 @@ template <class T>
 }
 
 }  // namespace kn::product
+
+namespace kn {
+inline namespace KN_TARGET {
+
+/// `multiplyBlock` for other translation units, which then need no tiles of their own.
+template <class T>
+KN_SHARED void multiplyPanels(const Product<T>& p, product::Panels<T> b, product::Lookahead* lookahead);
+
+}  // namespace KN_TARGET
+}  // namespace kn

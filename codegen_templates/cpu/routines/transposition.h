@@ -10,20 +10,29 @@ namespace kn {
 /// What becomes of the lanes between the end of a transposed row and the end of its last vector.
 enum class RowEnds : u8 { Untouched, Padded };
 
+template <class T, class V>
+KN_INLINE Like<V, T> widenedTo(V x) {
+  if constexpr (__is_same(ElementOf<V>, T)) {
+    return x;
+  } else {
+    return cast<T>(x);
+  }
+}
+
 /// Bytes fill only part of a vector, or a square would not fit the registers.
 template <class T>
 constexpr int kSquareSide = minimum(kLanes<T>, 16);
 
 /// For at most a vector's worth of rows and of columns. Padding repeats the last element.
-template <class T>
-KN_INLINE void transposeSquare(i64 rows, i64 columns, const T* from, i64 fromStride, T* to, i64 toStride,
+template <class T, class From>
+KN_INLINE void transposeSquare(i64 rows, i64 columns, const From* from, i64 fromStride, T* to, i64 toStride,
                                i64 storedLanes) {
   constexpr int N = kSquareSide<T>;
   Vec<T, N> square[N];
   KN_UNROLLED
   for (int i = 0; i < N; ++i) {
     __builtin_prefetch(from + N * fromStride);  // For the next rows, which the processor cannot foresee.
-    square[i] = loadFirst<N>(from, columns);
+    square[i] = widenedTo<T>(loadFirst<N>(from, columns));
     from += i + 1 < rows ? fromStride : 0;
   }
   transposeSquares<N, N, T>(square);
@@ -36,15 +45,16 @@ KN_INLINE void transposeSquare(i64 rows, i64 columns, const T* from, i64 fromStr
 }
 
 /// Inside a loop, it would take longer to set up than most loops here run.
-template <class T>
-[[gnu::noinline]] static void transposeEdge(i64 rows, i64 columns, const T* from, i64 fromStride, T* to,
+template <class T, class From>
+[[gnu::noinline]] static void transposeEdge(i64 rows, i64 columns, const From* from, i64 fromStride, T* to,
                                             i64 toStride, i64 storedLanes) {
   transposeSquare(rows, columns, from, fromStride, to, toStride, storedLanes);
 }
 
-/// Writes the transpose of from[rows, columns]. The strides are those of the two matrices' rows.
-template <class T>
-[[gnu::noinline]] static void transpose(i64 rows, i64 columns, const T* from, i64 fromStride, T* to,
+/// Writes the transpose of from[rows, columns], which it may widen. The strides are those of the two
+/// matrices' rows.
+template <class T, class From>
+[[gnu::noinline]] static void transpose(i64 rows, i64 columns, const From* from, i64 fromStride, T* to,
                                         i64 toStride, RowEnds ends = RowEnds::Untouched) {
   constexpr int N = kSquareSide<T>;
   // A last square that overlaps the one before it is faster than a partial one.
@@ -52,7 +62,7 @@ template <class T>
   KN_ROLLED
   for (i64 next = 0; next < rows; next += N) {
     const i64 row = minimum(next, lastRow);
-    const T* const source = from + row * fromStride;
+    const From* const source = from + row * fromStride;
     if (row + N <= rows && columns >= N) {
       KN_ROLLED
       for (i64 first = 0; first < columns; first += N) {

@@ -130,7 +130,8 @@ Value* simplifyReduce(Builder& builder, const Node& node) {
 Value* simplifyMatmul(Builder& builder, const Node& node) {
   if (node.origin.asWritten) return nullptr;
   for (const int side : {0, 1}) {
-    if (const Node* neg = node.operand(side)->producerIf(Op::Neg)) {
+    const Node* neg = node.operand(side)->producerIf(Op::Neg);
+    if (neg && neg->result()->dtype() == node.result()->dtype()) {
       Values operands = node.operands;
       operands[side] = neg->operand(0);
       return builder.add(Op::Neg, {rebuild(builder, node, std::move(operands))});

@@ -79,10 +79,8 @@ View CpuEmitter::staged(const View& view, const ir::Shape& extents, int innermos
 
 void CpuEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
   const ir::DType dtype = (node.operands.empty() ? node.result() : node.operand(0))->dtype();
-  if (node.op == ir::Op::Matmul || node.op == ir::Op::Pack) {
-    entry().routines.insert({"matmul", dtype});
-    return node.op == ir::Op::Matmul ? lowerProduct(storage, node) : lowerPack(node);
-  }
+  if (node.op == ir::Op::Matmul) return lowerProduct(storage, node);
+  if (node.op == ir::Op::Pack) return lowerPack(node);
   const CpuRoutine& routine = cpuRoutineFor(node);
   if (routine.family) entry().routines.insert({routine.family, dtype});
   RoutineCall made = routine.makeCall(*this, storage, node);

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "codegen_templates/common/scratch_sizes.h"
+#include "compiler/ir/type_rules.h"
 #include "compiler/schedule/cpu/cpu_emitter.h"
 #include "compiler/schedule/lowering/routines.h"
 
@@ -72,10 +73,23 @@ View placeProduct(Storage& storage, const ir::Value* result) {
   return storage.place(result, {.accepts = hasDenseRows});
 }
 
+void requireRoutines(Entry& entry, const ir::Node& product) {
+  const ir::DType dtype = product.result()->dtype();
+  if (!ir::isFloat(dtype)) {
+    entry.routines.insert({"matmul_bytes", product.operand(0)->dtype()});
+    return;
+  }
+  entry.routines.insert({"matmul", dtype});
+  for (const ir::Value* operand : product.operands)
+    if (operand->dtype() != dtype) entry.routines.insert({"matmul_widening", operand->dtype()});
+}
+
 }  // namespace
 
 void CpuEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
-  if (node.result()->rank() > 2) return lowerBatchOfProducts(storage, node);
+  requireRoutines(entry(), node);
+  if (node.result()->rank() > 2 || !ir::isFloat(node.result()->dtype()))
+    return lowerBatchOfProducts(storage, node);
   const ProductSizes sizes(node);
   const auto packed = packed_.find(node.operand(1));
   const bool isPacked = packed != packed_.end();
@@ -90,13 +104,15 @@ void CpuEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
 
   launch(kernelNameOf(node), {}, [&] {
     noteWork(productWork(node));
-    const auto run = [&](const char* routine, const std::optional<Expr>& last) {
+    const auto run = [&](const char* routine, std::initializer_list<std::optional<Expr>> last) {
       std::vector<Expr> arguments = {team(), sizes.m, sizes.n, sizes.k, left, right, result};
-      if (last) arguments.push_back(*last);
+      for (const std::optional<Expr>& argument : last)
+        if (argument) arguments.push_back(*argument);
       emit(Evaluate{call(routine, std::move(arguments))});
     };
-    run(isPacked ? "matmulPacked" : "matmul", space);
-    if (guards.any()) run(isPacked ? "guardPackedProduct" : "guardProduct", spellGuards(guards));
+    if (ir::readsNarrow(node)) return run("matmulWidening", {spellGuards(guards), space});
+    run(isPacked ? "matmulPacked" : "matmul", {space});
+    if (guards.any()) run(isPacked ? "guardPackedProduct" : "guardProduct", {spellGuards(guards)});
   });
 }
 
@@ -106,22 +122,37 @@ void CpuEmitter::lowerBatchOfProducts(Storage& storage, const ir::Node& node) {
                                    placeProduct(storage, node.result())};
   const ir::Shape joined = joinedAxes(sizes.batch, views);
   const Size count = ir::elementCount(joined);
-  const Expr space = scratch(kn::matmulBatchScratchBytes(count, sizes.m, sizes.n, sizes.k, context().workers,
-                                                         sizes.elementBytes, thresholds().routines));
+  const bool isOfBytes = !ir::isFloat(node.result()->dtype());
+  const char* routine = isOfBytes               ? "matmulBytes"
+                        : ir::readsNarrow(node) ? "matmulWideningBatch"
+                                                : "matmulBatch";
+  std::vector<Expr> last;
+  if (!isOfBytes) {
+    last = {spellGuards(ir::guardsIn(node.attribute)),
+            scratch(kn::matmulBatchScratchBytes(count, sizes.m, sizes.n, sizes.k, context().workers,
+                                                sizes.elementBytes, thresholds().routines))};
+  }
   launch(kernelNameOf(node), {}, [&] {
     noteWork(productWork(node));
     const auto others = std::span(sizes.batch).first(sizes.batch.size() - joined.size());
     forEachRow(*this, others, views, [&](const std::vector<View>& rows) {
-      emit(Evaluate{
-          call("matmulBatch", {team(), count, sizes.m, sizes.n, sizes.k, spellMatrices(joined, rows[0]),
-                               spellMatrices(joined, rows[1]), spellMatrices(joined, rows[2], true),
-                               spellGuards(ir::guardsIn(node.attribute)), space})});
+      std::vector<Expr> arguments = {team(),
+                                     count,
+                                     sizes.m,
+                                     sizes.n,
+                                     sizes.k,
+                                     spellMatrices(joined, rows[0]),
+                                     spellMatrices(joined, rows[1]),
+                                     spellMatrices(joined, rows[2], true)};
+      arguments.insert(arguments.end(), last.begin(), last.end());
+      emit(Evaluate{call(routine, std::move(arguments))});
     });
   });
 }
 
 void CpuEmitter::lowerPack(const ir::Node& node) {
   const ir::Type& type = node.result()->type;
+  entry().routines.insert({"matmul", type.dtype});
   const View source = inMemory(node.operand(0));
   const int elementBytes = ir::bytesOf(type.dtype);
   const Size elements =

@@ -5,6 +5,7 @@
 #include "compiler/analysis/costs.h"
 #include "compiler/ir/clone.h"
 #include "compiler/ir/loop_slicing.h"
+#include "compiler/ir/type_rules.h"
 #include "compiler/ir/walk.h"
 
 namespace kiln::schedule {
@@ -13,9 +14,11 @@ namespace {
 using namespace analysis;
 using namespace ir;
 
-bool paysToPack(const Value* matrix, const Thresholds& thresholds) {
-  return isFloat(matrix->dtype()) && matrix->rank() == 2 && !matrix->producerIf(Op::Pack) &&
-         typical(matrix->shape()[1]) >= thresholds.fewestPackedColumns &&
+/// One row reads a matrix fastest where it lies, and a narrow one would grow.
+bool paysToPack(const Node& product, const Thresholds& thresholds) {
+  const Value* matrix = product.operand(1);
+  return !readsNarrow(product) && product.result()->shape()[0] != 1 && matrix->rank() == 2 &&
+         !matrix->producerIf(Op::Pack) && typical(matrix->shape()[1]) >= thresholds.fewestPackedColumns &&
          typicalCount(matrix) >= thresholds.fewestPackedElements &&
          typical(matrix->type.bytes()) <= thresholds.mostPackedBytes;
 }
@@ -33,8 +36,7 @@ void packCaptures(Builder& outside, const Region& body, const Thresholds& thresh
     if (isView(node) && invariant.contains(node.operand(0)) && canLeave(node)) {
       lifted.clone(outside, node);
       invariant.insert(node.result());
-    } else if (node.op == Op::Matmul && invariant.contains(node.operand(1)) &&
-               paysToPack(node.operand(1), thresholds)) {
+    } else if (node.op == Op::Matmul && invariant.contains(node.operand(1)) && paysToPack(node, thresholds)) {
       outside.origin = node.origin;
       node.operands[1] = outside.add(Op::Pack, {lifted[node.operand(1)]});
     }

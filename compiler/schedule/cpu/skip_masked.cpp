@@ -157,7 +157,7 @@ class Narrowing {
     const ir::Expr first(builder, copier_[node.result()]), rest(builder, rests_.at(node.operand(0)));
     const int rowAxis = lastAxis() - 1;
     const ir::Expr hidden = first.with(builder.slice(node.operand(1), rowAxis, width_, columns_ - width_));
-    const ir::Expr totals = sum(hidden * (1 / kSumScale), {rowAxis});
+    const ir::Expr totals = sum(ir::cast(hidden, first->dtype()) * (1 / kSumScale), {rowAxis});
     const ir::Expr term =
         multiply(perRow(rest, first), perColumn(totals, first), ir::guardsIn(node.attribute));
     return where(less(0, hiddenCount(builder, node.result())), first + term * kSumScale, first).value();

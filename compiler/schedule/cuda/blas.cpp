@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/schedule/cuda/product.h"
 #include "compiler/schedule/lowering/routines.h"
 
 namespace kiln::schedule {
@@ -32,7 +33,17 @@ std::optional<BlasLayout> blasLayoutOf(const View& view, const ir::Shape& shape)
   return std::nullopt;
 }
 
-View readableByBlas(Emitter& emitter, ir::Value* value) {
+View widenedCopy(Emitter& emitter, ir::Value* value, ir::DType dtype) {
+  Sweep sweep{.extents = value->shape()};
+  const int term = addWidenedLoad(sweep, {emitter.inMemory(value)}, dtype);
+  View copy = emitter.allocateDense({dtype, value->shape()}, value->name);
+  sweep.outputs = {{{copy}, term}};
+  emitter.emitSweep(std::move(sweep), "widen");
+  return copy;
+}
+
+View readableByBlas(Emitter& emitter, ir::Value* value, ir::DType dtype) {
+  if (value->dtype() != dtype) return widenedCopy(emitter, value, dtype);
   if (const auto view = emitter.viewOf(value); view && blasLayoutOf(*view, value->shape())) return *view;
   View copy = emitter.allocateDense(value->type, value->name);
   emitter.copy(value, copy);
@@ -83,7 +94,8 @@ void callBlas(Emitter& emitter, std::array<BlasOperand, 3> operands) {
 bool paysToCallBlas(const ir::Node& product, const Thresholds& thresholds) {
   const ir::Shape& left = product.operand(0)->shape();
   const Size& columns = product.result()->shape().back();
-  return !ir::hasAtMost({left.end()[-2], left.back(), columns}, thresholds.mostSmallTerms) &&
+  return ir::isFloat(product.result()->dtype()) && !streamsNarrowMatrix(product, thresholds) &&
+         !ir::hasAtMost({left.end()[-2], left.back(), columns}, thresholds.mostSmallTerms) &&
          !ir::hasAtMost({left.back(), columns}, thresholds.mostThinElements) &&
          !ir::hasAtMost({left.end()[-2], left.back()}, thresholds.mostThinElements);
 }
@@ -94,9 +106,10 @@ void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& produc
     const auto layout = blasLayoutOf(view, result->shape());
     return layout && !layout->isTransposed;
   };
-  const std::array operands = {blasOperand(readableByBlas(emitter, product.operand(0)), product.operand(0)),
-                               blasOperand(readableByBlas(emitter, product.operand(1)), product.operand(1)),
-                               blasOperand(storage.place(result, {.accepts = isWritable}), result)};
+  const std::array operands = {
+      blasOperand(readableByBlas(emitter, product.operand(0), result->dtype()), product.operand(0)),
+      blasOperand(readableByBlas(emitter, product.operand(1), result->dtype()), product.operand(1)),
+      blasOperand(storage.place(result, {.accepts = isWritable}), result)};
   const auto multiply = [&] {
     emitter.launch(kernelNameOf(product), {}, [&] {
       emitter.noteWork(productWork(product));

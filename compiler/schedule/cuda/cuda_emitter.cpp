@@ -201,6 +201,8 @@ void CudaEmitter::lowerProduct(Storage& storage, const ir::Node& node) {
     const auto [sweep, axes] = asSum(product, estimator());
     return emitInBlock(emitGpuLoops(sweep, axes, threads_, entry().declarations).body, productWork(node));
   }
+  if (streamsNarrowMatrix(node, thresholds()))
+    return emitSweep(asSum(product, estimator()).sweep, kernelNameOf(node));
   flush();
   queued_.emplace(kernelNameOf(node), std::move(product));
   queuedOrigin_ = node.origin;

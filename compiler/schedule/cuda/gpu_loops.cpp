@@ -98,10 +98,10 @@ class GpuLoopWriter {
         return view.matrix();
       };
       const Variable* element = declarations_.add(Variable{"product", product.result.buffer->dtype});
-      block_->emplace_back(Define{
-          element,
-          call("productElement", {product.rows() - row, product.columns() - column, product.depth,
-                                  matrixFrom(product.left, row, 0), matrixFrom(product.right, 0, column)})});
+      block_->emplace_back(
+          Define{element, call("productElement<" + std::string(typeName(element->dtype)) + ">",
+                               {product.rows() - row, product.columns() - column, product.depth,
+                                matrixFrom(product.left, row, 0), matrixFrom(product.right, 0, column)})});
       row = bind("row", infix(row, "+", infix(threads_.thread, "/", kn::kProductTile)));
       column = bind("column", infix(column, "+", infix(threads_.thread, "%", kn::kProductTile)));
       when(infix(infix(row, "<", product.rows()), "&&", infix(column, "<", product.columns())), [&] {

@@ -16,18 +16,39 @@ Sweep::Access overAllAxes(View view, int lackedFromEnd) {
 
 }  // namespace
 
+int addWidenedLoad(Sweep& sweep, Sweep::Access access, ir::DType dtype) {
+  const ir::DType stored = access.view.buffer->dtype;
+  const int load = sweep.terms.size();
+  sweep.terms.push_back({Sweep::Term::Kind::Load, stored, std::move(access)});
+  if (stored == dtype) return load;
+  sweep.terms.push_back(
+      {.kind = Sweep::Term::Kind::Apply, .dtype = dtype, .op = ir::Op::Cast, .operands = {load}});
+  return load + 1;
+}
+
+bool streamsNarrowMatrix(const ir::Node& product, const Thresholds& thresholds) {
+  const ir::Value* result = product.result();
+  const auto isThinAgainst = [&](int side, const ir::Size& extent) {
+    return product.operand(side)->dtype() != result->dtype() &&
+           ir::provablyAtMost(extent, thresholds.mostSummedRows);
+  };
+  return isThinAgainst(1, result->shape().end()[-2]) || isThinAgainst(0, result->shape().back());
+}
+
 SumOfProducts asSum(const Product& product, const Estimate& estimate) {
-  using Kind = Sweep::Term::Kind;
   const ir::DType dtype = product.result.buffer->dtype;
   View right = product.right;
   std::swap(right.address.strides.end()[-2], right.address.strides.back());
 
   Sweep sweep{.extents = product.shape, .reducedAxes = {static_cast<int>(product.shape.size())}};
   sweep.extents.push_back(product.depth);
-  sweep.terms = {{Kind::Load, dtype, overAllAxes(product.left, 1)},
-                 {Kind::Load, dtype, overAllAxes(right, 2)},
-                 {.kind = Kind::Apply, .dtype = dtype, .op = ir::Op::Mul, .operands = {0, 1}}};
-  sweep.outputs = {{overAllAxes(product.result, 0), 2, ir::Combiner::Sum}};
+  const int leftTerm = addWidenedLoad(sweep, overAllAxes(product.left, 1), dtype);
+  const int rightTerm = addWidenedLoad(sweep, overAllAxes(right, 2), dtype);
+  sweep.terms.push_back({.kind = Sweep::Term::Kind::Apply,
+                         .dtype = dtype,
+                         .op = ir::Op::Mul,
+                         .operands = {leftTerm, rightTerm}});
+  sweep.outputs = {{overAllAxes(product.result, 0), rightTerm + 1, ir::Combiner::Sum}};
 
   // Neighbouring threads otherwise take neighbouring columns, or rows if there is one column.
   const View& varying = product.columns() == 1 ? product.left : right;

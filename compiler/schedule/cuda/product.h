@@ -26,4 +26,10 @@ struct SumOfProducts {
 
 SumOfProducts asSum(const Product& product, const Estimate& estimate);
 
+/// Adds the terms that read an operand as `dtype`, and gives the last.
+int addWidenedLoad(Sweep& sweep, Sweep::Access access, ir::DType dtype);
+
+/// Whether a `Matmul` reads a narrow matrix for so few rows or columns that it is best done as a sum.
+bool streamsNarrowMatrix(const ir::Node& product, const Thresholds& thresholds);
+
 }  // namespace kiln::schedule

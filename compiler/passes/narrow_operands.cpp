@@ -1,0 +1,198 @@
+#include "compiler/passes/narrow_operands.h"
+
+#include <algorithm>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+
+#include "compiler/analysis/costs.h"
+#include "compiler/ir/expr.h"
+#include "compiler/ir/type_rules.h"
+#include "compiler/ir/walk.h"
+#include "compiler/passes/rules.h"
+
+namespace kiln::passes {
+
+using namespace ir;
+
+namespace {
+
+/// `x` with one position along an axis, if it is made by repeating along that axis; or null.
+Value* unrepeated(Builder& builder, Value* x, int axis) {
+  Shape shape = x->shape();
+  if (std::exchange(shape[axis], 1) == 1) return x;
+  const Node* node = x->producer;
+  if (!node || node->operands.empty()) return nullptr;
+  Value* source = node->operand(0);
+  const auto within = [&](int inner, const auto& view) {
+    Value* part = unrepeated(builder, source, inner);
+    return part ? view(part) : nullptr;
+  };
+  if (node->op == Op::Broadcast) {
+    const Axes& kept = node->get<Broadcasting>().axes;
+    const auto spread = [&](Value* part) { return builder.broadcast(part, shape, kept); };
+    const auto place = std::ranges::find(kept, axis);
+    return place == kept.end() ? spread(source) : within(place - kept.begin(), spread);
+  }
+  if (node->op == Op::Transpose)
+    return within(node->get<Axes>()[axis], [&](Value* part) { return rebuildOn(builder, *node, part); });
+  if (node->op == Op::Slice) {
+    Window window = node->get<Window>();
+    window.starts[axis] = 0;
+    window.shape = shape;
+    return within(axis, [&](Value* part) { return builder.slice(part, window); });
+  }
+  if (node->op == Op::Reshape) {
+    // Only an axis that the reshape neither splits nor joins can be followed.
+    const auto before = [](const Shape& sizes, int end) {
+      return elementCount(sizesAt(sizes, axisRange(0, end)));
+    };
+    for (int inner = 0; inner < source->rank(); ++inner) {
+      if (source->shape()[inner] == x->shape()[axis] && before(source->shape(), inner) == before(shape, axis))
+        return within(inner, [&](Value* part) { return builder.reshape(part, shape); });
+    }
+    return nullptr;
+  }
+  if (kindOf(node->op) == OpKind::Identity) return unrepeated(builder, source, axis);
+  if (node->op != Op::Cast && node->op != Op::Div) return nullptr;
+  Values operands = node->operands;
+  for (Value*& operand : operands)
+    if (operand = unrepeated(builder, operand, axis); !operand) return nullptr;
+  return rebuild(builder, *node, std::move(operands));
+}
+
+/// A wide tensor as `(narrow - zero) * scale`. The last two may be null, and all have one shape.
+struct Widened {
+  Value* narrow;
+  Value* zero = nullptr;
+  Value* scale = nullptr;
+  bool isStored = true;  ///< The narrow tensor is not the result of a formula, and so is in memory anyway.
+
+  bool isPlain() const { return !zero && !scale; }
+};
+
+/// wide @ narrow, or narrow @ wide if `side` is 0. Null if the zero point or the scale varies along both
+/// axes.
+Value* multiplyWidened(Expr wide, const Widened& twin, int side, Guards guards) {
+  Builder& builder = wide.builder();
+  // These axes of the narrow matrix are summed and kept. They are the opposite in the wide one, and the
+  // result has each kept axis where its operand does.
+  const int kept = wide->rank() - 2 + side, summed = wide->rank() - 1 - side;
+  const auto spreadLike = [&](const Expr& like, Value* part, int unitAxis) {
+    Value* line = builder.reshape(part, sizesAt(part->shape(), otherAxes({unitAxis}, part->rank())));
+    return spread(wide.with(line), like->shape(), {summed});
+  };
+  const Guards wideFirst = side == 1 ? guards : guards.swapped();
+  Value* scalesAfter = twin.scale ? unrepeated(builder, twin.scale, summed) : nullptr;
+  if (twin.scale && !scalesAfter) {
+    Value* scalesBefore = unrepeated(builder, twin.scale, kept);
+    if (!scalesBefore) return nullptr;
+    wide = multiply(wide, spreadLike(wide, scalesBefore, kept), wideFirst);
+  }
+  const Expr narrow = wide.with(twin.narrow);
+  Expr result = side == 1 ? matmul(wide, narrow, guards) : matmul(narrow, wide, guards);
+  const auto totals = [&](const Expr& terms) { return spread(sum(terms, {kept}), result->shape(), {kept}); };
+  if (twin.zero) {
+    if (Value* zerosAfter = unrepeated(builder, twin.zero, summed)) {
+      result = result - multiply(totals(wide), spreadLike(result, zerosAfter, summed), wideFirst);
+    } else if (Value* zerosBefore = unrepeated(builder, twin.zero, kept)) {
+      result = result - totals(multiply(wide, spreadLike(wide, zerosBefore, kept), wideFirst));
+    } else {
+      return nullptr;
+    }
+  }
+  return (scalesAfter ? multiply(result, spreadLike(result, scalesAfter, summed), wideFirst) : result)
+      .value();
+}
+
+/// Builds a narrow twin beside each widened tensor. Those that no product takes go with the dead code.
+class OperandNarrower {
+ public:
+  Value* visit(Builder& builder, const Node& node) {
+    if (node.op == Op::Matmul) return product(builder, node);
+    if (const std::optional<Widened> twin = twinOf(builder, node)) twins_.emplace(node.result(), *twin);
+    return nullptr;
+  }
+
+ private:
+  const Widened* find(const Value* value) const {
+    const auto twin = twins_.find(value);
+    return twin == twins_.end() ? nullptr : &twin->second;
+  }
+
+  std::optional<Widened> twinOf(Builder& builder, const Node& node) const {
+    if (node.operands.empty() || node.result()->rank() == 0) return std::nullopt;
+    if (node.op == Op::Cast) return twinOfCast(node);
+    const int side =
+        node.op == Op::Mul && (!find(node.operand(0)) || node.operand(0)->producerIf(Op::Broadcast)) ? 1 : 0;
+    const Widened* source = find(node.operand(side));
+    if (!source) return std::nullopt;
+    Widened twin = *source;
+    if (isView(node) || kindOf(node.op) == OpKind::Identity || (node.op == Op::Gather && twin.isPlain())) {
+      for (Value** part : {&twin.narrow, &twin.zero, &twin.scale})
+        if (*part) *part = rebuildOn(builder, node, *part);
+      return twin;
+    }
+    if (node.operands.size() != 2 || !isFloat(node.result()->dtype()) || twin.scale) return std::nullopt;
+    const Expr other(builder, node.operand(1 - side));
+    if (node.op == Op::Mul) {
+      twin.scale = other.value();
+    } else if (node.op == Op::Div && isInteger(twin.narrow->dtype())) {
+      twin.scale = (1 / other).value();
+    } else if (node.op == Op::Sub && !twin.zero && isInteger(twin.narrow->dtype())) {
+      // Subtracting it later loses far less than quantizing did.
+      twin.zero = other.value();
+    } else {
+      return std::nullopt;
+    }
+    return twin;
+  }
+
+  std::optional<Widened> twinOfCast(const Node& cast) const {
+    Value* source = cast.operand(0);
+    const DType from = source->dtype(), to = cast.result()->dtype();
+    if (const Widened* twin = find(source); twin && twin->isPlain() && from == DType::I32 && to == DType::F32)
+      return *twin;
+    if (!(to == DType::I32 && isByte(from)) && !(to == DType::F32 && (isByte(from) || isHalf(from))))
+      return std::nullopt;
+    const Node* maker = behindViews(source)->producer;
+    return Widened{.narrow = source, .isStored = !maker || kindOf(maker->op) != OpKind::Elementwise};
+  }
+
+  Value* product(Builder& builder, const Node& node) const {
+    const Widened *left = find(node.operand(0)), *right = find(node.operand(1));
+    if (!isFloat(node.result()->dtype())) {
+      if (!left || !right) return nullptr;
+      const Expr a(builder, left->narrow), b(builder, right->narrow);
+      // Vectors run along the rows of the result.
+      return (node.result()->shape().back() == 1 ? transposed(matmul(transposed(b), transposed(a)))
+                                                 : matmul(a, b))
+          .value();
+    }
+
+    // Only one can stay narrow, and weights gain most.
+    const auto gain = [](const Widened* twin) {
+      return std::tuple(twin->isStored, elementCount(twin->narrow->shape()).isConstant(),
+                        analysis::typicalCount(twin->narrow));
+    };
+    const Guards guards = guardsIn(node.attribute);
+    if (left && left->isStored && (!right || gain(left) > gain(right))) {
+      if (Value* result = multiplyWidened({builder, node.operand(1)}, *left, 0, guards)) return result;
+    }
+    // A batch of small products is faster on f32, and what was just computed must be stored in any case.
+    if (!right || (!right->isStored && node.result()->rank() > 2)) return nullptr;
+    return multiplyWidened({builder, node.operand(0)}, *right, 1, guards);
+  }
+
+  std::unordered_map<const Value*, Widened> twins_;
+};
+
+}  // namespace
+
+void narrowOperands(Function& function) {
+  OperandNarrower narrower;
+  applyRule(function.graph, *function.body,
+            [&](Builder& builder, const Node& node) { return narrower.visit(builder, node); });
+}
+
+}  // namespace kiln::passes

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/ir/module.h"
+
+namespace kiln::passes {
+
+/// Lets a product read the halves or bytes that an operand is widened from, so that the wide tensor is never
+/// stored. It sees through views, and through the zero point and the scale of a quantized matrix if those are
+/// the same along one of its axes.
+///
+///     x @ (f32(w) * scale).T   =>   (x @ w.T) * scale
+///     i32(a) @ i32(b)          =>   a @ b, for bytes
+void narrowOperands(ir::Function& function);
+
+}  // namespace kiln::passes
