@@ -1,6 +1,7 @@
 # kiln_add_model(<target> SOURCE <file> [SHARED | STATIC]
 #                [DEFINES NAME=VALUE...] [DIMS NAME=N...] [INCLUDE_DIRECTORIES <folder>...]
-#                [WEIGHTS <file> [PARTIAL_WEIGHTS]]
+#                [WEIGHTS <file or folder> [RENAME KEY=NAME...] [PARTIAL_WEIGHTS]] [EXTERNAL_WEIGHTS]
+#                [FREEZE <pattern>...]
 #                [TARGET cpu|cuda] [CPU <name>] [CUDA_ARCHITECTURES <name>...] [TF32]
 #                [OPTIONS <option of `kiln build`>...])
 #
@@ -10,8 +11,8 @@ cmake_policy(PUSH)
 cmake_policy(VERSION 3.21...3.25)
 
 function(kiln_add_model target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;STATIC;PARTIAL_WEIGHTS;TF32" "SOURCE;WEIGHTS;TARGET;CPU"
-                        "DEFINES;DIMS;INCLUDE_DIRECTORIES;CUDA_ARCHITECTURES;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SHARED;STATIC;PARTIAL_WEIGHTS;EXTERNAL_WEIGHTS;TF32" "SOURCE;WEIGHTS;TARGET;CPU"
+                        "DEFINES;DIMS;INCLUDE_DIRECTORIES;RENAME;FREEZE;CUDA_ARCHITECTURES;OPTIONS")
   _kiln_check_arguments()
   _kiln_find_compiler(compiler)
   _kiln_build_options(options inputs)
@@ -21,12 +22,16 @@ function(kiln_add_model target)
   set(object "${folder}/model.o")
   set(header "${folder}/${target}.h")
   set(depfile "${folder}/model.d")
+  set(weights "")
+  if(arg_EXTERNAL_WEIGHTS)
+    set(weights "${folder}/${target}.weights")
+  endif()
   # For Make, CMake adds each depfile to its record of the earlier ones. An import that has been deleted would
   # stay there, and cause a rebuild every time.
   set(record "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/compiler_depend.internal")
   # The project's own linker makes the library, so that it can be versioned, exported and installed.
   add_custom_command(
-    OUTPUT "${archive}" "${object}" "${header}"
+    OUTPUT "${archive}" "${object}" "${header}" ${weights}
     COMMAND "${CMAKE_COMMAND}" -E make_directory "${folder}"
     COMMAND "${compiler}" build ${options} -o "${archive}" --depfile "${depfile}"
     COMMAND "${CMAKE_COMMAND}" -E chdir "${folder}" "${CMAKE_AR}" x "${archive}" model.o
@@ -48,9 +53,28 @@ function(kiln_add_model target)
   if(NOT CMAKE_C_COMPILER_LOADED)
     set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
   endif()
+  if(arg_EXTERNAL_WEIGHTS)
+    _kiln_place_weights()
+  endif()
 endfunction()
 
-# These three read the variables of kiln_add_model.
+# These four read the variables of kiln_add_model.
+
+# A model looks for its weights beside the file that holds its code, which for a static library is the program.
+function(_kiln_place_weights)
+  set(place "$<TARGET_FILE_DIR:${target}>")
+  if(arg_STATIC AND CMAKE_RUNTIME_OUTPUT_DIRECTORY)
+    cmake_path(ABSOLUTE_PATH CMAKE_RUNTIME_OUTPUT_DIRECTORY BASE_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}"
+               OUTPUT_VARIABLE place)
+  endif()
+  # Renaming leaves the old file to a program that is still running.
+  add_custom_command(TARGET ${target} POST_BUILD
+    COMMAND "${CMAKE_COMMAND}" -E make_directory "${place}"
+    COMMAND "${CMAKE_COMMAND}" -E copy "${weights}" "${place}/${target}.weights.part"
+    COMMAND "${CMAKE_COMMAND}" -E rename "${place}/${target}.weights.part" "${place}/${target}.weights"
+    VERBATIM)
+  set_target_properties(${target} PROPERTIES KILN_WEIGHTS_FILE "${weights}")
+endfunction()
 
 function(_kiln_check_arguments)
   if(DEFINED arg_UNPARSED_ARGUMENTS)
@@ -106,6 +130,15 @@ function(_kiln_build_options options_result inputs_result)
   if(arg_PARTIAL_WEIGHTS)
     list(APPEND options --partial-weights)
   endif()
+  if(arg_EXTERNAL_WEIGHTS)
+    list(APPEND options --external-weights)
+  endif()
+  foreach(rule IN LISTS arg_RENAME)
+    list(APPEND options "--rename=${rule}")
+  endforeach()
+  foreach(pattern IN LISTS arg_FREEZE)
+    list(APPEND options "--freeze=${pattern}")
+  endforeach()
   if(DEFINED arg_TARGET)
     list(APPEND options "--target=${arg_TARGET}")
   endif()

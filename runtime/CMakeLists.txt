@@ -9,6 +9,7 @@ kiln_add_library(runtime
   SOURCES
     files/atomic_file.cpp
     files/byte_source.cpp
+    files/checkpoint.cpp
     files/csv.cpp
     files/csv_cells.cpp
     files/csv_dialect.cpp
@@ -25,9 +26,13 @@ kiln_add_library(runtime
     files/npy.cpp
     files/npz.cpp
     files/number.cpp
+    files/pickle.cpp
+    files/retained_file.cpp
     files/safetensors.cpp
     files/stored_array.cpp
     files/tensor_file.cpp
+    files/torch_checkpoint.cpp
+    files/zip_archive.cpp
     host_array.cpp
     json.cpp
     machine.cpp
@@ -35,9 +40,12 @@ kiln_add_library(runtime
     model/instance.cpp
     model/library.cpp
     model/memory_plan.cpp
+    model/name_patterns.cpp
     model/names.cpp
+    model/renaming.cpp
     model/signature.cpp
     model/summary.cpp
+    model/weight_matching.cpp
     model/weights.cpp
     tensor.cpp
     text.cpp

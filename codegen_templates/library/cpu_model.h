@@ -6,13 +6,15 @@
 namespace kn {
 namespace {
 
-/// An instance on the CPU. Its state lies in its own allocation. It starts as all zeros, and a function that
+/// An instance on the CPU. Its state lies in its own allocation, but for shared tensors: it reads those
+/// where the weights are, until the host writes them. It starts as all zeros, and a function that
 /// fails leaves the reason in `message`.
 class CpuModel : public kiln_model {
  public:
   /// `model` is null while the allocation is only being measured.
   static void takeOwnParts(Carver& carver, const kiln_descriptor& descriptor, CpuModel* model) {
     for (int i = 0; i < descriptor.state_count; ++i) {
+      if (detailsOf(descriptor).initialValues[i].isShared) continue;
       u8* data = carver.take<u8>(descriptor.states[i].bytes);
       if (model != nullptr) model->state[i] = data;
     }
@@ -22,8 +24,13 @@ class CpuModel : public kiln_model {
     workspace_ = settings.ownWorkspace;
     workspaceBytes_ = settings.ownWorkspace != nullptr ? settings.budget : 0;
     const FloatMode mode;
-    for (int i = 0; i < descriptor->state_count; ++i)
-      initializeState(*descriptor, i, settings.seed, state[i]);
+    for (int i = 0; i < descriptor->state_count; ++i) {
+      if (isShared(i)) {
+        state[i] = const_cast<u8*>(storedValue(i));
+      } else {
+        initializeState(*descriptor, weights, i, settings.seed, state[i]);
+      }
+    }
     return KILN_OK;
   }
 
@@ -31,18 +38,27 @@ class CpuModel : public kiln_model {
   void close() {
     closePool(pool_);
     releaseWorkspace();
+    for (int i = 0; i < descriptor->state_count; ++i) {
+      if (isShared(i) && state[i] != nullptr && !isInPlace(i))
+        settings.allocator.release(settings.allocator.context, state[i], descriptor->states[i].bytes);
+    }
   }
 
-  kiln_status readState(int index, void* data) const {
-    __builtin_memcpy(data, state[index], descriptor->states[index].bytes);
+  kiln_status readState(int index, i64 offset, u8* data, i64 bytes) const {
+    __builtin_memcpy(data, static_cast<const u8*>(state[index]) + offset, bytes);
     for (const UndoLog& log : undoLogs) {
-      if (log.tensor == index) undo(log, data);
+      if (log.tensor == index) undo(log, offset, data, bytes);
     }
     return KILN_OK;
   }
 
-  kiln_status writeState(int index, const void* data) {
-    __builtin_memcpy(state[index], data, descriptor->states[index].bytes);
+  /// A shared tensor stays so if it is given the values that it has, as when a save is loaded.
+  kiln_status writeState(int index, i64 offset, const void* data, i64 bytes) {
+    if (isInPlace(index)) {
+      if (bytes > 0 && __builtin_memcmp(storedValue(index) + offset, data, bytes) == 0) return KILN_OK;
+      if (!unshare(index)) return KILN_OUT_OF_MEMORY;
+    }
+    if (bytes > 0) __builtin_memcpy(static_cast<u8*>(state[index]) + offset, data, bytes);
     return KILN_OK;
   }
 
@@ -92,14 +108,32 @@ class CpuModel : public kiln_model {
       throttle.record(pool_.wanted, throttle.wantsTime() ? nanosecondsNow() - start : 0);
       return KILN_OK;
     }
-    for (const UndoLog& log : undoLogs) undo(log, state[log.tensor]);
+    for (const UndoLog& log : undoLogs)
+      undo(log, 0, static_cast<u8*>(state[log.tensor]), descriptor->states[log.tensor].bytes);
     return KILN_OK;
   }
 
  private:
-  static void undo(const UndoLog& log, void* tensor) {
-    log.replay(log.rows, 0, log.slots, [&](i64 offset, const u8* row) {
-      __builtin_memcpy(static_cast<u8*>(tensor) + offset, row, log.rowBytes);
+  bool isShared(int index) const { return detailsOf(*descriptor).initialValues[index].isShared; }
+  const u8* storedValue(int index) const {
+    return weights.data + detailsOf(*descriptor).initialValues[index].patternStart;
+  }
+  bool isInPlace(int index) const { return isShared(index) && state[index] == storedValue(index); }
+
+  bool unshare(int index) {
+    const kiln_state& tensor = descriptor->states[index];
+    auto* copy = static_cast<u8*>(allocateState(settings, tensor.bytes, tensor.name, message));
+    if (copy == nullptr) return false;
+    weights.copy(copy, storedValue(index), tensor.bytes);
+    state[index] = copy;
+    return true;
+  }
+
+  /// `part` holds the tensor's bytes from `offset` on.
+  static void undo(const UndoLog& log, i64 offset, u8* part, i64 bytes) {
+    log.replay(log.rows, 0, log.slots, [&](i64 rowStart, const u8* row) {
+      const i64 start = maximum(rowStart, offset), end = minimum(rowStart + log.rowBytes, offset + bytes);
+      if (start < end) __builtin_memcpy(part + (start - offset), row + (start - rowStart), end - start);
     });
   }
 

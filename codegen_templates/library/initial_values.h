@@ -2,6 +2,7 @@
 
 #include "codegen_templates/common/halves.h"
 #include "codegen_templates/common/special.h"
+#include "codegen_templates/library/file_pages.h"
 #include "codegen_templates/library/tables.h"
 
 namespace kn {
@@ -46,20 +47,19 @@ static inline void fillRandom(void* data, const kiln_state& state, const Initial
        streamOf(seed, state.name));
 }
 
-static inline void fillRepeating(u8* data, i64 bytes, const u8* pattern, i64 patternBytes) {
-  __builtin_memcpy(data, pattern, minimum(patternBytes, bytes));
-  for (i64 done = patternBytes; done < bytes; done *= 2) {
+static inline void fillRepeating(u8* data, i64 bytes, const Weights& weights, const InitialValue& value) {
+  weights.copy(data, weights.data + value.patternStart, minimum(value.patternBytes, bytes));
+  for (i64 done = value.patternBytes; done < bytes; done *= 2) {
     __builtin_memcpy(data + done, data, minimum(done, bytes - done));
   }
 }
 
-static inline void initializeState(const kiln_descriptor& descriptor, int index, u64 seed, void* data) {
+static inline void initializeState(const kiln_descriptor& descriptor, const Weights& weights, int index,
+                                   u64 seed, void* data) {
   const kiln_state& state = descriptor.states[index];
-  const ModelDetails& details = detailsOf(descriptor);
-  const InitialValue& value = details.initialValues[index];
+  const InitialValue& value = detailsOf(descriptor).initialValues[index];
   if (value.fill == Fill::Repeat) {
-    fillRepeating(static_cast<u8*>(data), state.bytes, details.patterns + value.patternStart,
-                  value.patternBytes);
+    fillRepeating(static_cast<u8*>(data), state.bytes, weights, value);
   } else if (value.fill == Fill::Seed) {
     const u64 seedAndCalls[] = {seed, 0};
     __builtin_memcpy(data, seedAndCalls, sizeof seedAndCalls);

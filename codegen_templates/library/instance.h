@@ -4,6 +4,7 @@
 #include "codegen_templates/library/cpu_level.h"
 #include "codegen_templates/library/undo_log.h"
 #include "codegen_templates/library/validation.h"
+#include "codegen_templates/library/weights_file.h"
 
 // Opening and closing a model. An instance and its plans lie in one allocation.
 //
@@ -31,6 +32,7 @@ struct kiln_model {
   kn::Settings settings;
   kn::i64 ownBytes;
   kn::EntryPlan* plans;
+  kn::Weights weights;
   void** state;
   kn::UndoLogs undoLogs;  ///< Empty between calls.
   bool isProfiling;
@@ -82,7 +84,7 @@ static inline i64 layOut(const kiln_descriptor& descriptor, void* block) {
   Carver carver(block);
   auto* model = carver.takeZeroed<Model>(1);
   auto* plans = carver.take<EntryPlan>(descriptor.entry_count);
-  auto* state = carver.take<void*>(descriptor.state_count);
+  auto* state = carver.takeZeroed<void*>(descriptor.state_count);
   auto* undoLogs = carver.take<UndoLog>(descriptor.state_count);
   for (int i = 0; i < descriptor.entry_count; ++i) {
     const kiln_entry& entry = descriptor.entries[i];
@@ -121,25 +123,31 @@ static inline bool checkCpu(const kiln_descriptor& descriptor, Message& message)
   return false;
 }
 
-/// The kernel would grant more than there is, and kill the process while the state is being filled.
-static inline void* allocateInstance(const Settings& settings, i64 bytes, Message& message) {
+/// The kernel would grant more than there is, and kill the process while the state is being filled. `tensor`
+/// names the one that this is for, or is null for all.
+static inline void* allocateState(const Settings& settings, i64 bytes, const char* tensor, Message& message) {
   const i64 available = machine::availableMemory();
   const bool fits =
       bytes < available || (settings.allocator.allocate != allocateFromHeap && bytes != kTooLarge);
   void* block =
       fits ? settings.allocator.allocate(settings.allocator.context, bytes, KILN_ALIGNMENT) : nullptr;
-  if (block == nullptr) {
-    Text(message) << "out of memory: the model's params and state need " << Bytes{bytes}
-                  << (fits ? ", which the allocator refused, though " : ", but ") << Bytes{available}
-                  << " are available";
+  if (block != nullptr) return block;
+  Text text(message);
+  if (tensor == nullptr) {
+    text << "out of memory: the model's params and state need ";
+  } else {
+    text << "out of memory: `" << tensor << "` is shared, and a copy to write to needs ";
   }
-  return block;
+  text << Bytes{bytes} << (fits ? ", which the allocator refused, though " : ", but ") << Bytes{available}
+       << " are available";
+  return nullptr;
 }
 
 template <class Model>
 static inline void closeInstance(kiln_model* model) {
   if (model == nullptr) return;
   static_cast<Model*>(model)->close();
+  releaseWeights(*model->descriptor, model->weights);
   const kiln_allocator allocator = model->settings.allocator;
   allocator.release(allocator.context, static_cast<Model*>(model), model->ownBytes);
 }
@@ -154,15 +162,17 @@ static inline kiln_status openInstance(const kiln_descriptor& descriptor, const 
     return KILN_INVALID_ARGUMENT;
   }
   const i64 bytes = layOut<Model>(descriptor, nullptr);
-  void* block = allocateInstance(settings, bytes, message);
+  void* block = allocateState(settings, bytes, nullptr, message);
   if (block == nullptr) return KILN_OUT_OF_MEMORY;
   layOut<Model>(descriptor, block);
   auto* model = static_cast<Model*>(block);
   model->descriptor = &descriptor;
   model->settings = settings;
   model->ownBytes = bytes;
-  const kiln_status status = model->open();
+  kiln_status status = acquireWeights(descriptor, settings.weightsFile, model->weights, model->message);
+  if (status == KILN_OK) status = model->open();
   if (status == KILN_OK) {
+    model->message[0] = '\0';
     opened = model;
   } else {
     Text(message) << model->message;
@@ -174,36 +184,6 @@ static inline kiln_status openInstance(const kiln_descriptor& descriptor, const 
 template <class Model>
 static inline void releaseWorkspace(kiln_model* model) {
   if (model != nullptr) static_cast<Model*>(model)->releaseWorkspace();
-}
-
-/// The number of the named tensor, or -1 after leaving a message.
-static inline int findState(kiln_model* model, const char* name, const void* data, size_t bytes) {
-  if (model == nullptr) return -1;
-  const kiln_descriptor& descriptor = *model->descriptor;
-  for (int i = 0; name != nullptr && i < descriptor.state_count; ++i) {
-    const kiln_state& state = descriptor.states[i];
-    if (__builtin_strcmp(state.name, name) != 0) continue;
-    const i64 given = data != nullptr ? static_cast<i64>(bytes) : 0;
-    if (given == state.bytes) return i;
-    Text(model->message) << '`' << name << "` has " << state.bytes << " bytes, not " << given;
-    return -1;
-  }
-  Text(model->message) << "the model has no param or state `" << (name != nullptr ? name : "") << '`';
-  return -1;
-}
-
-template <class Model>
-static inline kiln_status readState(kiln_model* model, const char* name, void* data, size_t bytes) {
-  const int index = findState(model, name, data, bytes);
-  if (index < 0) return KILN_INVALID_ARGUMENT;
-  return data != nullptr ? static_cast<Model*>(model)->readState(index, data) : KILN_OK;
-}
-
-template <class Model>
-static inline kiln_status writeState(kiln_model* model, const char* name, const void* data, size_t bytes) {
-  const int index = findState(model, name, data, bytes);
-  if (index < 0) return KILN_INVALID_ARGUMENT;
-  return data != nullptr ? static_cast<Model*>(model)->writeState(index, data) : KILN_OK;
 }
 
 }  // namespace kn

@@ -19,11 +19,18 @@ struct Time {
 };
 
 constexpr int kReadOnlyCloseOnExec = 02000000;
+constexpr int kNonBlocking = 04000;
+constexpr int kFromStart = 0;
+constexpr int kFromEnd = 2;
+constexpr int kReadable = 1;
+constexpr int kMapPrivate = 2;
+constexpr int kOutOfMemory = 12;
 constexpr int kDataLimit = 2;
 constexpr int kAddressSpaceLimit = 9;
 constexpr int kPageSizeSetting = 30;
 constexpr int kMonotonicClock = 1;
 constexpr int kCoarseMonotonicClock = 6;
+constexpr int kAdviseNotNeeded = 4;
 constexpr int kAdviseHugePages = 14;
 constexpr int kBindNowAndNeverUnload = 0x1002;
 
@@ -32,6 +39,11 @@ void release(void* memory) asm("free");
 int advise(void* memory, Size bytes, int advice) asm("madvise");
 int openFile(const char* path, int flags, ...) asm("open");
 long readFile(int file, void* buffer, Size bytes) asm("read");
+long seekInFile(int file, long offset, int origin) asm("lseek");
+void* mapFile(void* place, Size bytes, int protection, int flags, int file, long offset) asm("mmap");
+int unmap(void* memory, Size bytes) asm("munmap");
+int* errorNumber() asm("__errno_location");
+const char* describeError(int number) asm("strerror");
 int closeFile(int file) asm("close");
 int getLimit(int resource, ResourceLimit* limit) asm("getrlimit");
 int getAffinity(int process, Size bytes, u64* mask) asm("sched_getaffinity");

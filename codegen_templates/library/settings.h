@@ -11,7 +11,8 @@ struct Settings {
   i64 budget;   ///< kFollowMachine if none was given.
   int threads;  ///< On a GPU, the blocks that share a parallel tile.
   u64 seed;
-  const char* devices;  ///< Lasts only while the model is being opened.
+  const char* devices;  ///< Lasts only while the model is being opened, as does `weightsFile`.
+  const char* weightsFile;
   bool synchronize;
   kiln_allocator allocator;
   u8* ownWorkspace;
@@ -77,6 +78,7 @@ static inline const char* readOptions(const kiln_descriptor& descriptor, const k
   settings.threads = isForGpu ? kGpuWorkers : static_cast<int>(minimum(threads, kMaxWorkers));
   settings.seed = options.seed;
   settings.devices = options.devices;
+  settings.weightsFile = options.weights_file;
   settings.synchronize = options.synchronize != 0;
   settings.allocator = options.allocator.allocate != nullptr
                            ? options.allocator

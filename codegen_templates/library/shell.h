@@ -4,13 +4,14 @@
 #include "codegen_templates/library/interruption.h"
 #include "codegen_templates/library/memory_report.h"
 #include "codegen_templates/library/open_failures.h"
+#include "codegen_templates/library/state_access.h"
 
 // The shell: the part of a built library that is the same for every model. Each target has one translation
 // unit that includes this and defines `kShell`, and which is compiled when Kiln is built.
 
 namespace kn {
 
-/// The shell's only variable.
+/// With `sharedWeights`, the shell's only variable.
 static OpenFailures openFailures;
 
 template <class Model>
@@ -46,6 +47,8 @@ constexpr kiln_functions kShellFor = {
     .stats = readStats,
     .evaluate_sizes = evaluateSizes,
     .plan_memory = planMemory,
+    .read_state_part = readStatePart<Model>,
+    .write_state_part = writeStatePart<Model>,
 };
 
 const kiln_descriptor* chooseDescriptor(const kiln_descriptor* const* descriptors, int count) {

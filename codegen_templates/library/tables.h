@@ -97,18 +97,24 @@ enum class Fill : i32 { Repeat, Normal, Uniform, Seed };
 
 struct InitialValue {
   Fill fill;
-  i64 patternStart;  ///< For Repeat: in the model's patterns.
+  bool isShared;     ///< The pattern is the whole tensor, and instances on a CPU read it in place.
+  i64 patternStart;  ///< For Repeat: in the model's weights.
   i64 patternBytes;
   f64 offset;  ///< For Normal and Uniform.
   f64 scale;
 };
+
+/// What a file of external weights starts with.
+inline constexpr char kWeightsSignature[] = "Kiln weights\n";
 
 struct ModelDetails {
   i32 cpuLevel;
   i32 gpuCount;  ///< The devices that need a GPU: 0 in a CPU build, and otherwise at least 1.
   i64 stateBytes;
   const InitialValue* initialValues;  ///< One for each state tensor.
-  const u8* patterns;
+  const u8* weights;                  ///< Null if they are external.
+  i64 weightBytes;
+  const char* weightsDigest;  ///< What a file of external weights ends in.
   bool flushesSubnormals;
 };
 

@@ -15,10 +15,10 @@ namespace {
 std::string spell(const CompileOptions& options) {
   // A binding must name every field, so a new one does not compile until it is here.
   const auto& [defines, dims, includeDirectories, cpu, optimize, verify, target, cudaArchitectures, allowTf32,
-               check, flushSubnormals] = options;
-  return fmt::format(
-      "{}", std::forward_as_tuple(defines, dims, includeDirectories, cpu, optimize, verify, target,
-                                  cudaArchitectures, allowTf32, static_cast<int>(check), flushSubnormals));
+               check, flushSubnormals, frozen] = options;
+  return fmt::format("{}", std::forward_as_tuple(defines, dims, includeDirectories, cpu, optimize, verify,
+                                                 target, cudaArchitectures, allowTf32,
+                                                 static_cast<int>(check), flushSubnormals, frozen));
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ std::optional<std::string> keyOf(const ModelSource& source, std::span<const std:
   digest.add(source.path).add(source.text.value_or(""));
   for (const std::string& file : files) {
     if (source.text && file == source.path) continue;
-    const std::optional<std::string> contents = readOrdinaryFile(file);
+    const std::optional<std::string> contents = digestOfFile(file);
     if (!contents) return std::nullopt;
     digest.add(file).add(*contents);
   }

@@ -33,8 +33,21 @@ fs::path defaultFolder() {
   return home.is_absolute() ? home / ".cache/kiln" : fs::path();
 }
 
-std::string checksumOf(const std::string& key, std::string_view value) {
-  return Digest().add(key).add(value).text();
+std::string checksumOf(const std::string& key, const std::string& digest) {
+  return Digest().add(key).add(digest).text();
+}
+
+/// Gives the digest of the rest of a file, or nothing if that cannot be read. It is streamed, as a library
+/// may hold gigabytes of weights.
+std::optional<std::string> digestOfRest(std::istream& file, AtomicFile* copy = nullptr) {
+  Digest digest;
+  std::string block(size_t{1} << 16, '\0');
+  while (file.read(block.data(), std::ssize(block)).gcount() > 0) {
+    const std::string_view read(block.data(), file.gcount());
+    digest.add(read);
+    if (copy) copy->write(read);
+  }
+  return file.eof() && !file.bad() ? std::optional(digest.text()) : std::nullopt;
 }
 
 }  // namespace
@@ -48,24 +61,32 @@ std::optional<Store> Store::fromEnvironment() {
   return Store(folder, capacity);
 }
 
-std::optional<std::string> Store::find(const std::string& key) const {
-  const fs::path path = (folder_ / key).concat(kExtension);
+bool Store::find(const std::string& key, const std::string& path) const {
+  const fs::path stored = (folder_ / key).concat(kExtension);
   std::error_code ignored;
-  if (fs::file_size(path, ignored) > capacity_) return std::nullopt;
-  std::optional<std::string> value = readOrdinaryFile(path);
-  if (!value) return std::nullopt;
-  const std::string checksum = value->substr(0, Digest::kLength);
-  value->erase(0, Digest::kLength);
-  if (checksum != checksumOf(key, *value)) return std::nullopt;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
-  return value;
+  if (fs::file_size(stored, ignored) > capacity_) return false;
+  std::ifstream file(stored, std::ios::binary);
+  std::string checksum(Digest::kLength, '\0');
+  if (!file.read(checksum.data(), std::ssize(checksum))) return false;
+  AtomicFile copy(path);
+  const std::optional<std::string> digest = digestOfRest(file, &copy);
+  if (!digest || checksum != checksumOf(key, *digest)) return false;
+  copy.commitUnflushed();
+  fs::last_write_time(stored, fs::file_time_type::clock::now(), ignored);
+  return true;
 }
 
-void Store::add(const std::string& key, std::string_view value) const try {
-  if (Digest::kLength + value.size() > capacity_) return;
+void Store::add(const std::string& key, const std::string& path) const try {
+  if (Digest::kLength + fs::file_size(path) > capacity_) return;
+  const std::optional<std::string> digest = digestOfFile(path);
+  if (!digest) return;
   // What is kept here is run, so others must not be able to write it.
   if (fs::create_directories(folder_)) fs::permissions(folder_, fs::perms::owner_all);
-  runtime::replaceFile((folder_ / key).concat(kExtension), checksumOf(key, value).append(value));
+  AtomicFile stored((folder_ / key).concat(kExtension));
+  stored.write(checksumOf(key, *digest));
+  std::ifstream file(path, std::ios::binary);
+  if (digestOfRest(file, &stored) != digest) return;
+  stored.commitUnflushed();
   trim();
 } catch (const std::runtime_error&) {
   return;  // The value is made again next time.
@@ -98,13 +119,11 @@ void Store::trim() const {
   }
 }
 
-std::optional<std::string> readOrdinaryFile(const fs::path& path) {
-  std::error_code notOrdinary;
-  const uintmax_t size = fs::file_size(path, notOrdinary);
-  if (notOrdinary) return std::nullopt;
-  std::string contents(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(contents.data(), std::ssize(contents))) return std::nullopt;
-  return contents;
+std::optional<std::string> digestOfFile(const fs::path& path) {
+  std::error_code absent;
+  if (!fs::is_regular_file(path, absent)) return std::nullopt;
+  std::ifstream file(path, std::ios::binary);
+  return digestOfRest(file);
 }
 
 }  // namespace kiln::cache

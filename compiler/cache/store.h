@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <optional>
 #include <string>
-#include <string_view>
 
 namespace kiln::cache {
 
@@ -17,10 +16,10 @@ class Store {
   /// The one that KILN_CACHE_DIR and KILN_CACHE_SIZE describe, unless they turn it off.
   static std::optional<Store> fromEnvironment();
 
-  /// A key is the text of a Digest.
-  std::optional<std::string> find(const std::string& key) const;
-  /// Also removes the values that were used longest ago, until the rest fit.
-  void add(const std::string& key, std::string_view value) const;
+  /// Copies a key's value to `path`, if it has one. A key is the text of a Digest.
+  bool find(const std::string& key, const std::string& path) const;
+  /// Takes a file's contents as the value. Also removes those that were used longest ago, until the rest fit.
+  void add(const std::string& key, const std::string& path) const;
 
  private:
   void trim() const;
@@ -29,7 +28,7 @@ class Store {
   uint64_t capacity_;
 };
 
-/// Nothing if it cannot be read, or is something else, such as a pipe.
-std::optional<std::string> readOrdinaryFile(const std::filesystem::path& path);
+/// The digest of a file's contents. Nothing if it cannot be read, or is something else, such as a pipe.
+std::optional<std::string> digestOfFile(const std::filesystem::path& path);
 
 }  // namespace kiln::cache

@@ -9,7 +9,6 @@
 #include "compiler/cache/store.h"
 #include "compiler/driver/compile.h"
 #include "runtime/error.h"
-#include "runtime/files/atomic_file.h"
 #include "runtime/text.h"
 
 namespace kiln::cache {
@@ -48,15 +47,13 @@ TemporaryLibrary::Folder::~Folder() {
 TemporaryLibrary::TemporaryLibrary(const ModelSource& source, const CompileOptions& options) {
   const std::optional<Store> store = Store::fromEnvironment();
   const std::optional<std::string> key = store ? currentKey(source, options) : std::nullopt;
-  if (const std::optional<std::string> library = key ? store->find(*key) : std::nullopt) {
-    writeScratch([&] { runtime::replaceFile(path(), *library); });
-    return;
-  }
+  bool isFound = false;
+  if (key) writeScratch([&] { isFound = store->find(*key, path()); });
+  if (isFound) return;
   CompiledModel model(source, options);
   writeScratch([&] { model.writeLibrary(path(), {.writeHeader = false}); });
   // If a file was edited meanwhile, the library may be of either version.
-  if (!key || key != keyOf(source, model.files(), options)) return;
-  if (const std::optional<std::string> library = readOrdinaryFile(path())) store->add(*key, *library);
+  if (key && key == keyOf(source, model.files(), options)) store->add(*key, path());
 }
 
 }  // namespace kiln::cache

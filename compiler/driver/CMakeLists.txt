@@ -10,7 +10,8 @@ kiln_add_library(driver
     library_name.cpp
     library_writer.cpp
     saved_sources.cpp
+    stored_weights.cpp
     platform.cpp
     variant.cpp
   DEPENDS kiln_frontend kiln_checks kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report
-          kiln_anatomy kiln_runtime)
+          kiln_anatomy kiln_digest kiln_runtime)

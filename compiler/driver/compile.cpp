@@ -13,6 +13,8 @@
 #include "compiler/frontend/frontend.h"
 #include "compiler/report/signature.h"
 #include "compiler/support/threads.h"
+#include "runtime/model/name_patterns.h"
+#include "runtime/text.h"
 
 namespace kiln {
 namespace {
@@ -25,12 +27,36 @@ std::vector<std::string> filesOf(const ir::Module& module) {
   return files;
 }
 
+/// A pattern names params, or layers that hold them.
+bool freezes(const std::string& pattern, std::string_view param) {
+  return runtime::matchPattern(pattern, param) || runtime::matchPattern(pattern + ".*", param);
+}
+
+void checkFrozen(const ir::Module& module, std::span<const std::string> patterns) {
+  std::vector<std::string> params;
+  for (const ir::StoredTensor& tensor : module.stored) {
+    if (tensor.trainable) params.push_back(tensor.name);
+  }
+  for (const std::string& pattern : patterns) {
+    if (std::ranges::any_of(params, [&](const std::string& param) { return freezes(pattern, param); }))
+      continue;
+    throw OptionError("--freeze {}: that matches no param; the nearest are {}", pattern,
+                      runtime::listNames(runtime::nearestNames(pattern, params)));
+  }
+}
+
 }  // namespace
 
 ir::Module driver::load(const ModelSource& source, const CompileOptions& options) {
-  const frontend::Options settings = {options.defines, options.includeDirectories, options.dims};
-  return source.text ? frontend::loadText(source.path, *source.text, settings)
-                     : frontend::loadFile(source.path, settings);
+  const auto isFrozen = [&](std::string_view param) {
+    return std::ranges::any_of(options.frozen,
+                               [&](const std::string& pattern) { return freezes(pattern, param); });
+  };
+  const frontend::Options settings = {options.defines, options.includeDirectories, options.dims, isFrozen};
+  ir::Module module = source.text ? frontend::loadText(source.path, *source.text, settings)
+                                  : frontend::loadFile(source.path, settings);
+  checkFrozen(module, options.frozen);
+  return module;
 }
 
 ir::Module driver::translate(const ModelSource& source, const CompileOptions& options, const Target& target,

@@ -8,6 +8,7 @@
 // fault in Kiln.
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -49,14 +50,20 @@ std::string inspect(const ModelSource& source, const CompileOptions& options, co
 /// The pipeline's passes, in order.
 std::vector<std::string_view> passNames();
 
+/// Takes bytes a piece at a time.
+using ByteSink = std::function<void(std::string_view)>;
+
+/// Gives all of a tensor's bytes in its own dtype, in order. It may be asked more than once.
+using WeightSource = std::function<void(const ByteSink&)>;
+
 struct LibraryOptions {
   /// The prefix of the library's symbols. By default it comes from the file's name: `librnn.so` gives `rnn`.
   std::string name;
-  /// Initial values to bake in, by dotted name: a tensor's whole bytes, in its own dtype.
-  std::map<std::string, std::string_view> weights;
-  bool writeHeader = true;   ///< Writes `rnn.h` beside `librnn.so`.
-  bool debugInfo = false;    ///< Lets debuggers and profilers name the model's lines.
-  std::string sourceFolder;  ///< If it is given, the library's sources are saved there.
+  std::map<std::string, WeightSource> weights;  ///< Initial values, by dotted name.
+  bool externalWeights = false;  ///< Keeps all initial values in `rnn.weights`, beside `librnn.so`.
+  bool writeHeader = true;       ///< Writes `rnn.h` beside `librnn.so`.
+  bool debugInfo = false;        ///< Lets debuggers and profilers name the model's lines.
+  std::string sourceFolder;      ///< If it is given, the library's sources are saved there.
 };
 
 struct StageTime {
@@ -94,6 +101,8 @@ class CompiledModel {
 
 /// The header that writeLibrary() puts beside the library at `path`.
 std::string headerPath(const std::string& path, const LibraryOptions& options = {});
+/// Likewise, its file of external weights.
+std::string externalWeightsPath(const std::string& path, const LibraryOptions& options = {});
 
 struct ToolchainInfo {
   std::string kilnVersion;

@@ -24,6 +24,10 @@ std::string stemOf(const std::string& path) {
   return stem.starts_with("lib") && stem != "lib" ? stem.substr(3) : stem;
 }
 
+std::string companionStem(const std::string& path, const LibraryOptions& options) {
+  return options.name.empty() ? stemOf(path) : options.name;
+}
+
 }  // namespace
 
 std::string driver::libraryName(const std::string& path, const LibraryOptions& options) {
@@ -37,8 +41,16 @@ std::string driver::libraryName(const std::string& path, const LibraryOptions& o
 }
 
 std::string headerPath(const std::string& path, const LibraryOptions& options) {
-  return std::filesystem::path(path).replace_filename((options.name.empty() ? stemOf(path) : options.name) +
-                                                      ".h");
+  return std::filesystem::path(path).replace_filename(companionStem(path, options) + ".h");
+}
+
+std::string externalWeightsPath(const std::string& path, const LibraryOptions& options) {
+  // A library looks in the folder that it really is in.
+  std::error_code absent;
+  std::filesystem::path library =
+      std::filesystem::is_symlink(path, absent) ? std::filesystem::canonical(path, absent) : "";
+  if (library.empty()) library = path;
+  return library.replace_filename(companionStem(path, options) + ".weights");
 }
 
 }  // namespace kiln

@@ -6,12 +6,14 @@
 #include <fstream>
 #include <thread>
 
+#include "codegen_templates/library/tables.h"
 #include "compiler/codegen/interface/c_api.h"
 #include "compiler/codegen/interface/descriptor.h"
 #include "compiler/codegen/interface/literals.h"
 #include "compiler/driver/gpu_images.h"
 #include "compiler/driver/library_name.h"
 #include "compiler/driver/saved_sources.h"
+#include "compiler/driver/stored_weights.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/library.h"
 #include "compiler/toolchain/memory_file.h"
@@ -30,10 +32,28 @@ bool isForeignHeader(const std::string& path) {
   return !line.starts_with("/* The model `") || line.find("built by Kiln") == std::string::npos;
 }
 
+bool isForeignWeightsFile(const std::string& path) {
+  std::error_code absent;
+  if (std::filesystem::file_size(path, absent) == 0 || absent) return false;
+  std::string start(std::string_view(kn::kWeightsSignature).size(), '\0');
+  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start != kn::kWeightsSignature;
+}
+
 void refuseOverwriting(const ir::Module& module, const std::string& path, const LibraryOptions& options) {
   for (const auto& source : module.sources) {
     if (runtime::isSameFile(path, source->name()))
       throw OptionError("the library would overwrite {}", source->name());
+  }
+  if (const std::string weights = externalWeightsPath(path, options); options.externalWeights) {
+    if (runtime::isSameFile(path, weights))
+      throw OptionError("the library and its weights would both be {}", path);
+    if (isForeignWeightsFile(weights)) {
+      throw OptionError(
+          "the library's weights would overwrite {}, which Kiln did not write; give the library another name "
+          "or folder",
+          weights);
+    }
   }
   if (!options.writeHeader) return;
   const std::string header = headerPath(path, options);
@@ -47,12 +67,23 @@ void refuseOverwriting(const ir::Module& module, const std::string& path, const 
   }
 }
 
+std::string saveWeights(const StoredWeights& weights, runtime::AtomicFile& file) {
+  weights.write([&](std::string_view block) { file.write(block); });
+  return file.path();
+}
+
 }  // namespace
 
 void writeLibrary(const ir::Module& module, const Platform& platform, const std::vector<Variant>& variants,
                   const std::string& path, const LibraryOptions& options, StageClock& clock) {
   const std::string name = libraryName(path, options);
   refuseOverwriting(module, path, options);
+  StoredWeights weights(module, options);
+  std::optional<runtime::AtomicFile> weightsFile;
+  if (options.externalWeights) {
+    weights.writeExternal(weightsFile.emplace(externalWeightsPath(path, options)));
+    clock.finish("weights");
+  }
   const int cpus = static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
   const auto citations = options.debugInfo ? codegen::Citations::Directives : codegen::Citations::Comments;
   std::deque<report::Description> descriptions;
@@ -61,7 +92,7 @@ void writeLibrary(const ir::Module& module, const Platform& platform, const std:
   std::vector<toolchain::Unit> units;
   for (const Variant& variant : variants) {
     const report::Description& description =
-        descriptions.emplace_back(variant.describe(module, name, options.weights));
+        descriptions.emplace_back(variant.describe(module, name, weights.layout()));
     described.push_back({&description.descriptor(), variant.entrySymbols()});
     for (toolchain::Unit& unit : variant.kernels(tables, cpus, citations)) units.push_back(std::move(unit));
     for (toolchain::Unit& unit : variant.routines()) units.push_back(std::move(unit));
@@ -77,19 +108,21 @@ void writeLibrary(const ir::Module& module, const Platform& platform, const std:
     clock.finish("nvrtc");
   }
 
-  int64_t patternBytes = 0;
-  for (const std::string_view piece : descriptions.front().patterns()) patternBytes += std::ssize(piece);
   // The last units take bytes from files, which are either saved or in memory.
-  const auto withEmbedding = [&](std::vector<toolchain::Unit> all, const FileStore& store) {
+  const bool isPayload = !weightsFile && weights.layout().bytes >= toolchain::Payload::kAlignment;
+  const auto withEmbedding = [&](std::vector<toolchain::Unit> all, const FileStore& store,
+                                 const std::string& weightsPath) {
     std::string text = "#include \"codegen_templates/library/tables.h\"\n\n";
-    text +=
-        codegen::includedFile("kiln_patterns", store("initial_values.bin", descriptions.front().patterns()));
+    if (!weightsFile)
+      text += codegen::includedFile("kiln_weights", weightsPath,
+                                    isPayload ? toolchain::payloadSection(architecture) : "");
     text += codegen::includedFile("kiln_tables", store("tables.bin", tables.pieces()));
-    all.push_back({.name = "interface",
-                   .text = text + interface,
-                   .instructions = {architecture},
-                   .optimization = 0,
-                   .embeddedBytes = patternBytes + tables.bytes()});
+    all.push_back(
+        {.name = "interface",
+         .text = text + interface,
+         .instructions = {architecture},
+         .optimization = 0,
+         .embeddedBytes = (weightsFile || isPayload ? 0 : weights.layout().bytes) + tables.bytes()});
     if (images) all.push_back(images->unit(store, constantBytes));
     return all;
   };
@@ -97,31 +130,39 @@ void writeLibrary(const ir::Module& module, const Platform& platform, const std:
   if (!options.sourceFolder.empty()) {
     saved.emplace(options.sourceFolder);
     const auto save = [&](const std::string& file, std::span<const std::string_view> pieces) {
-      std::string contents;
-      for (const std::string_view piece : pieces) contents += piece;
-      return saved->addFile(file, contents);
+      runtime::AtomicFile& contents = saved->startFile(file);
+      for (const std::string_view piece : pieces) contents.write(piece);
+      return contents.path();
     };
-    for (const toolchain::Unit& unit : withEmbedding(units, save)) saved->addUnit(unit);
+    const std::string weightsPath =
+        weightsFile ? "" : saveWeights(weights, saved->startFile("initial_values.bin"));
+    for (const toolchain::Unit& unit : withEmbedding(units, save, weightsPath)) saved->addUnit(unit);
     saved->addUnit(toolchain::shellUnit(architecture, platform.target.kind));
     if (images) saved->addCode("kernels.cu", images->source());
   }
   std::deque<toolchain::MemoryFile> files;
-  units = withEmbedding(std::move(units), [&](const std::string&, std::span<const std::string_view> pieces) {
+  const auto hold = [&](const std::string&, std::span<const std::string_view> pieces) {
     return files.emplace_back(pieces).path();
-  });
+  };
+  std::string smallWeights;
+  if (!weightsFile && !isPayload) weights.write([&](std::string_view block) { smallWeights += block; });
+  const toolchain::MemoryFile embeddedWeights(smallWeights);
+  units = withEmbedding(std::move(units), hold, embeddedWeights.path());
 
   const std::vector<std::string> objects = toolchain::compileAll(units);
   clock.finish("clang");
 
   const std::string_view shell =
       platform.target.kind == TargetKind::Cuda ? toolchain::kCudaShell : toolchain::kCpuShell;
+  toolchain::Payload payload;
+  if (isPayload) payload.write = [&](const ByteSink& sink) { weights.write(sink); };
   runtime::AtomicFile library(path);
   try {
     if (path.ends_with(".a")) {
-      toolchain::linkStaticLibrary(objects, architecture, shell, library.draftPath());
+      toolchain::linkStaticLibrary(objects, architecture, shell, library.draftPath(), payload);
     } else {
       toolchain::linkSharedLibrary(objects, architecture, shell, std::filesystem::path(path).filename(),
-                                   library.draftPath());
+                                   library.draftPath(), payload);
     }
   } catch (const std::filesystem::filesystem_error& error) {
     throw runtime::badInput(path, "cannot write: {}", error.code().message());
@@ -131,6 +172,7 @@ void writeLibrary(const ir::Module& module, const Platform& platform, const std:
     runtime::replaceFile(headerPath(path, options), codegen::printHeader(model, abi.value()));
   }
   if (saved) saved->commit("lib" + name + ".so");
+  if (weightsFile) weightsFile->commitUnflushed();
   library.commitUnflushed();
   clock.finish("link");
 }

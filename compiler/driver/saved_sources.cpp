@@ -25,6 +25,12 @@ SavedSources::SavedSources(const std::string& folder) : folder_(fs::absolute(fol
 }
 
 std::string SavedSources::addFile(const std::string& name, std::string_view contents) {
+  runtime::AtomicFile& file = startFile(name);
+  file.write(contents);
+  return file.path();
+}
+
+runtime::AtomicFile& SavedSources::startFile(const std::string& name) {
   const fs::path path = fs::path(folder_) / name;
   std::error_code error;
   if (!holdsEarlierSave_ && fs::exists(path, error))
@@ -33,8 +39,7 @@ std::string SavedSources::addFile(const std::string& name, std::string_view cont
   fs::create_directories(path.parent_path(), error);
   if (error)
     throw runtime::badInput(path.parent_path().string(), "cannot make the folder: {}", error.message());
-  files_.emplace_back(path).write(contents);
-  return path;
+  return files_.emplace_back(path);
 }
 
 void SavedSources::addCode(const std::string& name, const std::string& code) {

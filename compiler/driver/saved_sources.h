@@ -17,6 +17,8 @@ class SavedSources {
 
   /// Gives its path.
   std::string addFile(const std::string& name, std::string_view contents);
+  /// For contents that are too large to hold.
+  runtime::AtomicFile& startFile(const std::string& name);
   void addCode(const std::string& name, const std::string& code);
   void addUnit(const toolchain::Unit& unit);
   void commit(const std::string& library);

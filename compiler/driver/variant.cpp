@@ -35,7 +35,7 @@ Variant::Variant(const ir::Module& module, toolchain::InstructionSet instruction
 }
 
 report::Description Variant::describe(const ir::Module& module, const std::string& name,
-                                      const std::map<std::string, std::string_view>& weights) const {
+                                      const report::WeightLayout& weights) const {
   std::vector<const schedule::EntryLayout*> layouts;
   layouts.reserve(program_.entries.size());
   for (const schedule::Entry& entry : program_.entries) layouts.push_back(&entry.layout);

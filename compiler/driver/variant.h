@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -23,7 +22,7 @@ class Variant {
   const toolchain::InstructionSet& instructions() const { return instructions_; }
 
   report::Description describe(const ir::Module& module, const std::string& name,
-                               const std::map<std::string, std::string_view>& weights) const;
+                               const report::WeightLayout& weights) const;
 
   /// The model's own code, cut into at most that many units. Its large constants are added to `tables`.
   std::vector<toolchain::Unit> kernels(codegen::TablePool& tables, int maxUnits,

@@ -11,6 +11,8 @@ namespace {
 
 ir::Module loadOnnx(const onnx::Model& model, const Options& options) {
   ir::Module module = onnx::moduleOf(model, options.defines, options.fixedDims);
+  for (ir::StoredTensor& tensor : module.stored)
+    tensor.frozen = tensor.trainable && options.isFrozen && options.isFrozen(tensor.name);
   fixDims(module, options.fixedDims);
   return module;
 }

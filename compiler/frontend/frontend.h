@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ struct Options {
   std::vector<std::string> includeFolders;
   /// `--dim NAME=N`: the code is specialised for these sizes. Signatures keep the dims.
   std::map<std::string, int64_t> fixedDims;
+  /// `--freeze`: whether the param of a name is frozen. By default none is.
+  std::function<bool(std::string_view)> isFrozen;
 };
 
 /// Reads, checks and translates a model and its imports, or an .onnx file. Throws a Diagnostic for any fault

@@ -47,12 +47,25 @@ void write(Literal& literal, int64_t index, From value) {
   });
 }
 
+std::shared_ptr<const std::byte> share(std::vector<std::byte> bytes) {
+  const auto owner = std::make_shared<std::vector<std::byte>>(std::move(bytes));
+  return {owner, owner->data()};
+}
+
 }  // namespace
 
 Literal::Literal(DType dtype, std::vector<int64_t> shape)
     : dtype_(dtype),
       shape_(std::move(shape)),
-      data_(std::make_shared<std::vector<std::byte>>(type().bytes().constantTerm())) {}
+      byteCount_(type().bytes().constantTerm()),
+      data_(share(std::vector<std::byte>(byteCount_))) {}
+
+Literal::Literal(DType dtype, std::vector<int64_t> shape, std::shared_ptr<const std::byte> mapped)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      byteCount_(type().bytes().constantTerm()),
+      data_(std::move(mapped)),
+      isMapped_(true) {}
 
 Literal Literal::ofFloat(DType dtype, double value) {
   Literal literal(dtype);
@@ -67,8 +80,9 @@ Literal Literal::ofInteger(DType dtype, int64_t value) {
 }
 
 std::span<std::byte> Literal::mutableBytes() {
-  if (data_.use_count() > 1) data_ = std::make_shared<std::vector<std::byte>>(*data_);
-  return *data_;
+  if (isMapped_ || data_.use_count() > 1) data_ = share({bytes().begin(), bytes().end()});
+  isMapped_ = false;
+  return {const_cast<std::byte*>(data_.get()), byteCount_};
 }
 
 double Literal::floatAt(int64_t index) const { return read<double>(*this, index); }
@@ -83,7 +97,9 @@ Literal Literal::reshaped(std::vector<int64_t> shape) const {
 }
 
 bool Literal::operator==(const Literal& other) const {
-  return dtype_ == other.dtype_ && shape_ == other.shape_ && (data_ == other.data_ || *data_ == *other.data_);
+  return dtype_ == other.dtype_ && shape_ == other.shape_ &&
+         (data_ == other.data_ || byteCount_ == 0 ||
+          std::memcmp(data_.get(), other.data_.get(), byteCount_) == 0);
 }
 
 }  // namespace kiln::ir

@@ -30,6 +30,7 @@ struct StoredTensor {
   bool trainable = false;
   Initializer initializer;
   Origin origin;
+  bool frozen = false;  // A param that has no gradient, and that nothing updates.
 };
 
 /// An instance of a layer.

@@ -8,6 +8,7 @@
 
 #include "compiler/onnx/fields.h"
 #include "compiler/onnx/names.h"
+#include "compiler/onnx/raw_data.h"
 #include "compiler/onnx/tensor_reader.h"
 
 namespace kiln::onnx {
@@ -57,7 +58,7 @@ Input inputOf(const proto::ValueInfoProto& info) {
 
 class Reader {
  public:
-  explicit Reader(const std::string& path) : path_(path), tensors_(path) {}
+  Reader(std::string path, TensorReader& tensors) : path_(std::move(path)), tensors_(tensors) {}
 
   Model read(proto::ModelProto& message) {
     Model model{readGraph(*message.mutable_graph()), opsetsOf(message)};
@@ -142,11 +143,19 @@ class Reader {
   }
 
   std::string path_;
-  TensorReader tensors_;
+  TensorReader& tensors_;
   std::string listing_;
 };
 
-bool parseModelFile(const std::string& path, proto::ModelProto& message) {
+bool parseModelFile(const std::string& path, proto::ModelProto& message, TensorReader& tensors) {
+  if (std::error_code absent; std::filesystem::is_regular_file(path, absent)) {
+    const MappedFile file(path);
+    const SplitModel model = splitRawData(file);
+    if (!message.ParseFromString(model.message)) return false;
+    for (int i = 0; i < std::ssize(model.rawData); ++i)
+      if (!model.rawData[i].empty()) tensors.lend(message.graph().initializer(i), file, model.rawData[i]);
+    return true;
+  }
   std::ifstream file(path, std::ios::binary);
   const bool isParsed = file && message.ParseFromIstream(&file);
   if (!file.is_open() || file.bad())
@@ -161,16 +170,17 @@ bool isModelPath(const std::string& path) {
   return path.size() >= kEnding.size() && strcasecmp(&path[path.size() - kEnding.size()], ".onnx") == 0;
 }
 
-Model readModel(const std::string& path, const std::optional<std::string>& bytes) {
+Model readModel(const std::string& path, const std::optional<std::string>& bytes) try {
   proto::ModelProto message;
-  const bool isParsed = bytes ? message.ParseFromString(*bytes) : parseModelFile(path, message);
+  TensorReader tensors(path);
+  const bool isParsed = bytes ? message.ParseFromString(*bytes) : parseModelFile(path, message, tensors);
   if (!isParsed || !message.has_graph() || message.opset_import().empty())
     throw Diagnostic({}, "{} is not an ONNX model, or is damaged or cut short", path);
-  try {
-    return Reader(path).read(message);
-  } catch (const std::filesystem::filesystem_error& error) {
-    throw Diagnostic({}, "cannot read the external data of {}: {}", path, error.code().message());
-  }
+  return Reader(path, tensors).read(message);
+} catch (const std::filesystem::filesystem_error& error) {
+  if (error.code() == std::errc::not_enough_memory) throw;
+  throw Diagnostic({}, "cannot read {}: {}", error.path1() == path ? path : "the external data of " + path,
+                   error.code().message());
 }
 
 }  // namespace kiln::onnx

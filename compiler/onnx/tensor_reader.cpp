@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 
 #include "compiler/onnx/names.h"
 
@@ -28,14 +27,22 @@ ir::Literal literalOfField(ir::DType dtype, const Numbers& numbers) {
   return literal;
 }
 
-/// `fill` writes the raw bytes.
-template <class Fill>
-ir::Literal literalOfBytes(ir::DType dtype, int64_t count, Fill fill) {
-  ir::Literal literal(dtype, {count});
+ir::Literal copyOfBytes(ir::DType dtype, std::string_view raw) {
+  ir::Literal literal(dtype, {std::ssize(raw) / bytesOf(dtype)});
   const std::span<std::byte> bytes = literal.mutableBytes();
-  fill(reinterpret_cast<char*>(bytes.data()));
+  std::ranges::copy(raw, reinterpret_cast<char*>(bytes.data()));
   if (dtype == ir::DType::Bool)
     for (std::byte& truth : bytes) truth = std::min(truth, std::byte{1});
+  return literal;
+}
+
+/// Small tensors are copied: the compiler reads many of them, and would map the weights around each.
+ir::Literal literalInFile(ir::DType dtype, const MappedFile& file, std::string_view raw) {
+  constexpr size_t kLeastMappedBytes = 16384;
+  if (raw.size() >= kLeastMappedBytes && dtype != ir::DType::Bool)
+    return {dtype, {std::ssize(raw) / bytesOf(dtype)}, file.share(raw)};
+  ir::Literal literal = copyOfBytes(dtype, raw);
+  file.dropAllPages();
   return literal;
 }
 
@@ -68,6 +75,7 @@ Constant TensorReader::take(TensorProto& tensor) {
       constant.packed = {readFlat(tensor, ir::DType::U8, bytes), std::move(shape)};
     }
   }
+  lent_.erase(&tensor);
   TensorProto().Swap(&tensor);
   return constant;
 }
@@ -87,10 +95,13 @@ std::vector<std::string> TensorReader::dataFiles() const {
 }
 
 ir::Literal TensorReader::readInline(const TensorProto& tensor, ir::DType dtype, int64_t count) const {
-  if (const std::string& raw = tensor.raw_data(); !raw.empty()) {
+  const auto lent = lent_.find(&tensor);
+  const bool isLent = lent != lent_.end();
+  if (const std::string_view raw = isLent ? lent->second.second : std::string_view(tensor.raw_data());
+      !raw.empty()) {
     if (raw.size() != count * bytesOf(dtype))
       throw damaged(tensor, fmt::format("claims {} bytes, but holds {}", count * bytesOf(dtype), raw.size()));
-    return literalOfBytes(dtype, count, [&](char* bytes) { std::ranges::copy(raw, bytes); });
+    return isLent ? literalInFile(dtype, lent->second.first, raw) : copyOfBytes(dtype, raw);
   }
   switch (dtype) {
     case ir::DType::F32: return literalOfField(dtype, tensor.float_data());
@@ -117,17 +128,16 @@ ir::Literal TensorReader::readExternal(const TensorProto& tensor, ir::DType dtyp
   const fs::path path = resolve(tensor, keys["location"]);
   DataFile& file = dataFiles_[path];
   file.path = fs::path(modelPath_).parent_path() / keys["location"];
-  const uint64_t size = fs::file_size(path);
+  if (!file.mapping) file.mapping.emplace(path);
+  const uint64_t size = file.mapping->contents().size();
   if (offset > size || bytes > size - offset)
     throw damaged(tensor, fmt::format("claims {} bytes from offset {} of {}, which has {}", bytes, offset,
                                       file.path, size));
   const std::tuple range{offset, bytes, dtype};
   if (const auto known = file.ranges.find(range); known != file.ranges.end()) return known->second;
   if ((file.bytesRead += bytes) > size) throw damaged(tensor, "and others overlap in " + file.path);
-  return file.ranges[range] = literalOfBytes(dtype, count, [&](char* to) {
-           if (!std::ifstream(path, std::ios::binary).seekg(offset).read(to, bytes))
-             throw damaged(tensor, fmt::format("is in {}, which cannot be read", file.path));
-         });
+  return file.ranges[range] =
+             literalInFile(dtype, *file.mapping, file.mapping->contents().substr(offset, bytes));
 }
 
 /// A download cache links both the model and its data into one other folder, so that folder counts too.

@@ -1,10 +1,7 @@
 #include "compiler/report/description.h"
 
-#include <utility>
-
 #include "codegen_templates/library/memory_report.h"
 #include "compiler/report/entry_description.h"
-#include "compiler/support/diagnostic.h"
 
 namespace kiln::report {
 namespace {
@@ -52,47 +49,38 @@ std::vector<kiln_layer> describeLayers(const ir::Module& module, const std::vect
   return layers;
 }
 
-void checkWeights(const std::vector<kiln_state>& states, const BuildFacts& facts) {
-  std::map<std::string_view, int64_t> sizes;
-  for (const kiln_state& state : states) sizes[state.name] = state.bytes;
-  for (const auto& [name, bytes] : facts.weights) {
-    const auto size = sizes.find(name);
-    if (size == sizes.end()) throw OptionError("the model has no param or state `{}`", name);
-    if (size->second != bytes.size())
-      throw OptionError("`{}` has {} bytes, not {}", name, size->second, bytes.size());
+std::vector<uint32_t> describeStateFlags(const ir::Module& module) {
+  std::vector<uint32_t> flags;
+  flags.reserve(module.stored.size());
+  for (const ir::StoredTensor& tensor : module.stored) flags.push_back(tensor.frozen ? KILN_STATE_FROZEN : 0);
+  for (const ir::Function& function : module.functions) {
+    for (const int written : function.writes) flags[written] |= KILN_STATE_UPDATED;
   }
+  return flags;
 }
 
-struct Patterns {
-  std::vector<std::string_view> pieces;
-  int64_t bytes = 0;
-};
-
-kn::InitialValue repeating(std::string_view pattern, Patterns& patterns) {
-  patterns.pieces.push_back(pattern);
-  return {kn::Fill::Repeat, std::exchange(patterns.bytes, patterns.bytes + std::ssize(pattern)),
-          std::ssize(pattern)};
-}
-
-kn::InitialValue initialValueOf(const ir::Initializer& initializer, Patterns& patterns) {
+kn::InitialValue drawnValueOf(const ir::Initializer& initializer) {
   using Kind = ir::Initializer::Kind;
-  if (initializer.kind == Kind::Repeat) {
-    const auto bytes = initializer.pattern.bytes();
-    return repeating({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, patterns);
-  }
   if (initializer.kind == Kind::Seed) return {kn::Fill::Seed};
   return {.fill = initializer.kind == Kind::Normal ? kn::Fill::Normal : kn::Fill::Uniform,
           .offset = initializer.offset,
           .scale = initializer.scale};
 }
 
-std::vector<kn::InitialValue> initialValuesOf(const ir::Module& module, const BuildFacts& facts,
-                                              Patterns& patterns) {
+std::vector<kn::InitialValue> initialValuesOf(const ir::Module& module, const std::vector<kiln_state>& states,
+                                              const std::vector<uint32_t>& flags,
+                                              const WeightLayout& weights) {
+  // Less than a page is not worth an allocation of its own when the host writes it.
+  constexpr int64_t kLeastSharedBytes = 4096;
   std::vector<kn::InitialValue> values;
-  for (const ir::StoredTensor& tensor : module.stored) {
-    const auto baked = facts.weights.find(tensor.name);
-    values.push_back(baked != facts.weights.end() ? repeating(baked->second, patterns)
-                                                  : initialValueOf(tensor.initializer, patterns));
+  for (size_t i = 0; i < weights.ranges.size(); ++i) {
+    if (const std::optional<WeightLayout::Range>& range = weights.ranges[i]) {
+      const bool isShared = range->bytes == states[i].bytes && range->bytes >= kLeastSharedBytes &&
+                            (flags[i] & KILN_STATE_UPDATED) == 0;
+      values.push_back({kn::Fill::Repeat, isShared, range->start, range->bytes});
+    } else {
+      values.push_back(drawnValueOf(module.stored[i].initializer));
+    }
   }
   return values;
 }
@@ -112,33 +100,36 @@ Description::Description(const ir::Module& module, const std::vector<const sched
   for (const std::string& device : module.devices) devices.push_back(storage_.text(device));
 
   const std::vector<kiln_state> states = describeStates(module, storage_);
-  checkWeights(states, facts);
-  Patterns patterns;
+  const std::vector<uint32_t> flags = describeStateFlags(module);
+  const bool isExternal = !facts.weights.file.empty();
   kn::ModelDetails details = {
       .cpuLevel = facts.cpuLevel,
       .gpuCount = facts.target == TargetKind::Cuda ? std::max<int>(devices.size(), 1) : 0,
-      .initialValues = storage_.array(initialValuesOf(module, facts, patterns)),
+      .initialValues = storage_.array(initialValuesOf(module, states, flags, facts.weights)),
+      .weightBytes = facts.weights.bytes,
+      .weightsDigest = storage_.text(facts.weights.digest),
       .flushesSubnormals = facts.flushesSubnormals};
   for (const kiln_state& state : states) details.stateBytes = kn::addSizes(details.stateBytes, state.bytes);
-  patterns_ = std::move(patterns.pieces);
 
-  descriptor_ =
-      storage_.object(kiln_descriptor{.abi_version = KILN_ABI_VERSION,
-                                      .size = sizeof(kiln_descriptor),
-                                      .name = storage_.text(facts.name),
-                                      .target = nameOf(facts.target),
-                                      .cpu = storage_.text(facts.cpu),
-                                      .kiln_version = KILN_VERSION,
-                                      .entry_count = static_cast<int32_t>(entries.size()),
-                                      .state_count = static_cast<int32_t>(states.size()),
-                                      .layer_count = static_cast<int32_t>(module.layers.size()),
-                                      .device_count = static_cast<int32_t>(devices.size()),
-                                      .entries = storage_.array(entries),
-                                      .states = storage_.array(states),
-                                      .layers = storage_.array(describeLayers(module, states, storage_)),
-                                      .devices = storage_.array(devices),
-                                      .functions = &kWithoutInstance,
-                                      .details = storage_.object(details)});
+  descriptor_ = storage_.object(
+      kiln_descriptor{.abi_version = KILN_ABI_VERSION,
+                      .size = sizeof(kiln_descriptor),
+                      .name = storage_.text(facts.name),
+                      .target = nameOf(facts.target),
+                      .cpu = storage_.text(facts.cpu),
+                      .kiln_version = KILN_VERSION,
+                      .entry_count = static_cast<int32_t>(entries.size()),
+                      .state_count = static_cast<int32_t>(states.size()),
+                      .layer_count = static_cast<int32_t>(module.layers.size()),
+                      .device_count = static_cast<int32_t>(devices.size()),
+                      .entries = storage_.array(entries),
+                      .states = storage_.array(states),
+                      .layers = storage_.array(describeLayers(module, states, storage_)),
+                      .devices = storage_.array(devices),
+                      .functions = &kWithoutInstance,
+                      .details = storage_.object(details),
+                      .state_flags = storage_.array(flags),
+                      .weights_file = isExternal ? storage_.text(facts.weights.file) : nullptr});
 }
 
 }  // namespace kiln::report

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,12 +15,25 @@ namespace kiln::report {
 
 std::string_view kilnVersion();
 
+/// Where a library keeps the initial values of its tensors.
+struct WeightLayout {
+  struct Range {
+    int64_t start;
+    int64_t bytes;  // It is repeated to fill the tensor.
+  };
+
+  std::vector<std::optional<Range>> ranges;  // For each stored tensor; none at all in a report.
+  int64_t bytes = 0;
+  std::string file;  // Its name, if they are external.
+  std::string digest;
+};
+
 /// What a descriptor says that is not in the model.
 struct BuildFacts {
   std::string name;
   std::string cpu;
   int cpuLevel = 1;
-  std::map<std::string, std::string_view> weights;  // Replace the initial values of these tensors.
+  WeightLayout weights;
   TargetKind target = TargetKind::Cpu;
   bool flushesSubnormals = false;
 };
@@ -34,12 +47,8 @@ class Description {
 
   const kiln_descriptor& descriptor() const { return *descriptor_; }
 
-  /// The bytes from which state is filled, in pieces that still lie in the module and the weights.
-  const std::vector<std::string_view>& patterns() const { return patterns_; }
-
  private:
   Storage storage_;
-  std::vector<std::string_view> patterns_;
   const kiln_descriptor* descriptor_;
 };
 

@@ -3,6 +3,7 @@ kiln_add_library(support
     diagnostic.cpp
     fork_guard.cpp
     headroom.cpp
+    mapped_file.cpp
     source.cpp
     stack.cpp
     target.cpp

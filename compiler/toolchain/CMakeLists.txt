@@ -75,7 +75,8 @@ foreach(level IN LISTS KILN_PREBUILT_LEVELS)
   endforeach()
 endforeach()
 
-kiln_add_library(toolchain SOURCES disk_space.cpp library.cpp nvrtc.cpp nvrtc_library.cpp DEPENDS kiln_llvm ${CMAKE_DL_LIBS})
+kiln_add_library(toolchain SOURCES disk_space.cpp library.cpp nvrtc.cpp nvrtc_library.cpp payload.cpp
+                 DEPENDS kiln_llvm ${CMAKE_DL_LIBS})
 kiln_embed(kiln_toolchain prebuiltFiles BASE "${prebuilt_folder}" FILES ${prebuilt})
 
 kiln_add_library(digest SOURCES digest.cpp)

@@ -9,6 +9,7 @@
 #include "compiler/toolchain/disk_space.h"
 #include "compiler/toolchain/embedded.h"
 #include "compiler/toolchain/lld.h"
+#include "compiler/toolchain/memory_file.h"
 #include "compiler/toolchain/routines.h"
 
 namespace kiln::toolchain {
@@ -55,7 +56,8 @@ std::vector<std::string> compileAll(std::span<const Unit> units) {
 }
 
 void linkSharedLibrary(std::span<const std::string> objects, Architecture architecture,
-                       std::string_view shell, const std::string& soname, const std::string& path) {
+                       std::string_view shell, const std::string& soname, const std::string& path,
+                       const Payload& payload) {
 #ifdef KILN_COVERAGE_FOLDER
   const bool runsHere = architecture == instructionSetsFor("native").front().architecture;
   const auto link = runsHere ? linkForCoverage : toolchain::link;
@@ -63,18 +65,23 @@ void linkSharedLibrary(std::span<const std::string> objects, Architecture archit
   const auto inputs = withPrebuilt(objects, architecture, {shell, "libm.so.6", "libc.so.6"});
   requireSpaceBeside(path, inputs);
   // Binding now keeps the loader's work out of the first call.
-  link({"-shared", "-soname=" + soname, kUndefinedSymbols, "-znow", "-znoexecstack", "-Bsymbolic",
-        "--as-needed", "--gc-sections", "--eh-frame-hdr"},
-       inputs, path);
+  std::vector<std::string> flags = {"-shared",     "-soname=" + soname, kUndefinedSymbols,
+                                    "-znow",       "-znoexecstack",     "-Bsymbolic",
+                                    "--as-needed", "--gc-sections",     "--eh-frame-hdr"};
+  std::optional<MemoryFile> script;
+  if (payload.write) flags.push_back("--script=" + script.emplace(payloadLinkerScript()).path());
+  link(flags, inputs, path);
+  if (payload.write) appendToSharedLibrary(path, payload);
 }
 
 void linkStaticLibrary(std::span<const std::string> objects, Architecture architecture,
-                       std::string_view shell, const std::string& path) {
+                       std::string_view shell, const std::string& path, const Payload& payload) {
   const auto inputs = withPrebuilt(objects, architecture, {shell});
   requireSpaceBeside(path, inputs);
   link({"--relocatable", "--force-group-allocation"}, inputs, path);
   requireSpaceBeside(path, inputs);
   replaceObjectByArchive(path);
+  if (payload.write) appendToArchive(path, payload);
 }
 
 }  // namespace kiln::toolchain

@@ -28,10 +28,10 @@ struct Symbols {
 
 constexpr Symbols kLibc[] = {
     {"", "",
-     "bcmp close dlclose dlerror dlopen dlsym free getpid getrlimit malloc madvise memchr memcmp memmove "
-     "memset mmap munmap open "
+     "__errno_location bcmp close dlclose dlerror dlopen dlsym free getpid getrlimit lseek malloc madvise "
+     "memchr memcmp memmove memset mmap munmap open "
      "posix_memalign pthread_create pthread_join pthread_sigmask read sched_yield sigfillset snprintf strchr "
-     "strcmp strlen strncmp strrchr strstr strtoll syscall sysconf vsnprintf"},
+     "strcmp strerror strlen strncmp strrchr strstr strtoll syscall sysconf vsnprintf"},
     {"2.3.4", "", "sched_getaffinity"},
     {"2.14", "", "memcpy"},
     {"2.17", "", "clock_gettime"},

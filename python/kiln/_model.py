@@ -4,12 +4,13 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._errors import InputError
 from ._names import identifier
-from ._settings import FilePath, budget_bytes, dim_sizes, whole_number
+from ._settings import FilePath, Renames, budget_bytes, dim_sizes, rename_rules, whole_number
 from ._snapshot import snapshot
 
 
@@ -75,26 +76,33 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # It carries the code itself: the files that it came from may have changed, or be on another machine.
-        return _unpickle, (self.__instance.library_bytes(), self.__options, self.__instance.read_all_state())
+        instance = self.__instance
+        return _unpickle, (
+            instance.library_bytes(),
+            self.__options,
+            instance.read_all_state(),
+            instance.weights_file_bytes(),
+        )
 
     @property
     def state(self) -> State:
         return self.__state
 
-    def save(self, path: FilePath) -> None:
-        """Writes all params and state as safetensors. If that fails, the file stays as it was."""
+    def save(self, path: FilePath, *, params_only: bool = False) -> None:
+        """Writes params and state as safetensors. If that fails, the file stays as it was."""
         try:
-            self.__instance.save_weights(path)
+            self.__instance.save_weights(path, bool(params_only))
         except InputError as error:
             raise OSError(str(error)) from None
 
-    def load_weights(self, path: FilePath, *, partial: bool = False) -> list[str]:
-        """Reads safetensors or .npz, and gives the names of what it loaded.
+    def load_weights(self, path: FilePath, *, rename: Renames = (), partial: bool = False) -> list[str]:
+        """Reads a save, a checkpoint or its folder, and gives the names of what it loaded.
 
+        `rename` holds rules for the keys, as in ["*.weight=*.W.T"] or {"*.weight": "*.W.T"}.
         An unknown key or a missing param is an error, unless `partial` is set.
         """
         os.stat(path)
-        return self.__instance.load_weights(path, bool(partial))
+        return self.__instance.load_weights(path, rename_rules(rename), bool(partial))
 
     def summary(self, /, entry: str = "", **dims: int) -> dict[str, Any]:
         """Layers, output shapes and parameter counts, as `kiln summary --json` gives them."""
@@ -125,10 +133,13 @@ class Model:
         self.__instance.release_workspace()
 
 
-def _unpickle(library: bytes, options: _native.OpenOptions, state: Mapping[str, Any]) -> Model:
-    with tempfile.NamedTemporaryFile(prefix="kiln-", suffix=".so") as file:
-        file.write(library)
-        file.flush()
-        instance = _native.load(file.name, options)
+def _unpickle(
+    library: bytes, options: _native.OpenOptions, state: Mapping[str, Any], weights: bytes = b""
+) -> Model:
+    with tempfile.TemporaryDirectory(prefix="kiln-") as folder:
+        library_file, weights_file = Path(folder, "libmodel.so"), Path(folder, "model.weights")
+        library_file.write_bytes(library)
+        weights_file.write_bytes(weights)
+        instance = _native.load(library_file, options, weights_file if weights else None)
     State(instance).update(state)
     return Model(instance, options)

@@ -4,8 +4,18 @@ import os
 from collections.abc import Mapping, Sequence
 
 from . import _native
+from ._errors import UsageError
 from ._model import Model
-from ._settings import FilePath, constant_text, dim_sizes, folder_list, name_list, open_options
+from ._settings import (
+    FilePath,
+    Renames,
+    constant_text,
+    dim_sizes,
+    folder_list,
+    name_list,
+    open_options,
+    text_list,
+)
 
 _NAME_OF_TEXT = "<string>"
 _RANDOM_STREAM = "kiln.random"
@@ -23,7 +33,9 @@ def compile(
     tf32: bool = False,
     flush_subnormals: bool = False,
     optimize: bool = True,
+    freeze: Sequence[str] = (),
     weights: FilePath | None = None,
+    rename: Renames = (),
     memory_budget: float | str | None = None,
     threads: int | None = None,
     seed: int | None = None,
@@ -33,7 +45,8 @@ def compile(
     """Compiles a model in this process, or takes it from the cache, and opens it.
 
     `source` is a .kiln or .onnx file, or the text of a model. `defines` overrides consts, and `dims`
-    specialises the code for those sizes. From `weights` on, the options are those of `load`.
+    specialises the code for those sizes. `freeze` names params or layers that are not trained, as in
+    ["blocks.*"]. From `weights` on, the options are those of `load`.
     """
     text = source if isinstance(source, str) and _is_text(source) else None
     if text is None:
@@ -51,15 +64,18 @@ def compile(
         cuda_architectures=name_list(cuda_architectures),
         tf32=bool(tf32),
         flush_subnormals=bool(flush_subnormals),
+        frozen=text_list(freeze),
         open=options,
     )
-    return _with_weights(Model(instance, options), weights, seed)
+    return _with_weights(Model(instance, options), weights, rename, seed)
 
 
 def load(
     library: FilePath,
     *,
+    weights_file: FilePath | None = None,
     weights: FilePath | None = None,
+    rename: Renames = (),
     memory_budget: float | str | None = None,
     threads: int | None = None,
     seed: int | None = None,
@@ -68,23 +84,28 @@ def load(
 ) -> Model:
     """Opens a library that Kiln has built.
 
+    `weights_file` is the path of its external weights, if they are not beside it. `weights` is loaded as by
+    `Model.load_weights`, with the rules in `rename`.
+
     `memory_budget` caps the workspace, in bytes or as in "512MiB". `threads` counts the caller's own. `seed`
     fixes initial values and the random stream, even if `weights` holds one. `devices` binds names, as in
     {"left": "cuda:0"}. `synchronize` waits for each GPU kernel, so that a fault names its line.
     """
     os.stat(library)
     options = open_options(memory_budget, threads, seed, devices, synchronize)
-    return _with_weights(Model(_native.load(library, options), options), weights, seed)
+    return _with_weights(Model(_native.load(library, options, weights_file), options), weights, rename, seed)
 
 
 def _is_text(source: str) -> bool:
     return ("\n" in source or "export fn" in source) and not os.path.exists(source)
 
 
-def _with_weights(model: Model, weights: FilePath | None, seed: int | None) -> Model:
+def _with_weights(model: Model, weights: FilePath | None, rename: Renames, seed: int | None) -> Model:
+    if weights is None and rename:
+        raise UsageError("rename needs weights")
     if weights is not None:
         is_seeded = seed is not None and _RANDOM_STREAM in model.state
         stream = {_RANDOM_STREAM: model.state[_RANDOM_STREAM].copy()} if is_seeded else {}
-        Model.load_weights(model, weights)  # An entry may hide the method.
+        Model.load_weights(model, weights, rename=rename)  # An entry may hide the method.
         model.state.update(stream)
     return model

@@ -10,6 +10,7 @@ from . import _native
 from ._errors import UsageError
 
 FilePath = str | os.PathLike[str]
+Renames = Mapping[str, str | Sequence[str] | None] | Sequence[str]
 
 _MOST_THREADS = 4096
 _DTYPES = {
@@ -47,6 +48,17 @@ def folder_list(folders: Sequence[FilePath] | FilePath) -> list[FilePath]:
 def name_list(names: Sequence[str]) -> list[str]:
     """One string is split at its commas, as the command splits it."""
     return names.split(",") if isinstance(names, str) else list(names)
+
+
+def text_list(texts: Sequence[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def rename_rules(renames: Renames) -> list[str]:
+    """A mapping gives each key a name, several names, or None to leave it out."""
+    if isinstance(renames, Mapping):
+        return [f"{key}={','.join(text_list(names or ()))}" for key, names in renames.items()]
+    return text_list(renames)
 
 
 def constant_text(value: object) -> str:

@@ -54,7 +54,8 @@ std::shared_ptr<SharedModel> compileModel(const Path& path, std::optional<std::s
                                           const std::vector<Path>& includeDirectories, std::string cpu,
                                           bool optimize, std::string target,
                                           std::vector<std::string> cudaArchitectures, bool allowTf32,
-                                          bool flushSubnormals, const OpenOptions& open) {
+                                          bool flushSubnormals, std::vector<std::string> frozen,
+                                          const OpenOptions& open) {
   const CompileOptions options{.defines = std::move(defines),
                                .dims = std::move(dims),
                                .includeDirectories = {includeDirectories.begin(), includeDirectories.end()},
@@ -63,13 +64,16 @@ std::shared_ptr<SharedModel> compileModel(const Path& path, std::optional<std::s
                                .target = std::move(target),
                                .cudaArchitectures = std::move(cudaArchitectures),
                                .allowTf32 = allowTf32,
-                               .flushSubnormals = flushSubnormals};
+                               .flushSubnormals = flushSubnormals,
+                               .frozen = std::move(frozen)};
   return std::make_shared<SharedModel>(compile({path, std::move(text)}, options, interruptible(open)));
 }
 
-std::shared_ptr<SharedModel> loadModel(const Path& path, const OpenOptions& open) {
+std::shared_ptr<SharedModel> loadModel(const Path& path, OpenOptions open,
+                                       const std::optional<Path>& weightsFile) {
   const ForkGuard guard;
-  return std::make_shared<SharedModel>(Model(path, interruptible(open)));
+  open.weightsFile = weightsFile.value_or("");
+  return std::make_shared<SharedModel>(Model(path, interruptible(std::move(open))));
 }
 
 std::vector<Entry> listEntries(const std::shared_ptr<SharedModel>& model) {
@@ -106,6 +110,11 @@ void bindInstance(nb::module_& module) {
              const std::span<const std::byte> bytes = shared.constant().libraryBytes();
              return nb::bytes(bytes.data(), bytes.size());
            })
+      .def("weights_file_bytes",
+           [](const SharedModel& shared) {
+             const std::span<const std::byte> bytes = shared.constant().weightsFileBytes();
+             return nb::bytes(bytes.data(), bytes.size());
+           })
       .def("read_all_state", readAllState)
       .def("state_names",
            [](const SharedModel& shared) {
@@ -117,12 +126,12 @@ void bindInstance(nb::module_& module) {
            })
       .def("write_state", writeState, "name"_a, "value"_a.none())
       .def("load_weights",
-           [](SharedModel& shared, const Path& path, bool partial) {
-             return shared.use([&](Model& model) { return model.loadWeights(path, partial); });
+           [](SharedModel& shared, const Path& path, const std::vector<std::string>& renames, bool partial) {
+             return shared.use([&](Model& model) { return model.loadWeights(path, {renames, partial}); });
            })
       .def("save_weights",
-           [](SharedModel& shared, const Path& path) {
-             shared.read([&](Model& model) { model.saveWeights(path); });
+           [](SharedModel& shared, const Path& path, bool paramsOnly) {
+             shared.read([&](Model& model) { model.saveWeights(path, {paramsOnly}); });
            })
       .def("release_workspace",
            [](SharedModel& shared) { shared.use([](Model& model) { model.releaseWorkspace(); }); })
@@ -171,10 +180,10 @@ NB_MODULE(_native, module) {
   bindInstance(module);
   bindNutpieCallbacks(module);
   module.attr("version") = KILN_VERSION;
-  module.def("load", loadModel, WithoutGil());
+  module.def("load", loadModel, "path"_a, "open"_a, "weights_file"_a = nb::none(), WithoutGil());
   module.def("compile", compileModel, "path"_a, "text"_a.none(), "defines"_a, "dims"_a,
              "include_directories"_a, "cpu"_a, "optimize"_a, "target"_a, "cuda_architectures"_a, "tf32"_a,
-             "flush_subnormals"_a, "open"_a, WithoutGil());
+             "flush_subnormals"_a, "frozen"_a, "open"_a, WithoutGil());
 }
 
 }  // namespace kiln::python

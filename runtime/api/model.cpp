@@ -2,7 +2,6 @@
 #include <exception>
 #include <utility>
 
-#include "runtime/files/tensor_file.h"
 #include "runtime/host_array.h"
 #include "runtime/include/kiln/runtime.h"
 #include "runtime/model/memory_plan.h"
@@ -63,14 +62,18 @@ kiln_options toAbi(const OpenOptions& options) {
           .threads = options.threads,
           .seed = options.seed,
           .devices = options.devices.empty() ? nullptr : options.devices.c_str(),
-          .synchronize = options.synchronize};
+          .synchronize = options.synchronize,
+          .weights_file = options.weightsFile.empty() ? nullptr : options.weightsFile.c_str()};
 }
 
 }  // namespace
 
 struct Model::Parts {
   Parts(Library library, OpenOptions chosen)
-      : options(std::move(chosen)), instance(std::move(library), abiOptions()) {}
+      : options(std::move(chosen)), instance(std::move(library), abiOptions()) {
+    if (const std::string& beside = instance.library().weightsPath(); !beside.empty())
+      weightsFile.emplace(options.weightsFile.empty() ? beside : options.weightsFile);
+  }
 
   kiln_options abiOptions() {
     kiln_options abi = toAbi(options);
@@ -101,6 +104,7 @@ struct Model::Parts {
   OpenOptions options;
   std::exception_ptr interruption;
   Instance instance;
+  std::optional<RetainedFile> weightsFile;
 };
 
 Model::Model(const std::string& libraryPath, const OpenOptions& options) {
@@ -116,6 +120,10 @@ Model::~Model() = default;
 const kiln_descriptor& Model::descriptor() const { return parts_->instance.descriptor(); }
 
 std::span<const std::byte> Model::libraryBytes() const { return parts_->instance.library().bytes(); }
+
+std::span<const std::byte> Model::weightsFileBytes() const {
+  return parts_->weightsFile ? parts_->weightsFile->bytes() : std::span<const std::byte>();
+}
 
 std::vector<Tensor> Model::call(std::string_view name, std::span<const Argument> arguments) {
   const kiln_entry& entry = findEntry(descriptor(), name);
@@ -142,25 +150,28 @@ void Model::setState(std::string_view name, const Tensor& value) {
   parts_->instance.writeState(state.name, viewAs(state.dtype, value, name));
 }
 
-std::vector<std::string> Model::loadWeights(const std::string& path, bool partial) {
-  const WeightMatch match = partial ? WeightMatch::Partial : WeightMatch::Complete;
-  std::vector<NamedTensor> weights = readWeights(descriptor(), openArchive(path), match);
+std::vector<std::string> Model::loadWeights(const std::string& path, const LoadOptions& options) {
+  const Archive archive = openWeights(path, options.renames, descriptor());
+  std::vector<StoredWeight> weights =
+      matchWeights(descriptor(), archive, options.partial ? WeightMatch::Partial : WeightMatch::Complete);
   // Loading a save of the same seed is how a program resumes its run.
   const uint64_t seed = parts_->options.seed;
-  const auto stream = std::ranges::find(weights, kRandomStream, &NamedTensor::name);
-  if (seed != 0 && stream != weights.end() && stream->tensor.elements<uint64_t>()[0] != seed)
+  const bool hasStream =
+      indexOf(statesOf(descriptor()), kRandomStream) && archive.members.contains(kRandomStream);
+  if (seed != 0 && hasStream && archive.open(kRandomStream).read(DType::I64).elements<uint64_t>()[0] != seed)
     dropRandomStream(weights);
   std::vector<std::string> names;
   names.reserve(weights.size());
-  for (const NamedTensor& each : weights) names.push_back(each.name);
-  assignWeights(parts_->instance, weights);
+  for (const StoredWeight& each : weights) names.emplace_back(each.state->name);
+  runtime::loadWeights(parts_->instance, weights);
   return names;
 }
 
-void Model::saveWeights(const std::string& path) {
+void Model::saveWeights(const std::string& path, const SaveOptions& options) {
   checkWeightsPath(path);
   AtomicFile file(path);
-  writeWeights(file, descriptor(), copyWeights(parts_->instance));
+  runtime::saveWeights(file, parts_->instance,
+                       options.paramsOnly ? SaveScope::Params : SaveScope::Everything);
   file.commit();
 }
 

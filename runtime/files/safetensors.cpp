@@ -107,17 +107,24 @@ Archive openSafetensors(const SharedBytes& bytes) {
 }
 
 void writeSafetensors(AtomicFile& file, std::span<const NamedTensor> tensors, Metadata metadata) {
+  std::vector<TensorWriter> writers;
+  for (const NamedTensor& each : tensors)
+    writers.push_back(
+        {each.name, each.tensor.dtype(), each.tensor.shape(), [&] { file.write(each.tensor.bytes()); }});
+  writeSafetensors(file, std::move(writers), std::move(metadata));
+}
+
+void writeSafetensors(AtomicFile& file, std::vector<TensorWriter> tensors, Metadata metadata) {
   // With the widest elements first, every tensor is aligned without the gaps that the format forbids.
-  std::vector<NamedTensor> ordered(tensors.begin(), tensors.end());
-  std::ranges::sort(ordered, std::greater(), [](const auto& each) { return sizeOf(each.tensor.dtype()); });
+  std::ranges::sort(tensors, std::greater(), [](const auto& each) { return sizeOf(each.dtype); });
 
   metadata[kVersionKey] = kVersion;
   JsonNode header = {{kMetadataKey, metadata}};
   uint64_t offset = 0;
-  for (const auto& [name, tensor] : ordered) {
-    const uint64_t end = offset + tensor.bytes().size();
-    header[name] = {
-        {"dtype", spellingOf(tensor.dtype())}, {"shape", tensor.shape()}, {"data_offsets", {offset, end}}};
+  for (const TensorWriter& tensor : tensors) {
+    const uint64_t end = offset + byteCount(tensor.shape, sizeOf(tensor.dtype)).value();
+    header[tensor.name] = {
+        {"dtype", spellingOf(tensor.dtype)}, {"shape", tensor.shape}, {"data_offsets", {offset, end}}};
     offset = end;
   }
   std::string text = header.dump();
@@ -125,7 +132,7 @@ void writeSafetensors(AtomicFile& file, std::span<const NamedTensor> tensors, Me
   const uint64_t length = text.size();
   file.write(std::as_bytes(std::span(&length, 1)));
   file.write(text);
-  for (const NamedTensor& each : ordered) file.write(each.tensor.bytes());
+  for (const TensorWriter& tensor : tensors) tensor.write();
 }
 
 }  // namespace kiln::runtime

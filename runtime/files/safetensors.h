@@ -7,7 +7,16 @@ namespace kiln::runtime {
 
 Archive openSafetensors(const SharedBytes& bytes);
 
-/// Adds Kiln's format version to `metadata`.
+/// A tensor that need not be in memory: `write` adds its bytes to the file.
+struct TensorWriter {
+  std::string name;
+  DType dtype;
+  Shape shape;
+  std::function<void()> write;
+};
+
+/// These add Kiln's format version to `metadata`.
 void writeSafetensors(AtomicFile& file, std::span<const NamedTensor> tensors, Metadata metadata = {});
+void writeSafetensors(AtomicFile& file, std::vector<TensorWriter> tensors, Metadata metadata);
 
 }  // namespace kiln::runtime

@@ -11,28 +11,42 @@ namespace kiln::runtime {
 namespace {
 
 constexpr uint64_t kLeastMapped = uint64_t{64} << 20;
+constexpr int64_t kPieceElements = int64_t{1} << 18;
 
 int64_t product(std::span<const int64_t> sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies());
 }
 
+/// Transposes a matrix in blocks that fit the cache. Its rows are `fromStride` apart, and those of the result
+/// `toStride`.
+template <class T>
+void transpose(const T* from, int64_t fromStride, int64_t rows, int64_t columns, T* to, int64_t toStride) {
+  constexpr int64_t kBlock = 32;
+  for (int64_t top = 0; top < rows; top += kBlock) {
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = top; row < std::min(rows, top + kBlock); ++row)
+        to[column * toStride + row] = from[row * fromStride + column];
+    }
+  }
+}
+
 /// The row-major form of a tensor whose elements were filled in column-major order.
 Tensor toRowMajor(const Tensor& columns) {
   const Shape& shape = columns.shape();
+  if (shape.size() < 2 || columns.size() == 0) return columns;
   Tensor rows(columns.dtype(), shape);
-  const size_t width = sizeOf(rows.dtype());
-  Shape strides(shape.size());
-  std::exclusive_scan(shape.begin(), shape.end(), strides.begin(), int64_t{1}, std::multiplies());
-  Shape position(shape.size(), 0);
-  int64_t from = 0;
-  for (int64_t to = 0, count = rows.size(); to < count; ++to) {
-    std::memcpy(&rows.bytes()[to * width], &columns.bytes()[from * width], width);
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      from += strides[axis];
-      if (++position[axis] < shape[axis]) break;
-      from -= strides[axis] * std::exchange(position[axis], 0);
+  // Each position along the middle axes has a matrix over the first and the last.
+  const Shape middle(shape.begin() + 1, shape.end() - 1);
+  const int64_t matrices = product(middle), first = shape.front(), last = shape.back();
+  visitDType(rows.dtype(), [&]<class T>(T) {
+    for (int64_t to = 0; to < matrices; ++to) {
+      const Shape position = positionOf(to, middle);
+      int64_t from = 0;
+      for (size_t axis = middle.size(); axis-- > 0;) from = from * middle[axis] + position[axis];
+      transpose(&columns.elements<T>()[from * first], matrices * first, last, first,
+                &rows.elements<T>()[to * last], matrices * last);
     }
-  }
+  });
   return rows;
 }
 
@@ -76,6 +90,50 @@ Tensor StoredArray::gather(DType dtype, size_t axis, std::span<const int64_t> in
     }
   }
   return layout_.columnMajor ? toRowMajor(tensor) : tensor;
+}
+
+Tensor StoredArray::readPiece(DType dtype, int64_t first) const {
+  if (!layout_.columnMajor || shape().size() < 2) {
+    Tensor piece(dtype, {std::min(size() - first, kPieceElements)});
+    readRun(first, piece.size(), dtype, piece.bytes().data());
+    return piece;
+  }
+  // Each piece may take a pass over the array, so there are few.
+  constexpr int64_t kMostPieces = 16;
+  const int64_t rows = shape()[0], rowSize = size() / rows;
+  const int64_t count = std::max(kPieceElements / rowSize, rows / kMostPieces + 1);
+  return toRowMajor(readRowsOfColumns(dtype, first / rowSize, std::min(count, rows - first / rowSize)));
+}
+
+void StoredArray::checkFit(DType dtype) const {
+  if (isStoredAs(dtype)) return;
+  const Tensor piece(dtype, {std::min(size(), kPieceElements)});
+  for (int64_t done = 0; done < size(); done += piece.size())
+    readRun(done, std::min(piece.size(), size() - done), dtype, piece.bytes().data());
+}
+
+StoredArray StoredArray::transposed() const {
+  StoredArray result = *this;
+  std::ranges::reverse(result.layout_.shape);
+  result.layout_.columnMajor = !layout_.columnMajor;
+  return result;
+}
+
+/// Some rows of a column-major array, still in that order.
+Tensor StoredArray::readRowsOfColumns(DType dtype, int64_t first, int64_t count) const {
+  constexpr int64_t kLongestGap = 1024;  // Reading through one is quicker than another system call.
+  Shape part = shape();
+  const int64_t rows = std::exchange(part[0], count), columns = size() / rows, width = sizeOf(dtype);
+  const int64_t step = rows - count > kLongestGap ? 1 : std::max<int64_t>(kPieceElements / rows, 1);
+  const Tensor result(dtype, part), run(dtype, {(step - 1) * rows + count});
+  for (int64_t column = 0; column < columns; column += step) {
+    const int64_t taken = std::min(step, columns - column);
+    readRun(column * rows + first, (taken - 1) * rows + count, dtype, run.bytes().data());
+    for (int64_t i = 0; i < taken; ++i)
+      std::memcpy(&result.bytes()[(column + i) * count * width], &run.bytes()[i * rows * width],
+                  count * width);
+  }
+  return result;
 }
 
 /// Bools always go through conversion, because a file may hold bytes other than 0 and 1.

@@ -27,15 +27,25 @@ class StoredArray {
 
   const std::string& name() const { return name_; }
   const Shape& shape() const { return layout_.shape; }
+  int64_t size() const { return *byteCount(layout_.shape, 1); }
   uint64_t byteSize() const { return *byteCount(layout_.shape, layout_.encoding.size); }
 
   /// The whole array. A large one that needs no conversion is mapped.
   Tensor read(DType dtype) const;
   /// The slices at `indices` along `axis`, in that order. Nothing else is read.
   Tensor gather(DType dtype, size_t axis, std::span<const int64_t> indices) const;
+  /// Some of the elements from `first` on, in row-major order, so that a large array can be streamed. `first`
+  /// is 0, or where the last piece ended.
+  Tensor readPiece(DType dtype, int64_t first) const;
+  /// Throws if an element does not fit the dtype.
+  void checkFit(DType dtype) const;
+
+  /// With its axes in reverse order.
+  StoredArray transposed() const;
 
  private:
   bool isStoredAs(DType dtype) const;
+  Tensor readRowsOfColumns(DType dtype, int64_t first, int64_t count) const;
   void readRun(int64_t first, int64_t count, DType dtype, std::byte* out) const;
 
   std::string name_;

@@ -10,13 +10,14 @@
 #include "runtime/files/npy.h"
 #include "runtime/files/npz.h"
 #include "runtime/files/safetensors.h"
+#include "runtime/files/torch_checkpoint.h"
 #include "runtime/host_array.h"
 #include "runtime/text.h"
 
 namespace kiln::runtime {
 namespace {
 
-enum class Format { Npy, Npz, Safetensors, Idx, Csv, Tsv };
+enum class Format { Npy, Npz, Safetensors, LegacyTorch, Idx, Csv, Tsv };
 
 constexpr std::pair<std::string_view, Format> kSuffixes[] = {
     {".npy", Format::Npy}, {".npz", Format::Npz},   {".safetensors", Format::Safetensors},
@@ -28,6 +29,7 @@ constexpr std::pair<std::string_view, std::string_view> kImpostors[] = {
     {"version https://git-lfs", "a Git LFS pointer; fetch the data with `git lfs pull`"},
     {"<!doctype html", "a web page; its download probably failed"},
     {"<html", "a web page; its download probably failed"},
+    {"kiln weights\n", "a library's external weights, which only that library can read"},
     {"\x89hdf", "an HDF5 file; save its arrays as .npz"},
     {"\xd0\xcf\x11\xe0", "an Office document; export it as CSV"}};
 
@@ -42,6 +44,7 @@ std::optional<Format> formatByName(std::string_view path) {
 std::optional<Format> formatBySignature(std::string_view start) {
   if (start.starts_with(kNpyMagic)) return Format::Npy;
   if (start.starts_with("PK\3\4") || start.starts_with("PK\5\6")) return Format::Npz;
+  if (start.starts_with(kLegacyTorchMagic)) return Format::LegacyTorch;
   if (start.size() > 8 && start[7] == '\0' && start[8] == '{') return Format::Safetensors;
   if (hasIdxSignature(start)) return Format::Idx;
   return std::nullopt;
@@ -51,9 +54,14 @@ struct OpenFile {
   SharedBytes bytes;
   Format format;
 
-  bool isArchive() const { return format == Format::Npz || format == Format::Safetensors; }
+  bool isArchive() const {
+    return format == Format::Npz || format == Format::Safetensors || format == Format::LegacyTorch;
+  }
   bool isTable() const { return format == Format::Csv || format == Format::Tsv; }
-  Archive archive() const { return format == Format::Npz ? openNpz(bytes) : openSafetensors(bytes); }
+  Archive archive() const {
+    if (format == Format::LegacyTorch) return openLegacyTorch(bytes);
+    return format == Format::Npz ? openNpz(bytes) : openSafetensors(bytes);
+  }
 };
 
 /// A signature decides the format. Without one the name does, so that its reader can say what is damaged.
@@ -105,7 +113,8 @@ StoredArray openArray(const std::string& location, const ArrayRequest& request, 
 
 Archive openArchive(const std::string& path) {
   const OpenFile file = openFile(path);
-  if (!file.isArchive()) throw badInput(path, "this is not a .npz or safetensors file of named arrays");
+  if (!file.isArchive())
+    throw badInput(path, "this is not a .npz or safetensors file of named arrays, or a PyTorch checkpoint");
   return file.archive();
 }
 

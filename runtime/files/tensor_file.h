@@ -24,7 +24,7 @@ Location splitLocation(const std::string& location);
 /// Opens `FILE`, `ARCHIVE:KEY` or `TABLE:COLUMN,COLUMN` in any format that Kiln reads, gzipped or not.
 StoredArray openArray(const std::string& location, const ArrayRequest& request, const Warn& warn);
 
-/// Opens a .npz or safetensors file.
+/// Opens a .npz or safetensors file, or a PyTorch checkpoint.
 Archive openArchive(const std::string& path);
 
 /// Throws unless the extension of `path` names a format that can hold this many tensors.

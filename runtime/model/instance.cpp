@@ -4,8 +4,10 @@
 
 namespace kiln::runtime {
 
-Instance::Instance(Library library, const kiln_options& options)
+Instance::Instance(Library library, kiln_options options)
     : library_(std::move(library)), model_(nullptr, functions().close) {
+  if (!options.weights_file && !library_.weightsPath().empty())
+    options.weights_file = library_.weightsPath().c_str();
   kiln_model* model = nullptr;
   require(functions().open(&descriptor(), &options, &model));
   model_.reset(model);
@@ -50,6 +52,14 @@ Tensor Instance::readState(const kiln_state& state) {
 
 void Instance::writeState(const std::string& name, const Tensor& value) {
   require(functions().write_state(model_.get(), name.c_str(), value.bytes().data(), value.bytes().size()));
+}
+
+void Instance::readStatePart(const kiln_state& state, size_t offset, std::span<std::byte> part) {
+  require(functions().read_state_part(model_.get(), state.name, offset, part.data(), part.size()));
+}
+
+void Instance::writeStatePart(const kiln_state& state, size_t offset, std::span<const std::byte> part) {
+  require(functions().write_state_part(model_.get(), state.name, offset, part.data(), part.size()));
 }
 
 void Instance::setProfiling(bool enabled) { functions().profile(model_.get(), enabled); }

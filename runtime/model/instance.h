@@ -32,7 +32,7 @@ class Call {
 /// An open model: its params, state, workspace and threads. Failures are thrown as Error.
 class Instance {
  public:
-  explicit Instance(Library library, const kiln_options& options = {.size = sizeof(kiln_options)});
+  explicit Instance(Library library, kiln_options options = {.size = sizeof(kiln_options)});
 
   const Library& library() const { return library_; }
   const kiln_descriptor& descriptor() const { return library_.descriptor(); }
@@ -46,6 +46,11 @@ class Instance {
 
   Tensor readState(const kiln_state& state);
   void writeState(const std::string& name, const Tensor& value);
+
+  /// Whether the library has these two. An older one takes only whole tensors.
+  bool hasStateParts() const { return functions().size > offsetof(kiln_functions, write_state_part); }
+  void readStatePart(const kiln_state& state, size_t offset, std::span<std::byte> part);
+  void writeStatePart(const kiln_state& state, size_t offset, std::span<const std::byte> part);
 
   void setProfiling(bool enabled);
   /// What the last call did. Its arrays last until the instance's next use.

@@ -106,9 +106,10 @@ Library::Library(const std::string& path) {
     throw badInput(path, "it has version {} of Kiln's ABI, and this Kiln has version {}; build it again",
                    descriptor_->abi_version, KILN_ABI_VERSION);
   }
-  size_ = file->size();
-  mapping_ = file->map(0, size_);
-  if (!mapping_) throw Error(Fault::Memory, "{}: out of memory while loading it", path);
+  file_ = std::make_shared<RetainedFile>(path);
+  // The library cannot find them itself if it was loaded from a copy.
+  if (descriptor_->size > offsetof(kiln_descriptor, weights_file) && descriptor_->weights_file)
+    weightsPath_ = std::filesystem::canonical(path).replace_filename(descriptor_->weights_file);
 }
 
 bool isLibrary(const std::string& path) {

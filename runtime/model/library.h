@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "runtime/files/retained_file.h"
 #include "runtime/include/kiln/abi.h"
 
 namespace kiln::runtime {
@@ -15,13 +16,15 @@ class Library {
 
   const kiln_descriptor& descriptor() const { return *descriptor_; }
   /// The file as it was loaded, even if it has since been deleted or replaced.
-  std::span<const std::byte> bytes() const { return {mapping_.get(), size_}; }
+  std::span<const std::byte> bytes() const { return file_->bytes(); }
+  /// Of the external weights beside it, or "" if it has none.
+  const std::string& weightsPath() const { return weightsPath_; }
 
  private:
   std::shared_ptr<void> handle_;
   const kiln_descriptor* descriptor_;
-  std::shared_ptr<std::byte> mapping_;  // Takes no memory until it is read, and no file descriptor.
-  size_t size_;
+  std::shared_ptr<RetainedFile> file_;
+  std::string weightsPath_;
 };
 
 /// Whether `path` is named like a shared library, or is a library of either kind.

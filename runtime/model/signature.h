@@ -34,6 +34,18 @@ inline std::span<const kiln_axis> axesOf(const kiln_tensor& tensor) {
   return {tensor.axes, static_cast<size_t>(tensor.rank)};
 }
 
+/// These take one of the model's own states. Of a library that has no flags, any may be updated.
+inline uint32_t flagsOf(const kiln_descriptor& model, const kiln_state& state) {
+  if (model.size <= offsetof(kiln_descriptor, state_flags)) return KILN_STATE_UPDATED;
+  return model.state_flags[&state - model.states];
+}
+inline bool isUpdated(const kiln_descriptor& model, const kiln_state& state) {
+  return (flagsOf(model, state) & KILN_STATE_UPDATED) != 0;
+}
+inline bool isFrozen(const kiln_descriptor& model, const kiln_state& state) {
+  return (flagsOf(model, state) & KILN_STATE_FROZEN) != 0;
+}
+
 /// The place of the entry, dim, tensor or state that has this name.
 template <class Named>
 std::optional<size_t> indexOf(std::span<const Named> items, std::string_view name) {

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "runtime/error.h"
-#include "runtime/model/weights.h"
 #include "runtime/training/batch_stream.h"
 
 namespace kiln::runtime {
@@ -39,7 +38,7 @@ class Trainer {
     }
     if (!options_.savePath.empty() || !options_.bestPath.empty()) {
       for (const kiln_state& state : statesOf(instance_.descriptor()))
-        infinitiesAtStart_.push_back(isLearned(state) ? countInfinities(instance_.readState(state)) : 0);
+        infinitiesAtStart_.push_back(canSpoil(state) ? countInfinities(instance_.readState(state)) : 0);
     }
     if (isValidationDue()) validate();  // If the run stopped because that failed.
     if (isBestUnsaved_) save();
@@ -87,7 +86,7 @@ class Trainer {
                      "its run looked for {}, but this one for {}; --weights starts a new run from it", saved,
                      options_.monitor->criterion());
     }
-    assignWeights(instance_, readWeights(instance_.descriptor(), save, WeightMatch::Resumed));
+    loadWeights(instance_, matchWeights(instance_.descriptor(), save, WeightMatch::Resumed));
     savedStep_ = progress_.step;
     if (!options_.bestPath.empty()) resumeBest();
     observer_.resumed(progress_);
@@ -191,7 +190,7 @@ class Trainer {
 
   Means measure() {
     // Whatever the entry updates, the random stream included, is put back: validating never changes a run.
-    weightsToRestore_ = copyWeights(instance_);
+    weightsToRestore_ = copyUpdatedState(instance_);
     Means means;
     BatchStream stream(*validation_, 0, 0, 1);
     for (int64_t index = 0; index < validation_->batchCount(); ++index) {
@@ -236,12 +235,11 @@ class Trainer {
   void save() {
     const bool savesBest = std::exchange(isBestUnsaved_, false);
     if (options_.savePath.empty() && !savesBest) return;
-    const std::vector<NamedTensor> weights = copyWeights(instance_);
-    requireSound(weights);
+    requireSound();
     if (log_) progress_.logBytes = log_->length();
     const auto writeTo = [&](const std::string& path) {
       AtomicFile file(path);
-      writeWeights(file, instance_.descriptor(), weights, toMetadata(progress_, recipe()));
+      saveWeights(file, instance_, options_.saveScope, toMetadata(progress_, recipe()));
       file.commit();
     };
     if (!options_.savePath.empty()) {
@@ -252,14 +250,20 @@ class Trainer {
     if (savesBest) writeTo(options_.bestPath);
   }
 
+  bool canSpoil(const kiln_state& state) const {
+    return isLearned(state) && isUpdated(instance_.descriptor(), state);
+  }
+
   /// A step can have a good loss and still spoil the weights, which only the next loss would show. An
   /// infinity that the run began with, as in a mask, is no fault.
-  void requireSound(std::span<const NamedTensor> weights) const {
-    for (size_t i = 0; i < weights.size(); ++i) {
-      if (!isLearned(instance_.descriptor().states[i])) continue;
-      const bool hasNan = firstNan(weights[i].tensor).has_value();
-      if (hasNan || countInfinities(weights[i].tensor) > infinitiesAtStart_[i]) {
-        throw Error(Fault::Input, "`{}` became {} by step {}{}", weights[i].name, hasNan ? "NaN" : "infinite",
+  void requireSound() {
+    for (size_t i = 0; i < infinitiesAtStart_.size(); ++i) {
+      const kiln_state& state = instance_.descriptor().states[i];
+      if (!canSpoil(state)) continue;
+      const Tensor value = instance_.readState(state);
+      const bool hasNan = firstNan(value).has_value();
+      if (hasNan || countInfinities(value) > infinitiesAtStart_[i]) {
+        throw Error(Fault::Input, "`{}` became {} by step {}{}", state.name, hasNan ? "NaN" : "infinite",
                     progress_.step, lastSave());
       }
     }
@@ -273,8 +277,8 @@ class Trainer {
       restoreWeights();
       save();
     }
-    return fmt::format("\nnote: {} holds the run up to step {}; add --resume to go on from it",
-                       options_.savePath, progress_.step);
+    return fmt::format("\nnote: {} holds the run up to step {}{}", options_.savePath, progress_.step,
+                       options_.saveScope == SaveScope::Everything ? "; add --resume to go on from it" : "");
   } catch (const std::exception& error) {
     return fmt::format("\nnote: the steps before it could not be saved: {}", error.what());
   }

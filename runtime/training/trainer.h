@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/model/weights.h"
 #include "runtime/training/dataset.h"
 #include "runtime/training/feedback.h"
 #include "runtime/training/progress.h"
@@ -13,6 +14,7 @@ struct TrainingOptions {
   int64_t validateEvery = 0;  ///< In steps. By default, after each epoch of several batches.
   std::string logPath;
   std::string savePath;
+  SaveScope saveScope = SaveScope::Everything;
   int64_t saveEvery = 0;  ///< In steps. By default, once a minute.
   bool resume = false;    ///< Continues from `savePath` if that exists.
 

@@ -51,6 +51,18 @@ class Api : public testing::Test {
   const Tensor x_ = Tensor::view(elements_, {2, 2});
 };
 
+TEST_F(Api, BuildsALibraryWithRenamedExternalWeights) {
+  Model trained = open();
+  trained.setState("w", Tensor::view(elements_, {2}));
+  trained.saveWeights(folder_ / "w.safetensors", {.paramsOnly = true});
+  buildLibrary(
+      {"other.kiln", "param gain: f32[2]\nexport fn f() {}"}, folder_ / "libother.so", {},
+      {.weights = folder_ / "w.safetensors", .loading = {.renames = {"w=gain"}}, .externalWeights = true});
+  EXPECT_THAT(valuesOf<float>(Model(folder_ / "libother.so").state("gain")), ElementsAre(1, 2));
+  EXPECT_THAT([&] { Model(folder_ / "libother.so", {.weightsFile = folder_ / "w.safetensors"}); },
+              fails(Fault::Input, "this is not a file that"));
+}
+
 TEST_F(Api, CompilesAStringAndCallsByName) {
   Model model = compile({"model.kiln", kText}, {.defines = {{"k", "10"}}});
   const std::vector<Tensor> results = model.call("scale", {{"shift", 0.5}, {"x", x_}});

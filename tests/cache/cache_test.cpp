@@ -45,6 +45,17 @@ class Cache : public testing::Test {
     return call.results()[0].tensor.as<int64_t>()[0];
   }
 
+  /// A file that holds the value.
+  std::string holding(const std::string& value) const {
+    std::string path = folder_ / ("value" + std::to_string(getpid()));
+    writeContents(path, value);
+    return path;
+  }
+
+  std::optional<std::string> lookUp(const Store& store, const std::string& key) const {
+    return store.find(key, folder_ / "found") ? std::optional(readContents(folder_ / "found")) : std::nullopt;
+  }
+
   ScratchFolder folder_;
   const fs::path cache_ = folder_ / "cache";
   const ModelSource model_ = {folder_ / "model.kiln"};
@@ -56,7 +67,7 @@ TEST_F(Cache, ASecondRunTakesWhatTheFirstLeft) {
   EXPECT_EQ(fs::status(cache_).permissions(), fs::perms::owner_all);
   // Only a run that does not compile can give this library's answer.
   CompiledModel({"other.kiln", "export fn f() -> (y: i64) { return 9 }"}).writeLibrary(folder_ / "lib9.so");
-  Store::fromEnvironment()->add(files()[0].stem(), readContents(folder_ / "lib9.so"));
+  Store::fromEnvironment()->add(files()[0].stem(), folder_ / "lib9.so");
   EXPECT_EQ(answer(model_), 9);
   setenv("KILN_CACHE_SIZE", "0", 1);
   EXPECT_EQ(answer(model_), 2);
@@ -120,14 +131,14 @@ TEST_F(Cache, DamageIsOnlyAMiss) {
 TEST_F(Cache, TheLeastRecentlyUsedGoFirstAndOtherFilesStay) {
   const Store store(cache_, 2500);
   const std::string value(1000, 'x');
-  store.add("old", value);
-  store.add("unused", value);
+  store.add("old", holding(value));
+  store.add("unused", holding(value));
   for (const char* name : {"notes.txt", ".kiln-1-0", ".kiln-2-0"}) writeContents(cache_ / name, value);
   for (const fs::path& file : {fileOf("old"), cache_ / "notes.txt", cache_ / ".kiln-1-0"}) age(file, 60min);
   age(fileOf("unused"), 30min);
-  EXPECT_EQ(store.find("old"), value);
-  store.add("new", value);
-  store.add("huge", std::string(2500, 'x'));
+  EXPECT_EQ(lookUp(store, "old"), value);
+  store.add("new", holding(value));
+  store.add("huge", holding(std::string(2500, 'x')));
   EXPECT_THAT(files(), testing::UnorderedElementsAre(fileOf("old"), fileOf("new"), cache_ / "notes.txt",
                                                      cache_ / ".kiln-2-0"));
 }
@@ -143,10 +154,10 @@ TEST_F(Cache, WritersThatRaceAndAreKilledLeaveNoWrongValue) {
       ASSERT_GE(writer, 0);
       if (writer != 0) continue;
       alarm(60);
-      for (int i = 0;; ++i) store.add(keyFor(i), valueFor(i));
+      for (int i = 0;; ++i) store.add(keyFor(i), holding(valueFor(i)));
     }
     for (int i = 0, hits = 0; hits < 20; ++i) {
-      const std::optional<std::string> found = store.find(keyFor(i));
+      const std::optional<std::string> found = lookUp(store, keyFor(i));
       hits += found.has_value();
       EXPECT_TRUE(!found || *found == valueFor(i));
     }
@@ -155,8 +166,8 @@ TEST_F(Cache, WritersThatRaceAndAreKilledLeaveNoWrongValue) {
       waitpid(writer, nullptr, 0);
     }
   }
-  store.add("last", "value");
-  EXPECT_EQ(store.find("last"), "value");
+  store.add("last", holding("value"));
+  EXPECT_EQ(lookUp(store, "last"), "value");
 }
 
 }  // namespace

@@ -126,7 +126,7 @@ TEST(State, StartsFromTheSeedAndTheName) {
 
 TEST(State, IsBakedInAndWrittenByName) {
   const int32_t rows[] = {1, 2, 3, 4, 5, 6};
-  const std::string_view bytes(reinterpret_cast<const char*>(rows), sizeof rows);
+  const auto bytes = [&](const ByteSink& sink) { sink({reinterpret_cast<const char*>(rows), sizeof rows}); };
   const Model model(buildAndLoad(kInitialValues, {}, {.weights = {{"rows", bytes}}}));
   EXPECT_THAT(model.state<int32_t>("rows", 6), testing::ElementsAreArray(rows));
   const int32_t zeros[6] = {};

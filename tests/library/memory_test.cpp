@@ -13,6 +13,7 @@
 
 #include "runtime/model/memory_plan.h"
 #include "tests/library/built_model.h"
+#include "tests/library/counting_allocator.h"
 
 namespace kiln {
 namespace {
@@ -21,28 +22,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 constexpr uint64_t kMebibyte = 1 << 20;
-
-struct CountingAllocator {
-  int64_t heldBytes = 0;
-  int requests = 0;
-  int requestToRefuse = -1;
-
-  kiln_allocator hooks() {
-    return {[](void* context, size_t bytes, size_t alignment) -> void* {
-              auto& self = *static_cast<CountingAllocator*>(context);
-              void* memory = nullptr;
-              if (self.requests++ == self.requestToRefuse || posix_memalign(&memory, alignment, bytes) != 0)
-                return nullptr;
-              self.heldBytes += bytes;
-              return memory;
-            },
-            [](void* context, void* memory, size_t bytes) {
-              static_cast<CountingAllocator*>(context)->heldBytes -= bytes;
-              std::free(memory);
-            },
-            this};
-  }
-};
 
 /// Gives n^4, and fails its check for n = 40.
 constexpr const char* kSquare = R"(state calls: i64

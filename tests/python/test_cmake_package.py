@@ -113,6 +113,20 @@ def test_a_model_is_built_for_gpus(tmp_path: Path, prefix: Path, on_gpus: dict[s
     assert run(project.tree / "app", **on_gpus) == "10 110\n"
 
 
+@pytest.mark.parametrize("kind", ["SHARED", "STATIC"])
+def test_external_weights_are_put_where_the_model_looks(tmp_path: Path, prefix: Path, kind: str) -> None:
+    project = Project(tmp_path, prefix, "Ninja")
+    project.configure(
+        f"-DSCALE_OPTIONS={kind};EXTERNAL_WEIGHTS;RENAME;model.*=*;FREEZE;*",
+        "-DCMAKE_RUNTIME_OUTPUT_DIRECTORY=bin",
+    )
+    for w in (0.5, 0.25):
+        np.savez(project.source / "weights.npz", **{"model.w": w})
+        project.build()
+        assert run(project.tree / "bin/app") == f"{10 + w} 110\n"
+    assert project.build() == set()
+
+
 def test_the_runtime_needs_no_llvm(prefix: Path) -> None:
     assert "LLVM" not in run("ldd", next(prefix.rglob("libkiln_runtime.so")))
 

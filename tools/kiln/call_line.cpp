@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "runtime/files/literal.h"
-#include "runtime/model/weights.h"
+#include "runtime/files/tensor_file.h"
 #include "runtime/text.h"
 #include "runtime/training/dataset.h"
 #include "tools/kiln/terminal/output.h"
@@ -96,6 +96,15 @@ std::string savePath(const CommandLine& line, const char* option) {
   checkWeightsPath(path);
   AtomicFile::checkWritable(path);
   return path;
+}
+
+SaveScope saveScope(const CommandLine& line) {
+  if (!line.has("params-only")) return SaveScope::Everything;
+  if (!line.has("save-weights") && !line.has("save-best"))
+    throw Error(Fault::Usage, "--params-only needs --save-weights");
+  if (line.has("resume"))
+    throw Error(Fault::Usage, "--resume needs all of a run's state, which --params-only leaves out");
+  return SaveScope::Params;
 }
 
 }  // namespace kiln::cli

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/model/arguments.h"
+#include "runtime/model/weights.h"
 #include "tools/kiln/model.h"
 
 namespace kiln::cli {
@@ -28,7 +29,10 @@ Arguments gatherArguments(const CommandLine& line, const kiln_descriptor& model,
 /// The path that an option saves weights to, or "". It is tried at once, so that no work is lost to a slip in
 /// it.
 std::string savePath(const CommandLine& line, const char* option = "save-weights");
+SaveScope saveScope(const CommandLine& line);
 
+inline constexpr Option kParamsOnlyOption = {"params-only", nullptr,
+                                             "save the params without the optimizer's state"};
 inline constexpr Option kInputsOption = {"inputs", "FILE",
                                          "take arguments by name from .npz or .safetensors"};
 

@@ -20,6 +20,7 @@ constexpr Option kCommonOptions[] = {
     {"define,D", "NAME=VALUE", "override a const with a number, bool or dtype", true},
     {"include,I", "DIR", "look for imports in this folder too", true},
     {"dim", "NAME=N", "fix the size of a dim", true},
+    {"freeze", "PATTERN", "do not train the params of this name or layer, as in 'blocks.*'", true},
     {"optimize,O", "LEVEL", "-O0 skips the optional passes"},
     {"target", "cpu|cuda", "the kind of device (default: cpu)"},
     {"cpu", "NAME", "native (default), portable, or a level such as x86-64-v3"},

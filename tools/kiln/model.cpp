@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "compiler/cache/temporary_library.h"
+#include "runtime/files/checkpoint.h"
 #include "runtime/files/csv_records.h"
-#include "runtime/files/tensor_file.h"
 #include "runtime/model/weights.h"
 #include "runtime/text.h"
 #include "tools/kiln/terminal/output.h"
@@ -44,6 +44,7 @@ CompileOptions compileOptions(const CommandLine& line) {
                          .optimize = line.integer("optimize", 0, 3) != 0};
   options.target = line.text("target", "cpu");
   if (line.has("cuda-arch")) options.cudaArchitectures = splitCells(line.text("cuda-arch"), ',');
+  options.frozen = line.all("freeze");
   options.allowTf32 = line.has("tf32");
   options.flushSubnormals = line.has("flush-subnormals");
   for (const auto& [name, value] : line.assignments("define")) options.defines[name] = value;
@@ -80,6 +81,8 @@ Model::Model(const CommandLine& line, Purpose purpose, Check check)
     if (check != Check::None)
       throw Error(Fault::Usage, "{} is a built library, and a check needs its source", path_);
     if (line.has("define")) throw Error(Fault::Usage, "{} is already built, so -D cannot change it", path_);
+    if (line.has("freeze"))
+      throw Error(Fault::Usage, "{} is already built, so --freeze cannot change it", path_);
     warnOfIdleOptions(line, {"include", "optimize", "cpu", "flush-subnormals", "cuda-arch", "tf32"},
                       path_ + " is already built");
     library_.emplace(path_);
@@ -98,21 +101,26 @@ Instance Model::open() const {
   Instance instance(*library_, options_);
   // A check opens a second instance, of which there is nothing new to say.
   const Warn note = check_ == Check::None ? printNote : +[](const std::string&) {};
-  std::vector<NamedTensor> weights = readWeightsOption(line_, descriptor(), note);
+  std::vector<StoredWeight> weights = readWeightsOption(line_, descriptor(), note);
   if (line_.has("seed")) dropRandomStream(weights);
-  assignWeights(instance, weights);
+  loadWeights(instance, weights);
   return instance;
 }
 
-std::vector<NamedTensor> readWeightsOption(const CommandLine& line, const kiln_descriptor& model,
-                                           const Warn& note) {
+std::vector<StoredWeight> readWeightsOption(const CommandLine& line, const kiln_descriptor& model,
+                                            const Warn& note) {
+  if (line.has("rename") && !line.has("weights")) throw Error(Fault::Usage, "--rename needs --weights");
   if (!line.has("weights")) return {};
-  const Archive archive = openArchive(line.text("weights"));
+  const Archive archive = openWeights(line.text("weights"), line.all("rename"), model);
   const bool isPartial = line.has("partial-weights");
-  std::vector<NamedTensor> weights =
-      readWeights(model, archive, isPartial ? WeightMatch::Partial : WeightMatch::Complete);
+  std::vector<StoredWeight> weights =
+      matchWeights(model, archive, isPartial ? WeightMatch::Partial : WeightMatch::Complete);
   if (isPartial) note(describeMatch(model, archive));
   return weights;
+}
+
+std::vector<std::string> weightsFiles(const CommandLine& line) {
+  return line.has("weights") ? checkpointFiles(line.text("weights")) : std::vector<std::string>();
 }
 
 }  // namespace kiln::cli

@@ -6,6 +6,7 @@
 #include "runtime/files/csv.h"
 #include "runtime/model/instance.h"
 #include "runtime/model/names.h"
+#include "runtime/model/weight_matching.h"
 #include "tools/kiln/command_line.h"
 
 namespace kiln::cli {
@@ -56,11 +57,16 @@ class Model {
 };
 
 /// The values of `--weights`, or none. `note` is told what `--partial-weights` loaded.
-std::vector<NamedTensor> readWeightsOption(const CommandLine& line, const kiln_descriptor& model,
-                                           const Warn& note);
+std::vector<StoredWeight> readWeightsOption(const CommandLine& line, const kiln_descriptor& model,
+                                            const Warn& note);
+
+/// Those that `--weights` reads.
+std::vector<std::string> weightsFiles(const CommandLine& line);
 
 inline constexpr Option kWeightsOption = {"weights", "FILE",
-                                          "load params and state from .safetensors or .npz"};
+                                          "load params and state from a save, a checkpoint or its folder"};
+inline constexpr Option kRenameOption = {
+    "rename", "KEY=NAME", "rename keys of --weights: '*.weight=*.W.T' also transposes them", true};
 inline constexpr Option kPartialWeightsOption = {"partial-weights", nullptr,
                                                  "load only what matches, and say what that is"};
 inline constexpr Option kSeedOption = {"seed", "N", "fixes initial values and random numbers (default: 0)"};

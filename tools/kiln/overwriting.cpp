@@ -33,9 +33,11 @@ void refuseAnyOf(const CommandLine& line, const char* option, std::span<const st
 void refuseOverwriting(const CommandLine& line, std::initializer_list<const char*> options,
                        std::vector<std::string> kept) {
   kept.push_back(modelPath(line));
+  const std::vector<std::string> weights = weightsFiles(line);
   for (const char* option : options) {
     refuseAnyOf(line, option, kept);
-    if (std::string_view(option) != "save-weights") refuseAnyOf(line, option, line.all("weights"));
+    // A save cannot stand in for one shard.
+    if (std::string_view(option) != "save-weights" || weights.size() > 1) refuseAnyOf(line, option, weights);
     if (line.has(option)) kept.push_back(line.text(option));
   }
   // Finding the imports takes a pass over the model, so it is done only if something would be replaced.

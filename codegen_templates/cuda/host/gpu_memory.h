@@ -52,6 +52,7 @@ class GpuMemory : public kiln_model {
         allocateState(i);
       }
       for (int i = 0; i < descriptor->state_count && driver_.isOk(); ++i) initialize(i);
+      releaseWeights(*descriptor, weights);
     });
   }
 
@@ -60,22 +61,23 @@ class GpuMemory : public kiln_model {
     driver_.unload();
   }
 
-  kiln_status readState(int index, void* data) {
+  kiln_status readState(int index, i64 offset, u8* data, i64 bytes) {
     return useDriver([&] {
       const Gpu& gpu = gpuOf(index);
-      gpu.download(data, state[index], descriptor->states[index].bytes);
+      gpu.download(data, static_cast<const u8*>(state[index]) + offset, bytes);
       for (const UndoLog& log : undoLogs) {
         if (log.tensor != index) continue;
-        replay(log, [&](i64 offset, const u8* row) {
-          gpu.download(static_cast<u8*>(data) + offset, row, log.rowBytes);
+        replay(log, [&](i64 rowStart, const u8* row) {
+          const i64 start = maximum(rowStart, offset), end = minimum(rowStart + log.rowBytes, offset + bytes);
+          if (start < end) gpu.download(data + (start - offset), row + (start - rowStart), end - start);
         });
       }
       gpu.finish();
     });
   }
 
-  kiln_status writeState(int index, const void* data) {
-    return useDriver([&] { store(index, data); });
+  kiln_status writeState(int index, i64 offset, const void* data, i64 bytes) {
+    return useDriver([&] { store(index, offset, data, bytes); });
   }
 
   bool hasRoomFor(const Planner& plan) const {
@@ -247,14 +249,21 @@ class GpuMemory : public kiln_model {
     addFreeBytes(text << "out of memory: the model's params and state need " << Bytes{bytes}, device, free);
   }
 
-  void store(int tensor, const void* data) {
-    gpuOf(tensor).upload(state[tensor], data, descriptor->states[tensor].bytes);
+  void store(int tensor, i64 offset, const void* data, i64 bytes) {
+    gpuOf(tensor).upload(static_cast<u8*>(state[tensor]) + offset, data, bytes);
     gpuOf(tensor).finish();
   }
 
   /// On the host, so that a seed gives the same numbers as in a CPU build.
   void initialize(int tensor) {
     const i64 bytes = descriptor->states[tensor].bytes;
+    const InitialValue& value = detailsOf(*descriptor).initialValues[tensor];
+    if (value.fill == Fill::Repeat && value.patternBytes == bytes) {
+      const u8* stored = weights.data + value.patternStart;
+      weights.stream(stored, bytes,
+                     [&](i64 offset, i64 count) { store(tensor, offset, stored + offset, count); });
+      return;
+    }
     void* data = allocateFromHeap(nullptr, maximum(bytes, 1), KILN_ALIGNMENT);
     if (data == nullptr) {
       driver_.fail(KILN_OUT_OF_MEMORY) << "out of memory: the host lacks " << Bytes{bytes}
@@ -262,8 +271,8 @@ class GpuMemory : public kiln_model {
       return;
     }
     const FloatMode mode;
-    initializeState(*descriptor, tensor, settings.seed, data);
-    store(tensor, data);
+    initializeState(*descriptor, weights, tensor, settings.seed, data);
+    store(tensor, 0, data, bytes);
     libc::release(data);
   }
 };

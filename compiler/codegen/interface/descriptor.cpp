@@ -124,8 +124,8 @@ class TablePrinter {
   }
 
   std::string spell(const kn::InitialValue& value) {
-    return braces(enumerator("kn::Fill", value.fill), value.patternStart, value.patternBytes, value.offset,
-                  value.scale);
+    return braces(enumerator("kn::Fill", value.fill), value.isShared, value.patternStart, value.patternBytes,
+                  value.offset, value.scale);
   }
 
   Code detailsOf(const kiln_entry& entry) {
@@ -164,7 +164,8 @@ class TablePrinter {
     const kn::ModelDetails& details = kn::detailsOf(model);
     const Code row = {braces(details.cpuLevel, details.gpuCount, details.stateBytes,
                              table("kn::InitialValue", details.initialValues, model.state_count),
-                             Code{"kiln_patterns"}, details.flushesSubnormals)};
+                             Code{model.weights_file != nullptr ? "nullptr" : "kiln_weights"},
+                             details.weightBytes, details.weightsDigest, details.flushesSubnormals)};
     return table("kn::ModelDetails", &row, 1);
   }
 
@@ -175,7 +176,8 @@ class TablePrinter {
                   table("kiln_state", model.states, model.state_count),
                   table("kiln_layer", model.layers, model.layer_count),
                   table("const char*", model.devices, model.device_count), Code{"&kn::kShell"},
-                  detailsOf(model));
+                  detailsOf(model), table("kn::u32", model.state_flags, model.state_count),
+                  model.weights_file);
   }
 
   std::string& out_;

@@ -15,7 +15,7 @@ struct Variant {
 };
 
 /// C++ that holds the variants' tables, and defines `descriptor()` to give the first that this CPU can run.
-/// It follows the definitions of `kiln_patterns`, from which state is filled, and of `kiln_tables`.
+/// It follows the definitions of `kiln_tables` and, unless they are external, of `kiln_weights`.
 std::string printDescriptors(const std::vector<Variant>& variants, TablePool& tables);
 
 }  // namespace kiln::codegen

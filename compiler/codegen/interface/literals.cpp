@@ -13,9 +13,9 @@ std::string stringLiteral(std::string_view text) {
   return literal + '"';
 }
 
-std::string includedFile(std::string_view symbol, std::string_view path) {
+std::string includedFile(std::string_view symbol, std::string_view path, std::string_view section) {
   constexpr const char* kText = R"text(asm(R"asm(
-  .pushsection .rodata.{0}, "a"
+  .pushsection {2}
   .hidden {0}
   .globl {0}
   .balign 64
@@ -27,7 +27,8 @@ std::string includedFile(std::string_view symbol, std::string_view path) {
 extern "C" KN_SHARED const kn::u8 {0}[];
 
 )text";
-  return fmt::format(kText, symbol, stringLiteral(path));
+  return fmt::format(kText, symbol, stringLiteral(path),
+                     section.empty() ? fmt::format(R"(.rodata.{}, "a")", symbol) : section);
 }
 
 }  // namespace kiln::codegen

@@ -91,7 +91,7 @@ void run(Context& c, const ast::Optimize& statement) {
   for (size_t i = 0; i < params.size(); ++i) {
     const int param = toParam(c, params[i], "what an optimizer updates");
     if (!stepped.insert(param).second) throw c.b.error("`{}` is listed twice", c.storedTensor(param).name);
-    applyOptimizer(c, optimizer, param, gradients[i]);
+    if (!c.storedTensor(param).frozen) applyOptimizer(c, optimizer, param, gradients[i]);
   }
 }
 
@@ -106,15 +106,20 @@ void run(Context& c, const ast::Minimize& statement) {
   Dependencies sources(loss.value(), {.throughStopGradient = false});
   std::vector<int> params;
   Arrays variables;
+  bool readsFrozen = false;
   for (const int param : paramsOf(c, owners)) {
     const ir::Values history = c.stored.history(param);
     const auto read = std::find_if(history.begin(), history.end(),
                                    [&](ir::Value* value) { return sources.contains(value); });
     if (read == history.end() || !isFloat((*read)->dtype())) continue;
+    if (c.storedTensor(param).frozen) {
+      readsFrozen = true;
+      continue;
+    }
     params.push_back(param);
     variables.emplace_back(*read);
   }
-  if (params.empty())
+  if (params.empty() && !readsFrozen)
     throw c.b.error("this loss depends on {}, so there is nothing to train",
                     owners.empty() ? "no param" : "none of these params");
 

@@ -50,7 +50,7 @@ int Declarations::find(std::string_view name) const {
 }
 
 Program::Program(ir::Module& module, const std::string& name, std::string text, const Options& options)
-    : module_(module) {
+    : module_(module), isFrozen_(options.isFrozen) {
   addModule({name}, {}, {});
   readModule(0, parse(name, std::move(text)), options);
   for (size_t i = 1; i < modules_.size(); ++i)
@@ -173,6 +173,7 @@ int Program::addStored(ir::StoredTensor tensor, Position position) {
   const int index = module_.stored.size();
   stored_.emplace(tensor.name, index);
   if (tensor.trainable) params_.emplace(std::move(position), index);
+  tensor.frozen = tensor.trainable && isFrozen_ && isFrozen_(tensor.name);
   module_.stored.push_back(std::move(tensor));
   return index;
 }

@@ -97,6 +97,7 @@ class Program {
   std::unordered_map<std::string, int> layers_;
   std::unordered_map<std::string, int> stored_;
   std::map<Position, int> params_;
+  std::function<bool(std::string_view)> isFrozen_;
 };
 
 }  // namespace kiln::frontend

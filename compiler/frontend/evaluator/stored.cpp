@@ -45,6 +45,7 @@ void updateStored(Context& c, int index, const Value& value) {
   if (c.frame->isConstant)
     throw c.b.error("`{}` cannot be updated while a declaration is evaluated", tensor.name);
   Array next = conformLoosely(c.b, value, tensor.type, fmt::format("the new value of `{}`", tensor.name));
+  if (tensor.frozen) return;
   if (c.frame->optimizedParam >= 0) next = stopGradient(c.b, next);
   const Setting<int> placed(c.b.origin.device, tensor.origin.device);
   ir::Value* variable = c.b.add(ir::Op::Variable, {c.b.emit(next)});

@@ -32,7 +32,8 @@ struct CompileOptions {
   std::vector<std::string> cudaArchitectures;  ///< By default "sm_80" and "sm_90".
   bool allowTf32 = false;  ///< Lets cuBLAS round the operands of `f32` products to 10 bits.
   Check check = Check::None;
-  bool flushSubnormals = false;  ///< Takes them as zero, since some CPUs are slow on them.
+  bool flushSubnormals = false;     ///< Takes them as zero, since some CPUs are slow on them.
+  std::vector<std::string> frozen;  ///< `--freeze 'body.*'`: patterns for the params that are not trained.
 };
 
 }  // namespace kiln

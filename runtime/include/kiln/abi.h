@@ -31,7 +31,7 @@ extern "C" {
 
 typedef enum kiln_status {
   KILN_OK,
-  KILN_INVALID_ARGUMENT, /* A null pointer, a negative dim, an unknown name. */
+  KILN_INVALID_ARGUMENT, /* A null pointer, a negative dim, an unknown name, a wrong file of weights. */
   KILN_CHECK_FAILED,     /* An `assert`, an index out of range, sizes that do not fit, an interruption. */
   KILN_OUT_OF_MEMORY,    /* Over the budget, too large to count, or refused by the allocator. */
   KILN_DEVICE_ERROR      /* The hardware is missing, lacks a feature, or failed. */
@@ -54,8 +54,8 @@ typedef enum kiln_dtype {
 /* An instance: params, state, a workspace and threads. One thread at a time may use it. */
 typedef struct kiln_model kiln_model;
 
-/* Is asked once for the instance and its state, and then only for workspaces. It gives host memory, so a CUDA
- * build asks only for the instance. */
+/* Is asked once for the instance and its state, and then for workspaces, and for a copy of each shared tensor
+ * that the host writes. It gives host memory, so a CUDA build asks only for the instance. */
 typedef struct kiln_allocator {
   void* (*allocate)(void* context, size_t bytes, size_t alignment); /* Null if it cannot. */
   void (*release)(void* context, void* memory, size_t bytes);
@@ -77,6 +77,7 @@ typedef struct kiln_options {
    * KILN_CHECK_FAILED. It may read the instance's state, and must not use the instance otherwise. */
   int32_t (*interrupt)(void* context);
   void* interrupt_context;
+  const char* weights_file; /* The path of external weights. By default they are beside the library's file. */
 } kiln_options;
 
 /* ---- What a model holds ---- */
@@ -113,6 +114,11 @@ typedef struct kiln_state {
   int32_t layer;     /* Its place in the descriptor's layers, or -1. */
   const char* device;
 } kiln_state;
+
+typedef enum kiln_state_flag {
+  KILN_STATE_UPDATED = 1, /* Some entry updates it. */
+  KILN_STATE_FROZEN = 2   /* It is a `param` that the build has frozen. */
+} kiln_state_flag;
 
 /* An instance of a layer. */
 typedef struct kiln_layer {
@@ -234,6 +240,19 @@ typedef struct kiln_stats {
   const kiln_kernel_work* work;    /* One for each kernel, at this call's dims. */
 } kiln_stats;
 
+/* When a buffer is in use, in moments that count up through a call, and for which layer. */
+typedef struct kiln_buffer_use {
+  int32_t layer; /* Its place in the descriptor's layers, or -1. */
+  int32_t first, last;
+  int32_t continues; /* The buffer that stands for it in a plan that gives it no bytes, or -1. */
+} kiln_buffer_use;
+
+/* Whom an entry's time and memory are spent for. */
+typedef struct kiln_attribution {
+  const int32_t* kernel_layers;       /* For each kernel, its place in the descriptor's layers, or -1. */
+  const kiln_buffer_use* buffer_uses; /* For each buffer of a memory report. */
+} kiln_attribution;
+
 /* ---- The descriptor ---- */
 
 struct kiln_descriptor;
@@ -266,7 +285,7 @@ typedef struct kiln_functions {
   void (*profile)(kiln_model* model, int32_t enabled);
   void (*stats)(kiln_model* model, kiln_stats* stats);
 
-  /* The rest need no instance. */
+  /* The next two need no instance. */
 
   /* Fills the entry's `slot_count` slots; an axis then has the size `slots[axis.slot]`. One too large
    * for 64 bits reads INT64_MAX. A result's is never negative; an argument's may be, which a call refuses. */
@@ -275,6 +294,13 @@ typedef struct kiln_functions {
    * have. With KILN_OUT_OF_MEMORY the report is still filled in, for the smallest plan. */
   kiln_status (*plan_memory)(const struct kiln_descriptor* descriptor, const kiln_entry* entry,
                              const kiln_options* options, const int64_t* dims, kiln_memory_report* report);
+
+  /* As `read_state` and `write_state`, for the `bytes` from `offset` on. Writing a shared tensor takes memory
+   * for a copy. A write of no bytes does only that, so that a host can make sure of it beforehand. */
+  kiln_status (*read_state_part)(kiln_model* model, const char* name, size_t offset, void* data,
+                                 size_t bytes);
+  kiln_status (*write_state_part)(kiln_model* model, const char* name, size_t offset, const void* data,
+                                  size_t bytes);
 } kiln_functions;
 
 typedef struct kiln_descriptor {
@@ -291,6 +317,10 @@ typedef struct kiln_descriptor {
   const char* const* devices; /* Those that the model declares. Whatever is not placed has the device "". */
   const kiln_functions* functions;
   const void* details; /* The library's own. */
+
+  const uint32_t* state_flags;          /* For each of `states`, a sum of kiln_state_flag. */
+  const char* weights_file;             /* The name of its file of external weights, or null. */
+  const kiln_attribution* attributions; /* For each of `entries`. */
 } kiln_descriptor;
 
 #ifdef __cplusplus

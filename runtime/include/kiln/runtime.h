@@ -32,6 +32,16 @@ struct OpenOptions {
   /// A long call runs this about ten times a second, on the calling thread. If it throws, so does the call,
   /// which then changes nothing. It may read the model's state, and must not use the model otherwise.
   std::function<void()> interrupt;
+  std::string weightsFile;  ///< The path of a library's external weights, if they are not beside it.
+};
+
+struct LoadOptions {
+  std::vector<std::string> renames;  ///< Rules as those of `--rename`: "*.weight=*.W.T".
+  bool partial = false;              ///< Allows unknown keys and missing params.
+};
+
+struct SaveOptions {
+  bool paramsOnly = false;  ///< Leaves out all state but the statistics of batch normalisations.
 };
 
 /// An argument or a dim of a call. One of another dtype converts if that is exact, or from float to float.
@@ -73,6 +83,8 @@ class Model {
   const kiln_descriptor& descriptor() const;
   /// The bytes of the library's file, even if that has since been deleted or built again.
   std::span<const std::byte> libraryBytes() const;
+  /// Likewise, those of its file of external weights, if it has one.
+  std::span<const std::byte> weightsFileBytes() const;
 
   /// Gives the results in the order of the signature. Dims are bound from the arguments' shapes.
   std::vector<Tensor> call(std::string_view entry, std::span<const Argument> arguments);
@@ -87,11 +99,14 @@ class Model {
   Tensor state(std::string_view name);
   void setState(std::string_view name, const Tensor& value);
 
-  /// Reads safetensors or .npz, and gives the names of what it loaded. An unknown key or a missing param is
+  /// Reads what `--weights` does, and gives the names of what it loaded. An unknown key or a missing param is
   /// an error, unless `partial` is set. A model that was given a seed takes no random stream of another seed.
-  std::vector<std::string> loadWeights(const std::string& path, bool partial = false);
-  /// Writes all params and state as safetensors.
-  void saveWeights(const std::string& path);
+  std::vector<std::string> loadWeights(const std::string& path, const LoadOptions& options);
+  std::vector<std::string> loadWeights(const std::string& path, bool partial = false) {
+    return loadWeights(path, LoadOptions{{}, partial});
+  }
+  /// Writes params and state as safetensors.
+  void saveWeights(const std::string& path, const SaveOptions& options = {});
 
   /// Frees the workspace. The next call takes a new one.
   void releaseWorkspace();

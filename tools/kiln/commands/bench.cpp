@@ -180,6 +180,7 @@ Command benchCommand() {
           "Time the calls of an entry",
           {kInputsOption,
            kWeightsOption,
+           kRenameOption,
            kPartialWeightsOption,
            kSeedOption,
            {"seconds", "S", "how long to measure for (default: 0.5)"},

@@ -1,8 +1,8 @@
-#include <array>
+#include <algorithm>
 #include <filesystem>
 
+#include "compiler/driver/given_weights.h"
 #include "runtime/files/atomic_file.h"
-#include "runtime/model/weights.h"
 #include "tools/kiln/commands/commands.h"
 #include "tools/kiln/model.h"
 #include "tools/kiln/overwriting.h"
@@ -44,17 +44,18 @@ int build(const CommandLine& line) {
   AtomicFile::checkWritable(output);
   CompiledModel model(source, options);
 
-  std::vector<NamedTensor> weights = readWeightsOption(line, model.descriptor(), printNote);
-  dropRandomStream(weights);  // Whoever opens the library gives the seed.
-  LibraryOptions library{
-      .name = line.text("name"), .debugInfo = line.has("debug"), .sourceFolder = line.text("save-source")};
-  for (const auto& [name, tensor] : weights) {
-    library.weights[name] = {tensor.elements<char>().data(), tensor.bytes().size()};
-  }
+  const LibraryOptions library{
+      .name = line.text("name"),
+      .weights = initialValuesFrom(readWeightsOption(line, model.descriptor(), printNote)),
+      .externalWeights = line.has("external-weights"),
+      .debugInfo = line.has("debug"),
+      .sourceFolder = line.text("save-source")};
   std::vector<std::string> sources = model.files();
-  if (line.has("weights")) sources.push_back(line.text("weights"));
+  std::ranges::move(weightsFiles(line), std::back_inserter(sources));
+  std::vector<std::string> outputs = {output, headerPath(output, library)};
+  if (library.externalWeights) outputs.push_back(externalWeightsPath(output, library));
   refuseOverwritingFiles(line, {"output", "depfile"}, sources);
-  refuseOverwritingFiles(line, {"depfile"}, std::array{output, headerPath(output, library)});
+  refuseOverwritingFiles(line, {"depfile"}, outputs);
 
   std::optional<AtomicFile> depfile;
   if (line.has("depfile")) depfile.emplace(line.text("depfile")).write(dependencyRule(output, sources));
@@ -64,12 +65,10 @@ int build(const CommandLine& line) {
   if (line.has("json")) {
     Json times = Json::object();
     for (const StageTime& time : model.times()) times.set(time.stage, time.seconds);
-    Json::object()
-        .set("library", output)
-        .set("header", headerPath(output, library))
-        .set("sources", sources)
-        .set("stage_seconds", times)
-        .print();
+    Json report = Json::object();
+    report.set("library", output).set("header", headerPath(output, library));
+    if (library.externalWeights) report.set("weights_file", outputs.back());
+    report.set("sources", sources).set("stage_seconds", times).print();
   }
   return 0;
 }
@@ -82,8 +81,10 @@ Command buildCommand() {
           "Compile a model into a shared library, with its C header beside it",
           {{"output,o", "FILE", "the library, .so or .a (default: libMODEL.so in this folder)"},
            {"name", "NAME", "the prefix of its symbols (default: from the library's name)"},
-           {"weights", "FILE", "bake these in as the initial values"},
+           {"weights", "FILE", "take these as the initial values"},
+           kRenameOption,
            kPartialWeightsOption,
+           {"external-weights", nullptr, "keep the initial values in NAME.weights, beside the library"},
            {"depfile", "FILE", "list the files that were read, for Make or Ninja"},
            {"debug,g", nullptr, "let debuggers and profilers name the model's lines"},
            {"save-source", "DIR", "save the library's C++ there, with its headers and a Makefile"}},

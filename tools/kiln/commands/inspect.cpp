@@ -101,6 +101,7 @@ Command inspectCommand() {
            {"output,o", "FILE", "write to a file"},
            kInputsOption,
            kWeightsOption,
+           kRenameOption,
            kPartialWeightsOption,
            kSeedOption},
           inspectModel};

@@ -79,6 +79,7 @@ int run(const CommandLine& line) {
   const CallLine callLine = readCallLine(line);
   refuseOverwriting(line, {"output", "save-weights"}, callLine.files());
   const std::string weightsPath = savePath(line);
+  const SaveScope scope = saveScope(line);
   const Model model(line, Model::Purpose::Call);
   const Arguments arguments = gatherArguments(line, model, callLine);
   const kiln_entry& entry = arguments.entry();
@@ -103,8 +104,7 @@ int run(const CommandLine& line) {
   std::optional<AtomicFile> results;
   std::optional<AtomicFile> weights;
   if (line.has("output")) writeTensors(results.emplace(line.text("output")), call.results());
-  if (!weightsPath.empty())
-    writeWeights(weights.emplace(weightsPath), model.descriptor(), copyWeights(instance));
+  if (!weightsPath.empty()) saveWeights(weights.emplace(weightsPath), instance, scope);
   line.has("json") ? printResultsAsJson(line, call, stats, report) : printResultsAsText(line, call, stats);
   flushOutput();
   if (results) results->commit();
@@ -121,8 +121,10 @@ Command runCommand() {
           {kInputsOption,
            {"output,o", "FILE", "save the results by name instead of printing them"},
            kWeightsOption,
+           kRenameOption,
            kPartialWeightsOption,
            {"save-weights", "FILE", "save params and state after the call, as safetensors"},
+           kParamsOnlyOption,
            kSeedOption,
            {"stats", nullptr, "report the time, the workspace and each loop's schedule"},
            {"check-nan", nullptr, "stop at the first NaN or infinity, and name its line and step"},

@@ -33,6 +33,7 @@ TrainingOptions readOptions(const CommandLine& line) {
           .validateEvery = line.integer("validate-every", 1).value_or(0),
           .logPath = line.text("log"),
           .savePath = savePath(line),
+          .saveScope = saveScope(line),
           .saveEvery = line.integer("save-every", 1).value_or(0),
           .resume = line.has("resume"),
           .bestPath = savePath(line, "save-best"),
@@ -153,8 +154,10 @@ Command trainCommand() {
        {"min-delta", "X", "only a gain of more than this is an improvement (default: 0)"},
        {"log", "FILE", "write each step's scalar results as CSV"},
        kWeightsOption,
+       kRenameOption,
        kPartialWeightsOption,
        {"save-weights", "FILE", "save as safetensors: each minute, on Ctrl-C and at the end"},
+       kParamsOnlyOption,
        {"save-every", "N", "save every N steps instead of each minute"},
        {"resume", nullptr, "continue the run in the file of --save-weights, if that exists"}},
       trainModel};

@@ -9,6 +9,7 @@
 #include "compiler/frontend/evaluator/optimizers.h"
 #include "compiler/numpy/control_flow.h"
 #include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/making.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/shaping.h"
 
@@ -127,21 +128,46 @@ Array jacobianOf(numpy::Builder& b, const Array& y, const Array& x) {
   return Array(b.branch(hasFewerColumns, arms[0], arms[1])->result(), x.weak());
 }
 
+/// Adds whether each of a value's tensors is a frozen param.
+void markFrozen(Context& c, const Value& value, std::vector<bool>& marks) {
+  if (value.items()) {
+    for (const Value& item : *value.items()) markFrozen(c, item, marks);
+  } else {
+    const int stored = value.as<Tensor>()->stored;
+    marks.push_back(stored >= 0 && c.storedTensor(stored).frozen);
+  }
+}
+
+/// The derivatives by `variables`, which `x` holds, in its structure. A frozen param's is zero, so that a
+/// list of params and that of their gradients stay in step.
+Value pullBackTo(Call call, const Array& y, const Array& cotangent, const Value& x, const Arrays& variables) {
+  std::vector<bool> isFrozen;
+  markFrozen(call.c, x, isFrozen);
+  Arrays free;
+  for (size_t i = 0; i < variables.size(); ++i)
+    if (!isFrozen[i]) free.push_back(variables[i]);
+  Arrays results = pullBack(call.b, y, cotangent, free);
+  for (size_t i = 0; i < variables.size(); ++i)
+    if (isFrozen[i])
+      results.insert(results.begin() + i, zeros(call.b, variables[i].shape(), variables[i].kind()));
+  return withTensors(x, results);
+}
+
 Value grad(Call call) {
   const Array cost = toCost(call.b, call.value("cost"), "what `grad` differentiates");
   if (call.rest().empty())
     throw call.b.error("`grad` needs a variable to differentiate by, as in `grad(cost, x)`");
   Values shapes;
   for (const Argument& argument : call.rest()) shapes.push_back(argument.value);
-  const Arrays gradients = gradientsOf(call.b, cost, variablesOf(call, cost, call.rest()));
-  return withTensors(shapes.size() == 1 ? shapes.front() : makeList(call.b, shapes), gradients);
+  const Arrays variables = variablesOf(call, cost, call.rest());
+  return pullBackTo(call, cost, Array::ofFloat(1, cost.kind()),
+                    shapes.size() == 1 ? shapes.front() : makeList(call.b, shapes), variables);
 }
 
 Value vjp(Call call) {
   const Array y = toDifferentiable(call.b, call.value("y"), "`y` of `vjp`");
   const Arrays variables = variablesOf(call, y, {call.argument("x")});
-  return withTensors(call.value("x"),
-                     pullBack(call.b, y, directionFor(call.b, y, call.value("v")), variables));
+  return pullBackTo(call, y, directionFor(call.b, y, call.value("v")), call.value("x"), variables);
 }
 
 Value jvp(Call call) {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/support/mapped_file.h"
+
+namespace kiln::onnx {
+
+/// A model's file with its weights left where they lie, since Protocol Buffers would copy them all.
+struct SplitModel {
+  std::string message;                    // Without the `raw_data` of the main graph's initializers.
+  std::vector<std::string_view> rawData;  // Of those initializers, in order.
+};
+
+/// Whatever it cannot follow stays in the message, for the parser to judge.
+SplitModel splitRawData(const MappedFile& file);
+
+}  // namespace kiln::onnx
