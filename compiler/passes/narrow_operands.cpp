@@ -24,6 +24,10 @@ Value* unrepeated(Builder& builder, Value* x, int axis) {
   const Node* node = x->producer;
   if (!node || node->operands.empty()) return nullptr;
   Value* source = node->operand(0);
+  for (Value* base = x; base->producer && isView(*base->producer);) {
+    base = base->producer->operand(0);
+    if (elementCount(base->shape()) == 1) return builder.broadcast(builder.reshape(base, {}), shape);
+  }
   const auto within = [&](int inner, const auto& view) {
     Value* part = unrepeated(builder, source, inner);
     return part ? view(part) : nullptr;
@@ -36,6 +40,10 @@ Value* unrepeated(Builder& builder, Value* x, int axis) {
   }
   if (node->op == Op::Transpose)
     return within(node->get<Axes>()[axis], [&](Value* part) { return rebuildOn(builder, *node, part); });
+  if (node->op == Op::Gather && axis >= node->operand(1)->rank()) {
+    return within(axis + source->rank() - x->rank(),
+                  [&](Value* part) { return rebuildOn(builder, *node, part); });
+  }
   if (node->op == Op::Slice) {
     Window window = node->get<Window>();
     window.starts[axis] = 0;
@@ -69,7 +77,15 @@ struct Widened {
   bool isStored = true;  ///< The narrow tensor is not the result of a formula, and so is in memory anyway.
 
   bool isPlain() const { return !zero && !scale; }
+  template <class View>
+  Widened through(const View& view) const {
+    return {view(narrow), zero ? view(zero) : nullptr, scale ? view(scale) : nullptr, isStored};
+  }
 };
+
+Value* withoutAxis(Builder& builder, Value* x, int unitAxis) {
+  return builder.reshape(x, sizesAt(x->shape(), otherAxes({unitAxis}, x->rank())));
+}
 
 /// wide @ narrow, or narrow @ wide if `side` is 0. Null if the zero point or the scale varies along both
 /// axes.
@@ -79,8 +95,7 @@ Value* multiplyWidened(Expr wide, const Widened& twin, int side, Guards guards) 
   // result has each kept axis where its operand does.
   const int kept = wide->rank() - 2 + side, summed = wide->rank() - 1 - side;
   const auto spreadLike = [&](const Expr& like, Value* part, int unitAxis) {
-    Value* line = builder.reshape(part, sizesAt(part->shape(), otherAxes({unitAxis}, part->rank())));
-    return spread(wide.with(line), like->shape(), {summed});
+    return spread(wide.with(withoutAxis(builder, part, unitAxis)), like->shape(), {summed});
   };
   const Guards wideFirst = side == 1 ? guards : guards.swapped();
   Value* scalesAfter = twin.scale ? unrepeated(builder, twin.scale, summed) : nullptr;
@@ -105,6 +120,34 @@ Value* multiplyWidened(Expr wide, const Widened& twin, int side, Guards guards) 
       .value();
 }
 
+/// (a - zero) @ (b - zero) for bytes, exactly; `left` is the first factor in full. Null if a zero point
+/// varies along the sum.
+Value* multiplyBytes(const Expr& left, const Widened& a, const Widened& b) {
+  Builder& builder = left.builder();
+  const int rows = left->rank() - 2, columns = left->rank() - 1;
+  Value* rowZeros = a.zero ? unrepeated(builder, a.zero, columns) : nullptr;
+  Value* columnZeros = b.zero ? unrepeated(builder, b.zero, rows) : nullptr;
+  if ((a.zero && !rowZeros) || (b.zero && !columnZeros)) return nullptr;
+
+  // A row of ones gives the sums of the columns of `b`, without another pass over it.
+  Type ones = a.narrow->type;
+  const Size m = std::exchange(ones.shape[rows], 1);
+  Value* first =
+      rowZeros ? builder.add(Op::Concat, {a.narrow, builder.filled(ones, 1)}, Along{rows}) : a.narrow;
+  Value* all = builder.matmul(first, b.narrow);
+  Expr result = left.with(rowZeros ? builder.slice(all, rows, 0, m) : all);
+  const auto line = [&](Value* part, int unitAxis) {
+    return left.with(withoutAxis(builder, part, unitAxis));
+  };
+  if (rowZeros) {
+    const Expr totals = line(builder.slice(all, rows, m, 1), rows);
+    result = result - perRow(line(rowZeros, columns), result) * perColumn(totals, result);
+  }
+  if (columnZeros)
+    result = result - perRow(sum(left, {columns}), result) * perColumn(line(columnZeros, rows), result);
+  return result.value();
+}
+
 /// Builds a narrow twin beside each widened tensor. Those that no product takes go with the dead code.
 class OperandNarrower {
  public:
@@ -127,20 +170,18 @@ class OperandNarrower {
         node.op == Op::Mul && (!find(node.operand(0)) || node.operand(0)->producerIf(Op::Broadcast)) ? 1 : 0;
     const Widened* source = find(node.operand(side));
     if (!source) return std::nullopt;
+    if (isView(node) || kindOf(node.op) == OpKind::Identity || node.op == Op::Gather)
+      return source->through([&](Value* part) { return rebuildOn(builder, node, part); });
     Widened twin = *source;
-    if (isView(node) || kindOf(node.op) == OpKind::Identity || (node.op == Op::Gather && twin.isPlain())) {
-      for (Value** part : {&twin.narrow, &twin.zero, &twin.scale})
-        if (*part) *part = rebuildOn(builder, node, *part);
-      return twin;
-    }
-    if (node.operands.size() != 2 || !isFloat(node.result()->dtype()) || twin.scale) return std::nullopt;
+    const bool mayScale = isFloat(node.result()->dtype());
+    if (node.operands.size() != 2 || twin.scale) return std::nullopt;
     const Expr other(builder, node.operand(1 - side));
-    if (node.op == Op::Mul) {
+    if (node.op == Op::Mul && mayScale) {
       twin.scale = other.value();
     } else if (node.op == Op::Div && isInteger(twin.narrow->dtype())) {
       twin.scale = (1 / other).value();
     } else if (node.op == Op::Sub && !twin.zero && isInteger(twin.narrow->dtype())) {
-      // Subtracting it later loses far less than quantizing did.
+      // In floats, subtracting it later loses far less than quantizing did.
       twin.zero = other.value();
     } else {
       return std::nullopt;
@@ -163,11 +204,11 @@ class OperandNarrower {
     const Widened *left = find(node.operand(0)), *right = find(node.operand(1));
     if (!isFloat(node.result()->dtype())) {
       if (!left || !right) return nullptr;
-      const Expr a(builder, left->narrow), b(builder, right->narrow);
-      // Vectors run along the rows of the result.
-      return (node.result()->shape().back() == 1 ? transposed(matmul(transposed(b), transposed(a)))
-                                                 : matmul(a, b))
-          .value();
+      if (node.result()->shape().back() != 1) return multiplyBytes({builder, node.operand(0)}, *left, *right);
+      // The routine's vectors run along the rows of the result.
+      const auto flip = [&](Value* part) { return builder.matrixTranspose(part); };
+      Value* row = multiplyBytes({builder, flip(node.operand(1))}, right->through(flip), left->through(flip));
+      return row ? flip(row) : nullptr;
     }
 
     // Only one can stay narrow, and weights gain most.

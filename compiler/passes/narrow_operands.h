@@ -9,7 +9,7 @@ namespace kiln::passes {
 /// the same along one of its axes.
 ///
 ///     x @ (f32(w) * scale).T   =>   (x @ w.T) * scale
-///     i32(a) @ i32(b)          =>   a @ b, for bytes
+///     (i32(a) - zero) @ i32(b) =>   a @ b - zero * (ones @ b), for bytes
 void narrowOperands(ir::Function& function);
 
 }  // namespace kiln::passes

@@ -21,7 +21,8 @@ export fn f(x: f32[B, 64], w: bf16[64, 64], ws: f16[3, 64, 64], q: i8[64, 64], u
     hasProduct |= node.op == ir::Op::Matmul && ir::readsNarrow(node);
     for (const ir::Value* result : node.results) {
       const ir::Size count = ir::elementCount(result->shape());
-      hasWideMatrix |= ir::bytesOf(result->dtype()) == 4 && count.isConstant() && count.constantTerm() >= 64 * 32;
+      hasWideMatrix |=
+          ir::bytesOf(result->dtype()) == 4 && count.isConstant() && count.constantTerm() >= 64 * 32;
     }
   });
   return hasProduct && !hasWideMatrix;
@@ -45,6 +46,8 @@ TEST(NarrowOperands, AreNeverWidened) {
            "y = x @ ((f32(q) - s) * s)",
            "y = grad(sum(tanh(x @ (f32(q) * s))), x)",
            "y = i32(u) @ i32(q)",
+           "y = (i32(u) - i32(n)) @ (i32(q) - i32(s))",
+           "y = (i32(u)[None] - i32(x[:, :1])) @ i32(q).T",
            "y = i32(q).T @ i32(u[0])",
        }) {
     EXPECT_TRUE(staysNarrow(statements)) << statements;

@@ -14,7 +14,8 @@ testing::Message describe(const Case& c) {
 
 template <class T>
 void fillBetween(const Fenced<T>& tensor, f64 low, f64 high, bool isWhole, Random& random) {
-  for (T& x : tensor) x = cast<T>(f32(isWhole ? f64(random.between(i64(low), i64(high))) : random.uniform(low, high)));
+  for (T& x : tensor)
+    x = cast<T>(f32(isWhole ? f64(random.between(i64(low), i64(high))) : random.uniform(low, high)));
 }
 
 template <class A, class B>
@@ -108,9 +109,13 @@ void checkBytes(const Case& c, Workers& workers, bool isExtreme = false) {
   for (B& x : b.memory) x = B(isExtreme ? 255 - 127 * kIsSigned<B> : random.bits());
   const i64 size = c.m * c.n;
   const Fenced<i32> best(2 * size), paired(size);
-  matmulBytes<A, B>(workers.team(3), 2, c.m, c.n, c.k, {a.matrix, 0}, {b.matrix, 0}, {{best.data(), c.n, 1}, size});
-  product::multiplyBytes<product::Pairs, A, B>(Team{}, 1, c.m, c.n, c.k, {a.matrix, 0}, {b.matrix, 0},
-                                               {{paired.data(), c.n, 1}, 0});
+  const Fenced<u8> space(matmulBatchScratchBytes<i64>(2, c.m, c.n, c.k, 3, sizeof(i32)));
+  matmulBytes<A, B>(workers.team(3), 2, c.m, c.n, c.k, {a.matrix, 0}, {b.matrix, 0},
+                    {{best.data(), c.n, 1}, size}, space.data());
+  const Product<i32, A, B> p = {c.m, c.n, c.k, a.matrix, b.matrix, {paired.data(), c.n, 1}, Write::Set};
+  const Fenced<u8> packing(scratch::packingBytes(c.m, c.n, c.k, sizeof(i32)));
+  if (!product::finishedEmpty(p))
+    product::multiplyByWords<product::Pairs>(Team{}, p, packing.data(), packing.size());
   for (i64 place = 0; place < size; ++place) {
     i32 sum = 0;
     for (i64 k = 0; k < c.k; ++k) sum += a.matrix(place / c.n, k) * b.matrix(k, place % c.n);
@@ -134,14 +139,17 @@ TEMPLATE_TEST(ByteMatmul, SmallSizesInEveryLayout) {
 TEMPLATE_TEST(ByteMatmul, SizesOfSeveralBlocks) {
   Workers workers;
   for (const i64 k : around({2 * product::kBlockWords, 4 * product::kBlockWords})) {
-    for (const Case& c : withTransposes({{13, 2 * product::kBlockColumns + 1, k}})) checkAllSigns(c, workers);
+    for (const Case& c : withTransposes({{13, 257, k}})) checkAllSigns(c, workers);
   }
-  checkAllSigns({kThresholds.maxLowRows + 1, 70, 90}, workers);
+  for (const i64 m : around({kThresholds.maxStreamedRows / 2})) {
+    for (const Case& c : withTransposes({{m, 300, 1100}})) checkBytes<u8, i8>(c, workers);
+  }
+  checkAllSigns({kThresholds.maxLowRows + 1, 130, 400}, workers);
 }
 
 TEMPLATE_TEST(ByteMatmul, NeverSaturatesAndWrapsRound) {
   Workers workers;
-  checkAllSigns({2, 3, 140'000}, workers, true);
+  for (const i64 m : {1, 5}) checkAllSigns({m, 3, 140'000}, workers, true);
 }
 
 }  // namespace

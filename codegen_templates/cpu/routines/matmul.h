@@ -54,10 +54,10 @@ template <class A, class B>
 KN_SHARED void matmulWideningBatch(Team team, i64 batch, i64 m, i64 n, i64 k, Matrices<const A> a,
                                    Matrices<const B> b, Matrices<f32> c, Guards guards, void* scratch);
 
-/// Exact products of u8 or i8, but for sums that wrap round.
+/// Exact products of u8 or i8, but for sums that wrap round. Takes the scratch of a batch of i32.
 template <class A, class B>
 KN_SHARED void matmulBytes(Team team, i64 batch, i64 m, i64 n, i64 k, Matrices<const A> a,
-                           Matrices<const B> b, Matrices<i32> c);
+                           Matrices<const B> b, Matrices<i32> c, void* scratch);
 
 /// For the routines built on products. Each worker has `packingBytes` of scratch: kMaxPanelBytes at least.
 template <class T>

@@ -29,7 +29,7 @@ KN_INLINE void multiplyDots(const Product<T, A, T>& p, i64 spacing) {
     for (int i = 0; i < kDotRows; ++i) {
       const Vec<T, N> row = loadTerms(rows[i] + k);
       KN_UNROLLED
-      for (int j = 0; j < kColumns; ++j) sums[i][j] = fma(row, columns[j], sums[i][j]);
+      for (int j = 0; j < kColumns; ++j) sums[i][j] = multiplyAdd(row, columns[j], sums[i][j]);
     }
   };
   constexpr i64 kAhead = kStreamAhead / sizeof(A);

@@ -52,6 +52,15 @@ KN_INLINE V combined(Write write, V old, V sum) {
   return write == Write::Set ? sum : write == Write::Add ? V(old + sum) : V(old - sum);
 }
 
+template <class V>
+KN_INLINE V multiplyAdd(V a, V b, V sum) {
+  if constexpr (kIsFloat<V>) {
+    return fma(a, b, sum);
+  } else {
+    return a * b + sum;
+  }
+}
+
 /// A vector of T from elements that may be narrower.
 template <class T, int N = kLanes<T>, class W>
 KN_INLINE Vec<T, N> loadAs(const W* p) {

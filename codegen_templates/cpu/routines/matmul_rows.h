@@ -12,8 +12,8 @@ constexpr i64 kMaxRuns = 16;
 
 /// Adds the terms 0, `spacing`, 2 `spacing` and so on, of which there are kTerms. The rows of `c` are padded
 /// to whole vectors.
-template <int kTerms, class T, class B>
-KN_INLINE void addRows(const Product<T, T, B> p, i64 spacing) {
+template <int kTerms, class T, class A, class B>
+KN_INLINE void addRows(const Product<T, A, B> p, i64 spacing) {
   constexpr int N = kLanes<T>;
   constexpr int kVectors = kVectorRegisters / 8;
   constexpr i64 kAhead = kStreamAhead / sizeof(B);
@@ -45,7 +45,7 @@ KN_INLINE void addRows(const Product<T, T, B> p, i64 spacing) {
       for (int v = 0; v < kCount; ++v) {
         Vec<T, N> sum = own[0] * terms[v][0];
         KN_UNROLLED
-        for (int i = 1; i < kTerms; ++i) sum = fma(own[i], terms[v][i], sum);
+        for (int i = 1; i < kTerms; ++i) sum = multiplyAdd(own[i], terms[v][i], sum);
         T* const to = p.c.data + row * p.c.rowStride + column + v * N;
         store(to, load<N>(to) + sum);
       }
@@ -61,8 +61,8 @@ KN_INLINE void addRows(const Product<T, T, B> p, i64 spacing) {
 
 /// Sets `c`. The sums grow on the stack, since a processor's prefetcher would keep taking the cache lines
 /// beside its own from another worker.
-template <class T, class B>
-[[gnu::noinline]] static void streamRows(Product<T, T, B> p) {
+template <class T, class A, class B>
+[[gnu::noinline]] static void streamRows(Product<T, A, B> p) {
   alignas(kCacheLine) T sums[kThresholds.streamedSumBytes / sizeof(T)];
   const Matrix<T> result = p.c;
   p.c = {sums, roundUp(p.n, kLanes<T>), 1};
@@ -88,8 +88,8 @@ KN_INLINE i64 runsOf(i64 k, i64 columns, i64 blocks, i64 runBytes, i64 scratchBy
 }
 
 /// For `Write::Set`, and at most `maxStreamedRows`. The runs do not depend on the workers.
-template <class T, class B>
-KN_INLINE void multiplyByRows(Team team, const Product<T, T, B>& p, void* scratch, i64 scratchBytes) {
+template <class T, class A, class B>
+KN_INLINE void multiplyByRows(Team team, const Product<T, A, B>& p, void* scratch, i64 scratchBytes) {
   constexpr i64 kLine = kCacheLine / sizeof(T);
   const i64 leastBlocks = ceilDiv(p.n, kThresholds.streamedSumBytes / kCacheLine / p.m * kLine);
   const i64 width = roundUp(ceilDiv(p.n, leastBlocks > 2 ? roundUp(leastBlocks, 2) : leastBlocks), kLine);
@@ -102,7 +102,7 @@ KN_INLINE void multiplyByRows(Team team, const Product<T, T, B>& p, void* scratc
   parallelFor(team, runs * blocks, [&](i64 task, int) {
     const i64 run = task / blocks, column = task % blocks * width;
     const auto start = [&](i64 i) { return i == runs ? p.k : p.k / kRowStreams * i / runs * kRowStreams; };
-    Product<T, T, B> part =
+    Product<T, A, B> part =
         partOf(p, column, minimum(width, p.n - column), start(run), start(run + 1) - start(run));
     part.c = sumsOf(run).from(0, column);
     streamRows(part);

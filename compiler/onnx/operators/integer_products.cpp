@@ -15,27 +15,13 @@ struct Factor {
 
 Factor factorAt(Call& n, int place, int zeroPlace) { return {bytesAt(n, place), zeroPointAt(n, zeroPlace)}; }
 
-/// The codes are multiplied as they are, so that the product reads bytes, and the zero points are taken out
-/// afterwards: (A - a)(B - b) = A B - a colsum(B) - (rowsum(A) - K a) b.
+/// `narrow-operands` multiplies the codes as they are, and takes the zero points out afterwards.
 Tensor integerProduct(Call& n, const Factor& left, const Factor& right) {
-  const bool isRow = left.codes.rank() == 1, isColumn = right.codes.rank() == 1;
-  const Tensor x = (isRow ? left.codes.withNewAxis(0) : left.codes).as(DType::I32);
-  const Tensor y = (isColumn ? right.codes.withNewAxis(1) : right.codes).as(DType::I32);
-  Tensor product = n.resultOf("MatMul", {x, y});
-  const auto stretched = [&](const Tensor& term) { return n.broadcaster.stretch(term, product.shape()); };
-  const auto total = [&](const Tensor& matrices, int back) {
-    return stretched(sumOver(matrices, {matrices.rank() - back}).as(DType::I32));
+  const auto centred = [&](const Factor& factor, int axis) {
+    const Tensor x = factor.codes.as(DType::I32);
+    return factor.zero ? x - spreadOver(factor.zero->as(DType::I32), x, axis) : x;
   };
-  std::optional<Tensor> leftZero;
-  if (left.zero) {
-    leftZero = stretched(spreadOver(left.zero->as(DType::I32), x, -2));
-    product = product - *leftZero * total(y, 2);
-  }
-  if (right.zero)
-    product = product - (leftZero ? total(x, 1) - *leftZero * x.extent(-1) : total(x, 1)) *
-                            stretched(spreadOver(right.zero->as(DType::I32), y, -1));
-  if (isRow) product = product.at(0, -2);
-  return isColumn ? product.at(0, -1) : product;
+  return n.resultOf("MatMul", {centred(left, -2), centred(right, -1)});
 }
 
 Tensor scaledProduct(const Tensor& product, const Tensor& leftScale, const Tensor& rightScale) {

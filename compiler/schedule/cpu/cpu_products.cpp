@@ -126,12 +126,8 @@ void CpuEmitter::lowerBatchOfProducts(Storage& storage, const ir::Node& node) {
   const char* routine = isOfBytes               ? "matmulBytes"
                         : ir::readsNarrow(node) ? "matmulWideningBatch"
                                                 : "matmulBatch";
-  std::vector<Expr> last;
-  if (!isOfBytes) {
-    last = {spellGuards(ir::guardsIn(node.attribute)),
-            scratch(kn::matmulBatchScratchBytes(count, sizes.m, sizes.n, sizes.k, context().workers,
-                                                sizes.elementBytes, thresholds().routines))};
-  }
+  const Expr space = scratch(kn::matmulBatchScratchBytes(count, sizes.m, sizes.n, sizes.k, context().workers,
+                                                         sizes.elementBytes, thresholds().routines));
   launch(kernelNameOf(node), {}, [&] {
     noteWork(productWork(node));
     const auto others = std::span(sizes.batch).first(sizes.batch.size() - joined.size());
@@ -144,7 +140,8 @@ void CpuEmitter::lowerBatchOfProducts(Storage& storage, const ir::Node& node) {
                                      spellMatrices(joined, rows[0]),
                                      spellMatrices(joined, rows[1]),
                                      spellMatrices(joined, rows[2], true)};
-      arguments.insert(arguments.end(), last.begin(), last.end());
+      if (!isOfBytes) arguments.push_back(spellGuards(ir::guardsIn(node.attribute)));
+      arguments.push_back(space);
       emit(Evaluate{call(routine, std::move(arguments))});
     });
   });
