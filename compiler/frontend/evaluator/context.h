@@ -33,6 +33,7 @@ struct RuleExpansion {
 /// What earlier evaluations of a function found out about its derivatives.
 struct ProbeAnswers {
   bool isDifferentiated = false;
+  bool isDifferentiatedOnce = false;
   bool isDifferentiatedTwice = false;
 
   bool operator==(const ProbeAnswers&) const = default;

@@ -115,7 +115,8 @@ void translateEntry(Program& program, const ast::Declaration& entry) {
     const ir::Node* lacking = survey.missingRule;
     answers.isDifferentiated =
         answers.isDifferentiated || (c.hasProbes && isProbeDifferentiated(*function.body));
-    answers.isDifferentiatedTwice |= survey.probedOrder >= 2;
+    answers.isDifferentiatedOnce |= survey.reachesOnceProbe;
+    answers.isDifferentiatedTwice |= survey.reachesTwiceProbe;
     if (!lacking && answers == c.answers) return program.module().functions.push_back(std::move(function));
     if (lacking && ++depth > kMaxRuleDepth)
       throw Diagnostic(lacking->origin.span,

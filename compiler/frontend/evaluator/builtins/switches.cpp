@@ -3,7 +3,8 @@
 // so it may be called at points that the solution never reaches. `_kinks(f, t, y, held, open)` does the same
 // for kinks, whose pieces it mixes, and `_lengths(f, t, y, held)` for lengths, which it scales.
 // `_conditions` is `_switches` with those behind `stop_gradient` too. `_searches(f, t, y)` gives the slope,
-// the results of searches, their sizes, and the sum of the searches' inputs.
+// the results of searches, their sizes, and the sum of the searches' inputs. Its derivatives cannot fail
+// either. `_unchecked(f, t, y)` gives the slope alone, so that it is not computed if nothing reads it.
 
 #include "compiler/frontend/evaluator/builtins/table.h"
 #include "compiler/frontend/evaluator/calls.h"
@@ -17,7 +18,7 @@ namespace kiln::frontend {
 namespace {
 
 /// A region that no node holds, so it never runs. It draws no random numbers from the code after it either.
-const ir::Region& trace(Context& c, const Value& function, const ir::Values& inputs) {
+ir::Region& trace(Context& c, const Value& function, const ir::Values& inputs) {
   const Setting<int64_t> sites(c.randomSites, c.randomSites);
   ir::Region* region = c.b.graph().newRegion();
   runInRegion(c, region, [&] {
@@ -56,10 +57,18 @@ Value conditions(Call call) {
                 [&](const ir::Region& f) { return findSwitches(f, call.flag("kinks"), Stops::Ignored); });
 }
 
+Value unchecked(Call call) {
+  const ir::Values inputs{call.b.emit(call.array("t")), call.b.emit(call.array("y"))};
+  const ir::Region& function = trace(call.c, call.value("f"), inputs);
+  ir::Value* unused = call.b.zeros({ir::DType::F64, {0}});
+  return Array(exposeSwitches(call.b, function, {}, nullptr, inputs, unused).results.front());
+}
+
 Value searches(Call call) {
   numpy::Builder& b = call.b;
   const ir::Values inputs{b.emit(call.array("t")), b.emit(call.array("y"))};
-  const ir::Region& function = trace(call.c, call.value("f"), inputs);
+  ir::Region& function = trace(call.c, call.value("f"), inputs);
+  dropChecksWithRules(function);
   const Searches found = findSearches(function);
   const ir::Size count = countSides(function, found.calls);
   if (count == 0) return ast::None{};
@@ -84,11 +93,19 @@ Value isDifferentiated(Call call) {
   return Array::ofBool(call.c.answers.isDifferentiated);
 }
 
-/// Likewise, whether the loop around any such call may be differentiated twice.
-Value isDifferentiatedTwice(Call call) {
-  call.b.add(ir::Op::Variable, {call.b.scalar(ir::DType::F64, 0)})->name = kOrderProbe;
+/// Likewise, whether the loop around any call with this probe may be differentiated as often as it asks.
+Value probeOrder(Call call, std::string_view probe, bool answer) {
+  call.b.add(ir::Op::Variable, {call.b.scalar(ir::DType::F64, 0)})->name = probe;
   call.c.hasProbes = true;
-  return Array::ofBool(call.c.answers.isDifferentiatedTwice);
+  return Array::ofBool(answer);
+}
+
+Value isDifferentiatedOnce(Call call) {
+  return probeOrder(call, kOnceProbe, call.c.answers.isDifferentiatedOnce);
+}
+
+Value isDifferentiatedTwice(Call call) {
+  return probeOrder(call, kTwiceProbe, call.c.answers.isDifferentiatedTwice);
 }
 
 }  // namespace
@@ -98,8 +115,10 @@ std::vector<Builtin> switchBuiltins() {
           {"_kinks(f, t, y, held, open)", kinks},
           {"_lengths(f, t, y, held)", lengths},
           {"_conditions(f, t, y, held, kinks)", conditions},
+          {"_unchecked(f, t, y)", unchecked},
           {"_searches(f, t, y)", searches},
           {"_is_differentiated(x)", isDifferentiated},
+          {"_is_differentiated_once()", isDifferentiatedOnce},
           {"_is_differentiated_twice()", isDifferentiatedTwice}};
 }
 

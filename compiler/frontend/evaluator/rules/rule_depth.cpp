@@ -11,11 +11,11 @@
 namespace kiln::frontend {
 namespace {
 
-bool lacksRule(const ir::Call& call) {
-  return std::ranges::any_of(call.rule->nodes, [](const ir::Node* node) {
-    return node->op == ir::Op::Check && node->get<ir::Message>().pieces.front() == kMissingRule;
-  });
+bool marksMissingRule(const ir::Node* node) {
+  return node->op == ir::Op::Check && node->get<ir::Message>().pieces.front() == kMissingRule;
 }
+
+bool lacksRule(const ir::Call& call) { return std::ranges::any_of(call.rule->nodes, marksMissingRule); }
 
 /// Requests follow what they differentiate, so it goes backwards.
 class OrderSurvey {
@@ -24,8 +24,10 @@ class OrderSurvey {
     for (const ir::Node* node : std::views::reverse(region.nodes)) {
       const int order = std::max(orders_[node], enclosingOrder);
       if (kindOf(node->op) == ir::OpKind::Request) raise(variablesOf(*node), {node->operand(0)}, order + 1);
-      if (node->op == ir::Op::Variable && node->result()->name == kOrderProbe)
-        found_.probedOrder = std::max(found_.probedOrder, order);
+      if (node->op == ir::Op::Variable) {
+        found_.reachesOnceProbe |= order >= 1 && node->result()->name == kOnceProbe;
+        found_.reachesTwiceProbe |= order >= 2 && node->result()->name == kTwiceProbe;
+      }
       hasRule(*node) ? visitRule(*node, order) : visitRegions(*node, order);
     }
   }
@@ -57,6 +59,13 @@ class OrderSurvey {
 };
 
 }  // namespace
+
+void dropChecksWithRules(ir::Region& region) {
+  std::erase_if(region.nodes,
+                [](const ir::Node* node) { return node->op == ir::Op::Check && !marksMissingRule(node); });
+  for (const ir::Node* node : region.nodes)
+    for (ir::Region* inner : node->regions) dropChecksWithRules(*inner);
+}
 
 Orders surveyOrders(const ir::Region& body) {
   OrderSurvey survey;

@@ -9,12 +9,15 @@ namespace kiln::frontend {
 /// A rule that was not expanded holds just a check that fails with this.
 inline constexpr std::string_view kMissingRule = "a derivative needs a rule that was not expanded";
 
-/// The name of a value whose code is to know how often it is differentiated. No program can write it.
-inline constexpr std::string_view kOrderProbe = "<order>";
+/// Drops every check but that one, in rules too.
+void dropChecksWithRules(ir::Region& region);
+
+/// The names of values whose code asks whether it is differentiated that often. No program can write them.
+inline constexpr std::string_view kOnceProbe = "<once>", kTwiceProbe = "<twice>";
 
 struct Orders {
   const ir::Node* missingRule = nullptr;  // A call whose rule was not expanded but may be needed.
-  int probedOrder = 0;                    // The highest at any such value.
+  bool reachesOnceProbe = false, reachesTwiceProbe = false;
 };
 
 /// Counts how many times each node may be differentiated.
