@@ -38,6 +38,7 @@ kiln_add_library(runtime
     machine.cpp
     model/arguments.cpp
     model/instance.cpp
+    model/layer_memory.cpp
     model/library.cpp
     model/memory_plan.cpp
     model/name_patterns.cpp

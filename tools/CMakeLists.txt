@@ -19,9 +19,13 @@ kiln_add_library(commands
     kiln/numerical_checks.cpp
     kiln/overwriting.cpp
     kiln/page_data.cpp
+    kiln/profile.cpp
     kiln/terminal/colour.cpp
     kiln/terminal/kernel_listing.cpp
+    kiln/terminal/layer_outline.cpp
+    kiln/terminal/numbered_names.cpp
     kiln/terminal/output.cpp
+    kiln/terminal/repeats.cpp
     kiln/terminal/training_display.cpp
   DEPENDS kiln_cache kiln_driver kiln_failure kiln_runtime Boost::program_options ${CMAKE_DL_LIBS})
 

@@ -60,13 +60,13 @@ class EntryBuilder {
   void build(SmallDims smallDims) {
     function_.name = "forward";
     for (Param& param : paramsOf(model_)) addStored(std::move(param.tensor));
-    fileTensors_ = module_.stored.size();
-    Translation translation(
-        b_, model_,
-        {[&](ir::StoredTensor tensor) { return read(std::move(tensor)); }, [&] { return nextRandomKey(); },
-         [&](const Node& node, const Array& result) { addLayer(node, result); }},
-        smallDims);
+    LayerRecorder layers(model_, module_, -1);
+    Translation translation(b_, model_,
+                            {[&](ir::StoredTensor tensor) { return read(std::move(tensor)); },
+                             [&] { return nextRandomKey(); }, layers},
+                            smallDims);
     const Arrays outputs = translation.run(addArguments(translation));
+    layers.addOutputsTo(function_);
     UniqueNames names;
     for (size_t i = 0; i < outputs.size(); ++i) {
       function_.results.push_back({names.claim(portName(model_.graph.outputs[i])), outputs[i].type()});
@@ -142,7 +142,6 @@ class EntryBuilder {
     function_.body->parameters.push_back(value);
     function_.reads.push_back(place);
     module_.stored[place].origin.span = b_.origin.span;
-    if (place < fileTensors_) unowned_.push_back(place);
     return value;
   }
 
@@ -158,15 +157,6 @@ class EntryBuilder {
     function_.body->results.push_back(advancedStream(b_, randomStream()).value());
   }
 
-  /// For `kiln summary`, a node is a layer if it is the first to read some param.
-  void addLayer(const Node& node, const Array& result) {
-    if (unowned_.empty()) return;
-    const int layer = module_.layers.size();
-    module_.layers.push_back({layerNames_.claim(printable(node.name)), node.op});
-    function_.layerOutputs.emplace_back(layer, result.type());
-    for (const int place : std::exchange(unowned_, {})) module_.stored[place].origin.layer = layer;
-  }
-
   ir::Module& module_;
   const Model& model_;
   const FixedInputs& fixedInputs_;
@@ -174,12 +164,9 @@ class EntryBuilder {
   ir::Function& function_;
   numpy::Builder b_;
   UniqueNames argumentNames_;
-  UniqueNames layerNames_;
   std::map<std::string, std::string> dims_;  // By the file's name for them.
   std::map<std::string, int> places_;        // In `ir::Module::stored`.
   std::map<int, ir::Value*> values_;
-  std::vector<int> unowned_;
-  int fileTensors_ = 0;  // How many of the stored tensors, from the first, have the file's names.
   int randomSites_ = 0;
 };
 

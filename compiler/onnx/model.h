@@ -69,6 +69,13 @@ using Attribute =
                  Constant, std::shared_ptr<const Graph>, AttributeReference>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
+/// A part of the network that the file was exported from.
+struct SourceModule {
+  std::string name;  // With those of the modules around it: `features.4.block`.
+  std::string kind;  // Empty if the file does not tell.
+};
+using ModulePath = std::vector<SourceModule>;  // The outermost first.
+
 struct Node {
   std::string name;                 // Its first output's, if the file gives none.
   std::string domain;               // Empty for the standard one.
@@ -76,7 +83,8 @@ struct Node {
   std::vector<std::string> inputs;  // An empty name is one that is left out.
   std::vector<std::string> outputs;
   Attributes attributes;
-  uint32_t listedAt = 0;  // Where its line starts in `Model::listing`.
+  uint32_t listedAt = 0;              // Where its line starts in `Model::listing`.
+  std::optional<ModulePath> modules;  // From its metadata.
 };
 
 struct Initializer {

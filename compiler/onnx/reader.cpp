@@ -7,6 +7,7 @@
 #include <set>
 
 #include "compiler/onnx/fields.h"
+#include "compiler/onnx/module_paths.h"
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/raw_data.h"
 #include "compiler/onnx/tensor_reader.h"
@@ -18,6 +19,7 @@ namespace proto = ::onnx;
 
 // Fields that came with ONNX 1.14 and 1.16, so the library that Kiln is built with may not know them.
 constexpr int kNodeOverloadField = 8;
+constexpr int kNodeMetadataField = 9;
 constexpr int kFunctionDefaultField = 11;
 constexpr int kFunctionOverloadField = 13;
 
@@ -54,6 +56,13 @@ Input inputOf(const proto::ValueInfoProto& info) {
     input.shape->push_back({isNumber ? std::optional(axis.dim_value()) : std::nullopt, axis.dim_param()});
   }
   return input;
+}
+
+std::optional<ModulePath> modulesOf(const proto::NodeProto& node) {
+  for (const std::string& bytes : bytesOfField(node, kNodeMetadataField))
+    if (proto::StringStringEntryProto entry; entry.ParseFromString(bytes) && entry.key() == "namespace")
+      return parseNamespace(entry.value());
+  return std::nullopt;
 }
 
 class Reader {
@@ -115,7 +124,8 @@ class Reader {
           .op = qualified(message.domain(), message.op_type(), bytesOfField(message, kNodeOverloadField)),
           .inputs = {message.input().begin(), message.input().end()},
           .outputs = {message.output().begin(), message.output().end()},
-          .listedAt = static_cast<uint32_t>(listing_.size())});
+          .listedAt = static_cast<uint32_t>(listing_.size()),
+          .modules = modulesOf(message)});
       const std::string call =
           fmt::format("{}({}) -> {}", node.op, fmt::join(node.inputs, ", "), fmt::join(node.outputs, ", "));
       listing_ += printable(node.name + ": " + call.substr(0, kMaxListedBytes)) + '\n';

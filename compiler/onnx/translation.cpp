@@ -159,7 +159,10 @@ Translation::Bindings Translation::runGraph(const Graph& graph, Scope scope, con
       throw PastLimit{
           b_.error("the model is too large once functions and loops are expanded: the limit is {} nodes",
                    kMaxNodesRun)};
+    const Setting<int> inLayer(b_.origin.layer, host_.layers.enter(node, b_.origin.layer));
     Bindings results = runNode(node);
+    if (const Operand* first = results.empty() ? nullptr : std::get_if<Operand>(&results.front()))
+      if (const Array* result = std::get_if<Array>(first)) host_.layers.noteResult(node, result->type());
     results.resize(node.outputs.size());
     for (size_t i = 0; i < results.size(); ++i)
       if (!node.outputs[i].empty() && !scope.names.emplace(node.outputs[i], results[i]).second)
@@ -219,9 +222,6 @@ Translation::Bindings Translation::runOperator(const Node& node, const Bindings&
     }
   }
   call.refuseUnread();
-  if (const Array* result = results.empty() ? nullptr : std::get_if<Array>(&results.front());
-      result && host_.afterNode)
-    host_.afterNode(node, *result);
   return {results.begin(), results.end()};
 }
 

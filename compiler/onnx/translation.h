@@ -7,6 +7,7 @@
 #include "compiler/onnx/broadcasting.h"
 #include "compiler/onnx/faults.h"
 #include "compiler/onnx/halves.h"
+#include "compiler/onnx/layer_recorder.h"
 #include "compiler/onnx/model.h"
 #include "compiler/onnx/operand.h"
 
@@ -18,8 +19,7 @@ struct Host {
   std::function<ir::Value*(ir::StoredTensor)> read;
   /// A key for random numbers, which differs from each earlier one and from call to call.
   std::function<Array()> nextRandomKey;
-  /// Called once a node is translated, with its first result. It may be empty.
-  std::function<void(const Node&, const Array&)> afterNode;
+  LayerRecorder& layers;
 };
 
 /// What becomes of a call in which a dim is so small that an operator behaves differently: it is 1 and

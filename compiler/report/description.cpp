@@ -85,6 +85,19 @@ std::vector<kn::InitialValue> initialValuesOf(const ir::Module& module, const st
   return values;
 }
 
+kiln_attribution describeAttribution(const schedule::EntryLayout& layout, Storage& storage) {
+  std::vector<int32_t> kernelLayers;
+  kernelLayers.reserve(layout.profileSites.size());
+  for (const schedule::ProfileSite& site : layout.profileSites) kernelLayers.push_back(site.origin.layer);
+  std::vector<kiln_buffer_use> uses;
+  uses.reserve(layout.workspace.buffers.size());
+  for (const schedule::WorkspaceBuffer& buffer : layout.workspace.buffers) {
+    uses.push_back({buffer.origin.layer, buffer.lifetime.first, buffer.lifetime.last,
+                    buffer.continues ? buffer.continues->buffer : -1});
+  }
+  return {storage.array(std::move(kernelLayers)), storage.array(std::move(uses))};
+}
+
 }  // namespace
 
 std::string_view kilnVersion() { return KILN_VERSION; }
@@ -93,8 +106,12 @@ Description::Description(const ir::Module& module, const std::vector<const sched
                          const BuildFacts& facts) {
   std::vector<kiln_entry> entries;
   entries.reserve(layouts.size());
-  for (size_t i = 0; i < layouts.size(); ++i)
+  std::vector<kiln_attribution> attributions;
+  attributions.reserve(layouts.size());
+  for (size_t i = 0; i < layouts.size(); ++i) {
     entries.push_back(describeEntry(module.functions[i], *layouts[i], storage_));
+    attributions.push_back(describeAttribution(*layouts[i], storage_));
+  }
   std::vector<const char*> devices;
   devices.reserve(module.devices.size());
   for (const std::string& device : module.devices) devices.push_back(storage_.text(device));
@@ -129,7 +146,8 @@ Description::Description(const ir::Module& module, const std::vector<const sched
                       .functions = &kWithoutInstance,
                       .details = storage_.object(details),
                       .state_flags = storage_.array(flags),
-                      .weights_file = isExternal ? storage_.text(facts.weights.file) : nullptr});
+                      .weights_file = isExternal ? storage_.text(facts.weights.file) : nullptr,
+                      .attributions = storage_.array(attributions)});
 }
 
 }  // namespace kiln::report

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 
 #include "runtime/error.h"
 #include "runtime/machine.h"
 #include "runtime/model/instance.h"
+#include "runtime/model/layer_memory.h"
 #include "runtime/model/names.h"
 
 namespace kiln::runtime {
@@ -32,13 +34,18 @@ bool staysWithin(int64_t replays, const kiln_loop_report& loop, const kiln_loop_
 MemoryPlan planMemory(const kiln_descriptor& model, const kiln_entry& entry, const kiln_options& options,
                       const Dims& dims) {
   MemoryPlan plan{};
-  plan.buffers.resize(entry.buffer_count);
+  std::vector<kiln_buffer_report> buffers(entry.buffer_count);
   plan.loops.resize(entry.loop_count);
-  plan.report = {.size = sizeof plan.report, .buffers = plan.buffers.data(), .loops = plan.loops.data()};
+  plan.report = {.size = sizeof plan.report, .buffers = buffers.data(), .loops = plan.loops.data()};
   plan.status = model.functions->plan_memory(&model, &entry, &options, dims.data(), &plan.report);
   plan.report.buffers = nullptr;
   plan.report.loops = nullptr;
-  std::ranges::sort(plan.buffers, std::greater(), &kiln_buffer_report::bytes);
+  plan.bufferPlaces.resize(buffers.size());
+  std::iota(plan.bufferPlaces.begin(), plan.bufferPlaces.end(), 0);
+  std::ranges::stable_sort(plan.bufferPlaces, std::greater(),
+                           [&](size_t place) { return buffers[place].bytes; });
+  plan.buffers.reserve(buffers.size());
+  for (const size_t place : plan.bufferPlaces) plan.buffers.push_back(buffers[place]);
   return plan;
 }
 
@@ -125,14 +132,23 @@ Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryF
   const auto& [dims, largest, plan] = forecast;
   Json sizes = Json::object();
   for (size_t i = 0; i < dims.size(); ++i) sizes.set(entry.dims[i].name, dims[i]);
+  const LayerMemory byLayer(model, entry, plan);
+  Json layers = Json::array();
+  for (int layer = -1; layer < model.layer_count; ++layer) {
+    const LayerMemory::Share& share = layer < 0 ? byLayer.outside : byLayer.layers[layer];
+    layers.push(
+        describeLayer(model, layer).set("state_bytes", share.stateBytes).set("peak_bytes", share.peakBytes));
+  }
   Json buffers = Json::array();
-  for (const kiln_buffer_report& buffer : plan.buffers) {
+  for (size_t i = 0; i < plan.buffers.size(); ++i) {
+    const kiln_buffer_report& buffer = plan.buffers[i];
     buffers.push(Json::object()
                      .set("bytes", buffer.bytes)
                      .set("dtype", nameOf(toDType(buffer.dtype)))
                      .set("shape", shapeOf(buffer))
                      .set("name", buffer.name)
                      .set("source", buffer.source)
+                     .set("layer", layerName(model, byLayer.bufferLayers[i]))
                      .set("device", plan.report.devices[buffer.device].name));
   }
   Json devices = Json::array();
@@ -151,6 +167,7 @@ Json toJson(const kiln_descriptor& model, const kiln_entry& entry, const MemoryF
   return setSizes(report, plan.report)
       .set("min_workspace_bytes", plan.report.min_workspace_bytes)
       .set("budget_bytes", plan.report.budget_bytes)
+      .set("layers", layers)
       .set("buffers", buffers)
       .set("loops", toJson(plan.loops))
       .set("recomputed", recomputed)

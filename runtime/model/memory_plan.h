@@ -21,6 +21,7 @@ struct MemoryPlan {
   kiln_status status;  ///< Of the call. With KILN_OUT_OF_MEMORY, the rest describes the smallest plan.
   kiln_memory_report report;
   std::vector<kiln_buffer_report> buffers;  ///< Largest first.
+  std::vector<size_t> bufferPlaces;         ///< Where each of those is in the entry's own order.
   std::vector<kiln_loop_report> loops;
 
   int64_t totalBytes() const { return totalBytesOf(report); }

@@ -1,6 +1,7 @@
 #include "runtime/model/summary.h"
 
 #include "runtime/error.h"
+#include "runtime/text.h"
 
 namespace kiln::runtime {
 namespace {
@@ -18,6 +19,13 @@ Json totalsToJson(const Summary::Totals& totals) {
 
 }  // namespace
 
+std::string Summary::Row::outputText() const {
+  if (!output) return "";
+  std::vector<std::string> sizes;
+  for (const auto& [value, formula] : *output) sizes.push_back(value < 0 ? formula : std::to_string(value));
+  return "[" + join(sizes) + "]";
+}
+
 void Summary::Totals::add(const kiln_state& state) {
   int64_t& bytes = state.trainable ? parameterBytes : stateBytes;
   if (__builtin_add_overflow(bytes, state.bytes, &bytes))
@@ -27,25 +35,28 @@ void Summary::Totals::add(const kiln_state& state) {
 
 Summary::Summary(const kiln_descriptor& model) {
   for (const kiln_layer& layer : std::span(model.layers, model.layer_count)) {
-    const int depth = layer.parent < 0 ? 0 : rows[layer.parent].depth + 1;
-    rows.push_back({layer.name, layer.kind, deviceName(model, layer.device), depth, layer.parameters,
+    rows.push_back({layer.name, layer.kind, deviceName(model, layer.device), layer.parent, layer.parameters,
                     layer.parameter_bytes, layer.parameters});
   }
   for (const kiln_state& state : statesOf(model)) {
     const std::string device = deviceName(model, state.device);
     totals.add(state);
     devices[device].add(state);
+    if (!state.trainable && state.layer >= 0) rows[state.layer].stateBytes += state.bytes;
     if (!state.trainable || state.layer >= 0) continue;
     Totals own;
     own.add(state);
     Row& row = rows.emplace_back(
-        Row{state.name, "param", device, 0, own.parameters, own.parameterBytes, own.parameters});
+        Row{state.name, "param", device, -1, own.parameters, own.parameterBytes, own.parameters});
     row.output.emplace();
     for (const int64_t size : std::span(state.shape, state.rank)) row.output->push_back({size, ""});
   }
   for (int i = model.layer_count - 1; i >= 0; --i) {
-    if (model.layers[i].parent >= 0)
-      rows[model.layers[i].parent].parametersInside += rows[i].parametersInside;
+    Row& row = rows[i];
+    row.stateBytesInside += row.stateBytes;
+    if (row.parent < 0) continue;
+    rows[row.parent].parametersInside += row.parametersInside;
+    rows[row.parent].stateBytesInside += row.stateBytesInside;
   }
 }
 
@@ -72,9 +83,11 @@ Json toJson(const Summary& summary) {
     layers.push(Json::object()
                     .set("name", row.name)
                     .set("kind", row.kind)
+                    .set("parent", row.parent < 0 ? Json(nullptr) : Json(summary.rows[row.parent].name))
                     .set("parameters", row.parameters)
                     .set("parameter_bytes", row.bytes)
                     .set("total_parameters", row.parametersInside)
+                    .set("state_bytes", row.stateBytes)
                     .set("output_shape", shape)
                     .set("device", row.device));
   }

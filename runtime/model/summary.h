@@ -18,11 +18,16 @@ struct Summary {
     std::string name;
     std::string kind;
     std::string device;
-    int depth = 0;
+    int parent = -1;  ///< Its row, which comes earlier.
     int64_t parameters = 0;
     int64_t bytes = 0;
     int64_t parametersInside = 0;  ///< With those of the layers in it.
+    int64_t stateBytes = 0;
+    int64_t stateBytesInside = 0;
     std::optional<std::vector<OutputSize>> output;
+
+    /// "[B, 10]", or "".
+    std::string outputText() const;
   };
 
   struct Totals {

@@ -5,7 +5,7 @@ if(NOT KILN_BUILD_PYTHON)
 endif()
 
 find_package(Python REQUIRED COMPONENTS Interpreter)
-foreach(topic check_grad check_nan listings page terminal)
+foreach(topic check_grad check_nan layers listings page terminal)
   kiln_add_pytest(Inspect.${topic} test_${topic}.py)
   set_tests_properties(Inspect.${topic} PROPERTIES
                        ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:$<TARGET_FILE_DIR:kiln>")

@@ -9,6 +9,31 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
+DEEP = """
+dim B
+layer Block() {
+  norm = LayerNorm(8)
+  up = Dense(8, 32)
+  down = Dense(32, 8)
+  fn forward(x) { return x + down(tanh(up(norm(x)))) }
+}
+first = Dense(2, 8)
+blocks = [Block() for i in range(20)]
+param gain: f32 = 1
+
+export fn predict(x: f32[B, 2]) -> (y) {
+  y = first(x)
+  for block in blocks { y = block(y) }
+  return gain * y
+}
+
+export fn train(x: f32[B, 2]) -> (loss) {
+  loss = mean(square(predict(x) - mean(x, 0)[0]))
+  minimize loss with momentum()
+  return loss
+}
+"""
+
 
 class Shell:
     def __init__(self, folder: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from browser import Browser
-from conftest import Shell
+from conftest import DEEP, Shell
 
 VIEWS = ["Code", "Graph", "Kernels", "Memory", "Loops", "Layers", "Passes"]
 
@@ -122,3 +122,15 @@ def test_only_the_rows_in_sight_exist(shell: Shell, browser: Browser) -> None:
     browser.open(shell.folder / "m.html")
     browser.click("#code .row", "exp(")
     assert lit_places(browser, "source") == {"m.kiln:20001"} and len(browser.texts("#source .row")) < 100
+
+
+def test_many_layers_start_closed(shell: Shell, browser: Browser) -> None:
+    shell.write("deep.kiln", DEEP)
+    shell.run("kiln inspect deep.kiln predict -o deep.html")
+    browser.open(shell.folder / "deep.html")
+    show(browser, "Layers")
+    assert len(browser.texts("#view tbody tr")) == 22
+    browser.click("#view button.toggle")
+    browser.click("#view tbody tr", "blocks.0.up")
+    assert len(browser.texts("#view tbody tr")) == 25 and lit_places(browser, "source") == {"deep.kiln:7"}
+    assert browser.faults() == []

@@ -7,6 +7,7 @@ kiln_add_test(onnx
     command_test.cpp
     edge_cases_test.cpp
     files_test.cpp
+    layer_names_test.cpp
     layer_test.cpp
     narrow_test.cpp
     node_suite_test.cpp

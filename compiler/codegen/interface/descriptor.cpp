@@ -81,6 +81,9 @@ class TablePrinter {
   std::string spell(const kiln_dim& dim) { return braces(dim.name, dim.position, dim.fixed); }
   std::string spell(const kiln_axis& axis) { return braces(axis.text, axis.constant, axis.dim, axis.slot); }
   std::string spell(const kiln_kernel& kernel) { return braces(kernel.name, kernel.source); }
+  std::string spell(const kiln_buffer_use& use) {
+    return braces(use.layer, use.first, use.last, use.continues);
+  }
   std::string spell(const kiln_layer_output& output) { return braces(output.layer, output.tensor); }
 
   std::string spell(const kiln_tensor& tensor) {
@@ -169,6 +172,16 @@ class TablePrinter {
     return table("kn::ModelDetails", &row, 1);
   }
 
+  Code attributionsOf(const kiln_descriptor& model) {
+    std::vector<Code> rows;
+    for (int i = 0; i < model.entry_count; ++i) {
+      const auto& [kernelLayers, bufferUses] = model.attributions[i];
+      rows.push_back({braces(numbers("kn::i32", kernelLayers, model.entries[i].kernel_count),
+                             numbers("kiln_buffer_use", bufferUses, model.entries[i].buffer_count))});
+    }
+    return table("kiln_attribution", rows.data(), model.entry_count);
+  }
+
   std::string spell(const kiln_descriptor& model) {
     return braces(Code{"KILN_ABI_VERSION"}, Code{"sizeof(kiln_descriptor)"}, model.name, model.target,
                   model.cpu, model.kiln_version, model.entry_count, model.state_count, model.layer_count,
@@ -177,7 +190,7 @@ class TablePrinter {
                   table("kiln_layer", model.layers, model.layer_count),
                   table("const char*", model.devices, model.device_count), Code{"&kn::kShell"},
                   detailsOf(model), table("kn::u32", model.state_flags, model.state_count),
-                  model.weights_file);
+                  model.weights_file, attributionsOf(model));
   }
 
   std::string& out_;

@@ -77,14 +77,16 @@ Value callImported(Context& c, Namespace& instance, const Arguments& arguments) 
   const auto read = [&](ir::StoredTensor tensor) {
     return resolve(c, StoredName{storeBelow(c, instance, std::move(tensor))}).array()->value();
   };
+  onnx::LayerRecorder layers(model, c.program.module(), instance.index);
   Arrays outputs;
   try {
-    outputs =
-        onnx::Translation(c.b, model, {read, [&] { return nextRandomKey(c); }}, onnx::SmallDims::Refused)
-            .run(inputs);
+    outputs = onnx::Translation(c.b, model, {read, [&] { return nextRandomKey(c); }, layers},
+                                onnx::SmallDims::Refused)
+                  .run(inputs);
   } catch (Diagnostic& error) {
     throw error.note(c.b.origin.span, "in this use of `{}`", instance.path);
   }
+  layers.addOutputsTo(c.function);
   if (!outputs.empty()) c.function.layerOutputs.emplace_back(instance.index, outputs.front().type());
   return outputs.size() == 1 ? Value(outputs.front()) : makeList(c.b, {outputs.begin(), outputs.end()});
 }

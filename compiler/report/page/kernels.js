@@ -58,9 +58,11 @@ function selectKernel(kernel, from) {
 
 function kernelsView(entry) {
   const whole = entry.kernels[0].seconds;
+  const hasLayers = entry.kernels.some(kernel => kernel.layer);
   const rowOf = kernel => row(
       [
         indented(kernel.depth, html('code', {class: `tag ${sideOfKernel(kernel)}`}, kernel.name)),
+        ...hasLayers ? [html('code', {}, kernel.layer)] : [],
         describePlace(kernel.places[0] ?? -1),
         shortened(listOperations(kernel), 44),
         kernel.flops ? formatLarge(kernel.flops) : '',
@@ -81,7 +83,10 @@ function kernelsView(entry) {
                       .sort((a, b) => weigh(b) - weigh(a))
                       .map(kernel => ({element: rowOf(kernel), items: [kernel], places: kernel.places}));
     holder.replaceChildren(table(
-        ['Kernel', 'Source', 'Fused operations', '>FLOPs', '>Bytes', ...entry.times ? ['>Time'] : []],
+        [
+          'Kernel', ...hasLayers ? ['Layer'] : [], 'Source', 'Fused operations', '>FLOPs', '>Bytes',
+          ...entry.times ? ['>Time'] : []
+        ],
         parts.map(part => part.element)));
     selection.light('view', parts);
   });

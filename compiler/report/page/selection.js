@@ -36,19 +36,19 @@ const selection = {
   },
 
   /** A later listener of the same name takes the place of this one. */
-  follow(name, listener) {
+  follow(name, listener, from = null) {
     this.listeners.set(name, listener);
-    listener(null);
+    listener(from);
   },
 
   /** Keeps the classes of some {element, items, places} up to date, and the first that is lit in sight. */
-  light(name, parts) {
+  light(name, parts, clicked = null) {
     this.follow(name, from => {
       const isLit = part =>
           this.item ? part.items.includes(this.item) : part.places.some(place => this.has(place));
       for (const part of parts) part.element.classList.toggle('lit', isLit(part));
       if (from !== name)
         requestAnimationFrame(() => parts.find(isLit)?.element.scrollIntoView({block: 'nearest'}));
-    });
+    }, clicked);
   },
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ir/control_flow.h"
+#include "compiler/support/setting.h"
 
 namespace kiln::schedule {
 namespace {
@@ -25,6 +26,16 @@ bool flipsStack(const ir::Node& node) {
   return node.op == Op::Slice && node.operand(0)->producerIf(Op::Loop) &&
          node.result()->type == node.operand(0)->type && node.result()->rank() > 0 &&
          node.get<ir::Window>().steps[0] == -1;
+}
+
+/// A tile may span many lines and layers. Reports count each of its results for the one that computes it.
+ir::Origin originOfContents(const Value* value, ir::Origin origin) {
+  while (const ir::Node* tile = value->producerIf(Op::Tile)) {
+    value = tile->regions[0]->results[std::ranges::find(tile->results, value) - tile->results.begin()];
+    while (const ir::Node* reshape = value->producerIf(Op::Reshape)) value = reshape->operand(0);
+    if (value->producer && value->producer->origin.span.file) origin = value->producer->origin;
+  }
+  return origin;
 }
 
 }  // namespace
@@ -81,6 +92,8 @@ View Storage::place(const Value* value, const Needs& needs, const std::vector<Vi
       if (fits && canWrite(value, view, needs)) return settle(value, view);
     }
   }
+  const Setting<ir::Origin> madeAt(emitter_.context().origin,
+                                   originOfContents(value, emitter_.context().origin));
   const View view = emitter_.onDevice(emitter_.deviceOf(value), [&] {
     if (needs.takesAnyLayout) return emitter_.allocateForSweeps(value->type, value->name);
     return needs.dense ? emitter_.allocateDense(value->type, value->name)

@@ -41,6 +41,13 @@ DType runningDType(const Value* value) {
   return isSingle(value->dtype()) && value->producerIf(Op::Reduce) ? DType::F64 : value->dtype();
 }
 
+/// A group may span many lines and layers. Reports count the adding up of a value for the one that makes it.
+Builder creditedTo(const Value* value, Builder builder) {
+  builder.origin.span = value->producer->origin.span;
+  builder.origin.layer = value->producer->origin.layer;
+  return builder;
+}
+
 /// Tiles are joined along an axis of their own, so one that was merged is first taken apart again.
 void giveShard(TileBuilder& tiles, Value* shard, const Sharding& sharding) {
   if (sharding.isMerged()) {
@@ -64,7 +71,7 @@ void keepChecksWithoutRows(Builder& builder, const RowGroup& group) {
 }
 
 /// `results` has those of the earlier escapes, one of which may be this one's base.
-Value* combine(Builder& builder, const Escape& escape, Value* shards, const Cloner& results) {
+Value* combine(Builder builder, const Escape& escape, Value* shards, const Cloner& results) {
   if (escape.sharding.isRows()) return builder.reshape(shards, escape.value->shape());
   Value* total = builder.cast(builder.reduce(shards, escape.sharding.combiner, {0}), escape.value->dtype());
   return escape.base ? builder.add(Op::Add, {results[escape.base], total}) : total;
@@ -86,8 +93,9 @@ Values copyInTiles(TileBuilder& outer, const RowGroup& group, const std::vector<
   std::unordered_map<const Value*, Value*> running;
   for (const Escape& escape : escapes) {
     if (!escape.sharding.isPartial()) continue;
-    Value* identity = outer.body().constant(identityOf(escape.sharding.combiner, runningDType(escape.value)));
-    running[escape.value] = tiles.addCarry(outer.body().broadcast(identity, escape.value->shape()));
+    Builder starter = creditedTo(escape.value, outer.body());
+    Value* identity = starter.constant(identityOf(escape.sharding.combiner, runningDType(escape.value)));
+    running[escape.value] = tiles.addCarry(starter.broadcast(identity, escape.value->shape()));
   }
 
   RowCopier copier(outer.tile().start() + tiles.tile().start(), tiles.tile().length());
@@ -101,8 +109,9 @@ Values copyInTiles(TileBuilder& outer, const RowGroup& group, const std::vector<
     } else if (value->producerIf(Op::Scatter)) {
       next.push_back(copier[value]);
     } else {
-      next.push_back(body.add(operationOf(sharding.combiner),
-                              {running[value], body.cast(copier[value], runningDType(value))}));
+      Builder adder = creditedTo(value, body);
+      next.push_back(adder.add(operationOf(sharding.combiner),
+                               {running[value], adder.cast(copier[value], runningDType(value))}));
     }
   }
   setNext(tiles.tile().carries, next);
@@ -151,7 +160,8 @@ BuiltTiles buildTiles(Builder builder, const RowGroup& group, const Tiling& tili
   Tile done = tiles.finish();
   Cloner results;
   for (size_t i = 0; i < escapes.size(); ++i)
-    results.map(escapes[i].value, combine(builder, escapes[i], done.outputs[i].whole, results));
+    results.map(escapes[i].value,
+                combine(creditedTo(escapes[i].value, builder), escapes[i], done.outputs[i].whole, results));
   return {std::move(done), results[resultsOf(group)]};
 }
 

@@ -1,32 +1,61 @@
 #include "runtime/model/summary.h"
 
+#include <functional>
+
 #include "runtime/text.h"
 #include "tools/kiln/call_line.h"
 #include "tools/kiln/commands/commands.h"
+#include "tools/kiln/terminal/layer_outline.h"
 #include "tools/kiln/terminal/output.h"
 
 namespace kiln::cli {
 namespace {
 
-std::string formatOutput(const Summary::Row& row) {
-  if (!row.output) return "";
-  std::vector<std::string> sizes;
-  for (const auto& [value, formula] : *row.output)
-    sizes.push_back(value < 0 ? formula : std::to_string(value));
-  return "[" + join(sizes) + "]";
+struct LayerSize {
+  int64_t parameters = 0;
+  int64_t bytes = 0;
+  int64_t stateBytes = 0;
+
+  void add(const LayerSize& other) {
+    parameters += other.parameters;
+    bytes += other.bytes;
+    stateBytes += other.stateBytes;
+  }
+};
+
+void printLayers(const Summary& summary, const LayerOutline& outline) {
+  std::vector<LayerSize> own;
+  std::vector<double> weights;
+  for (const Summary::Row& layer : summary.rows) {
+    own.push_back({layer.parameters, layer.bytes, layer.stateBytes});
+    // One that holds nothing still has an output.
+    weights.push_back(static_cast<double>(layer.bytes) + static_cast<double>(layer.stateBytes) + 1);
+  }
+  const std::vector<LayerSize> whole = outline.withInner(own, std::mem_fn(&LayerSize::add));
+  const std::vector<LayerOutline::Row> rows = outline.rows(std::move(weights));
+
+  Table table("<><>>><",
+              {"Layer (kind)", "Count", "Output shape", "Parameters", "Bytes", "Other state", "Device"});
+  for (const LayerOutline::Row& row : rows) {
+    LayerSize count;
+    int64_t inside = 0;
+    for (const int layer : row.layers) {
+      count.add(row.isOpen ? own[layer] : whole[layer]);
+      inside += whole[layer].parameters;
+    }
+    // The count of a layer that only groups others is bracketed, so that the column adds up.
+    const bool groups = row.isOpen && count.parameters == 0 && inside > 0;
+    const Summary::Row& first = summary.rows[row.layers.front()];
+    table.add({row.label, formatRepeats(row.layers.size()), row.isRest ? "" : first.outputText(),
+               groups ? "(" + formatCount(inside) + ")" : formatCount(count.parameters),
+               groups ? "" : formatBytes(count.bytes),
+               count.stateBytes > 0 ? formatBytes(count.stateBytes) : "", row.isRest ? "" : first.device});
+  }
+  table.print();
+  printOutlineHint(rows);
 }
 
-void printSummaryAsText(const Summary& summary) {
-  Table layers("<<>><", {"Layer (kind)", "Output shape", "Parameters", "Bytes", "Device"});
-  for (const Summary::Row& row : summary.rows) {
-    // The count of a layer that only groups others is bracketed, so that the column adds up.
-    const bool groups = row.parameters == 0 && row.parametersInside > 0;
-    layers.add({fmt::format("{:{}}{} ({})", "", 2 * row.depth, row.name, row.kind), formatOutput(row),
-                groups ? "(" + formatCount(row.parametersInside) + ")" : formatCount(row.parameters),
-                groups ? "" : formatBytes(row.bytes), row.device});
-  }
-  layers.print();
-
+void printTotals(const Summary& summary) {
   Table totals("<>>>", {"Device", "Parameters", "Bytes", "Other state"});
   const auto addTotals = [&](const std::string& name, const Summary::Totals& each) {
     totals.add(
@@ -41,6 +70,7 @@ void printSummaryAsText(const Summary& summary) {
 }
 
 int printSummary(const CommandLine& line) {
+  warnOfIdleOutlineOptions(line);
   CallLine call = readCallLine(line);
   const Model model(line, Model::Purpose::Report);
   Summary summary(model.descriptor());
@@ -54,7 +84,8 @@ int printSummary(const CommandLine& line) {
   if (line.has("json")) {
     toJson(summary).print();
   } else {
-    printSummaryAsText(summary);
+    printLayers(summary, LayerOutline(summary, line));
+    printTotals(summary);
   }
   return 0;
 }
@@ -62,8 +93,11 @@ int printSummary(const CommandLine& line) {
 }  // namespace
 
 Command summaryCommand() {
-  return {
-      "summary", "MODEL [ENTRY]", "List a model's layers, output shapes and parameters", {}, printSummary};
+  return {"summary",
+          "MODEL [ENTRY]",
+          "List a model's layers, output shapes and parameters",
+          {kDepthOption, kLayerOption, kAllOption},
+          printSummary};
 }
 
 }  // namespace kiln::cli

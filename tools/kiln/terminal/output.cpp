@@ -75,6 +75,8 @@ std::string formatSeconds(double seconds) {
   return fmt::format("{:.2f} s", seconds);
 }
 
+std::string formatRepeats(size_t count) { return count > 1 ? formatCount(count) : ""; }
+
 Table::Table(std::string_view alignments, std::vector<std::string> heading)
     : alignments_(alignments), hasHeading_(!heading.empty()) {
   if (hasHeading_) add(std::move(heading));
@@ -83,12 +85,17 @@ Table::Table(std::string_view alignments, std::vector<std::string> heading)
 void Table::print() const {
   const Painter paint(stdout);
   std::vector<int> widths(alignments_.size());
+  std::vector<bool> isShown(alignments_.size(), !hasHeading_ || rows_.size() == 1);
   for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], widthOf(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], widthOf(row[i]));
+      if (&row != rows_.data() && !row[i].empty()) isShown[i] = true;
+    }
   }
   for (const auto& row : rows_) {
     std::vector<std::string> cells;
     for (size_t i = 0; i < row.size(); ++i) {
+      if (!isShown[i]) continue;
       const std::string padding(widths[i] - widthOf(row[i]), ' ');
       cells.push_back(alignments_[i] == '<' ? row[i] + padding : padding + row[i]);
     }
@@ -109,15 +116,27 @@ Json toJson(const Tensor& tensor) { return partToJson(tensor, 0, 0); }
 
 void printLoops(std::span<const kiln_loop_report> loops) {
   if (loops.empty()) return;
-  Table table("<><>>>", {"Loop", "Steps", "Schedule", "Snapshots", "Forward steps", "Per step"});
+  // Repeated layers have loops that are alike.
+  std::vector<std::vector<std::string>> rows;
+  std::map<std::vector<std::string>, size_t> counts;
+  Table table("<>><>>>", {"Loop", "Count", "Steps", "Schedule", "Snapshots", "Forward steps", "Per step"});
   for (const kiln_loop_report& loop : loops) {
     const double cost =
         static_cast<double>(loop.forward_steps) / static_cast<double>(std::max<int64_t>(loop.steps, 1));
     const std::string period =
         loop.schedule == KILN_SCHEDULE_EVERY ? " " + formatCount(loop.segment_steps) : "";
     const auto count = [](int64_t steps) { return steps < 0 ? "by data" : formatCount(steps); };
-    table.add({loop.source, count(loop.steps), nameOf(loop.schedule) + period, formatCount(loop.snapshots),
-               count(loop.forward_steps), loop.steps < 0 ? "" : fmt::format("{:.2f}", cost)});
+    std::vector<std::string> row = {loop.source,
+                                    count(loop.steps),
+                                    nameOf(loop.schedule) + period,
+                                    formatCount(loop.snapshots),
+                                    count(loop.forward_steps),
+                                    loop.steps < 0 ? "" : fmt::format("{:.2f}", cost)};
+    if (counts[row]++ == 0) rows.push_back(std::move(row));
+  }
+  for (std::vector<std::string>& row : rows) {
+    row.insert(row.begin() + 1, formatRepeats(counts[row]));
+    table.add(std::move(row));
   }
   fmt::print("\n");
   table.print();

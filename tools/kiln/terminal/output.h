@@ -21,7 +21,10 @@ void flushOutput();
 /// "830 ns", "1.52 ms", "2.1 s".
 std::string formatSeconds(double seconds);
 
-/// Text in aligned columns.
+/// Nothing for one, so that a table without repeats has no such column.
+std::string formatRepeats(size_t count);
+
+/// Text in aligned columns. One that has nothing under its heading is left out.
 class Table {
  public:
   /// `alignments` has `<` or `>` for each column.
