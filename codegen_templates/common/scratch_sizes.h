@@ -13,11 +13,15 @@ constexpr i64 kCacheLine = 64;
 /// The widest panel of a packed matrix, on any target.
 constexpr i64 kMaxPanelBytes = 256;
 
-/// Winograd's convolution takes a block of tiles, of so many points each, through some filters at a time.
+/// The most filters that a convolution takes through its patches together, on any target.
+constexpr i64 kMaxStripFilters = 8;
+
+/// Winograd's convolution takes a block of tiles, of so many points each, through a strip of filters at a
+/// time.
 constexpr i64 kWinogradPoints = 16;
-constexpr i64 kWinogradBlockTiles = 128;
-constexpr i64 kMinWinogradBlockTiles = 64;  ///< A whole number of panels, on any target.
-constexpr i64 kWinogradFilters = 12;
+constexpr i64 kMinWinogradBlockTiles = 48;
+constexpr i64 kWinogradBlockTiles = 192;
+constexpr i64 kMaxLooseTiles = 4;           ///< The last block may have so many more.
 constexpr i64 kMaxWinogradChannels = 4096;  ///< More would fit no quota.
 
 /// Room for `count` elements, in an odd number of cache lines, which spreads such rows over the cache.
@@ -118,24 +122,25 @@ KN_INLINE Int convWorkerBytes(const Int& filterSize, const Int& pixels, i64 elem
                  floorDiv(maximum(quota, Int(thresholds.minConvQuota)), Int(1024)) * Int(1024));
 }
 
-/// Transformed filters, and then room for their products or for the taps of one.
+/// A strip's products, and then its transformed filters.
 KN_INLINE i64 winogradFilterBytes(i64 channels, i64 elementBytes) {
-  const i64 row = roundUp(channels * elementBytes, kMaxPanelBytes) + kCacheLine;
-  return kWinogradPoints * ((kWinogradFilters + 1) * row +
-                            kWinogradFilters * (kWinogradBlockTiles * elementBytes + kCacheLine));
+  const i64 rows = kWinogradBlockTiles * elementBytes + kCacheLine + rowBytes(channels, elementBytes);
+  return kMaxStripFilters * kWinogradPoints * rows + kCacheLine;
 }
 
-/// Transformed inputs. The filters are transformed again each time that this is refilled.
-KN_INLINE i64 winogradInputBytes(i64 channels, i64 elementBytes, const Thresholds& thresholds = kThresholds) {
-  return maximum(kWinogradPoints * kMinWinogradBlockTiles * channels * elementBytes,
-                 thresholds.winogradInputBytes);
+/// The tiles of a block, which is a multiple of the least. The filters are transformed again for each block.
+KN_INLINE i64 winogradTiles(i64 channels, i64 elementBytes, const Thresholds& thresholds = kThresholds) {
+  const i64 least = kWinogradPoints * kMinWinogradBlockTiles * channels * elementBytes;
+  return minimum(maximum(floorDiv(thresholds.winogradInputBytes, least), 1) * kMinWinogradBlockTiles,
+                 kWinogradBlockTiles);
 }
 
-/// Spare lines set the points apart.
+/// Transformed inputs come last. Spare lines set their points apart.
 KN_INLINE i64 winogradWorkerBytes(i64 channels, i64 elementBytes,
                                   const Thresholds& thresholds = kThresholds) {
+  const i64 tiles = winogradTiles(channels, elementBytes, thresholds) + kMaxLooseTiles;
   return winogradFilterBytes(channels, elementBytes) +
-         winogradInputBytes(channels, elementBytes, thresholds) + kWinogradPoints * kCacheLine;
+         kWinogradPoints * (rowBytes(channels * tiles, elementBytes) + 2 * kCacheLine);
 }
 
 }  // namespace scratch

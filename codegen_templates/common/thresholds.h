@@ -63,16 +63,21 @@ struct Thresholds {
   i64 depthwiseBytes = 24 << 10;
   /// With strides of 1 or 2, a depthwise convolution unfolds no patches, and takes so many taps in a pass.
   i64 maxDepthwiseTaps = 64;
-  /// Output channels are multiplied a band at a time, so that workers can share a small image.
-  i64 bandOutputs = 128;
+  /// A 1 x 1 convolution reads its input in place, in blocks that stay in the second-level cache.
+  i64 inPlaceBytes = 512 << 10;
+  /// So many images of one pixel each are the rows of a matrix product.
+  i64 minProductImages = 8;
+  /// With no more filters than this in a group, the window slides over the input where it lies.
+  i64 maxDirectOutputs = 4;
+  /// A few pixels that fill no vector are summed as dot products, if the sums have so many terms for each.
+  i64 depthPerLoosePixel = 16;
   /// A small filter's gradient is summed in parts, which together may take one more quota.
   i64 maxFilterParts = 16;
   /// With fewer channels or pixels, Winograd's transforms cost more than they save.
   i64 minWinogradChannels = 32;
   i64 minWinogradPixels = 36;
-  i64 winogradBlockColumns = 32;
-  /// The least room for transformed inputs.
-  i64 winogradInputBytes = 1 << 20;
+  /// The transformed inputs of a block stay in the second-level cache, unless the channels are very many.
+  i64 winogradInputBytes = 512 << 10;
 
   // ---- Fourier transforms ----
 

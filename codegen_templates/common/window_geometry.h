@@ -32,4 +32,17 @@ KN_INLINE i64 outputPixels(const WindowGeometry& g) {
 }
 KN_INLINE i64 tapCount(const WindowGeometry& g) { return g.depth.kernel * g.height.kernel * g.width.kernel; }
 
+/// Whether the depth axis is absent, or might as well be.
+KN_INLINE bool isPlanar(const WindowGeometry& g) {
+  return g.depth.input * g.depth.kernel * g.depth.output == 1 && g.depth.padding == 0;
+}
+
+/// Whether each window is just the pixel at its own place.
+KN_INLINE bool isPointwise(const WindowGeometry& g) {
+  const auto keepsPlaces = [](const WindowAxis& axis) {
+    return axis.kernel == 1 && axis.padding == 0 && axis.output == axis.input && axis.stride == 1;
+  };
+  return keepsPlaces(g.depth) && keepsPlaces(g.height) && keepsPlaces(g.width);
+}
+
 }  // namespace kn

@@ -14,6 +14,7 @@ using namespace schedule;
 std::vector<std::string> symbolsBoundBy(const Launch& launch) {
   if (const auto* range = std::get_if<SharedRange>(&launch.sharing)) return {range->begin, range->end};
   if (const auto* tasks = std::get_if<SharedTasks>(&launch.sharing)) return {tasks->task};
+  if (const auto* callback = std::get_if<Callback>(&launch.sharing)) return callback->parameters;
   return {};
 }
 

@@ -168,6 +168,16 @@ void FunctionPrinter::print(const If& branch) {
 
 void FunctionPrinter::print(Jump jump) { line(jump == Jump::Break ? "break;" : "return;"); }
 
+std::string FunctionPrinter::spellCallback(const Callback& callback, const std::string& run) {
+  std::vector<std::string> parameters;
+  parameters.reserve(callback.parameters.size());
+  for (const std::string& symbol : callback.parameters)
+    parameters.push_back("i64 " + expressions_.nameOf(symbol));
+  std::string text = expressions_.spell(Expr(callback.routine));
+  text.pop_back();  // Its closing bracket.
+  return fmt::format("{}, [&]({}) {{ {} }});", text, fmt::join(parameters, ", "), run);
+}
+
 void FunctionPrinter::print(const Launch& launch) {
   const Callee& kernel = calleeOf_(launch);
   const std::vector<std::string> list = arguments(kernel, std::get_if<Grid>(&launch.sharing));
@@ -180,6 +190,7 @@ void FunctionPrinter::print(const Launch& launch) {
                                       expressions_.spell(range.cyclesPerItem),
                                       expressions_.nameOf(range.begin), expressions_.nameOf(range.end), run);
                  },
+                 [&](const Callback& callback) { return spellCallback(callback, run); },
                  [&](const Grid&) {
                    return fmt::format("launch(frame, {}, {});", kernel.symbol, fmt::join(list, ", "));
                  },

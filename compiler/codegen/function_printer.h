@@ -51,6 +51,7 @@ class FunctionPrinter {
   void print(const schedule::If& branch);
   void print(schedule::Jump jump);
   void print(const schedule::Launch& launch);
+  std::string spellCallback(const schedule::Callback& callback, const std::string& run);
   std::string directive() const { return citations_ == Citations::Directives ? directiveFor(origin_) : ""; }
   void cite(const ir::Origin& origin);
   void indented(const schedule::Block& block);

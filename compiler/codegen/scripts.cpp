@@ -48,8 +48,7 @@ class LongBlocks {
   }
 
   static bool mayBeScript(const Launch& launch) {
-    return !std::holds_alternative<Grid>(launch.sharing) &&
-           !std::holds_alternative<SharedRange>(launch.sharing);
+    return !std::holds_alternative<Grid>(launch.sharing) && !launch.runsPieces();
   }
 
   void forget(const Block& block) {

@@ -22,6 +22,7 @@
 #include "compiler/passes/narrow_operands.h"
 #include "compiler/passes/narrow_updates.h"
 #include "compiler/passes/order_updates.h"
+#include "compiler/passes/pool_values.h"
 #include "compiler/passes/reuse_repeats.h"
 #include "compiler/passes/simplify.h"
 #include "compiler/passes/sink.h"
@@ -93,6 +94,7 @@ constexpr Pass kPipeline[] = {
     {"decompose-adjoints", passes::decomposeCholeskyAdjoints, Always, TargetKind::Cuda},
     {"dead-code", passes::removeDeadCode},
     {"sort-values", passes::sortValues, Optimizing},
+    {"pool-values", passes::poolValues, Optimizing, TargetKind::Cpu},
     {"simplify", passes::simplify, Optimizing},
     {"unroll-directions", passes::unrollDirections, Optimizing},
     {"gather-results", passes::gatherResults, Optimizing},

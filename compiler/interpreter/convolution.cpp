@@ -72,4 +72,15 @@ void windowArgmax(Literal& result, const Literal& x, const ir::Convolution& form
   });
 }
 
+void windowMax(Literal& result, const Literal& x, const ir::Convolution& form, const Index& kernel) {
+  Literal places(ir::DType::I64, result.shape());
+  windowArgmax(places, x, form, kernel);
+  const int64_t inputSize = countOf(spaceOf(x));
+  const int64_t outputSize = countOf(spaceOf(result));
+  for (int64_t i = 0; i < result.size(); ++i) {
+    const int64_t place = places.integerAt(i);
+    result.setFloat(i, place < 0 ? -INFINITY : x.floatAt(i / outputSize * inputSize + place));
+  }
+}
+
 }  // namespace kiln::interpreter

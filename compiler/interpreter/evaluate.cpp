@@ -63,9 +63,11 @@ void compute(Literals& results, const ir::Node& node, const Literals& operands, 
     case Op::Conv:
     case Op::ConvInputGradient:
     case Op::ConvFilterGradient: return convolve(result, node.op, operands, node.get<ir::Convolution>());
-    case Op::WindowArgmax: {
+    case Op::WindowArgmax:
+    case Op::WindowMax: {
       const auto& form = node.get<ir::Convolution>();
-      return windowArgmax(result, operands[0], form, evaluateAll(form.kernel, symbols));
+      return (node.op == Op::WindowMax ? windowMax : windowArgmax)(result, operands[0], form,
+                                                                   evaluateAll(form.kernel, symbols));
     }
     case Op::LogSumExp:
     case Op::Softmax:

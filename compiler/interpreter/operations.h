@@ -47,5 +47,6 @@ void applyToMatrices(Literals& results, const ir::Node& node, const Literals& op
 void convolve(ir::Literal& result, ir::Op op, const Literals& operands, const ir::Convolution& form);
 void windowArgmax(ir::Literal& result, const ir::Literal& x, const ir::Convolution& form,
                   const Index& kernel);
+void windowMax(ir::Literal& result, const ir::Literal& x, const ir::Convolution& form, const Index& kernel);
 
 }  // namespace kiln::interpreter

@@ -122,7 +122,7 @@ class IndexFinder {
   }
 
   void images() {
-    if (node_.op == Op::WindowArgmax) return pointwise(2);
+    if (node_.op == Op::WindowArgmax || node_.op == Op::WindowMax) return pointwise(2);
     node_.op == Op::ConvFilterGradient ? add({0, 0}, kAbsent) : add({0, kAbsent}, 0);
   }
 

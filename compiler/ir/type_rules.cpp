@@ -114,6 +114,7 @@ class Rule {
       case Op::ConvInputGradient:
       case Op::ConvFilterGradient: return convolution();
       case Op::WindowArgmax: return {DType::I64, joined(leadingPair(0), node_.get<Convolution>().output())};
+      case Op::WindowMax: return {type(0).dtype, joined(leadingPair(0), node_.get<Convolution>().output())};
       case Op::Jvp: expect(type(1) == type(2), "tangent"); return type(0);
       default: throw InternalError("`{}` has no type rule", infoOf(node_.op).name);
     }

@@ -20,6 +20,7 @@ kiln_add_library(passes
     narrow_operands.cpp
     narrow_updates.cpp
     order_updates.cpp
+    pool_values.cpp
     reuse_repeats.cpp
     rules.cpp
     simplify.cpp

@@ -39,6 +39,11 @@ Values indicesWrittenBy(Builder& builder, const Node& write, int axes) {
   return indices;
 }
 
+bool holdsPositions(const Value* index, int axis) {
+  const Node* iota = index->producerIf(Op::Iota);
+  return iota ? iota->get<IotaAxis>().axis == axis : index->shape()[axis] == 1 && isUniformly(index, 0);
+}
+
 Value* untransposed(const Value* x) {
   const Node* transpose = x->producerIf(Op::Transpose);
   if (!transpose || x->rank() < 2) return nullptr;

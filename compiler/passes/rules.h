@@ -24,6 +24,9 @@ ir::Value* rebuildOn(ir::Builder& builder, const ir::Node& node, ir::Value* firs
 /// The indices with which a `Scatter` would do what a write does, for so many leading axes.
 ir::Values indicesWrittenBy(ir::Builder& builder, const ir::Node& write, int axes);
 
+/// Whether each element of an index is its own position along an axis.
+bool holdsPositions(const ir::Value* index, int axis);
+
 /// What `x` transposes, if it swaps the last two axes and no others; or null.
 ir::Value* untransposed(const ir::Value* x);
 

@@ -19,11 +19,6 @@ std::pair<Value*, Axes> beforeTranspose(Value* value) {
   return {transpose->operand(0), transpose->get<Axes>()};
 }
 
-bool holdsPositions(const Value* index, int axis) {
-  const Node* iota = index->producerIf(Op::Iota);
-  return iota ? iota->get<IotaAxis>().axis == axis : index->shape()[axis] == 1 && isUniformly(index, 0);
-}
-
 /// What a gather gives, if its index along `axis` is the order of its table and the others change nothing.
 Value* sortedAlong(Builder& builder, const Node& gather, int axis, const Uses& uses) {
   Value* table = gather.operand(0);

@@ -133,7 +133,7 @@ Place placeOf(const ir::Origin& origin) {
 
 const Launch& innerOf(const Launch& launch) {
   const auto* inner = launch.body.size() == 1 ? std::get_if<Launch>(launch.body.data()) : nullptr;
-  return inner && std::holds_alternative<schedule::SharedRange>(inner->sharing) ? *inner : launch;
+  return inner && inner->runsPieces() ? *inner : launch;
 }
 
 std::vector<Kernel> listKernels(const ir::Module& module, const ir::Function& function,

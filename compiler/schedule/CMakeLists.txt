@@ -2,6 +2,7 @@ kiln_add_library(schedule
   SOURCES
     cpu/cpu_axes.cpp
     cpu/cpu_emitter.cpp
+    cpu/cpu_epilogues.cpp
     cpu/cpu_products.cpp
     cpu/cpu_routines.cpp
     cpu/pack_operands.cpp
@@ -20,6 +21,7 @@ kiln_add_library(schedule
     cuda/product.cpp
     cuda/residency.cpp
     cuda/transfers.cpp
+    fusion/epilogues.cpp
     fusion/fusion.cpp
     fusion/interior.cpp
     fusion/sweep.cpp

@@ -70,6 +70,27 @@ TEST(Fusion, AnUnoptimizedProductOnAGpuTakesNoEpilogue) {
   EXPECT_EQ(program.entries[0].layout.profileSites.size(), 2);
 }
 
+TEST(Fusion, AConvolutionRunsWhatFollowsItOverItsResult) {
+  const Scheduled f(R"(export fn f(x: f32[N, 8, T, 20], w: f32[8, 8, 1, 1], b: f32[8, 1, 1]) -> (y, sums) {
+    y = relu(conv(gelu(conv(x, w) + b), w) + b + x)
+    return y, sum(y, [2, 3])
+  })");
+  EXPECT_EQ(f.kernelCount(), 2);
+  EXPECT_THAT(f.code(), HasSubstr("convThen"));
+}
+
+TEST(Fusion, ASumOverImagesIsNoEpilogue) {
+  const Scheduled f(
+      "export fn f(x: f32[N, 8, 20], w: f32[8, 8, 1]) -> (y) { return sum(conv(x, w), [0, 2]) }");
+  EXPECT_THAT(f.code(), Not(HasSubstr("convThen")));
+}
+
+TEST(Fusion, MaximaAreFoundWithoutTheirPlacesUnlessAGradientNeedsThose) {
+  const std::string start = "export fn f(x: f32[N, 8, 20]) -> (y) { y = max_pool(x, 3, stride=2)\n";
+  EXPECT_THAT(Scheduled(start + "return y }").buffers(), IsEmpty());
+  EXPECT_THAT(Scheduled(start + "return grad(sum(y * y), x) }").code(), Not(HasSubstr("windowMax")));
+}
+
 TEST(ThinRows, HaveAVersionUnlessTheirDimCountsWideRows) {
   const auto codeFor = [](const std::string& term) {
     return Scheduled(

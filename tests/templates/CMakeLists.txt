@@ -14,7 +14,7 @@ endfunction()
 
 set(sources elementwise_test.cpp fourier_test.cpp instances.cpp linalg_test.cpp math_test.cpp matmul_test.cpp
             sequence_test.cpp vector_test.cpp window_test.cpp)
-list(APPEND sources banded_test.cpp narrow_matmul_test.cpp orthogonal_test.cpp sort_test.cpp)
+list(APPEND sources banded_test.cpp narrow_matmul_test.cpp orthogonal_test.cpp pool_test.cpp sort_test.cpp)
 set_source_files_properties(instances.cpp PROPERTIES COMPILE_OPTIONS "-nostdinc;-fno-exceptions")
 
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")

@@ -1,130 +1,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "codegen_templates/cpu/routines/conv.h"
-#include "codegen_templates/cpu/routines/pool.h"
-#include "tests/templates/support.h"
+#include "tests/templates/windows.h"
 
 namespace kn::test {
 namespace {
-
-WindowAxis axisOf(i64 input, i64 kernel, i64 stride = 1, i64 padding = 0, i64 dilation = 1) {
-  const i64 output = maximum(floorDiv(input + 2 * padding - (kernel - 1) * dilation - 1, stride) + 1, 0);
-  return {input, output, kernel, stride, padding, dilation};
-}
-
-WindowGeometry randomGeometry(Random& random) {
-  const auto axis = [&](i64 largest) {
-    if (random.between(0, 2) == 0) return axisOf(random.between(1, largest), 3, 1, 1);
-    return axisOf(random.between(0, largest), random.between(1, 4), random.between(1, 3),
-                  random.between(0, 2), random.between(1, 2));
-  };
-  const i64 groups = random.between(1, 3);
-  const i64 rank = random.between(1, 3);
-  const i64 channels = rank < 3 && random.between(0, 2) != 0 ? 7 : 1;
-  return {random.between(0, 3),
-          groups * random.between(1, channels),
-          groups * random.between(1, channels),
-          groups,
-          rank > 2 ? axis(5) : WindowAxis{},
-          rank > 1 ? axis(12) : WindowAxis{},
-          axis(rank > 1 ? 40 : 400)};
-}
-
-/// Calls `visit(output pixel, tap, input pixel)` for the taps that lie inside the image, in order.
-template <class Visit>
-void forEachTap(const WindowGeometry& g, Visit visit) {
-  for (i64 pixel = 0; pixel < outputPixels(g); ++pixel) {
-    for (i64 tap = 0; tap < tapCount(g); ++tap) {
-      i64 pixelRest = pixel;
-      i64 tapRest = tap;
-      i64 input = 0;
-      i64 scale = 1;
-      bool inside = true;
-      for (const WindowAxis& axis : {g.width, g.height, g.depth}) {
-        const i64 place =
-            pixelRest % axis.output * axis.stride + tapRest % axis.kernel * axis.dilation - axis.padding;
-        inside &= place >= 0 && place < axis.input;
-        input += place * scale;
-        scale *= axis.input;
-        pixelRest /= axis.output;
-        tapRest /= axis.kernel;
-      }
-      if (inside) visit(pixel, tap, input);
-    }
-  }
-}
-
-/// An input, a filter and an output; or the gradients of those.
-template <class T>
-struct Tensors {
-  /// Without a source of random numbers, they are full of NaN.
-  template <class... Source>
-  explicit Tensors(const WindowGeometry& g, Source&... random)
-      : x(g.batch * g.inputChannels * inputPixels(g), random...),
-        filter(g.outputChannels * g.inputChannels / g.groups * tapCount(g), random...),
-        y(g.batch * g.outputChannels * outputPixels(g), random...) {}
-
-  template <class F>
-  bool matches(const Tensors& other, F equal) const {
-    return equal(x, other.x) && equal(filter, other.filter) && equal(y, other.y);
-  }
-
-  Fenced<T> x, filter, y;
-};
-
-/// Computes each tensor of `to` from the other two of `from`.
-template <class T>
-void convolve(Team team, const WindowGeometry& g, i64 quota, const Tensors<T>& from, const Tensors<T>& to) {
-  const Fenced<u8> forward(convWinogradScratchBytes<i64>(from.filter.size(), outputPixels(g), g.inputChannels,
-                                                         team.workers, sizeof(T), quota));
-  conv(team, g, from.x.data(), from.filter.data(), to.y.data(), quota, forward.data());
-  quota = minimum(quota, kThresholds.convQuota);
-  const Fenced<u8> scratch(
-      convScratchBytes<i64>(from.filter.size(), outputPixels(g), team.workers, sizeof(T), quota));
-  convInputGradient(team, g, from.y.data(), from.filter.data(), to.x.data(), quota, scratch.data());
-  const Fenced<u8> more(convFilterGradientScratchBytes<i64>(from.filter.size(), outputPixels(g), team.workers,
-                                                            sizeof(T), quota));
-  convFilterGradient(team, g, from.x.data(), from.y.data(), to.filter.data(), quota, more.data());
-}
-
-template <class T>
-void convolveNaively(const WindowGeometry& g, const Tensors<T>& from, const Tensors<T>& to) {
-  for (const Fenced<T>* tensor : {&to.x, &to.filter, &to.y}) std::fill(tensor->begin(), tensor->end(), 0);
-  const i64 inputs = g.inputChannels / g.groups;
-  forEachTap(g, [&](i64 pixel, i64 tap, i64 place) {
-    for (i64 image = 0; image < g.batch; ++image) {
-      for (i64 out = 0; out < g.outputChannels; ++out) {
-        const i64 first = image * g.inputChannels + out / (g.outputChannels / g.groups) * inputs;
-        const i64 y = (image * g.outputChannels + out) * outputPixels(g) + pixel;
-        for (i64 in = 0; in < inputs; ++in) {
-          const i64 x = (first + in) * inputPixels(g) + place;
-          const i64 filter = (out * inputs + in) * tapCount(g) + tap;
-          to.y[y] += from.x[x] * from.filter[filter];
-          to.x[x] += from.y[y] * from.filter[filter];
-          to.filter[filter] += from.x[x] * from.y[y];
-        }
-      }
-    }
-  });
-}
-
-template <class T>
-bool convolvesRightly(const WindowGeometry& g, i64 quota, Workers& workers) {
-  Random random;
-  const Tensors<T> given(g, random);
-  const Tensors<T> expected(g);
-  const Tensors<T> found(g);
-  convolveNaively(g, given, expected);
-  convolve(workers.team(2), g, quota, given, found);
-  if (!found.matches(expected, [](auto& a, auto& b) { return std::equal(a.begin(), a.end(), b.begin()); }))
-    return false;
-  fillInexactly(given.x, random);
-  fillInexactly(given.y, random);
-  convolve(Team{}, g, quota, given, expected);
-  convolve(workers.team(3), g, quota, given, found);
-  return found.matches(expected, identical<T>);
-}
 
 TEMPLATE_TEST(Conv, RandomGeometries) {
   Workers workers;
@@ -136,7 +16,7 @@ TEMPLATE_TEST(Conv, RandomGeometries) {
   }
 }
 
-TEMPLATE_TEST(Conv, WinogradsMethodAndSharedBands) {
+TEMPLATE_TEST(Conv, WinogradsMethodAndSharedBlocks) {
   Workers workers;
   const WindowGeometry cases[] = {{1, 32, 33, 1, {}, axisOf(7, 3, 1, 1), axisOf(7, 3, 1, 1)},
                                   {5, 37, 32, 1, {}, axisOf(8, 3), axisOf(6, 3, 1, 2)},
@@ -156,14 +36,20 @@ TEMPLATE_TEST(Conv, BothSidesOfEachThreshold) {
   std::vector<WindowGeometry> cases;
   for (const i64 channels : around({kAt.minWinogradChannels}))
     cases.push_back({2, channels, channels, 1, {}, same, same});
-  for (const i64 pixels : around({kAt.minWinogradPixels, 2 * kAt.winogradBlockColumns}))
+  for (const i64 pixels : around({kAt.minWinogradPixels}))
     cases.push_back({1, kAt.minWinogradChannels, kAt.minWinogradChannels, 1, {}, row(1), row(pixels)});
-  // Each of these images is one block of 16 tiles, with 16 points for each channel of each.
-  for (const i64 batch : around({kAt.winogradInputBytes / (16 * 16 * 64 * 8)}))
-    cases.push_back({batch, 64, 32, 1, {}, same, same});
+  // A block has from the least tiles to the most, as the channels allow, and the last may have loose ones
+  // too.
+  for (const i64 tiles :
+       around({kMinWinogradBlockTiles, kWinogradBlockTiles, kWinogradBlockTiles + kMaxLooseTiles}))
+    cases.push_back({1, 64, 32, 1, {}, row(1), row(2 * tiles)});
+  for (const i64 channels :
+       around({kAt.winogradInputBytes / (2 * kMinWinogradBlockTiles * kWinogradPoints * 4)}))
+    cases.push_back({2, channels, 32, 1, {}, row(13), row(14)});
   for (const i64 pixels : around({kAt.blockPixels})) cases.push_back({2, 3, 2, 1, {}, row(2), row(pixels)});
   for (const i64 rows : around({kAt.fewBlockRows})) cases.push_back({1, 1, 2, 1, {}, {}, axisOf(300, rows)});
-  for (const i64 outputs : around({kAt.bandOutputs})) cases.push_back({1, 19, outputs, 1, {}, same, same});
+  for (const i64 outputs : around({kAt.maxDirectOutputs, kMaxStripFilters}))
+    cases.push_back({1, 19, outputs, 1, {}, same, same});
   for (const i64 batch : around({kAt.maxFilterParts})) cases.push_back({batch, 2, 3, 1, {}, same, same});
   // A row of a block takes 9 cache lines of f64 here.
   const WindowAxis strided = axisOf(19, 3, 3, 1);
@@ -262,36 +148,97 @@ TEMPLATE_TEST(Conv, ManyChannelsOrTaps) {
   }
 }
 
-template <class T>
-bool findsFirstMaxima(const WindowGeometry& g, Workers& workers, Random& random) {
-  const i64 planes = g.batch * g.inputChannels;
-  const Fenced<T> x(planes * inputPixels(g), random);
-  if constexpr (std::is_floating_point_v<T>) {
-    for (T& value : x) value = value == 4 ? kNan<T> : value < 0 ? -kInf<T> : value;
-  }
-  std::vector<i64> expected(planes * outputPixels(g), -1);
-  forEachTap(g, [&](i64 pixel, i64, i64 place) {
-    for (i64 plane = 0; plane < planes; ++plane) {
-      const T* image = x.data() + plane * inputPixels(g);
-      i64& best = expected[plane * outputPixels(g) + pixel];
-      if (best < 0 || (!__builtin_isnan(f64(image[best])) && !(image[place] <= image[best]))) best = place;
-    }
-  });
-  const Fenced<i64> found(planes * outputPixels(g));
-  windowArgmax(workers.team(2), g, x.data(), found.data());
-  return std::equal(found.begin(), found.end(), expected.begin());
-}
-
-TEMPLATE_TEST(WindowArgmax, RandomGeometries) {
+TEMPLATE_TEST(Conv, FewFiltersSlideOverTheInput) {
   Workers workers;
   Random random;
-  for (int i = 0; i < 400; ++i) {
-    WindowGeometry g = randomGeometry(random);
-    if (i % 4 == 0) {
-      g.height = axisOf(random.between(2, 9), 2, 2, random.between(0, 1));
-      g.width = axisOf(random.between(2, 50), 2, 2, random.between(0, 1));
+  for (int i = 0; i < 120; ++i) {
+    const i64 stride = random.between(1, 2), groups = random.between(1, 5), inputs = i % 2 == 0 ? 1 : 3;
+    const i64 outputs = i % 2 == 0 ? 1 : random.between(1, kThresholds.maxDirectOutputs + 1);
+    const auto axis = [&](i64 kernel) {
+      return axisOf(random.between(1, i < 8 ? 120 : 36), kernel, stride, random.between(0, 4),
+                    random.between(1, 3));
+    };
+    const WindowGeometry g = {2,
+                              groups * inputs,
+                              groups * outputs,
+                              groups,
+                              {},
+                              axis(3 + 2 * random.between(0, 2)),
+                              axis(random.between(1, 7))};
+    ASSERT_TRUE(convolvesRightly<f32>(g, kThresholds.convQuota, workers) &&
+                convolvesRightly<f64>(g, kThresholds.convQuota, workers))
+        << i;
+  }
+}
+
+TEMPLATE_TEST(Conv, PointwiseInPlaceAndWithLoosePixels) {
+  constexpr Thresholds kAt = kThresholds;
+  const auto image = [](i64 batch, i64 inputs, i64 outputs, i64 pixels, i64 groups = 1) {
+    return WindowGeometry{batch, inputs, outputs, groups, {}, {}, axisOf(pixels, 1)};
+  };
+  std::vector<WindowGeometry> cases;
+  for (i64 pixels = 1; pixels <= 70; ++pixels) cases.push_back(image(2, 140, 22, pixels, 2));
+  for (const i64 inputs : around({kAt.depthPerLoosePixel, 2 * kAt.depthPerLoosePixel})) {
+    for (const i64 pixels : {49, 50}) cases.push_back(image(1, inputs, 9, pixels));
+  }
+  for (const i64 pixels : around({kAt.blockPixels, 1024, 2048})) cases.push_back(image(1, 17, 9, pixels));
+  // A row of a block takes 15 cache lines of f32 here.
+  for (const i64 inputs : around({kAt.inPlaceBytes / (15 * kCacheLine)}))
+    cases.push_back(image(1, inputs, 9, 196));
+  for (const i64 batch : around({kAt.minProductImages})) cases.push_back(image(batch, 37, 70, 1));
+  Workers workers;
+  for (const WindowGeometry& g : cases) {
+    for (const i64 quota : {kAt.convQuota, kAt.minConvQuota})
+      ASSERT_TRUE(convolvesRightly<f32>(g, quota, workers) && convolvesRightly<f64>(g, quota, workers))
+          << &g - cases.data();
+  }
+}
+
+/// Whether an epilogue meets each element once, and only when it is finished.
+bool finishesEachElementOnce(const WindowGeometry& g, bool needsPlanes, bool isFinite, Workers& workers) {
+  constexpr i64 kAmple = 16 << 20;
+  Random random;
+  const Tensors<f32> given(g, random), expected(g), found(g);
+  if (!isFinite) {
+    std::ranges::fill(given.filter, 1);
+    given.x[given.x.size() / 2] = kInf<f32>;
+  }
+  convolveNaively(g, given, expected);
+  for (f32& element : expected.y) element = 2 * element + 1;
+  const Team team = workers.team(3);
+  const Fenced<u8> scratch(convWinogradScratchBytes<i64>(given.filter.size(), outputPixels(g),
+                                                         g.inputChannels, team.workers, sizeof(f32), kAmple));
+  convThen<f32>(team, g, given.x.data(), given.filter.data(), found.y.data(), kAmple, scratch.data(),
+                needsPlanes, given.y.data(),
+                [&](i64 image, i64 firstChannel, i64 channels, i64 firstPixel, i64 pixels) {
+                  EXPECT_TRUE(!needsPlanes || pixels == outputPixels(g));
+                  for (i64 channel = firstChannel; channel < firstChannel + channels; ++channel) {
+                    f32* const row =
+                        found.y.data() + (image * g.outputChannels + channel) * outputPixels(g) + firstPixel;
+                    for (i64 i = 0; i < pixels; ++i) row[i] = 2 * row[i] + 1;
+                  }
+                });
+  return std::ranges::equal(found.y, expected.y);
+}
+
+TEMPLATE_TEST(Conv, AnEpilogueFinishesEachElementOnce) {
+  const auto same = [](i64 size) { return axisOf(size, 3, 1, 1); };
+  const WindowGeometry methods[] = {{3, 32, 35, 1, {}, same(15), same(27)},
+                                    {2, 5, 5, 5, {}, same(90), same(70)},
+                                    {2, 600, 20, 1, {}, axisOf(14, 1), axisOf(14, 1)},
+                                    {1, 9, 20, 1, {}, same(30), same(30)},
+                                    {9, 20, 20, 1, {}, axisOf(1, 1), axisOf(1, 1)},
+                                    {1, 1, 1, 1, {}, {}, same(40000)}};
+  Workers workers;
+  Random random;
+  for (const bool needsPlanes : {false, true}) {
+    for (const WindowGeometry& g : methods) {
+      EXPECT_TRUE(finishesEachElementOnce(g, needsPlanes, true, workers) &&
+                  finishesEachElementOnce(g, needsPlanes, false, workers))
+          << &g - methods;
     }
-    ASSERT_TRUE(findsFirstMaxima<f32>(g, workers, random) && findsFirstMaxima<u8>(g, workers, random)) << i;
+    for (int i = 0; i < 100; ++i)
+      ASSERT_TRUE(finishesEachElementOnce(randomGeometry(random), needsPlanes, true, workers)) << i;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "codegen_templates/common/scratch_sizes.h"
 #include "codegen_templates/common/window_geometry.h"
+#include "codegen_templates/cpu/routines/epilogue.h"
 #include "codegen_templates/cpu/thread_pool.h"
 
 // Convolution, with filters [out, in / groups, depth, height, width]. One translation unit includes
@@ -14,7 +15,7 @@ inline namespace KN_TARGET {
 /// Takes `convScratchBytes` of scratch, or `convWinogradScratchBytes` with a quota above the usual.
 template <class T>
 KN_SHARED void conv(Team team, const WindowGeometry& geometry, const T* x, const T* filter, T* y, i64 quota,
-                    void* scratch);
+                    void* scratch, const Epilogue& epilogue = {});
 
 /// Takes `convScratchBytes` of scratch.
 template <class T>
@@ -32,4 +33,16 @@ KN_SHARED void guardedConvFilterGradient(Team team, const WindowGeometry& geomet
                                          T* dfilter, i64 quota, void* scratch);
 
 }  // namespace KN_TARGET
+
+/// `conv` with the epilogue `f(image, firstChannel, channels, firstPixel, pixels)`.
+template <class T, class F>
+KN_INLINE void convThen(Team team, const WindowGeometry& geometry, const T* x, const T* filter, T* y,
+                        i64 quota, void* scratch, bool needsPlanes, const T* operand, const F& f) {
+  const Epilogue::Function function = [](const void* body, i64 image, Interval channels, Interval pixels) {
+    (*static_cast<const F*>(body))(image, channels.begin, lengthOf(channels), pixels.begin, lengthOf(pixels));
+  };
+  conv(team, geometry, x, filter, y, quota, scratch,
+       {function, &f, needsPlanes, operand == y ? nullptr : operand});
+}
+
 }  // namespace kn

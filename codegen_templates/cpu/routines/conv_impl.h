@@ -2,8 +2,9 @@
 
 #include "codegen_templates/cpu/routines/conv.h"
 #include "codegen_templates/cpu/routines/conv_depthwise.h"
+#include "codegen_templates/cpu/routines/conv_direct.h"
+#include "codegen_templates/cpu/routines/conv_forward.h"
 #include "codegen_templates/cpu/routines/conv_guards.h"
-#include "codegen_templates/cpu/routines/conv_plan.h"
 #include "codegen_templates/cpu/routines/conv_winograd.h"
 #include "codegen_templates/cpu/routines/matmul.h"
 
@@ -16,25 +17,6 @@
   KN_INSTANTIATE(convFilterGradient, T)
 
 namespace kn::convolution {
-
-/// The depthwise form of the product: each channel of y is a weighted sum of its own few rows.
-template <class T>
-KN_INLINE void weighTaps(const Step<T>& step, const T* filter, T* y, i64 channelSize) {
-  constexpr int N = 2 * kLanes<T>;
-  const i64 taps = lengthOf(step.block.taps);
-  KN_ROLLED
-  for (i64 channel = 0; channel < step.block.channels; ++channel, filter += taps, y += channelSize) {
-    KN_ROLLED
-    for (i64 i = 0; i < step.pixels; i += N) {
-      const T* const rows = step.block.data + channel * taps * step.block.rowStride + i;
-      Vec<T, N> sum = step.isFirst ? Vec<T, N>{} : loadFirst<N>(y + i, step.pixels - i);
-      KN_ROLLED
-      for (i64 tap = 0; tap < taps; ++tap)
-        sum = fma(splat<N>(filter[tap]), load<N>(rows + tap * step.block.rowStride), sum);
-      storeFirst(y + i, sum, step.pixels - i);
-    }
-  }
-}
 
 template <class T>
 KN_INLINE void spreadToTaps(const Step<T>& step, const T* filter, const T* dy, i64 channelSize) {
@@ -52,42 +34,23 @@ KN_INLINE void spreadToTaps(const Step<T>& step, const T* filter, const T* dy, i
   }
 }
 
-/// For the output channels in some bands.
-template <class T>
-KN_INLINE void forwardStep(const Plan& plan, const Step<T>& step, Interval bands, const T* x, const T* filter,
-                           T* y) {
-  patches::unfold(plan.g, x + step.input, step.block);
-  if (plan.isDepthwise) return weighTaps(step, filter + step.filter, y + step.output, outputPixels(plan.g));
-  KN_ROLLED
-  for (i64 band = bands.begin; band < bands.end; ++band) {
-    const Interval outputs = blockOf(band, kThresholds.bandOutputs, plan.outputs);
-    const Product<T> product = {
-        lengthOf(outputs),
-        step.pixels,
-        step.rows,
-        {filter + step.filter + outputs.begin * plan.patch, plan.patch, 1},
-        {step.block.data, plan.rowStride, 1},
-        {y + step.output + outputs.begin * outputPixels(plan.g), outputPixels(plan.g), 1},
-        step.isFirst ? Write::Set : Write::Add};
-    multiply(Team{}, product, step.packing, plan.packingBytes);
-  }
-}
-
 template <class T>
 KN_INLINE void inputGradientStep(const Plan& plan, const Step<T>& step, const T* dy, const T* filter, T* dx) {
+  const bool isOwnPatch = isOwnPatchMatrix<T>(plan);
   if (plan.isDepthwise) {
     spreadToTaps(step, filter + step.filter, dy + step.output, outputPixels(plan.g));
   } else {
-    const Product<T> product = {step.rows,
-                                step.pixels,
-                                plan.outputs,
-                                {filter + step.filter, 1, plan.patch},
-                                {dy + step.output, outputPixels(plan.g), 1},
-                                {step.block.data, plan.rowStride, 1},
-                                Write::Set};
+    const Product<T> product = {
+        step.rows,
+        step.pixels,
+        plan.outputs,
+        {filter + step.filter, 1, plan.patch},
+        {dy + step.output, outputPixels(plan.g), 1},
+        isOwnPatch ? blockIn(plan, step, dx) : Matrix<T>{step.block.data, plan.rowStride, 1},
+        Write::Set};
     multiply(Team{}, product, step.packing, plan.packingBytes);
   }
-  patches::fold(plan.g, step.block, dx + step.input);
+  if (!isOwnPatch) patches::fold(plan.g, step.block, dx + step.input);
 }
 
 /// Adds to a gradient of the whole filter. One operand of this product must be transposed, and dy is the
@@ -95,8 +58,10 @@ KN_INLINE void inputGradientStep(const Plan& plan, const Step<T>& step, const T*
 template <class T>
 KN_INLINE void filterGradientStep(const Plan& plan, const Step<T>& step, const T* x, const T* dy, T* sum,
                                   bool isTransposed) {
-  patches::unfold(plan.g, x + step.input, step.block);
-  const Matrix<const T> block = {step.block.data, plan.rowStride, 1};
+  const bool isOwnPatch = isOwnPatchMatrix<T>(plan);
+  if (!isOwnPatch) patches::unfold(plan.g, x + step.input, step.block);
+  const Matrix<const T> block =
+      isOwnPatch ? blockIn(plan, step, x) : Matrix<const T>{step.block.data, plan.rowStride, 1};
   const Matrix<const T> gradient = {dy + step.output, outputPixels(plan.g), 1};
   const auto addProduct = [&](i64 m, i64 n, Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
     multiply<T>(Team{}, {m, n, step.pixels, a, b.transposed(), c, Write::Add}, step.packing,
@@ -149,36 +114,60 @@ KN_INLINE void fillWithZeros(T* to, i64 count) {
   if (count > 0) __builtin_memset(to, 0, count * sizeof(T));
 }
 
+/// Tells whether it has run the epilogue.
+template <class T>
+KN_INLINE bool convolve(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y, i64 quota,
+                        void* scratch, const Epilogue& epilogue) {
+  if (isEmpty(g)) return fillWithZeros(y, g.batch * g.outputChannels * outputPixels(g)), false;
+  if (winograd::suits(g) && scratch::winogradWorkerBytes(g.inputChannels, sizeof(T)) <= quota) {
+    const Team awake = teamFor(team, g.batch * outputPixels(g), filterSize(g) / 16);
+    winograd::convolve(awake, g, x, filter, y, epilogue.needsPlanes ? Epilogue{} : epilogue, scratch);
+    return !epilogue.needsPlanes;
+  }
+  const Plan plan = makePlan(g, sizeof(T), minimum(quota, kThresholds.convQuota), scratch);
+  team = teamOf(team, plan);
+  if (isPointwise(g) && inputPixels(g) == 1 && g.groups == 1 && g.batch >= kThresholds.minProductImages) {
+    const i64 inputs = g.inputChannels, outputs = g.outputChannels;
+    multiply<T>(team,
+                {g.batch, outputs, inputs, {x, inputs, 1}, {filter, 1, inputs}, {y, outputs, 1}, Write::Set},
+                scratch, plan.workerBytes);
+    return false;
+  }
+  if (direct::suits<T>(g)) return direct::convolve<T>(team, {g, x, filter, y, 1}, epilogue), true;
+  if (const depthwise::Plan padded = depthwise::makePlan<T>(plan, false); padded.suits())
+    return depthwise::convolve(team, padded, x, filter, y), false;
+  return convolveByPatches(team, plan, x, filter, y, epilogue);
+}
+
+/// Runs the epilogue as a pass of its own.
+KN_INLINE void finishAll(Team team, const WindowGeometry& g, const Epilogue& epilogue) {
+  const i64 pixels = outputPixels(g), planes = g.batch * g.outputChannels;
+  if (epilogue.function == nullptr) return;
+  if (planes < team.workers && !epilogue.needsPlanes) {
+    return parallelRange(team, pixels, kCacheLine, planes, [&](i64 begin, i64 end) {
+      KN_ROLLED
+      for (i64 image = 0; image < g.batch; ++image) epilogue(image, {0, g.outputChannels}, {begin, end});
+    });
+  }
+  parallelRange(team, planes, 1, pixels / 2 + 1, [&](i64 begin, i64 end) {
+    KN_ROLLED
+    for (i64 image = begin / g.outputChannels; image * g.outputChannels < end; ++image) {
+      const i64 first = image * g.outputChannels;
+      epilogue(image, {maximum(begin - first, 0), minimum(end - first, g.outputChannels)}, {0, pixels});
+    }
+  });
+}
+
 }  // namespace kn::convolution
 
 namespace kn {
 inline namespace KN_TARGET {
 
 template <class T>
-void conv(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y, i64 quota, void* scratch) {
-  using namespace convolution;
-  if (isEmpty(g)) return fillWithZeros(y, g.batch * g.outputChannels * outputPixels(g));
-  if (winograd::suits(g) && scratch::winogradWorkerBytes(g.inputChannels, sizeof(T)) <= quota) {
-    const Team awake = teamFor(team, g.batch * outputPixels(g), filterSize(g) / 16);
-    if (winograd::convolve(awake, g, x, filter, y, scratch)) return;
-  }
-  const Plan plan = makePlan(g, sizeof(T), minimum(quota, kThresholds.convQuota), scratch);
-  team = teamOf(team, plan);
-  if (const depthwise::Plan direct = depthwise::makePlan<T>(plan, false); direct.suits())
-    return depthwise::convolve(team, direct, x, filter, y);
-  const i64 blocks = g.batch * plan.bundles * plan.pixelBlocks;
-  const i64 bands = plan.isDepthwise ? 1 : ceilDiv(plan.outputs, kThresholds.bandOutputs);
-  const i64 shares = sharesFor(team.workers, blocks, bands);
-  parallelFor(team, blocks * shares, [&](i64 task, int worker) {
-    if (isInterrupted(team, task, kBlocksPerPoll)) return;
-    const i64 block = task / shares, slab = block / plan.pixelBlocks;
-    const Interval own = shareOf(task % shares, shares, bands);
-    KN_ROLLED
-    for (i64 channelBlock = 0; channelBlock < plan.channelBlocks; ++channelBlock) {
-      forEachStep<T>(plan, slab / plan.bundles, slab % plan.bundles, channelBlock, block % plan.pixelBlocks,
-                     worker, [&](const Step<T>& step) { forwardStep(plan, step, own, x, filter, y); });
-    }
-  });
+void conv(Team team, const WindowGeometry& g, const T* x, const T* filter, T* y, i64 quota, void* scratch,
+          const Epilogue& epilogue) {
+  if (!convolution::convolve(team, g, x, filter, y, quota, scratch, epilogue))
+    convolution::finishAll(team, g, epilogue);
 }
 
 template <class T>
@@ -187,16 +176,22 @@ void convInputGradient(Team team, const WindowGeometry& g, const T* dy, const T*
   using namespace convolution;
   if (isEmpty(g)) return fillWithZeros(dx, g.batch * g.inputChannels * inputPixels(g));
   const Plan plan = makePlan(g, sizeof(T), quota, scratch);
-  // The zeros that space out dy would turn an infinite weight into NaN.
-  if (const depthwise::Plan direct = depthwise::makePlan<T>(plan, true);
-      direct.suits() && areFinite(filter, filterSize(g)))
-    return depthwise::convolve(teamOf(team, plan), direct, dy, filter, dx);
+  // The zeros that pad and space out dy would turn an infinite weight into NaN.
+  if (const depthwise::Plan padded = depthwise::makePlan<T>(plan, true);
+      padded.suits() && areFinite(filter, filterSize(g))) {
+    const WindowGeometry reversed = {g.batch, g.groups,      g.groups,    g.groups,
+                                     g.depth, padded.height, padded.width};
+    if (g.height.stride * g.width.stride == 1 && direct::suits<T>(reversed))
+      return direct::convolve<T>(teamOf(team, plan), {reversed, dy, filter, dx, -1}, {});
+    return depthwise::convolve(teamOf(team, plan), padded, dy, filter, dx);
+  }
   parallelFor(teamOf(team, plan), g.batch * plan.bundles * plan.channelBlocks, [&](i64 task, int worker) {
     const i64 slab = task / plan.channelBlocks;
     const i64 channelBlock = task % plan.channelBlocks;
     const Interval channels = blockOf(channelBlock, plan.channelsPerBlock, plan.inputs);
-    fillWithZeros(dx + (slab * plan.inputs + channels.begin) * inputPixels(g),
-                  lengthOf(channels) * inputPixels(g));
+    if (!isOwnPatchMatrix<T>(plan))
+      fillWithZeros(dx + (slab * plan.inputs + channels.begin) * inputPixels(g),
+                    lengthOf(channels) * inputPixels(g));
     KN_ROLLED
     for (i64 pixelBlock = 0; pixelBlock < plan.pixelBlocks; ++pixelBlock) {
       if (isInterrupted(team, task * plan.pixelBlocks + pixelBlock, kBlocksPerPoll)) return;
@@ -215,9 +210,9 @@ void convFilterGradient(Team team, const WindowGeometry& g, const T* x, const T*
   const i64 size = filterSize(g);
   if (isEmpty(g)) return fillWithZeros(dfilter, size);
   const Plan plan = makePlan(g, sizeof(T), quota, scratch);
-  if (const depthwise::Plan direct = depthwise::makePlan<T>(plan, false); direct.suits()) {
+  if (const depthwise::Plan padded = depthwise::makePlan<T>(plan, false); padded.suits()) {
     fillWithZeros(dfilter, size);
-    return depthwise::addFilterGradient(teamOf(team, plan), direct, x, dy, dfilter);
+    return depthwise::addFilterGradient(teamOf(team, plan), padded, x, dy, dfilter);
   }
   const i64 blocks = g.batch * plan.pixelBlocks;
   const i64 fitting =

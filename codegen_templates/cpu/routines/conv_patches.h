@@ -116,6 +116,8 @@ KN_INLINE void copyRun(const T* from, i64 stride, T* to, i64 count) {
     store(to + i, loadFirst<N>(from + i, count - i));
   } else if (stride == 2) {
     KN_ROLLED
+    for (; i + N < count; i += N) store(to + i, pick<N, 0, 2>(load<2 * N>(from + 2 * i)));
+    KN_ROLLED
     for (; i < count; i += N) store(to + i, loadStrided<N>(from + 2 * i, 2, count - i));
   } else {
     KN_ROLLED
@@ -144,6 +146,29 @@ KN_INLINE void addRun(const T* from, T* to, i64 stride, i64 count) {
   }
 }
 
+/// The places along an axis that some windows span.
+KN_INLINE Interval spanOf(const WindowAxis& axis, Interval windows) {
+  const i64 last = (windows.end - 1) * axis.stride + (axis.kernel - 1) * axis.dilation - axis.padding;
+  return {maximum(windows.begin * axis.stride - axis.padding, 0), minimum(last + 1, axis.input)};
+}
+
+/// Fetches what a block reads, in the order of memory. `unfold` would wait for one cache line after another.
+template <class T>
+KN_INLINE void prefetchInputs(const WindowGeometry& g, const T* image, const Block<T>& block) {
+  if (!isPlanar(g) || g.height.dilation * g.width.dilation > 1) return;
+  const Interval rows = spanOf(g.height, block.pixels.rows), columns = spanOf(g.width, block.pixels.columns);
+  const i64 step = g.height.kernel == 1 ? g.height.stride : 1;
+  KN_ROLLED
+  for (i64 channel = 0; channel < block.channels; ++channel, image += inputPixels(g)) {
+    KN_ROLLED
+    for (i64 row = rows.begin; row < rows.end; row += step) {
+      KN_ROLLED
+      for (i64 column = columns.begin; column < columns.end; column += kCacheLine / sizeof(T))
+        __builtin_prefetch(image + row * g.width.input + column, 0, 2);
+    }
+  }
+}
+
 /// Fills the block from the image's channels. Each of its rows needs a spare vector at the end.
 template <class T>
 [[gnu::noinline]] static void unfold(const WindowGeometry& g, const T* image, const Block<T> block) {
@@ -151,6 +176,7 @@ template <class T>
   const i64 channelSize = inputPixels(g);
   const i64 channelStride = lengthOf(block.taps) * block.rowStride;
   const i64 pixels = countOf(block.pixels);
+  prefetchInputs(g, image, block);
   forEachTap(g, block, [&](T* row, const Runs runs) {
     const Runs moved = joined(g, runs);
     const bool isUnbroken = moved.count == 1 || (moved.count > 1 && moved.length == moved.blockStride);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen_templates/common/matrix.h"
 #include "codegen_templates/cpu/routines/conv_patches.h"
 #include "codegen_templates/cpu/thread_pool.h"
 
@@ -38,7 +39,9 @@ KN_INLINE bool isEmpty(const WindowGeometry& g) {
   return g.batch == 0 || filterSize(g) == 0 || outputPixels(g) == 0;
 }
 
-[[maybe_unused]] static Plan makePlan(const WindowGeometry& g, i64 elementBytes, i64 quota, void* scratch) {
+[[maybe_unused]] static Plan makePlan(WindowGeometry g, i64 elementBytes, i64 quota, void* scratch) {
+  if (isPointwise(g))
+    g = {g.batch, g.inputChannels, g.outputChannels, g.groups, {}, {}, {inputPixels(g), inputPixels(g)}};
   Plan plan = {.g = g, .scratch = static_cast<u8*>(scratch)};
   plan.isDepthwise = g.groups == g.inputChannels && g.groups == g.outputChannels;
   plan.bundles = plan.isDepthwise ? 1 : g.groups;
@@ -52,9 +55,11 @@ KN_INLINE bool isEmpty(const WindowGeometry& g) {
   const i64 line = kCacheLine / elementBytes;
   const i64 room = (plan.workerBytes - plan.packingBytes) / elementBytes;
   const i64 pixels = minimum(kThresholds.blockPixels, room / kThresholds.fewBlockRows / line * line);
-  plan.columnsPerBlock = minimum(g.width.output, pixels);
+  plan.columnBlocks = ceilDiv(g.width.output, pixels);
+  if (plan.columnBlocks > 1)  // An even number is shared evenly.
+    plan.columnBlocks = minimum(roundUp(plan.columnBlocks, 2), ceilDiv(g.width.output, line));
+  plan.columnsPerBlock = minimum(g.width.output, roundUp(ceilDiv(g.width.output, plan.columnBlocks), line));
   plan.rowsPerBlock = evenPart(g.height.output, pixels / g.width.output);
-  plan.columnBlocks = ceilDiv(g.width.output, plan.columnsPerBlock);
   plan.rowBlocks = ceilDiv(g.height.output, plan.rowsPerBlock);
   plan.pixelBlocks = g.depth.output * plan.rowBlocks * plan.columnBlocks;
   // The spare line takes what `unfold` overruns.
@@ -86,18 +91,35 @@ struct Step {
   i64 output;    ///< Offset of the first pixel in y.
   i64 filter;    ///< Offset of the first row in the filter.
   bool isFirst;  ///< No earlier block adds to the same outputs.
+  bool isLast;   ///< No later one does.
   void* packing;
 };
+
+/// Whether the input serves as the patch matrix where it lies, as that of a 1 x 1 convolution can.
+template <class T>
+KN_INLINE bool isOwnPatchMatrix(const Plan& plan) {
+  constexpr i64 kCriticalStride = 8 << 10;  // Rows a multiple of this apart evict each other from the caches.
+  return isPointwise(plan.g) && !plan.isDepthwise && inputPixels(plan.g) * sizeof(T) % kCriticalStride != 0;
+}
+
+/// A step's block of such an input, or of its gradient.
+template <class T, class Element>
+KN_INLINE Matrix<Element> blockIn(const Plan& plan, const Step<T>& step, Element* x) {
+  return {x + step.input + step.block.pixels.columns.begin, inputPixels(plan.g), 1};
+}
 
 /// Visits the blocks for some channels at some pixels: just one, unless the filter has very many taps.
 template <class T, class Visit>
 KN_INLINE void forEachStep(const Plan& plan, i64 image, i64 bundle, i64 channelBlock, i64 pixelBlock,
                            int worker, Visit visit) {
   const WindowGeometry& g = plan.g;
+  constexpr i64 kLine = kCacheLine / sizeof(T);
+  const Interval lines =
+      shareOf(pixelBlock % plan.columnBlocks, plan.columnBlocks, ceilDiv(g.width.output, kLine));
   const Pixels pixels = {
       pixelBlock / plan.columnBlocks / plan.rowBlocks,
       blockOf(pixelBlock / plan.columnBlocks % plan.rowBlocks, plan.rowsPerBlock, g.height.output),
-      blockOf(pixelBlock % plan.columnBlocks, plan.columnsPerBlock, g.width.output)};
+      {lines.begin * kLine, minimum(lines.end * kLine, g.width.output)}};
   const Interval channels = blockOf(channelBlock, plan.channelsPerBlock, plan.inputs);
   const i64 firstOutput = plan.isDepthwise ? channels.begin : bundle * plan.outputs;
   u8* const scratch = plan.scratch + worker * plan.workerBytes;
@@ -113,6 +135,7 @@ KN_INLINE void forEachStep(const Plan& plan, i64 image, i64 bundle, i64 channelB
         .output = (image * g.outputChannels + firstOutput) * outputPixels(g) + patches::firstOf(g, pixels),
         .filter = bundle * plan.outputs * plan.patch + channels.begin * plan.taps + tap,
         .isFirst = tap == 0 && (plan.isDepthwise || channels.begin == 0),
+        .isLast = taps.end == plan.taps && (plan.isDepthwise || channels.end == plan.inputs),
         .packing = scratch});
   }
 }

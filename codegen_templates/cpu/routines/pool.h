@@ -13,5 +13,9 @@ inline namespace KN_TARGET {
 template <class T>
 KN_SHARED void windowArgmax(Team team, const WindowGeometry& geometry, const T* x, i64* places);
 
+/// The elements at those places, of floats. Along the width the stride is 1 or 2.
+template <class T>
+KN_SHARED void windowMax(Team team, const WindowGeometry& geometry, const T* x, T* y);
+
 }  // namespace KN_TARGET
 }  // namespace kn

@@ -1,9 +1,11 @@
 #pragma once
 
 #include "codegen_templates/cpu/routines/pool.h"
-#include "codegen_templates/cpu/vector.h"
+#include "codegen_templates/cpu/routines/window_columns.h"
 
-#define KN_INSTANTIATE_POOL(T) KN_INSTANTIATE(windowArgmax, T)
+#define KN_INSTANTIATE_POOL(T)     \
+  KN_INSTANTIATE(windowArgmax, T); \
+  KN_INSTANTIATE(windowMax, T)
 
 namespace kn::pooling {
 
@@ -28,8 +30,8 @@ KN_INLINE Stretch stretchFrom(const WindowAxis& axis, i64 window) {
   return {windows, start + taps.begin * axis.dilation, count};
 }
 
-template <class T>
-KN_INLINE auto keepsLead(Vec<T, kWindows> best, Vec<T, kWindows> value) {
+template <class V>
+KN_INLINE auto keepsLead(V best, V value) {
   return value <= best || isNan(best);
 }
 
@@ -110,6 +112,41 @@ template <class T>
   }
 }
 
+/// The maxima of one row of windows, which cover some layers and rows of a channel.
+template <class T, int kStride>
+KN_INLINE void maximizeRow(const WindowGeometry& g, const T* image, Stretch z, Stretch y, T* to) {
+  constexpr int N = kLanes<T>;
+  constexpr i64 kLead = 1024;  // Of the prefetches.
+  constexpr T kPadding = -__builtin_inf();
+  using V = Vec<T, N>;
+  const WindowAxis width = g.width;
+  KN_ROLLED
+  for (i64 window = 0; window < width.output; window += N) {
+    const i64 first = window * kStride - width.padding;
+    V best = V(kPadding);
+    KN_ROLLED
+    for (i64 i = 0; i < z.taps; ++i) {
+      const T* row =
+          image + ((z.firstPlace + i * g.depth.dilation) * g.height.input + y.firstPlace) * width.input;
+      KN_ROLLED
+      for (i64 j = 0; j < y.taps; ++j, row += g.height.dilation * width.input) {
+        KN_UNROLLED
+        for (int k = 0; k < kStride; ++k) __builtin_prefetch(row + first + k * N + kLead);
+        // Each row has a chain of comparisons to itself.
+        V ofRow = Columns<T, kStride>(first, width.input).read(row, kPadding);
+        KN_ROLLED
+        for (i64 k = 1; k < width.kernel; ++k) {
+          const V value = Columns<T, kStride>(first + k * width.dilation, width.input).read(row, kPadding);
+          ofRow = keepsLead(ofRow, value) ? ofRow : value;
+        }
+        best = keepsLead(best, ofRow) ? best : ofRow;
+      }
+    }
+    claim(to + window + kLead);
+    storeFirst(to + window, best, width.output - window);
+  }
+}
+
 }  // namespace kn::pooling
 
 namespace kn {
@@ -138,6 +175,29 @@ void windowArgmax(Team team, const WindowGeometry& g, const T* x, i64* places) {
                     }
                   }
                 });
+}
+
+template <class T>
+void windowMax(Team team, const WindowGeometry& g, const T* x, T* y) {
+  using namespace pooling;
+  if constexpr (kIsFloat<T>) {
+    const auto maximizePlanes = [&](i64 begin, i64 end) {
+      T* to = y + begin * outputPixels(g);
+      KN_ROLLED
+      for (const T* image = x + begin * inputPixels(g); begin < end; ++begin, image += inputPixels(g)) {
+        KN_ROLLED
+        for (i64 layer = 0; layer < g.depth.output; ++layer) {
+          const Stretch layers = stretchFrom(g.depth, layer);
+          KN_ROLLED
+          for (i64 row = 0; row < g.height.output; ++row, to += g.width.output) {
+            g.width.stride == 1 ? maximizeRow<T, 1>(g, image, layers, stretchFrom(g.height, row), to)
+                                : maximizeRow<T, 2>(g, image, layers, stretchFrom(g.height, row), to);
+          }
+        }
+      }
+    };
+    parallelRange(team, g.batch * g.inputChannels, 1, outputPixels(g) * tapCount(g) / 4, maximizePlanes);
+  }
 }
 
 }  // namespace KN_TARGET

@@ -77,16 +77,21 @@ View CpuEmitter::staged(const View& view, const ir::Shape& extents, int innermos
   return spread;
 }
 
-void CpuEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
+RoutineCall CpuEmitter::callOf(Storage& storage, const ir::Node& node) {
   const ir::DType dtype = (node.operands.empty() ? node.result() : node.operand(0))->dtype();
-  if (node.op == ir::Op::Matmul) return lowerProduct(storage, node);
-  if (node.op == ir::Op::Pack) return lowerPack(node);
   const CpuRoutine& routine = cpuRoutineFor(node);
   if (routine.family) entry().routines.insert({routine.family, dtype});
   RoutineCall made = routine.makeCall(*this, storage, node);
   made.arguments.insert(made.arguments.begin(), team());
   if (routine.scratchBytes)
     made.arguments.push_back(scratch(routine.scratchBytes(node, context().workers, thresholds().routines)));
+  return made;
+}
+
+void CpuEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
+  if (node.op == ir::Op::Matmul) return lowerProduct(storage, node);
+  if (node.op == ir::Op::Pack) return lowerPack(node);
+  RoutineCall made = callOf(storage, node);
   launch(kernelNameOf(node), {}, [&] {
     emitWork({Evaluate{call(made.function, std::move(made.arguments))}}, routineWork(node, made.flops));
   });

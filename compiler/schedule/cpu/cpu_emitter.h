@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/schedule/lowering/emitter.h"
+#include "compiler/schedule/lowering/routines.h"
 
 namespace kiln::schedule {
 
@@ -12,9 +13,13 @@ class CpuEmitter final : public Emitter {
   bool keepsInRegisters(const ir::Shape& shape) const override;
   /// In a parallel tile, the threads are busy already.
   Joining joining() override { return context().arena ? Joining::Mixed : Joining::Alike; }
+  bool takesEpilogues() const override { return true; }
 
   void emitSweep(Sweep sweep, const std::string& name) override;
   void lowerRoutine(Storage& storage, const ir::Node& node) override;
+  /// This is in cpu_epilogues.cpp.
+  void lowerWithEpilogue(Storage& storage, const ir::Node& node, Sweep sweep,
+                         const std::string& name) override;
   void emitLoop(const ir::Node& loop, const std::string& name,
                 const std::function<void(bool)>& steps) override;
   void emitTasks(const ir::Node& tile, const Tasks& tasks) override;
@@ -27,6 +32,8 @@ class CpuEmitter final : public Emitter {
 
   /// For a kernel that sweeps may be written into.
   void launchWithOwnCode(const std::string& name, decltype(Launch::sharing) sharing, const Action& action);
+  /// With its team and its scratch, for a row of cpu_routines.cpp.
+  RoutineCall callOf(Storage& storage, const ir::Node& node);
   View staged(const View& view, const ir::Shape& extents, int innermost);
 
   // These are in cpu_products.cpp.

@@ -114,6 +114,7 @@ constexpr CpuRoutine kCpuRoutines[] = {
     {Op::ConvInputGradient, convolutionCall, "conv", convolutionScratch},
     {Op::ConvFilterGradient, convolutionCall, "conv", convolutionScratch},
     {Op::WindowArgmax, windowArgmaxCall, "pool"},
+    {Op::WindowMax, windowArgmaxCall, "pool"},
     {Op::SolveTriangular, solveTriangularCall, "linalg", linalgScratch},
     {Op::Lu, matrixCall, "linalg", linalgScratch},
     {Op::Cholesky, matrixCall, "linalg", linalgScratch},

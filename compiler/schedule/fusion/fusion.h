@@ -20,6 +20,7 @@ ir::Value* rootOf(ir::Value* value);
 struct Step {
   std::vector<const ir::Node*> nodes;
   bool isSweep = false;
+  bool isEpilogue = false;  // The first node is a routine, and the others are a sweep over its result.
   ir::Shape domain;
   ir::Axes reducedAxes;  // Those that are summed in registers, if its reductions differ.
   ir::Values outputs;    // The results of a sweep that are needed outside it.

@@ -40,6 +40,9 @@ void forEachLeaf(const Statement& statement, const std::function<void(const Expr
                  [&](const SharedTasks& tasks) {
                    each(Frame{}, tasks.count, tasks.workersPerTask, Pointer{tasks.holder, 0});
                  },
+                 [&](const Callback& callback) {
+                   for (const Expr& operand : callback.routine.operands) each(operand);
+                 },
                  [&](const Grid& grid) { each(Frame{}, grid.blocks); }, [](std::monostate) {}};
   std::visit(Overloaded{[&](const Allocate& allocate) {
                           if (!allocate.buffer->isOnStack()) each(Frame{});

@@ -167,6 +167,12 @@ struct SharedTasks {
   const Buffer* holder;
 };
 
+/// A routine runs the body, as often as it likes and on any of its workers.
+struct Callback {
+  Apply routine;  // The body is a further operand: a function of the parameters.
+  std::vector<std::string> parameters;
+};
+
 /// The body is a GPU's kernel, and every thread of these blocks runs it.
 struct Grid {
   int device;
@@ -187,12 +193,17 @@ struct Work {
 struct Launch {
   std::string name;
   ir::Origin origin;
-  std::variant<std::monostate, SharedRange, SharedTasks, Grid> sharing;
+  std::variant<std::monostate, SharedRange, SharedTasks, Callback, Grid> sharing;
   std::optional<int> profileSite;
   Block body;
   Work work;
   bool runsRegion = false;  // It is a loop or a tile, rather than one sweep or routine.
   int number = 0;           // Its place among the program's kernels, from 1.
+
+  /// Whether it runs on pieces of a sweep, for a launch around it that has the work of the whole.
+  bool runsPieces() const {
+    return std::holds_alternative<SharedRange>(sharing) || std::holds_alternative<Callback>(sharing);
+  }
 };
 
 struct Statement : std::variant<Allocate, Define, Bind, Assign, Evaluate, For, If, Jump, Launch> {

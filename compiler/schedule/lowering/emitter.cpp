@@ -37,6 +37,14 @@ void Emitter::receiveArgument(int index, const std::string& name, const ir::Valu
   setStorage(value, declare(Place::Argument, index, name, value));
 }
 
+void Emitter::lowerWithEpilogue(Storage& storage, const ir::Node& node, Sweep sweep,
+                                const std::string& name) {
+  const ir::Origin origin = std::exchange(context_.origin, node.origin);
+  lowerRoutine(storage, node);
+  context_.origin = origin;
+  emitSweep(std::move(sweep), name);
+}
+
 void Emitter::emit(Statement statement) {
   if (!std::holds_alternative<Allocate>(statement)) flush();
   if (!statement.origin.span.file) statement.origin = context_.origin;

@@ -53,12 +53,16 @@ class Emitter {
   /// Whether new storage of this shape costs nothing, so that it is better than any place in memory.
   virtual bool keepsInRegisters(const ir::Shape& shape) const = 0;
   virtual Joining joining() { return Joining::Alike; }
+  virtual bool takesEpilogues() const { return false; }
   /// A scalar for control flow to use.
   virtual Expr read(const View& scalar) { return scalar.element(); }
 
   virtual void emitSweep(Sweep sweep, const std::string& name) = 0;
   /// For an operation whose lowering is `Routine`.
   virtual void lowerRoutine(Storage& storage, const ir::Node& node) = 0;
+  /// The same, and then a sweep over its result, which has its place already.
+  virtual void lowerWithEpilogue(Storage& storage, const ir::Node& node, Sweep sweep,
+                                 const std::string& name);
   /// `steps` emits the whole loop, and is told whether that is all of a kernel.
   virtual void emitLoop(const ir::Node& loop, const std::string& name,
                         const std::function<void(bool)>& steps) = 0;

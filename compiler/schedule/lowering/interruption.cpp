@@ -85,7 +85,7 @@ Polled addPolls(Launch& launch, Block& after) {
   const auto* tasks = std::get_if<SharedTasks>(&launch.sharing);
   Polled polled = tasks ? pollRepeatedly(launch.body, tasks->task, tasks->count, 1) : addPolls(launch.body);
   if (polled.mayLeave) after.push_back(leaveIf(call("failed", {Frame{}})));
-  if (launch.runsRegion || std::holds_alternative<SharedRange>(launch.sharing)) return polled;
+  if (launch.runsRegion || launch.runsPieces()) return polled;
 
   // The work of a sweep or a routine says more than its statements do.
   const ir::Size& flops = launch.work.flops;

@@ -1,5 +1,6 @@
 #include "compiler/schedule/lowering/lower_region.h"
 
+#include "compiler/schedule/fusion/epilogues.h"
 #include "compiler/schedule/lowering/interruption.h"
 #include "compiler/schedule/lowering/lower_control.h"
 #include "compiler/schedule/lowering/lower_sweeps.h"
@@ -112,8 +113,9 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
     }
   }
 
-  const FusedRegion fused = fuse(region, late, emitter.options().optimize ? emitter.joining() : Joining::None,
-                                 emitter.thresholds());
+  FusedRegion fused = fuse(region, late, emitter.options().optimize ? emitter.joining() : Joining::None,
+                           emitter.thresholds());
+  if (emitter.options().optimize && emitter.takesEpilogues()) attachEpilogues(fused, emitter.thresholds());
   Storage storage(emitter, region, fused, destinations);
   const bool isEntry = emitter.context().block == &emitter.entry().body;
   if (isEntry) planCommit(emitter, region, fused, destinations);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/support/setting.h"
+
 namespace kiln::schedule {
 namespace {
 
@@ -70,6 +72,11 @@ class SideReduction {
   ir::Axes remaining_;
 };
 
+void placeResultOf(Emitter& emitter, Storage& storage, const ir::Node& routine) {
+  const Setting<ir::Origin> origin(emitter.context().origin, routine.origin);
+  storage.place(routine.result(), {.dense = true});
+}
+
 bool reads(const Sweep& sweep, const Buffer* buffer) {
   return std::ranges::any_of(sweep.terms,
                              [&](const Sweep::Term& term) { return term.access.view.buffer == buffer; });
@@ -101,6 +108,8 @@ int readApartFromBase(Emitter& emitter, SweepBuilder& builder, Value* part, cons
 
 void lowerFusedSweep(Emitter& emitter, Storage& storage, const Step& step) {
   if (step.outputs.empty()) return;
+  const ir::Node& first = *step.nodes.front();
+  if (step.isEpilogue) placeResultOf(emitter, storage, first);
   SweepBuilder builder(step.domain, emitter.sources());
   Sweep& sweep = builder.sweep();
   sweep.reducedAxes = step.reducedAxes;
@@ -116,8 +125,16 @@ void lowerFusedSweep(Emitter& emitter, Storage& storage, const Step& step) {
     if (term.kind == Sweep::Term::Kind::Load && term.access.view.address.offset == 0)
       inputs.push_back(term.access.view);
   }
-  const Storage::Needs inStep{.overwrites = [&](const View& view) { return sweep.readsOnlyInStep(view); },
-                              .takesAnyLayout = true};
+  // A routine goes on reading its operands while its epilogue runs.
+  const auto overwrites = [&](const View& view) {
+    const auto liesThere = [&](const Value* operand) {
+      const auto place = emitter.viewOf(operand);
+      return place && place->buffer == view.buffer;
+    };
+    return sweep.readsOnlyInStep(view) &&
+           !(step.isEpilogue && std::ranges::any_of(first.operands, liesThere));
+  };
+  const Storage::Needs inStep{.overwrites = overwrites, .takesAnyLayout = true};
   std::vector<SideReduction> sides;
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     Sweep::Output& output = sweep.outputs[i];
@@ -129,6 +146,7 @@ void lowerFusedSweep(Emitter& emitter, Storage& storage, const Step& step) {
       sides.emplace_back(emitter, builder, step, output);
     }
   }
+  if (step.isEpilogue) return emitter.lowerWithEpilogue(storage, first, std::move(sweep), nameOf(step));
   emitter.emitSweep(std::move(sweep), nameOf(step));
   for (const SideReduction& side : sides) side.finish(emitter, storage);
 }

@@ -72,7 +72,7 @@ RoutineCall solveTriangularCall(Emitter& emitter, Storage& storage, const ir::No
 }
 
 RoutineCall windowArgmaxCall(Emitter& emitter, Storage& storage, const ir::Node& node) {
-  return {"windowArgmax",
+  return {ir::infoOf(node.op).name,
           {spellGeometry(node.get<ir::Convolution>(), node.operand(0)->shape(), node.result()->shape()),
            denseInput(emitter, node.operand(0)), denseOutput(storage, node.result())}};
 }

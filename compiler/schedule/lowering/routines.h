@@ -24,6 +24,7 @@ RoutineCall argTopKCall(Emitter& emitter, Storage& storage, const ir::Node& node
 /// operation with a `Triangle` says after the sizes whether that is the lower one.
 RoutineCall matrixCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 RoutineCall solveTriangularCall(Emitter& emitter, Storage& storage, const ir::Node& node);
+/// For `WindowArgmax` and `WindowMax`.
 RoutineCall windowArgmaxCall(Emitter& emitter, Storage& storage, const ir::Node& node);
 
 Expr denseInput(Emitter& emitter, ir::Value* operand);

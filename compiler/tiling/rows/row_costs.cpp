@@ -168,7 +168,8 @@ bool suitsAsSeed(const Node& node, const Split& split, const Thresholds& thresho
 
 int unfusedCount(const RowGroup& group) {
   return std::count_if(group.members.begin(), group.members.end(),
-                       [](const Member& member) { return isUnfused(*member.node); });
+                       [](const Member& member) { return isUnfused(*member.node); }) -
+         group.fusedReductions;
 }
 
 bool gainsFromCache(const RowGroup& group) {

@@ -29,6 +29,26 @@ struct Candidate {
   RowGroup group;
 };
 
+/// For each node that would run as part of a convolution's epilogue, that convolution.
+std::unordered_map<const Node*, const Node*> findEpilogues(const Region& region) {
+  std::unordered_map<const Node*, const Node*> epilogues;
+  const Node* convolution = nullptr;
+  ValueSet made;
+  for (const Node* node : region.nodes) {
+    if (isView(*node) || kindOf(node->op) == OpKind::Source) continue;
+    const bool reducesPixels =
+        node->op == Op::Reduce && node->get<Reduction>().axes == axisRange(2, node->operand(0)->rank());
+    if (!reducesPixels && kindOf(node->op) != OpKind::Elementwise) {
+      convolution = node;
+      made = node->op == Op::Conv ? ValueSet{node->result()} : ValueSet{};
+    } else if (anyIn(node->operands, made)) {
+      epilogues[node] = convolution;
+      made.insert(node->result());
+    }
+  }
+  return epilogues;
+}
+
 class Grouper {
  public:
   Grouper(const Region& region, Grouping grouping, const ValueSet& tapes, const ValueSet& inPlace,
@@ -39,6 +59,7 @@ class Grouper {
         bounds_(bounds),
         thresholds_(thresholds),
         uses_(region, Uses::Depth::Outermost),
+        epilogues_(findEpilogues(region)),
         pending_(region.nodes.begin(), region.nodes.end()) {
     for (Node* node : region.nodes) ranks_.emplace(node, ranks_.size());
   }
@@ -72,7 +93,16 @@ class Grouper {
     return entry->second;
   }
 
+  /// A tile would part such a node from a convolution that is too large for tiles.
+  bool staysWithConvolution(const Node& node) {
+    const auto found = epilogues_.find(&node);
+    return found != epilogues_.end() && std::ranges::none_of(splits(*found->second), [&](const Split& split) {
+             return suitsTiles(*found->second, split, false, thresholds_);
+           });
+  }
+
   std::optional<Candidate> bestFrom(Node& seed) {
+    if (staysWithConvolution(seed)) return std::nullopt;
     std::optional<Candidate> best;
     for (const Split& split : splits(seed)) {
       if (unprofitable_.contains(&split) || !suitsAsSeed(seed, split, thresholds_)) continue;
@@ -162,6 +192,7 @@ class Grouper {
       const auto [node, split] = entry->second;
       const bool isAlsoUsedOutside = isView(*node) && escapes(node->result(), candidate);
       candidate.group.members.push_back({node, *split, isAlsoUsedOutside});
+      candidate.group.fusedReductions += int{node->op == Op::Reduce && epilogues_.contains(node)};
       if (isAlsoUsedOutside) continue;
       for (const Value* result : node->results)
         if (escapes(result, candidate)) candidate.group.escaping.insert(result);
@@ -179,7 +210,8 @@ class Grouper {
   }
 
   void offerProducer(Candidate& candidate, Node* node) {
-    if (!ranks_.contains(node) || absorbed_.contains(node) || hasEffect(*node)) return;
+    if (!ranks_.contains(node) || absorbed_.contains(node) || staysWithConvolution(*node) || hasEffect(*node))
+      return;
     for (const Value* result : node->results)
       if (escapes(result, candidate)) return;
     for (const Split& split : splits(*node)) {
@@ -226,6 +258,7 @@ class Grouper {
   const TileBounds& bounds_;
   const Thresholds& thresholds_;
   Uses uses_;
+  std::unordered_map<const Node*, const Node*> epilogues_;
   std::deque<NodeOrGroup> pending_;
   std::unordered_map<const Node*, int> ranks_;
   std::unordered_map<const Node*, std::vector<Split>> splits_;

@@ -20,6 +20,7 @@ struct RowGroup {
   ir::Size extent;
   std::vector<Member> members;  // In an order in which they can run.
   ir::ValueSet escaping;        // The results that the tiles must give.
+  int fusedReductions = 0;      // Those that run in the epilogue of a convolution.
 
   bool hasLoop() const;
 };
