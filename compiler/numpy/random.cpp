@@ -22,11 +22,7 @@ Array randomBits(Builder& b, const Array& key, const Shape& shape) {
 }  // namespace
 
 ir::StoredTensor randomStream() {
-  return {kRandomStream,
-          {DType::I64, {2}},
-          false,
-          {ir::Initializer::Kind::Seed, ir::Literal(DType::I64)},
-          {{}, -1, -1}};
+  return {kRandomStream, {DType::I64, {2}}, false, {ir::Initializer::Kind::Seed, ir::Literal(DType::I64)}};
 }
 
 Array keyOfCall(Builder& b, const Array& stream) {

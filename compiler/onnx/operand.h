@@ -19,6 +19,7 @@ struct Sequence {
 struct Codes {
   Array values;
   int64_t elementType;
+  std::optional<Array> bytes = {};  // The vector that they were unpacked from, if any.
 };
 
 /// What passes between nodes.

@@ -271,7 +271,7 @@ Operand Translation::valueOf(const Initializer& initializer) {
   const auto param = params_.find(&initializer);
   const Array stored = param == params_.end() ? constant(contents ? *contents : packed->bytes)
                                               : Array(host_.read(param->second));
-  return contents ? Operand(stored) : Codes{unpacked({b_, stored}, initializer.value), elementType};
+  return contents ? Operand(stored) : unpacked({b_, stored}, initializer.value);
 }
 
 Attributes Translation::attributesOf(const Node& node) const {

@@ -174,6 +174,35 @@ TEST(QuantizedModels, QGemmAddsItsBiasBeforeItScales) {
       {floats({1, 2}, {1.5 * 15, 6 * 25})});
 }
 
+// From 128 columns on, they are dequantized a panel at a time.
+TEST(QuantizedModels, AMatrixOfBitsHasAnyNumberOfColumns) {
+  for (const int64_t columns : {127, 128, 200}) {
+    const ir::Literal w = randomCodes(DType::U8, {columns, 1, 8}), zero = randomCodes(DType::U8, {columns});
+    ir::Literal y(DType::F32, {2, columns});
+    for (int64_t i = 0; i < y.size(); ++i) {
+      const int64_t row = i / columns, column = i % columns;
+      for (int64_t k = 0; k < 16; ++k) {
+        const int64_t code = (w.integerAt(column * 8 + k / 2) >> (k % 2 * 4)) & 15;
+        y.setInteger(i, y.integerAt(i) + (row * 16 + k) * (code - (zero.integerAt(column) & 15)) * column);
+      }
+    }
+    expectResults(
+        modelOf(17,
+                fmt::format("g (float[T,16] x, uint8[{0},1,8] w, float[{0}] s, uint8[{0}] z) => (float y) {{ "
+                            "y = com.microsoft.MatMulNBits<K = 16, N = {0}, block_size = 16>(x, w, s, z) }}",
+                            columns)),
+        {counting({2, 16}), w, counting({columns}), zero}, {y});
+  }
+}
+
+TEST(QuantizedModels, ATableOfFourBitsIsGatheredPacked) {
+  const ModelSource model = modelWith(
+      "g (int64[1] i) => (float y) <float[2,1] s = {1, 3}> { y = "
+      "com.microsoft.GatherBlockQuantized<block_size = 16>(w, i, s) }",
+      {"name: 'w' data_type: 22 dims: [2, 2] int32_data: [0x11, 0x7E]"});
+  expectResults(model, {integers({1}, {1})}, {floats({1, 2}, {-6, 21})});
+}
+
 // Each byte holds the codes 9 and 6, and the zero point is 8 by default.
 TEST(QuantizedModels, BlocksOfBitsAreMultipliedAndGathered) {
   expectResults(

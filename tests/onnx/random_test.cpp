@@ -56,6 +56,11 @@ TEST(RandomOperators, DifferBetweenNodesAndSteps) {
 
 using RandomCommand = CommandFixture;
 
+TEST_F(RandomCommand, TheStreamIsPlacedOnAGpu) {
+  write("m.onnx", serialize(17, "g (float[2] x) => (float y) { y = RandomUniformLike(x) }"));
+  EXPECT_EQ(succeed("kiln memory m.onnx --target cuda --json").number("/output_bytes"), 8);
+}
+
 TEST_F(RandomCommand, EachCallMovesTheStreamOn) {
   write("m.onnx", serialize(17, "g (float[2] x) => (float y) { y = RandomUniformLike(x) }"));
   write("m.kiln",

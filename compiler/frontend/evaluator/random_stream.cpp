@@ -9,7 +9,7 @@ namespace {
 int randomStream(Context& c) {
   if (const std::optional<int> index = c.program.findStored(numpy::kRandomStream)) return *index;
   ir::StoredTensor stream = numpy::randomStream();
-  stream.origin.span = c.b.origin.span;
+  stream.origin = {c.b.origin.span, -1, -1};
   return c.program.addStored(std::move(stream), {});
 }
 

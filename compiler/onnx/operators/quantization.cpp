@@ -71,16 +71,18 @@ Results gatherBlockQuantizedOp(Call& n) {
   const Tensor table = codesAt(n, 0), indices = n[1];
   const int axis = normalizeAxis(n.b, n.integer("gather_axis", 0), table.rank());
   const int blocked = normalizeAxis(n.b, n.integer("quantize_axis", 1), table.rank());
-  const int64_t bits = n.integer("bits", 4), block = n.integer("block_size", 128);
+  const int64_t block = n.integer("block_size", 128);
+  const int bits = fieldWidthOf(n);
   const bool holdsFields = std::holds_alternative<Array>(n.operand(0));
-  if (axis == blocked || block < 1 ||
-      (holdsFields &&
-       (table.dtype() != DType::U8 || axis == table.rank() - 1 || (bits != 2 && bits != 4 && bits != 8))))
-    throw n.b.error(
-        "GatherBlockQuantized needs codes of 2, 4 or 8 bits, and blocks along another axis than it gathers");
+  if (axis == blocked || block < 1)
+    throw n.b.error("GatherBlockQuantized needs blocks, along another axis than it gathers");
+  if (holdsFields && (table.dtype() != DType::U8 || axis == table.rank() - 1))
+    throw n.b.error("a table of bytes must be uint8, and cannot be gathered along its last axis");
   const auto rows = [&](int place) {
-    const Tensor codes = codesAt(n, place).at(indices, axis);
-    return (holdsFields ? bitFields(codes, static_cast<int>(bits)) : codes).as(DType::F32);
+    const Operand operand = n.operand(place);
+    const auto* codes = std::get_if<Codes>(&operand);
+    return (codes ? gatherCodes(*codes, indices, axis) : bitFields(bytesAt(n, place).at(indices, axis), bits))
+        .as(DType::F32);
   };
   const Tensor x = rows(0), scale = n.withRank(2, table.rank()).at(indices, axis);
   const Granularity granularity(x, blocked < axis ? blocked : blocked + indices.rank() - 1, block);
@@ -118,6 +120,12 @@ std::optional<Tensor> zeroPointAt(Call& n, int place) {
   const ir::Node* written = ir::behindViews(zero.value())->producerIf(Op::Constant);
   const std::optional<ir::Literal> known = written ? written->get<ir::Literal>() : n.b.constantOf(zero);
   return known && isAllZeros(*known) ? std::nullopt : std::optional(zero);
+}
+
+int fieldWidthOf(Call& n) {
+  const int64_t bits = n.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) throw n.b.error("`bits` must be 2, 4 or 8, not {}", bits);
+  return static_cast<int>(bits);
 }
 
 Tensor spreadOver(const Tensor& parameter, const Tensor& x, int axis) {

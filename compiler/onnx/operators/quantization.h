@@ -12,6 +12,9 @@ Tensor bytesAt(Call& n, int place);
 /// Nothing if the input is left out, or is known to be all zeros.
 std::optional<Tensor> zeroPointAt(Call& n, int place);
 
+/// The attribute `bits`, for codes that are packed into bytes.
+int fieldWidthOf(Call& n);
+
 /// A scale or a zero point, in a shape that broadcasts to `x`. A vector lies along `axis`, and anything of a
 /// higher rank has that shape already.
 Tensor spreadOver(const Tensor& parameter, const Tensor& x, int axis);

@@ -1,9 +1,11 @@
 // What ONNX Runtime's quantizer writes in place of an operator on floats. Each dequantizes its inputs, runs
 // that operator, and quantizes the result.
 
-#include "compiler/numpy/shaping.h"
+#include "compiler/numpy/control_flow.h"
+#include "compiler/numpy/making.h"
 #include "compiler/onnx/codes.h"
 #include "compiler/onnx/operators/quantization.h"
+#include "compiler/onnx/operators/shaping.h"
 
 namespace kiln::onnx {
 namespace {
@@ -67,27 +69,56 @@ Results dynamicQuantizeLstmOp(Call& n) {
   return n.resultsOf("LSTM", inputs);
 }
 
-/// Each column of the matrix is a row of blocks of packed codes, with a scale and a zero point for each
-/// block.
+/// `x` times a matrix, each of whose columns is a row of blocks in the `parts`: the packed codes, the scales
+/// and the zero points.
+Tensor timesBlocks(const Tensor& x, const Arrays& parts, int bits) {
+  const Tensor codes = bitFields(x.with(parts[0]), bits).as(DType::F32);
+  const Tensor weights = (codes - x.with(parts[2]).withNewAxis(2)) * x.with(parts[1]).withNewAxis(2);
+  return matmul(x, flattened(weights, 1).part(1, 0, x.extent(-1)).transposed({1, 0}));
+}
+
+/// A loop takes a panel of columns at a time, so that the dequantized matrix is never stored whole.
+Tensor timesBlocksByPanels(const Tensor& x, const Arrays& parts, int bits) {
+  constexpr int64_t kPanelColumns = 64;
+  numpy::Builder& b = x.builder();
+  const int64_t columns = parts[0].shape().front().constantTerm(), panels = columns / kPanelColumns,
+                covered = panels * kPanelColumns;
+  if (panels < 2) return timesBlocks(x, parts, bits);
+  Arrays stacks, rest;
+  for (const Array& part : parts) {
+    Shape shape = part.shape();
+    shape.front() = kPanelColumns;
+    stacks.push_back(x.with(part).part(0, 0, covered).reshaped(withLeading(panels, shape)));
+    rest.push_back(x.with(part).part(0, covered, columns - covered));
+  }
+  const auto step = [&](const Array&, const Arrays&, const Arrays& panel) {
+    return numpy::Scanned{{}, {timesBlocks(x, panel, bits)}};
+  };
+  Shape shape = x.shape();
+  shape.back() = covered;
+  const Tensor most =
+      x.with(scan(b, panels, {}, stacks, step).outputs[0]).withAxisMoved(0, -2).reshaped(shape);
+  return covered == columns ? most : x.with(concatenate(b, {most, timesBlocks(x, rest, bits)}, x.rank() - 1));
+}
+
 Results matMulNBitsOp(Call& n) {
   n.ignore({"accuracy_level"});  // It allows less precision.
-  const int64_t inner = n.integer("K"), columns = n.integer("N"), bits = n.integer("bits", 4),
-                block = n.integer("block_size");
-  if ((bits != 2 && bits != 4 && bits != 8) || std::min({inner, columns, block}) < 1 ||
-      block % (8 / bits) != 0)
-    throw n.b.error("MatMulNBits needs codes of 2, 4 or 8 bits, in blocks of whole bytes");
-  const Size blocks = ir::ceilDiv(inner, block);
-  const auto fields = [&](int place, const Shape& shape) {
-    return bitFields(bytesAt(n, place).as(DType::U8).reshaped(shape), static_cast<int>(bits)).as(DType::F32);
-  };
-  Term zero = 1 << (bits - 1);
-  if (n.has(3))
-    zero = (isFloat(n[3].dtype()) ? n[3] : fields(3, {columns, -1}).part(1, 0, blocks))
-               .reshaped({columns, blocks, 1});
-  const Tensor weights =
-      (fields(1, {columns, blocks, block / (8 / bits)}) - zero) * n[2].reshaped({columns, blocks, 1});
-  const Tensor y =
-      matmul(n[0], weights.reshaped({columns, blocks * block}).part(1, 0, inner).transposed({1, 0}));
+  const int64_t inner = n.integer("K"), columns = n.integer("N"), block = n.integer("block_size");
+  const int bits = fieldWidthOf(n), perByte = 8 / bits;
+  if (std::min({inner, columns, block}) < 1 || block % perByte != 0)
+    throw n.b.error("MatMulNBits needs a matrix that is not empty, in blocks of whole bytes");
+  const Shape blocks{columns, ir::ceilDiv(inner, block)};
+  const auto bytes = [&](int place) { return bytesAt(n, place).as(DType::U8); };
+  const Array zero =
+      !n.has(3) ? full(n.b, blocks, n(Array::ofSize(1 << (bits - 1))).as(DType::F32))
+      : isFloat(n[3].dtype())
+          ? n[3].reshaped(blocks)
+          : bitFields(bytes(3).reshaped({columns, -1}), bits).part(1, 0, blocks[1]).as(DType::F32);
+  Shape shape = n.withLeastRank(0, 1).shape();
+  shape.back() = inner;
+  const Tensor y = timesBlocksByPanels(
+      n[0].fitted(shape),
+      {bytes(1).reshaped({columns, blocks[1], block / perByte}), n[2].reshaped(blocks), zero}, bits);
   return n.has(5) ? y + n[5] : y;
 }
 
