@@ -5,6 +5,14 @@
 
 namespace kiln::onnx {
 
+/// How floats were made from codes of 8 bits.
+struct Dequantization {
+  Tensor codes;
+  Tensor scale;
+  std::optional<Tensor> zero;
+  std::optional<int> axis;  // That which those two lie along, unless they are single.
+};
+
 /// The fields of 2, 4 or 8 bits that the bytes along the last axis hold, the lowest first.
 Tensor bitFields(const Tensor& bytes, int bits);
 

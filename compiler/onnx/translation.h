@@ -5,6 +5,7 @@
 
 #include "compiler/ir/module.h"
 #include "compiler/onnx/broadcasting.h"
+#include "compiler/onnx/codes.h"
 #include "compiler/onnx/faults.h"
 #include "compiler/onnx/halves.h"
 #include "compiler/onnx/layer_recorder.h"
@@ -47,6 +48,8 @@ class Translation {
   numpy::Builder& builder() const { return b_; }
   SmallDims smallDims() const { return smallDims_; }
   Broadcaster& broadcaster() { return broadcaster_; }
+  /// By their results.
+  std::map<const ir::Value*, Dequantization> dequantizations;
   Array constant(const ir::Literal& contents);
   Array nextRandomKey();
   Operands runSubgraph(const Graph& graph, const Operands& inputs);

@@ -96,6 +96,60 @@ TEST(QuantizedModels, AnIntegerConvolutionIsExact) {
                 {tensorOf(DType::I32, {1, 2, 1, 2}, {6 * tap, 9 * tap})});
 }
 
+// Up to 256 taps, it is summed in f32.
+TEST(QuantizedModels, ADepthwiseConvolutionIsExact) {
+  for (const int64_t side : {3, 16, 17}) {
+    expectResults(modelOf(17, fmt::format("g (uint8[N,32,H,W] x, uint8[32,1,{0},{0}] w) => (int32 y) {{ y = "
+                                          "ConvInteger<group = 32>(x, w) }}",
+                                          side)),
+                  {tensorOf(DType::U8, {1, 32, side + 7, side + 7}, {255}),
+                   tensorOf(DType::U8, {32, 1, side, side}, {255})},
+                  {tensorOf(DType::I32, {1, 32, 8, 8}, {255.0 * 255 * static_cast<double>(side * side)})});
+  }
+}
+
+// x stands for (1, 2), and w for ((1, 2), (3, 4)) before its scales.
+TEST(QuantizedModels, DequantizedFactorsMayHaveScalesAlongEitherAxis) {
+  const auto expectProducts = [](int axis, const std::vector<double>& plain,
+                                 const std::vector<double>& transposed) {
+    expectResults(
+        modelOf(
+            17,
+            fmt::format(
+                R"(g (uint8[1,2] a, uint8 z, int8[2,2] b, uint8[1,2,1] image, int8[2,2,1] filter) => (float p, float q, float c) <float s = {{0.5}}, float[2] t = {{1, 10}}> {{
+      x = DequantizeLinear(a, s, z)
+      w = DequantizeLinear<axis = {0}>(b, t)
+      p = MatMul(x, w)
+      q = Gemm<transB = 1>(x, w)
+      i = DequantizeLinear(image, s, z)
+      f = DequantizeLinear<axis = {0}>(filter, t)
+      c = Conv(i, f) }})",
+                axis)),
+        {tensorOf(DType::U8, {1, 2}, {5, 7}), tensorOf(DType::U8, {}, {3}),
+         tensorOf(DType::I8, {2, 2}, {1, 2, 3, 4}), tensorOf(DType::U8, {1, 2, 1}, {5, 7}),
+         tensorOf(DType::I8, {2, 2, 1}, {1, 2, 3, 4})},
+        {floats({1, 2}, plain), floats({1, 2}, transposed), floats({1, 2, 1}, transposed)});
+  };
+  expectProducts(0, {61, 82}, {5, 110});
+  expectProducts(1, {7, 100}, {41, 83});
+}
+
+// From 33,026 terms on, such a sum would overflow an i32.
+TEST(QuantizedModels, DequantizedFactorsMayBeLong) {
+  for (const int64_t length : {32768, 34000}) {
+    const ModelSource model =
+        modelOf(17, fmt::format(R"(g (uint8[1,{0}] a, uint8[{0},1] b, float s) => (float y) {{
+      x = DequantizeLinear(a, s)
+      w = DequantizeLinear(b, s)
+      y = MatMul(x, w) }})",
+                                length));
+    expectResults(
+        model,
+        {tensorOf(DType::U8, {1, length}, {255}), tensorOf(DType::U8, {length, 1}, {255}), floats({}, {1})},
+        {floats({1, 1}, {255.0 * 255 * static_cast<double>(length)})});
+  }
+}
+
 TEST(QuantizedModels, WeightsAreStatesWithTheirOwnNames) {
   const ModelSource model =
       modelWith(R"(g (int64[N] i) => (float y) <float s = {0.5}, float[2] scales = {1, 2}> {

@@ -1,12 +1,19 @@
 // Products and convolutions of 8-bit codes, which are summed exactly in i32.
 
+#include "compiler/onnx/operators/integer_products.h"
+
 #include "compiler/numpy/making.h"
 #include "compiler/numpy/shaping.h"
 #include "compiler/onnx/operators/quantization.h"
 #include "compiler/onnx/operators/window_geometry.h"
+#include "compiler/onnx/translation.h"
 
 namespace kiln::onnx {
 namespace {
+
+/// Up to so many products of two differences of codes, an i32 holds their sum, or an f32 does exactly.
+constexpr int64_t kMaxIntegerTerms = 1 << 15;
+constexpr int64_t kMaxFloatTerms = 1 << 8;
 
 struct Factor {
   Tensor codes;
@@ -66,24 +73,33 @@ Results qGemmOp(Call& n) {
 Tensor unfolded(const Tensor& image, const Windows& w, const Term& zero) {
   const Shape output = w.output();
   const Size batch = image.extent(0);
-  Tensor x = padSpace(image, w.widths, zero);
-  for (int axis = 0; axis < w.rank(); ++axis) {
+  Tensor x = padSpace(image, w.widths, zero).withNewAxis(2);
+  // The last axis comes first, so that the larger copies are of whole rows.
+  for (int axis = w.rank() - 1; axis >= 0; --axis) {
     const Tensor element = x.with(numpy::positions(x.builder(), {w.kernel[axis], 1}, 0));
     const Tensor window = x.with(numpy::positions(x.builder(), {output[axis]}, 0));
     const Array places = (element * w.sliding.dilation[axis] + window * w.sliding.strides[axis])
-                             .withBounds(numpy::Bounds{0, x.extent(axis + 2) - 1});
+                             .withBounds(numpy::Bounds{0, x.extent(axis + 3) - 1});
     Shape shape = x.shape();
-    shape[1] = shape[1] * w.kernel[axis], shape[axis + 2] = output[axis];
-    x = x.at(places, axis + 2).withAxisMoved(axis + 2, 2).reshaped(shape);
+    shape[2] = shape[2] * w.kernel[axis], shape[axis + 3] = output[axis];
+    x = x.at(places, axis + 3).withAxisMoved(axis + 3, 2).reshaped(shape);
   }
-  return x.reshaped({batch, x.extent(1), elementCount(output)});
+  return x.reshaped({batch, x.extent(1) * x.extent(2), elementCount(output)});
 }
 
-/// A product of the filters with the unfolded image, since a float convolution would round long sums.
+Tensor lessZeroPoint(const Factor& x, int axis) {
+  const Tensor real = x.codes.as(DType::F32);
+  return x.zero ? real - spreadOver(x.zero->as(DType::F32), real, axis) : real;
+}
+
+/// A product of the filters with the unfolded image, since a float convolution would round long sums. A
+/// depthwise one has short sums, and no product to speak of. The whole numbers that it gives are i32 or f32.
 Tensor integerConvolution(Call& n, const Factor& image, const Factor& filter) {
   const Tensor& weights = filter.codes;
   if (weights.rank() != image.codes.rank() || weights.rank() < 3)
     throw n.b.error("{} cannot be convolved with {}", image.codes.str(), weights.str());
+  if (weights.extent(1) == 1 && ir::hasAtMost(spaceAxesOf(weights), kMaxFloatTerms))
+    return n.resultOf("Conv", {lessZeroPoint(image, 1), lessZeroPoint(filter, 0)});
   Windows w(n, spaceAxesOf(weights));
   w.applyAutomaticPadding();
   const int64_t groups = n.integer("group", 1);
@@ -101,17 +117,48 @@ Tensor integerConvolution(Call& n, const Factor& image, const Factor& filter) {
   return integerProduct(n, rows, {columns, zero}).reshaped(imageShape(batch, weights.extent(0), w.output()));
 }
 
-Results convIntegerOp(Call& n) { return integerConvolution(n, factorAt(n, 0, 2), factorAt(n, 1, 3)); }
+Results convIntegerOp(Call& n) {
+  return integerConvolution(n, factorAt(n, 0, 2), factorAt(n, 1, 3)).as(DType::I32);
+}
 
-/// The result has 8 bits, so sums in f32 are exact enough.
 Results qLinearConvOp(Call& n) {
-  Tensor sums = n.resultOf("Conv", {centred(n, bytesAt(n, 0), 2, 1), centred(n, bytesAt(n, 3), 5, 0)});
-  if (n.has(8)) sums = sums + n[8].as(DType::F32).alignedWith(sums, 1);
-  return roundedToCodes(n, sums * (n[1].reshaped({}) * spreadOver(n[4], sums, 1) / n[6].reshaped({})), 7,
-                        n[0].dtype());
+  Tensor sums = integerConvolution(n, factorAt(n, 0, 2), factorAt(n, 3, 5));
+  if (n.has(8)) sums = sums + n[8].as(sums.dtype()).alignedWith(sums, 1);
+  return roundedToCodes(
+      n, sums.as(DType::F32) * (n[1].reshaped({}) * spreadOver(n[4], sums, 1) / n[6].reshaped({})), 7,
+      n[0].dtype());
+}
+
+/// How `x` was made, if its scale is the same along every axis but `free`.
+const Dequantization* dequantizationOf(Call& n, const Tensor& x, std::optional<int> free) {
+  const auto found = n.translation.dequantizations.find(x.value());
+  if (found == n.translation.dequantizations.end()) return nullptr;
+  return !found->second.axis || found->second.axis == free ? &found->second : nullptr;
 }
 
 }  // namespace
+
+std::optional<Tensor> productOfCodes(Call& n, const Tensor& x, const Tensor& y, bool swapsX, bool swapsY) {
+  if (x.rank() < 2 || y.rank() < 2) return std::nullopt;
+  const Dequantization *left = dequantizationOf(n, x, {}),
+                       *right = dequantizationOf(n, y, y.rank() - (swapsY ? 2 : 1));
+  if (!left || !right || !ir::hasAtMost({x.extent(swapsX ? -2 : -1)}, kMaxIntegerTerms)) return std::nullopt;
+  const auto factor = [](const Dequantization& made, bool swaps) {
+    return Factor{swaps ? made.codes.withAxisMoved(-1, -2) : made.codes, made.zero};
+  };
+  return scaledProduct(integerProduct(n, factor(*left, swapsX), factor(*right, swapsY)), left->scale,
+                       right->scale);
+}
+
+std::optional<Tensor> convolutionOfCodes(Call& n, const Tensor& x, const Tensor& filter) {
+  const Dequantization *image = dequantizationOf(n, x, {}), *weights = dequantizationOf(n, filter, 0);
+  if (!image || !weights || x.rank() - 2 > kMaxPrimitiveAxes ||
+      !ir::hasAtMost({filter.shape().begin() + 1, filter.shape().end()}, kMaxIntegerTerms))
+    return std::nullopt;
+  const Tensor sums =
+      integerConvolution(n, {image->codes, image->zero}, {weights->codes, weights->zero}).as(DType::F32);
+  return sums * (image->scale.reshaped({}) * spreadOver(weights->scale, sums, 1));
+}
 
 Operators integerProductOperators() {
   return {

@@ -8,6 +8,7 @@
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/reductions.h"
 #include "compiler/numpy/shaping.h"
+#include "compiler/onnx/operators/integer_products.h"
 #include "compiler/onnx/operators/table.h"
 
 namespace kiln::onnx {
@@ -16,6 +17,7 @@ namespace {
 /// Only the axes before the matrices' broadcast.
 Results matMulOp(Call& n) {
   const Tensor x = n[0], y = n[1];
+  if (const std::optional<Tensor> product = productOfCodes(n, x, y)) return *product;
   if (x.rank() <= 2 || y.rank() <= 2) return matmul(x, y);
   const Shape batch = n.broadcaster.commonShape({x.shape().begin(), x.shape().end() - 2},
                                                 {y.shape().begin(), y.shape().end() - 2});
@@ -34,7 +36,9 @@ Results gemmOp(Call& n) {
   };
   const auto scaled = [](const Tensor& x, double factor) { return factor == 1 ? x : x * factor; };
   const Tensor x = oriented(n.opset < 29 ? n.withRank(0, 2) : n.withLeastRank(0, 1), "transA");
-  const Tensor product = scaled(matmul(x, oriented(n.withRank(1, 2), "transB")), n.number("alpha", 1));
+  const std::optional<Tensor> exact =
+      productOfCodes(n, n[0], n.withRank(1, 2), n.flag("transA"), n.flag("transB"));
+  const Tensor product = scaled(exact ? *exact : matmul(x, oriented(n[1], "transB")), n.number("alpha", 1));
   const double beta = n.number("beta", 1);
   if (!n.has(2) || beta == 0) return product.as(x.dtype());
   return (product + broadcastTo(n.b, scaled(n.broadcastInput(2, product), beta), product.shape()))

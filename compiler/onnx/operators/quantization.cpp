@@ -7,6 +7,7 @@
 #include "compiler/numpy/making.h"
 #include "compiler/numpy/shaping.h"
 #include "compiler/onnx/codes.h"
+#include "compiler/onnx/translation.h"
 
 namespace kiln::onnx {
 namespace {
@@ -20,10 +21,13 @@ class Granularity {
   Granularity(Call& n, Tensor x)
       : Granularity(std::move(x), n.integer("axis", 1), n.integer("block_size", 0)) {}
 
+  int axis() const { return normalizeAxis(x_.builder(), x_.rank() == 1 ? 0 : axis_, x_.rank()); }
+  bool hasBlocks() const { return block_ > 0; }
+
   Tensor spread(const Tensor& parameter) const {
     numpy::Builder& b = x_.builder();
     if (elementCount(parameter.shape()) == 1) return parameter.reshaped({});
-    const int axis = normalizeAxis(b, x_.rank() == 1 ? 0 : axis_, x_.rank());
+    const int axis = this->axis();
     if (block_ == 0) return parameter.fitted({x_.extent(axis)}).alignedWith(x_, axis);
     Shape blocks = x_.shape();
     blocks[axis] = ceilDiv(blocks[axis], block_);
@@ -59,10 +63,16 @@ Results quantizeLinearOp(Call& n) {
 }
 
 Results dequantizeLinearOp(Call& n) {
-  Tensor x = codesAt(n, 0).as(DType::F32);
+  const Tensor codes = codesAt(n, 0), x = codes.as(DType::F32), scale = n[1].as(DType::F32);
+  const std::optional<Tensor> zero = zeroPointAt(n, 2);
   const Granularity granularity(n, x);
-  if (const std::optional<Tensor> zero = zeroPointAt(n, 2)) x = x - granularity.spread(zero->as(DType::F32));
-  const Tensor y = x * granularity.spread(n[1].as(DType::F32));
+  const Tensor y = (zero ? x - granularity.spread(zero->as(DType::F32)) : x) * granularity.spread(scale);
+  const bool isSingle = elementCount(scale.shape()) == 1 && (!zero || elementCount(zero->shape()) == 1);
+  if (bytesOf(codes.dtype()) == 1 && (!zero || zero->dtype() == codes.dtype()) &&
+      (isSingle || !granularity.hasBlocks()))
+    n.translation.dequantizations.emplace(
+        y.value(),
+        Dequantization{codes, scale, zero, isSingle ? std::nullopt : std::optional(granularity.axis())});
   return n.integer("output_dtype", 0) == 0 ? y : n.declareOutput(0, y, n.dtype("output_dtype", DType::F32));
 }
 
@@ -131,11 +141,6 @@ int fieldWidthOf(Call& n) {
 Tensor spreadOver(const Tensor& parameter, const Tensor& x, int axis) {
   if (elementCount(parameter.shape()) == 1) return parameter.reshaped({});
   return parameter.rank() == 1 ? parameter.alignedWith(x, axis) : parameter;
-}
-
-Tensor centred(Call& n, const Tensor& x, int zeroPlace, int axis) {
-  const std::optional<Tensor> zero = zeroPointAt(n, zeroPlace);
-  return zero ? x.as(DType::F32) - spreadOver(zero->as(DType::F32), x, axis) : x.as(DType::F32);
 }
 
 Tensor roundedToCodes(Call& n, const Tensor& steps, int zeroPlace, DType otherwise) {

@@ -19,8 +19,6 @@ int fieldWidthOf(Call& n);
 /// higher rank has that shape already.
 Tensor spreadOver(const Tensor& parameter, const Tensor& x, int axis);
 
-/// `x` less the zero point at that input, as f32.
-Tensor centred(Call& n, const Tensor& x, int zeroPlace, int axis);
 /// Rounds a number of steps from the zero point at that input, to codes of its type or else of `otherwise`.
 Tensor roundedToCodes(Call& n, const Tensor& steps, int zeroPlace, DType otherwise);
 

@@ -12,8 +12,9 @@ namespace {
 
 /// The input at `place` is followed by its scale and its zero point.
 Tensor dequantizedAt(Call& n, int place) {
-  const Tensor x = bytesAt(n, place);
-  return centred(n, x, place + 2, 1) * spreadOver(n[place + 1], x, 1);
+  const Tensor x = bytesAt(n, place).as(DType::F32);
+  const std::optional<Tensor> zero = zeroPointAt(n, place + 2);
+  return (zero ? x - zero->as(DType::F32).reshaped({}) : x) * n[place + 1].reshaped({});
 }
 
 Tensor quantizedAt(Call& n, int scalePlace, const Tensor& y, DType otherwise) {

@@ -3,6 +3,7 @@
 
 #include "compiler/numpy/making.h"
 #include "compiler/numpy/reductions.h"
+#include "compiler/onnx/operators/integer_products.h"
 #include "compiler/onnx/operators/sliding.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/operators/window_geometry.h"
@@ -14,6 +15,7 @@ Tensor withBias(Call& n, const Tensor& y) { return n.has(2) ? y + n[2].alignedWi
 
 Results convOp(Call& n) {
   const Tensor filter = n.withRank(1, n.withLeastRank(0, 3).rank());
+  if (const std::optional<Tensor> y = convolutionOfCodes(n, n[0], filter)) return withBias(n, *y);
   Windows w(n, spaceAxesOf(filter));
   w.applyAutomaticPadding();
   w.absorbEvenPadding(false);
