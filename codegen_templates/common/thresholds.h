@@ -40,6 +40,7 @@ struct Thresholds {
   i64 maxUnpackedStrip = 16;
   /// With this many rows each, workers share only the rows.
   i64 rowsPerWorker = 256;
+  i64 byteRowsPerWorker = 48;
   /// A product with a tiny result and a long sum is cut into runs, which are summed apart.
   i64 maxPartialProductBytes = 2 << 10;
   i64 maxPartialProducts = 32;

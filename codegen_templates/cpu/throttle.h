@@ -12,6 +12,8 @@ class Throttle {
   /// The first moves the data to its new cores, and does not count.
   static constexpr int kCallsPerRound = 3;
   static constexpr int kCallsBetweenTrials = 128;
+  /// Fewer workers may have won only because another process held a core, so more soon get a second chance.
+  static constexpr int kCallsBeforeRetrial = 6;
   /// Calls of no more nanoseconds can afford their first trial at once.
   static constexpr i64 kShortCall = 25'000'000;
 
@@ -68,8 +70,9 @@ class Throttle {
     }
     // A win is followed up at once, unless it has reached an end.
     isPatient_ = !wins || trial_ == 1 || trial_ >= wanted_;
+    callsSinceTrial_ = wins && !triesMore_ ? kCallsBetweenTrials - kCallsBeforeRetrial : 0;
     triesMore_ = triesMore_ == wins;
-    trial_ = calls_ = callsSinceTrial_ = 0;
+    trial_ = calls_ = 0;
   }
 
   int limit_;  // Or 0 for none.

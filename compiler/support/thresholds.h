@@ -14,7 +14,7 @@ struct Thresholds {
 
   int64_t mostProductTerms = 1000;
   int64_t mostOuterProducts = 4;
-  int64_t fewestStreamedElements = 1 << 16;  // On a CPU, a routine multiplies such a matrix by a vector.
+  int64_t fewestStreamedElements = 1 << 17;  // On a CPU, a routine multiplies such a matrix by a vector.
   int64_t largestTriangle = 6;
   int64_t largestPivoted = 4;  // Pivoting without branches takes n^3 selections.
 

@@ -110,6 +110,7 @@ inline constexpr kn::Thresholds kShrunkRoutines = {
     .lowBlockBytes = 512,
     .maxUnpackedStrip = 2,
     .rowsPerWorker = 4,
+    .byteRowsPerWorker = 3,
     .maxPartialProductBytes = 128,
     .maxPartialProducts = 3,
     .minPartialProductDepth = 4,

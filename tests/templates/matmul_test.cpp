@@ -111,6 +111,7 @@ TEMPLATE_TEST(Matmul, LargeMatricesAgainstFewRows) {
                       kAt.maxStreamedRows + 1}) {
     for (const i64 n : {kColumns, kColumns + 1}) checkWithTransposes({m, n, kDepth}, workers);
   }
+  for (const i64 m : around({kAt.maxUnpackedRows})) check<f32>({m, 8 * (kColumns + 1), kDepth}, workers);
   for (const i64 m : {kAt.maxLowRows, kAt.maxLowRows + 1}) check<f32>({m, kColumns + 1, kDepth}, workers);
   for (const i64 n : around({kAt.streamedSumBytes / 4, 2 * kAt.streamedSumBytes / 4}))
     check<f32>({1, n, 19}, workers);

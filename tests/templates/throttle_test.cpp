@@ -53,6 +53,12 @@ TEST(Throttle, FollowsAMachineThatChanges) {
   EXPECT_GE(simulate(throttle, 100, 4, closer)[4], 95);
 }
 
+TEST(Throttle, SoonRecoversFromABusyStart) {
+  Throttle throttle{};
+  simulate(throttle, Throttle::kCallsPerRound, 2, [](int /*workers*/) { return 10.0; });
+  EXPECT_GE(simulate(throttle, 40, 2, scaling)[2], 30);
+}
+
 TEST(Throttle, LiftsItsLimitForLargerCalls) {
   Throttle throttle{};
   simulate(throttle, 20, 2, congested);

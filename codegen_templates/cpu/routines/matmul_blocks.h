@@ -25,7 +25,9 @@ KN_INLINE Source sourceOf(const Product<T, A, B>& p) {
   if (!__is_same(B, T) || p.b.columnStride != 1) return Source::PackedByBlock;
   const i64 pitch = abs(p.b.rowStride) * static_cast<i64>(sizeof(T));
   if (minimum(p.k, kThresholds.maxDepth) * pitch <= kThresholds.compactBytes) return Source::InPlace;
-  if (p.m > kThresholds.maxStreamedRows && isLow(p)) return Source::PackedByBlock;
+  // The fewer the rows, the surer it must be that `b` is in no cache.
+  const i64 doubt = p.m <= kThresholds.maxUnpackedRows ? 8 : 1;
+  if (p.m > kThresholds.maxStreamedRows && isLow(p) && isFar(p.k, p.n / doubt)) return Source::PackedByBlock;
   const bool isWellSpread = pitch % (2 * kCacheLine) == kCacheLine && pitch < 4096;
   const i64 maxRows = isWellSpread ? kThresholds.maxWellSpreadRows : kThresholds.maxUnpackedRows;
   return p.m <= maxRows ? Source::InPlace : Source::PackedByBlock;
@@ -137,7 +139,8 @@ template <class T, class A, class B>
   i64 columnBlocks = ceilDiv(panels, maximum(blockBytes / (depth * kWidth * kSize), 1));
   i64 rowsPerTask = p.m;
   if (team.workers > 1) {
-    const i64 ways = columnWays(team.workers, p.m, panels);
+    const bool mostlyPacks = looksAhead && p.m <= kThresholds.maxUnpackedRows;
+    const i64 ways = mostlyPacks ? team.workers : columnWays(team.workers, p.m, panels);
     columnBlocks = minimum(roundUp(columnBlocks, ways), panels);
     rowsPerTask = roundUp(ceilDiv(p.m, team.workers / ways), 2);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/cpu/routines/matmul_batches.h"
+#include "codegen_templates/cpu/routines/matmul_blocks.h"
 #include "codegen_templates/cpu/routines/matmul_dots.h"
 #include "codegen_templates/cpu/routines/matmul_rows.h"
 #include "codegen_templates/cpu/routines/matmul_words.h"
@@ -123,10 +124,11 @@ KN_INLINE void multiplyByWords(Team team, const Product<i32, A, B>& p, u8* scrat
   const i64 words = evenPiece(ceilDiv(p.k, Format::kTerms), minimum(kBlockWords, blockBytes / kRowBytes));
   const i64 depth = words * Format::kTerms, panels = ceilDiv(p.n, kWidth);
   team = teamFor(teamOf(team, p), p.k, (p.m + kStripRows) * p.n / 128 + 1);
-  const i64 blocks =
-      minimum(roundUp(ceilDiv(panels, blockBytes / (words * kRowBytes)), team.workers), panels);
-  // Each cut of the rows packs `b` again.
-  const i64 rowWays = blocks % team.workers != 0 && blocks < 4 * team.workers ? team.workers : 1;
+  // Each cut of the rows packs `b` again, but leaves `c` in the caches of the workers that will read it.
+  const i64 ways =
+      p.m >= kThresholds.byteRowsPerWorker * team.workers ? 1 : columnWays(team.workers, p.m, panels);
+  const i64 blocks = minimum(roundUp(ceilDiv(panels, blockBytes / (words * kRowBytes)), ways), panels);
+  const i64 rowWays = team.workers / ways;
   const i64 rows = roundUp(ceilDiv(p.m, roundUp(ceilDiv(p.m, kThresholds.maxLowRows), rowWays)), 2);
   const Matrix<const u8> bytes = {reinterpret_cast<const u8*>(p.b.data), p.b.rowStride, p.b.columnStride};
   const Team polled = p.m * p.n * p.k >= kPolledVolume ? team : Team{};
