@@ -77,6 +77,7 @@ Model::Model(const CommandLine& line, Purpose purpose, Check check)
     : line_(line), path_(modelPath(line)), check_(check), options_(instanceOptions(line)) {
   CompileOptions options = compileOptions(line);
   options.check = check;
+  if (purpose == Purpose::Summary) options.optimize = false;
   if (isLibrary(path_)) {
     if (check != Check::None)
       throw Error(Fault::Usage, "{} is a built library, and a check needs its source", path_);

@@ -30,7 +30,8 @@ kiln_options instanceOptions(const CommandLine& line);
 class Model {
  public:
   /// Reports take `--dim` as the size to report on. Other commands also specialise the code for it.
-  enum class Purpose { Report, Call };
+  /// A summary shows nothing that the optional passes change, and does not wait for them.
+  enum class Purpose { Summary, Report, Call };
 
   Model(const CommandLine& line, Purpose purpose, Check check = Check::None);
 

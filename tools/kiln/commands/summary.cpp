@@ -72,7 +72,7 @@ void printTotals(const Summary& summary) {
 int printSummary(const CommandLine& line) {
   warnOfIdleOutlineOptions(line);
   CallLine call = readCallLine(line);
-  const Model model(line, Model::Purpose::Report);
+  const Model model(line, Model::Purpose::Summary);
   Summary summary(model.descriptor());
   const bool oneEntry = !call.entry.empty() || !call.values.empty();
   for (const std::string& name :
