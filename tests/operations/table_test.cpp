@@ -272,7 +272,7 @@ TEST(Operations, WithoutASampleAreInAProgramThatRunsAndIsLowered) {
         h = xs[0]
         for x in xs { if x[0, 0] > 0 { h = tanh(x + h @ w / 24) }; assert h < 9, "too large" }
         for k in [1, 2] checkpoint(every=1) { h = sin(h * k) }
-        h = rfft(h)[0] + max(max_pool(xs, 2))
+        h = rfft(h)[0] * max(max_pool(xs, 2))
         return grad(sum(h), w), jvp(sum(h), w, w)
       })");
     const auto look = [&](const driver::Pass& /*pass*/) {

@@ -79,6 +79,14 @@ TEST(Fusion, AConvolutionRunsWhatFollowsItOverItsResult) {
   EXPECT_THAT(f.code(), HasSubstr("convThen"));
 }
 
+TEST(Fusion, ABatchNormIsAnEpilogueOnceItsScalesAreKnown) {
+  const Scheduled f(R"(export fn f(x: f32[N, 8, 20], w: f32[8, 8, 1], variance: f32[8]) -> (y) {
+    return relu(conv(x, w) / sqrt(variance + 1e-5)[:, None])
+  })");
+  EXPECT_EQ(f.kernelCount(), 1);
+  EXPECT_THAT(f.code(), HasSubstr("convThen"));
+}
+
 TEST(Fusion, ASumOverImagesIsNoEpilogue) {
   const Scheduled f(
       "export fn f(x: f32[N, 8, 20], w: f32[8, 8, 1]) -> (y) { return sum(conv(x, w), [0, 2]) }");
