@@ -79,8 +79,8 @@ template <class T, int kHeight, int kStride>
       for (i64 input = 0; input < inputs; ++input) {
         KN_ROLLED
         for (i64 across = 0; across < width.kernel; ++across) {
-          const Columns<T, kStride> columns(column * kStride + across * width.dilation - width.padding,
-                                            width.input);
+          const WindowColumns<T, kStride> columns(column * kStride + across * width.dilation - width.padding,
+                                                  width.input);
           V weights[kHeight];
           const T* weight = filter + input * taps + across * tapStep;
           KN_UNROLLED

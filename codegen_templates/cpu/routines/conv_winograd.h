@@ -55,7 +55,7 @@ template <class T>
         for (i64 tap = 0; tap < kTaps; ++tap) {
           const i64 source = row + tap / 3 - g.height.padding;
           if (source < 0 || source >= g.height.input) continue;
-          const Span<T> columns(column + tap % 3 - g.width.padding, g.width.input);
+          const ColumnSpan<T> columns(column + tap % 3 - g.width.padding, g.width.input);
           const T* from = block.x + run.image * g.inputChannels * inputPixels(g) + source * g.width.input;
           KN_ROLLED
           for (i64 input = 0; input < g.inputChannels; ++input, from += inputPixels(g))

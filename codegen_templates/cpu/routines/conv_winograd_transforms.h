@@ -91,7 +91,7 @@ template <class T>
     KN_ROLLED
     for (i64 tile = 0; tile < lengthOf(run.columns); tile += N) {
       const i64 column = 2 * (run.columns.begin + tile) - width.padding;
-      const Columns<T, 2> left(column, width.input), right(column + 2, width.input);
+      const WindowColumns<T, 2> left(column, width.input), right(column + 2, width.input);
       Vec<T, N> d[kWinogradPoints] = {};
       KN_UNROLLED
       for (int i = 0; i < kSide; ++i) {

@@ -133,10 +133,11 @@ KN_INLINE void maximizeRow(const WindowGeometry& g, const T* image, Stretch z, S
         KN_UNROLLED
         for (int k = 0; k < kStride; ++k) __builtin_prefetch(row + first + k * N + kLead);
         // Each row has a chain of comparisons to itself.
-        V ofRow = Columns<T, kStride>(first, width.input).read(row, kPadding);
+        V ofRow = WindowColumns<T, kStride>(first, width.input).read(row, kPadding);
         KN_ROLLED
         for (i64 k = 1; k < width.kernel; ++k) {
-          const V value = Columns<T, kStride>(first + k * width.dilation, width.input).read(row, kPadding);
+          const V value =
+              WindowColumns<T, kStride>(first + k * width.dilation, width.input).read(row, kPadding);
           ofRow = keepsLead(ofRow, value) ? ofRow : value;
         }
         best = keepsLead(best, ofRow) ? best : ofRow;

@@ -19,11 +19,11 @@ KN_INLINE void claim(const void* p) {
 
 /// Neighbouring columns from `first` on, of rows that have `width`.
 template <class T>
-class Span {
+class ColumnSpan {
  public:
   using V = Vec<T, kLanes<T>>;
 
-  [[gnu::always_inline]] Span(i64 first, i64 width) : first_(first), width_(width) {
+  [[gnu::always_inline]] ColumnSpan(i64 first, i64 width) : first_(first), width_(width) {
     if constexpr (masked::kLoads<T>) mask_ = masked::maskOf<V>(width - first) & ~masked::maskOf<V>(-first);
   }
 
@@ -50,11 +50,11 @@ class Span {
 
 /// Columns that lie one or two apart.
 template <class T, int kStride>
-class Columns {
+class WindowColumns {
  public:
   using V = Vec<T, kLanes<T>>;
 
-  [[gnu::always_inline]] Columns(i64 first, i64 width)
+  [[gnu::always_inline]] WindowColumns(i64 first, i64 width)
       : low_(first, width), high_(first + kLanes<T>, width) {}
 
   /// With a stride of 2, a `kPhase` of 1 gives the columns between them.
@@ -65,8 +65,8 @@ class Columns {
   }
 
  private:
-  Span<T> low_;
-  Span<T> high_;
+  ColumnSpan<T> low_;
+  ColumnSpan<T> high_;
 };
 
 }  // namespace kn
