@@ -38,7 +38,8 @@ function layersView({summary, kernels, times}) {
       node.isOpen = !node.isOpen;
       draw();
     };
-    return html('button', {class: 'toggle', 'aria-expanded': !!node.isOpen, onclick}, node.isOpen ? '▾' : '▸');
+    return html(
+        'button', {class: 'toggle', 'aria-expanded': !!node.isOpen, onclick}, node.isOpen ? '▾' : '▸');
   }
 
   function partsOf(node, depth) {
