@@ -74,7 +74,7 @@ def test_a_save_of_params_loads_but_does_not_resume(tmp_path: Path, build_folder
     command(*train, "--params-only")
     model = kiln.compile(TEXT, weights=tmp_path / "w.safetensors")
     model.save(tmp_path / "again.safetensors", params_only=True)
-    wanted = {name for name in model.state if ".adam." not in name and ".sgd." not in name} - {"calls"}
+    wanted = {name for name in model.state if ".adam." not in name and ".sgd." not in name} - {"calls", "norm.num_batches_tracked"}
     assert "norm.running_var" in wanted
     assert keys(tmp_path / "w.safetensors") == keys(tmp_path / "again.safetensors") == wanted
     assert "it holds only params" in command(*train, "--resume")
