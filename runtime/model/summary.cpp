@@ -13,6 +13,8 @@ std::string deviceName(const kiln_descriptor& model, const char* declared) {
 Json totalsToJson(const Summary::Totals& totals) {
   return Json::object()
       .set("parameters", totals.parameters)
+      .set("trainable_parameters", totals.trainableParameters())
+      .set("frozen_parameters", totals.frozenParameters)
       .set("parameter_bytes", totals.parameterBytes)
       .set("state_bytes", totals.stateBytes);
 }
@@ -26,11 +28,13 @@ std::string Summary::Row::outputText() const {
   return "[" + join(sizes) + "]";
 }
 
-void Summary::Totals::add(const kiln_state& state) {
+void Summary::Totals::add(const kiln_descriptor& model, const kiln_state& state) {
   int64_t& bytes = state.trainable ? parameterBytes : stateBytes;
   if (__builtin_add_overflow(bytes, state.bytes, &bytes))
     throw Error(Fault::Memory, "the model's size in bytes overflows");
-  if (state.trainable) parameters += state.bytes / static_cast<int64_t>(sizeOf(toDType(state.dtype)));
+  const int64_t elements = state.bytes / static_cast<int64_t>(sizeOf(toDType(state.dtype)));
+  if (state.trainable) parameters += elements;
+  if (isFrozen(model, state)) frozenParameters += elements;
 }
 
 Summary::Summary(const kiln_descriptor& model) {
@@ -40,12 +44,12 @@ Summary::Summary(const kiln_descriptor& model) {
   }
   for (const kiln_state& state : statesOf(model)) {
     const std::string device = deviceName(model, state.device);
-    totals.add(state);
-    devices[device].add(state);
+    totals.add(model, state);
+    devices[device].add(model, state);
     if (!state.trainable && state.layer >= 0) rows[state.layer].stateBytes += state.bytes;
     if (!state.trainable || state.layer >= 0) continue;
     Totals own;
-    own.add(state);
+    own.add(model, state);
     Row& row = rows.emplace_back(
         Row{state.name, "param", device, -1, own.parameters, own.parameterBytes, own.parameters});
     row.output.emplace();

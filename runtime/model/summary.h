@@ -34,8 +34,10 @@ struct Summary {
     int64_t parameters = 0;
     int64_t parameterBytes = 0;
     int64_t stateBytes = 0;
+    int64_t frozenParameters = 0;  ///< They count among `parameters` too.
 
-    void add(const kiln_state& state);
+    int64_t trainableParameters() const { return parameters - frozenParameters; }
+    void add(const kiln_descriptor& model, const kiln_state& state);
   };
 
   explicit Summary(const kiln_descriptor& model);

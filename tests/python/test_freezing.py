@@ -50,6 +50,7 @@ def test_a_frozen_param_has_no_gradient_state_or_update(freeze: list[str]) -> No
         "body.1.W",
         "body.1.b",
     ]
+    assert [model.summary()[f"{kind}_parameters"] for kind in ("trainable", "frozen")] == [10, 24]
     for entry in ("minimized", "listed", "by_hand"):
         assert {name.split(".")[0] for name in changes(model, entry)} - {"calls"} == {"head"}
     # The norm that clips is of the others' gradients alone.
@@ -74,7 +75,10 @@ def test_a_save_of_params_loads_but_does_not_resume(tmp_path: Path, build_folder
     command(*train, "--params-only")
     model = kiln.compile(TEXT, weights=tmp_path / "w.safetensors")
     model.save(tmp_path / "again.safetensors", params_only=True)
-    wanted = {name for name in model.state if ".adam." not in name and ".sgd." not in name} - {"calls", "norm.num_batches_tracked"}
+    wanted = {name for name in model.state if ".adam." not in name and ".sgd." not in name} - {
+        "calls",
+        "norm.num_batches_tracked",
+    }
     assert "norm.running_var" in wanted
     assert keys(tmp_path / "w.safetensors") == keys(tmp_path / "again.safetensors") == wanted
     assert "it holds only params" in command(*train, "--resume")

@@ -67,6 +67,11 @@ void printTotals(const Summary& summary) {
   addTotals("Total", summary.totals);
   fmt::print("\n");
   totals.print();
+  if (summary.totals.frozenParameters > 0) {
+    fmt::print("{} parameters are trainable, and {} are frozen\n",
+               formatCount(summary.totals.trainableParameters()),
+               formatCount(summary.totals.frozenParameters));
+  }
 }
 
 int printSummary(const CommandLine& line) {
