@@ -14,8 +14,8 @@ struct Sequence {
   Arrays items;
 };
 
-/// Quantized values of a type that is no dtype, such as int4, in a wider one. They can only be moved and
-/// dequantized.
+/// Quantized values of a type that is no dtype, such as int4, in a wider one. They can only be moved, cast
+/// and dequantized.
 struct Codes {
   Array values;
   int64_t elementType;
@@ -28,6 +28,9 @@ using Operands = std::vector<Operand>;
 
 /// For messages: `f32[2]`, or `a sequence`.
 std::string describe(const Operand& operand);
+
+/// Replaces codes by their values, and gives their type.
+std::optional<int64_t> unwrapCodes(Operands& operands);
 
 /// Throws a Diagnostic, which says that `what` must be tensors, unless they are.
 Arrays requireTensors(const numpy::Builder& b, const Operands& operands, std::string_view what);

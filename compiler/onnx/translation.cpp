@@ -45,18 +45,6 @@ std::string nameFromContents(const ir::Literal& contents) {
   return fmt::format("constant.{:016x}", hash);
 }
 
-/// Replaces codes by their values, and gives their type.
-std::optional<int64_t> unwrapCodes(Operands& operands) {
-  std::optional<int64_t> elementType;
-  for (Operand& operand : operands) {
-    const auto* codes = std::get_if<Codes>(&operand);
-    if (!codes) continue;
-    elementType = codes->elementType;
-    operand = Array(codes->values);
-  }
-  return elementType;
-}
-
 /// What can be said of a node that lacks some inputs, because the nodes that make them are faulty.
 void findOwnFaults(Call& call, const Operator& known) {
   for (const std::string_view name : {"to", "dtype"})

@@ -8,6 +8,7 @@ kiln_add_test(onnx
     edge_cases_test.cpp
     files_test.cpp
     layer_names_test.cpp
+    later_opsets_test.cpp
     layer_test.cpp
     narrow_test.cpp
     node_suite_test.cpp

@@ -186,7 +186,10 @@ TEST(QuantizedModels, CodesOfSixteenBitsCanOnlyBeMovedAndDequantized) {
                      {"name: 'z' data_type: 5 int32_data: -300"});
   };
   expectResults(model("Transpose"), {floats({2}, {1000.4, 1e6})}, {floats({2}, {1000, 32767 + 300})});
-  EXPECT_THAT(refusalOf(model("Neg")), HasSubstr("is int16, which Kiln can only dequantize"));
+  EXPECT_THAT(refusalOf(model("Neg")), HasSubstr("is int16, which Kiln can only cast or dequantize"));
+  expectResults(modelWith("g () => (float y) { y = Cast<to = 1>(w) }",
+                          {"name: 'w' data_type: 4 dims: 1 int32_data: 60000"}),
+                {}, {floats({1}, {60000})});
 }
 
 TEST(QuantizedModels, OnnxRuntimesOperatorsFollowTheirFloatOnes) {

@@ -7,7 +7,7 @@
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/sizes.h"
 #include "compiler/onnx/operators/activations.h"
-#include "compiler/onnx/operators/table.h"
+#include "compiler/onnx/operators/quantization.h"
 #include "compiler/onnx/size_folder.h"
 #include "compiler/onnx/size_formulas.h"
 #include "compiler/onnx/translation.h"
@@ -175,7 +175,7 @@ Results isInfOp(Call& n) {
 
 Results castTo(Call& n, DType dtype) {
   n.ignore({"saturate", "round_mode"});  // They concern only 8-bit floats.
-  return n[0].as(dtype);
+  return (std::holds_alternative<Codes>(n.operand(0)) ? codesAt(n, 0) : n[0]).as(dtype);
 }
 
 }  // namespace

@@ -72,7 +72,7 @@ Results qGemmOp(Call& n) {
 /// The elements of all windows, [batch, channel and element, window]. The padding is `zero`.
 Tensor unfolded(const Tensor& image, const Windows& w, const Term& zero) {
   const Shape output = w.output();
-  const Size batch = image.extent(0);
+  const Size& batch = image.extent(0);
   Tensor x = padSpace(image, w.widths, zero).withNewAxis(2);
   // The last axis comes first, so that the larger copies are of whole rows.
   for (int axis = w.rank() - 1; axis >= 0; --axis) {

@@ -73,7 +73,7 @@ Results tfIdfVectorizerOp(Call& n) {
   const int64_t skips = n.integer("max_skip_count");
   if (skips < 0 || indexes.empty())
     throw n.b.error("a TfIdfVectorizer needs n-grams, and a `max_skip_count` of 0 or more");
-  const Size length = rows.extent(1), width = Size(std::ranges::max(indexes)) + 1;
+  const Size &length = rows.extent(1), width = Size(std::ranges::max(indexes)) + 1;
   const Tensor tokens = padOrCrop(lookUpEach(n, trie.tokens, rows), {{}, {0, 1}}, -1);
   const Tensor start = n(numpy::positions(n.b, {length}, 0));
   const Tensor distance = n(numpy::positions(n.b, {minimum(length, skips) + 1, 1}, 0)) + 1;

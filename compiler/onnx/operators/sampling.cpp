@@ -81,7 +81,7 @@ Results deformConvOp(Call& n) {
   const int64_t groups = n.integer("group", 1), offsetGroups = n.integer("offset_group", 1);
   if (groups < 1 || offsetGroups < 1) throw n.b.error("`group` and `offset_group` must be at least 1");
   const Shape output = w.output();
-  const Size batch = x.extent(0), elements = elementCount(w.kernel), windows = elementCount(output);
+  const Size &batch = x.extent(0), elements = elementCount(w.kernel), windows = elementCount(output);
   const Tensor offsets = n[2].fitted(imageShape(batch, offsetGroups * elements * w.rank(), output))
                              .reshaped({batch, offsetGroups, 1, elements, w.rank(), windows});
   std::vector<Taps> axes;

@@ -28,8 +28,7 @@ Array spectrumOf(Call& n, const Tensor& x, int axis, bool isOneSided) {
   return signalOf(n, rfft(n.b, x.at(0, -1), axis));
 }
 
-Results dftOp(Call& n) {
-  const Tensor x = n.withLeastRank(0, 2);
+Array transformedSignal(Call& n, const Tensor& x) {
   const int axis = normalizeAxis(n.b,
                                  n.opset < 20 ? n.integer("axis", 1)
                                  : n.has(2)   ? n.integerAt(2)
@@ -44,6 +43,12 @@ Results dftOp(Call& n) {
   const Tensor resized = padOrCrop(x, widths, 0);
   return isInverse ? signalOf(n, ifft(n.b, partsOf(resized), {axis}))
                    : spectrumOf(n, resized, axis, isOneSided);
+}
+
+/// It works in f64, since ONNX holds each bin to a tolerance of its own size, and f32 errs by the largest
+/// bin's.
+Results dftOp(Call& n) {
+  return n(transformedSignal(n, n.withLeastRank(0, 2).as(DType::F64))).as(n[0].dtype());
 }
 
 Results stftOp(Call& n) {

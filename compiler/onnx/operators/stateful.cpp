@@ -18,7 +18,7 @@ Results causalConvWithStateOp(Call& n) {
                 taps = n.toInteger(filter.extent(2), "the length of the filter");
   if (dilation < 1 || dilation > kMaxWindowSetting || taps < 1)
     throw n.b.error("the dilation and the length of the filter must be at least 1");
-  const Size history = Size(taps - 1) * dilation, steps = x.extent(2);
+  const Size history = Size(taps - 1) * dilation, &steps = x.extent(2);
   const Tensor all = n(concatenate(n.b, {stateOrZeros(n, 3, {x.extent(0), x.extent(1), history}), x}, 2));
   // A convolution needs a window, even where there are no steps.
   const Tensor padded = padSpace(all, {{0, n.b.atLeastZero(1 - steps)}}, 0);
@@ -54,7 +54,7 @@ Results linearAttentionOp(Call& n) {
   const Tensor queries = stepsOfHeads(n, 0, queryHeads, heads),
                keys = stepsOfHeads(n, 1, keyHeads, stateHeads),
                values = stepsOfHeads(n, 2, stateHeads, stateHeads);
-  const Size steps = queries.extent(0), batch = queries.extent(1), features = queries.extent(3);
+  const Size &steps = queries.extent(0), &batch = queries.extent(1), &features = queries.extent(3);
   Arrays sequences{queries.reshaped({steps, batch, stateHeads, heads / stateHeads, features}),
                    keys.withNewAxis(3), values.withNewAxis(3)};
   if (decays) sequences.push_back(map(Op::Exp, stepsOfHeads(n, 4, stateHeads, stateHeads)).withNewAxis(4));
