@@ -194,8 +194,8 @@ class OperandNarrower {
     const DType from = source->dtype(), to = cast.result()->dtype();
     if (const Widened* twin = find(source); twin && twin->isPlain() && from == DType::I32 && to == DType::F32)
       return *twin;
-    if (!(to == DType::I32 && isByte(from)) && !(to == DType::F32 && (isByte(from) || isHalf(from))))
-      return std::nullopt;
+    const bool widens = to == DType::F32 ? isByte(from) || isHalf(from) : to == DType::I32 && isByte(from);
+    if (!widens) return std::nullopt;
     const Node* maker = behindViews(source)->producer;
     return Widened{.narrow = source, .isStored = !maker || kindOf(maker->op) != OpKind::Elementwise};
   }

@@ -39,7 +39,7 @@ KN_INLINE void multiplyDots(const Product<T, A, T>& p, i64 spacing) {
   for (; k + kSteps * N <= p.k; k += kSteps * N) {
     const i64 ahead = k + kAhead + (k + kAhead < p.k ? 0 : gap);
     KN_UNROLLED
-    for (int i = 0; i < kDotRows; ++i) __builtin_prefetch(rows[i] + ahead);
+    for (const A* row : rows) __builtin_prefetch(row + ahead);
     KN_UNROLLED
     for (int step = 0; step < kSteps; ++step)
       addTerms(k + step * N, [](auto* from) { return loadAs<T>(from); });
