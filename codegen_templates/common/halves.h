@@ -69,7 +69,7 @@ KN_INLINE U narrow(f16 /*to*/, F x) {
 /// would.
 KN_INLINE f32 roundToOdd(f64 x) {
   const auto nearest = static_cast<f32>(x);
-  if (!(nearest < x || nearest > x)) return nearest;
+  if (nearest == x || x != x) return nearest;  // NOLINT(misc-redundant-expression)
   const bool isBeyond = (nearest > x) == (x > 0);
   return __builtin_bit_cast(f32, (__builtin_bit_cast(u32, nearest) - u32{isBeyond}) | 1U);
 }
