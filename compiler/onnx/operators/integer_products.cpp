@@ -72,19 +72,19 @@ Results qGemmOp(Call& n) {
 /// The elements of all windows, [batch, channel and element, window]. The padding is `zero`.
 Tensor unfolded(const Tensor& image, const Windows& w, const Term& zero) {
   const Shape output = w.output();
-  const Size& batch = image.extent(0);
-  Tensor x = padSpace(image, w.widths, zero).withNewAxis(2);
-  // The last axis comes first, so that the larger copies are of whole rows.
-  for (int axis = w.rank() - 1; axis >= 0; --axis) {
-    const Tensor element = x.with(numpy::positions(x.builder(), {w.kernel[axis], 1}, 0));
-    const Tensor window = x.with(numpy::positions(x.builder(), {output[axis]}, 0));
-    const Array places = (element * w.sliding.dilation[axis] + window * w.sliding.strides[axis])
-                             .withBounds(numpy::Bounds{0, x.extent(axis + 3) - 1});
-    Shape shape = x.shape();
-    shape[2] = shape[2] * w.kernel[axis], shape[axis + 3] = output[axis];
-    x = x.at(places, axis + 3).withAxisMoved(axis + 3, 2).reshaped(shape);
+  numpy::Builder& b = image.builder();
+  Shape shape = imageShape(image.extent(0), image.extent(1), w.kernel);
+  shape.insert(shape.end(), output.begin(), output.end());
+  numpy::checkRank(b, shape.size());
+  const auto along = [&](int axis) { return image.with(numpy::positions(b, shape, axis)); };
+  ir::Values operands = {padSpace(image, w.widths, zero).value(), along(0).value(), along(1).value()};
+  for (int axis = 0; axis < w.rank(); ++axis) {
+    const Tensor element = along(2 + axis), window = along(2 + w.rank() + axis);
+    operands.push_back((element * w.sliding.dilation[axis] + window * w.sliding.strides[axis]).value());
   }
-  return x.reshaped({batch, x.extent(1) * x.extent(2), elementCount(output)});
+  return image.with(
+      Array(b.reshape(b.add(Op::Gather, std::move(operands)),
+                      {image.extent(0), image.extent(1) * elementCount(w.kernel), elementCount(output)})));
 }
 
 Tensor lessZeroPoint(const Factor& x, int axis) {
