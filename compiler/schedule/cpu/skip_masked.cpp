@@ -184,7 +184,7 @@ bool narrow(ir::Function& function, const Node& tile, const Node& select) {
     if (!end || !mentions(*end, start) || mentions(columns, start) ||
         !repeatedColumn(scratch, select.operand(fill)))
       continue;
-    const analysis::Uses uses(*function.body);
+    const analysis::Uses uses(body);
     Narrowing narrowing(select, fill, minimum(kn::scratch::padded(maximum(*end, 0), kWholeVectors), columns),
                         uses);
     if (!narrowing.followReaders(body, scratch)) return false;
