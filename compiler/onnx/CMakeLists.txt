@@ -7,7 +7,7 @@ find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
 
 kiln_add_library(onnx_reader
-  SOURCES fields.cpp model.cpp module_paths.cpp names.cpp raw_data.cpp reader.cpp tensor_reader.cpp
+  SOURCES fields.cpp model.cpp module_paths.cpp names.cpp node_order.cpp raw_data.cpp reader.cpp tensor_reader.cpp
   DEPENDS kiln_ir)
 target_link_libraries(kiln_onnx_reader PRIVATE onnx_proto "${UTF8PROC_LIBRARY}")
 target_include_directories(kiln_onnx_reader SYSTEM PRIVATE "${UTF8PROC_INCLUDE_DIR}")

@@ -9,6 +9,7 @@
 #include "compiler/onnx/fields.h"
 #include "compiler/onnx/module_paths.h"
 #include "compiler/onnx/names.h"
+#include "compiler/onnx/node_order.h"
 #include "compiler/onnx/raw_data.h"
 #include "compiler/onnx/tensor_reader.h"
 
@@ -133,7 +134,7 @@ class Reader {
     for (int i = 0; i < messages.size(); ++i)
       for (proto::AttributeProto& attribute : *messages[i].mutable_attribute())
         nodes[i].attributes[attribute.name()] = readAttribute(attribute);
-    return nodes;
+    return sortedTopologically(std::move(nodes));
   }
 
   Attribute readAttribute(proto::AttributeProto& message) {

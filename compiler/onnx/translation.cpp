@@ -236,9 +236,8 @@ Translation::Binding Translation::lookUp(const std::string& name) const {
   if (name.empty()) return Absent();
   for (const Scope* scope = scope_; scope; scope = scope->outer)
     if (const auto found = scope->names.find(name); found != scope->names.end()) return found->second;
-  throw b_.error(
-      "nothing has made `{}` by this point: it is missing, or the nodes are out of order or form a cycle",
-      printable(name));
+  throw b_.error("nothing has made `{}` by this point: it is missing, or the nodes form a cycle",
+                 printable(name));
 }
 
 Operand Translation::valueOf(const Binding& binding) {

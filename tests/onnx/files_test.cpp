@@ -70,6 +70,14 @@ TEST_F(OnnxFile, ClaimedSizesAreChecked) {
   EXPECT_THAT(refusalOf(withInitializer("dims: -1")), HasSubstr("impossible shape"));
 }
 
+TEST(OnnxDamage, NodesThatAreOutOfOrderAreSorted) {
+  expectResults(modelOf(17, R"(g (float[2] x) => (float y) <bool c = {1}> {
+    y = If(c) <then_branch = t () => (float p) { p = Add(b, x) }, else_branch = e () => (float q) { q = Neg(x) }>
+    b = Mul(a, a)
+    a = Neg(x) })"),
+                {floats({2}, {2, 3})}, {floats({2}, {6, 12})});
+}
+
 TEST(OnnxDamage, CyclesAreRefused) {
   EXPECT_THAT(refusalOf({"m.onnx", serialize(17, "g (float x) => (float b) { a = Add(x, b) b = Neg(a) }")}),
               HasSubstr("form a cycle"));
