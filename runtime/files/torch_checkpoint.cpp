@@ -1,6 +1,7 @@
 #include "runtime/files/torch_checkpoint.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "runtime/files/pickle.h"
@@ -71,6 +72,32 @@ bool hasDenseStrides(const Shape& shape, const Shape& strides, bool columnMajor)
   return true;
 }
 
+/// How many elements lie from a tensor's first to its last; nothing if the strides are impossible.
+std::optional<uint64_t> extentOf(const Shape& shape, const Shape& strides) {
+  int64_t last = 0;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    int64_t reach = 0;
+    if (strides[axis] < 0 || __builtin_mul_overflow(shape[axis] - 1, strides[axis], &reach) ||
+        __builtin_add_overflow(last, reach, &last))
+      return std::nullopt;
+  }
+  return static_cast<uint64_t>(last) + 1;
+}
+
+/// A copy of a tensor with other strides, such as a filter whose channels come last.
+SharedBytes inRowMajorOrder(const TorchStorage& part, size_t width, const Shape& shape,
+                            const Shape& strides) {
+  std::vector<std::byte> stored(part.size);
+  part.bytes->read(part.start, stored);
+  Spool copy(part.bytes->name());
+  for (int64_t place = 0, count = *byteCount(shape, 1); place < count; ++place) {
+    const Shape position = positionOf(place, shape);
+    const int64_t offset = std::inner_product(position.begin(), position.end(), strides.begin(), int64_t{0});
+    copy.append(std::span(stored).subspan(offset * width, width));
+  }
+  return std::move(copy).finish();
+}
+
 /// `call` is `_rebuild_tensor_v2(storage, offset, shape, strides, …)`, perhaps inside `_rebuild_parameter`.
 StoredArray openTorchTensor(const PickledValue* call, const FindStorage& findStorage,
                             const std::string& name) {
@@ -90,14 +117,21 @@ StoredArray openTorchTensor(const PickledValue* call, const FindStorage& findSto
   const std::optional<int64_t> count = byteCount(shape, 1);
   if (!count || strides.size() != shape.size())
     throw badInput(name, "damaged: it claims the impossible shape {}", formatShape(shape));
-  const bool columnMajor = !hasDenseStrides(shape, strides, false);
-  if (columnMajor && !hasDenseStrides(shape, strides, true))
-    throw badInput(name,
-                   "its elements are not in order, but have the strides {}; save it after `.contiguous()`",
-                   formatShape(strides));
-  if (first > length || static_cast<uint64_t>(*count) > length - first)
+  // The last argument is there only for a view that PyTorch has yet to negate or conjugate.
+  if (arguments.items.size() > 6 && !arguments.items[6]->items.empty())
+    throw badInput(name, "it is a negated view; save it after `.resolve_neg()`");
+  const std::optional<uint64_t> extent = *count == 0 ? 0 : extentOf(shape, strides);
+  if (!extent || first > length || *extent > length - first)
     throw badInput(name, "cut short or damaged: the shape {} does not fit its storage", formatShape(shape));
-  return {name, storage.bytes, {encoding, shape, storage.start + first * encoding.size, columnMajor}};
+  if (static_cast<uint64_t>(*count) > *extent)
+    throw badInput(name, "it repeats elements, by the strides {}; save it after `.contiguous()`",
+                   formatShape(strides));
+  const TorchStorage part{storage.bytes, storage.start + first * encoding.size, *extent * encoding.size};
+  for (const bool columnMajor : {false, true}) {
+    if (hasDenseStrides(shape, strides, columnMajor))
+      return {name, part.bytes, {encoding, shape, part.start, columnMajor}};
+  }
+  return {name, inRowMajorOrder(part, encoding.size, shape, strides), {encoding, shape}};
 }
 
 bool isPickledDict(const PickledValue& value) {

@@ -41,8 +41,8 @@ class Pickler(pickle.Pickler):
         return ("storage", HalfStorage, "0", "cuda:0", ELEMENTS.size) if value is ELEMENTS else None
 
 
-def tensor(offset: int, shape: tuple[int, ...], strides: tuple[int, ...]) -> Call:
-    return Call(_rebuild_tensor_v2, (ELEMENTS, offset, shape, strides, False, OrderedDict()))
+def tensor(offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *flags: object) -> Call:
+    return Call(_rebuild_tensor_v2, (ELEMENTS, offset, shape, strides, False, OrderedDict(), *flags))
 
 
 def pickled(value: object, protocol: int = 2) -> bytes:
@@ -90,10 +90,20 @@ def test_views_of_a_storage_are_read_from_nested_dicts(tmp_path: Path, contents:
     ]
 
 
+def test_any_strides_are_followed(tmp_path: Path) -> None:
+    state = {"filter": tensor(0, (1, 2, 3, 1), (6, 1, 2, 2)), "odd": tensor(1, (3,), (2,))}
+    (tmp_path / "w.pt").write_bytes(zipped(pickled(state)))
+    text = "param filter: f32[1, 2, 3, 1]\nparam odd: f32[3]\nexport fn f() {}"
+    model = kiln.compile(text, weights=tmp_path / "w.pt")
+    assert [model.state[name].ravel().tolist() for name in state] == [[0, 2, 4, 1, 3, 5], [1, 3, 5]]
+
+
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (STATE | {"row": tensor(0, (3,), (2,))}, r"strides \[2\]; save it after `.contiguous\(\)`"),
+        (STATE | {"row": tensor(0, (3,), (0,))}, r"strides \[0\]; save it after `.contiguous\(\)`"),
+        (STATE | {"row": tensor(0, (3,), (1,), {"neg": True})}, "a negated view"),
+        (STATE | {"row": tensor(0, (3,), (3,))}, "does not fit its storage"),
         (STATE | {"row": tensor(4, (3,), (1,))}, "does not fit its storage"),
         (STATE | {"row": tensor(-1, (3,), (1,))}, "does not fit its storage"),
         (STATE | {"row": tensor(0, (-3,), (1,))}, "impossible shape"),
