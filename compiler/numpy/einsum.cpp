@@ -152,10 +152,15 @@ class Einsum {
     if (inner.empty())
       return {b_.add(Op::Mul, {stretched(x, batch + rows), stretched(y, batch + columns)}), labels};
 
-    const auto matrices = [&](const Term& term, const Labels& down, const Labels& across) {
+    const auto merged = [&](const Term& term, const Labels& down, const Labels& across) {
       Shape shape = shapeOf(batch);
       shape.insert(shape.end(), {elementCount(shapeOf(down)), elementCount(shapeOf(across))});
       return b_.reshape(arranged(term, batch + down + across), shape);
+    };
+    // Axes that are merged in their own order need no copy, and a product reads a transpose as it lies.
+    const auto matrices = [&](const Term& term, const Labels& down, const Labels& across) {
+      const bool isTransposed = term.labels == batch + across + down;
+      return isTransposed ? b_.matrixTranspose(merged(term, across, down)) : merged(term, down, across);
     };
     ir::Value* product = b_.add(Op::Matmul, {matrices(x, rows, inner), matrices(y, inner, columns)});
     return {b_.reshape(b_.cast(product, x.value->dtype()), shapeOf(labels)), labels};

@@ -1,6 +1,7 @@
 #include "compiler/passes/narrow_operands.h"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -62,7 +63,7 @@ Value* unrepeated(Builder& builder, Value* x, int axis) {
     return nullptr;
   }
   if (kindOf(node->op) == OpKind::Identity) return unrepeated(builder, source, axis);
-  if (node->op != Op::Cast && node->op != Op::Div) return nullptr;
+  if (node->op != Op::Cast && node->op != Op::Mul && node->op != Op::Div) return nullptr;
   Values operands = node->operands;
   for (Value*& operand : operands)
     if (operand = unrepeated(builder, operand, axis); !operand) return nullptr;
@@ -82,6 +83,13 @@ struct Widened {
     return {view(narrow), zero ? view(zero) : nullptr, scale ? view(scale) : nullptr, isStored};
   }
 };
+
+/// Whether an integer zero point is too small to make a difference wrap.
+bool isSmall(const Value* zero) {
+  if (const Literal* constant = uniformConstant(zero)) return std::abs(constant->floatAt(0)) <= UINT8_MAX;
+  const Node* cast = behindViews(zero)->producerIf(Op::Cast);
+  return cast && isByte(cast->operand(0)->dtype());
+}
 
 Value* withoutAxis(Builder& builder, Value* x, int unitAxis) {
   return builder.reshape(x, sizesAt(x->shape(), otherAxes({unitAxis}, x->rank())));
@@ -165,7 +173,7 @@ class OperandNarrower {
 
   std::optional<Widened> twinOf(Builder& builder, const Node& node) const {
     if (node.operands.empty() || node.result()->rank() == 0) return std::nullopt;
-    if (node.op == Op::Cast) return twinOfCast(node);
+    if (node.op == Op::Cast) return twinOfCast(builder, node);
     const int side =
         node.op == Op::Mul && (!find(node.operand(0)) || node.operand(0)->producerIf(Op::Broadcast)) ? 1 : 0;
     const Widened* source = find(node.operand(side));
@@ -174,13 +182,13 @@ class OperandNarrower {
       return source->through([&](Value* part) { return rebuildOn(builder, node, part); });
     Widened twin = *source;
     const bool mayScale = isFloat(node.result()->dtype());
-    if (node.operands.size() != 2 || twin.scale) return std::nullopt;
+    if (node.operands.size() != 2) return std::nullopt;
     const Expr other(builder, node.operand(1 - side));
     if (node.op == Op::Mul && mayScale) {
-      twin.scale = other.value();
+      twin.scale = (twin.scale ? other.with(twin.scale) * other : other).value();
     } else if (node.op == Op::Div && isInteger(twin.narrow->dtype())) {
-      twin.scale = (1 / other).value();
-    } else if (node.op == Op::Sub && !twin.zero && isInteger(twin.narrow->dtype())) {
+      twin.scale = (twin.scale ? other.with(twin.scale) / other : 1 / other).value();
+    } else if (node.op == Op::Sub && twin.isPlain() && isInteger(twin.narrow->dtype())) {
       // In floats, subtracting it later loses far less than quantizing did.
       twin.zero = other.value();
     } else {
@@ -189,21 +197,24 @@ class OperandNarrower {
     return twin;
   }
 
-  std::optional<Widened> twinOfCast(const Node& cast) const {
+  std::optional<Widened> twinOfCast(Builder& builder, const Node& cast) const {
     Value* source = cast.operand(0);
     const DType from = source->dtype(), to = cast.result()->dtype();
-    if (const Widened* twin = find(source); twin && twin->isPlain() && from == DType::I32 && to == DType::F32)
-      return *twin;
-    const bool widens = to == DType::F32 ? isByte(from) || isHalf(from) : to == DType::I32 && isByte(from);
-    if (!widens) return std::nullopt;
+    const Widened* twin = isByte(to) ? nullptr : find(source);
+    if (twin && twin->isPlain() && holdsExactly(to, twin->narrow->dtype())) return *twin;
+    if (twin && to == DType::F32 && (isFloat(from) || isSmall(twin->zero))) {
+      const auto single = [&](Value* part) { return part ? builder.cast(part, to) : nullptr; };
+      return Widened{twin->narrow, single(twin->zero), single(twin->scale), twin->isStored};
+    }
+    if ((!isByte(from) && !isHalf(from)) || !holdsExactly(to, from)) return std::nullopt;
     const Node* maker = behindViews(source)->producer;
     return Widened{.narrow = source, .isStored = !maker || kindOf(maker->op) != OpKind::Elementwise};
   }
 
   Value* product(Builder& builder, const Node& node) const {
     const Widened *left = find(node.operand(0)), *right = find(node.operand(1));
-    if (!isFloat(node.result()->dtype())) {
-      if (!left || !right) return nullptr;
+    if (node.result()->dtype() != DType::F32) {
+      if (node.result()->dtype() != DType::I32 || !left || !right) return nullptr;
       if (node.result()->shape().back() != 1) return multiplyBytes({builder, node.operand(0)}, *left, *right);
       // The routine's vectors run along the rows of the result.
       const auto flip = [&](Value* part) { return builder.matrixTranspose(part); };
