@@ -17,7 +17,8 @@ struct Progress {
   Standing standing;
 };
 
-/// Progress as the metadata of a weights file. `recipe` says how the run makes its batches.
+/// Progress as the metadata of a weights file. `recipe` says what the run trains, and how it makes its
+/// batches.
 Metadata toMetadata(const Progress& progress, const std::string& recipe);
 
 /// Refuses a file that no run saved, or that a run with another recipe did.

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "runtime/error.h"
+#include "runtime/text.h"
 #include "runtime/training/batch_stream.h"
 
 namespace kiln::runtime {
@@ -73,7 +74,13 @@ class Trainer {
     return std::nullopt;
   }
 
-  std::string recipe() const { return fmt::format("`{}` on {}", data_.entry().name, data_.recipe()); }
+  std::string recipe() const {
+    std::vector<std::string> frozen;
+    for (const kiln_state& state : statesOf(instance_.descriptor()))
+      if (isFrozen(instance_.descriptor(), state)) frozen.emplace_back(state.name);
+    return fmt::format("`{}` on {}{}", data_.entry().name, data_.recipe(),
+                       frozen.empty() ? "" : ", with --freeze for " + listNames(frozen));
+  }
 
   void resume() {
     const Archive save = openArchive(options_.savePath);

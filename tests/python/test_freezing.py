@@ -64,13 +64,25 @@ def test_everything_may_be_frozen_but_a_pattern_must_match() -> None:
         kiln.compile(TEXT, freeze=["body", "haed.W"])
 
 
-def test_a_save_of_params_loads_but_does_not_resume(tmp_path: Path, build_folder: Path) -> None:
-    def command(*words: str) -> str:
+@pytest.fixture
+def command(tmp_path: Path, build_folder: Path):
+    def run(*words: str) -> str:
         return subprocess.run(
             [build_folder / "bin/kiln", *words], cwd=tmp_path, capture_output=True, text=True, check=False
         ).stderr
 
     (tmp_path / "m.kiln").write_text(TEXT)
+    return run
+
+
+def test_a_run_resumes_only_with_the_params_frozen_that_were(command) -> None:
+    train = ["train", "m.kiln", "minimized", "--save-weights=w.safetensors", "--resume"]
+    command(*train, "--freeze=body")
+    assert "with --freeze for `body.0.W`" in command(*train, "--steps=2")
+    assert "error" not in command(*train, "--freeze=body.*", "--steps=2")
+
+
+def test_a_save_of_params_loads_but_does_not_resume(tmp_path: Path, command) -> None:
     train = ["train", "m.kiln", "minimized", "--freeze=body", "--save-weights=w.safetensors"]
     command(*train, "--params-only")
     model = kiln.compile(TEXT, weights=tmp_path / "w.safetensors")
