@@ -100,7 +100,7 @@ class ForwardPass {
   void pushRequest(Builder& builder, const Node& vjp) {
     const auto tangentOfInput = [&](const Value* input) { return tangentOf(input); };
     const Derivatives tangents = pushGradient(builder, vjp, tangentOfInput, primals_);
-    for (size_t i = 0; i < tangents.size(); ++i) setTangent(vjp.result(i), widened(builder, tangents[i]));
+    for (size_t i = 0; i < tangents.size(); ++i) setTangent(vjp.result(i), tangents[i]);
   }
 
   /// For an `If`, or a `Call` without a rule.

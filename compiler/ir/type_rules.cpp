@@ -239,7 +239,9 @@ class Rule {
 
   std::vector<Type> vjp() const {
     expect(node_.operands.size() > 2 && type(0) == type(1), "cotangent");
-    return typesOf(node_.operands.begin() + 2, node_.operands.end());
+    std::vector<Type> types = typesOf(node_.operands.begin() + 2, node_.operands.end());
+    for (Type& gradient : types) gradient.dtype = computedIn(gradient.dtype);
+    return types;
   }
 
   void checkDetails() const {

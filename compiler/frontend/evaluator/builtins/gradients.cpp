@@ -90,6 +90,17 @@ Array directionFor(numpy::Builder& b, const Array& tensor, const Value& v) {
                         tensor.type(), "`v`");
 }
 
+/// Those of halves are f32.
+Arrays requestGradients(numpy::Builder& b, const Array& y, const Array& cotangent, const Arrays& variables) {
+  if (variables.empty()) return {};
+  ir::Values operands{y.value(), b.emit(cotangent)};
+  for (const Array& x : variables) operands.push_back(x.value());
+  const ir::Node* node = b.addNode(Op::Vjp, std::move(operands));
+  Arrays results;
+  for (size_t i = 0; i < variables.size(); ++i) results.emplace_back(node->result(i), variables[i].weak());
+  return results;
+}
+
 /// Stacks `product(e)` for each tensor `e` like `basis` that has a single 1.
 Array forEachUnit(numpy::Builder& b, const Array& basis, const std::function<Array(const Array&)>& product) {
   const ir::Size count = elementCount(basis.shape());
@@ -226,12 +237,8 @@ Array toCost(numpy::Builder& b, const Value& value, std::string_view what) {
 }
 
 Arrays pullBack(numpy::Builder& b, const Array& y, const Array& cotangent, const Arrays& variables) {
-  if (variables.empty()) return {};
-  ir::Values operands{y.value(), b.emit(cotangent)};
-  for (const Array& x : variables) operands.push_back(x.value());
-  const ir::Node* node = b.addNode(Op::Vjp, std::move(operands));
-  Arrays results;
-  for (size_t i = 0; i < variables.size(); ++i) results.emplace_back(node->result(i), variables[i].weak());
+  Arrays results = requestGradients(b, y, cotangent, variables);
+  for (size_t i = 0; i < results.size(); ++i) results[i] = cast(b, results[i], variables[i].kind());
   return results;
 }
 
@@ -244,7 +251,7 @@ Array jacobianByColumns(numpy::Builder& b, const Array& y, const Array& x) {
 }
 
 Arrays gradientsOf(numpy::Builder& b, const Array& cost, const Arrays& variables) {
-  return pullBack(b, cost, Array::ofFloat(1, cost.kind()), variables);
+  return requestGradients(b, cost, Array::ofFloat(1, cost.kind()), variables);
 }
 
 std::vector<Builtin> gradientBuiltins() {

@@ -11,6 +11,7 @@ Arrays pullBack(numpy::Builder& b, const Array& y, const Array& cotangent, const
 Array pushForward(numpy::Builder& b, const Array& y, const Array& x, const Array& tangent);
 /// A matrix, by forward mode.
 Array jacobianByColumns(numpy::Builder& b, const Array& y, const Array& x);
+/// Unlike `pullBack`, it leaves the gradients of halves in f32.
 Arrays gradientsOf(numpy::Builder& b, const Array& cost, const Arrays& variables);
 
 }  // namespace kiln::frontend
