@@ -95,7 +95,8 @@ TEST_F(Overwriting, NoOutputReplacesAnInput) {
   write("part.txt", "param w: f32\n");
   write("m.kiln", "import \"part.txt\"\nexport fn f(x: f32[1]) -> (x) { return x + w }\n");
   succeed(
-      "kiln build m.kiln; mkdir data; kiln run libm.so x=[1] -o x.npz --save-weights w.safetensors\n"
+      "kiln build m.kiln --external-weights; mkdir data; kiln run libm.so x=[1] -o x.npz --save-weights "
+      "w.safetensors\n"
       "kiln run libm.so x=[1] -o data/1.safetensors; echo 1 > x.csv; ln -s x.csv link.csv; ln x.csv "
       "hard.csv");
   for (const std::string words : {
@@ -107,6 +108,7 @@ TEST_F(Overwriting, NoOutputReplacesAnInput) {
            "run libm.so --inputs x.npz -o ./x.npz",
            "run libm.so --inputs data/1.safetensors --save-weights data/1.safetensors",
            "run libm.so x=[1] --weights w.safetensors -o w.safetensors",
+           "run libm.so x=[1] --save-weights m.weights",
            "run m.kiln x=[1] --save-weights part.txt",
            "train m.kiln x=[1] --log part.txt",
            "train libm.so f data --save-weights data/1.safetensors",

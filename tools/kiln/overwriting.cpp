@@ -14,10 +14,11 @@ bool isOrdinaryFile(const std::string& path) {
   return std::filesystem::is_regular_file(path, absent);
 }
 
-/// Only the frontend knows what a model imports. A pipe cannot be read for this and again.
-std::vector<std::string> importsOf(const CommandLine& line) {
+/// A source's imports, or a library's external weights. A pipe cannot be read for this and again.
+std::vector<std::string> filesNeededByModel(const CommandLine& line) {
   const std::string& path = modelPath(line);
-  if (!isOrdinaryFile(path) || isLibrary(path)) return {};
+  if (!isOrdinaryFile(path)) return {};
+  if (isLibrary(path)) return {Library(path).weightsPath()};
   return check({path}, compileOptions(line)).files;
 }
 
@@ -40,10 +41,10 @@ void refuseOverwriting(const CommandLine& line, std::initializer_list<const char
     if (std::string_view(option) != "save-weights" || weights.size() > 1) refuseAnyOf(line, option, weights);
     if (line.has(option)) kept.push_back(line.text(option));
   }
-  // Finding the imports takes a pass over the model, so it is done only if something would be replaced.
+  // Finding these takes a pass over the model, so it is done only if something would be replaced.
   if (std::ranges::none_of(options, [&](const char* option) { return isOrdinaryFile(line.text(option)); }))
     return;
-  refuseOverwritingFiles(line, options, importsOf(line));
+  refuseOverwritingFiles(line, options, filesNeededByModel(line));
 }
 
 void refuseOverwritingFiles(const CommandLine& line, std::initializer_list<const char*> options,

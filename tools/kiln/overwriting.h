@@ -7,8 +7,8 @@
 namespace kiln::cli {
 
 /// Throws if one of these options, each of which names a file to write, names the same file as another does,
-/// or one that must be kept: the model, its imports, `--weights` or one of `kept`. Only `--save-weights` may
-/// replace `--weights`.
+/// or one that must be kept: the model, its imports or external weights, `--weights` or one of `kept`. Only
+/// `--save-weights` may replace `--weights`.
 void refuseOverwriting(const CommandLine& line, std::initializer_list<const char*> options,
                        std::vector<std::string> kept);
 
