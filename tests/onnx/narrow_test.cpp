@@ -220,6 +220,13 @@ TEST(QuantizedModels, OnnxRuntimesOperatorsFollowTheirFloatOnes) {
       {bytes({1, 1, 4}, {6, 10, 12, 20}), bytes({}, {10})}, wanted);
 }
 
+TEST(QuantizedModels, AnAverageCountsTheOverhangAsOnnxRuntimeDoes) {
+  expectResults(modelOf(17, R"(g (uint8[1,1,3] x, uint8 z) => (uint8 y) <float s = {1}> {
+    y = com.microsoft.QLinearAveragePool<kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = 1>(x, s, z, s, z) })"),
+                {tensorOf(DType::U8, {1, 1, 3}, {100, 100, 100}), tensorOf(DType::U8, {}, {0})},
+                {tensorOf(DType::U8, {1, 1, 2}, {100, 50})});
+}
+
 TEST(QuantizedModels, QGemmAddsItsBiasBeforeItScales) {
   expectResults(
       modelOf(

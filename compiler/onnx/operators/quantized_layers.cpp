@@ -6,6 +6,7 @@
 #include "compiler/onnx/codes.h"
 #include "compiler/onnx/operators/quantization.h"
 #include "compiler/onnx/operators/shaping.h"
+#include "compiler/onnx/operators/sliding.h"
 
 namespace kiln::onnx {
 namespace {
@@ -35,8 +36,14 @@ Results quantizedOp(Call& n) {
 
 Results quantizedPoolOp(Call& n) {
   const bool isChannelsLast = n.flag("channels_last");
-  const Tensor x = dequantizedAt(n, 0),
-               y = n.resultOf(floatOperatorOf(n), {isChannelsLast ? x.withAxisMoved(-1, 1) : x});
+  const Tensor given = dequantizedAt(n, 0), x = isChannelsLast ? given.withAxisMoved(-1, 1) : given;
+  Tensor y = n.resultOf(floatOperatorOf(n), {x});
+  if (n.flag("count_include_pad")) {
+    // Unlike the operator on floats, this one then counts what `ceil_mode` adds too.
+    Windows w(n, spaceAxesOf(x), std::nullopt);
+    w.applyAutomaticPadding();
+    y = poolMeans(x, w, w.overhang());
+  }
   return quantizedAt(n, 3, isChannelsLast ? y.withAxisMoved(1, -1) : y, n[0].dtype());
 }
 

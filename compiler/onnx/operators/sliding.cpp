@@ -100,6 +100,12 @@ Tensor slidingMeans(const Tensor& x, const Integers& window, const numpy::Slidin
                           first.windowsIn(x));
 }
 
+Tensor poolMeans(const Tensor& x, Windows w, const Paddings& extra) {
+  for (int axis = 0; axis < w.rank(); ++axis) w.widths[axis].after += extra[axis].after;
+  w.absorbEvenPadding(true);
+  return slidingMeans(padSpace(x, w.widths, 0), w.poolSizes(), w.sliding);
+}
+
 Arrays slidingMaxima(const Tensor& x, const std::optional<Tensor>& companion, const Integers& window,
                      const numpy::Sliding& sliding) {
   if (fitsPrimitive(x)) {

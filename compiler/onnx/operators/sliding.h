@@ -10,6 +10,8 @@ Tensor slidingProducts(const Tensor& x, const Tensor& filter, const numpy::Slidi
 Tensor slidingTransposedProducts(const Tensor& x, const Tensor& filter, const numpy::Sliding& sliding,
                                  int64_t groups);
 Tensor slidingMeans(const Tensor& x, const Integers& window, const numpy::Sliding& sliding);
+/// The means of windows in which whatever lies outside `x` counts as zero.
+Tensor poolMeans(const Tensor& x, Windows w, const Paddings& extra);
 /// The maxima, and then the elements of `companion` at their places, if it is given.
 Arrays slidingMaxima(const Tensor& x, const std::optional<Tensor>& companion, const Integers& window,
                      const numpy::Sliding& sliding);

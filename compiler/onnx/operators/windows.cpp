@@ -111,13 +111,6 @@ Results col2ImOp(Call& n) {
   return padSpace(n(write(n.b, zeros, indices, columns, ir::Write::Add)), cuts, 0);
 }
 
-/// The means of windows in which whatever lies outside `x` counts as zero.
-Tensor poolMeans(const Tensor& x, Windows w, const Paddings& extra) {
-  for (int axis = 0; axis < w.rank(); ++axis) w.widths[axis].after += extra[axis].after;
-  w.absorbEvenPadding(true);
-  return slidingMeans(padSpace(x, w.widths, 0), w.poolSizes(), w.sliding);
-}
-
 bool isEmptyPadding(const Paddings& widths) {
   return std::ranges::all_of(
       widths, [](const numpy::Padding& width) { return width.before == 0 && width.after == 0; });
