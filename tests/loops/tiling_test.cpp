@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "compiler/frontend/frontend.h"
@@ -218,6 +219,17 @@ TEST_P(Tiling, HasItsStructureAndLeavesResultsAlone) {
 
 INSTANTIATE_TEST_SUITE_P(Loops, Tiling, testing::ValuesIn(kTilingCases),
                          [](const auto& info) { return info.param.name; });
+
+TEST(TileRows, LargeWeightsAreNotCutAcrossTheirRows) {
+  for (const auto& [width, isCut] : {std::pair(256, true), std::pair(257, false)}) {
+    const Model model(
+        fmt::format(R"(export fn f(x: f32[1, {0}], up: f32[2000, {0}], down: f32[{0}, 2000]) -> (y) {{
+      return tanh(x @ up.T) @ down.T }})",
+                    width),
+        "");
+    EXPECT_EQ(model.structure().runsInParallel, isCut) << width;
+  }
+}
 
 TEST(TileRows, StepsAreCountedOnceForAllTiles) {
   const Model model(R"(dim T, B

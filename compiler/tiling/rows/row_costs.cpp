@@ -68,6 +68,23 @@ bool loopSuitsTiles(const Node& loop, const Split& split, const Thresholds& thre
          typical(bytesOf(sharedBy(loop, split))) <= thresholds.largestWeightBytes;
 }
 
+/// Whether each tile would take a few elements from every row of a stored matrix, which a product streams
+/// much faster as a whole.
+bool cutsAcrossWeights(const Node& product, const Split& split, const Thresholds& thresholds) {
+  constexpr int64_t kShortestRunBytes = 1024;
+  for (int side = 0; side < 2; ++side) {
+    const Value* matrix = product.operand(side);
+    const Sharding& sharding = split.inputs[side];
+    if (!sharding.isRows() || matrix->rank() != 2 || !matrix->type.bytes().isConstant()) continue;
+    const Node* transpose = matrix->producerIf(Op::Transpose);
+    const bool isStored = !(transpose ? transpose->operand(0) : matrix)->producer;
+    if (isStored && sharding.axis == (transpose ? 0 : 1) &&
+        typical(elementsPerRow(matrix, sharding)) * kShortestRunBytes > thresholds.tileBytes)
+      return true;
+  }
+  return false;
+}
+
 /// What a row keeps in the cache: all that the passes read and write, and the group's results.
 Size bytesPerRow(const RowGroup& group) {
   Size bytes;
@@ -150,6 +167,7 @@ bool suitsTiles(const Node& node, const Split& split, bool isBesideLoop, const T
                                 : (node.op == Op::Broadcast || kindOf(node.op) == OpKind::Structured) &&
                                       cutsColumns(node.result(), split.results[0]);
   if (makesColumns && !isBesideLoop) return false;
+  if (node.op == Op::Matmul && !isBesideLoop && cutsAcrossWeights(node, split, thresholds)) return false;
   // A few rows of a weight's gradient would each go through all the examples, and keep them waiting.
   const Size shared = bytesOf(sharedBy(node, split));
   if (split.extent.isConstant() && !shared.isConstant() && isProduct(node) && !isBesideLoop) return false;
