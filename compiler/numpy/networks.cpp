@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/numpy/elementwise.h"
+#include "compiler/numpy/linear_algebra.h"
 #include "compiler/numpy/promotion.h"
 #include "compiler/numpy/reductions.h"
 #include "compiler/numpy/shaping.h"
@@ -75,6 +76,21 @@ bool windowsAbut(const ir::Convolution& form) {
          std::all_of(form.padding.begin(), form.padding.end(), [](int64_t width) { return width == 0; });
 }
 
+/// Whether the one window is the whole image, of several pixels. The routines work along the windows, and
+/// would leave their vectors idle.
+bool coversImage(const ir::Convolution& form) {
+  return form.input == form.kernel && elementCount(form.kernel) != 1 &&
+         std::ranges::all_of(form.dilation, [](int64_t gap) { return gap == 1; }) &&
+         std::ranges::all_of(form.padding, [](int64_t width) { return width == 0; });
+}
+
+/// All axes from `first` on as one.
+Array flattened(Builder& b, const Array& x, int first) {
+  Shape shape(x.shape().begin(), x.shape().begin() + first);
+  shape.push_back(ir::elementCount({x.shape().begin() + first, x.shape().end()}));
+  return x.rearranged(b.reshape(x.value(), std::move(shape)));
+}
+
 /// Windows that abut are just further axes.
 Array meanOfBlocks(Builder& b, const Array& x, const ir::Convolution& form) {
   const Shape output = form.output();
@@ -127,8 +143,14 @@ Array conv(Builder& b, const Array& x, const Array& filter, const Sliding& slidi
   ir::Convolution form = geometry(b, input, spaceOf(b, filter), sliding);
   form.groups = groups;
   const Kind kind = floatKind(promote(b, x.kind(), filter.kind()));
-  return Array(b.add(Op::Conv, {cast(b, x, kind).value(), cast(b, filter, kind).value()}, std::move(form)),
-               kind.weak);
+  const Array images = cast(b, x, kind), weights = cast(b, filter, kind);
+  const bool isDepthwise = channels == groups && outputs == groups;
+  if (!coversImage(form) || (groups > 1 && !isDepthwise))
+    return Array(b.add(Op::Conv, {images.value(), weights.value()}, std::move(form)), kind.weak);
+  const Array rows = flattened(b, weights, 1);
+  const Array sums = groups == 1 ? matmul(b, flattened(b, images, 1), transposeMatrices(b, rows))
+                                 : sum(b, multiply(b, flattened(b, images, 2), rows), {2});
+  return sums.rearranged(b.reshape(sums.value(), withSpace(x.shape()[0], outputs, form.output())));
 }
 
 Array transposedConv(Builder& b, const Array& x, const Array& filter, const Sliding& sliding, int64_t groups,
@@ -161,6 +183,11 @@ Array transposedConv(Builder& b, const Array& x, const Array& filter, const Slid
   }
   const Kind kind = floatKind(promote(b, x.kind(), filter.kind()));
   Array windows = cast(b, x, kind);
+  if (coversImage(form) && groups == 1 && elementCount(input) == 1) {
+    const Array pixels = matmul(b, flattened(b, windows, 1), flattened(b, cast(b, filter, kind), 1));
+    return pixels.rearranged(
+        b.reshape(pixels.value(), withSpace(x.shape()[0], filter.shape()[1], form.input)));
+  }
   if (form.output() != input) windows = pad(b, windows, unused, Array::ofSize(0));
   return Array(
       b.add(Op::ConvInputGradient, {windows.value(), cast(b, filter, kind).value()}, std::move(form)),
@@ -170,7 +197,9 @@ Array transposedConv(Builder& b, const Array& x, const Array& filter, const Slid
 Array atWindowMaxima(Builder& b, const Array& x, const Array& values, const std::vector<int64_t>& window,
                      const Sliding& sliding) {
   const ir::Convolution form = poolGeometry(b, x, window, sliding);
-  ir::Value* places = b.add(Op::WindowArgmax, {asFloat(b, x).value()}, form);
+  ir::Value* places = coversImage(form) ? b.reshape(argmax(b, flattened(b, x, 2), {2}).value(),
+                                                    withSpace(x.shape()[0], x.shape()[1], form.output()))
+                                        : b.add(Op::WindowArgmax, {asFloat(b, x).value()}, form);
   ir::Value* flat = b.reshape(values.value(), {x.shape()[0], x.shape()[1], elementCount(form.input)});
   return values.rearranged(
       b.add(Op::Gather, {flat, b.iota(places->shape(), 0), b.iota(places->shape(), 1), places}));
