@@ -109,7 +109,8 @@ TEST_F(Toolchain, FreesWhatItAllocates) {
     for (int i = 0; i < builds; ++i) link(objectOf("int answer() { return 0; }"));
     return static_cast<int64_t>(mallinfo2().uordblks);
   };
-  const int64_t warm = heapAfterBuilds(2);
+  // The allocator counts its caches of freed blocks as used, and they take some builds to fill.
+  const int64_t warm = heapAfterBuilds(12);
   EXPECT_LT(heapAfterBuilds(10) - warm, 500'000);
 }
 
