@@ -17,8 +17,9 @@ Node* Builder::addNode(Op op, Values operands, Attribute attribute, std::vector<
 }
 
 Value* Builder::add(Op op, Values operands, Attribute attribute) {
-  if (!operands.empty() && operands[0] && isHalf(operands[0]->dtype()) && !takesHalves(op, attribute) &&
-      !(op == Op::Matmul && productDType(operands[0]->dtype(), operands[1]->dtype())))
+  const bool hasHalves = !operands.empty() && operands[0] && isHalf(operands[0]->dtype());
+  const bool isProduct = op == Op::Matmul && productDType(operands[0]->dtype(), operands[1]->dtype());
+  if (hasHalves && !isProduct && !takesHalves(op, attribute))
     return addBetweenCasts(op, std::move(operands), std::move(attribute));
   return addNode(op, std::move(operands), std::move(attribute))->result();
 }

@@ -271,16 +271,21 @@ TEST(Refusals, ListEveryNodeAtFaultAndNoOther) {
               AllOf(HasSubstr("m.onnx:1:1: error: Kiln has no operator NonZero"),
                     HasSubstr("found: NonZero(x)"), HasSubstr("no type complex64"), HasSubstr("half: Cast"),
                     HasSubstr("`shape` must be known while compiling"), HasSubstr("| shaped: Reshape"),
-                    HasSubstr("depends on data (2 nodes: 4, 5)"), HasSubstr("inner: Mystery"), HasSubstr("e: Enigma"),
-                    Not(HasSubstr("innocent: Neg"))));
+                    HasSubstr("depends on data (2 nodes: 4, 5)"), HasSubstr("inner: Mystery"),
+                    HasSubstr("e: Enigma"), Not(HasSubstr("innocent: Neg"))));
 }
 
 TEST(Refusals, GiveOneLineToEachCause) {
   std::string nodes;
   for (int i = 0; i < 200; ++i) nodes += fmt::format("c{0} = Cast<to = 14>(x) r{0} = Relu(i{1}) ", i, i % 2);
-  const std::string refusal = refusalOf(modelOf(17, "g (float[2] x, uint32[2] i0, uint32[2] i1) => (float y) { " + nodes + "y = Neg<p = 1>(x) z = Neg<q = 1>(x) }"));
-  EXPECT_THAT(refusal, AllOf(HasSubstr("m.onnx:1:1: error: Kiln has no type complex64 (200 nodes: 1, 3, 5, 7, 9, …)\n"),
-                             HasSubstr("(200 nodes: 2, 4, "), HasSubstr("(2 inputs in all)"), HasSubstr("attribute `p`"), HasSubstr("attribute `q`")));
+  const std::string refusal =
+      refusalOf(modelOf(17, "g (float[2] x, uint32[2] i0, uint32[2] i1) => (float y) { " + nodes +
+                                "y = Neg<p = 1>(x) z = Neg<q = 1>(x) }"));
+  EXPECT_THAT(
+      refusal,
+      AllOf(HasSubstr("m.onnx:1:1: error: Kiln has no type complex64 (200 nodes: 1, 3, 5, 7, 9, …)\n"),
+            HasSubstr("(200 nodes: 2, 4, "), HasSubstr("(2 inputs in all)"), HasSubstr("attribute `p`"),
+            HasSubstr("attribute `q`")));
   EXPECT_EQ(std::ranges::count(refusal, '^'), 4);
 }
 
