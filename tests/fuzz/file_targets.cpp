@@ -13,7 +13,8 @@ namespace {
 
 using namespace runtime;
 
-constexpr DType kDTypes[] = {DType::Bool, DType::U8, DType::I32, DType::I64, DType::F32, DType::F64};
+constexpr DType kDTypes[] = {DType::Bool, DType::U8,  DType::I32,  DType::I64, DType::F32,
+                             DType::F64,  DType::F16, DType::BF16, DType::I8};
 
 SharedBytes asFile(std::string_view contents) {
   Spool spool("input");
