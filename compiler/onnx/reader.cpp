@@ -163,8 +163,16 @@ bool parseModelFile(const std::string& path, proto::ModelProto& message, TensorR
     const MappedFile file(path);
     const SplitModel model = splitRawData(file);
     if (!message.ParseFromString(model.message)) return false;
-    for (int i = 0; i < std::ssize(model.rawData); ++i)
-      if (!model.rawData[i].empty()) tensors.lend(message.graph().initializer(i), file, model.rawData[i]);
+    const auto lend = [&](const proto::TensorProto& tensor, std::span<const std::string_view> data,
+                          size_t i) {
+      if (i < data.size() && !data[i].empty()) tensors.lend(tensor, file, data[i]);
+    };
+    size_t initializers = 0, attributes = 0;
+    for (const proto::TensorProto& tensor : message.graph().initializer())
+      lend(tensor, model.ofInitializers, initializers++);
+    for (const proto::NodeProto& node : message.graph().node())
+      for (const proto::AttributeProto& attribute : node.attribute())
+        lend(attribute.t(), model.ofAttributes, attributes++);
     return true;
   }
   std::ifstream file(path, std::ios::binary);

@@ -11,6 +11,7 @@
 #include "compiler/onnx/names.h"
 #include "compiler/onnx/operators/table.h"
 #include "compiler/onnx/params.h"
+#include "compiler/support/mapped_file.h"
 #include "compiler/support/setting.h"
 
 namespace kiln::onnx {
@@ -42,6 +43,8 @@ std::string nameFromContents(const ir::Literal& contents) {
   const auto mix = [&](uint8_t byte) { hash = (hash ^ byte) * 0x100000001b3; };
   for (const char letter : contents.type().str()) mix(letter);
   for (const auto byte : contents.bytes()) mix(static_cast<uint8_t>(byte));
+  if (contents.isMapped())
+    dropPages({reinterpret_cast<const char*>(contents.bytes().data()), contents.bytes().size()});
   return fmt::format("constant.{:016x}", hash);
 }
 

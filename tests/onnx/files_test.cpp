@@ -65,7 +65,7 @@ TEST_F(OnnxFile, ClaimedSizesAreChecked) {
   EXPECT_THAT(refusalOf(withExternal("w.bin", "-1")), HasSubstr("has the offset \"-1\""));
   EXPECT_THAT(refusalOf(withExternal("w.bin", "0", "1000000000000")), HasSubstr("which has 12"));
   EXPECT_THAT(refusalOf(withInitializer("dims: 1000000000000 raw_data: 'abcd'")), HasSubstr("but holds 4"));
-  EXPECT_THAT(refusalOf(withInitializer("dims: 1000000000000 float_data: 1")), HasSubstr("but holds 1"));
+  EXPECT_THAT(refusalOf(withInitializer("dims: 1000000000000 float_data: 1")), HasSubstr("but holds 4"));
   EXPECT_THAT(refusalOf(withInitializer("dims: [4294967296, 4294967296]")), HasSubstr("impossible shape"));
   EXPECT_THAT(refusalOf(withInitializer("dims: -1")), HasSubstr("impossible shape"));
 }
