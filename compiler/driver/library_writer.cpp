@@ -45,26 +45,19 @@ void refuseOverwriting(const ir::Module& module, const std::string& path, const 
     if (runtime::isSameFile(path, source->name()))
       throw OptionError("the library would overwrite {}", source->name());
   }
-  if (const std::string weights = externalWeightsPath(path, options); options.externalWeights) {
-    if (runtime::isSameFile(path, weights))
-      throw OptionError("the library and its weights would both be {}", path);
-    if (isForeignWeightsFile(weights)) {
+  const auto checkCompanion = [&](std::string_view kind, const std::string& file, const auto& isForeign) {
+    if (runtime::isSameFile(path, file))
+      throw OptionError("the library and its {} would both be {}", kind, path);
+    if (isForeign(file)) {
       throw OptionError(
-          "the library's weights would overwrite {}, which Kiln did not write; give the library another name "
-          "or folder",
-          weights);
+          "the library's {} would overwrite {}, which Kiln did not write; give the library another name or "
+          "folder",
+          kind, file);
     }
-  }
-  if (!options.writeHeader) return;
-  const std::string header = headerPath(path, options);
-  if (runtime::isSameFile(path, header))
-    throw OptionError("the library and its header would both be {}", path);
-  if (isForeignHeader(header)) {
-    throw OptionError(
-        "the library's header would overwrite {}, which Kiln did not write; give the library another "
-        "name or folder",
-        header);
-  }
+  };
+  if (options.externalWeights)
+    checkCompanion("weights", externalWeightsPath(path, options), isForeignWeightsFile);
+  if (options.writeHeader) checkCompanion("header", headerPath(path, options), isForeignHeader);
 }
 
 std::string saveWeights(const StoredWeights& weights, runtime::AtomicFile& file) {
