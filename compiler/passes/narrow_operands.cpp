@@ -1,7 +1,6 @@
 #include "compiler/passes/narrow_operands.h"
 
 #include <algorithm>
-#include <cmath>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -84,19 +83,11 @@ struct Widened {
   }
 };
 
-/// Whether an integer zero point is too small to make a difference wrap.
-bool isSmall(const Value* zero) {
-  if (const Literal* constant = uniformConstant(zero)) return std::abs(constant->floatAt(0)) <= UINT8_MAX;
-  const Node* cast = behindViews(zero)->producerIf(Op::Cast);
-  return cast && isByte(cast->operand(0)->dtype());
-}
-
 Value* withoutAxis(Builder& builder, Value* x, int unitAxis) {
   return builder.reshape(x, sizesAt(x->shape(), otherAxes({unitAxis}, x->rank())));
 }
 
-/// wide @ narrow, or narrow @ wide if `side` is 0. Null if the zero point or the scale varies along both
-/// axes.
+/// wide @ narrow, or narrow @ wide if `side` is 0. Null if the scale varies along both axes.
 Value* multiplyWidened(Expr wide, const Widened& twin, int side, Guards guards) {
   Builder& builder = wide.builder();
   // These axes of the narrow matrix are summed and kept. They are the opposite in the wide one, and the
@@ -113,17 +104,7 @@ Value* multiplyWidened(Expr wide, const Widened& twin, int side, Guards guards) 
     wide = multiply(wide, spreadLike(wide, scalesBefore, kept), wideFirst);
   }
   const Expr narrow = wide.with(twin.narrow);
-  Expr result = side == 1 ? matmul(wide, narrow, guards) : matmul(narrow, wide, guards);
-  const auto totals = [&](const Expr& terms) { return spread(sum(terms, {kept}), result->shape(), {kept}); };
-  if (twin.zero) {
-    if (Value* zerosAfter = unrepeated(builder, twin.zero, summed)) {
-      result = result - multiply(totals(wide), spreadLike(result, zerosAfter, summed), wideFirst);
-    } else if (Value* zerosBefore = unrepeated(builder, twin.zero, kept)) {
-      result = result - totals(multiply(wide, spreadLike(wide, zerosBefore, kept), wideFirst));
-    } else {
-      return nullptr;
-    }
-  }
+  const Expr result = side == 1 ? matmul(wide, narrow, guards) : matmul(narrow, wide, guards);
   return (scalesAfter ? multiply(result, spreadLike(result, scalesAfter, summed), wideFirst) : result)
       .value();
 }
@@ -188,8 +169,8 @@ class OperandNarrower {
       twin.scale = (twin.scale ? other.with(twin.scale) * other : other).value();
     } else if (node.op == Op::Div && isInteger(twin.narrow->dtype())) {
       twin.scale = (twin.scale ? other.with(twin.scale) / other : 1 / other).value();
-    } else if (node.op == Op::Sub && twin.isPlain() && isInteger(twin.narrow->dtype())) {
-      // In floats, subtracting it later loses far less than quantizing did.
+    } else if (node.op == Op::Sub && twin.isPlain() && node.result()->dtype() == DType::I32) {
+      // Only in integers can it be taken off after the sum: in floats, that would cancel digits.
       twin.zero = other.value();
     } else {
       return std::nullopt;
@@ -202,10 +183,9 @@ class OperandNarrower {
     const DType from = source->dtype(), to = cast.result()->dtype();
     const Widened* twin = isByte(to) ? nullptr : find(source);
     if (twin && twin->isPlain() && holdsExactly(to, twin->narrow->dtype())) return *twin;
-    if (twin && to == DType::F32 && (isFloat(from) || isSmall(twin->zero))) {
-      const auto single = [&](Value* part) { return part ? builder.cast(part, to) : nullptr; };
-      return Widened{twin->narrow, single(twin->zero), single(twin->scale), twin->isStored};
-    }
+    if (twin && twin->scale && to == DType::F32)
+      return Widened{
+          .narrow = twin->narrow, .scale = builder.cast(twin->scale, to), .isStored = twin->isStored};
     if ((!isByte(from) && !isHalf(from)) || !holdsExactly(to, from)) return std::nullopt;
     const Node* maker = behindViews(source)->producer;
     return Widened{.narrow = source, .isStored = !maker || kindOf(maker->op) != OpKind::Elementwise};

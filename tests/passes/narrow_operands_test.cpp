@@ -44,9 +44,7 @@ TEST(NarrowOperands, AreNeverWidened) {
            "y = x @ (s * f32(q))",
            "y = x @ (f32(q) * s / 127)",
            "y = x @ (q * 0.01)",
-           "y = x @ (f32(i32(q) - q[0]) * s)",
            "y = x @ (f32(q) / s[:, None]).T",
-           "y = x @ ((f32(q) - s) * s)",
            "y = grad(sum(tanh(x @ (f32(q) * s))), x)",
            "y = i32(u) @ i32(q)",
            "y = (i32(u) - i32(n)) @ (i32(q) - i32(s))",
@@ -55,6 +53,11 @@ TEST(NarrowOperands, AreNeverWidened) {
        }) {
     EXPECT_TRUE(staysNarrow(statements)) << statements;
   }
+}
+
+TEST(NarrowOperands, AreWidenedForAZeroPointAmongFloats) {
+  EXPECT_FALSE(staysNarrow("y = x @ ((f32(q) - s) * s)"));
+  EXPECT_FALSE(staysNarrow("y = x @ (f32(i32(q) - q[0]) * s)"));
 }
 
 TEST(NarrowOperands, AreWidenedForAScaleOfEachElement) {
