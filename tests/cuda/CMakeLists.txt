@@ -10,12 +10,15 @@ kiln_add_test(standin
   DEPENDS kiln_toolchain kiln_standin)
 target_compile_options(standin_test PRIVATE -ffp-contract=off)
 
+find_package(nlohmann_json REQUIRED)
 kiln_add_test(cuda
   SOURCES
     devices_test.cpp
+    dry_run.cpp
     failures_test.cpp
     kernels_test.cpp
-  DEPENDS kiln_driver kiln_runtime kiln_standin)
+    log_test.cpp
+  DEPENDS nlohmann_json::nlohmann_json kiln_driver kiln_runtime kiln_standin)
 
 kiln_add_test(cuda_declarations SOURCES declarations_test.cpp)
 find_path(KILN_CUDA_INCLUDE_DIR cublas_v2.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda

@@ -25,6 +25,7 @@ endfunction()
 
 add_standin_library(cuda 1
   device_api.cpp
+  log.cpp
   machine.cpp
   memory.cpp
   memory_api.cpp

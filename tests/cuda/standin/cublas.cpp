@@ -130,8 +130,7 @@ int multiply(std::string_view function, BlasHandle handle, int operationA, int o
     require(k > 0, "the sums have no terms, so cuBLAS may leave the result unwritten");
     require(!product.c.overlaps(product.a) && !product.c.overlaps(product.b),
             "the result overlaps an operand");
-    machine.enqueue(blas.stream, std::string(function),
-                    [product, &memory = machine.memory] { product.run(memory); });
+    machine.enqueueCall(blas.stream, function, [product, &memory = machine.memory] { product.run(memory); });
     ++machine.counters.products;
     return kSuccess;
   });

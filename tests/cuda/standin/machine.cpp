@@ -83,7 +83,10 @@ Status injectedStatus(Machine& machine, std::string_view function) {
 
 void applyConfig(Machine& machine, const kiln_standin_config& config) {
   machine.failingFunction = std::string(config.fail_function ? config.fail_function : "");
+  machine.logPath = std::string(config.log ? config.log : "");
+  machine.log.open(machine.logPath);
   machine.config = config;
+  machine.config.log = config.log ? machine.logPath.c_str() : nullptr;
   machine.config.fail_function = config.fail_function ? machine.failingFunction.c_str() : nullptr;
   machine.countedCalls = 0;
 }
@@ -107,7 +110,9 @@ Machine::Machine() {
                       .drop_waits = numberFromEnvironment("KILN_STANDIN_DROP_WAITS", 0),
                       .fail_call = numberFromEnvironment("KILN_STANDIN_FAIL_CALL", 0),
                       .fail_status = numberFromEnvironment("KILN_STANDIN_FAIL_STATUS", kUnknown),
-                      .fail_function = std::getenv("KILN_STANDIN_FAIL_FUNCTION")});
+                      .fail_function = std::getenv("KILN_STANDIN_FAIL_FUNCTION"),
+                      .dry_run = numberFromEnvironment("KILN_STANDIN_DRY_RUN", 0),
+                      .log = std::getenv("KILN_STANDIN_LOG")});
 }
 
 int Machine::checkDevice(int device) const {
@@ -130,6 +135,8 @@ int Machine::currentDevice() {
 void Machine::enqueue(StreamHandle stream, std::string what, std::function<void()> work,
                       std::vector<Range> copied) {
   const int device = currentDevice();
+  const size_t queue = streams.getOn(device, stream).queue;
+  if (config.dry_run) return;
   auto named = [device, what = std::move(what), work = std::move(work)] {
     try {
       const IeeeArithmetic arithmetic;
@@ -138,7 +145,12 @@ void Machine::enqueue(StreamHandle stream, std::string what, std::function<void(
       throw Failure(failure.status(), "device {}, {}: {}", device, what, failure.what());
     }
   };
-  timeline.enqueue(streams.getOn(device, stream).queue, std::move(named), std::move(copied));
+  timeline.enqueue(queue, std::move(named), std::move(copied));
+}
+
+void Machine::enqueueCall(StreamHandle stream, std::string_view function, std::function<void()> work) {
+  enqueue(stream, std::string(function), std::move(work));
+  log.call(currentDevice(), function);
 }
 
 void Machine::synchronizeDevice(int device) {

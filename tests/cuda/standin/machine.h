@@ -4,6 +4,7 @@
 #include <set>
 
 #include "tests/cuda/standin/failure.h"
+#include "tests/cuda/standin/log.h"
 #include "tests/cuda/standin/ptx/module.h"
 #include "tests/cuda/standin/ptx/races.h"
 #include "tests/cuda/standin/standin.h"
@@ -93,6 +94,8 @@ struct Machine {
   kiln_standin_config config = {};
   kiln_standin_counters counters = {};
   std::string failingFunction;
+  std::string logPath;
+  Log log;
   int64_t countedCalls = 0;
   Status stickyStatus = kSuccess;
   std::string lastFault;
@@ -116,6 +119,8 @@ struct Machine {
   /// The stream must be the current device's. A Failure in the work is a fault of that device.
   void enqueue(StreamHandle stream, std::string what, std::function<void()> work,
                std::vector<Range> copied = {});
+  /// The same for the work of one of NVIDIA's libraries, which is logged under the function's name.
+  void enqueueCall(StreamHandle stream, std::string_view function, std::function<void()> work);
   void synchronizeStream(StreamHandle stream);
   void synchronizeDevice(int device);
 };

@@ -22,17 +22,18 @@ void poison(std::span<std::byte> bytes) {
   for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = i % 2 == 0 ? std::byte{0xff} : std::byte{0x7f};
 }
 
-Region* Memory::allocate(int device, uint64_t bytes) {
+Region* Memory::allocate(int device, uint64_t bytes, bool isBacked) {
   constexpr Address kPromisedAlignment = 256;
+  const uint64_t backedBytes = isBacked ? bytes : 0;
   auto allocation = std::make_unique<Allocation>();
-  allocation->bytes.reset(new (std::nothrow) std::byte[bytes]);
+  allocation->bytes.reset(new (std::nothrow) std::byte[backedBytes]);
   if (!allocation->bytes) return nullptr;
   allocation->base = kFirstAddress + (allocations_.size() << kSpacingBits) +
                      (Address{1} << (kSpacingBits - 1)) + kPromisedAlignment;
   allocation->size = bytes;
   allocation->data = allocation->bytes.get();
   allocation->device = device;
-  poison({allocation->data, bytes});
+  poison({allocation->data, backedBytes});
   return allocations_.emplace_back(std::move(allocation)).get();
 }
 

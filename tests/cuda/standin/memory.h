@@ -40,8 +40,8 @@ void poison(std::span<std::byte> bytes);
 /// of them to itself, for ever, so an overrun or a stale pointer never lands in another.
 class Memory {
  public:
-  /// Returns null if the host has no room.
-  Region* allocate(int device, uint64_t bytes);
+  /// Returns null if the host has no room. What no work will touch needs no bytes behind it.
+  Region* allocate(int device, uint64_t bytes, bool isBacked = true);
   void release(Address base);
   void releaseAllOn(int device);
   uint64_t usedBytes(int device) const;

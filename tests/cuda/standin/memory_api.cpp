@@ -34,6 +34,8 @@ void enqueueCopy(Machine& machine, StreamHandle stream, Address to, int toDevice
   (toDevice == fromDevice ? machine.counters.bytes_within_device
    : isDirect             ? machine.counters.bytes_peer_to_peer
                           : machine.counters.bytes_through_host) += size;
+  machine.log.copy(machine.currentDevice(), toDevice == fromDevice ? "within_device" : "between_devices",
+                   size);
 }
 
 /// Queues work on one range of the current device.
@@ -59,8 +61,8 @@ int cuMemGetInfo_v2(size_t* free, size_t* total) {
 int cuMemAlloc_v2(Address* address, size_t size) {
   return serve(__func__, CallKind::Ordinary, [&](Machine& machine) {
     require(address && size > 0, "the size is 0, or the pointer for the result is null");
-    const Region* region =
-        size <= freeBytes(machine) ? machine.memory.allocate(machine.currentDevice(), size) : nullptr;
+    if (size > freeBytes(machine)) return kOutOfMemory;
+    const Region* region = machine.memory.allocate(machine.currentDevice(), size, !machine.config.dry_run);
     if (!region) return kOutOfMemory;
     machine.allocations.insert(*address = region->base);
     ++machine.counters.allocations;
@@ -95,6 +97,7 @@ int cuMemcpyHtoDAsync_v2(Address to, const void* from, size_t size, StreamHandle
                      std::ranges::copy(staged, target);
                    });
     machine.counters.bytes_to_device += size;
+    machine.log.copy(machine.currentDevice(), "to_device", size);
     return kSuccess;
   });
 }
@@ -106,7 +109,9 @@ int cuMemcpyDtoHAsync_v2(void* to, Address from, size_t size, StreamHandle strea
     checkHostPointer(to);
     enqueueOnRange(machine, stream, "a copy to the host", {from, size, false},
                    [=](const std::byte* source) { std::memcpy(to, source, size); });
+    if (machine.config.dry_run) std::memset(to, 0, size);
     machine.counters.bytes_to_host += size;
+    machine.log.copy(machine.currentDevice(), "to_host", size);
     return kSuccess;
   });
 }
@@ -134,6 +139,7 @@ int cuMemsetD8Async(Address to, unsigned char value, size_t size, StreamHandle s
     if (size == 0) return kSuccess;
     enqueueOnRange(machine, stream, "a memset", {to, size, true},
                    [=](std::byte* target) { std::memset(target, value, size); });
+    machine.log.copy(machine.currentDevice(), "fill", size);
     return kSuccess;
   });
 }

@@ -115,12 +115,15 @@ int cuLaunchKernel(FunctionHandle function, unsigned gridX, unsigned gridY, unsi
                              .dropsBarriers = machine.config.drop_barriers != 0,
                              .checksGlobalRaces = machine.config.global_races != 0};
     checkLimits(kernel, request);
+    const uint64_t blocks = request.grid.count();
+    const uint64_t threads = blocks * request.block.count();
     machine.enqueue(stream, "kernel `" + kernel.name + "`",
                     [&kernel, &machine, request = std::move(request)]() mutable {
                       runKernel(kernel, request, machine.memory, machine.races);
                     });
     ++machine.counters.launches;
-    machine.counters.blocks += int64_t{gridX} * gridY * gridZ;
+    machine.counters.blocks += blocks;
+    machine.log.launch(device, kernel.name, blocks, threads);
     return kSuccess;
   });
 }

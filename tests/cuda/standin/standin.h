@@ -23,6 +23,8 @@ typedef struct kiln_standin_config {
   int64_t fail_call;
   int64_t fail_status;        ///< What it returns: 999. That of a device's fault, such as 700, is sticky.
   const char* fail_function;  ///< If not null, only calls of this function are counted.
+  int64_t dry_run;            ///< 1 checks and logs work, but runs none. Copies to the host bring zeros.
+  const char* log;            ///< If not null, the file to which each launch, call, copy and wait is added.
 } kiln_standin_config;
 
 typedef struct kiln_standin_counters {

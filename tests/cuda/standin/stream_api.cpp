@@ -29,6 +29,7 @@ int cuStreamSynchronize(StreamHandle stream) {
   return serve(__func__, CallKind::Cleanup, [&](Machine& machine) {
     machine.synchronizeStream(stream);
     ++machine.counters.synchronizations;
+    machine.log.wait(machine.streams.get(stream).device);
     return kSuccess;
   });
 }
