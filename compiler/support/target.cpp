@@ -22,8 +22,6 @@ Target Target::cuda() {
   thresholds.mostParts = 512;
   thresholds.partialBytes = 8 << 20;
   thresholds.threadWork = 1 << 14;
-  // One block sorts, while all of them share a pass over a table.
-  thresholds.sparseSortBytes = 4096;
   return target;
 }
 

@@ -181,6 +181,19 @@ struct Thresholds {
   double longRow = 2048;
   /// A scatter of no more positions that may collide is left to one thread.
   int64_t mostSerialScatter = 124;
+  /// One of more than this is shared between blocks. They sum private copies of a target that is no larger
+  /// than that, one for each so many positions.
+  int64_t mostScannedScatter = 256;
+  int64_t mostPrivateElements = 512;
+  int64_t positionsPerCopy = 512;
+  /// One thread adds up at most so many of a scatter's sorted terms. It is at least 2.
+  int64_t longestSummedRun = 128;
+  /// A block sorts or merges so many elements at a time: at most `kn::kSortTile`.
+  int64_t sortTile = 2304;
+  /// A running sum is cut between blocks, into parts of at least so many elements.
+  int64_t shortestScanPart = 2048;
+  /// Rows that would give fewer blocks than this are cut up, if they are long.
+  int64_t fewestBlocks = 132;
   int64_t mostRoutineBlocks = 4096;
   /// A product of no more terms is left to a generated kernel rather than to cuBLAS,
   int64_t mostSmallTerms = 1 << 20;
