@@ -201,6 +201,14 @@ struct Thresholds {
   int64_t mostThinElements = 1024;
   /// cuBLAS needs a wide copy of a narrow matrix, so against so few rows that is read by a sum.
   int64_t mostSummedRows = 8;
+  /// A larger matrix is factored or solved with by NVIDIA's libraries, which take one matrix at a time.
+  int64_t mostBlockMatrixElements = 128 * 128;
+  /// So it must have this many elements for each matrix of its batch that would get a multiprocessor.
+  int64_t elementsPerLibraryCall = 2048;
+  int64_t mostConcurrentMatrices = 132;
+  /// cuFFT takes longer lines, and more points in all.
+  int64_t longestBlockTransform = 2048;
+  int64_t mostBlockTransformPoints = 1 << 16;
 
   // ---- Printing ----
 
