@@ -77,9 +77,10 @@ void SavedSources::addSource(const std::string& name, const std::string& text) {
 }
 
 void SavedSources::commit(const std::string& library) {
-  addFile("Makefile", fmt::format("{}\n\nCXX = clang++-19\n\n"
-                                  "{}: {}\n\t$(CXX) -shared -pthread -Wl,--as-needed $(LDFLAGS) $^ -o $@\n{}",
-                                  kMakefileTitle, library, fmt::join(objects_, " "), rules_));
+  addFile("Makefile",
+          fmt::format("{}\n\nCXX = clang++-19\n\n"
+                      "{}: {}\n\t$(CXX) -shared -pthread -Wl,--as-needed $(LDFLAGS) $^ -ldl -o $@\n{}",
+                      kMakefileTitle, library, fmt::join(objects_, " "), rules_));
   for (runtime::AtomicFile& file : files_) file.commitUnflushed();
 }
 

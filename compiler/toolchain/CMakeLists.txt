@@ -49,8 +49,11 @@ macro(kiln_prebuild files)
                      VERBATIM)
 endmacro()
 
-kiln_prebuild("x86_64/cpu_shell.o;x86_64/cuda_shell.o;x86_64/libm.so.6;x86_64/libc.so.6" x86-64)
-kiln_prebuild("aarch64/cpu_shell.o;aarch64/cuda_shell.o;aarch64/libm.so.6;aarch64/libc.so.6" aarch64)
+set(shell_files cpu_shell.o cuda_shell.o libc.so.6 libdl.so.2 libm.so.6 libpthread.so.0)
+list(TRANSFORM shell_files PREPEND x86_64/ OUTPUT_VARIABLE x86_files)
+list(TRANSFORM shell_files PREPEND aarch64/ OUTPUT_VARIABLE arm_files)
+kiln_prebuild("${x86_files}" x86-64)
+kiln_prebuild("${arm_files}" aarch64)
 
 # Routines are compiled ahead for this machine's level; a package for others should list more. A model for any
 # other level builds too, but compiles them each time.

@@ -62,7 +62,8 @@ void linkSharedLibrary(std::span<const std::string> objects, Architecture archit
   const bool runsHere = architecture == instructionSetsFor("native").front().architecture;
   const auto link = runsHere ? linkForCoverage : toolchain::link;
 #endif
-  const auto inputs = withPrebuilt(objects, architecture, {shell, "libm.so.6", "libc.so.6"});
+  const auto inputs =
+      withPrebuilt(objects, architecture, {shell, "libm.so.6", "libdl.so.2", "libpthread.so.0", "libc.so.6"});
   requireSpaceBeside(path, inputs);
   // Binding now keeps the loader's work out of the first call.
   std::vector<std::string> flags = {"-shared",     "-soname=" + soname, kUndefinedSymbols,

@@ -19,7 +19,8 @@
 namespace kiln::toolchain {
 namespace {
 
-/// Functions, with the glibc version of each. An empty version is the architecture's first.
+/// Functions, with the glibc version of each. An empty version is the architecture's first. Each is listed in
+/// the library and at the version that glibc 2.28 has it in, which later ones keep.
 struct Symbols {
   const char* x86Version;
   const char* armVersion;
@@ -28,10 +29,9 @@ struct Symbols {
 
 constexpr Symbols kLibc[] = {
     {"", "",
-     "__errno_location bcmp close dlclose dlerror dlopen dlsym free getpid getrlimit lseek malloc madvise "
-     "memchr memcmp memmove memset mmap munmap open "
-     "posix_memalign pthread_create pthread_join pthread_sigmask read sched_yield sigfillset snprintf strchr "
-     "strcmp strerror strlen strncmp strrchr strstr strtoll syscall sysconf vsnprintf"},
+     "__errno_location bcmp close free getpid getrlimit lseek malloc madvise memchr memcmp memmove memset "
+     "mmap munmap open posix_memalign read sched_yield sigfillset snprintf strchr strcmp strerror strlen "
+     "strncmp strrchr strstr strtoll syscall sysconf vsnprintf"},
     {"2.3.4", "", "sched_getaffinity"},
     {"2.14", "", "memcpy"},
     {"2.17", "", "clock_gettime"},
@@ -39,13 +39,15 @@ constexpr Symbols kLibc[] = {
 
 constexpr Symbols kLibm[] = {
     {"", "",
-     "ceil ceilf cos erfc exp10 expm1 floor floorf fma fmaf fmax fmaxf fmin fminf fmod fmodf ldexp "
-     "ldexpf lgamma_r log1p nearbyint "
-     "nearbyintf rint rintf round roundf sin sincos sqrt sqrtf tan trunc truncf"},
+     "ceil ceilf cos erfc exp exp10 exp2 expm1 floor floorf fma fmaf fmax fmaxf fmin fminf fmod fmodf ldexp "
+     "ldexpf lgamma_r log log1p log2 nearbyint nearbyintf pow rint rintf round roundf sin sincos sqrt sqrtf "
+     "tan trunc truncf"},
     {"2.25", "2.25", "roundeven roundevenf"},
     {"2.27", "2.27", "exp2f expf log2f logf powf"},
-    {"2.29", "2.29", "exp exp2 log log2 pow"},
 };
+
+constexpr Symbols kLibdl[] = {{"", "", "dlclose dlerror dlopen dlsym"}};
+constexpr Symbols kLibpthread[] = {{"", "", "pthread_create pthread_join pthread_sigmask"}};
 
 std::string versionOf(const Symbols& symbols, Architecture architecture) {
   const bool isArm = architecture == Architecture::AArch64;
@@ -89,6 +91,8 @@ void prebuildShell(const std::filesystem::path& root, Architecture architecture)
   }
   writeStandIn(folder / "libc.so.6", kLibc, architecture);
   writeStandIn(folder / "libm.so.6", kLibm, architecture);
+  writeStandIn(folder / "libdl.so.2", kLibdl, architecture);
+  writeStandIn(folder / "libpthread.so.0", kLibpthread, architecture);
 }
 
 void prebuild(std::span<char*> words) {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "compiler/toolchain/embedded.h"
 #include "tests/library/built_model.h"
 
 namespace kiln {
@@ -37,7 +38,19 @@ TEST(Header, TwoSharedLibrariesServeCAndCpp) {
   const std::string library = folder / "libfirst.so";
   EXPECT_EQ(outputOf("nm -D --defined-only -j " + library + " | cut -d_ -f1 | uniq"), "first\n");
   EXPECT_EQ(outputOf("readelf -d " + library + " | grep NEEDED | grep -o 'lib[a-z]*.so.[0-9]'"),
-            "libm.so.6\nlibc.so.6\n");
+            "libm.so.6\nlibpthread.so.0\nlibc.so.6\n");
+}
+
+TEST(Header, NoLibraryCanNeedAGlibcAfter228) {
+  const ScratchFolder folder;
+  for (const toolchain::EmbeddedFile& file : toolchain::prebuiltFiles()) {
+    if (file.path.find(".so.") == std::string_view::npos) continue;
+    writeContents(folder / "stand_in", std::string(file.contents));
+    EXPECT_EQ(outputOf("{ echo GLIBC_2.28; readelf -V " + folder / "stand_in" +
+                       " | grep -o 'GLIBC_[0-9.]*'; } | sort -V | tail -1"),
+              "GLIBC_2.28\n")
+        << file.path;
+  }
 }
 
 TEST(Header, TwoStaticLibrariesLinkIntoOneProgram) {

@@ -114,10 +114,11 @@ TEST_F(Toolchain, FreesWhatItAllocates) {
   EXPECT_LT(heapAfterBuilds(10) - warm, 500'000);
 }
 
-TEST_F(Toolchain, BindsToCurrentVersionsOfGlibc) {
+TEST_F(Toolchain, BindsToTheVersionsOfAnOlderGlibc) {
   const std::string path = link(objectOf("void* answer() { double exp(double); return (void*)exp; }"));
   void* library = dlopen(path.c_str(), RTLD_NOW);
-  EXPECT_EQ(reinterpret_cast<void* (*)()>(dlsym(library, "answer"))(), dlvsym(library, "exp", "GLIBC_2.29"));
+  const char* first = native().architecture == Architecture::AArch64 ? "GLIBC_2.17" : "GLIBC_2.2.5";
+  EXPECT_EQ(reinterpret_cast<void* (*)()>(dlsym(library, "answer"))(), dlvsym(library, "exp", first));
   dlclose(library);
 }
 
