@@ -72,8 +72,12 @@ static inline i64 roomInGroup(const char* folder, const char* limitFile, const c
   return limit - maximum(SystemFile(folder, usageFile).number("", 0) - cache, 0);
 }
 
+/// Above `memory.high` nothing is killed, but the kernel all but stops the process.
 static inline i64 roomInVersion2Group(const char* folder) {
-  return roomInGroup(folder, "memory.max", "memory.current", "\nactive_file ", "\ninactive_file ");
+  const auto roomUnder = [&](const char* limitFile) {
+    return roomInGroup(folder, limitFile, "memory.current", "\nactive_file ", "\ninactive_file ");
+  };
+  return minimum(roomUnder("memory.max"), roomUnder("memory.high"));
 }
 
 static inline i64 roomInVersion1Group(const char* folder) {

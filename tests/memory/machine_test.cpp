@@ -31,6 +31,17 @@ TEST(ControlGroups, CachedFilesCountAsRoom) {
       400);
 }
 
+TEST(ControlGroups, TheLowerOfTheHardLimitAndTheThrottleCounts) {
+  const auto room = [](const char* max, const char* high) {
+    return measureGroup(kn::machine::roomInVersion2Group,
+                        {{"memory.max", max}, {"memory.high", high}, {"memory.current", "100\n"}});
+  };
+  EXPECT_EQ(room("max\n", "700\n"), 600);
+  EXPECT_EQ(room("1000\n", "700\n"), 600);
+  EXPECT_EQ(room("500\n", "700\n"), 400);
+  EXPECT_EQ(room("500\n", "max\n"), 400);
+}
+
 TEST(ControlGroups, EverySpellingOfNoLimitIsRead) {
   EXPECT_EQ(measureGroup(kn::machine::roomInVersion2Group, {}), kUnlimited);
   EXPECT_EQ(measureGroup(kn::machine::roomInVersion2Group, {{"memory.max", "max\n"}}), kUnlimited);
