@@ -124,5 +124,24 @@ TEST(Fields, AreReadWhetherOrNotTheSchemaKnowsThem) {
   EXPECT_THAT(bytesOfField(node, ::onnx::NodeProto::kDomainFieldNumber), testing::IsEmpty());
 }
 
+// The fields are written by number, so the file is the same whether or not this libonnx knows them.
+TEST(Fields, GiveFunctionsTheirDefaultsAndOverloads) {
+  ModelSource source = modelOf(16, R"(g (float[2] x) => (float y, float z) { y = local.F(x) z = local.F(x) }
+    <domain: "local", opset_import: ["": 16]> F(a) => (b) { b = LeakyRelu<alpha: float = @slope>(a) }
+    <domain: "local", opset_import: ["": 16]> F(a) => (b) { b = Neg(a) })");
+  ::onnx::ModelProto model;
+  ASSERT_TRUE(model.ParseFromString(source.text.value_or("")));
+  ::onnx::AttributeProto slope;
+  slope.set_name("slope");
+  slope.set_type(::onnx::AttributeProto::FLOAT);
+  slope.set_f(0.5);
+  model.mutable_functions(0)->mutable_unknown_fields()->AddLengthDelimited(11, slope.SerializeAsString());
+  model.mutable_functions(1)->mutable_unknown_fields()->AddLengthDelimited(13, "negated");
+  model.mutable_graph()->mutable_node(1)->mutable_unknown_fields()->AddLengthDelimited(8, "negated");
+  source.text = model.SerializeAsString();
+  EXPECT_TRUE(areClose(runInterpreted(source, {}, {floats({2}, {-2, 2})}),
+                       {floats({2}, {-1, 2}), floats({2}, {2, -2})}));
+}
+
 }  // namespace
 }  // namespace kiln::onnx

@@ -84,6 +84,14 @@ TEST(LaterOpsets, ImagesAreCentredAndGridsAreMapped) {
       {floats({2, 2}, {1, 2, 0, 0}), floats({1, 1, 2, 2}, {2, 3.5, 2, 6.5})});
 }
 
+TEST(LaterOpsets, GemmTakesAnyRank) {
+  expectAtNewest(R"(g (float[B,1,2] batch, float[2] row, float[1,2] w, float[1] c) => (float y, float z) {
+    y = Gemm<transB = 1>(batch, w, c)
+    z = Gemm<transB = 1, alpha = 2.0>(row, w) })",
+                 {counting({2, 1, 2}), floats({2}, {3, 4}), floats({1, 2}, {10, 1}), floats({1}, {100})},
+                 {floats({2, 1, 1}, {101, 123}), floats({1}, {68})});
+}
+
 TEST(LaterOpsets, ATreeTestsForMembersOfASet) {
   expectAtNewest(R"(g (float[N,1] x) => (float y) {
     y = ai.onnx.ml.TreeEnsemble<n_targets = 1, tree_roots = [0], nodes_featureids = [0], nodes_modes = uint8[1] {6}, nodes_splits = float[1] {0},
