@@ -47,7 +47,7 @@ function(kiln_add_model target)
     add_library(${target} SHARED "${object}" "${header}")
     target_link_options(${target} PRIVATE LINKER:--as-needed LINKER:--gc-sections LINKER:-Bsymbolic LINKER:-z,now)
   endif()
-  target_link_libraries(${target} PRIVATE -lm) # A bare `m` might be one of the project's targets.
+  target_link_libraries(${target} PRIVATE -lm -lpthread -ldl) # A bare `m` might be one of the project's targets.
   target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${folder}>" "$<INSTALL_INTERFACE:include>")
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE C PUBLIC_HEADER "${header}")
   if(NOT CMAKE_C_COMPILER_LOADED)
@@ -143,8 +143,9 @@ function(_kiln_build_options options_result inputs_result)
     list(APPEND options "--target=${arg_TARGET}")
   endif()
   if(DEFINED arg_CUDA_ARCHITECTURES)
-    # Plain numbers, as in CMAKE_CUDA_ARCHITECTURES.
-    list(TRANSFORM arg_CUDA_ARCHITECTURES PREPEND sm_ REGEX "^[0-9]")
+    # As in CMAKE_CUDA_ARCHITECTURES. No kernel uses what only `90a` or `100f` has.
+    list(TRANSFORM arg_CUDA_ARCHITECTURES REPLACE "^([0-9]+)[af]?(-real)?$" "sm_\\1")
+    list(TRANSFORM arg_CUDA_ARCHITECTURES REPLACE "^([0-9]+)[af]?-virtual$" "compute_\\1")
     list(JOIN arg_CUDA_ARCHITECTURES "," architectures)
     list(APPEND options "--cuda-arch=${architectures}")
   endif()

@@ -8,6 +8,7 @@
 #include "compiler/cache/key.h"
 #include "compiler/cache/store.h"
 #include "compiler/driver/compile.h"
+#include "compiler/driver/cuda_architectures.h"
 #include "runtime/error.h"
 #include "runtime/text.h"
 
@@ -19,6 +20,14 @@ std::optional<std::string> currentKey(const ModelSource& source, const CompileOp
   std::error_code ignored;
   if (!source.text && !std::filesystem::is_regular_file(source.path, ignored)) return std::nullopt;
   return keyOf(source, check(source, options).files, options);
+}
+
+/// The library will run here. The GPUs are named outright, since machines may share a cache.
+CompileOptions forThisMachine(CompileOptions options) {
+  if (options.target != "cuda") return options;
+  std::vector<std::string>& names = options.cudaArchitectures;
+  names = driver::resolveCudaArchitectures(names.empty() ? driver::nativeCudaArchitectures() : names);
+  return options;
 }
 
 std::string scratchParent() {
@@ -44,7 +53,8 @@ TemporaryLibrary::Folder::~Folder() {
   std::filesystem::remove_all(path, ignored);
 }
 
-TemporaryLibrary::TemporaryLibrary(const ModelSource& source, const CompileOptions& options) {
+TemporaryLibrary::TemporaryLibrary(const ModelSource& source, const CompileOptions& given) {
+  const CompileOptions options = forThisMachine(given);
   const std::optional<Store> store = Store::fromEnvironment();
   const std::optional<std::string> key = store ? currentKey(source, options) : std::nullopt;
   bool isFound = false;

@@ -4,6 +4,7 @@ kiln_add_library(pipeline SOURCES pipeline.cpp DEPENDS kiln_checks kiln_tiling k
 kiln_add_library(driver
   SOURCES
     compile.cpp
+    cuda_architectures.cpp
     excerpt.cpp
     gpu_images.cpp
     inspection.cpp
@@ -14,4 +15,4 @@ kiln_add_library(driver
     platform.cpp
     variant.cpp
   DEPENDS kiln_frontend kiln_checks kiln_pipeline kiln_schedule kiln_kernels kiln_interface kiln_toolchain kiln_report
-          kiln_anatomy kiln_digest kiln_runtime)
+          kiln_anatomy kiln_digest kiln_runtime ${CMAKE_DL_LIBS})

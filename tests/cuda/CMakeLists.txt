@@ -30,6 +30,7 @@ endif()
 
 if(KILN_BUILD_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
+  kiln_add_pytest(Cuda.Architectures test_architectures.py)
   kiln_add_pytest(Cuda.GpuCheck test_gpu_check.py)
-  set_tests_properties(Cuda.GpuCheck PROPERTIES SKIP_REGULAR_EXPRESSION "[0-9]+ skipped")
+  set_tests_properties(Cuda.Architectures Cuda.GpuCheck PROPERTIES SKIP_REGULAR_EXPRESSION "[0-9]+ skipped")
 endif()

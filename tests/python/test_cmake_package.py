@@ -100,14 +100,21 @@ def test_a_project_installs_its_models_and_embeds_the_compiler(tmp_path: Path, p
     assert run(tmp_path / "shipped/bin/app") == "10 110\n"
     assert {header.stem for header in (tmp_path / "shipped/include").iterdir()} == BOTH
     library = tmp_path / "shipped/lib/libscale.so.1"
-    assert set(re.findall(r"NEEDED.*\[(\w+)", run("readelf", "-d", library))) <= {"libc", "libm"}
+    assert set(re.findall(r"NEEDED.*\[(\w+)", run("readelf", "-d", library))) <= {
+        "libc",
+        "libm",
+        "libpthread",
+    }
     assert all(name.startswith("scale_") for name in run("nm", "-D", "--defined-only", "-j", library).split())
     assert "= 10" in run(prefix / "bin/kiln", "run", library, "x=[5]")
 
 
 def test_a_model_is_built_for_gpus(tmp_path: Path, prefix: Path, on_gpus: dict[str, str]) -> None:
     project = Project(tmp_path, prefix, "Ninja")
-    project.configure("-DSCALE_OPTIONS=TARGET;cuda;CUDA_ARCHITECTURES;80;compute_80;TF32")
+    project.configure("-DSCALE_OPTIONS=TARGET;cuda;CUDA_ARCHITECTURES;native;90a-real")
+    assert "--cuda-arch=native,sm_90 " in (project.tree / "build.ninja").read_text()
+    project.configure("-DSCALE_OPTIONS=TARGET;cuda;CUDA_ARCHITECTURES;80;80-real;80-virtual;compute_80;TF32")
+    assert "--cuda-arch=sm_80,sm_80,compute_80,compute_80 " in (project.tree / "build.ninja").read_text()
     project.build()
     assert '"name":"cuda"' in run(prefix / "bin/kiln", "memory", project.tree / "libscale.so", "--json")
     assert run(project.tree / "app", **on_gpus) == "10 110\n"

@@ -25,7 +25,7 @@ constexpr Option kCommonOptions[] = {
     {"target", "cpu|cuda", "the kind of device (default: cpu)"},
     {"cpu", "NAME", "native (default), portable, or a level such as x86-64-v3"},
     {"flush-subnormals", nullptr, "take subnormal floats as zero, since some CPUs are slow on them"},
-    {"cuda-arch", "sm_80,...", "the GPUs to build for (default: sm_80,sm_90)"},
+    {"cuda-arch", "sm_80,...", "the GPUs to build for, or native (default: native to run, else sm_80,sm_90)"},
     {"tf32", nullptr, "let cuBLAS round the operands of f32 products"},
     {"sync-launches", nullptr, "wait for each GPU kernel, so that a fault names its line"},
     {"devices", "NAME=cuda:0,...", "bind the model's device names to hardware"},
