@@ -55,6 +55,7 @@ kiln_add_library(runtime
     training/feedback.cpp
     training/metrics.cpp
     training/monitor.cpp
+    training/pooled_means.cpp
     training/progress.cpp
     training/shuffle.cpp
     training/trainer.cpp

@@ -15,10 +15,11 @@ namespace {
 std::string spell(const CompileOptions& options) {
   // A binding must name every field, so a new one does not compile until it is here.
   const auto& [defines, dims, includeDirectories, cpu, optimize, verify, target, cudaArchitectures, allowTf32,
-               check, flushSubnormals, frozen] = options;
-  return fmt::format("{}", std::forward_as_tuple(defines, dims, includeDirectories, cpu, optimize, verify,
-                                                 target, cudaArchitectures, allowTf32,
-                                                 static_cast<int>(check), flushSubnormals, frozen));
+               check, flushSubnormals, frozen, validation] = options;
+  return fmt::format(
+      "{}", std::forward_as_tuple(defines, dims, includeDirectories, cpu, optimize, verify, target,
+                                  cudaArchitectures, allowTf32, static_cast<int>(check), flushSubnormals,
+                                  frozen, validation));
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "compiler/driver/pipeline.h"
 #include "compiler/driver/variant.h"
 #include "compiler/frontend/frontend.h"
+#include "compiler/passes/tally_metrics.h"
 #include "compiler/report/signature.h"
 #include "compiler/support/threads.h"
 #include "runtime/model/name_patterns.h"
@@ -56,6 +57,8 @@ ir::Module driver::load(const ModelSource& source, const CompileOptions& options
   ir::Module module = source.text ? frontend::loadText(source.path, *source.text, settings)
                                   : frontend::loadFile(source.path, settings);
   checkFrozen(module, options.frozen);
+  for (ir::Function& function : module.functions)
+    if (function.name == options.validation) passes::tallyMetrics(function);
   return module;
 }
 

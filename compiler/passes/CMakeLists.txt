@@ -46,6 +46,7 @@ kiln_add_library(passes
     stabilize/products.cpp
     stabilize/sums.cpp
     stabilize/tails.cpp
+    tally_metrics.cpp
     unroll_directions.cpp
     variants.cpp
     widen_at_readers.cpp

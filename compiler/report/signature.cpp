@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "runtime/training/tally.h"
+
 namespace kiln::report {
 namespace {
 
@@ -35,8 +37,9 @@ std::string signatureOf(const ir::Function& function) {
     if (dim.position >= 0) parameters.insert(parameters.begin() + dim.position, "dim " + dim.name);
   }
   const std::string head = fmt::format("{}({})", function.name, fmt::join(parameters, ", "));
-  return function.results.empty() ? head
-                                  : fmt::format("{} -> ({})", head, fmt::join(spell(function.results), ", "));
+  std::vector<std::string> results = spell(function.results);
+  std::erase_if(results, [](const std::string& result) { return result.starts_with(runtime::kTallyPrefix); });
+  return results.empty() ? head : fmt::format("{} -> ({})", head, fmt::join(results, ", "));
 }
 
 }  // namespace kiln::report

@@ -9,6 +9,7 @@
 #include "runtime/error.h"
 #include "runtime/text.h"
 #include "runtime/training/batch_stream.h"
+#include "runtime/training/pooled_means.h"
 
 namespace kiln::runtime {
 namespace {
@@ -63,6 +64,7 @@ class Trainer {
  private:
   struct Outcome {
     std::vector<NamedTensor> metrics;
+    std::vector<NamedTensor> results;
     int64_t examples;
   };
 
@@ -134,7 +136,7 @@ class Trainer {
       Batch batch = item.take();
       Call call = instance_.prepare(entry, std::move(batch.inputs));
       instance_.run(call);
-      return Outcome{metricsOf(call), batch.examples};
+      return Outcome{metricsOf(call), call.results(), batch.examples};
     } catch (const Error& error) {
       if (error.fault() != Fault::Memory || !options_.skipOversize) {
         throw Error(error.fault(), "{}\nnote: this was `{}` on {}, after {} steps", error.what(), entry.name,
@@ -198,14 +200,15 @@ class Trainer {
   Means measure() {
     // Whatever the entry updates, the random stream included, is put back: validating never changes a run.
     weightsToRestore_ = copyUpdatedState(instance_);
-    Means means;
+    PooledMeans pooled;
     BatchStream stream(*validation_, 0, 0, 1);
     for (int64_t index = 0; index < validation_->batchCount(); ++index) {
       BatchStream::Item item = stream.next();
       if (const auto outcome = call(validation_->entry(), item))
-        means.add(outcome->metrics, outcome->examples);
+        pooled.add(outcome->results, outcome->examples);
     }
     restoreWeights();
+    Means means = pooled.means();
     if (means.examples == 0 && (options_.monitor || options_.feedback))
       throw Error(Fault::Memory, "no example of the validation fits in memory: all were skipped");
     return means;

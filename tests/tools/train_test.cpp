@@ -106,6 +106,36 @@ TEST_F(Train, ValidationIsWeightedByExamplesAndChangesNothing) {
       succeed("kiln train libtally.so x=digits.csv --json " + validated).number("/validation/size"), 5.0 / 3);
 }
 
+TEST_F(Train, AQuotientOfTotalsIsPooledWhateverTheBatchSize) {
+  write("tagger.kiln", R"(
+dim B
+fc = Dense(1, 3)
+export fn step(x: f32[B, 2]) -> (loss) { return sum(x) }
+export fn evaluate(x: f32[B, 2], y: i64[B, 2], alpha: f32 = 0.25) -> (loss, percent, tasks, guarded, looped) {
+  logits, kept = fc(x[..., None]), y != -100
+  loss = cross_entropy(logits, y)
+  total, count = 0.0, 0.0
+  for t in range(2) {
+    total += sum(x[:, t] * kept[:, t])
+    count += sum(f32(kept[:, t]))
+  }
+  tasks = alpha * loss - mean(x * (x > 2)) / mean(f32(x > 2)) / 4 + mean(x) + sum(fc.W ** 2)
+  guarded = where(sum(kept) == 0, 1, sum(x * kept) / sum(f32(kept)))
+  return loss, 100 * (1 - sum(y == 1) / sum(kept)), tasks, guarded, total / (count + 1e-9)
+})");
+  const std::string x = "x=[[1,2],[3,4],[5,0],[1,1],[7,8]] ";
+  const std::string y = "y=[[0,1],[-100,2],[-100,-100],[-100,-100],[1,-100]] ";
+  const Outcome whole = succeed("kiln run tagger.kiln evaluate --json " + x + y);
+  for (const char* size : {"1", "2"}) {
+    const Outcome pooled =
+        succeed(fmt::format("kiln train tagger.kiln step {0} --batch B={2} --json --validate evaluate "
+                            "--validate-on {0} --validate-on {1}",
+                            x, y, size));
+    for (const std::string metric : {"loss", "percent", "tasks", "guarded", "looped"})
+      EXPECT_NEAR(pooled.number("/validation/" + metric), whole.number("/results/" + metric), 1e-5) << metric;
+  }
+}
+
 TEST_F(Train, OversizeExamplesAreSkippedWithoutATrace) {
   write("median.kiln", R"(
 dim N

@@ -45,6 +45,7 @@ CompileOptions compileOptions(const CommandLine& line) {
   options.target = line.text("target", "cpu");
   if (line.has("cuda-arch")) options.cudaArchitectures = splitCells(line.text("cuda-arch"), ',');
   options.frozen = line.all("freeze");
+  options.validation = line.text("validate");
   options.allowTf32 = line.has("tf32");
   options.flushSubnormals = line.has("flush-subnormals");
   for (const auto& [name, value] : line.assignments("define")) options.defines[name] = value;

@@ -34,6 +34,7 @@ struct CompileOptions {
   Check check = Check::None;
   bool flushSubnormals = false;     ///< Takes them as zero, since some CPUs are slow on them.
   std::vector<std::string> frozen;  ///< `--freeze 'body.*'`: patterns for the params that are not trained.
+  std::string validation;  ///< For `kiln train`: an entry that also returns what its metrics were divided by.
 };
 
 }  // namespace kiln
