@@ -87,6 +87,14 @@ Value* withoutAxis(Builder& builder, Value* x, int unitAxis) {
   return builder.reshape(x, sizesAt(x->shape(), otherAxes({unitAxis}, x->rank())));
 }
 
+/// A power of two for each line of `x` along `axis`, which keeps its sums with bytes or f16s from
+/// overflowing. It is 1 for all but huge numbers.
+Expr headroomOf(const Expr& x, int axis) {
+  constexpr double kHuge = 0x1p80, kShrunk = 0x1p-48;
+  const Expr largest = reduce(apply(Op::Abs, {x}), Combiner::Max, {axis});
+  return where(less(kHuge, largest), kShrunk, largest.filled(1));
+}
+
 /// wide @ narrow, or narrow @ wide if `side` is 0. Null if the scale varies along both axes.
 Value* multiplyWidened(Expr wide, const Widened& twin, int side, Guards guards) {
   Builder& builder = wide.builder();
@@ -103,10 +111,15 @@ Value* multiplyWidened(Expr wide, const Widened& twin, int side, Guards guards) 
     if (!scalesBefore) return nullptr;
     wide = multiply(wide, spreadLike(wide, scalesBefore, kept), wideFirst);
   }
-  const Expr narrow = wide.with(twin.narrow);
-  const Expr result = side == 1 ? matmul(wide, narrow, guards) : matmul(narrow, wide, guards);
-  return (scalesAfter ? multiply(result, spreadLike(result, scalesAfter, summed), wideFirst) : result)
-      .value();
+  const auto timesNarrow = [&, narrow = wide.with(twin.narrow)](const Expr& x) {
+    return side == 1 ? matmul(x, narrow, guards) : matmul(narrow, x, guards);
+  };
+  if (!scalesAfter) return timesNarrow(wide).value();
+  // The scales may be all that keeps the sums in range.
+  const Expr headroom = headroomOf(wide, kept);
+  const Expr sums = timesNarrow(wide * spread(headroom, wide->shape(), {kept}));
+  const Expr scaled = multiply(sums, spreadLike(sums, scalesAfter, summed), wideFirst);
+  return (scaled * spread(1 / headroom, sums->shape(), {kept})).value();
 }
 
 /// (a - zero) @ (b - zero) for bytes, exactly; `left` is the first factor in full. Null if a zero point
@@ -162,7 +175,8 @@ class OperandNarrower {
     if (isView(node) || kindOf(node.op) == OpKind::Identity || node.op == Op::Gather)
       return source->through([&](Value* part) { return rebuildOn(builder, node, part); });
     Widened twin = *source;
-    const bool mayScale = isFloat(node.result()->dtype());
+    // A bf16 has an f32's range, so nothing would bound its sums before they were scaled.
+    const bool mayScale = isFloat(node.result()->dtype()) && twin.narrow->dtype() != DType::BF16;
     if (node.operands.size() != 2) return std::nullopt;
     const Expr other(builder, node.operand(1 - side));
     if (node.op == Op::Mul && mayScale) {
