@@ -102,7 +102,7 @@ class Model:
         An unknown key or a missing param is an error, unless `partial` is set.
         """
         os.stat(path)
-        return self.__instance.load_weights(path, rename_rules(rename), bool(partial))
+        return self.__instance.load_weights(path, rename_rules(rename), bool(partial), True)
 
     def summary(self, /, entry: str = "", **dims: int) -> dict[str, Any]:
         """Layers, output shapes and parameter counts, as `kiln summary --json` gives them."""

@@ -14,6 +14,7 @@ from ._settings import (
     folder_list,
     name_list,
     open_options,
+    rename_rules,
     text_list,
 )
 
@@ -67,7 +68,7 @@ def compile(
         frozen=text_list(freeze),
         open=options,
     )
-    return _with_weights(Model(instance, options), weights, rename, seed)
+    return _with_weights(instance, options, weights, rename, seed)
 
 
 def load(
@@ -93,19 +94,28 @@ def load(
     """
     os.stat(library)
     options = open_options(memory_budget, threads, seed, devices, synchronize)
-    return _with_weights(Model(_native.load(library, options, weights_file), options), weights, rename, seed)
+    return _with_weights(_native.load(library, options, weights_file), options, weights, rename, seed)
 
 
 def _is_text(source: str) -> bool:
     return ("\n" in source or "export fn" in source) and not os.path.exists(source)
 
 
-def _with_weights(model: Model, weights: FilePath | None, rename: Renames, seed: int | None) -> Model:
+def _with_weights(
+    instance: _native.Instance,
+    options: _native.OpenOptions,
+    weights: FilePath | None,
+    rename: Renames,
+    seed: int | None,
+) -> Model:
+    model = Model(instance, options)
     if weights is None and rename:
         raise UsageError("rename needs weights")
     if weights is not None:
         is_seeded = seed is not None and _RANDOM_STREAM in model.state
         stream = {_RANDOM_STREAM: model.state[_RANDOM_STREAM].copy()} if is_seeded else {}
-        Model.load_weights(model, weights, rename=rename)  # An entry may hide the method.
+        os.stat(weights)
+        # It need not be undoable, since a failure leaves no model.
+        instance.load_weights(weights, rename_rules(rename), False, False)
         model.state.update(stream)
     return model

@@ -126,8 +126,10 @@ void bindInstance(nb::module_& module) {
            })
       .def("write_state", writeState, "name"_a, "value"_a.none())
       .def("load_weights",
-           [](SharedModel& shared, const Path& path, const std::vector<std::string>& renames, bool partial) {
-             return shared.use([&](Model& model) { return model.loadWeights(path, {renames, partial}); });
+           [](SharedModel& shared, const Path& path, const std::vector<std::string>& renames, bool partial,
+              bool undoable) {
+             return shared.use(
+                 [&](Model& model) { return model.loadWeights(path, {renames, partial, undoable}); });
            })
       .def("save_weights",
            [](SharedModel& shared, const Path& path, bool paramsOnly) {

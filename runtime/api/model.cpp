@@ -163,7 +163,7 @@ std::vector<std::string> Model::loadWeights(const std::string& path, const LoadO
   std::vector<std::string> names;
   names.reserve(weights.size());
   for (const StoredWeight& each : weights) names.emplace_back(each.state->name);
-  runtime::loadWeights(parts_->instance, weights);
+  runtime::loadWeights(parts_->instance, weights, options.undoable);
   return names;
 }
 

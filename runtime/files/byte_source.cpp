@@ -128,7 +128,8 @@ SharedBytes Spool::finish() && {
 
 void Spool::spill() {
   const std::string folder = temporaryFolder();
-  const std::string place = fmt::format("{}: unpacking into {} (set TMPDIR to change that)", name_, folder);
+  const std::string place =
+      fmt::format("{}: writing a temporary file in {} (set TMPDIR to change that)", name_, folder);
   if (!file_) {
     std::string path = folder + "/kiln-XXXXXX";
     file_ = Descriptor(mkostemp(path.data(), O_CLOEXEC));

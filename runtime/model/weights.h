@@ -12,8 +12,9 @@ namespace kiln::runtime {
 Archive openWeights(const std::string& path, std::span<const std::string> renames,
                     const kiln_descriptor& model);
 
-/// Nothing is changed until every value is known to fit its dtype, and all memory is at hand.
-void loadWeights(Instance& instance, std::span<const StoredWeight> weights);
+/// Nothing is changed until every value is known to fit its dtype, and all memory is at hand. If a file then
+/// fails to be read, an `undoable` load puts the old values back.
+void loadWeights(Instance& instance, std::span<const StoredWeight> weights, bool undoable = false);
 
 /// Writes safetensors.
 void saveWeights(AtomicFile& file, Instance& instance, SaveScope scope, Metadata metadata = {});

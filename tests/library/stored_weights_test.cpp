@@ -8,6 +8,9 @@
 #include <thread>
 
 #include "compiler/toolchain/payload.h"
+#include "runtime/error.h"
+#include "runtime/files/tensor_file.h"
+#include "runtime/model/weights.h"
 #include "tests/library/built_model.h"
 #include "tests/library/counting_allocator.h"
 #include "tests/support/file_contents.h"
@@ -200,6 +203,26 @@ TEST_F(ExternalWeights, ReplaceNoOtherFileAndOutlastAFailedBuild) {
                      {.weights = {{"w", tooShort}}, .externalWeights = true}),
                OptionError);
   EXPECT_EQ(readContents(path_), before);
+}
+
+TEST(LoadedWeights, AreUndoneIfTheFileFailsHalfway) {
+  for (const int64_t count : {int64_t{5}, int64_t{5'000'000}}) {
+    const ScratchFolder folder;
+    const std::string path = folder / "w.safetensors";
+    runtime::Instance other{runtime::Library(buildTable(folder / "libother.so", count, false, 100))};
+    runtime::AtomicFile file(path);
+    saveWeights(file, other, runtime::SaveScope::Everything);
+    file.commit();
+
+    runtime::Instance instance{runtime::Library(buildTable(folder / "libm.so", count, false))};
+    const runtime::Archive archive = runtime::openArchive(path);
+    const auto weights = matchWeights(instance.descriptor(), archive, runtime::WeightMatch::Complete);
+    fs::resize_file(path, fs::file_size(path) - 8);
+    std::vector<runtime::StoredWeight> large = {weights[1], weights[2]};
+    EXPECT_THROW(loadWeights(instance, large, true), runtime::Error);
+    for (const runtime::StoredWeight& weight : large)
+      EXPECT_TRUE(std::ranges::equal(instance.readState(*weight.state).as<int32_t>(), countFrom(0, count)));
+  }
 }
 
 }  // namespace

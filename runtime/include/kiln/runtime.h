@@ -38,6 +38,7 @@ struct OpenOptions {
 struct LoadOptions {
   std::vector<std::string> renames;  ///< Rules as those of `--rename`: "*.weight=*.W.T".
   bool partial = false;              ///< Allows unknown keys and missing params.
+  bool undoable = true;  ///< False saves a copy of the old values, if a failure will close the model.
 };
 
 struct SaveOptions {
