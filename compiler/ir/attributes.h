@@ -148,6 +148,9 @@ struct LoopForm {
 };
 
 struct TileForm {
+  /// What runs each piece of a parallel tile on a GPU, if the pass that made it has seen to it that it fits.
+  enum class Runner : uint8_t { Any, Block, Thread };
+
   Size extent;
   Size size;           // At least 1, and free of the symbols of enclosing tiles.
   std::string start;   // The symbol for this tile's first position.
@@ -159,6 +162,7 @@ struct TileForm {
   /// For each output, the axis along which the tiles' parts are joined to `extent`; or nothing, to stack them
   /// on a new leading axis with a row for each tile.
   std::vector<std::optional<int>> outputAxes;
+  Runner runner = Runner::Any;
   bool operator==(const TileForm&) const = default;
 };
 

@@ -186,9 +186,11 @@ class Printer {
 
   void printTile(const Tile& tile, const std::string& head, const std::string& comment) {
     const TileForm& form = tile.form;
+    constexpr const char* kParallel[] = {" parallel", " parallel in blocks", " parallel in threads"};
     line(fmt::format("{} {}, {} in [{}) of {} by {}{}{} {{{}", head, form.start, form.length,
                      listed({tile.begin, tile.end}), form.extent.str(), form.size.str(),
-                     form.reverse ? " reverse" : "", form.parallel ? " parallel" : "", comment));
+                     form.reverse ? " reverse" : "",
+                     form.parallel ? kParallel[static_cast<int>(form.runner)] : "", comment));
     ++depth_;
     printSteps(*tile.body, tile.carries);
     for (size_t i = 0; i < tile.outputs.size(); ++i) {

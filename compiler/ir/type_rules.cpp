@@ -312,7 +312,9 @@ class Rule {
     for (size_t i = 0; i < tile.outputs.size(); ++i) {
       Shape& shape = types.emplace_back(tile.outputs[i].part->type).shape;
       if (const auto axis = form.outputAxes[i]) {
-        expect(*axis < shape.size() && shape[*axis] == tile.length(), "a joined part has the tile's length");
+        expect(
+            *axis < shape.size() && (shape[*axis] == tile.length() || (shape[*axis] == 1 && form.size == 1)),
+            "a joined part has the tile's length");
         shape[*axis] = form.extent;
       } else {
         shape = withLeading(ceilDiv(form.extent, form.size), shape);

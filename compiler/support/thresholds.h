@@ -44,6 +44,11 @@ struct Thresholds {
   /// A parallel sum has at most so many parts, whose partial results take so many bytes together.
   int64_t mostParts = 32;
   int64_t partialBytes = 2 << 20;
+  /// If the budget allows, it has at least so many, and a multiple of that, to share out evenly.
+  int64_t fewestParts = 1;
+  int64_t partMultiple = 4;
+  /// The partial results may take so many times what one chunk of work may.
+  int64_t partialQuotas = 1;
   /// The same for the tiles of a recurrence's rows.
   int64_t mostLoopParts = 32;
   int64_t loopPartialBytes = 2 << 20;
@@ -173,6 +178,17 @@ struct Thresholds {
   int64_t mostBlockWork = 1 << 17;
   int64_t mostTaskWork = 1 << 22;
   int64_t workPerLaunch = 1 << 12;
+  /// Each row of a batch of recurrences gets a thread, if its step has no more work and carries no more.
+  int64_t mostRowWork = 8192;
+  int64_t mostRowElements = 192;
+  /// But where a lone row would get a block, so does each of fewer rows than this.
+  int64_t fewestThreadRows = 1024;
+  /// Products with larger weights are first taken out of the loop, and gain from cuBLAS if rows are many.
+  int64_t mostRowWeightBytes = 4096;
+  /// A thread of a block may keep so much of a loop's weights in its registers, and loads so many of the
+  /// others at once.
+  int64_t mostHeldBytes = 384;
+  int64_t loadsInFlight = 16;
   /// One block runs a sweep of no more positions, and takes them one by one.
   int64_t mostSmallPositions = 1024;
   /// A thread is worth having for this many terms of a reduction.
