@@ -19,12 +19,25 @@ using Event = struct OpaqueEvent*;
 
 constexpr Result kOutOfMemory = 2;
 constexpr Result kNoDevice = 100;
+constexpr Result kInvalidContext = 201;
 constexpr Result kNoBinaryForGpu = 209;
 
 constexpr int kComputeCapabilityMajor = 75;
 constexpr int kComputeCapabilityMinor = 76;
 constexpr unsigned kStreamNonBlocking = 1;
 constexpr unsigned kEventWithoutTiming = 2;
+constexpr unsigned kPinnedForAllContexts = 1;
+
+constexpr int kPointerContext = 1;
+constexpr int kPointerMemoryType = 2;
+constexpr int kPointerOrdinal = 9;
+constexpr int kPointerRangeStart = 11;
+constexpr int kPointerRangeSize = 12;
+constexpr unsigned kHostMemory = 1;
+constexpr unsigned kDeviceMemory = 2;
+
+/// Null, and the handles up to this one, stand for default streams of the current context.
+constexpr Address kPerThreadStream = 2;
 
 /// Each row is a symbol and its parameters.
 #define KN_CUDA_DRIVER_FUNCTIONS(ROW)                                                                 \
@@ -40,10 +53,14 @@ constexpr unsigned kEventWithoutTiming = 2;
   ROW(cuDevicePrimaryCtxRelease_v2, Device)                                                           \
   ROW(cuCtxGetCurrent, Context*)                                                                      \
   ROW(cuCtxSetCurrent, Context)                                                                       \
+  ROW(cuCtxSynchronize)                                                                               \
   ROW(cuCtxEnablePeerAccess, Context, unsigned)                                                       \
   ROW(cuMemGetInfo_v2, ByteCount*, ByteCount*)                                                        \
   ROW(cuMemAlloc_v2, Address*, ByteCount)                                                             \
   ROW(cuMemFree_v2, Address)                                                                          \
+  ROW(cuMemHostAlloc, void**, ByteCount, unsigned)                                                    \
+  ROW(cuMemFreeHost, void*)                                                                           \
+  ROW(cuPointerGetAttributes, unsigned, int*, void**, Address)                                        \
   ROW(cuMemcpyHtoDAsync_v2, Address, const void*, ByteCount, Stream)                                  \
   ROW(cuMemcpyDtoHAsync_v2, void*, Address, ByteCount, Stream)                                        \
   ROW(cuMemcpyDtoDAsync_v2, Address, Address, ByteCount, Stream)                                      \
@@ -55,6 +72,7 @@ constexpr unsigned kEventWithoutTiming = 2;
       Stream, void**, void**)                                                                         \
   ROW(cuStreamCreate, Stream*, unsigned)                                                              \
   ROW(cuStreamDestroy_v2, Stream)                                                                     \
+  ROW(cuStreamGetCtx, Stream, Context*)                                                               \
   ROW(cuStreamSynchronize, Stream)                                                                    \
   ROW(cuStreamWaitEvent, Stream, Event, unsigned)                                                     \
   ROW(cuEventCreate, Event*, unsigned)                                                                \

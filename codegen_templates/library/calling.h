@@ -114,6 +114,30 @@ static inline kiln_status callEntry(kiln_model* instance, const kiln_entry* entr
 }
 
 template <class Model>
+static inline kiln_status callOnDevice(kiln_model* instance, const kiln_entry* entry, const i64* dims,
+                                       const void* const* arguments, void* const* results, void* stream) {
+  if (!belongsTo(instance, entry)) return KILN_INVALID_ARGUMENT;
+  instance->lastRun = nullptr;
+  return static_cast<Model*>(instance)->withCallersMemory(*entry, arguments, results, stream, [&] {
+    return callEntry<Model>(instance, entry, dims, arguments, results);
+  });
+}
+
+template <class Model>
+static inline kiln_status findGpus(kiln_model* instance, const kiln_entry* entry, i32* argumentGpus,
+                                   i32* resultGpus) {
+  if (!belongsTo(instance, entry)) return KILN_INVALID_ARGUMENT;
+  const Model& model = *static_cast<Model*>(instance);
+  const EntryDetails& details = detailsOf(*entry);
+  for (int i = 0; argumentGpus != nullptr && i < entry->argument_count; ++i) argumentGpus[i] = -1;
+  for (int i = details.uploadCount - 1; argumentGpus != nullptr && i >= 0; --i)
+    argumentGpus[details.uploads[i].argument] = model.ordinalOf(details.uploads[i].device);
+  for (int i = 0; resultGpus != nullptr && i < entry->result_count; ++i)
+    resultGpus[i] = details.resultDevices != nullptr ? model.ordinalOf(details.resultDevices[i]) : -1;
+  return KILN_OK;
+}
+
+template <class Model>
 static inline kiln_status workspaceSize(kiln_model* model, const kiln_entry* entry, const i64* dims,
                                         i64* bytes) {
   if (!belongsTo(model, entry)) return KILN_INVALID_ARGUMENT;

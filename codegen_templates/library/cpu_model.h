@@ -95,6 +95,18 @@ class CpuModel : public kiln_model {
     workspaceBytes_ = 0;
   }
 
+  /// Of the GPU that a device is bound to.
+  static int ordinalOf(int /*device*/) { return -1; }
+
+  /// Makes `call` with pointers that may be a GPU's, after the work of a stream.
+  template <class MakeCall>
+  kiln_status withCallersMemory(const kiln_entry& /*entry*/, const void* const* /*arguments*/,
+                                void* const* /*results*/, void* /*stream*/, MakeCall /*call*/) {
+    Text(message) << '`' << descriptor->name
+                  << "` was built for a CPU, so it takes only host memory; build it with `--target cuda`";
+    return KILN_INVALID_ARGUMENT;
+  }
+
   /// A failed check is left in `call`, and is no fault of the run. The state is then as it was.
   kiln_status run(const Planner& plan, Call& call) {
     call.workspace = workspace_;

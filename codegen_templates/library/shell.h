@@ -49,6 +49,8 @@ constexpr kiln_functions kShellFor = {
     .plan_memory = planMemory,
     .read_state_part = readStatePart<Model>,
     .write_state_part = writeStatePart<Model>,
+    .call_on_device = callOnDevice<Model>,
+    .find_gpus = findGpus<Model>,
 };
 
 const kiln_descriptor* chooseDescriptor(const kiln_descriptor* const* descriptors, int count) {
@@ -62,6 +64,12 @@ kiln_status callByNumber(kiln_model* model, int entry, const i64* dims, const vo
                          void* const* results) {
   if (model == nullptr) return KILN_INVALID_ARGUMENT;
   return kShell.call(model, model->descriptor->entries + entry, dims, arguments, results);
+}
+
+kiln_status callByNumber(kiln_model* model, int entry, const i64* dims, const void* const* arguments,
+                         void* const* results, void* stream) {
+  if (model == nullptr) return KILN_INVALID_ARGUMENT;
+  return kShell.call_on_device(model, model->descriptor->entries + entry, dims, arguments, results, stream);
 }
 
 kiln_status workspaceSizeByName(kiln_model* model, const char* entry, const i64* dims, i64* bytes) {

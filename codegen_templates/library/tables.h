@@ -144,9 +144,12 @@ KN_SHARED extern const kiln_functions kShell;
 /// The first of the descriptors that this CPU can run, or else the last.
 KN_SHARED const kiln_descriptor* chooseDescriptor(const kiln_descriptor* const* descriptors, int count);
 
-/// As the shell's `call` and `workspace_size`, for those who hold a model but not its descriptor.
+/// As the shell's `call`, `call_on_device` and `workspace_size`, for those who hold a model but not its
+/// descriptor.
 KN_SHARED kiln_status callByNumber(kiln_model* model, int entry, const i64* dims,
                                    const void* const* arguments, void* const* results);
+KN_SHARED kiln_status callByNumber(kiln_model* model, int entry, const i64* dims,
+                                   const void* const* arguments, void* const* results, void* stream);
 KN_SHARED kiln_status workspaceSizeByName(kiln_model* model, const char* entry, const i64* dims, i64* bytes);
 
 }  // namespace kn

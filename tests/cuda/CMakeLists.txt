@@ -13,6 +13,7 @@ target_compile_options(standin_test PRIVATE -ffp-contract=off)
 find_package(nlohmann_json REQUIRED)
 kiln_add_test(cuda
   SOURCES
+    device_calls_test.cpp
     devices_test.cpp
     dry_run.cpp
     failures_test.cpp

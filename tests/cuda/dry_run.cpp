@@ -21,7 +21,11 @@ GpuRequest parseRequest(const std::string& line) {
     return {Kind::Launch, device, object["kernel"], object.at("blocks"), object.at("threads")};
   if (object.contains("call")) return {Kind::Call, device, object["call"]};
   if (object.contains("copy"))
-    return {.kind = Kind::Copy, .device = device, .name = object["copy"], .bytes = object.at("bytes")};
+    return {.kind = Kind::Copy,
+            .device = device,
+            .name = object["copy"],
+            .bytes = object.at("bytes"),
+            .isPageable = object.value("pageable", false)};
   return {Kind::Wait, device, "wait"};
 }
 

@@ -20,6 +20,7 @@ struct GpuRequest {
   int64_t blocks = 0;
   int64_t threads = 0;  ///< Of all blocks.
   int64_t bytes = 0;
+  bool isPageable = false;  ///< Whether the host's end of a copy is.
 };
 
 struct GpuLog {

@@ -45,6 +45,32 @@ TEST_F(StandinDriver, IsWhatAModelWouldLoad) {
   EXPECT_EQ(dlsym(dlopen("libcublas.so.13", RTLD_NOW), "cublasCreate_v2"), &cublasCreate_v2);
 }
 
+TEST_F(StandinDriver, PinnedMemoryIsReadWhenItsCopyRuns) {
+  void* pinned = nullptr;
+  ASSERT_EQ(cuMemHostAlloc(&pinned, 4, 0), kSuccess);
+  const Address target = allocate(8);
+  EXPECT_EQ(cuMemcpyHtoDAsync_v2(target, pinned, 8, stream()), kInvalidValue);
+  *static_cast<int*>(pinned) = 1;
+  EXPECT_EQ(cuMemcpyHtoDAsync_v2(target, pinned, 4, stream()), kSuccess);
+  *static_cast<int*>(pinned) = 2;
+  EXPECT_THAT(download<int>(target, 1), ElementsAre(2));
+  EXPECT_EQ(cuMemcpyHtoDAsync_v2(target, pinned, 4, stream()), kSuccess);
+  EXPECT_EQ(cuMemFreeHost(pinned), kSuccess);
+  expectFault(kIllegalAddress, "its pinned memory has been freed");
+}
+
+TEST_F(StandinDriver, TheLegacyStreamWaitsOnlyForBlockingOnes) {
+  const Address target = allocate(1);
+  char byte = 0;
+  EXPECT_EQ(cuMemsetD8Async(target, 7, 1, kPerThreadStream), kSuccess);
+  EXPECT_EQ(cuMemcpyDtoHAsync_v2(&byte, target, 1, {}), kSuccess);
+  EXPECT_EQ(cuStreamSynchronize(kLegacyStream), kSuccess);
+  EXPECT_EQ(byte, 7);
+  EXPECT_EQ(cuMemsetD8Async(target, 8, 1, stream()), kSuccess);
+  EXPECT_EQ(cuMemcpyDtoHAsync_v2(&byte, target, 1, {}), kSuccess);
+  EXPECT_EQ(cuStreamSynchronize({}), kLaunchFailed);
+}
+
 TEST_F(StandinDriver, MemoryIsPoisonedFiniteAndOutOfTheHostsReach) {
   restart([](kiln_standin_config& config) { config.memory_bytes = 1000; });
   const Address first = allocate(800);

@@ -13,14 +13,15 @@ namespace {
 /// One of a model's devices. Nothing here is shared with another, even one on the same GPU, but the context.
 /// Its functions make that context current, and leave errors with the driver.
 struct Gpu {
-  void open(i64 ordinal) {
+  void open(i64 boundTo) {
     Driver& api = *driver;
-    api(api.cuDeviceGet, &device, static_cast<int>(ordinal));
+    ordinal = static_cast<int>(boundTo);
+    api(api.cuDeviceGet, &device, ordinal);
     api(api.cuDevicePrimaryCtxRetain, &context, device);
     enter();
     api(api.cuStreamCreate, &stream, kStreamNonBlocking);
     api(api.cuEventCreate, &event, kEventWithoutTiming);
-    loadModule(ordinal);
+    loadModule();
     for (int i = 0; i < kGpuCode.kernelCount; ++i)
       api(api.cuModuleGetFunction, &kernels[i], module, kGpuCode.kernels[i]);
     vendors->forEach([&](VendorLibrary, auto& vendor) { vendor.open(api, number, stream); });
@@ -82,6 +83,18 @@ struct Gpu {
     if (bytes > 0) (*driver)(driver->cuMemcpyDtoHAsync_v2, to, addressOf(from), bytes, stream);
   }
 
+  /// Between this GPU and itself, or another.
+  void copy(void* to, Context toContext, const void* from, Context fromContext, i64 bytes) const {
+    enter();
+    if (bytes <= 0) return;
+    if (toContext == fromContext) {
+      (*driver)(driver->cuMemcpyDtoDAsync_v2, addressOf(to), addressOf(from), bytes, stream);
+    } else {
+      (*driver)(driver->cuMemcpyPeerAsync, addressOf(to), toContext, addressOf(from), fromContext, bytes,
+                stream);
+    }
+  }
+
   void finish() const {
     enter();
     (*driver)(driver->cuStreamSynchronize, stream);
@@ -105,6 +118,7 @@ struct Gpu {
   Vendors<Driver>* vendors;
   int number;  ///< Among the model's devices.
   Function* kernels;
+  int ordinal;
   Device device;
   Context context;
   Stream stream;
@@ -116,7 +130,7 @@ struct Gpu {
 
  private:
   /// The driver knows best which image suits the GPU, and compiles the PTX if none does.
-  void loadModule(i64 ordinal) {
+  void loadModule() {
     Driver& api = *driver;
     Result result = kNoBinaryForGpu;
     for (int i = 0; i < kGpuCode.imageCount && result != 0 && result != kOutOfMemory; ++i)
@@ -132,7 +146,7 @@ struct Gpu {
     api.check(api.cuModuleLoadData.name, result);
     if (result == kOutOfMemory) return;
     api.addToMessage() << "; the kernels were built for " << kGpuCode.architectures
-                       << ", and cuda:" << ordinal << " is sm_" << i64{major * 10 + minor}
+                       << ", and cuda:" << i64{ordinal} << " is sm_" << i64{major * 10 + minor}
                        << " with a driver for CUDA " << i64{version / 1000} << '.' << i64{version % 1000 / 10}
                        << ": add it to `--cuda-arch`, or update the driver";
   }

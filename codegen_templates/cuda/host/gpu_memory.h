@@ -12,29 +12,27 @@ KN_INLINE i64 endAfter(i64 start, i64 bytes) {
   return applySizeOp(SizeOp::RoundUp, addSizes(start, bytes), KILN_ALIGNMENT);
 }
 
-/// Lays out one device's copies of arguments and results from `start`, and returns their end. `visit` gets
-/// the number of an upload, or that of a result plus the uploads, and its offset.
-template <class Visit>
-KN_INLINE i64 layOutCopies(const Planner& plan, int device, i64 start, Visit visit) {
-  const EntryDetails& details = plan.details();
-  for (int i = 0; i < details.uploadCount + plan.entry().result_count; ++i) {
-    const int result = i - details.uploadCount;
-    if ((result < 0 ? details.uploads[i].device : details.resultDevices[result]) != device) continue;
-    visit(i, start);
-    const Slot bytes =
-        result < 0 ? details.argumentBytes[details.uploads[i].argument] : details.resultBytes[result];
-    start = endAfter(start, plan[bytes]);
-  }
-  return start;
-}
+/// One device's view of an argument or a result. An entry's are its uploads, and then its results.
+struct Port {
+  int tensor;  ///< Among the entry's arguments, followed by its results.
+  int device;
+  Slot bytes;
 
-KN_INLINE i64 copiedBytes(const Planner& plan, int device) {
-  return layOutCopies(plan, device, 0, [](int, i64) {});
-}
+  static int countOf(const kiln_entry& entry) { return detailsOf(entry).uploadCount + entry.result_count; }
+
+  static Port of(const kiln_entry& entry, int port) {
+    const EntryDetails& details = detailsOf(entry);
+    const int result = port - details.uploadCount;
+    if (result >= 0)
+      return {entry.argument_count + result, details.resultDevices[result], details.resultBytes[result]};
+    const auto [argument, device] = details.uploads[port];
+    return {argument, device, details.argumentBytes[argument]};
+  }
+};
 
 namespace {
 
-/// The half of an instance that owns GPUs and their memory. See CpuModel for what its functions are to do.
+/// The part of an instance that owns GPUs and their memory. See CpuModel for what its functions are to do.
 class GpuMemory : public kiln_model {
  public:
   kiln_status open() {
@@ -121,6 +119,8 @@ class GpuMemory : public kiln_model {
     cleanUp([](Gpu& gpu) { gpu.releaseWorkspace(); });
   }
 
+  int ordinalOf(int device) const { return gpus_[device].ordinal; }
+
   u8* tablesOn(int device) const { return gpus_[device].lasting + tablesStart_; }
 
  protected:
@@ -130,7 +130,31 @@ class GpuMemory : public kiln_model {
       auto* kernels = carver.take<Function>(kGpuCode.kernelCount);
       if (model != nullptr) gpus[i] = {&model->driver_, &model->vendors_, i, kernels};
     }
-    if (model != nullptr) model->gpus_ = gpus;
+    bool* isInPlace = carver.takeZeroed<bool>(mostOf(descriptor, Port::countOf));
+    if (model == nullptr) return;
+    model->gpus_ = gpus;
+    model->isInPlace_ = isInPlace;
+  }
+
+  /// The largest count that any entry has.
+  template <class Count>
+  static i64 mostOf(const kiln_descriptor& descriptor, Count count) {
+    i64 most = 0;
+    for (int i = 0; i < descriptor.entry_count; ++i) most = maximum(most, count(descriptor.entries[i]));
+    return most;
+  }
+
+  /// Lays out one device's copies of arguments and results from `start`, and returns their end. `visit` gets
+  /// the number of a port, and its offset.
+  template <class Visit>
+  i64 layOutCopies(const Planner& plan, int device, i64 start, Visit visit) const {
+    for (int i = 0; i < Port::countOf(plan.entry()); ++i) {
+      const Port port = Port::of(plan.entry(), i);
+      if (port.device != device || isInPlace_[i]) continue;
+      visit(i, start);
+      start = endAfter(start, plan[port.bytes]);
+    }
+    return start;
   }
 
   int gpuCount() const { return detailsOf(*descriptor).gpuCount; }
@@ -168,6 +192,7 @@ class GpuMemory : public kiln_model {
   Driver driver_;
   Vendors<Driver> vendors_;
   Gpu* gpus_;
+  bool* isInPlace_;  // For each port of the running call: whether it is the caller's own memory.
   i64 tablesStart_;  // In each device's lasting memory.
   bool isBroken_;    // The state may be lost.
 
@@ -204,7 +229,11 @@ class GpuMemory : public kiln_model {
     return false;
   }
 
-  static i64 bytesFor(const Planner& plan, int device) {
+  i64 copiedBytes(const Planner& plan, int device) const {
+    return layOutCopies(plan, device, 0, [](int, i64) {});
+  }
+
+  i64 bytesFor(const Planner& plan, int device) const {
     return addSizes(plan.workspaceBytes(device), copiedBytes(plan, device));
   }
 

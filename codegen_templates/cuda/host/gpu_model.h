@@ -1,26 +1,18 @@
 #pragma once
 
-#include "codegen_templates/cuda/host/gpu_memory.h"
+#include "codegen_templates/cuda/host/gpu_ports.h"
 
 namespace kn::cuda {
 namespace {
 
-/// An instance on GPUs: the half that runs entries.
-class GpuModel : public GpuMemory {
+/// An instance on GPUs: the part that runs entries.
+class GpuModel : public GpuPorts {
  public:
   static void takeOwnParts(Carver& carver, const kiln_descriptor& descriptor, GpuModel* model) {
-    takeGpus(carver, descriptor, model);
-    i64 mostPorts = 0;
-    for (int i = 0; i < descriptor.entry_count; ++i) {
-      const kiln_entry& entry = descriptor.entries[i];
-      mostPorts =
-          maximum(mostPorts, entry.argument_count + detailsOf(entry).uploadCount + entry.result_count);
-    }
-    auto* ports = carver.take<void*>(mostPorts);
+    takePorts(carver, descriptor, model);
     auto* control = carver.takeZeroed<i64>(ControlBlock::mostWords(descriptor));
     auto* returned = carver.take<i64>(ControlBlock::mostWords(descriptor));
     if (model == nullptr) return;
-    model->ports_ = ports;
     model->control_ = control;
     model->returned_ = returned;
   }
@@ -33,9 +25,11 @@ class GpuModel : public GpuMemory {
       isBlamed_ = false;
       placeWorkspace(plan, call);
       placePorts(plan, call);
+      if (!driver_.isOk()) return;
+      for (int i = 0; i < gpuCount(); ++i) copyArguments(plan, gpus_[i]);
       for (int i = 0; call.synchronizes && i < gpuCount(); ++i) gpus_[i].finish();
       if (driver_.isOk()) plan.details().run(call);
-      finishCall(plan, call, onHost.results);
+      finishCall(plan, call);
       onHost.hasFailed = call.hasFailed;
       onHost.failure = call.failure;
     });
@@ -65,12 +59,7 @@ class GpuModel : public GpuMemory {
     const Gpu& target = gpus_[toDevice];
     const Gpu& source = gpus_[fromDevice];
     target.follow(source);
-    if (source.context == target.context) {
-      driver_(driver_.cuMemcpyDtoDAsync_v2, addressOf(to), addressOf(from), bytes, target.stream);
-    } else {
-      driver_(driver_.cuMemcpyPeerAsync, addressOf(to), target.context, addressOf(from), source.context,
-              bytes, target.stream);
-    }
+    target.copy(to, target.context, from, source.context, bytes);
     source.follow(target);
     noteError(call);
   }
@@ -137,38 +126,20 @@ class GpuModel : public GpuMemory {
     call.offsets = block.offsets(control_);
   }
 
-  void placePorts(const Planner& plan, GpuCall& call) {
-    const EntryDetails& details = plan.details();
-    void** copies = ports_ + entry_->argument_count;
-    for (int i = 0; i < entry_->argument_count; ++i) ports_[i] = const_cast<void*>(call.arguments[i]);
-    for (int device = 0; device < gpuCount(); ++device) {
-      layOutCopies(plan, device, plan.workspaceBytes(device),
-                   [&](int copy, i64 offset) { copies[copy] = gpus_[device].workspace + offset; });
-    }
-    for (int i = 0; i < details.uploadCount; ++i) {
-      const auto [argument, device] = details.uploads[i];
-      gpus_[device].upload(copies[i], ports_[argument], plan[details.argumentBytes[argument]]);
-    }
-    call.arguments = ports_;
-    call.results = copies + details.uploadCount;
-  }
-
   bool readControl(int device) {
     gpus_[device].download(returned_, gpus_[device].lasting, ControlBlock(*entry_).writtenBytes());
     gpus_[device].finish();
     return driver_.isOk();
   }
 
-  void finishCall(const Planner& plan, GpuCall& call, void* const* results) {
+  void finishCall(const Planner& plan, GpuCall& call) {
     awaitChecks(call);
     if (call.hasFailed) undoWrites();
     for (int device = 0; device < gpuCount() && entry_->loop_count > 0; ++device) {
       if (!has(hasControl_, device) || !readControl(device)) continue;
       for (int i = 0; i < entry_->loop_count; ++i) call.countSteps(i, ControlBlock::stepCounts(returned_)[i]);
     }
-    const EntryDetails& details = plan.details();
-    for (int i = 0; i < entry_->result_count && !call.hasFailed; ++i)
-      gpus_[details.resultDevices[i]].download(results[i], call.results[i], plan[details.resultBytes[i]]);
+    for (int i = 0; i < gpuCount() && !call.hasFailed; ++i) copyResults(plan, gpus_[i]);
     for (int i = 0; i < gpuCount(); ++i) gpus_[i].finish();
     if (driver_.isOk()) return;
     isBroken_ = call.writesState;
@@ -179,7 +150,6 @@ class GpuModel : public GpuMemory {
                               "`--sync-launches`, or the option `synchronize`, finds its line";
   }
 
-  void** ports_;   // The call's arguments on the host, then their copies, then the results' places.
   i64* control_;   // The control block as it goes to a device,
   i64* returned_;  // and as it comes back.
   const kiln_entry* entry_;

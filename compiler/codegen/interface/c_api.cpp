@@ -44,7 +44,7 @@ constexpr Service kServices[] = {
 };
 
 constexpr const char* kHeader =
-    R"(/* The model `{0}`, built by Kiln {1}. Tensors are dense, row-major, and in host memory. */
+    R"(/* The model `{0}`, built by Kiln {1}. Tensors are dense, row-major, and by default in host memory. */
 #ifndef KILN_MODEL_{0}_H
 #define KILN_MODEL_{0}_H
 
@@ -90,21 +90,43 @@ std::vector<Parameter> parametersOf(const kiln_entry& entry) {
   return parameters;
 }
 
-/// Names stand in comments, since any of them might be a keyword or a macro where the header is included.
-std::string declare(const kiln_descriptor& model, const kiln_entry& entry, const std::string& instanceType) {
-  std::string out = fmt::format("/* {}", entry.signature);
+/// Where an entry's function takes its tensors.
+enum class Memory { Host, Any };
+
+std::vector<Memory> memoriesOf(const kiln_descriptor& model) {
+  if (model.target == std::string_view("cuda")) return {Memory::Host, Memory::Any};
+  return {Memory::Host};
+}
+
+/// No entry's name begins with `kiln_`, so the second kind collides with none.
+std::string functionName(const kiln_descriptor& model, const kiln_entry& entry, Memory memory) {
+  return memory == Memory::Host ? fmt::format("{}_{}", model.name, entry.name)
+                                : fmt::format("{}_kiln_{}_on_device", model.name, entry.name);
+}
+
+std::string describe(const kiln_entry& entry, Memory memory) {
+  if (memory == Memory::Any)
+    return "The same, with each pointer to the host's memory or a GPU's, after the work of a cudaStream_t.";
+  std::string out = entry.signature;
   for (const kiln_dim& dim : std::span(entry.dims, entry.dim_count)) {
     if (dim.fixed >= 0) out += fmt::format("\n * {} must be {}.", dim.name, dim.fixed);
   }
-  out += fmt::format(" */\nkiln_status {}_{}(\n    {} *model", model.name, entry.name, instanceType);
+  return out;
+}
+
+/// Names stand in comments, since any of them might be a keyword or a macro where the header is included.
+std::string declare(const kiln_descriptor& model, const kiln_entry& entry, Memory memory,
+                    const std::string& instanceType) {
+  std::string out = fmt::format("/* {} */\nkiln_status {}(\n    {} *model", describe(entry, memory),
+                                functionName(model, entry, memory), instanceType);
   for (const Parameter& parameter : parametersOf(entry)) {
     const std::string type = parameter.type();
     out += fmt::format(",\n    {}{}/* {} */", type, type.ends_with('*') ? " " : "", parameter.name);
   }
-  return out + ");\n";
+  return out + (memory == Memory::Any ? ",\n    void * /* stream */);\n" : ");\n");
 }
 
-std::string define(const kiln_descriptor& model, int index) {
+std::string define(const kiln_descriptor& model, int index, Memory memory) {
   const kiln_entry& entry = model.entries[index];
   std::string parameters;
   std::string dims;
@@ -119,14 +141,16 @@ std::string define(const kiln_descriptor& model, int index) {
     parameters += fmt::format(", {}p{}", parameter.type(), number);
     list += fmt::format("{}p{}, ", parameter.kind == Kind::Scalar ? "&" : "", number++);
   }
+  const bool hasStream = memory == Memory::Any;
   return fmt::format(
-      "kiln_status {}_{}(kiln_model *model{}) {{\n"
+      "kiln_status {}(kiln_model *model{}{}) {{\n"
       "  const int64_t dims[] = {{{}0}};\n"
       "  const void *const arguments[] = {{{}nullptr}};\n"
       "  void *const results[] = {{{}nullptr}};\n"
-      "  return kn::callByNumber(model, {}, dims, arguments, results);\n"
+      "  return kn::callByNumber(model, {}, dims, arguments, results{});\n"
       "}}\n",
-      model.name, entry.name, parameters, dims, arguments, results, index);
+      functionName(model, entry, memory), parameters, hasStream ? ", void *stream" : "", dims, arguments,
+      results, index, hasStream ? ", stream" : "");
 }
 
 }  // namespace
@@ -139,7 +163,9 @@ std::string printHeader(const kiln_descriptor& model, std::string_view abiHeader
   });
   const std::string type = fmt::format("{}{}_model", needsTag ? "struct " : "", model.name);
   std::string declarations = needsTag ? type + ";\n" : fmt::format("typedef struct {0} {0};\n", type);
-  for (const kiln_entry& entry : entries) declarations += '\n' + declare(model, entry, type);
+  for (const kiln_entry& entry : entries) {
+    for (const Memory memory : memoriesOf(model)) declarations += '\n' + declare(model, entry, memory, type);
+  }
   for (const Service& service : kServices) {
     const std::string pattern = fmt::format("\n/* {} */\n{};\n", service.comment, service.prototype);
     declarations += fmt::format(fmt::runtime(pattern), model.name, type);
@@ -149,7 +175,9 @@ std::string printHeader(const kiln_descriptor& model, std::string_view abiHeader
 
 std::string printExports(const kiln_descriptor& model) {
   std::string out = "\n#pragma GCC visibility push(default)\nextern \"C\" {\n\n";
-  for (int i = 0; i < model.entry_count; ++i) out += define(model, i);
+  for (int i = 0; i < model.entry_count; ++i) {
+    for (const Memory memory : memoriesOf(model)) out += define(model, i, memory);
+  }
   for (const Service& service : kServices) {
     out += fmt::format("{} {{ return {}; }}\n",
                        fmt::format(fmt::runtime(service.prototype), model.name, "kiln_model"), service.body);

@@ -301,6 +301,16 @@ typedef struct kiln_functions {
                                  size_t bytes);
   kiln_status (*write_state_part)(kiln_model* model, const char* name, size_t offset, const void* data,
                                   size_t bytes);
+
+  /* As `call`, for a CUDA build. Each pointer may be to host memory or to that of a GPU which the instance
+   * uses. The call follows the work that is queued on `stream`, a CUstream or cudaStream_t, and returns when
+   * the results are complete. Null and the other default streams stand for those of all these GPUs. */
+  kiln_status (*call_on_device)(kiln_model* model, const kiln_entry* entry, const int64_t* dims,
+                                const void* const* arguments, void* const* results, void* stream);
+  /* Gives the ordinal of the GPU that first reads each argument, and of the one that writes each result; or
+   * -1 for none, as for a scalar argument and in a CPU build. Either array may be null. */
+  kiln_status (*find_gpus)(kiln_model* model, const kiln_entry* entry, int32_t* argument_gpus,
+                           int32_t* result_gpus);
 } kiln_functions;
 
 typedef struct kiln_descriptor {

@@ -17,6 +17,10 @@ enum class EventHandle : uintptr_t {};
 enum class BlasHandle : uintptr_t {};
 using Address = uint64_t;
 
+// These name streams of the current context. A null handle is the first.
+constexpr StreamHandle kLegacyStream{1};
+constexpr StreamHandle kPerThreadStream{2};
+
 #define KILN_STANDIN_STATUSES(X)                                                                        \
   X(kSuccess, CUDA_SUCCESS, 0, "no error")                                                              \
   X(kInvalidValue, CUDA_ERROR_INVALID_VALUE, 1, "invalid argument")                                     \
@@ -57,6 +61,14 @@ using Address = uint64_t;
   X(kStreamNonBlocking, CU_STREAM_NON_BLOCKING, 1)                                        \
   X(kEventBlockingSync, CU_EVENT_BLOCKING_SYNC, 1)                                        \
   X(kEventDisableTiming, CU_EVENT_DISABLE_TIMING, 2)                                      \
+  X(kHostAllocPortable, CU_MEMHOSTALLOC_PORTABLE, 1)                                      \
+  X(kPointerContext, CU_POINTER_ATTRIBUTE_CONTEXT, 1)                                     \
+  X(kPointerMemoryType, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                              \
+  X(kPointerOrdinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                              \
+  X(kPointerRangeStart, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)                        \
+  X(kPointerRangeSize, CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                               \
+  X(kHostMemory, CU_MEMORYTYPE_HOST, 1)                                                   \
+  X(kDeviceMemory, CU_MEMORYTYPE_DEVICE, 2)                                               \
   X(kBlasNotInitialized, CUBLAS_STATUS_NOT_INITIALIZED, 1)                                \
   X(kBlasAllocFailed, CUBLAS_STATUS_ALLOC_FAILED, 3)                                      \
   X(kBlasInvalidValue, CUBLAS_STATUS_INVALID_VALUE, 7)                                    \
@@ -90,10 +102,14 @@ using Address = uint64_t;
   X(cuDevicePrimaryCtxRelease_v2, int)                                                                    \
   X(cuCtxGetCurrent, ContextHandle*)                                                                      \
   X(cuCtxSetCurrent, ContextHandle)                                                                       \
+  X(cuCtxSynchronize)                                                                                     \
   X(cuCtxEnablePeerAccess, ContextHandle, unsigned)                                                       \
   X(cuMemGetInfo_v2, size_t*, size_t*)                                                                    \
   X(cuMemAlloc_v2, Address*, size_t)                                                                      \
   X(cuMemFree_v2, Address)                                                                                \
+  X(cuMemHostAlloc, void**, size_t, unsigned)                                                             \
+  X(cuMemFreeHost, void*)                                                                                 \
+  X(cuPointerGetAttributes, unsigned, int*, void**, Address)                                              \
   X(cuMemcpyHtoDAsync_v2, Address, const void*, size_t, StreamHandle)                                     \
   X(cuMemcpyDtoHAsync_v2, void*, Address, size_t, StreamHandle)                                           \
   X(cuMemcpyDtoDAsync_v2, Address, Address, size_t, StreamHandle)                                         \
@@ -107,6 +123,7 @@ using Address = uint64_t;
     StreamHandle, void**, void**)                                                                         \
   X(cuStreamCreate, StreamHandle*, unsigned)                                                              \
   X(cuStreamDestroy_v2, StreamHandle)                                                                     \
+  X(cuStreamGetCtx, StreamHandle, ContextHandle*)                                                         \
   X(cuStreamSynchronize, StreamHandle)                                                                    \
   X(cuStreamWaitEvent, StreamHandle, EventHandle, unsigned)                                               \
   X(cuEventCreate, EventHandle*, unsigned)                                                                \

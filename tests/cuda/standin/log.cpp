@@ -27,6 +27,10 @@ void Log::copy(int device, std::string_view direction, uint64_t bytes) {
   write(device, fmt::format(R"("copy": "{}", "bytes": {})", direction, bytes));
 }
 
+void Log::hostCopy(int device, std::string_view direction, uint64_t bytes, bool isPageable) {
+  write(device, fmt::format(R"("copy": "{}", "bytes": {}, "pageable": {})", direction, bytes, isPageable));
+}
+
 void Log::wait(int device) { write(device, R"("wait": true)"); }
 
 /// The stand-in is never destroyed, so nothing else would flush the file.

@@ -15,6 +15,7 @@ class Log {
   void launch(int device, std::string_view kernel, uint64_t blocks, uint64_t threads);
   void call(int device, std::string_view function);
   void copy(int device, std::string_view direction, uint64_t bytes);
+  void hostCopy(int device, std::string_view direction, uint64_t bytes, bool isPageable);
   void wait(int device);
 
  private:

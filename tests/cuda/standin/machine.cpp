@@ -1,7 +1,9 @@
 #include "tests/cuda/standin/machine.h"
 
+#include <atomic>
 #include <cfenv>
 #include <charconv>
+#include <condition_variable>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
@@ -9,9 +11,28 @@
 namespace kiln::standin {
 namespace {
 
+/// Threads get it in the order in which they ask. A real driver serves two GPUs at once, so the thread of one
+/// must not starve the other's.
+class FairMutex {
+ public:
+  void lock() {
+    const uint32_t ticket = issued_++;
+    for (uint32_t served = served_; served != ticket; served = served_) served_.wait(served);
+  }
+  void unlock() {
+    ++served_;
+    served_.notify_all();
+  }
+
+ private:
+  std::atomic<uint32_t> issued_ = 0;
+  std::atomic<uint32_t> served_ = 0;
+};
+
 /// It is never destroyed: a model may be closed while the process exits.
 struct Process {
-  std::mutex mutex;
+  FairMutex mutex;
+  std::condition_variable_any configured;
   std::unique_ptr<Machine> machine = std::make_unique<Machine>();
   bool isInitialized = false;
 };
@@ -69,6 +90,12 @@ void synchronizeQueue(Machine& machine, size_t queue) {
   } catch (const Failure& failure) {
     noteFailure(machine, "", failure);
   }
+}
+
+/// Other threads are served meanwhile.
+void awaitUnstalled(const Machine& machine, int device) {
+  process().configured.wait(process().mutex,
+                            [&] { return (machine.config.stalled_devices >> device & 1) == 0; });
 }
 
 Status injectedStatus(Machine& machine, std::string_view function) {
@@ -132,10 +159,35 @@ int Machine::currentDevice() {
   return deviceOf(currentContext);
 }
 
+const Stream& Machine::findStream(StreamHandle handle) {
+  if (handle > kPerThreadStream) return streams.get(handle);
+  const int device = currentDevice();
+  const StreamHandle alias = std::max(handle, kLegacyStream);
+  const auto thread = alias == kPerThreadStream ? std::this_thread::get_id() : std::thread::id();
+  for (const auto& [own, stream] : streams) {
+    if (stream.device == device && stream.alias == alias && stream.thread == thread) return stream;
+  }
+  return streams.get(streams.add({device, timeline.openQueue(), true, alias, thread}));
+}
+
+const Stream& Machine::useStream(StreamHandle handle) {
+  const Stream& stream = findStream(handle);
+  if (!stream.isBlocking) return stream;
+  for (const auto& [own, other] : streams) {
+    const bool isEitherLegacy = stream.alias == kLegacyStream || other.alias == kLegacyStream;
+    if (other.device == stream.device && other.isBlocking && isEitherLegacy)
+      timeline.wait(stream.queue, timeline.record(other.queue));
+  }
+  return stream;
+}
+
 void Machine::enqueue(StreamHandle stream, std::string what, std::function<void()> work,
                       std::vector<Range> copied) {
   const int device = currentDevice();
-  const size_t queue = streams.getOn(device, stream).queue;
+  awaitUnstalled(*this, device);
+  const Stream& used = useStream(stream);
+  if (used.device != device)
+    throw Failure(kInvalidHandle, "the stream belongs to device {}, not to device {}", used.device, device);
   if (config.dry_run) return;
   auto named = [device, what = std::move(what), work = std::move(work)] {
     try {
@@ -145,10 +197,11 @@ void Machine::enqueue(StreamHandle stream, std::string what, std::function<void(
       throw Failure(failure.status(), "device {}, {}: {}", device, what, failure.what());
     }
   };
-  timeline.enqueue(queue, std::move(named), std::move(copied));
+  timeline.enqueue(used.queue, std::move(named), std::move(copied));
 }
 
 void Machine::enqueueCall(StreamHandle stream, std::string_view function, std::function<void()> work) {
+  streams.get(stream);  // A library on a default stream was never given its own.
   enqueue(stream, std::string(function), std::move(work));
   log.call(currentDevice(), function);
 }
@@ -159,7 +212,10 @@ void Machine::synchronizeDevice(int device) {
   }
 }
 
-void Machine::synchronizeStream(StreamHandle stream) { synchronizeQueue(*this, streams.get(stream).queue); }
+void Machine::synchronizeStream(StreamHandle stream) {
+  awaitUnstalled(*this, findStream(stream).device);
+  synchronizeQueue(*this, useStream(stream).queue);
+}
 
 int serve(std::string_view function, CallKind kind, const std::function<Status(Machine&)>& body) {
   const std::scoped_lock lock(process().mutex);
@@ -201,6 +257,7 @@ extern "C" kiln_standin_config kiln_standin_get_config() {
 extern "C" void kiln_standin_configure(const kiln_standin_config* config) {
   const std::scoped_lock lock(process().mutex);
   applyConfig(*process().machine, *config);
+  process().configured.notify_all();
 }
 
 extern "C" kiln_standin_counters kiln_standin_get_counters() {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <thread>
 
 #include "tests/cuda/standin/failure.h"
 #include "tests/cuda/standin/log.h"
@@ -32,6 +33,9 @@ struct Function {
 struct Stream {
   int device;
   size_t queue;
+  bool isBlocking = false;  ///< It waits for the legacy stream, which waits for it.
+  StreamHandle alias = {};  ///< The constant that names it, if it is a default stream.
+  std::thread::id thread;   ///< Whose per-thread stream it is.
 };
 
 struct Event {
@@ -105,6 +109,7 @@ struct Machine {
   RaceCheck races;
   std::map<int, Context> contexts;
   std::set<Address> allocations;  ///< Those that the caller made.
+  std::map<Address, std::shared_ptr<std::vector<std::byte>>> pinned;
   Table<ModuleHandle, LoadedModule> modules{"module"};
   Table<FunctionHandle, Function> functions{"function"};
   Table<StreamHandle, Stream> streams{"stream"};
@@ -115,6 +120,12 @@ struct Machine {
   int checkDevice(int device) const;
   int deviceOf(ContextHandle context);
   int currentDevice();
+
+  /// Takes the names of the default streams too.
+  const Stream& findStream(StreamHandle handle);
+  /// The same for a stream that is about to get an operation, which follows those of the streams that it
+  /// implicitly waits for.
+  const Stream& useStream(StreamHandle handle);
 
   /// The stream must be the current device's. A Failure in the work is a fault of that device.
   void enqueue(StreamHandle stream, std::string what, std::function<void()> work,

@@ -25,12 +25,16 @@ typedef struct kiln_standin_config {
   const char* fail_function;  ///< If not null, only calls of this function are counted.
   int64_t dry_run;            ///< 1 checks and logs work, but runs none. Copies to the host bring zeros.
   const char* log;            ///< If not null, the file to which each launch, call, copy and wait is added.
+  /// A bit for each device whose queues are full: whoever gives it work or waits for it is held until the bit
+  /// is cleared. No variable sets it.
+  int64_t stalled_devices;
 } kiln_standin_config;
 
 typedef struct kiln_standin_counters {
   // What was made and has not been released by its maker.
   int64_t allocations;
   int64_t allocated_bytes;
+  int64_t pinned_allocations;
   int64_t modules;
   int64_t streams;
   int64_t events;

@@ -1,15 +1,14 @@
 #include "tests/cuda/standin/functions.h"
 #include "tests/cuda/standin/machine.h"
 
-// There is no default stream, so work that names none is refused.
-
 namespace kiln::standin {
 
 int cuStreamCreate(StreamHandle* stream, unsigned flags) {
   return serve(__func__, CallKind::Ordinary, [&](Machine& machine) {
     require(stream && (flags & ~kStreamNonBlocking) == 0,
             "unknown flags, or the pointer for the result is null");
-    *stream = machine.streams.add({machine.currentDevice(), machine.timeline.openQueue()});
+    *stream = machine.streams.add(
+        {machine.currentDevice(), machine.timeline.openQueue(), flags != kStreamNonBlocking});
     ++machine.counters.streams;
     return kSuccess;
   });
@@ -17,8 +16,9 @@ int cuStreamCreate(StreamHandle* stream, unsigned flags) {
 
 int cuStreamDestroy_v2(StreamHandle stream) {
   return serve(__func__, CallKind::Cleanup, [&](Machine& machine) {
+    const size_t queue = machine.streams.get(stream).queue;
     machine.synchronizeStream(stream);
-    machine.timeline.closeQueue(machine.streams.get(stream).queue);
+    machine.timeline.closeQueue(queue);
     machine.streams.remove(stream);
     --machine.counters.streams;
     return kSuccess;
@@ -29,7 +29,23 @@ int cuStreamSynchronize(StreamHandle stream) {
   return serve(__func__, CallKind::Cleanup, [&](Machine& machine) {
     machine.synchronizeStream(stream);
     ++machine.counters.synchronizations;
-    machine.log.wait(machine.streams.get(stream).device);
+    machine.log.wait(machine.findStream(stream).device);
+    return kSuccess;
+  });
+}
+
+int cuCtxSynchronize() {
+  return serve(__func__, CallKind::Cleanup, [&](Machine& machine) {
+    machine.synchronizeDevice(machine.currentDevice());
+    ++machine.counters.synchronizations;
+    machine.log.wait(machine.currentDevice());
+    return kSuccess;
+  });
+}
+
+int cuStreamGetCtx(StreamHandle stream, ContextHandle* context) {
+  return serve(__func__, CallKind::Ordinary, [&](Machine& machine) {
+    output(context) = contextOf(machine.findStream(stream).device);
     return kSuccess;
   });
 }
@@ -37,7 +53,7 @@ int cuStreamSynchronize(StreamHandle stream) {
 int cuStreamWaitEvent(StreamHandle stream, EventHandle event, unsigned flags) {
   return serve(__func__, CallKind::Ordinary, [&](Machine& machine) {
     require(flags == 0, "the flags must be 0");
-    const size_t queue = machine.streams.get(stream).queue;
+    const size_t queue = machine.useStream(stream).queue;
     const Clock& clock = machine.events.get(event).clock;
     if (!machine.config.drop_waits) machine.timeline.wait(queue, clock);
     return kSuccess;
@@ -56,7 +72,7 @@ int cuEventCreate(EventHandle* event, unsigned flags) {
 
 int cuEventRecord(EventHandle event, StreamHandle handle) {
   return serve(__func__, CallKind::Ordinary, [&](Machine& machine) {
-    const Stream& stream = machine.streams.get(handle);
+    const Stream& stream = machine.useStream(handle);
     machine.events.getOn(stream.device, event).clock = machine.timeline.record(stream.queue);
     return kSuccess;
   });
