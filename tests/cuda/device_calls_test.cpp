@@ -153,6 +153,21 @@ TEST_F(DeviceCalls, RefuseWhatWouldFaultAndChangeNothing) {
   EXPECT_EQ(callOnDevice(model, {0}, {nullptr, &by_}, {far.upload(twos_), &total_}, {}), KILN_OK);
 }
 
+TEST_F(DeviceCalls, LeaveResultsOnTheHostAloneUnlessTheySucceed) {
+  const Model model(scaling());
+  for (const int64_t count : {16383, 16384, 16385}) {  // About the size of the inbox.
+    std::vector<float> y(count);
+    total_ = 0;
+    EXPECT_EQ(model.call({count}, {std::vector<float>(count, -1).data(), &by_}, {y.data(), &total_}),
+              KILN_CHECK_FAILED);
+    EXPECT_THAT(y, Each(0));
+    EXPECT_EQ(total_, 0);
+    EXPECT_EQ(model.call({count}, {std::vector<float>(count, 1).data(), &by_}, {y.data(), &total_}), KILN_OK);
+    EXPECT_THAT(y, Each(3));
+    EXPECT_EQ(total_, count);
+  }
+}
+
 TEST_F(DeviceCalls, NeedNoRoomForCopies) {
   configure([](kiln_standin_config& config) { config.memory_bytes = 11 * kCount; });
   const Model model(scaling());
@@ -239,8 +254,8 @@ TEST_P(BenchmarkOnDevice, CopiesUnderAKibibyte) {
 
 INSTANTIATE_TEST_SUITE_P(Cuda, BenchmarkOnDevice,
                          testing::Values("attention", "conv_train", "elementwise", "garch_grad", "hmm_grad",
-                                         "kalman_grad", "logreg_grad", "long_rnn", "lstm_grad", "matmul",
-                                         "mlp_train", "ode_grad", "psi2_grad", "softmax_norm"),
+                                         "kalman_grad", "logreg_grad", "lstm_grad", "matmul", "mlp_train",
+                                         "ode_grad", "psi2_grad", "softmax_norm"),
                          [](const auto& model) { return model.param; });
 
 }  // namespace

@@ -34,6 +34,13 @@ TEST_F(StandinLog, HasALineForEachCopyLaunchAndWait) {
   EXPECT_EQ(log.requests.back().kind, GpuRequest::Kind::Wait);
 }
 
+TEST_F(StandinLog, ACallThatMayFailWaitsOnceForSmallResults) {
+  const runtime::Library library =
+      buildForGpus("dim N\nexport fn f(x: f32[N], at: i64[N]) -> (y) { return x[at] }");
+  EXPECT_EQ(dryRun(library, {{"N", 16384}}).waits(), 1);
+  EXPECT_EQ(dryRun(library, {{"N", 16385}}).waits(), 2);
+}
+
 TEST_F(StandinLog, ADryRunCountsWhatTheHostCouldNeitherHoldNorRun) {
   const GpuLog log = dryRun(buildForGpus(R"(dim N
     export fn f(x: f32[N, 64]) -> (y) {

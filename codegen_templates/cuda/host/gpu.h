@@ -32,6 +32,7 @@ struct Gpu {
     releaseWorkspace();
     const Driver& api = *driver;
     if (lasting != nullptr) Driver::anyway(api.cuMemFree_v2, addressOf(lasting));
+    if (inbox != nullptr) Driver::anyway(api.cuMemFreeHost, inbox);
     vendors->forEach([&](VendorLibrary, auto& vendor) { vendor.close(number); });
     if (module != nullptr) Driver::anyway(api.cuModuleUnload, module);
     if (event != nullptr) Driver::anyway(api.cuEventDestroy_v2, event);
@@ -127,6 +128,9 @@ struct Gpu {
   u8* lasting;    ///< The control block, the tables, and then the state.
   u8* workspace;  ///< It is followed by the copies of arguments and results.
   i64 heldBytes;  ///< Of all those three.
+  /// Pinned memory for the control block, and then for small values. The host waits for each copy to any
+  /// other.
+  void* inbox;
 
  private:
   /// The driver knows best which image suits the GPU, and compiles the PTX if none does.

@@ -48,6 +48,7 @@ class GpuMemory : public kiln_model {
       for (int i = 0; i < gpuCount(); ++i) {
         for (int other = 0; other < gpuCount(); ++other) gpus_[i].tryPeerAccess(gpus_[other]);
         allocateState(i);
+        driver_(driver_.cuMemHostAlloc, &gpus_[i].inbox, tablesStart_ + kInboxValueBytes, 0);
       }
       for (int i = 0; i < descriptor->state_count && driver_.isOk(); ++i) initialize(i);
       releaseWeights(*descriptor, weights);
@@ -156,6 +157,9 @@ class GpuMemory : public kiln_model {
     }
     return start;
   }
+
+  static constexpr i64 kInboxValueBytes = 64 << 10;
+  u8* valuesIn(const Gpu& gpu) const { return static_cast<u8*>(gpu.inbox) + tablesStart_; }
 
   int gpuCount() const { return detailsOf(*descriptor).gpuCount; }
 

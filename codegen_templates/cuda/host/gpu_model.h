@@ -11,10 +11,7 @@ class GpuModel : public GpuPorts {
   static void takeOwnParts(Carver& carver, const kiln_descriptor& descriptor, GpuModel* model) {
     takePorts(carver, descriptor, model);
     auto* control = carver.takeZeroed<i64>(ControlBlock::mostWords(descriptor));
-    auto* returned = carver.take<i64>(ControlBlock::mostWords(descriptor));
-    if (model == nullptr) return;
-    model->control_ = control;
-    model->returned_ = returned;
+    if (model != nullptr) model->control_ = control;
   }
 
   kiln_status run(const Planner& plan, Call& onHost) {
@@ -65,9 +62,9 @@ class GpuModel : public GpuPorts {
   }
 
   void fetch(GpuCall& call, void* to, int device, const void* from, i64 bytes) {
-    gpus_[device].download(to, from, bytes);
-    gpus_[device].finish();
-    awaitChecks(call);
+    gpus_[device].download(valuesIn(gpus_[device]), from, bytes);
+    awaitDevices(call, hasUnreadChecks_ | 1U << device);
+    if (driver_.isOk()) __builtin_memcpy(to, valuesIn(gpus_[device]), bytes);
   }
 
   KernelFrame frameOn(GpuCall& call, int device) {
@@ -80,21 +77,7 @@ class GpuModel : public GpuPorts {
             ControlBlock::stepCounts(words)};
   }
 
-  /// A check on a device came before any that the host has failed, since the host stops at once.
-  void awaitChecks(GpuCall& call) {
-    i64 firstSite = kTooLarge;
-    for (int device = 0; device < gpuCount(); ++device) {
-      if (!has(hasUnreadChecks_, device) || !readControl(device)) continue;
-      const KernelFailure& failure = *ControlBlock::failure(returned_);
-      if (failure.siteAfter == 0 || failure.siteAfter > firstSite) continue;
-      firstSite = failure.siteAfter;
-      call.hasFailed = true;
-      call.failure = {static_cast<i32>(firstSite - 1),
-                      {failure.values[0], failure.values[1], failure.values[2]}};
-    }
-    hasUnreadChecks_ = 0;
-    noteError(call);
-  }
+  void awaitChecks(GpuCall& call) { awaitDevices(call, hasUnreadChecks_); }
 
   void awaitKernel(GpuCall& call, int site) {
     for (int i = 0; i < gpuCount(); ++i) gpus_[i].finish();
@@ -126,21 +109,46 @@ class GpuModel : public GpuPorts {
     call.offsets = block.offsets(control_);
   }
 
-  bool readControl(int device) {
-    gpus_[device].download(returned_, gpus_[device].lasting, ControlBlock(*entry_).writtenBytes());
-    gpus_[device].finish();
-    return driver_.isOk();
+  i64* returnedBy(int device) const { return static_cast<i64*>(gpus_[device].inbox); }
+
+  /// Waits once for each of some devices, and brings the control blocks that their kernels may have written.
+  /// A check on a device came before any that the host has failed, since the host stops at once.
+  void awaitDevices(GpuCall& call, u32 awaited) {
+    const u32 read = awaited & hasUnreadChecks_;
+    for (int device = 0; device < gpuCount(); ++device) {
+      if (has(read, device))
+        gpus_[device].download(returnedBy(device), gpus_[device].lasting,
+                               ControlBlock(*entry_).writtenBytes());
+    }
+    i64 firstSite = kTooLarge;
+    for (int device = 0; device < gpuCount(); ++device) {
+      if (has(awaited, device)) gpus_[device].finish();
+      if (!has(read, device) || !driver_.isOk()) continue;
+      const KernelFailure& failure = *ControlBlock::failure(returnedBy(device));
+      if (failure.siteAfter == 0 || failure.siteAfter > firstSite) continue;
+      firstSite = failure.siteAfter;
+      call.hasFailed = true;
+      call.failure = {static_cast<i32>(firstSite - 1),
+                      {failure.values[0], failure.values[1], failure.values[2]}};
+    }
+    hasUnreadChecks_ &= ~read;
+    noteError(call);
   }
 
   void finishCall(const Planner& plan, GpuCall& call) {
-    awaitChecks(call);
-    if (call.hasFailed) undoWrites();
-    for (int device = 0; device < gpuCount() && entry_->loop_count > 0; ++device) {
-      if (!has(hasControl_, device) || !readControl(device)) continue;
-      for (int i = 0; i < entry_->loop_count; ++i) call.countSteps(i, ControlBlock::stepCounts(returned_)[i]);
+    constexpr u32 kAll = ~0U;
+    const bool mayFail = hasUnreadChecks_ != 0;
+    for (int i = 0; i < gpuCount() && !call.hasFailed; ++i) sendResults(plan, gpus_[i], mayFail);
+    awaitDevices(call, kAll);
+    for (int device = 0; device < gpuCount() && driver_.isOk(); ++device) {
+      if (!call.hasFailed) deliverResults(plan, gpus_[device], mayFail);
+      for (int i = 0; has(hasControl_, device) && i < entry_->loop_count; ++i)
+        call.countSteps(i, ControlBlock::stepCounts(returnedBy(device))[i]);
     }
-    for (int i = 0; i < gpuCount() && !call.hasFailed; ++i) copyResults(plan, gpus_[i]);
-    for (int i = 0; i < gpuCount(); ++i) gpus_[i].finish();
+    if (call.hasFailed && undoLogs.count > 0) {
+      undoWrites();
+      awaitDevices(call, kAll);
+    }
     if (driver_.isOk()) return;
     isBroken_ = call.writesState;
     if (isBlamed_) return;
@@ -150,8 +158,7 @@ class GpuModel : public GpuPorts {
                               "`--sync-launches`, or the option `synchronize`, finds its line";
   }
 
-  i64* control_;   // The control block as it goes to a device,
-  i64* returned_;  // and as it comes back.
+  i64* control_;  // The control block as it goes to a device.
   const kiln_entry* entry_;
   u32 hasControl_;  // A bit for each device.
   u32 hasUnreadChecks_;

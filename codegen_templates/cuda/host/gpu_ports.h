@@ -82,12 +82,30 @@ class GpuPorts : public GpuMemory {
                 });
   }
 
-  void copyResults(const Planner& plan, const Gpu& gpu) const {
-    forEachCopy(plan, gpu, plan.details().uploadCount, Port::countOf(plan.entry()),
-                [&](void* own, void* callers, const Gpu* holder, i64 bytes) {
-                  holder != nullptr ? gpu.copy(callers, holder->context, own, gpu.context, bytes)
-                                    : gpu.download(callers, own, bytes);
-                });
+  /// Queues the copies that need not know whether the call succeeds. Small results go to the inbox, so that
+  /// they arrive in the same wait as that news.
+  void sendResults(const Planner& plan, const Gpu& gpu, bool mayFail) const {
+    forEachResult(plan, gpu, [&](void* own, void* callers, const Gpu* holder, u8* staged, i64 bytes) {
+      if (holder != nullptr) {
+        gpu.copy(callers, holder->context, own, gpu.context, bytes);
+      } else if (staged != nullptr || !mayFail) {
+        gpu.download(staged != nullptr ? staged : callers, own, bytes);
+      }
+    });
+  }
+
+  /// Completes `sendResults`, after a wait has shown that the call succeeded.
+  void deliverResults(const Planner& plan, const Gpu& gpu, bool mayHaveFailed) const {
+    bool isCopying = false;
+    forEachResult(plan, gpu, [&](void* own, void* callers, const Gpu* holder, u8* staged, i64 bytes) {
+      if (staged != nullptr) {
+        __builtin_memcpy(callers, staged, bytes);
+      } else if (holder == nullptr && mayHaveFailed) {
+        gpu.download(callers, own, bytes);
+        isCopying = true;
+      }
+    });
+    if (isCopying) gpu.finish();
   }
 
  private:
@@ -217,10 +235,22 @@ class GpuPorts : public GpuMemory {
     const kiln_entry& entry = plan.entry();
     for (int i = first; i < end; ++i) {
       const Port port = Port::of(entry, i);
-      if (port.device != gpu.number || isInPlace_[i]) continue;
+      if (port.device != gpu.number || isInPlace_[i] || plan[port.bytes] == 0) continue;
       copy(pointers_[entry.argument_count + i], callersPointer(entry, port.tensor),
            holderOf(locations_[port.tensor]), plan[port.bytes]);
     }
+  }
+
+  /// `staged` is a host result's place in the inbox, or null if there is no room.
+  template <class Copy>
+  void forEachResult(const Planner& plan, const Gpu& gpu, Copy copy) const {
+    i64 used = 0;
+    forEachCopy(plan, gpu, plan.details().uploadCount, Port::countOf(plan.entry()),
+                [&](void* own, void* callers, const Gpu* holder, i64 bytes) {
+                  const bool isStaged = holder == nullptr && bytes <= kInboxValueBytes - used;
+                  copy(own, callers, holder, isStaged ? valuesIn(gpu) + used : nullptr, bytes);
+                  if (isStaged) used = endAfter(used, bytes);
+                });
   }
 
   const void* const* callersArguments_;
