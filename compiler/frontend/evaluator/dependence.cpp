@@ -31,4 +31,15 @@ void Dependencies::addSourcesOfResults(const ir::Node& node) {
   for (const auto& [from, to] : ir::flowsOf(node)) sources_[to].push_back(from);
 }
 
+bool followsThroughFloats(const ir::Value* value, const ir::ValueSet& sources) {
+  ir::ValueSet reached{value};
+  for (std::deque<const ir::Value*> pending{value}; !pending.empty(); pending.pop_front()) {
+    if (sources.contains(pending.front())) return true;
+    if (!pending.front()->producer) continue;
+    for (const ir::Value* input : ir::inputsOf(*pending.front()->producer))
+      if (isFloat(input->dtype()) && reached.insert(input).second) pending.push_back(input);
+  }
+  return false;
+}
+
 }  // namespace kiln::frontend

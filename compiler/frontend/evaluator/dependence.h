@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "compiler/ir/graph.h"
+#include "compiler/ir/walk.h"
 
 namespace kiln::frontend {
 
@@ -35,5 +35,8 @@ class Dependencies {
   std::deque<const ir::Value*> pending_;
   std::unordered_map<const ir::Value*, ir::Values> sources_;
 };
+
+/// Whether `value` comes from one of `sources` through floats alone, and so may have a derivative by it.
+bool followsThroughFloats(const ir::Value* value, const ir::ValueSet& sources);
 
 }  // namespace kiln::frontend

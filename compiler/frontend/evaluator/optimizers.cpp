@@ -106,6 +106,7 @@ void run(Context& c, const ast::Minimize& statement) {
   Dependencies sources(loss.value(), {.throughStopGradient = false});
   std::vector<int> params;
   Arrays variables;
+  ir::ValueSet reads;
   bool readsFrozen = false;
   for (const int param : paramsOf(c, owners)) {
     const ir::Values history = c.stored.history(param);
@@ -118,10 +119,14 @@ void run(Context& c, const ast::Minimize& statement) {
     }
     params.push_back(param);
     variables.emplace_back(*read);
+    reads.insert(*read);
   }
   if (params.empty() && !readsFrozen)
     throw c.b.error("this loss depends on {}, so there is nothing to train",
                     owners.empty() ? "no param" : "none of these params");
+  if (!params.empty() && !followsThroughFloats(loss.value(), reads))
+    throw c.b.error("this loss depends on its params only through integers or bools, so it has no gradient")
+        .note({}, "comparisons, `argmax` and the `QuantizeLinear` of an ONNX model pass no gradient back");
 
   const Arrays gradients = gradientsOf(c.b, loss, variables);
   for (size_t i = 0; i < params.size(); ++i) applyOptimizer(c, optimizer, params[i], gradients[i]);
