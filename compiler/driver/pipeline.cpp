@@ -37,6 +37,7 @@
 #include "compiler/schedule/cpu/pack_operands.h"
 #include "compiler/schedule/cpu/skip_masked.h"
 #include "compiler/schedule/cuda/convolve_by_products.h"
+#include "compiler/schedule/cuda/pool_gradients.h"
 #include "compiler/schedule/cuda/transfers.h"
 #include "compiler/schedule/replays/replay_stretches.h"
 #include "compiler/schedule/share_twiddles.h"
@@ -95,6 +96,7 @@ constexpr Pass kPipeline[] = {
     {"dead-code", passes::removeDeadCode},
     {"sort-values", passes::sortValues, Optimizing},
     {"pool-values", passes::poolValues, Optimizing, TargetKind::Cpu},
+    {"gather-pool-gradients", schedule::gatherPoolGradients, Optimizing, TargetKind::Cuda},
     {"simplify", passes::simplify, Optimizing},
     {"unroll-directions", passes::unrollDirections, Optimizing},
     {"gather-results", passes::gatherResults, Optimizing},

@@ -14,12 +14,17 @@ kiln_add_library(schedule
     cuda/cuda_emitter.cpp
     cuda/device_map.cpp
     cuda/gpu_axes.cpp
+    cuda/gpu_loop_writer.cpp
     cuda/gpu_loops.cpp
     cuda/gpu_routines.cpp
+    cuda/grid_routines.cpp
     cuda/guard_product.cpp
     cuda/kernel_group.cpp
+    cuda/pool_gradients.cpp
     cuda/product.cpp
     cuda/residency.cpp
+    cuda/scatter_parts.cpp
+    cuda/shared_scatter.cpp
     cuda/transfers.cpp
     fusion/epilogues.cpp
     fusion/fusion.cpp

@@ -19,6 +19,8 @@ kiln_add_test(cuda
     failures_test.cpp
     kernels_test.cpp
     log_test.cpp
+    long_rows_test.cpp
+    scatter_test.cpp
   DEPENDS nlohmann_json::nlohmann_json kiln_driver kiln_runtime kiln_standin)
 
 kiln_add_test(cuda_declarations SOURCES declarations_test.cpp)

@@ -164,7 +164,8 @@ TEST_F(GpuKernels, RepeatedIndicesAreWrittenInOrder) {
       set[at] = parts
       return added, set
     })"));
-  const std::vector<float> parts = wave(3000);
+  std::vector<float> parts = wave(3000);
+  for (float& part : parts) part = std::round(part * 64);  // Their sums are exact in any order.
   std::vector<int64_t> at(parts.size());
   std::vector<float> expected(6);
   for (size_t i = 0; i < at.size(); ++i) {

@@ -54,6 +54,8 @@ extern const Dimensions threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
 template <class T>
+T __shfl_sync(unsigned lanes, T value, int lane);
+template <class T>
 T __shfl_xor_sync(unsigned lanes, T value, int distance);
 unsigned long long atomicAdd(unsigned long long* place, unsigned long long value);
 unsigned long long atomicCAS(unsigned long long* place, unsigned long long expected,

@@ -12,6 +12,8 @@
 #include "codegen_templates/cuda/device/packs.h"
 #include "codegen_templates/cuda/device/pool.h"
 #include "codegen_templates/cuda/device/product.h"
+#include "codegen_templates/cuda/device/ranked_words.h"
+#include "codegen_templates/cuda/device/scatter.h"
 #include "codegen_templates/cuda/device/sort.h"
 
 namespace kn {

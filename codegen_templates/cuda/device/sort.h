@@ -3,6 +3,8 @@
 #include "codegen_templates/common/ranking.h"
 #include "codegen_templates/cuda/device/threads.h"
 
+// Sorts for a block that works alone, inside a loop. A grid uses `merge_sort.h`.
+
 namespace kn {
 namespace sorting {
 

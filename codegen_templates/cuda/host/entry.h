@@ -10,6 +10,7 @@
 #include "codegen_templates/cpu/vector.h"
 #include "codegen_templates/cuda/host/gpu_call.h"
 #include "codegen_templates/cuda/host/vendors.h"
+#include "codegen_templates/cuda/rounds.h"
 
 namespace kn {
 

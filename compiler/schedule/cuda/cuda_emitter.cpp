@@ -7,8 +7,10 @@
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/cuda/gpu_routines.h"
+#include "compiler/schedule/cuda/grid_routines.h"
 #include "compiler/schedule/cuda/guard_product.h"
 #include "compiler/schedule/cuda/residency.h"
+#include "compiler/schedule/cuda/shared_scatter.h"
 #include "compiler/schedule/lowering/size_classes.h"
 #include "compiler/support/diagnostic.h"
 #include "runtime/include/kiln/abi.h"
@@ -95,6 +97,8 @@ void CudaEmitter::emitSweep(Sweep sweep, const std::string& name) {
   const GpuAxes axes = chooseGpuAxes(sweep, level_ == Level::Host, thresholds(), estimator());
   if (level_ == Level::Block)
     return emitInBlock(emitGpuLoops(sweep, axes, threads_, entry().declarations).body, sweep.work());
+  if (axes.kind == GpuAxes::Kind::Scatter)
+    return shareScatter(*this, sweep, [&] { queue(name, sweep, axes); });
   const bool hasParts = axes.kind == GpuAxes::Kind::Rows && axes.parts != 1;
   hasParts ? queueInParts(name, std::move(sweep), axes) : queue(name, std::move(sweep), axes);
 }
@@ -129,7 +133,7 @@ void CudaEmitter::queueInParts(const std::string& name, Sweep sweep, const GpuAx
     for (size_t i = 0; i < kept.size(); ++i) view.address.strides[kept[i]] = partials.address.strides[i];
   }
   queue(name, std::move(sweep), axes);
-  const GpuAxes combiningAxes = chooseGpuAxes(combining, false, thresholds(), estimator());
+  const GpuAxes combiningAxes = chooseCombiningAxes(combining, thresholds(), estimator());
   queue(name, std::move(combining), combiningAxes);
 }
 
@@ -137,11 +141,60 @@ void CudaEmitter::flush() {
   if (!queued_) return;
   const KernelGroup group = *std::exchange(queued_, std::nullopt);
   const ir::Origin origin = std::exchange(context().origin, queuedOrigin_);
+  const GpuAxes* axes = group.axes();
+  chooseBySize(
+      axes && axes->cutMargin ? *axes->cutMargin : -1, [&] { queueCutRows(group); },
+      [&] { launchGroup(group); });
+  context().origin = origin;
+}
+
+void CudaEmitter::launchGroup(const KernelGroup& group) {
   const Threads threads = newThreads(!group.needsLoneBlock());
   GpuLoops loops = group.loops(threads, entry().declarations);
   launchKernel(group.name(), {group.device(), loops.blocks, kn::kBlockThreads}, threads,
                [&] { emitWork(std::move(loops.body), group.work()); });
-  context().origin = origin;
+}
+
+/// Blocks cannot wait for each other, so each sweep gets launches of its own.
+void CudaEmitter::queueCutRows(const KernelGroup& group) {
+  context().origin.device = group.device();
+  for (Sweep sweep : group.sweeps()) {
+    if (std::ranges::any_of(sweep.outputs,
+                            [](const Sweep::Output& output) { return output.combiner.has_value(); })) {
+      const GpuAxes axes = cutRows(sweep, thresholds());
+      queueInParts(group.name(), std::move(sweep), axes);
+    } else {
+      sweep.reducedAxes.clear();
+      emitSweep(std::move(sweep), group.name());
+    }
+  }
+}
+
+void CudaEmitter::chooseBySize(const Size& margin, const Action& large, const Action& small) {
+  if (ir::provablyAtMost(margin, -1)) return small();
+  if (ir::provablyAtMost(0, margin)) return large();
+  const Action planned = [&] {
+    context().isTaken = ir::minimum(context().isTaken, indicatorOf(upperBound(margin)));
+    large();
+  };
+  emitEither(infix(margin, ">=", 0), planned, small);
+}
+
+void CudaEmitter::launchLoops(const std::string& name, const Work& work,
+                              const std::function<void(GpuLoopWriter&)>& write) {
+  const Threads threads = newThreads(true);
+  GpuLoopWriter writer(threads, entry().declarations);
+  write(writer);
+  GpuLoops loops = writer.finish();
+  launchKernel(name, {device(), loops.blocks, kn::kBlockThreads}, threads,
+               [&] { emitWork(std::move(loops.body), work); });
+}
+
+void CudaEmitter::launchFunction(const std::string& name, const Size& blocks, const Work& work,
+                                 const std::string& function, std::vector<Expr> arguments) {
+  arguments.insert(arguments.begin(), call("wholeGrid", {}));
+  launchKernel(name, {device(), ir::minimum(blocks, thresholds().mostRoutineBlocks), kn::kBlockThreads}, {},
+               [&] { emitWork({Evaluate{call(function, arguments)}}, work); });
 }
 
 Threads CudaEmitter::newThreads(bool hasGrid) {
@@ -174,6 +227,8 @@ void CudaEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
     lowerProduct(storage, node);
   } else if (node.op == ir::Op::Transfer) {
     lowerTransfer(storage, node);
+  } else if (level_ == Level::Host && isGridRoutine(node)) {
+    lowerGridRoutine(*this, storage, node);
   } else {
     const GpuRoutine& routine = gpuRoutineFor(node);
     RoutineCall made = routine.makeCall(*this, storage, node);

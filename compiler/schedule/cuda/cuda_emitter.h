@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/schedule/cuda/device_map.h"
+#include "compiler/schedule/cuda/gpu_loop_writer.h"
 #include "compiler/schedule/cuda/kernel_group.h"
 #include "compiler/schedule/lowering/routines.h"
 
@@ -31,6 +32,17 @@ class CudaEmitter final : public Emitter {
   void callDeviceFunction(const std::string& kernel, RoutineCall made, const ir::Node& node,
                           const ir::Size& blocks);
 
+  // ---- For work that takes several launches ----
+
+  /// Emits `large` for the calls in which `margin` is not negative, and `small` for the others. The buffers
+  /// of `large` take no room in those.
+  void chooseBySize(const ir::Size& margin, const Action& large, const Action& small);
+  void launchLoops(const std::string& name, const Work& work,
+                   const std::function<void(GpuLoopWriter&)>& write);
+  /// The function's first parameter is a `kn::Team`.
+  void launchFunction(const std::string& name, const ir::Size& blocks, const Work& work,
+                      const std::string& function, std::vector<Expr> arguments);
+
  private:
   /// Who runs the statements being written.
   enum class Level : uint8_t {
@@ -51,6 +63,8 @@ class CudaEmitter final : public Emitter {
   void emitInBlock(Block statements, const Work& work);
   void queue(const std::string& name, Sweep sweep, const GpuAxes& axes);
   void queueInParts(const std::string& name, Sweep sweep, const GpuAxes& axes);
+  void queueCutRows(const KernelGroup& group);
+  void launchGroup(const KernelGroup& group);
 
   void lowerProduct(Storage& storage, const ir::Node& node);
   void lowerTransfer(Storage& storage, const ir::Node& node);

@@ -4,21 +4,25 @@
 #include <bit>
 
 #include "codegen_templates/cuda/kernel_frame.h"
+#include "compiler/ir/module.h"
 
 namespace kiln::schedule {
 namespace {
 
 using ir::Size;
 
-/// Fewer threads than this leave a large GPU partly idle.
-constexpr int64_t kEnoughThreads = 1 << 16;
-constexpr int64_t kMostParts = 1024;
+/// So many threads keep enough loads under way for a large GPU's memory.
+constexpr int64_t kEnoughThreads = 1 << 17;
+/// One block combines the parts of a row.
+constexpr int64_t kMostParts = 1 << 15;
+/// The totals of parts may take this much whatever the budget.
+constexpr int64_t kFreeTotals = 512;
+/// A light term costs about so much. A thread is worth having for fewer of those that cost more.
+constexpr int kLightTermCost = 8;
 /// A thread may add up this many terms in `f32`.
 constexpr int64_t kMostNarrowTerms = 128;
 /// A costlier sweep is not bound by memory, and its body is too long to repeat for each lane of a pack.
 constexpr int kMostPackedCost = 40;
-/// A prime, so that offsets with any stride reach every owner.
-constexpr int64_t kScatterOwners = 31;
 
 bool movesDensely(const Sweep::Access& access) {
   return access.view.buffer && !access.isIndirect() && access.view.address.strides.back() == 1;
@@ -38,27 +42,73 @@ bool paysToPack(const Sweep& sweep, const Thresholds& thresholds) {
          std::none_of(sweep.terms.begin(), sweep.terms.end(), isScattered);
 }
 
+bool liesAlongRows(const Sweep& sweep) {
+  return sweep.reducedAxes.back() + 1 == sweep.extents.size() &&
+         std::ranges::any_of(sweep.terms, [](const Sweep::Term& term) { return movesDensely(term.access); });
+}
+
 /// Neighbouring threads should read neighbouring elements: along a row if that is how it lies, else across
 /// rows.
 int widthOfRows(const Sweep& sweep, const Estimate& estimate, const Thresholds& thresholds) {
-  const bool liesAlongRows = sweep.reducedAxes.back() + 1 == sweep.extents.size() &&
-                             std::any_of(sweep.terms.begin(), sweep.terms.end(),
-                                         [](const Sweep::Term& term) { return movesDensely(term.access); });
-  if (!liesAlongRows && !hasAtMost(keptExtents(sweep), kn::kWarpThreads / 2)) return 1;
+  if (!liesAlongRows(sweep) && !hasAtMost(keptExtents(sweep), kn::kWarpThreads / 2)) return 1;
   const double length = estimate(countOf(reducedExtents(sweep)));
   const double longRow = hasAtMost(keptExtents(sweep), 1) ? kn::kBlockThreads / 2.0 : thresholds.longRow;
   if (length >= longRow) return kn::kBlockThreads;
   return std::bit_floor(static_cast<unsigned>(std::clamp<double>(length / 2, 1, kn::kWarpThreads)));
 }
 
-/// It depends on shapes alone, so rounding does too.
+/// Each total of a thread that works alone goes through memory, so it should have more terms.
+int64_t termsPerThread(const Sweep& sweep, int width, const Thresholds& thresholds) {
+  const int64_t most = thresholds.termsPerThread;
+  return std::clamp<int64_t>(most * kLightTermCost / sweep.cost(),
+                             ir::ceilDiv(most, width == 1 ? 4 : 16).constantTerm(), most);
+}
+
+/// Not negative if rows of this width would leave multiprocessors idle, and repay a second launch.
+Size cutMargin(const Sweep& sweep, int width, const Thresholds& thresholds) {
+  const int64_t terms = std::max(4 * termsPerThread(sweep, width, thresholds), thresholds.termsPerThread);
+  return ir::minimum(
+      (thresholds.fewestBlocks - 1) * (kn::kBlockThreads / width) - countOf(keptExtents(sweep)),
+      countOf(reducedExtents(sweep)) - terms * width - 1);
+}
+
+/// It depends on shapes and the plan alone, so rounding does too.
 Size partsOfRows(const Sweep& sweep, int width, const Thresholds& thresholds) {
-  const Size rows = countOf(keptExtents(sweep));
-  const bool mayBeFew = rows.isConstant() ? rows.constantTerm() * width < kEnoughThreads / 4 : width == 1;
-  if (!mayBeFew || hasAtMost(reducedExtents(sweep), 4 * thresholds.termsPerThread * width)) return 1;
-  const Size wanted = ir::minimum(ir::floorDiv(kEnoughThreads / width, rows), kMostParts);
-  const Size useful = ir::floorDiv(countOf(reducedExtents(sweep)), thresholds.termsPerThread * width);
+  Size totals = kEnoughThreads / width;
+  if (!ir::provablyAtMost(totals, kFreeTotals)) {
+    const Size allowed = ir::floorDiv(Size::symbol(ir::kQuotaSymbol), sizeof(double));
+    totals = ir::minimum(totals, ir::maximum(allowed, kFreeTotals));
+  }
+  const Size wanted = ir::minimum(ir::floorDiv(totals, countOf(keptExtents(sweep))), kMostParts);
+  const Size useful =
+      ir::floorDiv(countOf(reducedExtents(sweep)), termsPerThread(sweep, width, thresholds) * width);
   return ir::maximum(ir::minimum(wanted, useful), 1);
+}
+
+/// For rows that a grid shares, each in one piece.
+GpuAxes wholeRows(const Sweep& sweep, const Thresholds& thresholds, const Estimate& estimate) {
+  const int width = widthOfRows(sweep, estimate, thresholds);
+  const bool isKnown = countOf(reducedExtents(sweep)).isConstant();
+  if (!isKnown && hasAtMost(keptExtents(sweep), 1)) return {.width = kn::kBlockThreads};
+  if (isKnown || !liesAlongRows(sweep)) return {.width = width};
+  return {.width = std::max(width, 2), .longRow = static_cast<int64_t>(thresholds.longRow)};
+}
+
+GpuAxes shareRows(const Sweep& sweep, const Thresholds& thresholds, const Estimate& estimate) {
+  GpuAxes axes = wholeRows(sweep, thresholds, estimate);
+  const bool isAcross = !liesAlongRows(sweep) && !hasAtMost(keptExtents(sweep), 1);
+  const bool isLone = hasAtMost(keptExtents(sweep), 1);
+  const int widest = isAcross ? axes.width : kn::kBlockThreads;
+  const Size margin = cutMargin(sweep, widest, thresholds);
+  if (ir::provablyAtMost(margin, -1)) return axes;
+  // Several whole rows may share their launch with the sweeps around them, so the call chooses.
+  if (!isAcross && !isLone && !margin.isConstant()) {
+    axes.cutMargin = margin;
+    return axes;
+  }
+  // Rows that lie side by side share their cache lines, and so should share a block.
+  const int width = isAcross ? std::min(widest, kn::kWarpThreads) : widest;
+  return {.width = width, .parts = partsOfRows(sweep, width, thresholds)};
 }
 
 }  // namespace
@@ -82,12 +132,24 @@ GpuAxes chooseGpuAxes(Sweep& sweep, bool hasGrid, const Thresholds& thresholds, 
   if (sweep.reducedAxes.empty())
     return {hasGrid && paysToPack(sweep, thresholds) ? GpuAxes::Kind::Packs : GpuAxes::Kind::Rows};
   if (sweep.ordered) {
-    const bool hasOwners = hasGrid && sweep.outputs[0].access.extraOffset &&
-                           !hasAtMost(reducedExtents(sweep), thresholds.mostSerialScatter);
-    return {GpuAxes::Kind::Scatter, 1, hasOwners ? kScatterOwners : 1};
+    const bool isShort = hasAtMost(reducedExtents(sweep), thresholds.mostSerialScatter);
+    return {GpuAxes::Kind::Scatter, isShort ? 1 : kn::kBlockThreads};
   }
-  const int width = widthOfRows(sweep, estimate, thresholds);
-  return {GpuAxes::Kind::Rows, width, hasGrid ? partsOfRows(sweep, width, thresholds) : 1};
+  return hasGrid ? shareRows(sweep, thresholds, estimate)
+                 : GpuAxes{.width = widthOfRows(sweep, estimate, thresholds)};
+}
+
+GpuAxes cutRows(const Sweep& sweep, const Thresholds& thresholds) {
+  return {.width = kn::kBlockThreads, .parts = partsOfRows(sweep, kn::kBlockThreads, thresholds)};
+}
+
+GpuAxes chooseCombiningAxes(Sweep& sweep, const Thresholds& thresholds, const Estimate& estimate) {
+  normalizeAxes(sweep, estimate);
+  if (sweep.reducedAxes.empty()) return {};
+  GpuAxes axes = wholeRows(sweep, thresholds, estimate);
+  // There are many parts only where there are few rows, so threads are not short.
+  if (axes.longRow) axes.longRow = std::min<int64_t>(*axes.longRow, 2 * kn::kBlockThreads);
+  return axes;
 }
 
 ir::DType totalDType(const Sweep& sweep, const Sweep::Output& output, const GpuAxes& axes) {

@@ -24,8 +24,8 @@ struct GpuLoops {
 GpuLoops emitGpuLoops(const Sweep& sweep, const GpuAxes& axes, const Threads& threads,
                       Declarations& declarations);
 
-/// Each row goes through all the sweeps in turn, in the hands of the same `width` threads.
-GpuLoops emitRowLoops(std::span<const Sweep> sweeps, int width, const Threads& threads,
+/// Each row goes through all the sweeps in turn, in the hands of the same threads.
+GpuLoops emitRowLoops(std::span<const Sweep> sweeps, const GpuAxes& axes, const Threads& threads,
                       Declarations& declarations);
 
 /// The epilogue has the product's shape, and runs on each element in the thread that made it.

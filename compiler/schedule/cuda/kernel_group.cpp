@@ -146,7 +146,7 @@ Work KernelGroup::work() const {
 GpuLoops KernelGroup::loops(const Threads& threads, Declarations& declarations) const {
   if (product_)
     return emitProductLoops(*product_, sweeps_.empty() ? nullptr : sweeps_.data(), threads, declarations);
-  if (kind_ == Kind::Rows) return emitRowLoops(sweeps_, axes_[0].width, threads, declarations);
+  if (kind_ == Kind::Rows) return emitRowLoops(sweeps_, axes_[0], threads, declarations);
   if (kind_ == Kind::Closed) return emitGpuLoops(sweeps_[0], axes_[0], threads, declarations);
   GpuLoops all{.blocks = 1};
   for (size_t i = 0; i < sweeps_.size(); ++i) {

@@ -25,6 +25,9 @@ class KernelGroup {
   int device() const;
   /// Whether it must be run by a block that works alone.
   bool needsLoneBlock() const { return kind_ == Kind::Small; }
+  const std::vector<Sweep>& sweeps() const { return sweeps_; }
+  /// Those that the launch follows, if it is not one block's or a product's.
+  const GpuAxes* axes() const { return product_ || needsLoneBlock() ? nullptr : axes_.data(); }
   Work work() const;
   GpuLoops loops(const Threads& threads, Declarations& declarations) const;
 

@@ -117,10 +117,10 @@ int cuLaunchKernel(FunctionHandle function, unsigned gridX, unsigned gridY, unsi
     checkLimits(kernel, request);
     const uint64_t blocks = request.grid.count();
     const uint64_t threads = blocks * request.block.count();
-    machine.enqueue(stream, "kernel `" + kernel.name + "`",
-                    [&kernel, &machine, request = std::move(request)]() mutable {
-                      runKernel(kernel, request, machine.memory, machine.races);
-                    });
+    machine.enqueue(
+        stream, "kernel `" + kernel.name + "`", [&kernel, &machine, request = std::move(request)]() mutable {
+          machine.counters.global_loads += runKernel(kernel, request, machine.memory, machine.races);
+        });
     ++machine.counters.launches;
     machine.counters.blocks += blocks;
     machine.log.launch(device, kernel.name, blocks, threads);

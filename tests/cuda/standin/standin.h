@@ -45,7 +45,8 @@ typedef struct kiln_standin_counters {
   int64_t injected_failures;
   int64_t misuses;  ///< Calls refused as wrong.
   int64_t launches;
-  int64_t blocks;  ///< Of all launches.
+  int64_t blocks;        ///< Of all launches.
+  int64_t global_loads;  ///< The values that their threads have loaded from global memory.
   int64_t products;
   int64_t synchronizations;
   int64_t bytes_to_device;

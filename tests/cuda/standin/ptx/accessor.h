@@ -18,9 +18,13 @@ class Accessor {
   [[gnu::always_inline]] T load(Word base, int lane) {
     T value;
     std::memcpy(&value, locate(base, sizeof(T), lane, false), sizeof(T));
+    countLoads(1);
     if (checksRaces_) launch_.races.read(place_, sizeof(T), warp_.firstThread + lane, instruction_.access);
     return value;
   }
+
+  /// Of the memory that was last located.
+  void countLoads(int count) { launch_.globalLoads += region_->space == Space::Global ? count : 0; }
 
   template <class T>
   [[gnu::always_inline]] void store(Word base, int lane, T value) {

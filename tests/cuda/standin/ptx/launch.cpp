@@ -127,7 +127,7 @@ class BlockRunner {
 
 }  // namespace
 
-void runKernel(const Kernel& kernel, LaunchRequest& request, const Memory& memory, RaceCheck& races) {
+int64_t runKernel(const Kernel& kernel, LaunchRequest& request, const Memory& memory, RaceCheck& races) {
   Launch launch = {kernel, request, memory, races, request.grid.count() > 1 || request.block.count() > 1};
   mapWindows(launch, request.parameters);
   races.beginLaunch(kernel.hasFence);
@@ -139,6 +139,7 @@ void runKernel(const Kernel& kernel, LaunchRequest& request, const Memory& memor
       throw Failure(failure.status(), "block {}, {}", block, failure.what());
     }
   });
+  return launch.globalLoads;
 }
 
 }  // namespace kiln::standin

@@ -28,9 +28,11 @@ struct Launch {
   const Instruction* barrier = nullptr;  ///< Where threads of the block are waiting.
   uint64_t votes = 0;                    ///< Of those threads, for a barrier that counts.
   uint64_t votesAtLastBarrier = 0;
+  int64_t globalLoads = 0;
 };
 
-/// Runs every block, one at a time and in a scrambled order. Throws a Failure for a fault.
-void runKernel(const Kernel& kernel, LaunchRequest& request, const Memory& memory, RaceCheck& races);
+/// Runs every block, one at a time and in a scrambled order. Throws a Failure for a fault. Gives the number
+/// of values that threads loaded from global memory.
+int64_t runKernel(const Kernel& kernel, LaunchRequest& request, const Memory& memory, RaceCheck& races);
 
 }  // namespace kiln::standin

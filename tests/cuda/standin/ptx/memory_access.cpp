@@ -34,6 +34,7 @@ const Instruction* loadLanes(const Instruction* instruction, Warp& warp, Word* r
   Accessor memory(*instruction, warp);
   T value = 0;
   for (const int lane : {0, kLanes - 1}) value = memory.load<T>(addresses[0], lane);
+  memory.countLoads(kLanes - 2);
   std::fill_n(registers + instruction->result, kLanes, toWord(value));
   return instruction + 1;
 }
