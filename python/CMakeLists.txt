@@ -7,6 +7,7 @@ nanobind_add_module(kiln_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN kiln
   native/arrays.cpp
   native/bound_call.cpp
   native/entry.cpp
+  native/gpu_arrays.cpp
   native/module.cpp
   native/nutpie_callbacks.cpp
   native/shared_model.cpp)

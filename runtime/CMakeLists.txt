@@ -33,6 +33,8 @@ kiln_add_library(runtime
     files/tensor_file.cpp
     files/torch_checkpoint.cpp
     files/zip_archive.cpp
+    gpu/gpu.cpp
+    gpu/memory_pool.cpp
     host_array.cpp
     json.cpp
     machine.cpp
@@ -59,13 +61,14 @@ kiln_add_library(runtime
     training/progress.cpp
     training/shuffle.cpp
     training/trainer.cpp
+    training/uploader.cpp
   DEPENDS fmt::fmt Threads::Threads)
 target_include_directories(kiln_runtime SYSTEM PRIVATE "${KILN_ZIP_INCLUDE_DIR}")
 target_link_libraries(kiln_runtime PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB "${KILN_ZIP_LIBRARY}" ${CMAKE_DL_LIBS})
 
-kiln_add_library(runtime_api SOURCES api/model.cpp DEPENDS kiln_runtime)
+kiln_add_library(runtime_api SOURCES api/device_tensor.cpp api/model.cpp DEPENDS kiln_runtime)
 
 kiln_add_public_library(runtime
   FROM kiln_runtime_api
-  EXPORTS kiln::Model::* kiln::runtime::Tensor::* *kiln::Exception
+  EXPORTS kiln::Model::* kiln::DeviceTensor::* kiln::runtime::Tensor::* *kiln::Exception
   HEADERS_IN include)

@@ -4,6 +4,7 @@ import importlib
 from types import ModuleType
 
 from . import _native
+from ._device_array import DeviceArray
 from ._errors import DeviceError, Error, InputError, OutOfMemoryError, OutOfRangeError, UsageError
 from ._model import Model, State
 from ._native import Entry
@@ -12,6 +13,7 @@ from ._opening import compile, load
 __version__ = _native.version
 
 __all__ = [
+    "DeviceArray",
     "DeviceError",
     "Entry",
     "Error",

@@ -23,7 +23,7 @@ int typeNumberOf(DType dtype) {
   return kByDType[static_cast<size_t>(dtype)];
 }
 
-std::optional<Encoding> encodingOf(PyArrayObject* array) {
+std::optional<Encoding> encodingOfArray(PyArrayObject* array) {
   Encoding encoding{.size = static_cast<size_t>(PyArray_ITEMSIZE(array)),
                     .bigEndian = PyArray_ISBYTESWAPPED(array)};
   switch (PyArray_DESCR(array)->kind) {
@@ -35,6 +35,18 @@ std::optional<Encoding> encodingOf(PyArrayObject* array) {
   }
   return encoding;
 }
+
+nb::object own(PyObject* made) {
+  if (!made) nb::raise_python_error();
+  return nb::steal(made);
+}
+
+template <class T>
+Tensor fromNumber(T number, DType dtype, std::string_view name) {
+  return HostArray{name, &number, runtime::encodingOf(*runtime::kDTypeOf<T>), {}}.copy(dtype);
+}
+
+}  // namespace
 
 std::optional<Encoding> encodingOf(nb::dlpack::dtype dtype) {
   using Code = nb::dlpack::dtype_code;
@@ -50,18 +62,6 @@ std::optional<Encoding> encodingOf(nb::dlpack::dtype dtype) {
   return dtype.lanes == 1 && isSupported(encoding) ? std::optional(encoding) : std::nullopt;
 }
 
-nb::object own(PyObject* made) {
-  if (!made) nb::raise_python_error();
-  return nb::steal(made);
-}
-
-template <class T>
-Tensor fromNumber(T number, DType dtype, std::string_view name) {
-  return HostArray{name, &number, runtime::encodingOf(*runtime::kDTypeOf<T>), {}}.copy(dtype);
-}
-
-}  // namespace
-
 Tensor Lender::borrow(nb::handle value, DType dtype, std::string_view name) {
   if (PyFloat_Check(value.ptr())) return fromNumber(PyFloat_AS_DOUBLE(value.ptr()), dtype, name);
   if (PyBool_Check(value.ptr())) return fromNumber(value.is(Py_True), dtype, name);
@@ -72,7 +72,7 @@ Tensor Lender::borrow(nb::handle value, DType dtype, std::string_view name) {
     auto* array = reinterpret_cast<PyArrayObject*>(value.ptr());
     // A subclass may hold more than its elements, such as a mask.
     const bool isPlain = PyArray_CheckExact(value.ptr()) && PyArray_IS_C_CONTIGUOUS(array);
-    if (const auto encoding = encodingOf(array); encoding && isPlain) {
+    if (const auto encoding = encodingOfArray(array); encoding && isPlain) {
       Shape shape(PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array));
       return HostArray{name, PyArray_DATA(array), *encoding, std::move(shape)}.view(dtype);
     }
@@ -81,9 +81,19 @@ Tensor Lender::borrow(nb::handle value, DType dtype, std::string_view name) {
       Shape shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
       return HostArray{name, foreign_.emplace_back(array).data(), *encoding, std::move(shape)}.view(dtype);
     }
+  } else if (const std::optional<GpuArray> onGpu = GpuArray::of(value, name)) {
+    return onGpu->copyToHost(dtype, name);
   }
   return borrow(copies_.emplace_back(nb::module_::import_("kiln._arrays").attr("densify")(value, name)),
                 dtype, name);
+}
+
+Argument Lender::borrowAnywhere(nb::handle value, DType dtype, std::string_view name) {
+  std::optional<GpuArray> found = PyArray_Check(value.ptr()) ? std::nullopt : GpuArray::of(value, name);
+  if (!found) return {name, borrow(value, dtype, name)};
+  const GpuArray& array = onGpus_.emplace_back(std::move(*found));
+  if (const std::optional<DeviceTensor> view = array.view(dtype)) return {name, *view};
+  return {name, array.copyToHost(dtype, name)};
 }
 
 nb::object toNumpy(Tensor tensor) {

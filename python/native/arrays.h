@@ -4,9 +4,10 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
-namespace kiln::python {
+#include "python/native/gpu_arrays.h"
+#include "runtime/files/encoding.h"
 
-namespace nb = nanobind;
+namespace kiln::python {
 
 /// Makes tensors of Python's numbers and arrays, without a copy where the layout allows. It keeps their
 /// memory alive, and must be destroyed with the GIL held.
@@ -14,13 +15,22 @@ class Lender {
  public:
   /// `value` must outlive the result. Messages call it `name`.
   Tensor borrow(nb::handle value, DType dtype, std::string_view name);
+  /// The same, but an array on a GPU stays there if it can be used as it is.
+  Argument borrowAnywhere(nb::handle value, DType dtype, std::string_view name);
+
+  /// Whether `borrowAnywhere` has met an array on a GPU.
+  bool hasGpuArrays() const { return !onGpus_.empty(); }
 
  private:
   using Foreign = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 
   std::vector<Foreign> foreign_;
+  std::vector<GpuArray> onGpus_;
   std::vector<nb::object> copies_;
 };
+
+/// Nothing, if it is not a real number or a bool.
+std::optional<runtime::Encoding> encodingOf(nb::dlpack::dtype dtype);
 
 /// A NumPy array that shares the tensor's memory, or a NumPy scalar.
 nb::object toNumpy(Tensor tensor);

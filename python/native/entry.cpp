@@ -6,14 +6,16 @@
 
 #include <algorithm>
 
+#include "runtime/model/instance.h"
 #include "runtime/model/names.h"
 
 namespace kiln::python {
 
 Entry::Entry(std::shared_ptr<SharedModel> model, const kiln_entry& entry)
     : model_(std::move(model)), entry_(&entry) {
+  const bool takesDeviceMemory = runtime::takesDeviceMemory(model_->constant().descriptor());
   for (const kiln_tensor& argument : runtime::argumentsOf(entry))
-    parameters_.push_back({argument.name, runtime::toDType(argument.dtype)});
+    parameters_.push_back({argument.name, runtime::toDType(argument.dtype), takesDeviceMemory});
   std::vector<kiln_dim> dims(entry.dims, entry.dims + entry.dim_count);
   std::ranges::sort(dims, {}, &kiln_dim::position);
   positionalCount_ = parameters_.size();
@@ -38,6 +40,15 @@ const Entry::Parameter& Entry::find(std::string_view keyword) const {
   return *found;
 }
 
+template <class Result>
+nb::object Entry::pack(std::vector<Result> results, nb::object (*convert)(Result)) const {
+  if (results.empty()) return nb::none();
+  if (results.size() == 1) return convert(std::move(results[0]));
+  nb::list items;
+  for (Result& result : results) items.append(convert(std::move(result)));
+  return packResults_(items);
+}
+
 nb::object Entry::call(const nb::args& positional, const nb::kwargs& named) const {
   if (positional.size() > positionalCount_)
     throw runtime::Error(Fault::Usage, "{} arguments are too many for {}", positional.size(), signature());
@@ -45,17 +56,19 @@ nb::object Entry::call(const nb::args& positional, const nb::kwargs& named) cons
   std::vector<Argument> arguments;
   arguments.reserve(positional.size() + named.size());
   const auto give = [&](const Parameter& parameter, nb::handle value) {
-    arguments.emplace_back(parameter.name, lender.borrow(value, parameter.dtype, parameter.name));
+    if (parameter.mayBeOnGpu) {
+      arguments.push_back(lender.borrowAnywhere(value, parameter.dtype, parameter.name));
+    } else {
+      arguments.emplace_back(parameter.name, lender.borrow(value, parameter.dtype, parameter.name));
+    }
   };
   for (const nb::handle value : positional) give(parameters_[arguments.size()], value);
   for (const auto [keyword, value] : named) give(find(nb::cast<std::string_view>(keyword)), value);
 
-  std::vector<Tensor> results = model_->use([&](Model& model) { return model.call(name(), arguments); });
-  if (results.empty()) return nb::none();
-  if (results.size() == 1) return toNumpy(std::move(results[0]));
-  nb::list items;
-  for (Tensor& result : results) items.append(toNumpy(std::move(result)));
-  return packResults_(items);
+  if (lender.hasGpuArrays())
+    return pack(model_->use([&](Model& model) { return model.callOnDevice(name(), arguments); }),
+                toDeviceArray);
+  return pack(model_->use([&](Model& model) { return model.call(name(), arguments); }), toNumpy);
 }
 
 }  // namespace kiln::python

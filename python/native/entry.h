@@ -28,10 +28,13 @@ class Entry {
   struct Parameter {
     std::string_view name;
     DType dtype;
+    bool mayBeOnGpu = false;
     std::string identifier;  ///< The name as Python can spell it.
   };
 
   const Parameter& find(std::string_view keyword) const;
+  template <class Result>
+  nb::object pack(std::vector<Result> results, nb::object (*convert)(Result)) const;
 
   std::shared_ptr<SharedModel> model_;
   const kiln_entry* entry_;

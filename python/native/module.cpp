@@ -178,6 +178,7 @@ NB_MODULE(_native, module) {
   nb::register_exception_translator(translateException);
   importNumpy();
   bindOptions(module);
+  bindDeviceTensor(module);
   bindEntry(module);
   bindInstance(module);
   bindNutpieCallbacks(module);

@@ -2,6 +2,7 @@
 #include <exception>
 #include <utility>
 
+#include "runtime/gpu/memory_pool.h"
 #include "runtime/host_array.h"
 #include "runtime/include/kiln/runtime.h"
 #include "runtime/model/memory_plan.h"
@@ -19,19 +20,27 @@ Tensor viewAs(kiln_dtype dtype, const Tensor& value, std::string_view name) {
   return HostArray{name, value.bytes().data(), encodingOf(value.dtype()), value.shape()}.view(toDType(dtype));
 }
 
+Tensor viewAs(kiln_dtype dtype, const Argument& given) {
+  if (!given.isOnDevice) return viewAs(dtype, given.value, given.name);
+  if (given.value.dtype() == toDType(dtype)) return given.value;
+  throw badInput(given.name, "it is {} on a GPU, where nothing is converted to {}", given.value.formatType(),
+                 nameOf(toDType(dtype)));
+}
+
 Tensor argumentFrom(std::span<const Argument> given, const kiln_entry& entry, const kiln_tensor& declared) {
   const auto found = std::ranges::find(given, std::string_view(declared.name), &Argument::name);
-  if (found != given.end()) return viewAs(declared.dtype, found->value, declared.name);
+  if (found != given.end()) return viewAs(declared.dtype, *found);
   return Tensor::view(toDType(declared.dtype), defaultOf(entry, declared), {});
 }
 
 Inputs gatherInputs(const kiln_descriptor& model, const kiln_entry& entry, std::span<const Argument> given) {
   DimBinder binder(model, entry);
   for (auto each = given.begin(); each != given.end(); ++each) {
-    const auto& [name, value] = *each;
+    const auto& [name, value, isOnDevice] = *each;
     if (std::ranges::find(given.begin(), each, name, &Argument::name) != each) throw givenTwice(name);
     const Parameter parameter = findParameter(entry, name);
     if (parameter.isDim) {
+      if (isOnDevice) throw badInput(name, "a dim cannot be on a GPU");
       requireOneNumber(name, value.shape(), entry.dims[parameter.index]);
       binder.bindDim(parameter.index, viewAs(KILN_I64, value, name).as<int64_t>()[0], name);
     } else {
@@ -43,6 +52,7 @@ Inputs gatherInputs(const kiln_descriptor& model, const kiln_entry& entry, std::
   for (const kiln_tensor& declared : argumentsOf(entry))
     inputs.arguments.push_back(argumentFrom(given, entry, declared));
   inputs.dims = binder.finish();
+  inputs.isOnDevice = std::ranges::any_of(given, &Argument::isOnDevice);
   return inputs;
 }
 
@@ -94,17 +104,56 @@ struct Model::Parts {
   }
 
   template <class... Operands>
-  void run(Operands&... operands) try {
+  void run(Operands&&... operands) try {
     instance.run(operands...);
   } catch (const std::exception&) {
     if (interruption) std::rethrow_exception(std::exchange(interruption, nullptr));
     throw;
   }
 
+  /// The memory that is kept for results may be what a call lacks.
+  template <class Work>
+  auto retryWithoutKeptMemory(Work work) {
+    try {
+      return work();
+    } catch (const Exception& error) {
+      if (error.fault() != Fault::Memory || !trimPools()) throw;
+    }
+    return work();
+  }
+
+  bool trimPools() {
+    bool hasTrimmed = false;
+    for (auto& [gpu, pool] : resultPools) hasTrimmed = pool.trim() || hasTrimmed;
+    return hasTrimmed;
+  }
+
+  std::vector<DeviceTensor> allocateResults(const kiln_entry& entry, const Dims& dims) {
+    const std::vector<int32_t> gpus = instance.findGpus(entry).ofResults;
+    for (auto& [gpu, pool] : resultPools) pool.startRound();
+    std::vector<DeviceTensor> results;
+    for (Shape& shape : instance.resultShapes(entry, dims)) {
+      const kiln_tensor& declared = entry.results[results.size()];
+      const DType dtype = toDType(declared.dtype);
+      const int gpu = gpus[results.size()];
+      GpuMemoryPool& pool =
+          resultPools.try_emplace(gpu, gpu, GpuMemoryKind::Device, GpuMemoryPool::Users::Unknown)
+              .first->second;
+      std::shared_ptr<std::byte> memory = pool.take(byteCount(shape, sizeOf(dtype)).value_or(0));
+      if (!memory) {
+        throw Error(Fault::Memory, "out of memory: cuda:{} has no room for `{}` of `{}`, which is {}{}", gpu,
+                    declared.name, entry.name, nameOf(dtype), formatShape(shape));
+      }
+      results.push_back({dtype, std::move(shape), gpu, std::move(memory)});
+    }
+    return results;
+  }
+
   OpenOptions options;
   std::exception_ptr interruption;
   Instance instance;
   std::optional<RetainedFile> weightsFile;
+  std::map<int, GpuMemoryPool> resultPools;  // By ordinal.
 };
 
 Model::Model(const std::string& libraryPath, const OpenOptions& options) {
@@ -127,11 +176,28 @@ std::span<const std::byte> Model::weightsFileBytes() const {
 
 std::vector<Tensor> Model::call(std::string_view name, std::span<const Argument> arguments) {
   const kiln_entry& entry = findEntry(descriptor(), name);
-  Call call = parts_->instance.prepare(entry, gatherInputs(descriptor(), entry, arguments));
-  std::vector<Tensor> results;
-  results.reserve(entry.result_count);  // Nothing may fail once the state has changed.
-  parts_->run(call);
-  for (NamedTensor& result : std::move(call).takeResults()) results.push_back(std::move(result.tensor));
+  return parts_->retryWithoutKeptMemory([&] {
+    Call call = parts_->instance.prepare(entry, gatherInputs(descriptor(), entry, arguments));
+    std::vector<Tensor> results;
+    results.reserve(entry.result_count);  // Nothing may fail once the state has changed.
+    parts_->run(call);
+    for (NamedTensor& result : std::move(call).takeResults()) results.push_back(std::move(result.tensor));
+    return results;
+  });
+}
+
+std::vector<DeviceTensor> Model::callOnDevice(std::string_view name, std::span<const Argument> arguments,
+                                              void* stream) {
+  const kiln_entry& entry = findEntry(descriptor(), name);
+  const Inputs inputs = gatherInputs(descriptor(), entry, arguments);
+  std::vector<DeviceTensor> results = parts_->allocateResults(entry, inputs.dims);
+  std::vector<void*> pointers;
+  pointers.reserve(entry.argument_count + entry.result_count);
+  for (const Tensor& argument : inputs.arguments) pointers.push_back(argument.bytes().data());
+  for (const DeviceTensor& result : results) pointers.push_back(result.data.get());
+  parts_->retryWithoutKeptMemory([&] {
+    parts_->run(entry, inputs.dims.data(), pointers.data(), pointers.data() + entry.argument_count, stream);
+  });
   return results;
 }
 
@@ -175,7 +241,10 @@ void Model::saveWeights(const std::string& path, const SaveOptions& options) {
   file.commit();
 }
 
-void Model::releaseWorkspace() { parts_->instance.releaseWorkspace(); }
+void Model::releaseWorkspace() {
+  parts_->instance.releaseWorkspace();
+  parts_->trimPools();
+}
 
 std::string Model::summary(std::string_view name, const DimSizes& dims) const {
   const kiln_descriptor& model = descriptor();

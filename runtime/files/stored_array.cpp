@@ -30,11 +30,15 @@ void transpose(const T* from, int64_t fromStride, int64_t rows, int64_t columns,
   }
 }
 
+Tensor newTensor(DType dtype, const Shape& shape, const AllocateTensor& allocate) {
+  return allocate ? allocate(dtype, shape) : Tensor(dtype, shape);
+}
+
 /// The row-major form of a tensor whose elements were filled in column-major order.
-Tensor toRowMajor(const Tensor& columns) {
+Tensor toRowMajor(const Tensor& columns, const AllocateTensor& allocate = {}) {
   const Shape& shape = columns.shape();
   if (shape.size() < 2 || columns.size() == 0) return columns;
-  Tensor rows(columns.dtype(), shape);
+  Tensor rows = newTensor(columns.dtype(), shape, allocate);
   // Each position along the middle axes has a matrix over the first and the last.
   const Shape middle(shape.begin() + 1, shape.end() - 1);
   const int64_t matrices = product(middle), first = shape.front(), last = shape.back();
@@ -61,20 +65,21 @@ StoredArray::StoredArray(std::string name, SharedBytes bytes, Layout layout)
   bytes_->require(layout_.offset, byteSize(), "an array of shape " + formatShape(shape()));
 }
 
-Tensor StoredArray::read(DType dtype) const {
-  if (isStoredAs(dtype) && !layout_.columnMajor && byteSize() >= kLeastMapped &&
+Tensor StoredArray::read(DType dtype, const AllocateTensor& allocate) const {
+  if (!allocate && isStoredAs(dtype) && !layout_.columnMajor && byteSize() >= kLeastMapped &&
       layout_.offset % Tensor::kAlignment == 0) {
     if (auto mapping = bytes_->map(layout_.offset, byteSize())) return {dtype, shape(), std::move(mapping)};
   }
-  Tensor tensor(dtype, shape());
+  Tensor tensor = newTensor(dtype, shape(), allocate);
   readRun(0, tensor.size(), dtype, tensor.bytes().data());
-  return layout_.columnMajor ? toRowMajor(tensor) : tensor;
+  return layout_.columnMajor ? toRowMajor(tensor, allocate) : tensor;
 }
 
-Tensor StoredArray::gather(DType dtype, size_t axis, std::span<const int64_t> indices) const {
+Tensor StoredArray::gather(DType dtype, size_t axis, std::span<const int64_t> indices,
+                           const AllocateTensor& allocate) const {
   Shape gathered = shape();
   gathered[axis] = std::ssize(indices);
-  Tensor tensor(dtype, gathered);
+  Tensor tensor = newTensor(dtype, gathered, allocate);
   if (tensor.size() == 0) return tensor;
 
   int64_t outer = product(std::span(shape()).first(axis));
@@ -89,7 +94,7 @@ Tensor StoredArray::gather(DType dtype, size_t axis, std::span<const int64_t> in
       out += count * sizeOf(dtype);
     }
   }
-  return layout_.columnMajor ? toRowMajor(tensor) : tensor;
+  return layout_.columnMajor ? toRowMajor(tensor, allocate) : tensor;
 }
 
 Tensor StoredArray::readPiece(DType dtype, int64_t first) const {

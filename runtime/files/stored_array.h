@@ -11,6 +11,9 @@
 
 namespace kiln::runtime {
 
+/// Makes a tensor for elements to be read into. An empty one stands for ordinary memory.
+using AllocateTensor = std::function<Tensor(DType, Shape)>;
+
 /// An array that is still in its file. Every format is opened as one, so all are converted and streamed
 /// alike.
 class StoredArray {
@@ -30,10 +33,11 @@ class StoredArray {
   int64_t size() const { return *byteCount(layout_.shape, 1); }
   uint64_t byteSize() const { return *byteCount(layout_.shape, layout_.encoding.size); }
 
-  /// The whole array. A large one that needs no conversion is mapped.
-  Tensor read(DType dtype) const;
+  /// The whole array. Without `allocate`, a large one that needs no conversion is mapped.
+  Tensor read(DType dtype, const AllocateTensor& allocate = {}) const;
   /// The slices at `indices` along `axis`, in that order. Nothing else is read.
-  Tensor gather(DType dtype, size_t axis, std::span<const int64_t> indices) const;
+  Tensor gather(DType dtype, size_t axis, std::span<const int64_t> indices,
+                const AllocateTensor& allocate = {}) const;
   /// Some of the elements from `first` on, in row-major order, so that a large array can be streamed. `first`
   /// is 0, or where the last piece ended.
   Tensor readPiece(DType dtype, int64_t first) const;

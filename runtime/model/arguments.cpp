@@ -109,10 +109,10 @@ Dims Arguments::dims() const {
   return bind().finish();
 }
 
-Inputs Arguments::read() const {
+Inputs Arguments::read(const AllocateTensor& allocate) const {
   Inputs inputs{.dims = dims()};
   for (size_t argument = 0; argument < arrays_.size(); ++argument) {
-    inputs.arguments.push_back(array(argument).read(toDType(entry_->arguments[argument].dtype)));
+    inputs.arguments.push_back(array(argument).read(toDType(entry_->arguments[argument].dtype), allocate));
   }
   return inputs;
 }

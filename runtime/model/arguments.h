@@ -31,7 +31,7 @@ class Arguments {
   StoredArray array(size_t argument) const;
   /// Checks that nothing is missing.
   Dims dims() const;
-  Inputs read() const;
+  Inputs read(const AllocateTensor& allocate = {}) const;
 
  private:
   void readDim(size_t dim, const StoredArray& size);

@@ -1,8 +1,14 @@
 #include "runtime/model/instance.h"
 
 #include "runtime/error.h"
+#include "runtime/tensor.h"
 
 namespace kiln::runtime {
+
+bool takesDeviceMemory(const kiln_descriptor& model) {
+  return model.target == std::string_view("cuda") &&
+         model.functions->size > offsetof(kiln_functions, find_gpus);
+}
 
 Instance::Instance(Library library, kiln_options options)
     : library_(std::move(library)), model_(nullptr, functions().close) {
@@ -18,8 +24,19 @@ void Instance::checkPlan(const kiln_entry& entry, const Dims& dims) {
   require(functions().workspace_size(model_.get(), &entry, dims.data(), &bytes));
 }
 
+std::vector<Shape> Instance::resultShapes(const kiln_entry& entry, const Dims& dims) {
+  const Sizes sizes(descriptor(), entry, dims);
+  std::vector<Shape> shapes;
+  for (const kiln_tensor& result : resultsOf(entry)) {
+    shapes.push_back(sizes.shapeOf(result));
+    if (!byteCount(shapes.back(), sizeOf(toDType(result.dtype)))) checkPlan(entry, dims);
+  }
+  return shapes;
+}
+
 Call Instance::prepare(const kiln_entry& entry, Inputs inputs) {
-  checkPlan(entry, inputs.dims);
+  // That plan would count copies of the arguments.
+  if (!inputs.isOnDevice) checkPlan(entry, inputs.dims);
   const Sizes sizes(descriptor(), entry, inputs.dims);
   Call call;
   call.entry_ = &entry;
@@ -36,12 +53,28 @@ Call Instance::prepare(const kiln_entry& entry, Inputs inputs) {
 }
 
 void Instance::run(Call& call) {
-  run(*call.entry_, call.inputs_.dims.data(), call.argumentData_.data(), call.resultData_.data());
+  const int64_t* dims = call.inputs_.dims.data();
+  call.inputs_.isOnDevice
+      ? run(*call.entry_, dims, call.argumentData_.data(), call.resultData_.data(), nullptr)
+      : run(*call.entry_, dims, call.argumentData_.data(), call.resultData_.data());
 }
 
 void Instance::run(const kiln_entry& entry, const int64_t* dims, const void* const* arguments,
                    void* const* results) {
   require(functions().call(model_.get(), &entry, dims, arguments, results));
+}
+
+void Instance::run(const kiln_entry& entry, const int64_t* dims, const void* const* arguments,
+                   void* const* results, void* stream) {
+  requireDeviceCalls();
+  require(functions().call_on_device(model_.get(), &entry, dims, arguments, results, stream));
+}
+
+EntryGpus Instance::findGpus(const kiln_entry& entry) {
+  requireDeviceCalls();
+  EntryGpus gpus{std::vector<int32_t>(entry.argument_count), std::vector<int32_t>(entry.result_count)};
+  require(functions().find_gpus(model_.get(), &entry, gpus.ofArguments.data(), gpus.ofResults.data()));
+  return gpus;
 }
 
 Tensor Instance::readState(const kiln_state& state) {
@@ -68,6 +101,12 @@ kiln_stats Instance::stats() {
   kiln_stats stats{.size = sizeof stats};
   functions().stats(model_.get(), &stats);
   return stats;
+}
+
+void Instance::requireDeviceCalls() const {
+  if (!takesDeviceMemory(descriptor()))
+    throw Error(Fault::Usage, "`{}` takes only host memory; build it again with `--target cuda`",
+                descriptor().name);
 }
 
 void Instance::require(kiln_status status) const {

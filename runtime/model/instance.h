@@ -11,7 +11,17 @@ namespace kiln::runtime {
 struct Inputs {
   Dims dims;
   std::vector<Tensor> arguments;
+  bool isOnDevice = false;  ///< The elements of any of them may be a GPU's, which the host cannot read.
 };
+
+/// The ordinals of the GPUs that an entry's tensors are best on; -1 for the host.
+struct EntryGpus {
+  std::vector<int32_t> ofArguments;
+  std::vector<int32_t> ofResults;
+};
+
+/// Whether a library was built for CUDA, and is new enough to have `call_on_device`.
+bool takesDeviceMemory(const kiln_descriptor& model);
 
 /// A call with room for its results. It can be made any number of times, and allocates nothing more.
 class Call {
@@ -39,9 +49,14 @@ class Instance {
 
   /// Fails as a call with these dims would, if it cannot fit or its sizes are wrong.
   void checkPlan(const kiln_entry& entry, const Dims& dims);
+  /// Needs no memory and no plan, so it suits a call with device memory.
+  std::vector<Shape> resultShapes(const kiln_entry& entry, const Dims& dims);
   Call prepare(const kiln_entry& entry, Inputs inputs);
   void run(Call& call);
   void run(const kiln_entry& entry, const int64_t* dims, const void* const* arguments, void* const* results);
+  void run(const kiln_entry& entry, const int64_t* dims, const void* const* arguments, void* const* results,
+           void* stream);
+  EntryGpus findGpus(const kiln_entry& entry);
   void releaseWorkspace() { functions().release_workspace(model_.get()); }
 
   Tensor readState(const kiln_state& state);
@@ -58,6 +73,7 @@ class Instance {
 
  private:
   const kiln_functions& functions() const { return *descriptor().functions; }
+  void requireDeviceCalls() const;
   void require(kiln_status status) const;
 
   Library library_;

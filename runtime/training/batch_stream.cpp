@@ -7,8 +7,8 @@ Batch BatchStream::Item::take() {
   return std::move(*batch);
 }
 
-BatchStream::BatchStream(Dataset& data, int64_t epoch, int64_t index, int64_t endEpoch)
-    : data_(data), epoch_(epoch), index_(index), endEpoch_(endEpoch) {
+BatchStream::BatchStream(Instance& instance, Dataset& data, int64_t epoch, int64_t index, int64_t endEpoch)
+    : data_(data), uploader_(instance, data), epoch_(epoch), index_(index), endEpoch_(endEpoch) {
   readAhead();
 }
 
@@ -22,15 +22,26 @@ BatchStream::Item BatchStream::next() {
   return item;
 }
 
+void BatchStream::releaseDeviceMemory() {
+  if (ahead_.valid() && ahead_.wait_for(std::chrono::seconds(0)) != std::future_status::deferred) {
+    Item item = ahead_.get();
+    if (item.batch) item.batch->uploaded.reset();
+    std::promise<Item> kept;
+    kept.set_value(std::move(item));
+    ahead_ = kept.get_future();
+  }
+  uploader_.releaseDeviceMemory();
+}
+
 void BatchStream::readAhead() {
   if (epoch_ >= endEpoch_) return;
   // Allowing both policies lets training go on, only slower, where no thread can be started.
   const bool inMemory = data_.kind() == Dataset::Kind::Whole;
   const auto policy = inMemory ? std::launch::deferred : std::launch::async | std::launch::deferred;
-  ahead_ = std::async(policy, [&data = data_, epoch = epoch_, index = index_] {
-    Item item{.name = data.nameOf(epoch, index)};
+  ahead_ = std::async(policy, [this, epoch = epoch_, index = index_] {
+    Item item{.name = data_.nameOf(epoch, index)};
     try {
-      item.batch = data.load(epoch, index);
+      item.batch = uploader_.load(epoch, index);
     } catch (...) {
       item.failure = std::current_exception();
     }

@@ -22,7 +22,10 @@ class WholeDataset final : public Dataset {
   int64_t batchCount() const override { return 1; }
   std::string recipe() const override { return "the whole input at each step"; }
   std::string nameOf(int64_t /*epoch*/, int64_t /*index*/) override { return "the whole input"; }
-  Batch load(int64_t /*epoch*/, int64_t /*index*/) override { return batch_; }
+  bool isConstant(size_t /*argument*/) const override { return true; }
+  Batch load(int64_t /*epoch*/, int64_t /*index*/, const AllocateTensor& /*allocate*/) override {
+    return batch_;
+  }
 
  private:
   Batch batch_;
@@ -64,7 +67,9 @@ class BatchedDataset final : public Dataset {
     return fmt::format("batch {} of epoch {}", index + 1, epoch + 1);
   }
 
-  Batch load(int64_t epoch, int64_t index) override {
+  bool isConstant(size_t argument) const override { return parts_[argument].whole.has_value(); }
+
+  Batch load(int64_t epoch, int64_t index, const AllocateTensor& allocate) override {
     Batch batch{{.dims = index + 1 < batchCount() ? fullDims_ : lastDims_}};
     batch.examples = batch.inputs.dims[dim_];
     const Shuffle shuffle(seed_.value_or(0), epoch);
@@ -72,8 +77,8 @@ class BatchedDataset final : public Dataset {
     int64_t position = index * batchSize_;
     for (int64_t& example : examples) example = seed_ ? shuffle.pick(position++, exampleCount_) : position++;
     for (const Part& part : parts_) {
-      batch.inputs.arguments.push_back(part.whole ? *part.whole
-                                                  : part.array.gather(part.dtype, part.axis, examples));
+      batch.inputs.arguments.push_back(
+          part.whole ? *part.whole : part.array.gather(part.dtype, part.axis, examples, allocate));
     }
     return batch;
   }
@@ -133,7 +138,9 @@ class FolderDataset final : public Dataset {
     return folder_ / names_[index];
   }
 
-  Batch load(int64_t epoch, int64_t index) override {
+  bool isConstant(size_t /*argument*/) const override { return false; }
+
+  Batch load(int64_t epoch, int64_t index, const AllocateTensor& allocate) override {
     const Archive example = openArchive(nameOf(epoch, index));
     Arguments arguments = shared_;
     arguments.fillFrom(example);
@@ -142,7 +149,7 @@ class FolderDataset final : public Dataset {
         throw badInput(example.name, "it lacks `{}`; it holds {}", argument.name, listNames(example.keys()));
       }
     }
-    return {arguments.read()};
+    return {arguments.read(allocate)};
   }
 
  private:

@@ -11,6 +11,7 @@ namespace kiln::runtime {
 struct Batch {
   Inputs inputs;
   int64_t examples = 1;
+  std::optional<Inputs> uploaded;  ///< The same, with its tensors on the GPUs.
 };
 
 /// The batches of an epoch, each read only when it is asked for.
@@ -29,7 +30,10 @@ class Dataset {
   virtual std::string recipe() const = 0;
   /// What messages call a batch.
   virtual std::string nameOf(int64_t epoch, int64_t index) = 0;
-  virtual Batch load(int64_t epoch, int64_t index) = 0;
+  /// Whether every batch has the same tensor for an argument, which was read beforehand.
+  virtual bool isConstant(size_t argument) const = 0;
+  /// `allocate` gives the memory for the other arguments.
+  virtual Batch load(int64_t epoch, int64_t index, const AllocateTensor& allocate) = 0;
 
  private:
   Kind kind_;

@@ -44,10 +44,11 @@ class Trainer {
     }
     if (isValidationDue()) validate();  // If the run stopped because that failed.
     if (isBestUnsaved_) save();
-    BatchStream stream(data_, progress_.epoch, progress_.batch, options_.epochs);
+    BatchStream& stream =
+        trainingStream_.emplace(instance_, data_, progress_.epoch, progress_.batch, options_.epochs);
     while (!limitReached() && !observer_.wantsToStop()) {
       try {
-        advance(stream.next());
+        advance(stream);
       } catch (const Exception& error) {
         throw Error(error.fault(), "{}{}", error.what(), saveAfterFailure());
       } catch (const std::bad_alloc&) {
@@ -116,8 +117,9 @@ class Trainer {
 
   /// One step, with the validation that follows it. Saves come only between these, so resuming repeats
   /// neither. Wherever else than at the loss it fails, the progress agrees with the weights.
-  void advance(BatchStream::Item item) {
-    const std::optional<Outcome> outcome = call(data_.entry(), item);
+  void advance(BatchStream& stream) {
+    BatchStream::Item item = stream.next();
+    const std::optional<Outcome> outcome = call(data_.entry(), item, stream);
     const int64_t epoch = progress_.epoch + 1;
     ++progress_.batch;
     if (outcome) {
@@ -131,11 +133,10 @@ class Trainer {
   }
 
   /// Gives nothing for an example that is passed over. A failed call has changed no state.
-  std::optional<Outcome> call(const kiln_entry& entry, BatchStream::Item& item) {
+  std::optional<Outcome> call(const kiln_entry& entry, BatchStream::Item& item, BatchStream& stream) {
     try {
       Batch batch = item.take();
-      Call call = instance_.prepare(entry, std::move(batch.inputs));
-      instance_.run(call);
+      const Call call = run(entry, batch, stream);
       return Outcome{metricsOf(call), call.results(), batch.examples};
     } catch (const Error& error) {
       if (error.fault() != Fault::Memory || !options_.skipOversize) {
@@ -145,6 +146,24 @@ class Trainer {
       observer_.skipped(item.name, error.what());
       return std::nullopt;
     }
+  }
+
+  /// What is uploaded ahead must never be why a batch does not fit, so a second try has the GPUs to itself.
+  Call run(const kiln_entry& entry, Batch& batch, BatchStream& stream) {
+    const auto runOn = [&](Inputs inputs) {
+      Call call = instance_.prepare(entry, std::move(inputs));
+      instance_.run(call);
+      return call;
+    };
+    try {
+      return runOn(batch.uploaded.value_or(batch.inputs));
+    } catch (const Error& error) {
+      if (error.fault() != Fault::Memory || !takesDeviceMemory(instance_.descriptor())) throw;
+    }
+    batch.uploaded.reset();
+    stream.releaseDeviceMemory();
+    if (trainingStream_) trainingStream_->releaseDeviceMemory();
+    return runOn(std::move(batch.inputs));
   }
 
   void record(const Outcome& outcome, const std::string& batchName) {
@@ -201,10 +220,10 @@ class Trainer {
     // Whatever the entry updates, the random stream included, is put back: validating never changes a run.
     weightsToRestore_ = copyUpdatedState(instance_);
     PooledMeans pooled;
-    BatchStream stream(*validation_, 0, 0, 1);
+    BatchStream stream(instance_, *validation_, 0, 0, 1);
     for (int64_t index = 0; index < validation_->batchCount(); ++index) {
       BatchStream::Item item = stream.next();
-      if (const auto outcome = call(validation_->entry(), item))
+      if (const auto outcome = call(validation_->entry(), item, stream))
         pooled.add(outcome->results, outcome->examples);
     }
     restoreWeights();
@@ -304,6 +323,7 @@ class Trainer {
   TrainingObserver& observer_;
   std::optional<size_t> loss_ = lossIndex(data_.entry());
   Progress progress_;
+  std::optional<BatchStream> trainingStream_;
   std::optional<MetricsLog> log_;
   std::vector<int64_t> infinitiesAtStart_;     // In each of the model's tensors.
   std::vector<NamedTensor> weightsToRestore_;  // During a validation, and after one that failed.

@@ -23,6 +23,8 @@ kiln_add_test(cuda
     scatter_test.cpp
   DEPENDS nlohmann_json::nlohmann_json kiln_driver kiln_runtime kiln_standin)
 
+kiln_add_test(cuda_api SOURCES api_test.cpp DEPENDS Kiln::compiler kiln_standin)
+
 kiln_add_test(cuda_declarations SOURCES declarations_test.cpp)
 find_path(KILN_CUDA_INCLUDE_DIR cublas_v2.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda
           PATH_SUFFIXES include)
@@ -34,6 +36,9 @@ endif()
 if(KILN_BUILD_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   kiln_add_pytest(Cuda.Architectures test_architectures.py)
+  kiln_add_pytest(Cuda.DLPack test_dlpack.py)
   kiln_add_pytest(Cuda.GpuCheck test_gpu_check.py)
-  set_tests_properties(Cuda.Architectures Cuda.GpuCheck PROPERTIES SKIP_REGULAR_EXPRESSION "[0-9]+ skipped")
+  kiln_add_pytest(Cuda.Training test_training.py)
+  set_tests_properties(Cuda.Architectures Cuda.DLPack Cuda.GpuCheck Cuda.Training
+                       PROPERTIES SKIP_REGULAR_EXPRESSION "[0-9]+ skipped")
 endif()

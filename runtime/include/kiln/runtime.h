@@ -45,9 +45,27 @@ struct SaveOptions {
   bool paramsOnly = false;  ///< Leaves out all state but the statistics of batch normalisations.
 };
 
+/// A row-major array in the memory of a GPU. Copies share their elements, which may outlive the model.
+struct DeviceTensor {
+  /// Borrows elements, which must outlive it, to pass them as an argument.
+  static DeviceTensor view(DType dtype, const void* elements, Shape shape, int gpu = 0);
+
+  /// Waits for all the work of the GPU, and copies.
+  Tensor toHost() const;
+
+  DType dtype;
+  Shape shape;
+  int gpu;  ///< Its ordinal.
+  std::shared_ptr<std::byte> data;
+};
+
 /// An argument or a dim of a call. One of another dtype converts if that is exact, or from float to float.
 struct Argument {
   Argument(std::string_view key, Tensor tensor) : name(key), value(std::move(tensor)) {}
+
+  /// This one must have the argument's dtype.
+  Argument(std::string_view key, const DeviceTensor& tensor)
+      : name(key), value(tensor.dtype, tensor.shape, tensor.data), isOnDevice(true) {}
 
   template <runtime::Element T>
   Argument(std::string_view key, T number) : name(key), value(*runtime::kDTypeOf<T>, {}) {
@@ -61,6 +79,7 @@ struct Argument {
 
   std::string name;
   Tensor value;
+  bool isOnDevice = false;  ///< If so, the host cannot read the value's elements.
 };
 
 using DimSizes = std::map<std::string, int64_t>;
@@ -92,6 +111,15 @@ class Model {
   std::vector<Tensor> call(std::string_view entry, std::initializer_list<Argument> arguments = {}) {
     return call(entry, std::span(arguments));
   }
+  /// The same for a CUDA build, with the results left on the GPUs that compute them. It follows the work of
+  /// `stream`, a cudaStream_t, and returns when they are complete. `call` follows the default stream.
+  std::vector<DeviceTensor> callOnDevice(std::string_view entry, std::span<const Argument> arguments,
+                                         void* stream = nullptr);
+  std::vector<DeviceTensor> callOnDevice(std::string_view entry,
+                                         std::initializer_list<Argument> arguments = {},
+                                         void* stream = nullptr) {
+    return callOnDevice(entry, std::span(arguments), stream);
+  }
   /// The `call` of kiln/abi.h, for one of the descriptor's entries. It trusts the caller with every size.
   void callUnchecked(const kiln_entry& entry, const int64_t* dims, const void* const* arguments,
                      void* const* results);
@@ -109,7 +137,7 @@ class Model {
   /// Writes params and state as safetensors.
   void saveWeights(const std::string& path, const SaveOptions& options = {});
 
-  /// Frees the workspace. The next call takes a new one.
+  /// Frees the workspace, and the device memory that is kept for results. The next call takes a new one.
   void releaseWorkspace();
 
   /// The JSON of `kiln summary`. Here "" means every entry.
