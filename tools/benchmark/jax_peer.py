@@ -61,7 +61,6 @@ def prepare_evaluation(workload: Workload, twin: Twin, inputs: Tensors, weights:
 
 
 def prepare_call(workload: Workload, variant: Variant, inputs: Tensors, weights: Arrays) -> Call:
-    """Inputs that are NumPy's arrays are copied to the device at every call."""
     prepare_kind = prepare_training if workload.optimizer else prepare_evaluation
     return prepare_kind(workload, workload.twins[variant], inputs, jax.device_put(weights))
 

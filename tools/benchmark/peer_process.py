@@ -28,12 +28,15 @@ def median_seconds(call: Callable[[], object], duration: float) -> float:
     return statistics.median(end - start for start, end in itertools.pairwise(ticks))
 
 
-def save_results(call: Call, workload: Workload, path: str) -> None:
+def save_results(call: Call, workload: Workload, path: str, to_host: Callable[[Tensor], Tensor]) -> None:
     results, weights = call()
-    np.savez(path, **dict(zip(workload.result_names, results, strict=True)), **weights)
+    np.savez(path, **dict(zip(workload.result_names, map(to_host, results), strict=True)), **weights)
 
 
-def serve(prepare: Callable[[Workload, Variant, Arrays, Arrays], Call]) -> None:
+def serve(
+    prepare: Callable[[Workload, Variant, Arrays, Arrays], Call],
+    to_host: Callable[[Tensor], Tensor] = np.asarray,
+) -> None:
     # Whatever a library prints must stay out of the answers.
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
@@ -42,7 +45,7 @@ def serve(prepare: Callable[[Workload, Variant, Arrays, Arrays], Call]) -> None:
     workload = load_workload(name)
     inputs, weights = load_arrays(Path(folder, "inputs.npz")), load_arrays(Path(folder, "weights.npz"))
     call = prepare(workload, cast(Variant, variant), inputs, weights)
-    save_results(call, workload, results_file)
+    save_results(call, workload, results_file, to_host)
     print("ready", file=answers)
     for line in sys.stdin:
         print(median_seconds(call, float(line)), file=answers)

@@ -1,64 +1,13 @@
 """Calls a built library through its descriptor. It needs no compiled code, so it runs on any machine."""
 
 import ctypes as c
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import abi
 import numpy as np
 from workloads import Arrays
-
-ABI_VERSION = 1
-BF16 = "uint16"  # NumPy has only its bits.
-DTYPES = ("bool", "uint8", "int32", "int64", "float32", "float64", "float16", BF16, "int8")
-
-
-def struct(**fields: Any) -> Any:
-    return type("Struct", (c.Structure,), {"_fields_": list(fields.items())})
-
-
-def integers(*names: str) -> dict[str, Any]:
-    return dict.fromkeys(names, c.c_int32)
-
-
-def pointers(*names: str) -> dict[str, Any]:
-    return dict.fromkeys(names, c.c_void_p)
-
-
-# As in runtime/include/kiln/abi.h. The last two stop at the last field that is used.
-Dim = struct(name=c.c_char_p, position=c.c_int32, fixed=c.c_int64)
-Axis = struct(text=c.c_char_p, constant=c.c_int64, **integers("dim", "slot"))
-Tensor = struct(name=c.c_char_p, **integers("dtype", "rank"), axes=c.POINTER(Axis), default_value=c.c_void_p)
-Entry = struct(
-    name=c.c_char_p,
-    signature=c.c_char_p,
-    **integers("dim_count", "argument_count", "result_count", "layer_output_count"),
-    **integers("kernel_count", "buffer_count", "loop_count", "slot_count"),
-    dims=c.POINTER(Dim),
-    arguments=c.POINTER(Tensor),
-    results=c.POINTER(Tensor),
-    **pointers("layer_outputs", "kernels", "details"),
-)
-Functions = struct(
-    size=c.c_size_t,
-    open=c.CFUNCTYPE(c.c_int, *[c.c_void_p] * 3),
-    close=c.CFUNCTYPE(None, c.c_void_p),
-    error=c.CFUNCTYPE(c.c_char_p, c.c_void_p),
-    call=c.CFUNCTYPE(c.c_int, *[c.c_void_p] * 5),
-    **pointers("workspace_size", "release_workspace", "read_state"),
-    write_state=c.CFUNCTYPE(c.c_int, c.c_void_p, c.c_char_p, c.c_void_p, c.c_size_t),
-    **pointers("profile", "stats"),
-    evaluate_sizes=c.CFUNCTYPE(None, *[c.c_void_p] * 3),
-)
-Descriptor = struct(
-    abi_version=c.c_uint32,
-    size=c.c_size_t,
-    **pointers("name", "target", "cpu", "kiln_version"),
-    **integers("entry_count", "state_count", "layer_count", "device_count"),
-    entries=c.POINTER(Entry),
-    **pointers("states", "layers", "devices"),
-    functions=c.POINTER(Functions),
-)
 
 
 class ModelError(Exception):
@@ -69,85 +18,107 @@ class ModelError(Exception):
         self.status = status
 
 
-def addresses(arrays: Arrays) -> Any:
-    return (c.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays.values()))
+def pointer_array(addresses: Iterable[int]) -> Any:
+    listed = list(addresses)
+    return (c.c_void_p * len(listed))(*listed)
 
 
 def make_argument(tensor: Any, values: Mapping[str, Any]) -> Any:
-    dtype = np.dtype(DTYPES[tensor.dtype])
+    dtype = np.dtype(abi.DTYPES[tensor.dtype])
     if tensor.name.decode() not in values and tensor.default_value:
         return np.frombuffer(c.string_at(tensor.default_value, dtype.itemsize), dtype).reshape(())
     value = values[tensor.name.decode()]
-    if dtype == BF16:
+    if dtype == abi.BF16:
         return np.asarray(np.asarray(value, np.float32).view(np.uint32) >> 16, dtype, order="C")
     return np.asarray(value, dtype, order="C")
 
 
 def widened(result: Any) -> Any:
     """Halves as float32, and anything else as it is."""
-    if result.dtype == BF16:
+    if result.dtype == abi.BF16:
         return np.asarray(result.astype(np.uint32) << 16).view(np.float32)
     return result.astype(np.float32) if result.dtype == np.float16 else result
 
 
 class BuiltModel:
-    """An open instance of `libNAME.so`."""
+    """An open instance of `libNAME.so`. It takes fields of `kiln_options`."""
 
-    def __init__(self, library: Path) -> None:
+    def __init__(self, library: Path, **options: int) -> None:
         describe = c.CDLL(str(library.resolve()))[library.stem.removeprefix("lib") + "_kiln_descriptor"]
-        describe.restype = c.POINTER(Descriptor)
-        descriptor = describe()
-        if descriptor[0].abi_version != ABI_VERSION:
-            raise ValueError(
-                f"{library} has version {descriptor[0].abi_version} of the ABI, not {ABI_VERSION}"
-            )
-        self._functions = descriptor[0].functions[0]
-        self._entries = {
-            entry.name.decode(): entry for entry in descriptor[0].entries[: descriptor[0].entry_count]
-        }
-        self._model = c.c_void_p()
-        self._require(self._functions.open(descriptor, None, c.byref(self._model)))
+        describe.restype = c.POINTER(abi.Descriptor)
+        self.descriptor = describe()
+        descriptor = self.descriptor[0]
+        if descriptor.abi_version != abi.VERSION:
+            raise ValueError(f"{library} has version {descriptor.abi_version} of the ABI, not {abi.VERSION}")
+        self.functions = descriptor.functions[0]
+        self.entries = {entry.name.decode(): entry for entry in descriptor.entries[: descriptor.entry_count]}
+        self.handle = c.c_void_p()
+        settings = abi.Options(size=c.sizeof(abi.Options), **options)
+        self.require(self.functions.open(self.descriptor, c.byref(settings), c.byref(self.handle)))
 
     def close(self) -> None:
-        self._functions.close(self._model)
+        self.functions.close(self.handle)
 
     def write_state(self, weights: Arrays) -> None:
         for name, array in weights.items():
-            self._require(
-                self._functions.write_state(self._model, name.encode(), array.tobytes(), array.nbytes)
+            self.require(
+                self.functions.write_state(self.handle, name.encode(), array.tobytes(), array.nbytes)
             )
 
-    def prepare(self, name: str, values: Mapping[str, Any]) -> Callable[[], Arrays]:
-        """Takes arguments and dims by name. Gives a function that makes the call, into the same results."""
-        entry = self._entries[name]
+    def last_workspace_bytes(self) -> int:
+        stats = abi.Stats(size=c.sizeof(abi.Stats))
+        self.functions.stats(self.handle, c.byref(stats))
+        return int(stats.workspace_bytes)
+
+    def require(self, status: int) -> None:
+        if status != 0:
+            raise ModelError(status, self.functions.error(self.handle).decode(errors="replace"))
+
+
+class Call:
+    """A call with its arguments and results in host memory. `values` has arguments and dims by name."""
+
+    def __init__(self, model: BuiltModel, name: str, values: Mapping[str, Any]) -> None:
+        self._model = model
+        entry = model.entries[name]
         tensors = entry.arguments[: entry.argument_count]
-        arguments = {tensor.name.decode(): make_argument(tensor, values) for tensor in tensors}
+        self._arguments = [make_argument(tensor, values) for tensor in tensors]
         dims = (c.c_int64 * entry.dim_count)(
             *(int(values.get(dim.name.decode(), dim.fixed)) for dim in entry.dims[: entry.dim_count])
         )
-        for tensor, array in zip(tensors, arguments.values(), strict=True):
+        for tensor, array in zip(tensors, self._arguments, strict=True):
             for axis, size in zip(tensor.axes[: tensor.rank], array.shape, strict=True):
                 if axis.dim >= 0:
                     dims[axis.dim] = size
         slots = (c.c_int64 * entry.slot_count)()
-        self._functions.evaluate_sizes(c.byref(entry), dims, slots)
-        for tensor, array in zip(tensors, arguments.values(), strict=True):
-            if array.shape != tuple(slots[axis.slot] for axis in tensor.axes[: tensor.rank]):
+        model.functions.evaluate_sizes(c.byref(entry), dims, slots)
+
+        def shape_of(tensor: Any) -> tuple[int, ...]:
+            return tuple(slots[axis.slot] for axis in tensor.axes[: tensor.rank])
+
+        for tensor, array in zip(tensors, self._arguments, strict=True):
+            if array.shape != shape_of(tensor):
                 raise ValueError(f"{name}: `{tensor.name.decode()}` cannot have the shape {array.shape}")
-        results = {
-            tensor.name.decode(): np.ones(
-                [slots[axis.slot] for axis in tensor.axes[: tensor.rank]], DTYPES[tensor.dtype]
-            )
+        self._results = {
+            tensor.name.decode(): np.ones(shape_of(tensor), abi.DTYPES[tensor.dtype])
             for tensor in entry.results[: entry.result_count]
         }
-        parameters = self._model, c.byref(entry), dims, addresses(arguments), addresses(results)
+        self._entry, self._dims = c.pointer(entry), dims
+        self._pointers = [
+            pointer_array(array.ctypes.data for array in arrays)
+            for arrays in (self._arguments, self._results.values())
+        ]
 
-        def call(_alive: Arrays = arguments) -> Arrays:
-            self._require(self._functions.call(*parameters))
-            return {name: widened(result) for name, result in results.items()}
+    def run(self) -> None:
+        model = self._model
+        model.require(model.functions.call(model.handle, self._entry, self._dims, *self._pointers))
 
-        return call
+    def results(self) -> Arrays:
+        return {name: widened(result) for name, result in self._results.items()}
 
-    def _require(self, status: int) -> None:
-        if status != 0:
-            raise ModelError(status, self._functions.error(self._model).decode(errors="replace"))
+    def least_and_ample_budget(self) -> tuple[int, int]:
+        report = abi.MemoryReport(size=c.sizeof(abi.MemoryReport))
+        self._model.functions.plan_memory(
+            self._model.descriptor, self._entry, None, self._dims, c.byref(report)
+        )
+        return report.min_workspace_bytes, report.workspace_bytes

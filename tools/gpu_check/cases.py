@@ -1,19 +1,18 @@
-"""What the GPU check runs: the test programs, the samples, very large calls, and the benchmark's workloads."""
+"""What the GPU check runs, in order: its own cases, the test programs, the samples and the benchmark."""
 
 import re
 from ast import literal_eval
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import gpu_cases
 import numpy as np
+from case import Case, Request, scaled
 from options import REPOSITORY
 from packed_case import PERIOD
-from workloads import WORKLOAD_NAMES, Arrays, load_workload
-from workloads.common.data import noise
-
-Call = tuple[str, Mapping[str, Any]]
+from workloads import WORKLOAD_NAMES, load_workload
 
 # All of them would make the check too large to copy and too long to run. Others are packed by name.
 USUAL_WORKLOADS = {
@@ -21,6 +20,8 @@ USUAL_WORKLOADS = {
     "conv_train",
     "elementwise",
     "garch_grad",
+    "gp_grad",
+    "heston_greeks",
     "hmm_grad",
     "kalman_batch_grad",
     "kalman_grad",
@@ -31,30 +32,20 @@ USUAL_WORKLOADS = {
     "mlp_train",
     "ode_ensemble",
     "ode_grad",
+    "pagerank_grad",
     "psi2_grad",
     "softmax_norm",
+    "stft_loss_grad",
 }
+
+# For each way of saving memory, a workload and a size at which its least budget is soon done.
+BUDGETED_SIZES = {"attention": 256, "conv_train": 8, "hmm_grad": 300, "lstm_grad": 30, "psi2_grad": 200}
 
 # Their long calls wait for the GPU millions of times, which takes minutes.
 LONG_CHAINS = {"sampling"}
 
 # A packed input repeats after PERIOD elements, which would spoil covariances, sorted times and a graph.
 LARGEST_SIZES = {"batched_cholesky": PERIOD // (6 * 6), "cox_grad": PERIOD, "gcn_train": PERIOD // 8}
-
-
-@dataclass(frozen=True)
-class Case:
-    name: str
-    source: Path
-    calls: list[Call]  # Made in order on one instance. If the case is timed, it is by the last.
-    is_timed: bool = True
-    weights: Arrays = field(default_factory=dict)
-    build_options: list[str] = field(default_factory=list)
-    zeros: list[tuple[int, str]] = field(default_factory=list)  # The calls and results whose answer is 0.
-
-    @property
-    def is_usual(self) -> bool:
-        return self.name in USUAL_WORKLOADS or self.name not in WORKLOAD_NAMES
 
 
 def read_value(text: str) -> Any:
@@ -78,10 +69,10 @@ def test_programs(scale: float) -> Iterator[Case]:
             f"test_{source.stem}",
             source,
             [(entry, read_values(arguments)) for entry, arguments, _ in lines],
-            is_timed=False,
             build_options=[
                 f"--dim={word}" for line in re.findall("# dim: (.*)", text) for word in line.split()
             ],
+            has_failures=True,
             zeros=[
                 (index, name)
                 for index, (_, _, results) in enumerate(lines)
@@ -94,74 +85,75 @@ def samples(scale: float) -> Iterator[Case]:
     """Each trains twice, so that the second loss checks the first update."""
     rng = np.random.default_rng(0)
 
-    def scaled(size: int, least: int = 2) -> int:
-        return max(least, round(scale * size))
+    def sized(size: int, least: int = 2) -> int:
+        return scaled(size, scale, least)
 
-    def sample(source: str, first: Call, step: Call) -> Case:
-        return Case(Path(source).parent.name, REPOSITORY / "samples" / source, [first, step, step])
+    def sample(source: str, first: Request, step: Request) -> Case:
+        path = REPOSITORY / "samples" / source
+        return Case(Path(source).parent.name, path, [first, step, step], ["answers", "timed"])
 
-    months = np.arange(scaled(120, least=36))
+    months = np.arange(sized(120, least=36))
     series = {"series": 50 + 0.1 * months + 5 * np.sin(months * np.pi / 6) + rng.normal(size=months.size)}
     yield sample("quickstart/forecast.kiln", ("predict", series), ("fit", series))
     yield sample(
         "kalman/kalman.kiln",
-        ("simulate", {"push_noise": 0.2, "sensor_noise": 3.0, "T": scaled(2000)}),
-        ("fit", {"seen": rng.normal(size=(scaled(2000), 2)).cumsum(0)}),
+        ("simulate", {"push_noise": 0.2, "sensor_noise": 3.0, "T": sized(2000)}),
+        ("fit", {"seen": rng.normal(size=(sized(2000), 2)).cumsum(0)}),
     )
     yield sample(
         "ode_inverse/predators.kiln",
-        ("simulate", {"start": [2, 1], "rates": [1.5, 1, 0.8, 0.6], "T": scaled(80)}),
-        ("fit", {"counts": rng.uniform(0.5, 3, (scaled(80), 2))}),
+        ("simulate", {"start": [2, 1], "rates": [1.5, 1, 0.8, 0.6], "T": sized(80)}),
+        ("fit", {"counts": rng.uniform(0.5, 3, (sized(80), 2))}),
     )
-    x = rng.uniform(-3, 3, scaled(500))
+    x = rng.uniform(-3, 3, sized(500))
     points = {"x": x, "y": np.sin(2 * x) + rng.normal(0, 0.1, x.size)}
     yield sample("sparse_gp/gp.kiln", ("predict", {**points, "at": [-1, 0, 1]}), ("fit", points))
-    text = rng.integers(32, 127, (scaled(16), scaled(64, least=3)))
-    yield sample("char_lstm/writer.kiln", ("write", {"T": scaled(20)}), ("train", {"text": text}))
+    text = rng.integers(32, 127, (sized(16), sized(64, least=3)))
+    yield sample("char_lstm/writer.kiln", ("write", {"T": sized(20)}), ("train", {"text": text}))
     batch = {
-        "images": rng.integers(256, size=(scaled(64), 28, 28)),
-        "labels": rng.integers(10, size=scaled(64)),
+        "images": rng.integers(256, size=(sized(64), 28, 28)),
+        "labels": rng.integers(10, size=sized(64)),
     }
     yield sample("fashion_mnist/classifier.kiln", ("evaluate", batch), ("train", batch))
 
-    rows = {"x": noise(rng, scaled(512), 64), "target": noise(rng, scaled(512), 8)}
-    yield Case("two_devices", Path(__file__).with_name("two_devices.kiln"), [("train", rows)] * 3)
+
+def workload_case(name: str, scale: float, size: int | None = None) -> Case:
+    workload = load_workload(name)
+    rng = np.random.default_rng(0)
+    (entry,) = re.findall(r"^export fn (\w+)", workload.model.read_text(), re.MULTILINE)
+    size = scaled(size or workload.size, scale)
+    call = entry, workload.make_inputs(rng, min(size, LARGEST_SIZES.get(name, size)))
+    return Case(
+        name,
+        workload.model,
+        [call] * (2 if workload.optimizer else 1),
+        ["answers", "on_device", "timed"],
+        weights=workload.make_weights(rng),
+        is_usual=name in USUAL_WORKLOADS,
+    )
 
 
-def large_sizes(scale: float) -> Iterator[Case]:
-    """Many small rows or matrices, and a few large ones. The largest call takes 5 GB."""
-    sizes = {
-        "long_sum": [(5_000_000_000, 0)],
-        "long_table": [(70_000, 70_001)],
-        "rows": [(3_000_000, 5), (100_000, 100), (3, 1_000_003)],
-        "scatter": [(1_000_000, 31), (1_000_000, 1_000_000)],
-        "products": [(300_000, 5), (70_000, 20)],
-        "factors": [(200_000, 4), (70_000, 12), (1, 1500)],
-        "spectra": [(100_000, 3), (70_000, 10), (1, 256)],
-        "transform": [(100_000, 60), (2, 1 << 20), (1, 100_003)],
-        "filter": [(32, 112), (70_000, 4)],
-    }
-    calls: list[Call] = [(entry, {"N": n, "M": m}) for entry, pairs in sizes.items() for n, m in pairs]
-    if scale >= 1:
-        yield Case("large_sizes", Path(__file__).with_name("large_sizes.kiln"), calls, is_timed=False)
+def budgeted_workloads(scale: float) -> Iterator[Case]:
+    for name, size in BUDGETED_SIZES.items():
+        yield replace(workload_case(name, scale, size), name=f"budget_{name}", trials=["budgets"])
 
 
 def workloads(scale: float) -> Iterator[Case]:
-    for name in WORKLOAD_NAMES:
-        workload = load_workload(name)
-        rng = np.random.default_rng(0)
-        (entry,) = re.findall(r"^export fn (\w+)", workload.model.read_text(), re.MULTILINE)
-        size = max(2, round(scale * workload.size))
-        call = entry, workload.make_inputs(rng, min(size, LARGEST_SIZES.get(name, size)))
-        yield Case(
-            name,
-            workload.model,
-            [call] * (2 if workload.optimizer else 1),
-            weights=workload.make_weights(rng),
-        )
+    return (workload_case(name, scale) for name in WORKLOAD_NAMES)
 
 
 def all_cases(scale: float) -> dict[str, Case]:
-    return {
-        case.name: case for kind in (test_programs, samples, large_sizes, workloads) for case in kind(scale)
-    }
+    """What the stand-in can say least about comes first, in case time runs out."""
+    kinds = (
+        gpu_cases.whole_gpu,
+        gpu_cases.vendor_libraries,
+        gpu_cases.device_data,
+        gpu_cases.formats,
+        gpu_cases.memory_limits,
+        budgeted_workloads,
+        workloads,
+        test_programs,
+        samples,
+        gpu_cases.large_sizes,
+    )
+    return {case.name: case for kind in kinds for case in kind(scale)}

@@ -1,29 +1,40 @@
-"""Runs a function in a process of its own, since a fault on a GPU ends a process's use of CUDA."""
+"""Runs a command that may crash or hang."""
 
-from collections.abc import Callable
-from multiprocessing import get_context
-from typing import Any, TypeVar
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
-Result = TypeVar("Result")
+DYING_SECONDS = 2  # A process that is stuck in the driver cannot be killed, and is left behind.
 
 
-class NoAnswer(Exception):
-    """The process crashed, or took too long."""
+@dataclass
+class Ending:
+    problem: str | None
+    output: str
 
 
-def in_own_process(timeout: float | None, function: Callable[..., Result], *arguments: Any) -> Result:
-    context = get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=lambda: sender.send(function(*arguments)))
-    process.start()
-    sender.close()
-    try:
-        if not receiver.poll(timeout):
-            raise NoAnswer(f"it had not finished after {timeout:g} s")
-        result: Result = receiver.recv()
-        return result
-    except EOFError:
-        raise NoAnswer("its process crashed") from None
-    finally:
-        process.kill()
-        process.join()
+def run_isolated(words: Sequence[object], timeout: float) -> Ending:
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        process = subprocess.Popen(
+            list(map(str, words)), stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+        )
+        try:
+            problem = describe_status(process.wait(timeout))
+        except subprocess.TimeoutExpired:
+            problem = f"it had not finished after {timeout:.3g} s"
+        finally:
+            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait(DYING_SECONDS)
+        log.seek(0)
+        return Ending(problem, log.read().strip())
+
+
+def describe_status(status: int) -> str | None:
+    if status < 0:
+        return f"it crashed ({signal.strsignal(-status)})"
+    return f"it ended with status {status}" if status else None

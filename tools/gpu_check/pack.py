@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Builds libraries for CUDA, and packs them with their CPU answers into a folder to take to a GPU."""
 
-import lzma
+import json
 import shutil
 import subprocess
 import sys
@@ -13,22 +13,13 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "benchmark"))
 
 from built_model import BuiltModel
-from cases import Case, all_cases
+from case import Case
+from cases import all_cases
 from options import REPOSITORY, executable, factor
-from packed_case import LIBRARY, PackedCase
+from packed_case import PackedCase, pack_file
 
-RUNNER_FILES = {
-    "gpu_check": [
-        "check.py",
-        "built_model.py",
-        "isolation.py",
-        "jax_gpu_peer.py",
-        "packed_case.py",
-        "peer_times.py",
-        "torch_gpu_peer.py",
-    ],
-    "benchmark": ["contenders.py", "jax_peer.py", "measurement.py", "peer_process.py", "torch_peer.py"],
-}
+PACKING_ONLY = {"assemble.py", "case.py", "cases.py", "gpu_cases.py", "onnx_models.py", "pack.py"}
+BENCHMARK_FILES = "contenders.py", "jax_peer.py", "measurement.py", "peer_process.py", "torch_peer.py"
 
 
 def parse_options() -> Namespace:
@@ -36,12 +27,9 @@ def parse_options() -> Namespace:
     parser.add_argument("folder", type=Path, help="a folder that does not exist yet")
     parser.add_argument("--kiln", type=executable, default=str(REPOSITORY / "build/bin/kiln"), metavar="PATH")
     parser.add_argument("--cuda-arch", metavar="LIST", help="as for `kiln build`")
+    parser.add_argument("--scale", type=factor, default=1.0, help="multiplies the sizes of the calls")
     parser.add_argument(
-        "--target", choices=["cuda", "cpu"], default="cuda", help="cpu tries the check itself"
-    )
-    parser.add_argument("--scale", type=factor, default=1.0, help="multiplies the number of rows or steps")
-    parser.add_argument(
-        "--cases", nargs="+", metavar="NAME", help="default: the tests, the samples and some workloads"
+        "--cases", nargs="+", metavar="NAME", help="default: all but the benchmark's less usual workloads"
     )
     options = parser.parse_args()
     if options.folder.exists():
@@ -55,43 +43,74 @@ def parse_options() -> Namespace:
 
 
 def build(kiln: str, case: Case, folder: Path, *options: str) -> Path:
+    """From the model's own folder, so that the library's messages name no folder of this machine."""
+    folder.mkdir()
+    source = case.source if isinstance(case.source, Path) else folder.parent / f"{case.name}.onnx"
+    if isinstance(case.source, bytes):
+        source.write_bytes(case.source)
     library = folder / f"lib{case.name}.so"
-    # From the repository's root, so that the library's messages name no folder of this machine.
-    source = case.source.resolve().relative_to(REPOSITORY)
-    words = [Path(kiln).resolve(), "build", source, "-o", library.resolve(), *case.build_options, *options]
-    if subprocess.run(
-        list(map(str, words)), cwd=REPOSITORY, stdout=subprocess.DEVNULL, check=False
-    ).returncode:
-        sys.exit(f"{source} could not be built; nothing was packed")
+    words = [Path(kiln).resolve(), "build", source.name, "-o", library, *case.build_options, *options]
+    done = subprocess.run(list(map(str, words)), cwd=source.parent, stdout=subprocess.DEVNULL, check=False)
+    if done.returncode != 0:
+        sys.exit(f"{case.name} could not be built; nothing was packed")
     (folder / f"{case.name}.h").unlink()
     return library
 
 
-def pack_case(case: Case, folder: Path, options: Namespace) -> None:
-    folder.mkdir(parents=True)
-    architectures = ["--cuda-arch", options.cuda_arch] if options.cuda_arch else []
-    library = build(
-        options.kiln,
-        case,
-        folder,
-        *(["--target", "cuda", *architectures] if options.target == "cuda" else []),
-    )
-    (folder / LIBRARY).write_bytes(lzma.compress(library.read_bytes(), preset=2))
-    library.unlink()
-    packed = PackedCase(case.name, options.target, case.is_timed)
+def record_answers(case: Case, library: Path) -> PackedCase:
+    packed = PackedCase(case.name, list(case.trials), case.tolerance)
     packed.set_weights(case.weights)
     for entry, values in case.calls:
         packed.add_step(entry, values)
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        closing(BuiltModel(build(options.kiln, case, Path(scratch)))) as model,
-    ):
+    with closing(BuiltModel(library)) as model:
         packed.record(model)
-    for step, name in case.zeros:
-        packed.expect_zeros(step, name)
-    if case.is_timed and (failed := next((step for step in packed.steps if step.failure), None)):
-        sys.exit(f"{case.name}: `{failed.entry}` fails on the CPU, with {failed.failure}; nothing was packed")
-    packed.save(folder)
+    for index, name in case.zeros:
+        packed.expect_zeros(index, name)
+    for step in packed.steps:
+        if step.failure and not case.has_failures:
+            sys.exit(f"{case.name}: `{step.entry}` fails on the CPU, with {step.failure}; nothing was packed")
+    return packed
+
+
+def parts_of_kiln(kiln: Path, case: Case) -> dict[str, Path]:
+    """What kiln_trials.py needs, by its place in the case. A build has the package beside the command."""
+    if "kiln_train" in case.trials:
+        return {"bin/kiln": kiln}
+    package = kiln.parents[1] / "python/kiln"
+    files = [*package.glob("*.py"), *package.glob("*.so")] if "from_torch" in case.trials else []
+    return {f"python/kiln/{file.name}": file for file in files}
+
+
+def pack_case(case: Case, folder: Path, options: Namespace) -> None:
+    for_gpus = ["--target=cuda", *case.gpu_options]
+    for_gpus += [f"--cuda-arch={options.cuda_arch}"] if options.cuda_arch else []
+    with tempfile.TemporaryDirectory(dir=folder.parent) as name:
+        scratch = Path(name).resolve()
+        built = build(options.kiln, case, scratch / "cuda", *for_gpus).parent
+        files = {file.name: file for file in built.iterdir()} | parts_of_kiln(
+            Path(options.kiln).resolve(), case
+        )
+        for place, file in files.items():
+            pack_file(file, folder, place)
+        record_answers(case, build(options.kiln, case, scratch / "cpu")).save(folder)
+
+
+def pack_runner(folder: Path, options: Namespace) -> None:
+    own = [file for file in Path(__file__).parent.glob("*.py") if file.name not in PACKING_ONLY]
+    benchmark = REPOSITORY / "tools/benchmark"
+    for file in *own, *(benchmark / name for name in BENCHMARK_FILES):
+        shutil.copy(file, folder)
+    shutil.copytree(
+        benchmark / "workloads", folder / "workloads", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    doctor = json.loads(subprocess.check_output([options.kiln, "doctor", "--json"]))
+    facts = {
+        "Kiln": f"{doctor['kiln']}, with NVRTC {doctor['nvrtc']['version']}",
+        "built for": options.cuda_arch or "the default architectures",
+        "scale": f"{options.scale:g}",
+    }
+    names = [case.name for case in options.cases]
+    (folder / "contents.json").write_text(json.dumps({"facts": facts, "cases": names}, indent=1))
 
 
 def main() -> None:
@@ -99,22 +118,14 @@ def main() -> None:
     options.folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=options.folder.parent) as scratch:
         folder = Path(scratch, "unfinished")
+        (folder / "cases").mkdir(parents=True)
         for case in options.cases:
             print(f"packing {case.name}", file=sys.stderr)
             pack_case(case, folder / "cases" / case.name, options)
-        for tool, names in RUNNER_FILES.items():
-            for name in names:
-                shutil.copy(REPOSITORY / "tools" / tool / name, folder)
-        shutil.copytree(
-            REPOSITORY / "tools/benchmark/workloads",
-            folder / "workloads",
-            ignore=shutil.ignore_patterns("__pycache__"),
-        )
+        pack_runner(folder, options)
         folder.rename(options.folder)
     size = sum(file.stat().st_size for file in options.folder.rglob("*") if file.is_file())
-    print(
-        f"Packed {len(options.cases)} cases in {size / 1e6:.1f} MB. Copy {options.folder} and run its check.py."
-    )
+    print(f"Packed {len(options.cases)} cases in {size / 1e6:.1f} MB. Copy the folder and run its check.py.")
 
 
 if __name__ == "__main__":

@@ -1,28 +1,23 @@
-"""A case as it is packed: a folder with a library, its calls, and what they gave on a CPU.
-
-A large tensor is packed as PERIOD elements. An input repeats them, and a result is sampled, beside its norm.
-"""
+"""A case as it is packed: a folder with a library, its calls, and what they gave on a CPU."""
 
 import json
+import lzma
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import abi
 import numpy as np
-from built_model import BuiltModel, ModelError
-from measurement import TOLERANCES
+from built_model import BuiltModel, Call, ModelError
+from comparison import Mismatch, digest, error_of
 from workloads import Arrays, load_arrays
 
-LIBRARY = "library.so.xz"
-PERIOD = 65521  # A prime, so that no mistaken stride lands on an equal element.
+# A larger input repeats this many elements. It is a prime, so that no mistaken stride lands on an equal one.
+PERIOD = 65521
 
 Shapes = dict[str, list[int]]
-
-
-class Mismatch(Exception):
-    """A library does not give the CPU's answers."""
 
 
 @dataclass
@@ -35,8 +30,8 @@ class Step:
 @dataclass
 class PackedCase:
     name: str
-    target: str
-    is_timed: bool
+    trials: list[str]  # Functions of trials.py.
+    tolerance: float  # If it is to be wider than the dtypes' own.
     weight_shapes: Shapes = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
     arrays: Arrays = field(default_factory=dict)  # By "GROUP:NAME".
@@ -50,7 +45,7 @@ class PackedCase:
     def save(self, folder: Path) -> None:
         fields = asdict(self)
         np.savez_compressed(folder / "arrays.npz", **fields.pop("arrays"))
-        (folder / "case.json").write_text(json.dumps(fields, indent=1))
+        (folder / "case.json").write_text(json.dumps(fields))
 
     def set_weights(self, weights: Arrays) -> None:
         self.weight_shapes = self._store("weights", weights)
@@ -64,8 +59,30 @@ class PackedCase:
     def inputs(self, step: int) -> Arrays:
         return self._expand(f"inputs{step}", self.steps[step].shapes)
 
+    def prepare(self, model: BuiltModel, step: int, kind: type[Call] = Call) -> Call:
+        return kind(model, self.steps[step].entry, self.inputs(step))
+
+    def title(self, step: int) -> str:
+        inputs = self.steps[step].shapes
+        scalars = [f" {name}={self.arrays[f'inputs{step}:{name}'][0]}" for name in inputs if not inputs[name]]
+        return f"call {step + 1}, of `{self.steps[step].entry}{''.join(scalars)}`"
+
+    def run(self, model: BuiltModel, kind: type[Call] = Call) -> Iterator[tuple[Arrays, ModelError | None]]:
+        """Gives each call's results or its failure. A GPU's fault is raised, since no later call can work."""
+        model.write_state(self.weights())
+        for index in range(len(self.steps)):
+            call = self.prepare(model, index, kind)
+            try:
+                call.run()
+            except ModelError as error:
+                if error.status == abi.DEVICE_ERROR:
+                    raise ModelError(error.status, f"{self.title(index)}: {error}") from None
+                yield {}, error
+            else:
+                yield call.results(), None
+
     def record(self, model: BuiltModel) -> None:
-        for index, results, failure in self._run(model):
+        for index, (results, failure) in enumerate(self.run(model)):
             self.steps[index].failure = place_of(failure)
             self.arrays |= {f"answers{index}:{name}": part for name, part in digest(results).items()}
 
@@ -73,35 +90,17 @@ class PackedCase:
         """Where the true answer is 0, the CPU's is rounding error, which a GPU need not repeat."""
         self.arrays[f"answers{step}:{name}"][:] = 0
 
-    def verify(self, model: BuiltModel) -> float:
+    def compare(self, step: int, results: Arrays, failure: ModelError | None = None) -> float:
         """Gives the largest relative error, or raises Mismatch."""
-        errors = [0.0]
-        for index, results, failure in self._run(model):
-            step = self.steps[index]
-            try:
-                if place_of(failure) != step.failure:
-                    raise Mismatch(f"{failure or 'it succeeded'}; on the CPU: {step.failure or 'success'}")
-                errors.append(self.compare(index, results))
-            except Mismatch as mismatch:
-                raise Mismatch(f"call {index + 1}, of `{step.entry}`: {mismatch}") from None
-        return max(errors)
-
-    def compare(self, step: int, results: Arrays) -> float:
-        parts = digest(results).items()
-        return max(
-            (error_of(name, part, self.arrays[f"answers{step}:{name}"]) for name, part in parts), default=0
+        if place_of(failure) != self.steps[step].failure:
+            raise Mismatch(
+                f"{failure or 'it succeeded'}; on the CPU: {self.steps[step].failure or 'success'}"
+            )
+        errors = (
+            error_of(name, part, self.arrays[f"answers{step}:{name}"], self.tolerance)
+            for name, part in digest(results).items()
         )
-
-    def prepare(self, model: BuiltModel, step: int) -> Callable[[], Arrays]:
-        return model.prepare(self.steps[step].entry, self.inputs(step))
-
-    def _run(self, model: BuiltModel) -> Iterator[tuple[int, Arrays, ModelError | None]]:
-        model.write_state(self.weights())
-        for index in range(len(self.steps)):
-            try:
-                yield index, self.prepare(model, index)(), None
-            except ModelError as error:
-                yield index, {}, error
+        return max(errors, default=0)
 
     def _store(self, group: str, values: Mapping[str, Any]) -> Shapes:
         self.arrays |= {f"{group}:{name}": np.ravel(value)[:PERIOD] for name, value in values.items()}
@@ -119,34 +118,15 @@ def place_of(failure: ModelError | None) -> str | None:
     return f"status {failure.status} at {place[0] if place else 'no line'}"
 
 
-def digest(results: Arrays) -> Arrays:
-    parts = {}
-    for name, result in results.items():
-        parts[name] = result.ravel()
-        if result.size > PERIOD:
-            parts[name] = parts[name][np.linspace(0, result.size - 1, PERIOD, dtype=np.int64)]
-            parts[f"norm({name})"] = np.linalg.norm(result.ravel().astype(float), keepdims=True).astype(
-                result.dtype if result.dtype.kind == "f" else float
-            )
-    return parts
+def pack_file(file: Path, folder: Path, name: str) -> None:
+    packed = folder / "files" / f"{name}.xz"
+    packed.parent.mkdir(parents=True, exist_ok=True)
+    packed.write_bytes(lzma.compress(file.read_bytes(), preset=2))
 
 
-def error_of(name: str, found: Any, wanted: Any) -> float:
-    if found.shape != wanted.shape:
-        raise Mismatch(f"`{name}` has {found.size} elements, not {wanted.size}")
-    is_rounded = np.isfinite(wanted) & (wanted.dtype.kind == "f")
-    if not np.array_equal(found[~is_rounded], wanted[~is_rounded], equal_nan=True):
-        raise Mismatch(f"`{name}` is {found}, not {wanted}")
-    if not is_rounded.any():
-        return 0
-    # Scaled first, so that no square overflows.
-    scale = float(np.abs(wanted[is_rounded]).max()) or 1
-    found, wanted, limit = (
-        found[is_rounded] / np.float64(scale),
-        wanted[is_rounded] / np.float64(scale),
-        TOLERANCES[wanted.dtype.name],
-    )
-    error = float(np.linalg.norm(found - wanted) / (np.linalg.norm(wanted) or 1))
-    if not error <= limit:  # NaN fails too.
-        raise Mismatch(f"`{name}` differs by {error:.1e}, above {limit:.0e}")
-    return error
+def unpack_files(folder: Path, to: Path) -> None:
+    for packed in (folder / "files").rglob("*.xz"):
+        file = to / packed.relative_to(folder / "files").with_suffix("")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(lzma.decompress(packed.read_bytes()))
+        file.chmod(0o700)
