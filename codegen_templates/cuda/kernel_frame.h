@@ -9,6 +9,8 @@ namespace kn {
 /// Every kernel that shares its work has this many threads in a block.
 constexpr int kBlockThreads = 256;
 constexpr int kWarpThreads = 32;
+/// A launch gets all the blocks that it asks for, up to this many.
+constexpr i64 kMostBlocks = i64{1} << 16U;
 /// A block computes a square of a product with this side, one element in each thread.
 constexpr int kProductTile = 16;
 /// A thread of a light elementwise kernel takes this many neighbouring elements in one access.

@@ -114,6 +114,8 @@ void FunctionPrinter::print(const Allocate& allocate) {
     case Buffer::Place::Result: return fromFrame("result");
     case Buffer::Place::State: return fromFrame("state");
     case Buffer::Place::Workspace: return fromFrame("buffer");
+    case Buffer::Place::Host:
+      return line(fmt::format("auto* const {} = hostTables(frame);", expressions_.nameOf(&buffer)));
     case Buffer::Place::Scalar: return line(fmt::format("{} {};", type, expressions_.nameOf(&buffer)));
     case Buffer::Place::Shared:
       return line(fmt::format("__shared__ {} {}[{}];", type, expressions_.nameOf(&buffer), buffer.capacity));

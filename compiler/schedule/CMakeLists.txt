@@ -13,13 +13,19 @@ kiln_add_library(schedule
     cuda/convolve_by_products.cpp
     cuda/cuda_emitter.cpp
     cuda/device_map.cpp
+    cuda/footprint.cpp
+    cuda/gates.cpp
     cuda/gpu_axes.cpp
     cuda/gpu_loop_writer.cpp
     cuda/gpu_loops.cpp
     cuda/gpu_routines.cpp
     cuda/grid_routines.cpp
     cuda/guard_product.cpp
+    cuda/host_control.cpp
+    cuda/host_values.cpp
     cuda/kernel_group.cpp
+    cuda/merge_launches.cpp
+    cuda/merged_launch.cpp
     cuda/pool_gradients.cpp
     cuda/product.cpp
     cuda/residency.cpp
@@ -35,6 +41,7 @@ kiln_add_library(schedule
     loop_ir/loop_ir.cpp
     loop_ir/view.cpp
     lower.cpp
+    lowering/carry_rings.cpp
     lowering/emitter.cpp
     lowering/fourier.cpp
     lowering/interruption.cpp

@@ -38,7 +38,7 @@ void lowerFunction(const ir::Module& module, const ir::Function& function, Emitt
 
   lowerRegion(emitter, body, destinations);
   emitter.flush();
-  addPollsAndCommit(entry.body, emitter.undoLogs().undoableStatements());
+  addPollsAndCommit(entry.body, emitter.finish(emitter.undoLogs().undoableStatements()));
   emitter.undoLogs().finish();
   entry.work = emitter.work();
   assignLifetimes(entry.body, entry.layout.workspace);

@@ -13,11 +13,13 @@ target_compile_options(standin_test PRIVATE -ffp-contract=off)
 find_package(nlohmann_json REQUIRED)
 kiln_add_test(cuda
   SOURCES
+    checkpoints_test.cpp
     device_calls_test.cpp
     devices_test.cpp
     dry_run.cpp
     failures_test.cpp
     kernels_test.cpp
+    launches_test.cpp
     log_test.cpp
     long_rows_test.cpp
     scatter_test.cpp

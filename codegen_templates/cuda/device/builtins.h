@@ -46,6 +46,7 @@
 #else
 
 #define __shared__ static
+#define __device__
 
 struct Dimensions {
   unsigned x;
@@ -53,11 +54,13 @@ struct Dimensions {
 extern const Dimensions threadIdx, blockIdx, gridDim;
 
 void __syncthreads();
+void __threadfence();
 template <class T>
 T __shfl_sync(unsigned lanes, T value, int lane);
 template <class T>
 T __shfl_xor_sync(unsigned lanes, T value, int distance);
 unsigned long long atomicAdd(unsigned long long* place, unsigned long long value);
+unsigned atomicInc(unsigned* place, unsigned most);
 unsigned long long atomicCAS(unsigned long long* place, unsigned long long expected,
                              unsigned long long value);
 

@@ -28,6 +28,34 @@ KN_INLINE void fail(const KernelFrame& frame, int site, i64 a = 0, i64 b = 0, i6
   frame.failure->values[2] = c;
 }
 
+/// Whether no check has failed. None may be running meanwhile.
+KN_INLINE bool checksPassed(const KernelFrame& frame) { return frame.failure->siteAfter == 0; }
+
+/// The same while other blocks may fail theirs. Every thread of the block must reach it, and all agree.
+KN_INLINE bool checksPassedSoFar(const KernelFrame& frame) {
+  __shared__ bool havePassed;
+  if (threadIndex() == 0) havePassed = *static_cast<volatile i64*>(&frame.failure->siteAfter) == 0;
+  barrier();
+  return havePassed;
+}
+
+/// One serves for all kernels, since each device has its own module and runs one kernel at a time.
+static __device__ unsigned arrivedBlocks;
+
+/// Whether this block is the last of so many to get here. It then sees all that the others wrote, and none
+/// has had to wait. Every thread of the block must reach it.
+KN_INLINE bool arrivesLast(i64 blocks) {
+  __shared__ bool isLast;
+  barrier();
+  if (threadIndex() == 0) {
+    __threadfence();
+    isLast = atomicInc(&arrivedBlocks, blocks - 1) == blocks - 1;  // The last sets it back to zero.
+    __threadfence();
+  }
+  barrier();
+  return isLast;
+}
+
 KN_INLINE void countSteps(const KernelFrame& frame, int loop, i64 steps) {
   if (threadIndex() == 0) atomicAdd(reinterpret_cast<unsigned long long*>(frame.stepCounts + loop), steps);
 }

@@ -50,6 +50,23 @@ KN_INLINE T fetch(const Frame& frame, int device, const T* from) {
   return value;
 }
 
+/// The host may overwrite its own array at once.
+template <class T>
+KN_INLINE void upload(const Frame& frame, int device, T* to, const T* from, i64 count) {
+  gpus(frame).upload(device, to, from, count * sizeof(T));
+}
+
+/// How far the buffer that stands for one of a ring after some turns is from that one, in elements.
+template <class T, class... Others>
+KN_INLINE i64 distanceInRing(i64 member, i64 turns, const T* first, const Others*... others) {
+  const i64 addresses[] = {reinterpret_cast<i64>(first), reinterpret_cast<i64>(others)...};
+  return (addresses[(member + turns) % (1 + i64{sizeof...(others)})] - addresses[member]) / i64{sizeof(T)};
+}
+
+/// Makes room for the tables of integers that the host keeps during the call, or fails it.
+KN_INLINE void reserveHostTables(const Frame& frame, i64 count) { gpus(frame).reserveHostTables(count); }
+KN_INLINE i64* hostTables(const Frame& frame) { return gpus(frame).hostTables; }
+
 KN_INLINE void awaitChecks(const Frame& frame) { gpus(frame).awaitChecks(); }
 
 /// From here on, a failed call puts back the rows that the log names, unless the driver has failed.
@@ -59,10 +76,12 @@ KN_INLINE void openUndoLog(const Frame& frame, int tensor, const i64* rows, cons
   gpus(frame).writesState = true;
 }
 
-/// Whether all checks so far have passed, so that the state may be written.
-KN_INLINE bool mayCommit(const Frame& frame) {
+/// Whether the kernels that write the state may be launched. Unless it `awaitsChecks`, they must test the
+/// failure word themselves. If the work so far `mayRunLong`, the host can interrupt it until it is done.
+KN_INLINE bool mayCommit(const Frame& frame, bool awaitsChecks, bool mayRunLong) {
   frame.call.poll();  // The wait may be all that makes the call long.
-  awaitChecks(frame);
+  if (mayRunLong && frame.call.interrupt.ask != nullptr) gpus(frame).awaitAll();
+  if (awaitsChecks) awaitChecks(frame);
   frame.call.poll();
   if (!frame.call.commit()) return false;
   gpus(frame).writesState = true;

@@ -40,18 +40,23 @@ struct GpuCall : Call {
   KN_SHARED void transfer(int toDevice, void* to, int fromDevice, const void* from, i64 bytes);
   /// Waits for the device.
   KN_SHARED void fetch(void* to, int device, const void* from, i64 bytes);
+  KN_SHARED void upload(int device, void* to, const void* from, i64 bytes);
+  KN_SHARED void reserveHostTables(i64 count);
   /// For a kernel that is about to be launched.
   KN_SHARED KernelFrame frameOn(int device);
   KN_SHARED const u8* tablesOn(int device);
 
   /// Waits for the kernels that may have failed a check, and fails the call if one did.
   KN_SHARED void awaitChecks();
+  /// The same, but it waits for all work.
+  KN_SHARED void awaitAll();
   /// Waits for all devices, and blames one of the entry's kernels for any fault.
   KN_SHARED void awaitKernel(int site);
 
   bool synchronizes;
   bool writesState;  ///< From here on, an error of the driver leaves the state undefined.
   kiln_model* model;
+  i64* hostTables;  ///< On the heap, until the entry returns.
 };
 
 }  // namespace kn

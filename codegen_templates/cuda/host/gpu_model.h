@@ -26,6 +26,7 @@ class GpuModel : public GpuPorts {
       for (int i = 0; i < gpuCount(); ++i) copyArguments(plan, gpus_[i]);
       for (int i = 0; call.synchronizes && i < gpuCount(); ++i) gpus_[i].finish();
       if (driver_.isOk()) plan.details().run(call);
+      libc::release(call.hostTables);
       finishCall(plan, call);
       onHost.hasFailed = call.hasFailed;
       onHost.failure = call.failure;
@@ -33,7 +34,6 @@ class GpuModel : public GpuPorts {
   }
 
   void launch(GpuCall& call, int kernel, Grid grid, void** arguments) {
-    constexpr i64 kMostBlocks = i64{1} << 16U;
     const Gpu& gpu = gpus_[grid.device];
     if (grid.blocks <= 0) return;
     gpu.enter();
@@ -67,6 +67,21 @@ class GpuModel : public GpuPorts {
     if (driver_.isOk()) __builtin_memcpy(to, valuesIn(gpus_[device]), bytes);
   }
 
+  void upload(GpuCall& call, int device, void* to, const void* from, i64 bytes) {
+    gpus_[device].upload(to, from, bytes);
+    noteError(call);
+  }
+
+  void reserveHostTables(GpuCall& call, i64 count) {
+    if (count <= 0) return;
+    const i64 bytes = multiplySizes(count, sizeof(i64));
+    call.hostTables = static_cast<i64*>(allocateFromHeap(nullptr, bytes, KILN_ALIGNMENT));
+    if (call.hostTables == nullptr)
+      driver_.fail(KILN_OUT_OF_MEMORY)
+          << "out of memory: the host lacks " << Bytes{bytes} << " for checkpoints";
+    noteError(call);
+  }
+
   KernelFrame frameOn(GpuCall& call, int device) {
     const ControlBlock block(*entry_);
     auto* words = reinterpret_cast<i64*>(gpus_[device].lasting);
@@ -78,6 +93,7 @@ class GpuModel : public GpuPorts {
   }
 
   void awaitChecks(GpuCall& call) { awaitDevices(call, hasUnreadChecks_); }
+  void awaitAll(GpuCall& call) { awaitDevices(call, ~0U); }
 
   void awaitKernel(GpuCall& call, int site) {
     for (int i = 0; i < gpuCount(); ++i) gpus_[i].finish();
@@ -136,10 +152,9 @@ class GpuModel : public GpuPorts {
   }
 
   void finishCall(const Planner& plan, GpuCall& call) {
-    constexpr u32 kAll = ~0U;
     const bool mayFail = hasUnreadChecks_ != 0;
     for (int i = 0; i < gpuCount() && !call.hasFailed; ++i) sendResults(plan, gpus_[i], mayFail);
-    awaitDevices(call, kAll);
+    awaitAll(call);
     for (int device = 0; device < gpuCount() && driver_.isOk(); ++device) {
       if (!call.hasFailed) deliverResults(plan, gpus_[device], mayFail);
       for (int i = 0; has(hasControl_, device) && i < entry_->loop_count; ++i)
@@ -147,7 +162,7 @@ class GpuModel : public GpuPorts {
     }
     if (call.hasFailed && undoLogs.count > 0) {
       undoWrites();
-      awaitDevices(call, kAll);
+      awaitAll(call);
     }
     if (driver_.isOk()) return;
     isBroken_ = call.writesState;

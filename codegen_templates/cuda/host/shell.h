@@ -25,9 +25,15 @@ void GpuCall::fetch(void* to, int device, const void* from, i64 bytes) {
   modelOf(this).fetch(*this, to, device, from, bytes);
 }
 
+void GpuCall::upload(int device, void* to, const void* from, i64 bytes) {
+  modelOf(this).upload(*this, device, to, from, bytes);
+}
+
+void GpuCall::reserveHostTables(i64 count) { modelOf(this).reserveHostTables(*this, count); }
 KernelFrame GpuCall::frameOn(int device) { return modelOf(this).frameOn(*this, device); }
 const u8* GpuCall::tablesOn(int device) { return modelOf(this).tablesOn(device); }
 void GpuCall::awaitChecks() { modelOf(this).awaitChecks(*this); }
+void GpuCall::awaitAll() { modelOf(this).awaitAll(*this); }
 void GpuCall::awaitKernel(int site) { modelOf(this).awaitKernel(*this, site); }
 
 }  // namespace kn

@@ -25,25 +25,11 @@ constexpr int64_t kMostSharedBytes = 32 << 10;
 /// What spills from a thread's registers is reserved for every thread that the GPU could run.
 constexpr int64_t kMostThreadBytes = 8 << 10;
 
-/// Whether data decides for how long a loop or a tile runs, or any inside it.
-bool lastsAsDataSays(const ir::Node& control) {
-  bool found = false;
-  const auto visit = [&](const ir::Node& node) {
-    if (node.op == ir::Op::Tile) found |= !ir::knownSize(ir::Tile::of(node).nextEnd);
-    if (node.op != ir::Op::Loop) return;
-    const ir::Loop loop = ir::Loop::of(node);
-    found |= loop.mayBreak() || !ir::knownSize(loop.count);
-  };
-  visit(control);
-  ir::forEachNode(*control.regions[0], visit);
-  return found;
-}
-
 }  // namespace
 
 CudaEmitter::CudaEmitter(Entry& entry, const LowerOptions& options, const ir::Module& module,
                          const ir::Function& function)
-    : Emitter(entry, options), function_(function), devices_(module, function) {
+    : Emitter(entry, options), function_(function), devices_(module, function), hostValues_(function) {
   if (module.devices.size() > KILN_MAX_DEVICES)
     throw Diagnostic(function.span, "a model for CUDA may declare at most {} devices", KILN_MAX_DEVICES);
   entry.layout.workspace.arenas.resize(std::max<size_t>(module.devices.size(), 1));
@@ -91,7 +77,8 @@ Expr CudaEmitter::read(const View& scalar) {
 }
 
 void CudaEmitter::emitSweep(Sweep sweep, const std::string& name) {
-  if (level_ == Level::Thread) return emitSerially(std::move(sweep));
+  if (level_ == Level::Thread || isOnHost(sweep.outputs[0].access.view.buffer))
+    return emitSerially(std::move(sweep));
   if (!options().optimize) flush();
   if (queued_ && queued_->takeEpilogue(sweep)) return;
   const GpuAxes axes = chooseGpuAxes(sweep, level_ == Level::Host, thresholds(), estimator());
@@ -151,8 +138,8 @@ void CudaEmitter::flush() {
 void CudaEmitter::launchGroup(const KernelGroup& group) {
   const Threads threads = newThreads(!group.needsLoneBlock());
   GpuLoops loops = group.loops(threads, entry().declarations);
-  launchKernel(group.name(), {group.device(), loops.blocks, kn::kBlockThreads}, threads,
-               [&] { emitWork(std::move(loops.body), group.work()); });
+  launchKernel(group.name(), {group.device(), loops.blocks, kn::kBlockThreads, Grid::Merging::Freely},
+               threads, [&] { emitWork(std::move(loops.body), group.work()); });
 }
 
 /// Blocks cannot wait for each other, so each sweep gets launches of its own.
@@ -239,12 +226,12 @@ void CudaEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
 }
 
 void CudaEmitter::callDeviceFunction(const std::string& kernel, RoutineCall made, const ir::Node& node,
-                                     const Size& blocks) {
+                                     const Size& blocks, Grid::Merging merging) {
   made.arguments.insert(made.arguments.begin(), call(level_ == Level::Host ? "wholeGrid" : "ownBlock", {}));
   const Block body = {Evaluate{call(made.function, std::move(made.arguments))}};
   const Work work = routineWork(node, made.flops);
   if (level_ == Level::Block) return emitInBlock(body, work);
-  const Grid grid{device(), ir::minimum(blocks, thresholds().mostRoutineBlocks), kn::kBlockThreads};
+  const Grid grid{device(), ir::minimum(blocks, thresholds().mostRoutineBlocks), kn::kBlockThreads, merging};
   launchKernel(kernel, grid, {}, [&] { emitWork(body, work); });
 }
 
@@ -291,12 +278,7 @@ void CudaEmitter::chooseResidency(const ir::Node& control, const std::function<v
   const auto residency = level_ == Level::Host ? residencyOf(control, devices_, thresholds()) : std::nullopt;
   if (!residency) return onHost();
   const Action inKernel = [&] {
-    // Kernels go on after a failed check, and this one might never end on such data.
-    if (lastsAsDataSays(control)) {
-      emit(Evaluate{call("awaitChecks", {Frame{}})});
-      leaveIfFailed();
-    }
-    resident(residency->needsOneThread ? 1 : kn::kBlockThreads);
+    enterKernels(control, [&] { resident(residency->needsOneThread ? 1 : kn::kBlockThreads); });
   };
   if (ir::provablyAtMost(0, residency->margin)) return inKernel();
   emitEither(infix(residency->margin, ">=", 0), inKernel, onHost);
@@ -305,8 +287,8 @@ void CudaEmitter::chooseResidency(const ir::Node& control, const std::function<v
 void CudaEmitter::emitLoop(const ir::Node& loop, const std::string& name,
                            const std::function<void(bool)>& steps) {
   const auto resident = [&](int threads) {
-    launchKernel(name, {device(), 1, threads}, threads == 1 ? Threads{} : newThreads(false),
-                 [&] { steps(true); });
+    launchKernel(name, {device(), 1, threads, Grid::Merging::AsLoop},
+                 threads == 1 ? Threads{} : newThreads(false), [&] { steps(true); });
   };
   chooseResidency(loop, resident, [&] { steps(false); });
 }
@@ -329,11 +311,6 @@ void CudaEmitter::emitTasks(const ir::Node& tile, const Tasks& tasks) {
     });
   };
   chooseResidency(tile, resident, [&] { repeat(tasks.count, false, tasks.emit); });
-}
-
-/// The host does not wait to hear how it went.
-void CudaEmitter::emitCheck(const Action& check) {
-  level_ == Level::Host ? launchKernel("check", {device(), 1, 1}, {}, check) : check();
 }
 
 }  // namespace kiln::schedule

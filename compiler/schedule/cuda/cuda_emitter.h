@@ -2,14 +2,15 @@
 
 #include "compiler/schedule/cuda/device_map.h"
 #include "compiler/schedule/cuda/gpu_loop_writer.h"
+#include "compiler/schedule/cuda/host_values.h"
 #include "compiler/schedule/cuda/kernel_group.h"
 #include "compiler/schedule/lowering/routines.h"
 
 namespace kiln::schedule {
 
-/// Writes an entry as host code that launches kernels. Every tensor is in a GPU's memory, and the host
-/// fetches only the scalars that decide its control flow. The function must have been through
-/// `insertTransfers`.
+/// Writes an entry as host code that launches kernels. Every tensor is in a GPU's memory. The host keeps
+/// the integers that it can work out alone, and fetches only the other scalars that decide its control flow.
+/// The function must have been through `insertTransfers`.
 class CudaEmitter final : public Emitter {
  public:
   CudaEmitter(Entry& entry, const LowerOptions& options, const ir::Module& module,
@@ -18,6 +19,9 @@ class CudaEmitter final : public Emitter {
   void receiveArgument(int index, const std::string& name, const ir::Value* value) override;
   int deviceOf(const ir::Value* value) const override;
   bool keepsInRegisters(const ir::Shape& shape) const override;
+  bool keepsOnHost(const ir::Value* value) const override;
+  bool swapsCarries(const ir::Shape& shape) const override;
+  bool mustFetch(const View& scalar) const override;
   Expr read(const View& scalar) override;
 
   void emitSweep(Sweep sweep, const std::string& name) override;
@@ -25,12 +29,14 @@ class CudaEmitter final : public Emitter {
   void emitLoop(const ir::Node& loop, const std::string& name,
                 const std::function<void(bool)>& steps) override;
   void emitTasks(const ir::Node& tile, const Tasks& tasks) override;
-  void emitCheck(const Action& check) override;
+  void emitPieces(const ir::Node& tile, const ir::Size& end, const Action& pieces) override;
+  void emitCheck(const ir::Node& node, const Action& check) override;
   void flush() override;
+  Commit finish(size_t undoable) override;
 
   /// In a kernel of its own, of so many `blocks`, or else in the block at hand.
   void callDeviceFunction(const std::string& kernel, RoutineCall made, const ir::Node& node,
-                          const ir::Size& blocks);
+                          const ir::Size& blocks, Grid::Merging merging = Grid::Merging::Never);
 
   // ---- For work that takes several launches ----
 
@@ -60,6 +66,9 @@ class CudaEmitter final : public Emitter {
   /// tell.
   void chooseResidency(const ir::Node& control, const std::function<void(int threads)>& resident,
                        const Action& onHost);
+  /// `kernels` launches those that hold all of a control node.
+  void enterKernels(const ir::Node& control, const Action& kernels);
+  void withTablesUploaded(ir::Values inputs, const Action& action);
   void emitInBlock(Block statements, const Work& work);
   void queue(const std::string& name, Sweep sweep, const GpuAxes& axes);
   void queueInParts(const std::string& name, Sweep sweep, const GpuAxes& axes);
@@ -71,6 +80,7 @@ class CudaEmitter final : public Emitter {
 
   const ir::Function& function_;
   const DeviceMap devices_;
+  const HostValues hostValues_;
   Level level_ = Level::Host;
   Threads threads_;         // At the level of a block.
   int64_t localBytes_ = 0;  // In the kernel being written: of shared memory, or of its one thread's own.

@@ -30,7 +30,8 @@ void guardBatch(CudaEmitter& emitter, const ir::Node& product, ir::Shape shape, 
   }
   arguments.push_back(spellGuards(ir::guardsIn(product.attribute)));
   emitter.callDeviceFunction("guard_" + kernelNameOf(product), {"guardProducts", std::move(arguments)},
-                             product, ir::ceilDiv(ir::elementCount(shape), kn::kBlockThreads));
+                             product, ir::ceilDiv(ir::elementCount(shape), kn::kBlockThreads),
+                             Grid::Merging::Freely);
 }
 
 }  // namespace

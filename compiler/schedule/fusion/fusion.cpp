@@ -52,8 +52,12 @@ Reading readingOf(const Node& reader, size_t input, const Value* value) {
 
 class Fuser {
  public:
-  Fuser(const ir::Region& region, const ir::Values& liveOut, Joining joining, const Thresholds& thresholds)
-      : joining_(joining), thresholds_(thresholds), maxNodes_(thresholds.maxFusedNodes) {
+  Fuser(const ir::Region& region, const ir::Values& liveOut, Joining joining, const Thresholds& thresholds,
+        const ValueTest& staysApart)
+      : joining_(joining),
+        thresholds_(thresholds),
+        staysApart_(staysApart),
+        maxNodes_(thresholds.maxFusedNodes) {
     for (const Node* node : region.nodes) {
       if (!isFree(*node) && node->op != Op::Require) addMember(*node);
     }
@@ -124,6 +128,11 @@ class Fuser {
     for (const Value* result : node.results) producers_[result] = member;
   }
 
+  bool isApart(int member) const {
+    const ir::Values& results = members_[member].node->results;
+    return staysApart_ && results.size() == 1 && staysApart_(results[0]);
+  }
+
   void startGroup(int member) {
     const Node& node = *members_[member].node;
     Step shape{.isSweep = ir::infoOf(node.op).lowering == ir::Lowering::Fused};
@@ -181,7 +190,7 @@ class Fuser {
     const std::vector<Read>& reads = readers_[node.result()];
     int first = -1;
     for (const Read& read : reads) first = std::max(first, members_[read.reader].group);
-    if (first < 0) return false;
+    if (first < 0 || isApart(member)) return false;
     Group& group = groups_[first];
     if (!(group.shape.isSweep || fitsWrite(member, first)) || !canSinkTo(member, group.position) ||
         holdsMoreAt(member, group.position))
@@ -233,6 +242,7 @@ class Fuser {
   std::optional<ir::Axes> jointAxes(const Group& a, const Group& b) const {
     const ir::Shape& domain = a.shape.domain;
     if (!a.shape.isSweep || domain != b.shape.domain || a.size + b.size > maxNodes_) return std::nullopt;
+    if (isApart(a.position) || isApart(b.position)) return std::nullopt;
     const ir::Axes &first = a.shape.reducedAxes, &second = b.shape.reducedAxes;
     if (first.empty() || second.empty() || first == second) return first.empty() ? second : first;
     if (joining_ != Joining::Mixed || ir::hasAtMost(domain, thresholds_.maxUnrolledPositions) ||
@@ -313,6 +323,7 @@ class Fuser {
 
   Joining joining_;
   const Thresholds& thresholds_;
+  const ValueTest& staysApart_;
   int maxNodes_;  // In one sweep.
   std::vector<Member> members_;
   int routines_ = 0;
@@ -338,8 +349,8 @@ Value* rootOf(Value* value) {
 }
 
 FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, Joining joining,
-                 const Thresholds& thresholds) {
-  return Fuser(region, liveOut, joining, thresholds).run();
+                 const Thresholds& thresholds, const ValueTest& staysApart) {
+  return Fuser(region, liveOut, joining, thresholds, staysApart).run();
 }
 
 }  // namespace kiln::schedule

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -43,8 +44,11 @@ enum class Joining : uint8_t {
   Mixed,
 };
 
-/// Orders a region's nodes, other than free ones and `Require`s, into steps.
+using ValueTest = std::function<bool(const ir::Value*)>;
+
+/// Orders a region's nodes, other than free ones and `Require`s, into steps. One whose result `staysApart` is
+/// a step by itself.
 FusedRegion fuse(const ir::Region& region, const ir::Values& liveOut, Joining joining,
-                 const Thresholds& thresholds);
+                 const Thresholds& thresholds, const ValueTest& staysApart = {});
 
 }  // namespace kiln::schedule

@@ -11,6 +11,12 @@ void visitLeaves(const Expr& expr, const std::function<void(const Expr&)>& visit
   for (const Expr& operand : apply->operands) visitLeaves(operand, visit);
 }
 
+void visitAll(Expr& expr, const std::function<void(Expr&)>& visit) {
+  if (auto* apply = std::get_if<Apply>(&expr))
+    for (Expr& operand : apply->operands) visitAll(operand, visit);
+  visit(expr);
+}
+
 template <class B, class S>
 std::vector<B*> innerBlocks(S& statement) {
   if (auto* loop = std::get_if<For>(&statement)) return {&loop->body};
@@ -56,6 +62,17 @@ void forEachLeaf(const Statement& statement, const std::function<void(const Expr
                         },
                         [](const Jump&) {}, [&](const auto& withValue) { each(withValue.value); }},
              statement.alternatives());
+}
+
+void forEachExpr(Statement& statement, const std::function<void(Expr&)>& visit) {
+  if (auto* define = std::get_if<Define>(&statement)) visitAll(define->value, visit);
+  if (auto* bind = std::get_if<Bind>(&statement)) visitAll(bind->value, visit);
+  if (auto* evaluate = std::get_if<Evaluate>(&statement)) visitAll(evaluate->value, visit);
+  if (auto* branch = std::get_if<If>(&statement)) visitAll(branch->condition, visit);
+  if (auto* assign = std::get_if<Assign>(&statement)) {
+    visitAll(assign->target, visit);
+    visitAll(assign->value, visit);
+  }
 }
 
 std::vector<const Block*> blocksOf(const Statement& statement) { return innerBlocks<const Block>(statement); }

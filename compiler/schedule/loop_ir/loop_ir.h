@@ -24,6 +24,7 @@ struct Buffer {
     Local,     // An array on the stack, which the C++ compiler keeps in registers where it can.
     Scalar,    // A plain variable.
     Shared,    // An array that the threads of a GPU's block have in common.
+    Host,      // Integers that the host of a GPU keeps. All such buffers start at one address.
   };
   Place place;
   ir::DType dtype;
@@ -38,7 +39,7 @@ struct Buffer {
   /// Whether the function that uses it declares it too.
   bool isOnStack() const { return place == Place::Local || place == Place::Scalar || place == Place::Shared; }
   /// In a CUDA build.
-  bool isInGpuMemory() const { return !isOnStack() && !contents; }
+  bool isInGpuMemory() const { return !isOnStack() && !contents && place != Place::Host; }
   /// Whole vectors are loaded from padded rows, so the padding must hold something.
   bool hasPadding() const { return rowPitch > rowLength; }
 };
@@ -175,9 +176,17 @@ struct Callback {
 
 /// The body is a GPU's kernel, and every thread of these blocks runs it.
 struct Grid {
+  /// Whether it may become part of another kernel. If so, it learns which block it is only from the
+  /// `blockIndex`, `blockCount` and `wholeGrid` in its own statements.
+  enum class Merging : uint8_t {
+    Never,
+    Freely,
+    AsLoop,  // It may run long, and need many registers.
+  };
   int device;
   ir::Size blocks;  // The kernel also does all its work with fewer.
   int threads;
+  Merging merging = Merging::Never;
 };
 
 /// What one run of a kernel does, without the kernels that it runs in turn.
@@ -216,6 +225,8 @@ struct Statement : std::variant<Allocate, Define, Bind, Assign, Evaluate, For, I
 
 /// What a statement itself evaluates or assigns to, down to the leaves.
 void forEachLeaf(const Statement& statement, const std::function<void(const Expr&)>& visit);
+/// The same with the calls around them, each after its operands, for changing them. A `Launch` has none.
+void forEachExpr(Statement& statement, const std::function<void(Expr&)>& visit);
 /// The blocks directly inside a statement.
 std::vector<const Block*> blocksOf(const Statement& statement);
 std::vector<Block*> blocksOf(Statement& statement);

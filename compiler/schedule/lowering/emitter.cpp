@@ -194,6 +194,20 @@ View Emitter::allocateForSweeps(const ir::Type& type, const std::string& name) {
   return view;
 }
 
+View Emitter::allocateOnHost(const ir::Type& type, const std::string& name) {
+  View view;
+  if (type.rank() == 0) {
+    view = allocateLocal(Place::Scalar, type, name);
+  } else {
+    view = View::dense(entry_.declarations.add(Buffer{Place::Host, type.dtype, name}), type.shape);
+    view.address.offset = hostElements_;
+    hostElements_ += ir::maximum(upperBound(ir::elementCount(type.shape)), 0);
+    emit(Allocate{view.buffer});
+  }
+  hostBuffers_.insert(view.buffer);
+  return view;
+}
+
 const Buffer* Emitter::allocateInWorkspace(const ir::Type& type, const std::string& name) {
   std::vector<WorkspaceBuffer>& buffers = entry_.layout.workspace.buffers;
   const Buffer* buffer = entry_.declarations.add(
@@ -226,6 +240,14 @@ Emitter::WorkerArena Emitter::addArena(const Tasks& tasks) {
   const Size copies = ir::minimum(context_.workers, tasks.most);
   arenas.push_back({context_.arena.value_or(device()), copies, {}, context_.origin, holder->index});
   return {static_cast<int>(arenas.size()) - 1, holder};
+}
+
+void Emitter::withStorage(const ir::Value* value, View view, const Action& action) {
+  const std::optional<View> old = storageOf(value);
+  setStorage(value, std::move(view));
+  action();
+  storage_.erase(value);
+  if (old) setStorage(value, *old);
 }
 
 std::optional<View> Emitter::storageOf(const ir::Value* value) const {
@@ -269,7 +291,12 @@ View Emitter::inDenseMemory(ir::Value* value) {
 Expr Emitter::scalarOf(ir::Value* value) {
   if (const ir::Literal* literal = ir::uniformConstant(value)) return literal->reshaped({});
   if (const auto position = positionOf(value)) return *position;
-  if (const auto view = viewOf(value)) return read(*view);
+  if (context_.fetched.contains(value)) return context_.fetched.at(value);
+  if (const auto view = viewOf(value)) {
+    if (value->dtype() != ir::DType::I64 || !mustFetch(*view)) return read(*view);
+    const Size number = bind("fetched", read(*view));
+    return context_.fetched[value] = number;
+  }
   // It is a formula of positions, which whoever asks can work out.
   const View scalar = allocateLocal(Place::Scalar, value->type, value->name);
   emitSerially(copying(value, scalar));

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "compiler/ir/module.h"
@@ -10,6 +11,7 @@
 #include "compiler/schedule/fusion/sweep_axes.h"
 #include "compiler/schedule/loop_ir/program.h"
 #include "compiler/schedule/lower.h"
+#include "compiler/schedule/lowering/interruption.h"
 #include "compiler/schedule/lowering/undo_log.h"
 
 namespace kiln::schedule {
@@ -32,6 +34,7 @@ class Emitter {
     ir::Size isTaken = 1;  // 0 in the calls whose dims do not take the enclosing branches.
     ir::Size repeats = 1;  // Since the start of the enclosing kernel.
     std::string thinDim;   // One that is known to be small here, if any.
+    std::map<const ir::Value*, ir::Size> fetched;  // The counts that a GPU's host has waited for already.
   };
 
   /// The runs of a parallel tile's body.
@@ -52,10 +55,16 @@ class Emitter {
   virtual int deviceOf(const ir::Value* /*value*/) const { return 0; }
   /// Whether new storage of this shape costs nothing, so that it is better than any place in memory.
   virtual bool keepsInRegisters(const ir::Shape& shape) const = 0;
+  /// Whether the host of a GPU works the value out for itself, where the statements are being written.
+  virtual bool keepsOnHost(const ir::Value* /*value*/) const { return false; }
+  /// Whether a loop here should move a carry of this shape by pointer rather than copy it.
+  virtual bool swapsCarries(const ir::Shape& /*shape*/) const { return false; }
   virtual Joining joining() { return Joining::Alike; }
   virtual bool takesEpilogues() const { return false; }
   /// A scalar for control flow to use.
   virtual Expr read(const View& scalar) { return scalar.element(); }
+  /// Whether that takes a wait for a device.
+  virtual bool mustFetch(const View& /*scalar*/) const { return false; }
 
   virtual void emitSweep(Sweep sweep, const std::string& name) = 0;
   /// For an operation whose lowering is `Routine`.
@@ -71,9 +80,15 @@ class Emitter {
   virtual void emitBody(const ir::Node& /*owner*/, const ir::Region& /*region*/, const Action& body) {
     body();
   }
-  virtual void emitCheck(const Action& check) { check(); }
+  /// `pieces` emits the loop of a tile that is not parallel, whose end has been read as `end`.
+  virtual void emitPieces(const ir::Node& /*tile*/, const ir::Size& /*end*/, const Action& pieces) {
+    pieces();
+  }
+  virtual void emitCheck(const ir::Node& /*node*/, const Action& check) { check(); }
   /// Emits the work that it has held back.
   virtual void flush() {}
+  /// May rearrange the finished entry, whose first statements are `undoable`.
+  virtual Commit finish(size_t undoable) { return {undoable}; }
 
   // ---- Statements ----
 
@@ -127,6 +142,9 @@ class Emitter {
   }
   /// The same, but a last axis that is the thin dim goes first in memory.
   View allocateForSweeps(const ir::Type& type, const std::string& name);
+  /// For a value that it `keepsOnHost`.
+  View allocateOnHost(const ir::Type& type, const std::string& name);
+  bool isOnHost(const Buffer* buffer) const { return hostBuffers_.contains(buffer); }
   const Buffer* allocateInWorkspace(const ir::Type& type, const std::string& name);
   /// A workspace buffer like `old`, which is `old` itself in the calls for which `isSame` is 1.
   const Buffer* continueBuffer(const Buffer& old, const ir::Size& isSame);
@@ -175,6 +193,10 @@ class Emitter {
   void emitEither(Expr condition, const Action& then, const Action& otherwise);
   void leaveIfFailed() { emit(If{call("failed", {Frame{}}), {Jump::Return}}); }
   Estimate estimator() const;
+  /// Those of all the buffers whose place is `Host`.
+  const ir::Size& hostElements() const { return hostElements_; }
+  /// Moves a value to another place for the time of `action`.
+  void withStorage(const ir::Value* value, View view, const Action& action);
 
  private:
   Sweep copying(ir::Value* value, const View& to);
@@ -188,6 +210,8 @@ class Emitter {
   std::unordered_map<const ir::Value*, View> storage_;
   std::unordered_map<const ir::Value*, ir::Size> positions_;
   std::map<std::string, ir::Size> limits_;
+  std::unordered_set<const Buffer*> hostBuffers_;
+  ir::Size hostElements_;
   Work work_;
   UndoLogs undoLogs_{*this};
 };

@@ -33,19 +33,6 @@ bool isBrief(const ir::Node& node) try {
   return false;
 }
 
-bool writesState(const Statement& statement) {
-  const auto* assign = std::get_if<Assign>(&statement);
-  const auto* target = assign ? std::get_if<Element>(&assign->target) : nullptr;
-  bool found = target && target->buffer->place == Buffer::Place::State;
-  forEachLeaf(statement, [&](const Expr& leaf) {
-    const auto* pointer = std::get_if<Pointer>(&leaf);
-    found |= pointer && pointer->writes && pointer->buffer->place == Buffer::Place::State;
-  });
-  for (const Block* inner : blocksOf(statement))
-    found = found || std::any_of(inner->begin(), inner->end(), writesState);
-  return found;
-}
-
 Statement leaveIf(Expr condition) { return If{std::move(condition), {Jump::Return}}; }
 
 /// What some statements do once they have their polls.
@@ -120,6 +107,19 @@ Polled addPolls(Block& block) {
 
 }  // namespace
 
+bool writesState(const Statement& statement) {
+  const auto* assign = std::get_if<Assign>(&statement);
+  const auto* target = assign ? std::get_if<Element>(&assign->target) : nullptr;
+  bool found = target && target->buffer->place == Buffer::Place::State;
+  forEachLeaf(statement, [&](const Expr& leaf) {
+    const auto* pointer = std::get_if<Pointer>(&leaf);
+    found |= pointer && pointer->writes && pointer->buffer->place == Buffer::Place::State;
+  });
+  for (const Block* inner : blocksOf(statement))
+    found = found || std::any_of(inner->begin(), inner->end(), writesState);
+  return found;
+}
+
 int firstCommittingStep(const FusedRegion& entry, int64_t stateBytes) {
   // Holding a large state back costs memory and two copies, which only a loop is sure to dwarf.
   const auto holdsBack = [&](const ir::Node* node) {
@@ -130,13 +130,14 @@ int firstCommittingStep(const FusedRegion& entry, int64_t stateBytes) {
   return step;
 }
 
-void addPollsAndCommit(Block& entry, size_t undoable) {
-  const auto firstWrite = std::find_if(entry.begin() + undoable, entry.end(), writesState);
+void addPollsAndCommit(Block& entry, Commit commit) {
+  const auto firstWrite = std::find_if(entry.begin() + commit.earliest, entry.end(), writesState);
   Block committed(std::make_move_iterator(firstWrite), std::make_move_iterator(entry.end()));
   entry.erase(firstWrite, entry.end());
   addPolls(entry);
-  if (!committed.empty() || undoable > 0)
-    entry.push_back(leaveIf(infix(call("mayCommit", {Frame{}}), "==", 0)));
+  commit.operands.insert(commit.operands.begin(), Frame{});
+  if (!committed.empty() || commit.earliest > 0)
+    entry.push_back(leaveIf(infix(call("mayCommit", std::move(commit.operands)), "==", 0)));
   std::ranges::move(committed, std::back_inserter(entry));
 }
 

@@ -97,7 +97,7 @@ class LoopLowering {
     emitter_.emitLoop(node_, kernelName(),
                       [&](bool isKernel) { isKernel ? emitKernel() : emitSteps(finals_); });
     if (!loop_.mayBreak()) emitter_.setPosition(loop_.stepsRun, count_);
-    if (!loop_.runsToCapacity() && loop_.zeroesRest) zeroUnwrittenRows();
+    if (!stacks_.empty() && !loop_.runsToCapacity() && loop_.zeroesRest) zeroUnwrittenRows();
   }
 
  private:
@@ -128,10 +128,29 @@ class LoopLowering {
       emitter_.setStorage(loop_.carries[i].current, carries[i]);
     }
     if (loop_.mayBreak()) emitter_.assign(stepsRun_, count_);
-    emitter_.repeat(count_, loop_.reverse, [&](const Size& index) { emitStep(index, carries); });
+    CarryRings rings(emitter_, swappable(carries), count_);
+    emitter_.repeat(count_, loop_.reverse, [&](const Size& index) {
+      emitStep(index, carries, rings);
+      rings.endStep(loop_.reverse ? count_ - 1 - index : index);
+    });
+    rings.endLoop();
   }
 
-  void emitStep(const Size& index, const std::vector<View>& carries) {
+  /// State stays where an undo log expects it.
+  std::vector<View> swappable(const std::vector<View>& carries) const {
+    std::vector<View> places;
+    for (size_t i = 0; i < carries.size() && !loop_.mayBreak(); ++i) {
+      const ir::Shape& shape = loop_.carries[i].current->shape();
+      const auto sharesBuffer = [&](const View& other) { return other.buffer == carries[i].buffer; };
+      if (emitter_.swapsCarries(shape) && carries[i].buffer->place != Buffer::Place::State &&
+          carries[i].isDense(shape) && std::ranges::count_if(carries, sharesBuffer) == 1 &&
+          std::ranges::none_of(stacks_, sharesBuffer))
+        places.push_back(carries[i]);
+    }
+    return places;
+  }
+
+  void emitStep(const Size& index, const std::vector<View>& carries, CarryRings& rings) {
     emitter_.context().inLoop = true;
     emitter_.setPosition(loop_.index, index);
     for (size_t i = 0; i < sequences_.size(); ++i)
@@ -145,8 +164,13 @@ class LoopLowering {
     };
     for (size_t i = 0; i < carries.size(); ++i) leave(loop_.carries[i].next, {carries[i]});
     for (size_t i = 0; i < stacks_.size(); ++i) leave(loop_.outputs[i].part, {stacks_[i].row(index), true});
-    if (loop_.mayBreak()) leave(loop_.proceed, {emitter_.allocate(loop_.proceed->type, "proceed"), true});
-    emitter_.emitBody(node_, body, [&] { lowerRegion(emitter_, body, destinations); });
+    if (loop_.mayBreak()) {
+      const ir::Type& type = loop_.proceed->type;
+      leave(loop_.proceed, {emitter_.keepsOnHost(loop_.proceed) ? emitter_.allocateOnHost(type, "proceed")
+                                                                : emitter_.allocate(type, "proceed"),
+                            true});
+    }
+    emitter_.emitBody(node_, body, [&] { lowerRegion(emitter_, body, destinations, &rings); });
 
     if (!loop_.mayBreak()) return;
     If last{infix(emitter_.read(destinations.back().view), "==", 0)};
@@ -223,8 +247,9 @@ class TileLowering {
 
     if (tile_.mayStop()) emitter_.assign(finalEnd_, end_);
     const auto emitOne = [&](const Size& index) { emitTile(index); };
-    form_.parallel ? emitter_.emitTasks(node_, {count, mostTiles, emitOne})
-                   : emitter_.repeat(count, form_.reverse, emitOne);
+    form_.parallel
+        ? emitter_.emitTasks(node_, {count, mostTiles, emitOne})
+        : emitter_.emitPieces(node_, end_, [&] { emitter_.repeat(count, form_.reverse, emitOne); });
     if (!tile_.mayStop()) emitter_.setPosition(tile_.finalEnd, end_);
     if (!wholes_.empty() && !tile_.coversExtent() && form_.zeroesRest) zeroUnwrittenParts();
   }

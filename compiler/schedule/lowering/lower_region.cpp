@@ -33,7 +33,7 @@ void lowerControl(Emitter& emitter, Storage& storage, const ir::Node& node) {
     case Op::If: return lowerIf(emitter, storage, node);
     case Op::Loop: return lowerLoop(emitter, storage, node);
     case Op::Tile: return lowerTile(emitter, storage, node);
-    case Op::Check: return emitter.emitCheck([&] { emitCheck(emitter, node); });
+    case Op::Check: return emitter.emitCheck(node, [&] { emitCheck(emitter, node); });
     case Op::CountSteps:
       return emitter.emit(
           Evaluate{call("countSteps", {Frame{}, Ordinal{node.get<ir::TapeId>().index}, scalar(0)})});
@@ -71,8 +71,10 @@ void deliver(Emitter& emitter, const ir::Values& values, const std::vector<View>
   std::vector<std::optional<View>> aside(values.size());
   for (size_t i = 0; i < values.size(); ++i) {
     if (!views[i] || views[i] == places[i] || !written.contains(views[i]->buffer)) continue;
-    aside[i] = emitter.onDevice(places[i].buffer->device,
-                                [&] { return emitter.allocate(values[i]->type, values[i]->name); });
+    aside[i] = emitter.onDevice(places[i].buffer->device, [&] {
+      return emitter.isOnHost(places[i].buffer) ? emitter.allocateOnHost(values[i]->type, values[i]->name)
+                                                : emitter.allocate(values[i]->type, values[i]->name);
+    });
     emitter.copy(values[i], *aside[i]);
   }
   for (size_t i = 0; i < values.size(); ++i) {
@@ -96,7 +98,8 @@ void planCommit(Emitter& emitter, const ir::Region& body, const FusedRegion& fus
 
 }  // namespace
 
-void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<Destination>& destinations) {
+void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<Destination>& destinations,
+                 CarryRings* rings) {
   const ir::Origin origin = emitter.context().origin;
   emitRequirements(emitter, region);
   emitter.context().origin = origin;
@@ -113,8 +116,9 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
     }
   }
 
-  FusedRegion fused = fuse(region, late, emitter.options().optimize ? emitter.joining() : Joining::None,
-                           emitter.thresholds());
+  FusedRegion fused =
+      fuse(region, late, emitter.options().optimize ? emitter.joining() : Joining::None, emitter.thresholds(),
+           [&](const ir::Value* value) { return emitter.keepsOnHost(value); });
   if (emitter.options().optimize && emitter.takesEpilogues()) attachEpilogues(fused, emitter.thresholds());
   Storage storage(emitter, region, fused, destinations);
   const bool isEntry = emitter.context().block == &emitter.entry().body;
@@ -126,6 +130,7 @@ void lowerRegion(Emitter& emitter, const ir::Region& region, const std::vector<D
   }
   if (isEntry) emitter.undoLogs().startStep(fused.steps.size());
   emitter.context().origin = origin;
+  if (rings) rings->takeCopies(late, latePlaces);
   deliver(emitter, late, latePlaces);
 }
 

@@ -80,6 +80,11 @@ void Storage::noteWishes(const ir::Node& node) {
 
 View Storage::place(const Value* value, const Needs& needs, const std::vector<View>& spare) {
   if (const auto view = reserved(value)) return *view;
+  if (emitter_.keepsOnHost(value)) {
+    const View view = emitter_.allocateOnHost(value->type, value->name);
+    writable_.insert(view.buffer);
+    return settle(value, view);
+  }
   // Registers need no saving, and a value that went straight to memory would be read back from there.
   if (!emitter_.keepsInRegisters(value->shape())) {
     const auto isUsable = [&](const View& view) {
@@ -183,7 +188,8 @@ std::optional<View> Storage::reserveForUpdate(const ir::Node& update) {
 }
 
 bool Storage::mayHold(const Buffer* buffer, const Value* value) const {
-  return writable_.contains(buffer) && emitter_.undoLogs().allow(value, buffer);
+  return writable_.contains(buffer) && emitter_.isOnHost(buffer) == emitter_.keepsOnHost(value) &&
+         emitter_.undoLogs().allow(value, buffer);
 }
 
 bool Storage::canWrite(const Value* value, const View& view, const Needs& needs) {
