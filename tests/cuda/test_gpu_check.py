@@ -63,15 +63,18 @@ def prepend(file: Path, code: str) -> None:
     file.write_text(f"{code}\n{file.read_text()}")
 
 
-@pytest.fixture(scope="module")
-def original(tmp_path_factory: pytest.TempPathFactory) -> Path:
+def pack(folder: Path, *cases: str) -> Path:
     if "cuda" not in json.loads(subprocess.check_output([KILN, "doctor", "--json"]))["targets"]:
         pytest.skip("needs NVRTC")
-    folder = tmp_path_factory.mktemp("gpu_check") / "packed"
-    options = f"--kiln={KILN}", "--cuda-arch=compute_80", "--scale=0.01", "--cases", *CASES
+    options = f"--kiln={KILN}", "--cuda-arch=compute_80", "--scale=0.01", "--cases", *cases
     done = run(TOOL / "pack.py", folder, *options)
     assert done.returncode == 0, done.stderr
     return folder
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    return pack(tmp_path_factory.mktemp("gpu_check") / "packed", *CASES)
 
 
 @pytest.fixture
@@ -167,6 +170,21 @@ def test_a_peer_is_timed_only_if_it_is_right(packed: Path) -> None:
     _, kiln, jax, torch, ratio = done.row("Times", "elementwise")
     assert (torch, float(ratio)) == ("-", pytest.approx(float(jax) / float(kiln), abs=0.02))
     assert "no time for torch-compile: `out` differs" in done.report
+
+
+def test_the_packed_package_takes_a_frameworks_arrays(tmp_path: Path) -> None:
+    folder = pack(tmp_path / "packed", "dlpack")
+    (folder / "torch.py").write_text("raise ImportError('it is absent')")
+    (folder / "jax.py").write_text(
+        "from types import SimpleNamespace\n"
+        "from test_dlpack import Produced as device_put\n"
+        "default_backend = lambda: 'gpu'\n"
+        "numpy = SimpleNamespace(__name__='jax', roll=lambda x, *_: x, from_dlpack=lambda x: x)"
+    )
+    done = check(folder, PYTHONPATH=str(Path(__file__).parent))
+    verdict, error, *_, note = done.row("Cases", "dlpack")
+    assert (verdict, note) == ("ok", "cannot import torch: it is absent"), done.output
+    assert float(error) < 1e-5
 
 
 def test_a_sanitizers_finding_fails_the_case(packed: Path) -> None:
