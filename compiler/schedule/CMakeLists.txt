@@ -29,6 +29,7 @@ kiln_add_library(schedule
     cuda/pool_gradients.cpp
     cuda/product.cpp
     cuda/residency.cpp
+    cuda/scatter_by_copies.cpp
     cuda/scatter_parts.cpp
     cuda/shared_scatter.cpp
     cuda/transfers.cpp

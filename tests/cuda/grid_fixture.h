@@ -15,7 +15,7 @@ class GridFixture : public GpuFixture {
   static constexpr int64_t kMillion = 1 << 20;
 
   /// A few hundred elements then take as many rounds of launches as millions would.
-  static runtime::Library buildWithSmallPieces(const std::string& text) {
+  static runtime::Library buildWithSmallPieces(const std::string& text, bool loopsOnHost = false) {
     Thresholds thresholds = Target::cuda().thresholds;
     thresholds.mostScannedScatter = 8;
     thresholds.mostPrivateElements = 6;
@@ -23,6 +23,7 @@ class GridFixture : public GpuFixture {
     thresholds.longestSummedRun = 4;
     thresholds.sortTile = 20;
     thresholds.shortestScanPart = 16;
+    if (loopsOnHost) thresholds.mostBlockWork = thresholds.workPerLaunch = 1;
     const ScratchFolder folder;
     CompiledModel({"model.kiln", text}, forStandIn(), thresholds).writeLibrary(folder / "libm.so", {});
     return runtime::Library(folder / "libm.so");

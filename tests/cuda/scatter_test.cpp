@@ -117,6 +117,40 @@ TEST_F(GpuScatters, InALoopOfOneBlockAreSharedByItsThreads) {
                   300, 40, 300, 40);
 }
 
+TEST_F(GpuScatters, InALoopSortTheSameIndicesOnce) {
+  constexpr const char* kText = R"(dim N
+    export fn f(at: i64[N], x: f64[N]) -> (y) {
+      y = x
+      for turn in range(2) {
+        moved = (at + turn) % N
+        for step in range(3) {
+          z = zeros([N])
+          z[at] += y
+          z[moved] += x
+          z[(at + step) % N] += y
+          y = z % 7
+        }
+      }
+      return y
+    })";
+  const runtime::Library library = buildWithSmallPieces(kText, /*loopsOnHost=*/true);
+  const auto sorts = [](const GpuRequest& launch) { return launch.name.ends_with("scatter_indices"); };
+  EXPECT_EQ(std::ranges::count_if(dryRun(library, {{"N", 100}}).launches(), sorts), 1 + 2 + 6);
+
+  constexpr int64_t kCount = 100;
+  const auto at = draw<int64_t>(kCount, 0, kCount);
+  const auto x = draw<double>(kCount, 0, 9);
+  std::vector<double> expected(kCount), found(kCount);
+  ASSERT_EQ(Model(buildAndLoad(kText)).call({kCount}, {at.data(), x.data()}, {expected.data()}), KILN_OK);
+  const Model roomy(library);
+  ASSERT_EQ(roomy.call({kCount}, {at.data(), x.data()}, {found.data()}), KILN_OK) << roomy.error();
+  EXPECT_EQ(found, expected);
+  // Then the indices are several chunks, which every step must sort again.
+  const Model tight(library, {.memory_budget = static_cast<uint64_t>(roomy.stats().workspace_bytes) - 1});
+  ASSERT_EQ(tight.call({kCount}, {at.data(), x.data()}, {found.data()}), KILN_OK) << tight.error();
+  EXPECT_EQ(found, expected);
+}
+
 TEST_F(GpuScatters, FailAtTheLineOfABadIndex) {
   const Model model(buildForGpus(kSums));
   for (const int64_t size : {10, 1000}) {
@@ -130,10 +164,9 @@ TEST_F(GpuScatters, FailAtTheLineOfABadIndex) {
   }
 }
 
-TEST_F(GpuScatters, RepeatTheirBitsAndLoadLittle) {
+TEST_F(GpuScatters, RepeatTheirBits) {
   const Model model(buildForGpus(kSums));
-  configure([](kiln_standin_config& config) { config.global_races = 0; });
-  constexpr int64_t kCount = 40'000;
+  constexpr int64_t kCount = 20'000;
   const std::vector<float> parts = wave(kCount);
   for (const auto& [size, distinct] : {std::pair{50, 50}, {9000, 9000}, {9000, 1}}) {
     const auto at = draw<int64_t>(kCount, 0, distinct);
@@ -143,11 +176,28 @@ TEST_F(GpuScatters, RepeatTheirBitsAndLoadLittle) {
     const auto call = [&](std::vector<float>& sums) {
       return model.call({kCount, size}, {at.data(), parts.data()}, {sums.data()});
     };
-    // A million indices take four more passes of merging, at one load each.
-    EXPECT_LE(growthOf(&kiln_standin_counters::global_loads, [&] { return call(first); }), 32 * kCount);
+    ASSERT_EQ(call(first), KILN_OK);
     ASSERT_EQ(call(second), KILN_OK);
     EXPECT_EQ(first, second);
     for (int i = 0; i < size; ++i) ASSERT_NEAR(first[i], expected[i], 1e-3);
+  }
+}
+
+TEST_F(GpuScatters, OfAMillionIndicesLoadLittleForEach) {
+  const Model model(buildForGpus(kSums));
+  configure([](kiln_standin_config& config) { config.global_races = 0; });
+  const auto parts = draw<float>(kMillion, -9, 9);
+  for (const int64_t size : {50, 100'000}) {
+    const auto at = draw<int64_t>(kMillion, 0, size);
+    std::vector<float> expected(size), found(size);
+    for (int64_t i = 0; i < kMillion; ++i) expected[at[i]] += parts[i];
+    const int64_t loads = growthOf(&kiln_standin_counters::global_loads, [&] {
+      return model.call({kMillion, size}, {at.data(), parts.data()}, {found.data()});
+    });
+    RecordProperty(fmt::format("loads_into_{}", size), std::to_string(loads));
+    EXPECT_GE(loads, 2 * kMillion);
+    EXPECT_LE(loads, 64 * kMillion);
+    EXPECT_EQ(found, expected);
   }
 }
 

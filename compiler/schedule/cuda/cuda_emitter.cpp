@@ -13,6 +13,7 @@
 #include "compiler/schedule/cuda/shared_scatter.h"
 #include "compiler/schedule/lowering/size_classes.h"
 #include "compiler/support/diagnostic.h"
+#include "compiler/support/setting.h"
 #include "runtime/include/kiln/abi.h"
 
 namespace kiln::schedule {
@@ -286,6 +287,8 @@ void CudaEmitter::chooseResidency(const ir::Node& control, const std::function<v
 
 void CudaEmitter::emitLoop(const ir::Node& loop, const std::string& name,
                            const std::function<void(bool)>& steps) {
+  const EnclosingLoop here{loop, context().block, enclosingLoop_};
+  const Setting<const EnclosingLoop*> inside(enclosingLoop_, &here);
   const auto resident = [&](int threads) {
     launchKernel(name, {device(), 1, threads, Grid::Merging::AsLoop},
                  threads == 1 ? Threads{} : newThreads(false), [&] { steps(true); });

@@ -49,6 +49,14 @@ class CudaEmitter final : public Emitter {
   void launchFunction(const std::string& name, const ir::Size& blocks, const Work& work,
                       const std::string& function, std::vector<Expr> arguments);
 
+  /// A loop around the statements being written.
+  struct EnclosingLoop {
+    const ir::Node& node;
+    Block* before;  // What is emitted there runs before the loop.
+    const EnclosingLoop* outer;
+  };
+  const EnclosingLoop* enclosingLoop() const { return enclosingLoop_; }
+
  private:
   /// Who runs the statements being written.
   enum class Level : uint8_t {
@@ -84,6 +92,7 @@ class CudaEmitter final : public Emitter {
   Level level_ = Level::Host;
   Threads threads_;         // At the level of a block.
   int64_t localBytes_ = 0;  // In the kernel being written: of shared memory, or of its one thread's own.
+  const EnclosingLoop* enclosingLoop_ = nullptr;
   /// The next launch, which is held back while more work might join it.
   std::optional<KernelGroup> queued_;
   ir::Origin queuedOrigin_;

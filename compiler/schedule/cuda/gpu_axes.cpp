@@ -96,8 +96,8 @@ GpuAxes wholeRows(const Sweep& sweep, const Thresholds& thresholds, const Estima
 
 GpuAxes shareRows(const Sweep& sweep, const Thresholds& thresholds, const Estimate& estimate) {
   GpuAxes axes = wholeRows(sweep, thresholds, estimate);
-  const bool isAcross = !liesAlongRows(sweep) && !hasAtMost(keptExtents(sweep), 1);
   const bool isLone = hasAtMost(keptExtents(sweep), 1);
+  const bool isAcross = !isLone && !liesAlongRows(sweep);
   const int widest = isAcross ? axes.width : kn::kBlockThreads;
   const Size margin = cutMargin(sweep, widest, thresholds);
   if (ir::provablyAtMost(margin, -1)) return axes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/schedule/cuda/gpu_loop_writer.h"
+#include "compiler/schedule/lowering/emitter.h"
 
 namespace kiln::schedule {
 
@@ -14,6 +15,8 @@ class ScatterParts {
 
   const ir::Node& node() const { return *sweep_.outputs[0].node; }
   const View& view() const { return sweep_.outputs[0].access.view; }
+  /// Where all that it writes into lies.
+  View tensorIn(const Emitter& emitter) const { return emitter.storageOf(node().result()).value(); }
   ir::DType dtype() const { return view().buffer->dtype; }
   bool adds() const { return node().get<ir::Write>() == ir::Write::Add; }
   ir::Combiner combiner() const { return dtype() == ir::DType::Bool ? ir::Combiner::Max : ir::Combiner::Sum; }

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "codegen_templates/cuda/rounds.h"
+#include "compiler/ir/walk.h"
 #include "compiler/schedule/cuda/grid_routines.h"
 #include "compiler/schedule/cuda/scatter_parts.h"
+#include "compiler/support/setting.h"
 
 namespace kiln::schedule {
 namespace {
@@ -12,19 +14,31 @@ namespace {
 using ir::DType;
 using ir::Size;
 
-constexpr int64_t kMostCopies = 512;
-/// Private copies take the elements of a row one by one, while the sort handles a row once. So wider rows
-/// than this are sorted, unless they make few positions in all.
-constexpr int64_t kWidestCopiedRow = 4;
-constexpr int64_t kFewCopiedPositions = 1 << 20;
 /// The launches of a short sort take as long as so many rounds of a block that writes in order.
 constexpr int64_t kRoundsPerSort = 8;
 /// With so many rows that cannot collide, a thread for each fills the GPU.
 constexpr int64_t kAmpleScatterRows = 1 << 16;
 
-class SharedScatter : ScatterParts {
+bool isFixedForCall(const Size& size) {
+  std::set<std::string> symbols;
+  ir::collectSymbols(size, symbols);
+  return std::ranges::all_of(symbols, ir::isDim);
+}
+
+/// Whether a value is the same at every step of a loop that has these inputs.
+bool isSameAtEveryStep(const ir::Value* value, const ir::Values& inputs) {
+  if (std::ranges::count(inputs, value) > 0) return true;
+  const ir::Node* node = value->producer;
+  if (!node || !std::ranges::all_of(value->shape(), isFixedForCall)) return false;
+  if (node->op == ir::Op::Iota || node->op == ir::Op::Constant) return true;
+  const bool rearranges =
+      node->op == ir::Op::Broadcast || node->op == ir::Op::Transpose || node->op == ir::Op::Reshape;
+  return rearranges && isSameAtEveryStep(node->operand(0), inputs);
+}
+
+class SortedScatter : ScatterParts {
  public:
-  SharedScatter(CudaEmitter& emitter, const Sweep& sweep)
+  SortedScatter(CudaEmitter& emitter, const Sweep& sweep)
       : ScatterParts(sweep),
         emitter_(emitter),
         thresholds_(emitter.thresholds()),
@@ -32,19 +46,44 @@ class SharedScatter : ScatterParts {
         columnAxes_(columnAxes()),
         indexAxes_(ir::otherAxes(columnAxes_, sweep.extents.size())),
         columns_(countOf(ir::sizesAt(sweep.extents, columnAxes_))),
-        indices_(countOf(ir::sizesAt(sweep.extents, indexAxes_))),
-        size_(ir::elementCount(node().result()->shape())) {}
+        indices_(countOf(ir::sizesAt(sweep.extents, indexAxes_))) {}
 
-  void emit(const Emitter::Action& inOrder) {
+  Size margin() const {
     const Size rows = countOf(keptExtents(sweep_)), length = countOf(reducedExtents(sweep_));
     const int64_t most = thresholds_.mostScannedScatter;
-    if (ir::provablyAtMost(length, most)) return inOrder();
     const Size isLong = ir::minimum(length, chunkLength()) - most - 1;
     const Size isSlow = length * ir::ceilDiv(rows, thresholds_.fewestBlocks) - kRoundsPerSort * most - 1;
-    const Size repaysSorting = ir::minimum(ir::minimum(isLong, isSlow), kAmpleScatterRows - 1 - rows);
-    emitter_.chooseBySize(
-        suitsCopies(), [&] { byCopies(); },
-        [&] { emitter_.chooseBySize(repaysSorting, [&] { bySorting(); }, inOrder); });
+    return ir::minimum(ir::minimum(isLong, isSlow), kAmpleScatterRows - 1 - rows);
+  }
+
+  /// A loop whose indices stay the same, as in one over a graph, sorts them once if they are one chunk.
+  void emit() {
+    const Size longest = ir::minimum(indices_, ir::maximum(chunkLength(), 1));
+    const Buffer* words = nullptr;
+    std::optional<Element> isSorted;
+    emitter_.flush();
+    {
+      Block* const start = startOfSameWords();
+      const Setting<Block*> place(emitter_.context().block, start ? start : emitter_.context().block);
+      words = emitter_.allocateInWorkspace({DType::I64, {longest}}, "sorted_indices");
+      if (start) {
+        isSorted = emitter_.allocateOnHost({DType::Bool, {}}, "is_sorted").element();
+        emitter_.emit(Assign{*isSorted, flag(false)});
+      }
+    }
+    const Size length = emitter_.bind("chunk", ir::maximum(longest, 1), longest);
+    const Size chunks = emitter_.bind("chunks", call("ceilDiv", {indices_, length}));
+    emitter_.repeat(chunks, false, [&](const Size& number) {
+      const Size start = emitter_.bind("start", number * length);
+      const Chunk chunk{start, emitter_.bind("count", ir::minimum(indices_ - start, length), longest), words};
+      if (isSorted) {
+        emitter_.emit(If{infix(*isSorted, "==", 0), emitter_.nested([&] { sortIndices(chunk); })});
+        emitter_.emit(Assign{*isSorted, infix(chunks, "==", 1)});
+      } else {
+        sortIndices(chunk);
+      }
+      adds() ? sumRuns(chunk) : writeLastOfRuns(chunk);
+    });
   }
 
  private:
@@ -69,61 +108,6 @@ class SharedScatter : ScatterParts {
 
   Work moving(const Size& bytes) const { return {0, bytes, {&node()}}; }
 
-  // ---- Private copies ----
-
-  View tensor() const { return emitter_.storageOf(node().result()).value(); }
-
-  /// Not negative if it does.
-  Size suitsCopies() const {
-    if (!adds() || dtype() == DType::Bool || !tensor().isDense(node().result()->shape())) return -1;
-    const Size isNarrow = ir::maximum(kWidestCopiedRow - columns_, kFewCopiedPositions - indices_ * columns_);
-    const Size isSmall = thresholds_.mostPrivateElements - size_;
-    return ir::provablyAtMost(0, isNarrow) ? isSmall : ir::minimum(isSmall, isNarrow);
-  }
-
-  void byCopies() {
-    const DType totals = ir::isFloat(dtype()) ? DType::F64 : dtype();
-    const Size positions = countOf(sweep_.extents);
-    const int64_t each = thresholds_.positionsPerCopy;
-    const int64_t capacity =
-        std::max<int64_t>(size_.asConstant().value_or(thresholds_.mostPrivateElements), 1);
-    const Size useful = indicatorOf(positions - 4 * each - 1) * ir::floorDiv(positions, each);
-    const Size allowed = ir::floorDiv(Size::symbol(ir::kQuotaSymbol), capacity * ir::bytesOf(totals));
-    const Size blocks = ir::maximum(ir::minimum(ir::minimum(useful, kMostCopies), allowed), 1);
-    const Size areSeveral = indicatorOf(blocks - 2);
-    const Buffer* partials = emitter_.allocateInWorkspace(
-        {totals, {ir::minimum(size_, capacity) * areSeveral, blocks}}, "partials");
-
-    emitter_.launchLoops("scatter", sweep_.work(), [&](GpuLoopWriter& writer) {
-      const Threads& threads = writer.threads();
-      const Pointer copies{writer.allocate(Buffer::Place::Shared, totals, "copies",
-                                           capacity * kn::kBlockThreads / kn::kWarpThreads),
-                           0, true};
-      writer.setBlocks(blocks);
-      writer.add(Evaluate{call("clearCopies", {copies, size_})});
-      const Size step = threads.blocks * kn::kBlockThreads;
-      writer.repeat("first", threads.block * kn::kBlockThreads, positions, step, [&](const Size& first) {
-        const Variable* target = writer.define("target", DType::I64, -1, true);
-        const Variable* term = defineTotal(writer);
-        writer.when(infix(first + threads.thread, "<", positions), [&] {
-          const Position at = writer.unravel(first + threads.thread, sweep_.extents);
-          writer.add(Assign{target, targetAt(writer, at, tensor().address.offset)});
-          addTermAt(writer, at, term);
-        });
-        writer.add(Evaluate{call("addToCopy", {copies, size_, target, term})});
-      });
-      writer.add(Evaluate{call("mergeCopies", {call("wholeGrid", {}), copies, size_,
-                                               Pointer{partials, 0, true}, tensor().pointer(true)})});
-    });
-    if (blocks == 1) return;
-    emitter_.launchFunction("scatter_totals",
-                            areSeveral * ir::ceilDiv(size_ * kn::kWarpThreads, kn::kBlockThreads),
-                            moving(size_ * blocks * ir::bytesOf(totals)), "addPartials",
-                            {Pointer{partials, 0}, size_, blocks, tensor().pointer(true)});
-  }
-
-  // ---- Sorted runs ----
-
   /// Each index needs two words, and each piece a row of carries.
   Size chunkLength() const {
     const Size rowBytes = adds() ? emitter_.upperBound(columns_) * ir::bytesOf(dtype()) : 0;
@@ -132,24 +116,37 @@ class SharedScatter : ScatterParts {
                        int64_t{1} << kn::kScatterPlaceBits);
   }
 
-  void bySorting() {
-    const Size longest = ir::minimum(indices_, ir::maximum(chunkLength(), 1));
-    const Buffer* words = emitter_.allocateInWorkspace({DType::I64, {longest}}, "sorted_indices");
-    const Size length = emitter_.bind("chunk", ir::maximum(longest, 1), longest);
-    const Size chunks = emitter_.bind("chunks", call("ceilDiv", {indices_, length}));
-    emitter_.repeat(chunks, false, [&](const Size& number) {
-      const Size start = emitter_.bind("start", number * length);
-      const Chunk chunk{start, emitter_.bind("count", ir::minimum(indices_ - start, length), longest), words};
-      sortIndices(chunk);
-      adds() ? sumRuns(chunk) : writeLastOfRuns(chunk);
-    });
+  /// The words hold offsets from here, which must not be negative.
+  Size origin() const {
+    const Affine address = tensorIn(emitter_).address;
+    const auto runsForwards = [](const Size& stride) { return ir::provablyAtMost(0, stride); };
+    return std::ranges::all_of(address.strides, runsForwards) ? address.offset : 0;
+  }
+
+  /// The place before the outermost loop in whose steps the words are all the same; or null.
+  Block* startOfSameWords() const {
+    const Affine& address = view().address;
+    if (!isFixedForCall(address.offset - origin()) || !std::ranges::all_of(address.strides, isFixedForCall) ||
+        !std::ranges::all_of(tensorIn(emitter_).address.strides, isFixedForCall) ||
+        !std::ranges::all_of(node().result()->shape(), isFixedForCall) ||
+        !std::ranges::all_of(sweep_.extents, isFixedForCall)) {
+      return nullptr;
+    }
+    Block* start = nullptr;
+    for (const auto* loop = emitter_.enclosingLoop(); loop; loop = loop->outer) {
+      const ir::Values inputs = ir::inputsOf(loop->node);
+      const auto isSame = [&](const ir::Value* index) { return isSameAtEveryStep(index, inputs); };
+      if (!std::all_of(node().operands.begin() + 2, node().operands.end(), isSame)) break;
+      start = loop->before;
+    }
+    return start;
   }
 
   void sortIndices(const Chunk& chunk) {
     const Work work = moving(2 * sizeof(int64_t) * chunk.count);
     emitter_.launchLoops("scatter_indices", work, [&](GpuLoopWriter& writer) {
       writer.forEachIndex(chunk.count, [&](const Size& i) {
-        const Expr target = targetAt(writer, along(writer, indexAxes_, chunk.start + i));
+        const Expr target = targetAt(writer, along(writer, indexAxes_, chunk.start + i), origin());
         writer.add(Assign{Element{chunk.words, i}, call("scatterWord", {target, i})});
       });
     });
@@ -235,7 +232,7 @@ class SharedScatter : ScatterParts {
         const auto add = [&] {
           const Size target = writer.bind("target", call("targetOf", {Element{chunk.words, word}}));
           const Affine& address = view().address;
-          const Element element{view().buffer, target + address.at(inRow) - address.offset};
+          const Element element{view().buffer, origin() + target + address.at(inRow) - address.offset};
           writer.add(Assign{element, combine(combiner(), dtype(), element, total)});
         };
         writer.either(infix(infix(level.count, ">", piece), "&&", infix(infix(first, "%", piece), "==", 0)),
@@ -251,13 +248,16 @@ class SharedScatter : ScatterParts {
   ir::Axes indexAxes_;
   Size columns_;
   Size indices_;
-  Size size_;  // Of the tensor.
 };
 
 }  // namespace
 
 void shareScatter(CudaEmitter& emitter, const Sweep& sweep, const Emitter::Action& inOrder) {
-  SharedScatter(emitter, sweep).emit(inOrder);
+  if (ir::provablyAtMost(countOf(reducedExtents(sweep)), emitter.thresholds().mostScannedScatter))
+    return inOrder();
+  SortedScatter sorted(emitter, sweep);
+  const auto otherwise = [&] { emitter.chooseBySize(sorted.margin(), [&] { sorted.emit(); }, inOrder); };
+  emitter.chooseBySize(marginForCopies(emitter, sweep), [&] { scatterByCopies(emitter, sweep); }, otherwise);
 }
 
 }  // namespace kiln::schedule

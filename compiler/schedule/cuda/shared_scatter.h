@@ -14,4 +14,8 @@ namespace kiln::schedule {
 /// The sweep has been through `chooseGpuAxes`. `inOrder` emits it for the calls that suit neither method.
 void shareScatter(CudaEmitter& emitter, const Sweep& sweep, const Emitter::Action& inOrder);
 
+/// The first method, and what is not negative in the calls that it suits.
+void scatterByCopies(CudaEmitter& emitter, const Sweep& sweep);
+ir::Size marginForCopies(CudaEmitter& emitter, const Sweep& sweep);
+
 }  // namespace kiln::schedule
