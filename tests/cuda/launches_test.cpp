@@ -66,6 +66,12 @@ TEST_F(GpuLaunches, LargeTemporariesDoNotPileUp) {
   EXPECT_EQ(dryRun(library, {{"N", 1 << 20}}, {.memory_budget = 5 << 20}).waits(), 1);
 }
 
+TEST_F(GpuLaunches, ALongTapeIsNoExcuseToRaiseTheLeastBudget) {
+  constexpr int64_t kSide = 256, kGridBytes = kSide * kSide * sizeof(float);
+  const runtime::Library library = buildForGpus(benchmarkModel("gray_scott_grad"));
+  EXPECT_LE(dryRun(library, {{"H", kSide}, {"W", kSide}}, {.memory_budget = 16 * kGridBytes}).waits(), 2);
+}
+
 TEST_F(GpuLaunches, LargeCarriesChangePlacesRatherThanBeingCopied) {
   Thresholds launchingEachStep;
   launchingEachStep.mostBlockWork = launchingEachStep.workPerLaunch = 0;

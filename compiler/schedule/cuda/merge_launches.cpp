@@ -22,7 +22,8 @@ constexpr int kMostOvertakings = 2;
 using Amount = std::valarray<double>;
 constexpr size_t kAmountScales = 2;
 constexpr double kVeryLargeDim = 1 << 20;
-/// A launch may keep so much more of the workspace in use: in bytes, or as a share of the largest buffer.
+/// A launch may keep so much more of the workspace in use: in bytes, or as a share of the largest buffer
+/// that the tightest plan has.
 constexpr double kNegligibleGrowth = 4096;
 constexpr double kMostGrowthShare = 1.0 / 16;
 
@@ -31,12 +32,10 @@ class BufferSizes {
  public:
   explicit BufferSizes(const Workspace& workspace) {
     for (const WorkspaceBuffer& buffer : workspace.buffers) {
-      Amount& bytes = bytes_.emplace_back(static_cast<double>(ir::bytesOf(buffer.type.dtype)), kAmountScales);
-      for (const ir::Size& size : buffer.type.shape)
-        bytes *=
-            Amount{ir::typical(size), ir::estimate(size, [](const std::string&) { return kVeryLargeDim; })};
+      Amount& bytes = bytes_.emplace_back(bytesOf(buffer.type, /*isTightPlan=*/false));
+      const Amount least = bytesOf(buffer.type, /*isTightPlan=*/true);
       for (size_t i = 0; i < kAmountScales; ++i) {
-        allowance_[i] = std::max(allowance_[i], bytes[i] * kMostGrowthShare);
+        allowance_[i] = std::max(allowance_[i], least[i] * kMostGrowthShare);
         // It is in a branch that these dims do not take, and may be large in others.
         if (bytes[i] <= 0) bytes[i] = std::numeric_limits<double>::infinity();
       }
@@ -54,6 +53,19 @@ class BufferSizes {
   bool allows(const Amount& growth) const { return (allowance_ - growth).min() >= 0; }
 
  private:
+  /// The tightest plan shrinks tapes and chunks to one step.
+  static Amount bytesOf(const ir::Type& type, bool isTightPlan) {
+    Amount bytes(static_cast<double>(ir::bytesOf(type.dtype)), kAmountScales);
+    for (const ir::Size& size : type.shape) {
+      const auto with = [&](double dim) {
+        return ir::estimate(
+            size, [&](const std::string& symbol) { return isTightPlan && !ir::isDim(symbol) ? 1 : dim; });
+      };
+      bytes *= Amount{isTightPlan ? with(ir::kTypicalDim) : ir::typical(size), with(kVeryLargeDim)};
+    }
+    return bytes;
+  }
+
   std::vector<Amount> bytes_;
   Amount allowance_ = Amount(kNegligibleGrowth, kAmountScales);
 };

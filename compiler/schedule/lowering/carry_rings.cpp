@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "compiler/ir/estimate.h"
+
 namespace kiln::schedule {
 namespace {
 
@@ -29,6 +31,59 @@ void shiftAccesses(Block& block, const Shifts& shifts) {
   }
 }
 
+/// When the temporaries of a step are in use, roughly.
+class StepMemory {
+ public:
+  StepMemory(const Block& body, const Workspace& workspace) : workspace_(workspace) { walk(body); }
+
+  void keepToEnd(const Buffer* buffer) {
+    if (uses_.contains(buffer)) uses_[buffer].last = now_;
+  }
+
+  /// Keeps a buffer from the start of the step, unless that would raise the peak.
+  bool keepFromStart(const Buffer* buffer) {
+    const double before = peak();
+    const int first = std::exchange(uses_[buffer].first, 0);
+    if (peak() <= before) return true;
+    uses_[buffer].first = first;
+    return false;
+  }
+
+ private:
+  void walk(const Block& block) {
+    for (const Statement& statement : block) {
+      const auto* allocate = std::get_if<Allocate>(&statement);
+      if (allocate && allocate->buffer->place == Buffer::Place::Workspace) declared_.insert(allocate->buffer);
+      if (std::holds_alternative<Launch>(statement)) ++now_;
+      forEachLeaf(statement, [&](const Expr& leaf) {
+        if (const auto* element = std::get_if<Element>(&leaf)) use(element->buffer);
+        if (const auto* pointer = std::get_if<Pointer>(&leaf)) use(pointer->buffer);
+      });
+      for (const Block* inner : blocksOf(statement)) walk(*inner);
+    }
+  }
+
+  void use(const Buffer* buffer) {
+    if (declared_.contains(buffer)) uses_.try_emplace(buffer, Lifetime{now_}).first->second.last = now_;
+  }
+
+  double peak() const {
+    std::vector<double> bytes(now_ + 1);
+    for (const auto& [buffer, lifetime] : uses_) {
+      double size = ir::bytesOf(buffer->dtype);
+      for (const Size& extent : workspace_.buffers[buffer->index].type.shape)
+        size *= std::max(ir::typical(extent), 1.0);
+      for (int moment = lifetime.first; moment <= lifetime.last; ++moment) bytes[moment] += size;
+    }
+    return std::ranges::max(bytes);
+  }
+
+  const Workspace& workspace_;
+  std::unordered_set<const Buffer*> declared_;
+  std::unordered_map<const Buffer*, Lifetime> uses_;  // In launches.
+  int now_ = 0;
+};
+
 }  // namespace
 
 bool CarryRings::isWholeTemporary(const View& view, const ir::Value* value) const {
@@ -43,6 +98,13 @@ bool CarryRings::isWholeTemporary(const View& view, const ir::Value* value) cons
 }
 
 void CarryRings::takeCopies(ir::Values& values, std::vector<View>& places) {
+  if (carries_.empty()) return;
+  emitter_.flush();
+  Block& body = *emitter_.context().block;
+  StepMemory memory(body, emitter_.entry().layout.workspace);
+  for (const ir::Value* value : values)
+    if (const auto view = emitter_.viewOf(value)) memory.keepToEnd(view->buffer);
+
   // The one copy that reads a place, if it goes to a carry.
   const auto copyFrom = [&](const View& source) -> std::optional<size_t> {
     for (size_t i = 0; i < values.size(); ++i) {
@@ -54,7 +116,8 @@ void CarryRings::takeCopies(ir::Values& values, std::vector<View>& places) {
   };
   for (ir::Value* value : ir::Values(values)) {
     const std::optional<View> made = emitter_.viewOf(value);
-    if (!made || !isWholeTemporary(*made, value) || !copyFrom(*made)) continue;
+    if (!made || !isWholeTemporary(*made, value) || !copyFrom(*made) || !memory.keepFromStart(made->buffer))
+      continue;
     Ring ring{value->shape(), {*made}};
     for (auto copy = copyFrom(*made); copy && values[*copy]->shape() == ring.shape;
          copy = copyFrom(ring.places.front())) {
@@ -63,7 +126,6 @@ void CarryRings::takeCopies(ir::Values& values, std::vector<View>& places) {
       places.erase(places.begin() + *copy);
     }
     if (ring.places.size() == 1) continue;
-    Block& body = *emitter_.context().block;
     const auto declaration =
         std::ranges::find_if(body, [&](const Statement& it) { return declares(it, made->buffer); });
     declarations_.push_back(std::move(*declaration));

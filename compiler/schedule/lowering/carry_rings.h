@@ -13,7 +13,8 @@ namespace kiln::schedule {
 ///       old = u; u = t;           →        t = wave(u, old);
 ///     }                                  }
 ///
-/// Steps that do not fill a whole round copy as before, so that each carry ends in its own place.
+/// Steps that do not fill a whole round copy as before, so that each carry ends in its own place. No ring is
+/// made that would raise the peak of a step's memory.
 class CarryRings {
  public:
   /// `carries` are the places of those that may take part, each in a buffer of its own.
