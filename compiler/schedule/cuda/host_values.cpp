@@ -105,8 +105,10 @@ void HostValues::refutePlain(const ir::Node& node) {
     giveToDevice(body->results);
   }
   const bool isKept = node.regions.empty() && node.results.size() == 1 && kept_.contains(node.result());
-  if (isKept && std::ranges::all_of(node.operands, [&](const ir::Value* value) { return knows(value); }))
-    return;
+  const auto isAtHand = [&](const ir::Value* value) {
+    return node.op == Op::Gather && value == node.operand(0) ? kept_.contains(value) : knows(value);
+  };
+  if (isKept && std::ranges::all_of(node.operands, isAtHand)) return;
   if (isKept) kept_.erase(node.result());
   giveToDevice(node.operands);
 }
