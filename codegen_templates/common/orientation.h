@@ -12,6 +12,12 @@ struct Columns {
   i64 length;
 };
 
+/// The least magnitude that counts as equal to a column's largest.
+template <class V>
+KN_INLINE V leastLeading(V largest) {
+  return largest * V(1 - 32 * kEpsilon<ElementOf<V>>);
+}
+
 /// Makes the largest element of each column positive, changes the signs of the columns of `partner` alike,
 /// and adds `poison` to both. Elements of a symmetric problem are often equal but for rounding, which differs
 /// between targets. So the first of those counts, and is raised to the largest.
@@ -21,7 +27,7 @@ KN_INLINE void orient(Crew crew, i64 count, Columns<V> x, Columns<V> partner, V 
     V largest = 0;
     KN_ROLLED
     for (i64 i = 0; i < x.length; ++i) largest = largest < abs(x.at(i, j)) ? abs(x.at(i, j)) : largest;
-    const V nearly = largest * V(1 - 32 * kEpsilon<ElementOf<V>>);
+    const V nearly = leastLeading(largest);
     V sign = 0;
     KN_ROLLED
     for (i64 i = 0; i < x.length && any(sign == V(0)); ++i) {

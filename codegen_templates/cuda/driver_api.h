@@ -79,26 +79,27 @@ constexpr Address kPerThreadStream = 2;
   ROW(cuEventRecord, Event, Stream)                                                                   \
   ROW(cuEventDestroy_v2, Event)
 
+/// How one of the libraries in vendor_table.h reports errors. All zeros stands for the driver.
+struct VendorErrors {
+  Result outOfMemory;
+  const char* (*nameOf)(Result);  ///< It may give null.
+};
+
+#define KN_NAME_STATUS(number, name) \
+  case number: return #name;
+
 /// A function of the driver or of a library, with its name for messages.
 template <class... Parameters>
 struct Import {
   Result (*function)(Parameters...);
   const char* name;
-  Result outOfMemory;  ///< A library's own code for that, or 0 for the driver.
+  VendorErrors errors;
 };
 
 #define KN_DECLARE_IMPORT(symbol, ...) Import<__VA_ARGS__> symbol;
 
 struct DriverApi {
   KN_CUDA_DRIVER_FUNCTIONS(KN_DECLARE_IMPORT)
-};
-
-/// Where to find one of the libraries in vendor_table.h, and how it reports a lack of memory.
-struct VendorFiles {
-  const char* title;
-  const char* newer;
-  const char* older;
-  Result outOfMemory;
 };
 
 }  // namespace kn::cuda

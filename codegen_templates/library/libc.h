@@ -18,6 +18,12 @@ struct Time {
   i64 nanoseconds;
 };
 
+struct Matches {
+  Size count;
+  char** paths;
+  Size rest[7];
+};
+
 constexpr int kReadOnlyCloseOnExec = 02000000;
 constexpr int kNonBlocking = 04000;
 constexpr int kFromStart = 0;
@@ -33,6 +39,8 @@ constexpr int kCoarseMonotonicClock = 6;
 constexpr int kAdviseNotNeeded = 4;
 constexpr int kAdviseHugePages = 14;
 constexpr int kBindNowAndNeverUnload = 0x1002;
+constexpr unsigned long kIsPrivileged = 23;
+constexpr unsigned long kProgramPath = 31;
 
 int allocateAligned(void** memory, Size alignment, Size bytes) asm("posix_memalign");
 void release(void* memory) asm("free");
@@ -50,6 +58,10 @@ int getAffinity(int process, Size bytes, u64* mask) asm("sched_getaffinity");
 int getTime(int clock, Time* time) asm("clock_gettime");
 long setting(int name) asm("sysconf");
 long long parseInteger(const char* text, char** end, int base) asm("strtoll");
+const char* trustedVariable(const char* name) asm("secure_getenv");
+unsigned long auxiliaryValue(unsigned long type) asm("getauxval");
+int findMatches(const char* pattern, int flags, void* onError, Matches* matches) asm("glob");
+void releaseMatches(Matches* matches) asm("globfree");
 void* openLibrary(const char* name, int flags) asm("dlopen");
 void* findSymbol(void* library, const char* name) asm("dlsym");
 int closeLibrary(void* library) asm("dlclose");

@@ -33,6 +33,9 @@ kiln_add_library(schedule
     cuda/scatter_parts.cpp
     cuda/shared_scatter.cpp
     cuda/transfers.cpp
+    cuda/vendor_factorizations.cpp
+    cuda/vendor_routines.cpp
+    cuda/vendor_transforms.cpp
     fusion/epilogues.cpp
     fusion/fusion.cpp
     fusion/interior.cpp

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
-#include <vector>
 
+#include "codegen_templates/cuda/library_search.h"
 #include "compiler/support/device_error.h"
 #include "compiler/support/headroom.h"
 
@@ -12,39 +12,25 @@ namespace kiln::toolchain {
 namespace {
 
 constexpr const char* kNvrtcVariable = "KILN_NVRTC";
-constexpr const char* kNvrtcNames[] = {"libnvrtc.so.13", "libnvrtc.so.12"};
 constexpr int64_t kNvrtcMappedBytes = 192 * kMebibyte;
 
 /// What is found stays loaded: NVIDIA's libraries are not safe to unload.
 void* loadForGood(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
 
-/// The first is empty, and stands for the loader's own path.
-std::vector<std::string> toolkitFolders() {
-  std::vector<std::string> folders = {""};
-  for (const char* prefix :
-       {static_cast<const char*>(std::getenv("CUDA_HOME")),
-        static_cast<const char*>(std::getenv("CUDA_PATH")), "/usr/local/cuda", "/opt/cuda"}) {
-    if (!prefix || !*prefix) continue;
-    for (const char* folder : {"/lib64/", "/lib/"}) folders.push_back(prefix + std::string(folder));
-  }
-  return folders;
-}
-
 void* findNvrtc() {
+  using namespace kn::cuda;
   if (const char* chosen = std::getenv(kNvrtcVariable); chosen && *chosen) {
     if (void* handle = loadForGood(chosen)) return handle;
     throw DeviceError("cannot load NVRTC: {}\nSet {} to the path of {} or {}, or unset it.", dlerror(),
-                      kNvrtcVariable, kNvrtcNames[0], kNvrtcNames[1]);
+                      kNvrtcVariable, kNvrtc.ofCuda13, kNvrtc.ofCuda12);
   }
-  for (const std::string& folder : toolkitFolders()) {
-    for (const char* name : kNvrtcNames) {
-      if (void* handle = loadForGood(folder + name)) return handle;
-    }
-  }
-  throw DeviceError(
-      "cannot find NVRTC ({} or {}), which compiles for CUDA\nInstall the CUDA toolkit, version 12 or 13. If "
-      "it is installed, set CUDA_HOME to its folder or {} to the library.",
-      kNvrtcNames[0], kNvrtcNames[1], kNvrtcVariable);
+  if (void* handle = LibrarySearch(kNvrtc, cudaDriverVersion()).handle()) return handle;
+  // One that is too new for this driver can still build for another machine.
+  const LibrarySearch search(kNvrtc, kAnyDriver);
+  if (search.handle()) return search.handle();
+  char advice[1024];
+  search.explain(kn::Text(advice));
+  throw DeviceError("{} Or set {} to the library.", advice, kNvrtcVariable);
 }
 
 NvrtcLibrary loadNvrtc() {
@@ -81,6 +67,13 @@ NvrtcLibrary loadNvrtc() {
 }
 
 }  // namespace
+
+int cudaDriverVersion() {
+  void* driver = loadForGood("libcuda.so.1");
+  const auto ask = reinterpret_cast<int (*)(int*)>(driver ? dlsym(driver, "cuDriverGetVersion") : nullptr);
+  int version = 0;
+  return ask && ask(&version) == 0 ? version : kn::cuda::kAnyDriver;
+}
 
 const NvrtcLibrary& NvrtcLibrary::get() {
   static const NvrtcLibrary library = loadNvrtc();

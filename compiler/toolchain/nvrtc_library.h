@@ -35,4 +35,7 @@ struct NvrtcLibrary {
   Output log;
 };
 
+/// 12040 for CUDA 12.4, or 0 where there is no driver. It starts no GPU.
+int cudaDriverVersion();
+
 }  // namespace kiln::toolchain

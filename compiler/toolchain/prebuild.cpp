@@ -29,12 +29,15 @@ struct Symbols {
 
 constexpr Symbols kLibc[] = {
     {"", "",
-     "__errno_location bcmp close free getpid getrlimit lseek malloc madvise memchr memcmp memmove memset "
+     "__errno_location bcmp close free getpid getrlimit globfree lseek malloc madvise memchr memcmp memmove "
+     "memset "
      "mmap munmap open posix_memalign read sched_yield sigfillset snprintf strchr strcmp strerror strlen "
      "strncmp strrchr strstr strtoll syscall sysconf vsnprintf"},
     {"2.3.4", "", "sched_getaffinity"},
     {"2.14", "", "memcpy"},
-    {"2.17", "", "clock_gettime"},
+    {"2.16", "", "getauxval"},
+    {"2.17", "", "clock_gettime secure_getenv"},
+    {"2.27", "2.27", "glob"},
 };
 
 constexpr Symbols kLibm[] = {

@@ -23,12 +23,14 @@ kiln_add_test(cuda
     log_test.cpp
     long_rows_test.cpp
     scatter_test.cpp
+    vendor_failures_test.cpp
+    vendor_routines_test.cpp
   DEPENDS nlohmann_json::nlohmann_json kiln_driver kiln_runtime kiln_standin)
 
 kiln_add_test(cuda_api SOURCES api_test.cpp DEPENDS Kiln::compiler kiln_standin)
 
 kiln_add_test(cuda_declarations SOURCES declarations_test.cpp)
-find_path(KILN_CUDA_INCLUDE_DIR cublas_v2.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda
+find_path(KILN_CUDA_INCLUDE_DIR cusolverDn.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda /opt/cuda
           PATH_SUFFIXES include)
 if(KILN_CUDA_INCLUDE_DIR)
   target_include_directories(cuda_declarations_test SYSTEM PRIVATE "${KILN_CUDA_INCLUDE_DIR}")

@@ -3,14 +3,18 @@
 #ifdef KILN_HAS_CUDA_HEADERS
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <cufft.h>
+#include <cusolverDn.h>
+#include <glob.h>
 #include <nvrtc.h>
+#include <sys/auxv.h>
 
 #include <string>
 #include <type_traits>
 
-#include "codegen_templates/cuda/host/blas.h"
+#include "codegen_templates/cuda/host/vendors.h"
 #include "compiler/toolchain/nvrtc_library.h"
-#include "tests/cuda/standin/api.h"
+#include "tests/cuda/standin/vendor_api.h"
 
 namespace kiln {
 namespace {
@@ -85,11 +89,43 @@ TEST(CudaDeclarations, ALibrarysMatchTheToolkits) {
   EXPECT_CONSTANT(kBlasTf32Math, CUBLAS_TF32_TENSOR_OP_MATH)
 }
 
+TEST(CudaDeclarations, ThoseOfSolversAndTransformsMatchTheToolkits) {
+  using namespace kn;
+  using namespace kn::cuda;
+  KN_CUSOLVER_FUNCTIONS(EXPECT_FUNCTION)
+  KN_CUFFT_FUNCTIONS(EXPECT_FUNCTION)
+  KN_CUSOLVER_STATUSES(EXPECT_CONSTANT)
+  KN_CUFFT_STATUSES(EXPECT_CONSTANT)
+  EXPECT_DECLARED_AS(cublasGetStatusString, decltype(VendorErrors::nameOf))
+  EXPECT_CONSTANT(kBlasLower, CUBLAS_FILL_MODE_LOWER)
+  EXPECT_CONSTANT(kBlasUpper, CUBLAS_FILL_MODE_UPPER)
+  EXPECT_CONSTANT(kBlasLeft, CUBLAS_SIDE_LEFT)
+  EXPECT_CONSTANT(kBlasRight, CUBLAS_SIDE_RIGHT)
+  EXPECT_CONSTANT(kBlasStoredDiagonal, CUBLAS_DIAG_NON_UNIT)
+  EXPECT_CONSTANT(kSolverAllocationFailed, CUSOLVER_STATUS_ALLOC_FAILED)
+  EXPECT_CONSTANT(kSolverWithVectors, CUSOLVER_EIG_MODE_VECTOR)
+  EXPECT_CONSTANT(kFftAllocationFailed, CUFFT_ALLOC_FAILED)
+  EXPECT_CONSTANT(kFftSingles, CUFFT_C2C)
+  EXPECT_CONSTANT(kFftDoubles, CUFFT_Z2Z)
+  EXPECT_CONSTANT(kFftForward, CUFFT_FORWARD)
+}
+
+TEST(CudaDeclarations, ThoseOfTheSearchMatchTheSystems) {
+  using namespace kn::libc;
+  EXPECT_EQ(sizeof(Matches), sizeof(glob_t));
+  EXPECT_EQ(offsetof(Matches, count), offsetof(glob_t, gl_pathc));
+  EXPECT_EQ(offsetof(Matches, paths), offsetof(glob_t, gl_pathv));
+  EXPECT_CONSTANT(kIsPrivileged, AT_SECURE)
+  EXPECT_CONSTANT(kProgramPath, AT_EXECFN)
+}
+
 TEST(CudaDeclarations, TheStandinsMatchTheToolkits) {
   using namespace standin;
   KILN_STANDIN_FUNCTIONS(EXPECT_FUNCTION)
   KILN_STANDIN_STATUSES(EXPECT_CONSTANT)
   KILN_STANDIN_CONSTANTS(EXPECT_CONSTANT)
+  KILN_STANDIN_VENDOR_FUNCTIONS(EXPECT_FUNCTION)
+  KILN_STANDIN_VENDOR_CONSTANTS(EXPECT_CONSTANT)
 }
 
 TEST(CudaDeclarations, NvrtcsMatchTheToolkits) {

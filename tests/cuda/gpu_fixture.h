@@ -15,7 +15,7 @@ class GpuFixture : public NeedsNvrtc {
   void TearDown() override {
     const kiln_standin_counters live = counters();
     EXPECT_EQ(live.allocations + live.pinned_allocations + live.modules + live.streams + live.events +
-                  live.blas_handles + live.context_retains,
+                  live.blas_handles + live.solver_handles + live.fft_plans + live.context_retains,
               0);
     EXPECT_EQ(live.misuses, 0) << kiln_standin_last_fault();
   }

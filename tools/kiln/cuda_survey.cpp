@@ -5,20 +5,18 @@
 
 #include <array>
 
+#include "codegen_templates/cuda/library_search.h"
 #include "compiler/support/device_error.h"
 #include "compiler/toolchain/nvrtc.h"
+#include "compiler/toolchain/nvrtc_library.h"
 
 namespace kiln::cli {
 namespace {
 
 /// It stays loaded: NVIDIA's libraries are not safe to unload.
-class NvidiaLibrary {
+class LoadedLibrary {
  public:
-  NvidiaLibrary(std::initializer_list<const char*> names) {
-    for (const char* name : names) {
-      if (!handle_) handle_ = dlopen(name, RTLD_LAZY | RTLD_LOCAL);
-    }
-  }
+  explicit LoadedLibrary(void* handle) : handle_(handle) {}
 
   /// The function's status, which is 0 for success, or -1 if there is no such function.
   template <class... Args>
@@ -34,7 +32,7 @@ class NvidiaLibrary {
   }
 
  private:
-  void* handle_ = nullptr;
+  void* handle_;
 };
 
 CudaComponent surveyNvrtc() {
@@ -46,7 +44,7 @@ CudaComponent surveyNvrtc() {
   }
 }
 
-CudaComponent surveyDriver(const NvidiaLibrary& driver) {
+CudaComponent surveyDriver(const LoadedLibrary& driver) {
   int version = 0;
   if (driver.call("cuDriverGetVersion", &version) != 0) {
     return {.advice = "cannot find libcuda.so.1, which runs CUDA models\nInstall NVIDIA's driver."};
@@ -54,22 +52,28 @@ CudaComponent surveyDriver(const NvidiaLibrary& driver) {
   return {fmt::format("{}.{}", version / 1000, version % 1000 / 10), driver.path()};
 }
 
-CudaComponent surveyCublas() {
+/// It is sought as a built library would seek it.
+CudaComponent surveyVendor(const kn::cuda::NvidiaLibrary& wanted, const char* getProperty) {
   constexpr int kMajorVersion = 0;
   constexpr int kMinorVersion = 1;
-  const NvidiaLibrary cublas = {"libcublas.so.13", "libcublas.so.12"};
+  const kn::cuda::LibrarySearch search(wanted, toolchain::cudaDriverVersion());
+  if (!search.handle()) {
+    char advice[1024];
+    search.explain(kn::Text(advice));
+    return {.advice = advice};
+  }
+  const LoadedLibrary library(search.handle());
   int major = 0;
   int minor = 0;
-  if (cublas.call("cublasGetProperty", kMajorVersion, &major) != 0 ||
-      cublas.call("cublasGetProperty", kMinorVersion, &minor) != 0) {
+  if (library.call(getProperty, kMajorVersion, &major) != 0 ||
+      library.call(getProperty, kMinorVersion, &minor) != 0) {
     return {.advice =
-                "cannot find libcublas.so.13 or libcublas.so.12, which runs large products on a GPU\n"
-                "Install the CUDA toolkit, or add its library folder to LD_LIBRARY_PATH."};
+                fmt::format("{} does not give its version\nInstall {} again.", library.path(), wanted.title)};
   }
-  return {fmt::format("{}.{}", major, minor), cublas.path()};
+  return {fmt::format("{}.{}", major, minor), library.path()};
 }
 
-CudaDevice surveyDevice(const NvidiaLibrary& driver, int ordinal) {
+CudaDevice surveyDevice(const LoadedLibrary& driver, int ordinal) {
   constexpr int kCapabilityMajor = 75;
   constexpr int kCapabilityMinor = 76;
   std::array<char, 256> name{};
@@ -88,8 +92,11 @@ CudaDevice surveyDevice(const NvidiaLibrary& driver, int ordinal) {
 }  // namespace
 
 CudaSurvey surveyCuda() {
-  const NvidiaLibrary driver = {"libcuda.so.1"};
-  CudaSurvey survey = {surveyNvrtc(), surveyDriver(driver), surveyCublas()};
+  const LoadedLibrary driver(dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL));
+  CudaSurvey survey = {surveyNvrtc(), surveyDriver(driver),
+                       surveyVendor(kn::cuda::kCublas, "cublasGetProperty"),
+                       surveyVendor(kn::cuda::kCusolver, "cusolverGetProperty"),
+                       surveyVendor(kn::cuda::kCufft, "cufftGetProperty")};
   if (survey.driver.version.empty()) return survey;
   int count = 0;
   int status = driver.call("cuInit", 0U);

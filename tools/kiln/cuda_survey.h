@@ -23,6 +23,8 @@ struct CudaSurvey {
   CudaComponent nvrtc;
   CudaComponent driver;
   CudaComponent cublas;
+  CudaComponent cusolver;
+  CudaComponent cufft;
   std::vector<CudaDevice> devices;
   std::string deviceAdvice;  ///< Why a driver offers no device.
 };

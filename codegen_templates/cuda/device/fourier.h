@@ -118,14 +118,16 @@ KN_INLINE bool isRealBin(i64 k, i64 n) { return k == 0 || 2 * k == n; }
 
 }  // namespace fourier
 
-/// One block writes the `fourier::gpuTableElements`, with the scratch for one line.
+/// Writes the `fourier::gpuTableElements`. For Bluestein's method one block does, with the scratch for a
+/// line.
 template <class T>
-__attribute__((noinline)) static void twiddles(Team /*team*/, i64 n, bool /*isReal*/, T* table,
-                                               void* scratch) {
+__attribute__((noinline)) static void twiddles(Team team, i64 n, bool /*isReal*/, T* table, void* scratch) {
   using namespace fourier;
   const Tables<T> tables = tablesIn(table, n);
   const i64 smooth = tables.smooth;
-  forEachPoint(1, smooth, [&](i64 /*line*/, i64 k) { tables.roots[k] = roundedRoot<T>(k, smooth); });
+  if (tables.convolves() && team.block != 0) return;
+  if (tables.convolves()) team = ownBlock();
+  for (i64 k = team.thread(); k < smooth; k += team.threads()) tables.roots[k] = roundedRoot<T>(k, smooth);
   if (!tables.convolves()) return;
   Complex<T>* const filter = static_cast<Complex<T>*>(scratch);
   forEachPoint(1, smooth, [&](i64 /*line*/, i64 k) {

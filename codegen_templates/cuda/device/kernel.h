@@ -15,6 +15,8 @@
 #include "codegen_templates/cuda/device/ranked_words.h"
 #include "codegen_templates/cuda/device/scatter.h"
 #include "codegen_templates/cuda/device/sort.h"
+#include "codegen_templates/cuda/device/vendor_lines.h"
+#include "codegen_templates/cuda/device/vendor_matrices.h"
 
 namespace kn {
 

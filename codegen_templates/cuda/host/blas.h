@@ -1,30 +1,9 @@
 #pragma once
 
-#include "codegen_templates/cuda/driver_api.h"
 #include "codegen_templates/cuda/host/gpu_call.h"
+#include "codegen_templates/cuda/host/vendor_site.h"
 
 // All that a model uses of cuBLAS, declared without its headers. A test checks each row against the toolkit.
-
-namespace kn {
-
-/// Row-major matrices, `batchStride` elements apart.
-struct BlasOperand {
-  const void* data;
-  bool isTransposed;
-  i64 rowStride;  ///< As stored.
-  i64 batchStride;
-};
-
-/// c[batch, m, n] = a[batch, m, k] b[batch, k, n], where k > 0.
-struct BlasProduct {
-  static constexpr VendorLibrary kLibrary = VendorLibrary::Blas;
-
-  int elementBytes;
-  i64 batch, m, n, k;
-  BlasOperand a, b, c;
-};
-
-}  // namespace kn
 
 namespace kn::cuda {
 
@@ -33,66 +12,105 @@ using BlasHandle = struct OpaqueBlas*;
 constexpr Result kBlasAllocationFailed = 3;
 constexpr int kBlasAsStored = 0;
 constexpr int kBlasTransposed = 1;
+constexpr int kBlasLower = 0;
+constexpr int kBlasUpper = 1;
+constexpr int kBlasLeft = 0;
+constexpr int kBlasRight = 1;
+constexpr int kBlasStoredDiagonal = 0;
 constexpr int kBlasDefaultMath = 0;
 constexpr int kBlasTf32Math = 3;
 
-#define KN_CUBLAS_FUNCTIONS(ROW)                                                                      \
-  ROW(cublasCreate_v2, BlasHandle*)                                                                   \
-  ROW(cublasDestroy_v2, BlasHandle)                                                                   \
-  ROW(cublasSetStream_v2, BlasHandle, Stream)                                                         \
-  ROW(cublasSetMathMode, BlasHandle, int)                                                             \
-  ROW(cublasSgemmStridedBatched_64, BlasHandle, int, int, i64, i64, i64, const f32*, const f32*, i64, \
-      long long, const f32*, i64, long long, const f32*, f32*, i64, long long, i64)                   \
-  ROW(cublasDgemmStridedBatched_64, BlasHandle, int, int, i64, i64, i64, const f64*, const f64*, i64, \
-      long long, const f64*, i64, long long, const f64*, f64*, i64, long long, i64)
+#define KN_CUBLAS_FUNCTIONS(ROW)                                                                           \
+  ROW(cublasCreate_v2, BlasHandle*)                                                                        \
+  ROW(cublasDestroy_v2, BlasHandle)                                                                        \
+  ROW(cublasSetStream_v2, BlasHandle, Stream)                                                              \
+  ROW(cublasSetMathMode, BlasHandle, int)                                                                  \
+  ROW(cublasSgemmStridedBatched_64, BlasHandle, int, int, i64, i64, i64, const f32*, const f32*, i64,      \
+      long long, const f32*, i64, long long, const f32*, f32*, i64, long long, i64)                        \
+  ROW(cublasDgemmStridedBatched_64, BlasHandle, int, int, i64, i64, i64, const f64*, const f64*, i64,      \
+      long long, const f64*, i64, long long, const f64*, f64*, i64, long long, i64)                        \
+  ROW(cublasStrsm_v2_64, BlasHandle, int, int, int, int, i64, i64, const f32*, const f32*, i64, f32*, i64) \
+  ROW(cublasDtrsm_v2_64, BlasHandle, int, int, int, int, i64, i64, const f64*, const f64*, i64, f64*, i64)
 
-/// All zeros is one that is not loaded. `open`, `close` and `run` find the device's context current.
-template <class Driver>
+namespace {
+
+/// All zeros is one that is not loaded.
 class Blas {
  public:
-  using Request = BlasProduct;
-
   void load(Driver& driver) {
-    constexpr VendorFiles kFiles = {"cuBLAS 12 or 13", "libcublas.so.13", "libcublas.so.12",
-                                    kBlasAllocationFailed};
-    void* library = driver.loadVendor(VendorLibrary::Blas, kFiles);
-#define KN_IMPORT(symbol, ...) driver.import(library, #symbol, symbol, kFiles.outOfMemory);
+    void* library = driver.loadVendor(kCublas);
+    if (library == nullptr) return;
+    const VendorErrors errors = {
+        kBlasAllocationFailed,
+        reinterpret_cast<const char* (*)(Result)>(libc::findSymbol(library, "cublasGetStatusString"))};
+#define KN_IMPORT(symbol, ...) driver.import(library, #symbol, symbol, errors);
     KN_CUBLAS_FUNCTIONS(KN_IMPORT)
 #undef KN_IMPORT
   }
 
-  void open(Driver& driver, int device, Stream stream) {
-    driver(cublasCreate_v2, &handles_[device]);
-    driver(cublasSetStream_v2, handles_[device], stream);
-    driver(cublasSetMathMode, handles_[device], kGpuCode.allowsTf32 ? kBlasTf32Math : kBlasDefaultMath);
+  void open(const VendorSite& site) {
+    Driver& driver = site.driver;
+    BlasHandle handle = nullptr;
+    driver(cublasCreate_v2, &handle);
+    if (!driver.isOk()) return;
+    handle_ = handle;
+    driver(cublasSetStream_v2, handle, site.stream);
   }
 
-  void close(int device) {
-    if (handles_[device] != nullptr) Driver::anyway(cublasDestroy_v2, handles_[device]);
+  void close() {
+    if (handle_ != nullptr) Driver::anyway(cublasDestroy_v2, handle_);
+    handle_ = nullptr;
+    rounds_ = false;
   }
 
-  void run(Driver& driver, int device, const BlasProduct& product) {
-    product.elementBytes == sizeof(f32)
-        ? multiply<f32>(driver, device, cublasSgemmStridedBatched_64, product)
-        : multiply<f64>(driver, device, cublasDgemmStridedBatched_64, product);
+  /// cuBLAS is column-major, so it is asked for the transpose: b' a'.
+  void run(const VendorSite& site, const BlasProduct& product) {
+    const auto& [bytes, batch, m, n, k, a, b, c] = product;
+    if (batch <= 0 || m <= 0 || n <= 0) return;
+    allowTf32(site, kGpuCode.allowsTf32);
+    const auto multiply = [&]<class T>(T zero, const auto& gemm) {
+      const auto data = [](const BlasOperand& x) { return static_cast<T*>(const_cast<void*>(x.data)); };
+      const T one = 1;
+      site.driver(gemm, handle_, formOf(b.isTransposed), formOf(a.isTransposed), n, m, k, &one, data(b),
+                  b.rowStride, b.batchStride, data(a), a.rowStride, a.batchStride, &zero, data(c),
+                  c.rowStride, c.batchStride, batch);
+    };
+    withFloats(bytes, cublasSgemmStridedBatched_64, cublasDgemmStridedBatched_64, multiply);
+  }
+
+  /// Likewise it solves x' a' = b'. But a vector is its own transpose, and is solved for as a column.
+  void run(const VendorSite& site, const BlasSolve& solve) {
+    const auto& [bytes, batch, n, k, a, isLower, x] = solve;
+    if (k <= 0) return;
+    allowTf32(site, false);
+    const int triangle = isLower == a.isTransposed ? kBlasLower : kBlasUpper;
+    const bool isVector = k == 1;
+    const i64 rows = isVector ? n : k;
+    withFloats(bytes, cublasStrsm_v2_64, cublasDtrsm_v2_64, [&]<class T>(T, const auto& trsm) {
+      const T one = 1;
+      for (i64 i = 0; i < batch; ++i) {
+        site.driver(trsm, handle_, isVector ? kBlasLeft : kBlasRight, triangle,
+                    formOf(a.isTransposed != isVector), kBlasStoredDiagonal, rows, isVector ? 1 : n, &one,
+                    static_cast<const T*>(a.data) + i * a.batchStride, a.rowStride,
+                    static_cast<T*>(x) + i * n * k, rows);
+      }
+    });
   }
 
  private:
-  /// cuBLAS is column-major, so it is asked for the transpose: b' a'.
-  template <class T, class Gemm>
-  void multiply(Driver& driver, int device, const Gemm& gemm, const BlasProduct& product) {
-    const auto& [bytes, batch, m, n, k, a, b, c] = product;
-    if (batch <= 0 || m <= 0 || n <= 0) return;
-    const auto form = [](const BlasOperand& x) { return x.isTransposed ? kBlasTransposed : kBlasAsStored; };
-    const auto data = [](const BlasOperand& x) { return static_cast<T*>(const_cast<void*>(x.data)); };
-    const T one = 1;
-    const T zero = 0;
-    driver(gemm, handles_[device], form(b), form(a), n, m, k, &one, data(b), b.rowStride, b.batchStride,
-           data(a), a.rowStride, a.batchStride, &zero, data(c), c.rowStride, c.batchStride, batch);
+  static int formOf(bool isTransposed) { return isTransposed ? kBlasTransposed : kBlasAsStored; }
+
+  /// The mode holds for every routine of a handle, and `--tf32` is meant for products alone.
+  void allowTf32(const VendorSite& site, bool allows) {
+    if (allows == rounds_) return;
+    site.driver(cublasSetMathMode, handle_, allows ? kBlasTf32Math : kBlasDefaultMath);
+    if (site.driver.isOk()) rounds_ = allows;
   }
 
   KN_CUBLAS_FUNCTIONS(KN_DECLARE_IMPORT)
-  BlasHandle handles_[KILN_MAX_DEVICES];
+  BlasHandle handle_;
+  bool rounds_;
 };
 
+}  // namespace
 }  // namespace kn::cuda

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "codegen_templates/cuda/driver_api.h"
-#include "codegen_templates/cuda/vendor_table.h"
+#include "codegen_templates/cuda/library_search.h"
 #include "codegen_templates/library/libc.h"
 #include "codegen_templates/library/validation.h"
 
@@ -27,32 +27,25 @@ class Driver : public DriverApi {
 #undef KN_IMPORT
   }
 
-  void* loadVendor(VendorLibrary which, const VendorFiles& files) {
+  /// It stays loaded. Null after an error.
+  [[gnu::noinline]] void* loadVendor(const NvidiaLibrary& library) {
+    int version = 0;
+    (*this)(cuDriverGetVersion, &version);
     if (!isOk()) return nullptr;
-    void*& library = vendors_[static_cast<int>(which)];
-    library = libc::openLibrary(files.newer, libc::kBindNowAndNeverUnload);
-    if (library == nullptr) library = libc::openLibrary(files.older, libc::kBindNowAndNeverUnload);
-    if (library == nullptr) {
-      fail(KILN_DEVICE_ERROR) << "the model needs " << files.title << ", and neither can be loaded ("
-                              << libc::loaderError()
-                              << "); install one, or add its folder to LD_LIBRARY_PATH";
-    }
-    return library;
+    const LibrarySearch search(library, version);
+    if (search.handle() == nullptr) search.explain(fail(KILN_DEVICE_ERROR));
+    return search.handle();
   }
 
   template <class... Parameters>
-  void import(void* library, const char* name, Import<Parameters...>& import, Result outOfMemory = 0) {
+  void import(void* library, const char* name, Import<Parameters...>& import, VendorErrors errors = {}) {
     if (library == nullptr) return;
-    import = {reinterpret_cast<Result (*)(Parameters...)>(libc::findSymbol(library, name)), name,
-              outOfMemory};
+    import = {reinterpret_cast<Result (*)(Parameters...)>(libc::findSymbol(library, name)), name, errors};
     if (import.function == nullptr && isOk())
       fail(KILN_DEVICE_ERROR) << "NVIDIA's libraries here are too old to have " << name << "; update them";
   }
 
   void unload() {
-    for (void* library : vendors_) {
-      if (library != nullptr) libc::closeLibrary(library);
-    }
     if (driver_ != nullptr) libc::closeLibrary(driver_);
   }
 
@@ -80,7 +73,7 @@ class Driver : public DriverApi {
 
   template <class... Parameters, class... Arguments>
   void operator()(const Import<Parameters...>& import, Arguments... arguments) {
-    check(import.name, ask(import, arguments...), import.outOfMemory);
+    check(import.name, ask(import, arguments...), import.errors);
   }
 
   /// For cleaning up, which goes on after an error and has nobody to tell of its own.
@@ -89,17 +82,19 @@ class Driver : public DriverApi {
     return import.function(arguments...);
   }
 
-  [[gnu::noinline]] void check(const char* function, Result result, Result vendorsOutOfMemory = 0) {
+  [[gnu::noinline]] void check(const char* function, Result result, VendorErrors errors = {}) {
     if (result == 0) return;
-    const bool isVendors = vendorsOutOfMemory != 0;
-    const bool lacksMemory = result == (isVendors ? vendorsOutOfMemory : kOutOfMemory);
+    const bool isVendors = errors.outOfMemory != 0;
+    const bool lacksMemory = result == (isVendors ? errors.outOfMemory : kOutOfMemory);
     Text text = fail(lacksMemory ? KILN_OUT_OF_MEMORY : KILN_DEVICE_ERROR);
     text << (lacksMemory ? "out of memory on a GPU: " : "") << function << " failed with ";
-    const char* name = nullptr;
+    const char* name = errors.nameOf != nullptr ? errors.nameOf(result) : nullptr;
     const char* meaning = nullptr;
     if (!isVendors && anyway(cuGetErrorName, result, &name) == 0 &&
         anyway(cuGetErrorString, result, &meaning) == 0) {
       text << name << " (" << meaning << ')';
+    } else if (name != nullptr) {
+      text << name;
     } else {
       text << "status " << i64{result};
     }
@@ -107,7 +102,6 @@ class Driver : public DriverApi {
 
  private:
   void* driver_;
-  void* vendors_[kVendorLibraryCount];
   Message* message_;
   kiln_status status_;
 };

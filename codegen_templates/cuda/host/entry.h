@@ -9,8 +9,8 @@
 #include "codegen_templates/cpu/stopwatch.h"
 #include "codegen_templates/cpu/vector.h"
 #include "codegen_templates/cuda/host/gpu_call.h"
-#include "codegen_templates/cuda/host/vendors.h"
 #include "codegen_templates/cuda/rounds.h"
+#include "codegen_templates/cuda/host/vendor_requests.h"
 
 namespace kn {
 
@@ -34,7 +34,7 @@ KN_INLINE const T* tableOn(const Frame& frame, int device, const T* table) {
 
 template <class Request>
 KN_INLINE void callVendor(const Frame& frame, int device, const Request& request) {
-  gpus(frame).callVendor(Request::kLibrary, device, &request);
+  gpus(frame).callVendor(kindOf(request), device, &request);
 }
 
 template <class T>

@@ -24,7 +24,7 @@ struct Gpu {
     loadModule();
     for (int i = 0; i < kGpuCode.kernelCount; ++i)
       api(api.cuModuleGetFunction, &kernels[i], module, kGpuCode.kernels[i]);
-    vendors->forEach([&](VendorLibrary, auto& vendor) { vendor.open(api, number, stream); });
+    vendors.open(api, stream);
   }
 
   void close() {
@@ -33,7 +33,7 @@ struct Gpu {
     const Driver& api = *driver;
     if (lasting != nullptr) Driver::anyway(api.cuMemFree_v2, addressOf(lasting));
     if (inbox != nullptr) Driver::anyway(api.cuMemFreeHost, inbox);
-    vendors->forEach([&](VendorLibrary, auto& vendor) { vendor.close(number); });
+    vendors.close();
     if (module != nullptr) Driver::anyway(api.cuModuleUnload, module);
     if (event != nullptr) Driver::anyway(api.cuEventDestroy_v2, event);
     if (stream != nullptr) Driver::anyway(api.cuStreamDestroy_v2, stream);
@@ -70,6 +70,7 @@ struct Gpu {
   void releaseWorkspace() {
     Driver::anyway(driver->cuCtxSetCurrent, context);
     if (workspace != nullptr) Driver::anyway(driver->cuMemFree_v2, addressOf(workspace));
+    vendors.releaseMemory(*driver);
     workspace = nullptr;
     heldBytes = 0;
   }
@@ -116,7 +117,6 @@ struct Gpu {
   }
 
   Driver* driver;
-  Vendors<Driver>* vendors;
   int number;  ///< Among the model's devices.
   Function* kernels;
   int ordinal;
@@ -125,6 +125,7 @@ struct Gpu {
   Stream stream;
   Event event;
   Module module;
+  Vendors vendors;
   u8* lasting;    ///< The control block, the tables, and then the state.
   u8* workspace;  ///< It is followed by the copies of arguments and results.
   i64 heldBytes;  ///< Of all those three.

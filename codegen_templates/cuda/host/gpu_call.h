@@ -16,7 +16,7 @@ struct GpuCode {
   const void* const* images;  ///< Cubins, the newest first, and then PTX.
   i32 kernelCount;
   const char* const* kernels;
-  u32 vendorLibraries;  ///< The `bitOf` each that the model calls.
+  u32 vendorLibraries;  ///< The `bitOf` each that the model is sure to call.
   bool allowsTf32;
   const u8* tables;  ///< The large constants, of which each device gets a copy.
   i64 tableBytes;
@@ -34,8 +34,8 @@ struct Grid {
 /// devices'.
 struct GpuCall : Call {
   KN_SHARED void launch(int kernel, Grid grid, void** arguments);
-  /// `request` is of the type that the library's class runs.
-  KN_SHARED void callVendor(VendorLibrary library, int device, const void* request);
+  /// `request` is the struct of that name.
+  KN_SHARED void callVendor(VendorRequest kind, int device, const void* request);
   /// Follows all earlier work of both devices, and precedes all later work.
   KN_SHARED void transfer(int toDevice, void* to, int fromDevice, const void* from, i64 bytes);
   /// Waits for the device.

@@ -42,7 +42,6 @@ class GpuMemory : public kiln_model {
     readBindings(driver_, *descriptor, settings.devices, ordinals);
     driver_.load();
     completeBindings(driver_, *descriptor, ordinals);
-    vendors_.forEach([&](VendorLibrary, auto& vendor) { vendor.load(driver_); });
     return useDriver([&] {
       for (int i = 0; i < gpuCount(); ++i) gpus_[i].open(ordinals[i]);
       for (int i = 0; i < gpuCount(); ++i) {
@@ -129,7 +128,7 @@ class GpuMemory : public kiln_model {
     Gpu* gpus = carver.takeZeroed<Gpu>(detailsOf(descriptor).gpuCount);
     for (int i = 0; i < detailsOf(descriptor).gpuCount; ++i) {
       auto* kernels = carver.take<Function>(kGpuCode.kernelCount);
-      if (model != nullptr) gpus[i] = {&model->driver_, &model->vendors_, i, kernels};
+      if (model != nullptr) gpus[i] = {&model->driver_, i, kernels};
     }
     bool* isInPlace = carver.takeZeroed<bool>(mostOf(descriptor, Port::countOf));
     if (model == nullptr) return;
@@ -194,7 +193,6 @@ class GpuMemory : public kiln_model {
   }
 
   Driver driver_;
-  Vendors<Driver> vendors_;
   Gpu* gpus_;
   bool* isInPlace_;  // For each port of the running call: whether it is the caller's own memory.
   i64 tablesStart_;  // In each device's lasting memory.

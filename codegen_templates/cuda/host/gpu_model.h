@@ -15,7 +15,8 @@ class GpuModel : public GpuPorts {
   }
 
   kiln_status run(const Planner& plan, Call& onHost) {
-    return useDriver([&] {
+    vendorStatus_ = KILN_OK;
+    const kiln_status status = useDriver([&] {
       entry_ = &plan.entry();
       GpuCall call = {onHost, settings.synchronize || isProfiling, false, this};
       hasControl_ = hasUnreadChecks_ = 0;
@@ -31,6 +32,7 @@ class GpuModel : public GpuPorts {
       onHost.hasFailed = call.hasFailed;
       onHost.failure = call.failure;
     });
+    return status != KILN_OK ? status : vendorStatus_;
   }
 
   void launch(GpuCall& call, int kernel, Grid grid, void** arguments) {
@@ -42,12 +44,16 @@ class GpuModel : public GpuPorts {
     noteError(call);
   }
 
-  void callVendor(GpuCall& call, VendorLibrary library, int device, const void* request) {
-    gpus_[device].enter();
-    vendors_.forEach([&]<class Vendor>(VendorLibrary which, Vendor& vendor) {
-      if (which == library) vendor.run(driver_, device, *static_cast<const Vendor::Request*>(request));
-    });
+  /// A library may be missing, or lack memory. But for a product, that comes before the commit, and ends the
+  /// call as a failed check does: the driver goes on working, and puts the state back.
+  void callVendor(GpuCall& call, VendorRequest kind, int device, const void* request) {
+    Gpu& gpu = gpus_[device];
+    gpu.enter();
     noteError(call);
+    if (call.hasFailed) return;
+    gpu.vendors.run(driver_, gpu.stream, kind, request);
+    noteError(call);
+    if (kind != VendorRequest::BlasProduct) vendorStatus_ = driver_.takeStatus();
   }
 
   /// The source must be ready before the copy, and may be overwritten as soon as it ends.
@@ -178,6 +184,7 @@ class GpuModel : public GpuPorts {
   u32 hasControl_;  // A bit for each device.
   u32 hasUnreadChecks_;
   bool isBlamed_;
+  kiln_status vendorStatus_;
 };
 
 }  // namespace

@@ -13,8 +13,8 @@ void GpuCall::launch(int kernel, Grid grid, void** arguments) {
   modelOf(this).launch(*this, kernel, grid, arguments);
 }
 
-void GpuCall::callVendor(VendorLibrary library, int device, const void* request) {
-  modelOf(this).callVendor(*this, library, device, request);
+void GpuCall::callVendor(VendorRequest kind, int device, const void* request) {
+  modelOf(this).callVendor(*this, kind, device, request);
 }
 
 void GpuCall::transfer(int toDevice, void* to, int fromDevice, const void* from, i64 bytes) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "codegen_templates/cuda/vendor_table.h"
 #include "compiler/schedule/cuda/product.h"
 #include "compiler/schedule/lowering/routines.h"
 
@@ -101,6 +102,7 @@ bool paysToCallBlas(const ir::Node& product, const Thresholds& thresholds) {
 }
 
 void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& product) {
+  emitter.entry().vendorLibraries |= kn::bitOf(kn::VendorLibrary::Blas);
   const ir::Value* result = product.result();
   const auto isWritable = [&](const View& view) {
     const auto layout = blasLayoutOf(view, result->shape());
@@ -121,6 +123,26 @@ void lowerBlasProduct(Emitter& emitter, Storage& storage, const ir::Node& produc
   // Given no terms to add, some of cuBLAS's kernels leave the result as it was.
   const auto clear = [&] { emitter.fillWithZeros(operands[2].view, result->shape()); };
   emitter.emit(If{infix(depth, ">", 0), emitter.nested(multiply), emitter.nested(clear)});
+}
+
+void lowerBlasSolve(Emitter& emitter, const ir::Node& solve) {
+  ir::Value* a = solve.operand(0);
+  const Size& n = a->shape().back();
+  const ir::Shape flat = {leadingCount(a, 2), n, n};
+  std::optional<View> view = readableByBlas(emitter, a, a->dtype()).reshaped(a->shape(), flat);
+  if (!view) view = emitter.inDenseMemory(a).reshaped(a->shape(), flat);
+  const auto [isTransposed, rowStride] = blasLayoutOf(*view, flat).value_or(BlasLayout{false, n});
+  const View x = emitter.inMemory(solve.result());
+  emitter.copy(solve.operand(1), x);
+  const Expr request = aggregate(
+      "BlasSolve",
+      {ir::bytesOf(a->dtype()), flat[0], n, solve.result()->shape().back(),
+       aggregate("BlasOperand", {view->pointer(), flag(isTransposed), rowStride, view->address.strides[0]}),
+       flag(solve.get<ir::Triangle>() == ir::Triangle::Lower), x.pointer(true)});
+  emitter.launch(kernelNameOf(solve), {}, [&] {
+    emitter.noteWork(productWork(solve));
+    emitter.emit(Evaluate{call("callVendor", {Frame{}, x.buffer->device, request})});
+  });
 }
 
 }  // namespace kiln::schedule

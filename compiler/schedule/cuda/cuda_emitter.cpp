@@ -6,11 +6,13 @@
 #include "codegen_templates/cuda/kernel_frame.h"
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
+#include "compiler/schedule/cuda/blas.h"
 #include "compiler/schedule/cuda/gpu_routines.h"
 #include "compiler/schedule/cuda/grid_routines.h"
 #include "compiler/schedule/cuda/guard_product.h"
 #include "compiler/schedule/cuda/residency.h"
 #include "compiler/schedule/cuda/shared_scatter.h"
+#include "compiler/schedule/cuda/vendor_routines.h"
 #include "compiler/schedule/lowering/size_classes.h"
 #include "compiler/support/diagnostic.h"
 #include "compiler/support/setting.h"
@@ -51,6 +53,8 @@ int CudaEmitter::deviceOf(const ir::Value* value) const { return devices_.device
 bool CudaEmitter::keepsInRegisters(const ir::Shape& shape) const {
   return level_ == Level::Thread && fitsRegisters(shape, thresholds());
 }
+
+bool CudaEmitter::mayBeRefused(const ir::Node& node) const { return mayCallVendor(*this, node); }
 
 View CudaEmitter::allocateStorage(const ir::Type& type, const std::string& name, bool /*dense*/) {
   if (level_ == Level::Thread && ir::elementCount(type.shape) == 1)
@@ -208,9 +212,8 @@ void CudaEmitter::launchKernel(const std::string& name, Grid grid, const Threads
 }
 
 void CudaEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
-  if (const VendorRoutine* vendor = level_ == Level::Host ? vendorRoutineFor(node, thresholds()) : nullptr) {
-    entry().vendorLibraries |= kn::bitOf(vendor->library);
-    vendor->lower(*this, storage, node);
+  if (node.op == ir::Op::Matmul && level_ == Level::Host && paysToCallBlas(node, thresholds())) {
+    lowerBlasProduct(*this, storage, node);
   } else if (node.op == ir::Op::Matmul) {
     lowerProduct(storage, node);
   } else if (node.op == ir::Op::Transfer) {
@@ -218,10 +221,13 @@ void CudaEmitter::lowerRoutine(Storage& storage, const ir::Node& node) {
   } else if (level_ == Level::Host && isGridRoutine(node)) {
     lowerGridRoutine(*this, storage, node);
   } else {
-    const GpuRoutine& routine = gpuRoutineFor(node);
-    RoutineCall made = routine.makeCall(*this, storage, node);
-    if (routine.scratchBytes) made.arguments.push_back(scratch(routine.scratchBytes(node)));
-    callDeviceFunction(kernelNameOf(node), std::move(made), node, routine.blocks(node));
+    const Action ownKernel = [&] {
+      const GpuRoutine& routine = gpuRoutineFor(node);
+      RoutineCall made = routine.makeCall(*this, storage, node);
+      if (routine.scratchBytes) made.arguments.push_back(scratch(routine.scratchBytes(node)));
+      callDeviceFunction(kernelNameOf(node), std::move(made), node, routine.blocks(node));
+    };
+    level_ == Level::Host ? lowerByVendorOr(*this, storage, node, ownKernel) : ownKernel();
   }
   if (ir::guardsIn(node.attribute).any()) guardProduct(*this, node);
 }

@@ -22,6 +22,7 @@ class CudaEmitter final : public Emitter {
   bool keepsOnHost(const ir::Value* value) const override;
   bool swapsCarries(const ir::Shape& shape) const override;
   bool mustFetch(const View& scalar) const override;
+  bool mayBeRefused(const ir::Node& node) const override;
   Expr read(const View& scalar) override;
 
   void emitSweep(Sweep sweep, const std::string& name) override;
@@ -33,6 +34,8 @@ class CudaEmitter final : public Emitter {
   void emitCheck(const ir::Node& node, const Action& check) override;
   void flush() override;
   Commit finish(size_t undoable) override;
+
+  const ir::Function& function() const { return function_; }
 
   /// In a kernel of its own, of so many `blocks`, or else in the block at hand.
   void callDeviceFunction(const std::string& kernel, RoutineCall made, const ir::Node& node,

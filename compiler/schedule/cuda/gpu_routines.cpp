@@ -2,7 +2,6 @@
 
 #include "codegen_templates/common/factorization_scratch.h"
 #include "codegen_templates/cuda/kernel_frame.h"
-#include "compiler/schedule/cuda/blas.h"
 #include "compiler/schedule/lowering/fourier.h"
 
 namespace kiln::schedule {
@@ -42,6 +41,10 @@ Size fourierBlocks(const ir::Node& node) {
   return ir::minimum(transformedLines(node), kn::fourier::kMostBlocks);
 }
 
+Size threadPerPoint(const ir::Node& node) {
+  return ir::ceilDiv(node.get<ir::TwiddleTable>().length, kn::kBlockThreads);
+}
+
 Size fourierBytes(const ir::Node& node) {
   return kn::fourier::gpuScratchBytes(fourierPlan(node, TargetKind::Cuda, {}), transformedLines(node),
                                       ir::bytesOf(node.result()->dtype()));
@@ -72,7 +75,7 @@ constexpr GpuRoutine kGpuRoutines[] = {
     {Op::Fft, transformCall, fourierBlocks, fourierBytes},
     {Op::Rfft, transformCall, fourierBlocks, fourierBytes},
     {Op::RfftAdjoint, transformCall, fourierBlocks, fourierBytes},
-    {Op::Twiddles, twiddlesCall, fourierBlocks, fourierBytes},
+    {Op::Twiddles, twiddlesCall, threadPerPoint, fourierBytes},
     {Op::WindowArgmax, windowArgmaxCall, threadPerElement},
     {Op::SolveTriangular, solveTriangularCall, blockPerStrip},
     {Op::Lu, matrixCall, blockPerMatrix},
@@ -86,18 +89,8 @@ constexpr GpuRoutine kGpuRoutines[] = {
     {Op::SolveBanded, matrixCall, threadPerColumn},
 };
 
-constexpr VendorRoutine kVendorRoutines[] = {
-    {Op::Matmul, kn::VendorLibrary::Blas, paysToCallBlas, lowerBlasProduct},
-};
-
 }  // namespace
 
 const GpuRoutine& gpuRoutineFor(const ir::Node& node) { return rowFor(kGpuRoutines, node); }
-
-const VendorRoutine* vendorRoutineFor(const ir::Node& node, const Thresholds& thresholds) {
-  for (const VendorRoutine& routine : kVendorRoutines)
-    if (routine.op == node.op && routine.isFaster(node, thresholds)) return &routine;
-  return nullptr;
-}
 
 }  // namespace kiln::schedule

@@ -25,7 +25,7 @@ struct Entry {
   std::vector<std::string> symbols;  // As in `ir::Function::symbols`.
   EntryLayout layout;
   std::set<RoutineFamily> routines;
-  uint32_t vendorLibraries = 0;  // The `kn::bitOf` each that it calls.
+  uint32_t vendorLibraries = 0;  // The `kn::bitOf` each that it is sure to call.
   Declarations declarations;
   Block body;
   ir::Origin origin;

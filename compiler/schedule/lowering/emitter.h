@@ -61,6 +61,8 @@ class Emitter {
   virtual bool swapsCarries(const ir::Shape& /*shape*/) const { return false; }
   virtual Joining joining() { return Joining::Alike; }
   virtual bool takesEpilogues() const { return false; }
+  /// Whether the machine may turn out to lack what the node needs, so that it must precede the commit.
+  virtual bool mayBeRefused(const ir::Node& /*node*/) const { return false; }
   /// A scalar for control flow to use.
   virtual Expr read(const View& scalar) { return scalar.element(); }
   /// Whether that takes a wait for a device.

@@ -28,10 +28,14 @@ RoutineCall transformCall(Emitter& emitter, Storage& storage, const ir::Node& no
                                  ir::elementCount({shape.begin() + axis + 1, shape.end()})};
   for (ir::Value* operand : node.operands) arguments.push_back(denseInput(emitter, operand));
   for (const ir::Value* result : node.results) arguments.push_back(denseOutput(storage, result));
+  return {ir::infoOf(node.op).name, std::move(arguments), transformFlops(node)};
+}
+
+Size transformFlops(const ir::Node& node) {
   // The usual count is 5 n log2(n), and half that for a real signal. A dim has a typical logarithm.
+  const Size& length = node.get<ir::Transform>().length;
   const int64_t passes = std::bit_width(static_cast<uint64_t>(std::max(ir::typical(length), 1.0))) - 1;
-  return {ir::infoOf(node.op).name, std::move(arguments),
-          transformedLines(node) * length * (5 * passes / (servesRealSignals(node) ? 2 : 1))};
+  return transformedLines(node) * length * (5 * passes / (servesRealSignals(node) ? 2 : 1));
 }
 
 RoutineCall twiddlesCall(Emitter& /*emitter*/, Storage& storage, const ir::Node& node) {

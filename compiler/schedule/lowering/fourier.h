@@ -18,4 +18,6 @@ kn::fourier::Plan<ir::Size> fourierPlan(const ir::Node& node, TargetKind target,
                                         const kn::Thresholds& thresholds);
 ir::Size transformedLines(const ir::Node& node);
 
+ir::Size transformFlops(const ir::Node& node);
+
 }  // namespace kiln::schedule

@@ -93,7 +93,11 @@ void planCommit(Emitter& emitter, const ir::Region& body, const FusedRegion& fus
     bytes += body.results[i]->type.bytes();
   }
   if (state.empty()) return;
-  emitter.undoLogs().plan(body, fused, firstCommittingStep(fused, bytes.constantTerm()), state);
+  int first = firstCommittingStep(fused, bytes.constantTerm());
+  for (int step = first; step < std::ssize(fused.steps); ++step) {
+    if (emitter.mayBeRefused(*fused.steps[step].nodes.back())) first = step + 1;
+  }
+  emitter.undoLogs().plan(body, fused, first, state);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-# A stand-in for NVIDIA's driver and cuBLAS, which interprets PTX. See docs/cuda.md.
+# A stand-in for NVIDIA's driver, cuBLAS, cuSOLVER and cuFFT, which interprets PTX. See docs/cuda.md.
 
 file(READ /proc/cpuinfo processors)
 
@@ -49,11 +49,16 @@ add_standin_library(cuda 1
   ptx/symbols.cpp
   ptx/tokens.cpp
   ptx/warp.cpp)
-add_standin_library(cublas 13 cublas.cpp)
+add_standin_library(cublas 13 cublas.cpp lapack.cpp)
 target_link_libraries(standin_cublas PRIVATE standin_cuda)
+add_standin_library(cusolver 12 cusolver.cpp)
+target_link_libraries(standin_cusolver PRIVATE standin_cublas standin_cuda)
+add_standin_library(cufft 12 cufft.cpp)
+target_link_libraries(standin_cufft PRIVATE standin_cuda)
 
-# A program that depends on this starts with both libraries loaded, so every model that it opens finds them.
+# A program that depends on this starts with them all loaded, so every model that it opens finds them.
 # A command that it starts needs LD_LIBRARY_PATH=KILN_STANDIN_FOLDER.
 add_library(kiln_standin INTERFACE)
-target_link_libraries(kiln_standin INTERFACE -Wl,--push-state,--no-as-needed standin_cublas standin_cuda -Wl,--pop-state)
+target_link_libraries(kiln_standin INTERFACE -Wl,--push-state,--no-as-needed standin_cufft standin_cusolver
+                      standin_cublas standin_cuda -Wl,--pop-state)
 target_compile_definitions(kiln_standin INTERFACE KILN_STANDIN_FOLDER="$<TARGET_FILE_DIR:standin_cuda>")

@@ -15,6 +15,7 @@ enum class FunctionHandle : uintptr_t {};
 enum class StreamHandle : uintptr_t {};
 enum class EventHandle : uintptr_t {};
 enum class BlasHandle : uintptr_t {};
+enum class SolverHandle : uintptr_t {};
 using Address = uint64_t;
 
 // These name streams of the current context. A null handle is the first.

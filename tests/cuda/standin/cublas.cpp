@@ -2,20 +2,22 @@
 #include <cstring>
 
 #include "tests/cuda/standin/functions.h"
-#include "tests/cuda/standin/machine.h"
+#include "tests/cuda/standin/operands.h"
 
 namespace kiln::standin {
 namespace {
 
 int serveBlas(std::string_view function, CallKind kind, const std::function<Status(Machine&)>& body) {
-  switch (serve(function, kind, body)) {
-    case kSuccess: return 0;
-    case kInvalidValue: return kBlasInvalidValue;
-    case kOutOfMemory: return kBlasAllocFailed;
-    case kNotInitialized:
-    case kInvalidHandle: return kBlasNotInitialized;
-    default: return kBlasExecutionFailed;
-  }
+  return serveLibrary({kBlasNotInitialized, kBlasAllocFailed, kBlasInvalidValue, kBlasExecutionFailed},
+                      function, kind, body);
+}
+
+template <class T>
+T asTf32(T value) {
+  constexpr uint32_t kLastTf32Bit = 1 << 13;
+  if constexpr (std::is_same_v<T, float>)
+    return std::bit_cast<float>(std::bit_cast<uint32_t>(value) & -kLastTf32Bit);
+  return value;
 }
 
 /// A batch of matrices, stored by columns.
@@ -54,16 +56,12 @@ struct Product {
   /// Reads one matrix into dense columns.
   std::vector<double> gather(const Memory& memory, const Matrices<T>& from, int64_t batch,
                              bool transposes) const {
-    constexpr uint32_t kLastTf32Bit = 1 << 13;
     std::vector<double> dense(from.rows * from.columns);
     for (int64_t j = 0; j < from.columns; ++j) {
       const auto* column = reinterpret_cast<const T*>(memory.access(from.column(batch, j, false), device));
       for (int64_t i = 0; i < from.rows; ++i) {
-        T value = column[i];
-        if constexpr (std::is_same_v<T, float>) {
-          if (roundsToTf32) value = std::bit_cast<float>(std::bit_cast<uint32_t>(value) & -kLastTf32Bit);
-        }
-        dense[transposes ? i * from.columns + j : j * from.rows + i] = value;
+        dense[transposes ? i * from.columns + j : j * from.rows + i] =
+            roundsToTf32 ? asTf32(column[i]) : column[i];
       }
     }
     return dense;
@@ -136,7 +134,38 @@ int multiply(std::string_view function, BlasHandle handle, int operationA, int o
   });
 }
 
+template <class T>
+int solve(std::string_view function, BlasHandle handle, int side, int triangle, int operation, int diagonal,
+          int64_t m, int64_t n, const T* alpha, Address a, int64_t lda, Address b, int64_t ldb) {
+  return serveBlas(function, CallKind::Ordinary, [&](Machine& machine) {
+    const Blas blas = machine.blasHandles.getOn(machine.currentDevice(), handle);
+    require(side == kSideLeft || side == kSideRight, "unknown side");
+    require(triangle == kFillLower || triangle == kFillUpper, "unknown triangle");
+    require(diagonal == kNonUnitDiagonal && alpha && *alpha == 1, "only a plain solve is supported");
+    const bool isLeft = side == kSideLeft;
+    const bool turns = transposes(operation) == isLeft;  // From the right, it solves a' x' = b'.
+    const Operand<T> matrix(machine, a, isLeft ? m : n, isLeft ? m : n, lda), sides(machine, b, m, n, ldb);
+    require(a + matrix.range(false).size <= b || b + sides.range(true).size <= a,
+            "the result overlaps the matrix");
+    machine.enqueueCall(blas.stream, function, [=] {
+      Dense left = turns ? matrix.read().transposed() : matrix.read();
+      Dense x = isLeft ? sides.read() : sides.read().transposed();
+      // Most of a large solve is products, to which the handle's mode applies.
+      for (double& element : left.elements)
+        element = blas.roundsToTf32 ? asTf32(static_cast<T>(element)) : element;
+      lapack::trsm(left, (triangle == kFillLower) != turns, x);
+      sides.write(isLeft ? x : x.transposed());
+    });
+    return kSuccess;
+  });
+}
+
 }  // namespace
+
+const char* cublasGetStatusString(int status) {
+  return status == kBlasAllocFailed ? "the resource allocation failed"
+                                    : "the function failed to launch on the GPU";
+}
 
 int cublasGetProperty(int property, int* value) {
   constexpr int kVersion = 13;
@@ -192,5 +221,14 @@ KILN_STANDIN_DEFINE_GEMM(cublasSgemmStridedBatched, float, int)
 KILN_STANDIN_DEFINE_GEMM(cublasDgemmStridedBatched, double, int)
 KILN_STANDIN_DEFINE_GEMM(cublasSgemmStridedBatched_64, float, int64_t)
 KILN_STANDIN_DEFINE_GEMM(cublasDgemmStridedBatched_64, double, int64_t)
+
+#define KILN_STANDIN_DEFINE_TRSM(name, T)                                                                \
+  int name(BlasHandle handle, int side, int triangle, int operation, int diagonal, int64_t m, int64_t n, \
+           const T* alpha, Address a, int64_t lda, Address b, int64_t ldb) {                             \
+    return solve(__func__, handle, side, triangle, operation, diagonal, m, n, alpha, a, lda, b, ldb);    \
+  }
+
+KILN_STANDIN_DEFINE_TRSM(cublasStrsm_v2_64, float)
+KILN_STANDIN_DEFINE_TRSM(cublasDtrsm_v2_64, double)
 
 }  // namespace kiln::standin

@@ -7,8 +7,6 @@
 namespace kiln::standin {
 namespace {
 
-constexpr int kDriverVersion = 13000;
-
 struct StatusText {
   int status;
   const char* name;
@@ -49,6 +47,8 @@ void resetDevice(Machine& machine, int device) {
   machine.synchronizeDevice(device);
   const auto isOnDevice = [&](const auto& object) { return object.device == device; };
   machine.blasHandles.removeIf(isOnDevice);
+  machine.solverHandles.removeIf(isOnDevice);
+  std::erase_if(machine.fftPlans, [&](const auto& entry) { return isOnDevice(entry.second); });
   machine.events.removeIf(isOnDevice);
   machine.streams.removeIf(isOnDevice);
   machine.functions.removeIf(isOnDevice);
@@ -78,8 +78,8 @@ int cuInit(unsigned flags) {
 }
 
 int cuDriverGetVersion(int* version) {
-  return serve(__func__, CallKind::Start, [&](Machine&) {
-    output(version) = kDriverVersion;
+  return serve(__func__, CallKind::Start, [&](Machine& machine) {
+    output(version) = static_cast<int>(machine.config.driver_version);
     return kSuccess;
   });
 }

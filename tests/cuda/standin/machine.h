@@ -49,6 +49,22 @@ struct Blas {
   bool roundsToTf32 = false;
 };
 
+struct Solver {
+  int device;
+  StreamHandle stream = {};
+};
+
+struct FftPlan {
+  int device;
+  bool allocates = true;
+  int type = 0;  ///< Until it is made.
+  int64_t n = 0;
+  int64_t lines = 0;
+  int64_t workBytes = 0;
+  Address workArea = 0;
+  StreamHandle stream = {};
+};
+
 uintptr_t newHandle();
 
 /// The live objects of one kind.
@@ -115,6 +131,9 @@ struct Machine {
   Table<StreamHandle, Stream> streams{"stream"};
   Table<EventHandle, Event> events{"event"};
   Table<BlasHandle, Blas> blasHandles{"cuBLAS handle"};
+  Table<SolverHandle, Solver> solverHandles{"cuSOLVER handle"};
+  std::map<int, FftPlan> fftPlans;
+  int fftPlansMade = 0;
 
   /// Each of these throws a Failure unless there is such a device, and its context is alive.
   int checkDevice(int device) const;

@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-// How a test controls the stand-in for NVIDIA's driver and cuBLAS. See docs/cuda.md.
+// How a test controls the stand-in for NVIDIA's driver and libraries. See docs/cuda.md.
 
 #ifdef __cplusplus
 extern "C" {
@@ -11,13 +11,16 @@ extern "C" {
 /// Each number starts as the environment variable of its name, such as KILN_STANDIN_MEMORY_BYTES, if that is
 /// set.
 typedef struct kiln_standin_config {
-  int64_t devices;        ///< 2.
-  int64_t memory_bytes;   ///< Of each device: 4 GiB.
-  int64_t capability;     ///< 90, for sm_90.
-  int64_t peer_access;    ///< 1: devices can reach each other.
-  int64_t global_races;   ///< 1: races are sought in global memory, as they always are in shared memory.
-  int64_t drop_barriers;  ///< 1 skips every `__syncthreads()` and `__syncwarp()`.
-  int64_t drop_waits;     ///< 1 skips every cuStreamWaitEvent.
+  int64_t devices;           ///< 2.
+  int64_t memory_bytes;      ///< Of each device: 4 GiB.
+  int64_t capability;        ///< 90, for sm_90.
+  int64_t driver_version;    ///< 13000, for CUDA 13.0.
+  int64_t extra_work_bytes;  ///< 0: what cuSOLVER and cuFFT ask for beyond their usual work areas.
+  int64_t unconverged;       ///< 0: the `info` of `syevd` and `gesvd`.
+  int64_t peer_access;       ///< 1: devices can reach each other.
+  int64_t global_races;      ///< 1: races are sought in global memory, as they always are in shared memory.
+  int64_t drop_barriers;     ///< 1 skips every `__syncthreads()` and `__syncwarp()`.
+  int64_t drop_waits;        ///< 1 skips every cuStreamWaitEvent.
   /// The call that fails, counting from 1 since the last configuration; 0 for none. A call that releases,
   /// waits or sets the context still does its work.
   int64_t fail_call;
@@ -39,6 +42,8 @@ typedef struct kiln_standin_counters {
   int64_t streams;
   int64_t events;
   int64_t blas_handles;
+  int64_t solver_handles;
+  int64_t fft_plans;
   int64_t context_retains;
   // Totals since the last reset.
   int64_t calls;

@@ -38,8 +38,11 @@ void addLines(Table& table, std::string label, std::string_view text) {
 }
 
 void addCuda(Table& table, const CudaSurvey& cuda) {
-  for (const auto& [label, component] :
-       {std::pair("NVRTC", cuda.nvrtc), {"CUDA driver", cuda.driver}, {"cuBLAS", cuda.cublas}}) {
+  for (const auto& [label, component] : {std::pair("NVRTC", cuda.nvrtc),
+                                         {"CUDA driver", cuda.driver},
+                                         {"cuBLAS", cuda.cublas},
+                                         {"cuSOLVER", cuda.cusolver},
+                                         {"cuFFT", cuda.cufft}}) {
     addLines(table, label,
              component.version.empty() ? component.advice : component.version + ", " + component.path);
   }
@@ -72,6 +75,8 @@ int doctor(const CommandLine& line) {
         .set("nvrtc", componentJson(cuda.nvrtc))
         .set("cuda_driver", componentJson(cuda.driver))
         .set("cublas", componentJson(cuda.cublas))
+        .set("cusolver", componentJson(cuda.cusolver))
+        .set("cufft", componentJson(cuda.cufft))
         .set("cuda_devices", devicesJson(cuda.devices))
         .print();
     return 0;

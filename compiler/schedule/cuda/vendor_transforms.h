@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/schedule/cuda/vendor_routines.h"
+
+namespace kiln::schedule {
+
+/// For `Fft`, `Rfft` and `RfftAdjoint`. Each becomes a complex transform of dense lines, in place.
+void lowerByCufft(const VendorSteps& steps);
+
+}  // namespace kiln::schedule
