@@ -153,7 +153,8 @@ template <class V>
 KN_INLINE Like<V, f32> widen(V x) {
   using Bits = Like<V, u16>;
   if constexpr (kConvertsF16<ElementOf<V>>) {
-    return convert<f32>(__builtin_bit_cast(Like<V, NativeF16>, x));
+    using Native = Like<V, NativeF16>;
+    return convert<f32>(__builtin_bit_cast(Native, x));
   } else {
     return bits::widen<Like<V, f32>>(ElementOf<V>{}, convert<u32>(__builtin_bit_cast(Bits, x)));
   }

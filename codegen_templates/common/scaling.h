@@ -25,7 +25,8 @@ KN_INLINE Scale<V> scaleFor(V largest) {
   constexpr T kLeast = kIsSingle ? 0x1p-126 : 0x1p-1022;
   const V clamped = minimum(maximum(largest, V(kLeast)), V(1 / kLeast));
   const auto exponentOf = [&](auto infinity) {
-    return __builtin_bit_cast(V, __builtin_bit_cast(Like<V, decltype(infinity)>, clamped) & infinity);
+    using Bits = Like<V, decltype(infinity)>;
+    return __builtin_bit_cast(V, __builtin_bit_cast(Bits, clamped) & infinity);
   };
   V unit;
   if constexpr (kIsSingle) {

@@ -53,19 +53,19 @@ static inline f64 hurwitzZeta(f64 s, f64 x) {
 
 /// The n-th derivative of digamma, for a whole n from 0 to 170: beyond that n! overflows.
 [[maybe_unused]] static inline f64 polygamma(f64 n, f64 x) {
-  constexpr f64 kInfinity = __builtin_inf();
-  const bool isDefined = n >= 0 && n <= 170 && x > -kInfinity;
+  const f64 infinity = __builtin_inf();
+  const bool isDefined = n >= 0 && n <= 170 && x > -infinity;
   if (!isDefined) return __builtin_nan("");
   const f64 fraction = x - __builtin_floor(x);
   const bool isPole = x <= 0 && fraction == 0;
   if (n == 0) {
     if (x > 0) return digamma(x);
-    if (isPole) return x == 0 ? __builtin_copysign(kInfinity, -x) : __builtin_nan("");
+    if (isPole) return x == 0 ? __builtin_copysign(infinity, -x) : __builtin_nan("");
     return digamma(1 - x) - kPi / __builtin_tan(kPi * (x - __builtin_rint(x)));
   }
   f64 scale = -1;
   for (int k = 1; k <= n; ++k) scale *= -k;
-  if (isPole) return scale * kInfinity;
+  if (isPole) return scale * infinity;
   const f64 s = n + 1;
   if (x > 0) return scale * hurwitzZeta(s, x);
   // The terms left of zero are the difference of two sums that run to the right.

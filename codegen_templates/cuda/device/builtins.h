@@ -12,6 +12,18 @@
 #define __UINT8_TYPE__ unsigned char
 #define __INT64_MAX__ 0x7fffffffffffffffLL
 
+// NVRTC has had this only since 12.3. All versions get the same, so that what builds with one builds with all.
+// It is no constant expression, and its type cannot be spelled with a comma.
+#define __builtin_bit_cast(To, value) ::kilnBitCast<To>(value)
+
+template <class To, class From>
+static __forceinline__ To kilnBitCast(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
 #define __builtin_inf() __builtin_bit_cast(double, 0x7ff0000000000000LL)
 #define __builtin_inff() __builtin_bit_cast(float, 0x7f800000)
 #define __builtin_nan(text) __builtin_bit_cast(double, 0x7ff8000000000000LL)
