@@ -15,6 +15,7 @@ kiln_add_test(cuda
   SOURCES
     checkpoints_test.cpp
     device_calls_test.cpp
+    convolution_test.cpp
     devices_test.cpp
     dry_run.cpp
     failures_test.cpp

@@ -12,8 +12,8 @@
 #define __UINT8_TYPE__ unsigned char
 #define __INT64_MAX__ 0x7fffffffffffffffLL
 
-// NVRTC has had this only since 12.3. All versions get the same, so that what builds with one builds with all.
-// It is no constant expression, and its type cannot be spelled with a comma.
+// NVRTC has had this only since 12.3. All versions get the same, so that what builds with one builds with
+// all. It is no constant expression, and its type cannot be spelled with a comma.
 #define __builtin_bit_cast(To, value) ::kilnBitCast<To>(value)
 
 template <class To, class From>

@@ -35,6 +35,13 @@ struct Chunk {
   }
 };
 
+/// Each chunk costs three launches, and no cache is at stake. So where the budget leaves the full quota of
+/// 16 MiB, a chunk takes 256. It falls to the quota itself at 1 MiB, long before loops are replayed to fit.
+Size chunkBytes() {
+  const Size quota = Size::symbol(kQuotaSymbol);
+  return quota * maximum(floorDiv(quota, 1 << 20), 1);
+}
+
 Shape concatenated(std::initializer_list<Shape> parts) {
   Shape shape;
   for (const Shape& part : parts) shape.insert(shape.end(), part.begin(), part.end());
@@ -151,9 +158,9 @@ class ConvolutionRewriter {
   Value* inChunks(const Shape& shape, Value* initial,
                   const std::function<Value*(const Chunk&, Value*)>& compute) {
     const Shape output = form_.output();
-    const Size rowBytes = (depth_ * form_.groups + 2 * filter_[0]) * ir::bytesOf(result_.dtype) *
+    const Size rowBytes = (depth_ * form_.groups + filter_[0]) * ir::bytesOf(result_.dtype) *
                           elementCount({output.begin() + 1, output.end()});
-    const Size rows = maximum(floorDiv(Size::symbol(kQuotaSymbol), maximum(bounds_.atMost(rowBytes), 1)), 1);
+    const Size rows = maximum(floorDiv(chunkBytes(), maximum(bounds_.atMost(rowBytes), 1)), 1);
     TileBuilder images(builder_, shape[0],
                        maximum(floorDiv(rows, maximum(bounds_.atMost(shape[kRowAxis]), 1)), 1));
     TileBuilder bands(images.body(), shape[kRowAxis], rows);
