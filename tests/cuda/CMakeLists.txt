@@ -14,8 +14,8 @@ find_package(nlohmann_json REQUIRED)
 kiln_add_test(cuda
   SOURCES
     checkpoints_test.cpp
-    device_calls_test.cpp
     convolution_test.cpp
+    device_calls_test.cpp
     devices_test.cpp
     dry_run.cpp
     failures_test.cpp
@@ -43,7 +43,8 @@ if(KILN_BUILD_PYTHON)
   kiln_add_pytest(Cuda.Architectures test_architectures.py)
   kiln_add_pytest(Cuda.DLPack test_dlpack.py)
   kiln_add_pytest(Cuda.GpuCheck test_gpu_check.py)
+  kiln_add_pytest(Cuda.Libraries test_libraries.py)
   kiln_add_pytest(Cuda.Training test_training.py)
-  set_tests_properties(Cuda.Architectures Cuda.DLPack Cuda.GpuCheck Cuda.Training
+  set_tests_properties(Cuda.Architectures Cuda.DLPack Cuda.GpuCheck Cuda.Libraries Cuda.Training
                        PROPERTIES SKIP_REGULAR_EXPRESSION "[0-9]+ skipped")
 endif()

@@ -23,7 +23,7 @@ TEST_F(GpuConvolutions, TakeLargeChunksWhereMemoryIsPlentiful) {
 }
 
 TEST_F(GpuConvolutions, TwoLargeNetworksFitInAQueue) {
-  const std::string text = contentsOf("tests/cuda/two_networks.kiln");
+  const std::string text = readContents("tests/cuda/two_networks.kiln");
   const size_t one = text.find("export fn one"), both = text.find("export fn both");
   const GpuLog log = dryRun(buildForGpus(text.substr(0, one) + text.substr(both)), {{"B", 64}});
   EXPECT_LT(launchesAndCalls(log), 1000) << log;

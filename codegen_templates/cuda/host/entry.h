@@ -9,8 +9,8 @@
 #include "codegen_templates/cpu/stopwatch.h"
 #include "codegen_templates/cpu/vector.h"
 #include "codegen_templates/cuda/host/gpu_call.h"
-#include "codegen_templates/cuda/rounds.h"
 #include "codegen_templates/cuda/host/vendor_requests.h"
+#include "codegen_templates/cuda/rounds.h"
 
 namespace kn {
 

@@ -101,9 +101,7 @@ void lowerByVendorOr(CudaEmitter& emitter, Storage& storage, const ir::Node& nod
   const Emitter::Action library = [&] {
     if (routine->lower) routine->lower({emitter, node});
   };
-  if (ir::provablyAtMost(0, margin)) return library();
-  emitter.emit(If{infix(margin, ">=", 0), emitter.nested([&] { allocateOnlyIf(emitter, margin, library); }),
-                  emitter.nested([&] { allocateOnlyIf(emitter, ownMargin, ownKernel); })});
+  emitter.chooseBySize(margin, library, [&] { allocateOnlyIf(emitter, ownMargin, ownKernel); });
 }
 
 bool mayCallVendor(const CudaEmitter& emitter, const ir::Node& node) {
@@ -128,13 +126,8 @@ Expr VendorSteps::workArea(const Size& elements, const std::string& library) con
 
 void VendorSteps::launch(const std::string& function, std::vector<Expr> arguments,
                          const Size& threads) const {
-  arguments.insert(arguments.begin(), call("wholeGrid", {}));
-  const Size blocks = ir::ceilDiv(threads, kn::kBlockThreads);
-  const Grid grid{emitter_.device(), ir::minimum(blocks, emitter_.thresholds().mostRoutineBlocks),
-                  kn::kBlockThreads};
-  emitter_.launch(function, grid, [&] {
-    emitter_.emitWork({Evaluate{call(function, std::move(arguments))}}, {0, 0, {&node_}});
-  });
+  emitter_.launchFunction(function, ir::ceilDiv(threads, kn::kBlockThreads), {0, 0, {&node_}}, function,
+                          std::move(arguments));
 }
 
 void VendorSteps::request(const std::string& type, std::vector<Expr> fields, const Size& flops) const {
