@@ -11,6 +11,8 @@ constexpr int kBlockThreads = 256;
 constexpr int kWarpThreads = 32;
 /// A launch gets all the blocks that it asks for, up to this many.
 constexpr i64 kMostBlocks = i64{1} << 16U;
+/// Threads that work alone come in smaller blocks, so that a few thousand reach most multiprocessors.
+constexpr int kLoneThreads = 64;
 /// A block computes a square of a product with this side, one element in each thread.
 constexpr int kProductTile = 16;
 /// A thread of a light elementwise kernel takes this many neighbouring elements in one access.
@@ -29,10 +31,12 @@ struct KernelFrame {
   const i64* arenaBytes;
   KernelFailure* failure;
   i64* stepCounts;  ///< The forward steps of each loop.
+  /// If threads work alone, how many have their buffers interleaved, so that neighbours touch one line.
+  i64 interleaved = 1;
 
   template <class T>
   T* buffer(int index) const {
-    return reinterpret_cast<T*>(workspace + offsets[index]);
+    return reinterpret_cast<T*>(workspace + offsets[index] * interleaved);
   }
 };
 

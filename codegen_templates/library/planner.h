@@ -85,7 +85,13 @@ class Planner {
       return false;
     }
     const int fitting = mostWorkers(budget, threads);
-    if (2 * fitting > threads || !replayingOnceFits(budget, threads)) setWorkers(fitting);
+    // A GPU has so many workers that a few times more repay the replay, even if most are still idle.
+    const int wanted = details_.resultDevices != nullptr && 4 * fitting < threads ? 4 * fitting : threads;
+    if (2 * fitting > threads || !replayingOnceFits(budget, wanted)) {
+      setWorkers(fitting);
+    } else if (wanted < threads) {
+      setWorkers(mostWorkers(budget, threads));
+    }
     keepWhatFits(budget);
     return true;
   }

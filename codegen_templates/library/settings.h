@@ -21,8 +21,8 @@ struct Settings {
 };
 
 constexpr i64 kFollowMachine = -1;
-/// It is fixed, so that a plan can be made without asking a GPU.
-constexpr int kGpuWorkers = 128;
+/// It is fixed, so that a plan can be made without asking a GPU: four blocks for each of 132 multiprocessors.
+constexpr int kGpuWorkers = 528;
 
 static inline void* allocateFromHeap(void* /*context*/, size_t bytes, size_t alignment) {
   constexpr size_t kWorthHugePages = size_t{4} << 20U;

@@ -59,9 +59,12 @@ Size workOfRuns(const Node& node, const Size& work) {
     return isUnbounded(steps) ? Size(static_cast<int64_t>(kTypicalDim)) : steps;
   };
   if (const auto* loop = std::get_if<LoopForm>(&node.attribute)) return work * expected(loop->capacity);
-  if (const auto* tile = std::get_if<TileForm>(&node.attribute))
-    return substitute(substitute(work, tile->length, expected(tile->extent)), tile->start, 0);
-  return work;
+  const auto* tile = std::get_if<TileForm>(&node.attribute);
+  if (!tile) return work;
+  // Such a tile may state its length as 1.
+  if (tile->size == 1 && !mentions(work, tile->length))
+    return substitute(work, tile->start, 0) * expected(tile->extent);
+  return substitute(substitute(work, tile->length, expected(tile->extent)), tile->start, 0);
 }
 
 Size workOf(const Node& node) {

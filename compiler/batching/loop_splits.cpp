@@ -36,13 +36,28 @@ ValueSet conditionsOnInputs(const Loop& loop) {
   return work <= kMostRepeatedShare * typicalWork(*loop.body) ? sources : ValueSet{};
 }
 
+/// The stretches of outer tensors that a step slices out. They have no split along the sliced axis.
+ValueSet slicedStretches(const Loop& loop) {
+  const Values captures = capturesOf(*loop.body);
+  ValueSet slices;
+  for (const Node* node : loop.body->nodes) {
+    if (node->op != Op::Slice || std::ranges::count(captures, node->operand(0)) == 0) continue;
+    for (int axis = 0; axis < node->result()->rank(); ++axis) {
+      const Size& length = node->result()->shape()[axis];
+      if (!length.isConstant() && length != node->operand(0)->shape()[axis]) slices.insert(node->result());
+    }
+  }
+  return slices;
+}
+
 /// What is next to each value in a loop's body, the values that it captures included.
 struct Neighbours {
   std::unordered_map<const Value*, std::vector<const Node*>> nodes;  // Its producer and its users.
   std::unordered_map<const Value*, Values> carried;                  // The other ends of its carries.
   ValueSet repeated;                                                 // What every piece computes whole.
 
-  explicit Neighbours(const Loop& loop) : repeated(conditionsOnInputs(loop)) {
+  Neighbours(const Loop& loop, Search search) : repeated(conditionsOnInputs(loop)) {
+    if (search == Search::Thorough) repeated.merge(slicedStretches(loop));
     for (const Node* node : loop.body->nodes)
       for (const Value* value : inputsOf(*node) + node->results) nodes[value].push_back(node);
     for (const Carry& carry : loop.carries) {
@@ -61,7 +76,8 @@ std::vector<Sharding> allShardings(const Split& split) {
 /// Follows one axis of one carry through the body.
 class ShardingPropagation {
  public:
-  ShardingPropagation(const Loop& loop, Neighbours& neighbours) : loop_(loop), neighbours_(neighbours) {}
+  ShardingPropagation(const Loop& loop, Neighbours& neighbours, Search search)
+      : loop_(loop), neighbours_(neighbours), search_(search) {}
 
   std::optional<Split> from(const Value* carry, int axis) {
     extent_ = carry->shape()[axis];
@@ -100,7 +116,7 @@ class ShardingPropagation {
   }
 
   bool chooseSplit(const Node& node, int place, const Sharding& sharding) {
-    for (Split& split : splitsOf(node))
+    for (Split& split : splitsOf(node, search_))
       if (allShardings(split)[place] == sharding) return splits_.emplace(&node, std::move(split)).second;
     // The rows may be merged with another axis, as those of a batch that shares a matrix are.
     if (!node.regions.empty() || (node.op != Op::Reshape && !sharding.isMerged())) return false;
@@ -167,7 +183,20 @@ class ShardingPropagation {
       case Op::Cast: return isSum(0) && isFloat(node.operand(0)->dtype()) && isFloat(node.result()->dtype());
       case Op::Neg: return isSum(0);
       case Op::Reduce: return isSum(0) && node.get<Reduction>().combiner == Combiner::Sum;
-      default: return isView(node) && isSum(0);
+      default: break;
+    }
+    if (isView(node) || search_ == Search::Plain) return isView(node) && isSum(0);
+    const auto areAll = [&](int first, const auto& test) {
+      return std::ranges::all_of(axisRange(first, node.operands.size()), test);
+    };
+    switch (node.op) {
+      case Op::Concat: return areAll(0, isSumOrZero);
+      case Op::Update:
+      case Op::Scatter: return isSumOrZero(0) && isSumOrZero(1) && areAll(2, isReplicated);
+      case Op::Gather: return isSum(0) && areAll(1, isReplicated);
+      case Op::Matmul: return isScaledSum();
+      case Op::SolveTriangular: return isReplicated(0) && isSum(1);
+      default: return false;
     }
   }
 
@@ -209,15 +238,17 @@ class ShardingPropagation {
   std::optional<Split> outerSplit() {
     if (anyIn(loop_.body->results, forChecks_) || !shardingOf(loop_.proceed).isReplicated())
       return std::nullopt;
-    const auto accumulators = Accumulators::of(loop_);
+    const ValueSet sums =
+        search_ == Search::Plain ? Accumulators::of(loop_).currents : RunningSums::of(loop_).currents;
     Split split{extent_, {Sharding{}}, {Sharding{}}};
     for (const Carry& carry : loop_.carries) {
       const Sharding sharding = shardingOf(carry.current);
-      const bool canStartAtZero =
-          accumulators.currents.contains(carry.current) || isUniformly(carry.initial, 0);
-      if (sharding != shardingOf(carry.next) ||
-          (sharding.isPartial() && !(sharding == Sharding::partial() && canStartAtZero)))
+      if (sharding != shardingOf(carry.next) || (sharding.isPartial() && sharding != Sharding::partial()))
         return std::nullopt;
+      if (sharding.isPartial() && !sums.contains(carry.current) && !isUniformly(carry.initial, 0)) {
+        if (search_ == Search::Plain) return std::nullopt;
+        split.seeds.push_back(split.inputs.size());
+      }
       split.inputs.push_back(sharding);
       split.results.push_back(sharding);
     }
@@ -235,6 +266,7 @@ class ShardingPropagation {
 
   const Loop& loop_;
   Neighbours& neighbours_;
+  const Search search_;
   Size extent_;
   bool checksWithoutRows_ = false;
   std::unordered_map<const Value*, Sharding> shardings_;
@@ -245,15 +277,15 @@ class ShardingPropagation {
 
 }  // namespace
 
-std::vector<Split> splitsOfLoop(const Node& node) {
+std::vector<Split> splitsOfLoop(const Node& node, Search search) {
   const Loop loop = Loop::of(node);
-  Neighbours neighbours(loop);
+  Neighbours neighbours(loop, search);
   std::set<std::pair<const Value*, int>> reached;
   std::vector<Split> splits;
   for (const Carry& carry : loop.carries) {
     for (int axis = 0; axis < carry.current->rank(); ++axis) {
       if (reached.contains({carry.current, axis})) continue;
-      ShardingPropagation propagation(loop, neighbours);
+      ShardingPropagation propagation(loop, neighbours, search);
       if (std::optional<Split> split = propagation.from(carry.current, axis))
         splits.push_back(std::move(*split));
       for (const Carry& other : loop.carries)

@@ -5,6 +5,6 @@
 namespace kiln::batching {
 
 /// The axes of a loop's carries along which its rows never meet, except in sums that it accumulates.
-std::vector<Split> splitsOfLoop(const ir::Node& node);
+std::vector<Split> splitsOfLoop(const ir::Node& node, Search search);
 
 }  // namespace kiln::batching

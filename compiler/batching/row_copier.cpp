@@ -1,5 +1,7 @@
 #include "compiler/batching/row_copier.h"
 
+#include <algorithm>
+
 #include "compiler/ir/walk.h"
 
 namespace kiln::batching {
@@ -83,7 +85,14 @@ Values RowCopier::copyLoop(Builder& builder, const Node& node, const Split& spli
   auto input = split.inputs.begin();
   for (const Carry& carry : loop.carries) {
     const Sharding& sharding = *++input;
-    record(carry.current, rows.addCarry(shardOf(builder, carry.initial, sharding)), sharding);
+    Value* initial = shardOf(builder, carry.initial, sharding);
+    if (std::ranges::count(split.seeds, input - split.inputs.begin()) > 0 &&
+        !sharded_.contains(carry.initial)) {
+      Value* isFirst = builder.add(Op::Equal, {builder.sizeValue(start_), builder.sizeValue(0)});
+      initial = builder.add(Op::Select,
+                            {builder.broadcast(isFirst, initial->shape()), copies_[carry.initial], initial});
+    }
+    record(carry.current, rows.addCarry(initial), sharding);
   }
   for (const auto& [whole, element] : loop.sequences) {
     const Sharding& sharding = *++input;

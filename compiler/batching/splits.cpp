@@ -71,8 +71,8 @@ Shape Sharding::unmerged(Shape shape, const Size& rows) const {
   return shape;
 }
 
-std::vector<Split> splitsOf(const Node& node) {
-  if (node.op == Op::Loop) return splitsOfLoop(node);
+std::vector<Split> splitsOf(const Node& node, Search search) {
+  if (node.op == Op::Loop) return splitsOfLoop(node, search);
   std::vector<Split> splits;
   for (const Index& index : indicesOf(node)) splits.push_back(splitAlong(node, index));
   return splits;

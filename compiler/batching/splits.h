@@ -51,10 +51,17 @@ struct Split {
   /// For a loop, how its body's nodes are cut. The others are copied as they are.
   std::shared_ptr<const std::unordered_map<const ir::Node*, Split>> body;
   bool checksWithoutRows = false;  // The loop could fail even if the axis were empty.
+  /// The loop's partial inputs that it does more with than add to. The first piece starts from them, so there
+  /// must be one.
+  std::vector<int> seeds;
 };
 
+/// How hard to look for a way to cut a loop. A CPU runs a whole one well enough, but a GPU would launch each
+/// step. So it also follows sums through writes and linear recurrences, and cuts what a step slices out.
+enum class Search : uint8_t { Plain, Thorough };
+
 /// Outer axes come first.
-std::vector<Split> splitsOf(const ir::Node& node);
+std::vector<Split> splitsOf(const ir::Node& node, Search search = Search::Plain);
 
 /// The split of a node without regions that gives these rows of its results, if it has one.
 std::optional<Split> splitGiving(const ir::Node& node, const ir::Size& extent, const Sharding& rows);

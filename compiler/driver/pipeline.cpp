@@ -56,6 +56,8 @@
 #include "compiler/tiling/broadcasts/narrow_slices.h"
 #include "compiler/tiling/broadcasts/part_extremes.h"
 #include "compiler/tiling/broadcasts/tile_broadcasts.h"
+#include "compiler/tiling/gpu/spread_maps.h"
+#include "compiler/tiling/gpu/tile_recurrences.h"
 #include "compiler/tiling/rows/tile_rows.h"
 #include "compiler/tiling/steps/batch_maps.h"
 #include "compiler/tiling/steps/batch_steps.h"
@@ -103,6 +105,7 @@ constexpr Pass kPipeline[] = {
     {"join-updates", passes::joinUpdates, Optimizing},
     {"narrow-updates", passes::narrowUpdates, Optimizing},
     {"arrange-products", passes::arrangeProducts, Optimizing},
+    {"spread-maps", tiling::spreadMaps, Optimizing, TargetKind::Cuda},
     {"batch-maps", tiling::batchMaps, Optimizing},
     {"sparse-gradients", passes::keepGradientsSparse, Optimizing},
     {"convert-ifs", passes::convertIfs, Optimizing},
@@ -116,13 +119,16 @@ constexpr Pass kPipeline[] = {
     {"widen-at-readers", passes::widenAtReaders, Optimizing},
     {"note-work", analysis::noteWork},
     {"tile-broadcasts", tiling::tileBroadcasts, Optimizing},
-    {"tile-rows", tiling::tileRows, Optimizing},
+    {"tile-rows", tiling::tileRows, Optimizing, TargetKind::Cpu},
+    {"tile-recurrences", tiling::tileRecurrences, Optimizing, TargetKind::Cuda},
     {"checkpoint", tapes::checkpointLoops},
     {"simplify-checkpointed", passes::simplify, Optimizing},
-    {"tile-loop-rows", tiling::tileLoopRows, Optimizing},
+    {"tile-loop-rows", tiling::tileLoopRows, Optimizing, TargetKind::Cpu},
     {"parallelize-steps", tiling::parallelizeSteps, Optimizing},
     {"distribute-loops", tiling::distributeLoops, Optimizing},
     {"batch-steps", tiling::batchSteps, Optimizing},
+    {"simplify-steps", passes::simplify, Optimizing, TargetKind::Cuda},
+    {"tile-remaining-recurrences", tiling::tileRemainingRecurrences, Optimizing, TargetKind::Cuda},
     {"tile-inner-broadcasts", tiling::tileInnerBroadcasts, Optimizing},
     {"tile-step-rows", tiling::tileStepRows, Optimizing, TargetKind::Cpu},
     {"convolve-by-products", schedule::convolveByProducts, Always, TargetKind::Cuda},

@@ -171,7 +171,7 @@ std::optional<Values> product(Builder& builder, const Node& node, const Target& 
   const DType dtype = node.result()->dtype();
   const Guards guards = guardsIn(node.attribute);
   const Shape sizes{a->shape().end()[-2], a->shape().back(), b->shape().back()};
-  const bool isSmall = hasAtMost(sizes, target.thresholds.mostProductTerms);
+  const bool isSmall = isSmallEnoughToExpand(node, target.thresholds);
   const bool isShallow = !isSmall && isFloat(dtype) && hasOrderAtMost(a, target.thresholds.mostOuterProducts);
   if (!isSmall && !isShallow) {
     const size_t longSizes = squeezed(sizes).size();
@@ -192,23 +192,34 @@ std::optional<Values> product(Builder& builder, const Node& node, const Target& 
 }
 
 std::optional<Values> expand(Builder& builder, const Node& node, const Target& target) {
-  const Thresholds& thresholds = target.thresholds;
   const auto operand = [&](int index) { return Expr(builder, node.operand(index)); };
   builder.origin.asWritten = false;
   if (node.op == Op::Matmul) return product(builder, node, target);
-  if (node.op == Op::Cholesky && hasOrderAtMost(node.operand(0), thresholds.largestTriangle))
-    return Values{cholesky(operand(0))};
-  if (node.op == Op::CholeskyAdjoint && hasOrderAtMost(node.operand(0), thresholds.largestTriangle))
-    return Values{choleskyAdjoint(operand(0), operand(1))};
-  if (node.op == Op::SolveTriangular && hasOrderAtMost(node.operand(0), thresholds.largestTriangle)) {
-    return Values{substitute(operand(0), operand(1), node.get<Triangle>())};
+  if (!isSmallEnoughToExpand(node, target.thresholds)) return std::nullopt;
+  switch (node.op) {
+    case Op::Cholesky: return Values{cholesky(operand(0))};
+    case Op::CholeskyAdjoint: return Values{choleskyAdjoint(operand(0), operand(1))};
+    case Op::SolveTriangular: return Values{substitute(operand(0), operand(1), node.get<Triangle>())};
+    default: return factorise(operand(0));
   }
-  if (node.op == Op::Lu && hasOrderAtMost(node.operand(0), thresholds.largestPivoted))
-    return factorise(operand(0));
-  return std::nullopt;
 }
 
 }  // namespace
+
+bool isSmallEnoughToExpand(const Node& node, const Thresholds& thresholds) {
+  switch (node.op) {
+    case Op::Matmul: {
+      const Shape& left = node.operand(0)->shape();
+      return hasAtMost({left.end()[-2], left.back(), node.result()->shape().back()},
+                       thresholds.mostProductTerms);
+    }
+    case Op::Cholesky:
+    case Op::CholeskyAdjoint:
+    case Op::SolveTriangular: return hasOrderAtMost(node.operand(0), thresholds.largestTriangle);
+    case Op::Lu: return hasOrderAtMost(node.operand(0), thresholds.largestPivoted);
+    default: return false;
+  }
+}
 
 void expandSmall(Function& function, const Target& target) {
   rewriteNodes(function.graph, *function.body,

@@ -9,4 +9,7 @@ namespace kiln::passes {
 /// so that they fuse with their neighbours and stay in registers.
 void expandSmall(ir::Function& function, const Target& target);
 
+/// Whether the node is one that it spells out for being small.
+bool isSmallEnoughToExpand(const ir::Node& node, const Thresholds& thresholds);
+
 }  // namespace kiln::passes

@@ -10,6 +10,7 @@ kiln_add_library(schedule
     cpu/thin_rows.cpp
     cpu/transposed_blocks.cpp
     cuda/blas.cpp
+    cuda/block_products.cpp
     cuda/convolve_by_products.cpp
     cuda/cuda_emitter.cpp
     cuda/device_map.cpp
@@ -32,6 +33,7 @@ kiln_add_library(schedule
     cuda/scatter_by_copies.cpp
     cuda/scatter_parts.cpp
     cuda/shared_scatter.cpp
+    cuda/tasks.cpp
     cuda/transfers.cpp
     cuda/vendor_factorizations.cpp
     cuda/vendor_routines.cpp

@@ -151,7 +151,7 @@ class Checkpointer {
   /// Notes what one version of a loop stores at each step.
   void addToTape(Tape& tape, const LoopPlace& place, const Size& stepBytes) {
     if (stepBytes == 0) return;
-    tape.stepBytes += place.isTaken * stepBytes;
+    tape.stepBytes += place.isTaken * bounds_.atMost(place.copies) * stepBytes;
     if (!tape.segment.empty()) return;
     tape.pin = kStoreEverything;
     tape.segment = function_.graph.newSymbol("segment");
@@ -177,7 +177,8 @@ class Checkpointer {
     } else {
       const Values carries = each(replay.carries, &Carry::current);
       addToTape(tape, place, stepBytes);
-      tape.snapshotBytes += place.isTaken * mostBytes(carries + Values{loop.index});
+      tape.snapshotBytes +=
+          place.isTaken * bounds_.atMost(place.copies) * mostBytes(carries + Values{loop.index});
       tape.pin = loop.pin;
       const Recording empty(builder, Size::symbol(tape.segment), Size::symbol(tape.slots), parts, carries);
       const Recording::Replay all{builder.sizeValue(0), loop.count, each(loop.carries, &Carry::initial)};

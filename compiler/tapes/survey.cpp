@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/analysis/size_conditions.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/analysis/uses.h"
 
 namespace kiln::tapes {
@@ -45,7 +46,10 @@ class Surveyor {
           inner.isTaken = minimum(inner.isTaken, *indicator);
           inner.arms.emplace_back(node, arm);
         }
-        if (node->op == Op::Tile) inner.offset += Size::symbol(node->get<TileForm>().start);
+        if (const auto* tile = std::get_if<TileForm>(&node->attribute)) {
+          inner.offset += Size::symbol(tile->start);
+          inner.copies *= piecesPerWorker(*tile);
+        }
         if (node->op == Op::Loop) inner.runs *= node->get<LoopForm>().capacity;
         visit(inner);
       }

@@ -23,6 +23,7 @@ struct LoopPlace {
   const ir::Region* region = nullptr;
   ir::Size offset;       // The sum of the starts of the tiles around it.
   ir::Size runs = 1;     // The product of the capacities of the loops around it.
+  ir::Size copies = 1;   // How many of a worker's threads run it at once, each with a tape.
   ir::Size isTaken = 1;  // 0 in the calls whose dims do not take the branches around it.
   std::vector<std::pair<const ir::Node*, int>> arms;  // Those branches, and its arm in each.
 

@@ -9,6 +9,10 @@ kiln_add_library(tiling
     broadcasts/phases.cpp
     broadcasts/repeats.cpp
     broadcasts/tile_broadcasts.cpp
+    gpu/single_rows.cpp
+    gpu/spread_maps.cpp
+    gpu/task_fit.cpp
+    gpu/tile_recurrences.cpp
     rows/build_tiles.cpp
     rows/row_costs.cpp
     rows/row_groups.cpp

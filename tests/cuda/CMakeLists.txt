@@ -23,6 +23,7 @@ kiln_add_test(cuda
     launches_test.cpp
     log_test.cpp
     long_rows_test.cpp
+    recurrences_test.cpp
     scatter_test.cpp
     vendor_failures_test.cpp
     vendor_routines_test.cpp

@@ -54,7 +54,7 @@ TEST_F(GpuKernels, ABatchOfRecurrencesIsSharedAmongManyBlocks) {
     return KILN_OK;
   });
   EXPECT_EQ(launches, 1);
-  EXPECT_GE(blocks, 32);
+  EXPECT_GE(blocks, 16);
 }
 
 TEST_F(GpuKernels, ALoopInOneBlockMultipliesMatricesHoweverTheyLie) {
@@ -219,11 +219,11 @@ TEST_F(GpuKernels, CheckpointsAndConvolutionsObeyTheBudget) {
   std::vector<float> expected(256);
   std::vector<float> found(256);
   const Model roomy(library);
-  const Model tight(library, {.memory_budget = 12 << 10});
+  const Model tight(library, {.memory_budget = 6 << 10});
   ASSERT_EQ(roomy.call({9}, {x.data()}, {expected.data()}), KILN_OK) << roomy.error();
   ASSERT_EQ(tight.call({9}, {x.data()}, {found.data()}), KILN_OK) << tight.error();
   EXPECT_THAT(found, Pointwise(FloatNear(1e-4F), expected));
-  EXPECT_LE(tight.stats().workspace_bytes, 12 << 10);
+  EXPECT_LE(tight.stats().workspace_bytes, 6 << 10);
   EXPECT_EQ(roomy.stats().loops[0].forward_steps, 9);
   EXPECT_GT(tight.stats().loops[0].forward_steps, 9);
 }

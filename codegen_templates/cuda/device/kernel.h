@@ -20,11 +20,12 @@
 
 namespace kn {
 
-// A kernel's control flow is the same for all threads of a block, so one of them speaks for it.
+/// Unless threads work alone, control flow is the same for all those of a block, so one speaks for them.
+KN_INLINE bool speaks(const KernelFrame& frame) { return frame.interleaved > 1 || threadIndex() == 0; }
 
 KN_INLINE void fail(const KernelFrame& frame, int site, i64 a = 0, i64 b = 0, i64 c = 0) {
   auto* word = reinterpret_cast<unsigned long long*>(&frame.failure->siteAfter);
-  if (threadIndex() != 0 || atomicCAS(word, 0, site + 1) != 0) return;
+  if (!speaks(frame) || atomicCAS(word, 0, site + 1) != 0) return;
   frame.failure->values[0] = a;
   frame.failure->values[1] = b;
   frame.failure->values[2] = c;
@@ -59,12 +60,26 @@ KN_INLINE bool arrivesLast(i64 blocks) {
 }
 
 KN_INLINE void countSteps(const KernelFrame& frame, int loop, i64 steps) {
-  if (threadIndex() == 0) atomicAdd(reinterpret_cast<unsigned long long*>(frame.stepCounts + loop), steps);
+  if (speaks(frame) && steps != 0)
+    atomicAdd(reinterpret_cast<unsigned long long*>(frame.stepCounts + loop), steps);
 }
 
 /// Moves the frame to this block's own copy of a parallel tile's arena.
 KN_INLINE void enterArena(KernelFrame& frame, u8* copies, int arena) {
   frame.workspace = copies + blockIndex() * frame.arenaBytes[arena];
+}
+
+/// Moves it to an arena of which so many threads have a copy each. Element `i` of a thread's buffer is at
+/// `i * threads + thread`.
+KN_INLINE void enterInterleaved(KernelFrame& frame, u8* copies, i64 threads) {
+  frame.workspace = copies;
+  frame.interleaved = threads;
+}
+
+/// Moves it back to the arena of the buffer that holds those copies.
+KN_INLINE void leaveInterleaved(KernelFrame& frame, u8* copies, int holder) {
+  frame.workspace = copies - frame.offsets[holder];
+  frame.interleaved = 1;
 }
 
 }  // namespace kn

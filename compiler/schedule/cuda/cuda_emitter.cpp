@@ -7,6 +7,7 @@
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/cuda/blas.h"
+#include "compiler/schedule/cuda/block_products.h"
 #include "compiler/schedule/cuda/gpu_routines.h"
 #include "compiler/schedule/cuda/grid_routines.h"
 #include "compiler/schedule/cuda/guard_product.h"
@@ -51,17 +52,28 @@ void CudaEmitter::receiveArgument(int index, const std::string& name, const ir::
 int CudaEmitter::deviceOf(const ir::Value* value) const { return devices_.deviceOr(value, device()); }
 
 bool CudaEmitter::keepsInRegisters(const ir::Shape& shape) const {
+  if (interleaving_) return hasAtMost(shape, thresholds().mostRowElements);
   return level_ == Level::Thread && fitsRegisters(shape, thresholds());
 }
 
 bool CudaEmitter::mayBeRefused(const ir::Node& node) const { return mayCallVendor(*this, node); }
 
+bool CudaEmitter::keepsCarryLocally(const ir::Type& type, const Buffer& final) const {
+  const bool suitsBlock =
+      level_ == Level::Block && final.place != Buffer::Place::State && hasLocalRoomFor(type);
+  return final.isInGpuMemory() && (fitsRegisters(type.shape, thresholds()) || suitsBlock);
+}
+
+bool CudaEmitter::hasLocalRoomFor(const ir::Type& type) const {
+  const int64_t room = (level_ == Level::Block ? kMostSharedBytes : kMostThreadBytes) - localBytes_;
+  return level_ != Level::Host && room > 0 && hasAtMost(type.shape, room / 2 / ir::bytesOf(type.dtype));
+}
+
 View CudaEmitter::allocateStorage(const ir::Type& type, const std::string& name, bool /*dense*/) {
   if (level_ == Level::Thread && ir::elementCount(type.shape) == 1)
     return allocateLocal(Buffer::Place::Scalar, type, name);
-  const int64_t room = (level_ == Level::Block ? kMostSharedBytes : kMostThreadBytes) - localBytes_;
-  if (level_ == Level::Host || !hasAtMost(type.shape, room / 2 / ir::bytesOf(type.dtype)) || room <= 0)
-    return View::dense(allocateInWorkspace(type, name), type.shape);
+  if (interleaving_) return allocateForThread(type, name);
+  if (!hasLocalRoomFor(type)) return View::dense(allocateInWorkspace(type, name), type.shape);
   localBytes_ += kn::roundUp(std::max<int64_t>(type.bytes().constantTerm(), 1), sizeof(double));
   return allocateLocal(level_ == Level::Block ? Buffer::Place::Shared : Buffer::Place::Local, type, name);
 }
@@ -87,8 +99,13 @@ void CudaEmitter::emitSweep(Sweep sweep, const std::string& name) {
   if (!options().optimize) flush();
   if (queued_ && queued_->takeEpilogue(sweep)) return;
   const GpuAxes axes = chooseGpuAxes(sweep, level_ == Level::Host, thresholds(), estimator());
-  if (level_ == Level::Block)
-    return emitInBlock(emitGpuLoops(sweep, axes, threads_, entry().declarations).body, sweep.work());
+  if (level_ == Level::Block) {
+    std::optional<Block> product =
+        emitBlockProduct(sweep, threads_, spareBytes_, thresholds(), entry().declarations);
+    return emitInBlock(
+        product ? std::move(*product) : emitGpuLoops(sweep, axes, threads_, entry().declarations).body,
+        sweep.work());
+  }
   if (axes.kind == GpuAxes::Kind::Scatter)
     return shareScatter(*this, sweep, [&] { queue(name, sweep, axes); });
   const bool hasParts = axes.kind == GpuAxes::Kind::Rows && axes.parts != 1;
@@ -206,6 +223,7 @@ void CudaEmitter::launchKernel(const std::string& name, Grid grid, const Threads
     level_ = level;
     threads_ = {threads.thread};
     localBytes_ = 0;
+    spareBytes_ = thresholds().mostHeldBytes;
     body();
     level_ = Level::Host;
   });
@@ -299,27 +317,7 @@ void CudaEmitter::emitLoop(const ir::Node& loop, const std::string& name,
     launchKernel(name, {device(), 1, threads, Grid::Merging::AsLoop},
                  threads == 1 ? Threads{} : newThreads(false), [&] { steps(true); });
   };
-  chooseResidency(loop, resident, [&] { steps(false); });
-}
-
-/// Each block is a worker.
-void CudaEmitter::emitTasks(const ir::Node& tile, const Tasks& tasks) {
-  const auto resident = [&](int threads) {
-    const WorkerArena arena = addArena(tasks);
-    Threads blocks = newThreads(true);
-    if (threads == 1) blocks.thread = 0;
-    launchKernel("tiles", {device(), ir::minimum(context().workers, tasks.count), threads}, blocks, [&] {
-      emit(Evaluate{call("enterArena", {Frame{}, Pointer{arena.holder, 0, true}, Ordinal{arena.number}})});
-      For loop{entry().declarations.newSymbol("tile"), blocks.block, tasks.count, blocks.blocks};
-      loop.body = nested([&] {
-        context().arena = arena.number;
-        context().repeats = tasks.count;
-        tasks.emit(Size::symbol(loop.symbol));
-      });
-      emit(std::move(loop));
-    });
-  };
-  chooseResidency(tile, resident, [&] { repeat(tasks.count, false, tasks.emit); });
+  chooseResidency(loop, resident, [&] { steps(level_ == Level::Block); });
 }
 
 }  // namespace kiln::schedule

@@ -23,6 +23,7 @@ class CudaEmitter final : public Emitter {
   bool swapsCarries(const ir::Shape& shape) const override;
   bool mustFetch(const View& scalar) const override;
   bool mayBeRefused(const ir::Node& node) const override;
+  bool keepsCarryLocally(const ir::Type& type, const Buffer& final) const override;
   Expr read(const View& scalar) override;
 
   void emitSweep(Sweep sweep, const std::string& name) override;
@@ -68,7 +69,27 @@ class CudaEmitter final : public Emitter {
     Thread,  // One thread, as a CPU would.
   };
 
+  /// An arena of which so many threads have a copy each.
+  struct ThreadArena : WorkerArena {
+    ir::Size copies;
+  };
+  /// Which of them is the thread at hand.
+  struct Interleaving {
+    ir::Size thread;
+    ir::Size copies;
+  };
+
   View allocateStorage(const ir::Type& type, const std::string& name, bool dense) override;
+  View allocateForThread(const ir::Type& type, const std::string& name);
+  bool hasLocalRoomFor(const ir::Type& type) const;
+
+  void launchBlockTasks(const Tasks& tasks, int threads);
+  void launchThreadTasks(const ir::Node& tile, const Tasks& tasks);
+  ThreadArena addThreadArena(const Tasks& tasks, const ir::Size& threads);
+  void shareBetweenThreads(const Tasks& tasks, const ThreadArena& arena, const ir::Size& thread,
+                           const ir::Size& threads);
+  For loopOverTasks(const Tasks& tasks, const WorkerArena& arena, const ir::Size& first,
+                    const ir::Size& step);
 
   Threads newThreads(bool hasGrid);
   /// Launches what `body` emits, at the level that the threads of `grid` make.
@@ -96,6 +117,8 @@ class CudaEmitter final : public Emitter {
   Threads threads_;         // At the level of a block.
   int64_t localBytes_ = 0;  // In the kernel being written: of shared memory, or of its one thread's own.
   const EnclosingLoop* enclosingLoop_ = nullptr;
+  int64_t spareBytes_ = 0;  // Of the registers in which each thread of a block may hold weights.
+  std::optional<Interleaving> interleaving_;  // Where each thread runs tasks of its own.
   /// The next launch, which is held back while more work might join it.
   std::optional<KernelGroup> queued_;
   ir::Origin queuedOrigin_;

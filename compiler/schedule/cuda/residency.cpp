@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/analysis/costs.h"
+#include "compiler/analysis/tile_sizes.h"
 #include "compiler/ir/estimate.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/fusion/fusion.h"
@@ -12,33 +13,75 @@ namespace {
 
 using ir::Op;
 using ir::Size;
+using Runner = ir::TileForm::Runner;
 
-/// A kernel has 4 KiB of parameters, and NVRTC's time grows faster than a kernel's length.
+/// A kernel has 4 KiB of parameters, and NVRTC's time grows faster than a kernel's length. A tile that was
+/// made for a kernel has no good alternative, so only the first limits it.
 constexpr size_t kMostInputs = 160;
+constexpr size_t kMostInputsOfRows = 400;
 constexpr int kMostOperations = 4000;
+/// A block must put such writes in order, which the whole GPU does much sooner.
+constexpr int64_t kCollidingWriteCost = 16;
 
 struct Contents {
   int operations = 0;
   bool hasRoutine = false;
+  bool hasTasks = false;
   bool leavesDevice = false;
 };
 
-/// Of running each operation once.
+bool isWork(const ir::Node& node) { return !isFree(node) && node.op != Op::Require; }
+
+/// Of an amount that depends on the piece of a tile.
+Size inLongestPiece(const ir::Node& control, const Size& amount) {
+  const auto* tile = std::get_if<ir::TileForm>(&control.attribute);
+  if (!tile) return amount;
+  return ir::substitute(ir::substitute(amount, tile->length, ir::minimum(tile->size, tile->extent)),
+                        tile->start, 0);
+}
+
+/// Of running each operation once. The host would launch a parallel tile as one.
 Size workInside(const ir::Node& control, int device, Contents& contents) {
   Size work;
   for (const ir::Region* region : control.regions) {
     for (const ir::Node* node : region->nodes) {
-      if (isFree(*node) || node->op == Op::Require) continue;
-      work += node->regions.empty() ? analysis::workOf(*node) : workInside(*node, device, contents);
+      if (!isWork(*node)) continue;
+      const Size inside = node->regions.empty() ? 0 : workInside(*node, device, contents);
+      const bool mayCollide = node->op == Op::Scatter && node->operands.back()->rank() > 0;
+      const int64_t cost = mayCollide && control.op == Op::Loop ? kCollidingWriteCost : 1;
+      work +=
+          node->regions.empty() || analysis::isParallelTile(*node) ? cost * analysis::workOf(*node) : inside;
       ++contents.operations;
       contents.hasRoutine |= ir::infoOf(node->op).lowering == ir::Lowering::Routine;
+      contents.hasTasks |= analysis::isParallelTile(*node);
       contents.leavesDevice |= node->op == Op::Transfer || node->origin.device != device;
     }
   }
-  const auto* tile = std::get_if<ir::TileForm>(&control.attribute);
-  if (!tile) return work;
-  return ir::substitute(ir::substitute(work, tile->length, ir::minimum(tile->size, tile->extent)),
-                        tile->start, 0);
+  return inLongestPiece(control, work);
+}
+
+/// The operations that the host would go through one by one, in all the steps of loops.
+Size operationsRun(const ir::Region& region) {
+  Size count;
+  for (const ir::Node* node : region.nodes) {
+    if (node->regions.empty() || analysis::isParallelTile(*node)) {
+      count += isWork(*node) ? 1 : 0;
+      continue;
+    }
+    for (const ir::Region* inner : node->regions) count += analysis::workOfRuns(*node, operationsRun(*inner));
+  }
+  return count;
+}
+
+/// Blocks run a tile's tasks side by side, and leave multiprocessors idle only if those are few. The host
+/// would take them in turn, with launches for each step.
+Size marginOverTurns(const ir::Node& tile, const Thresholds& thresholds) {
+  const auto& form = tile.get<ir::TileForm>();
+  const Size tasks = ir::ceilDiv(form.extent, form.size);
+  const Size launches = tasks * inLongestPiece(tile, operationsRun(*tile.regions[0]));
+  const Size work = inLongestPiece(tile, analysis::workOf(*tile.regions[0]));
+  return thresholds.fewestBlocks * thresholds.workPerLaunch * launches -
+         work * ir::maximum(thresholds.fewestBlocks - tasks, 0);
 }
 
 }  // namespace
@@ -46,20 +89,44 @@ Size workInside(const ir::Node& control, int device, Contents& contents) {
 std::optional<Residency> residencyOf(const ir::Node& control, const DeviceMap& devices,
                                      const Thresholds& thresholds) {
   const int device = control.origin.device;
+  const auto* tile = std::get_if<ir::TileForm>(&control.attribute);
+  const bool isMadeToFit = tile && tile->runner != Runner::Any;
   Contents contents;
   const Size work = workInside(control, device, contents);
   ir::Values ports = ir::inputsOf(control);
   ports.insert(ports.end(), control.results.begin(), control.results.end());
   std::erase_if(ports, [](ir::Value* value) { return rootOf(value) == nullptr; });
   const auto isElsewhere = [&](const ir::Value* value) { return devices.deviceOr(value, device) != device; };
-  if (contents.leavesDevice || contents.operations > kMostOperations || ports.size() > kMostInputs ||
+  if (contents.leavesDevice || ports.size() > (isMadeToFit ? kMostInputsOfRows : kMostInputs) ||
       std::any_of(ports.begin(), ports.end(), isElsewhere)) {
     return std::nullopt;
   }
-  const int64_t most = (control.op == Op::Tile ? thresholds.mostTaskWork : thresholds.mostBlockWork) +
-                       thresholds.workPerLaunch * contents.operations;
-  if (ir::estimate(work, [](const std::string&) { return 1; }) > most) return std::nullopt;
-  return Residency{!contents.hasRoutine && ir::provablyAtMost(work, thresholds.mostThreadWork), most - work};
+  if (isMadeToFit) return Residency{false, 0};
+  if (contents.operations > kMostOperations) return std::nullopt;
+  Size margin = (tile ? thresholds.mostTaskWork : thresholds.mostBlockWork) +
+                thresholds.workPerLaunch * contents.operations - work;
+  if (tile && ir::holdsLoop(control) && !ir::provablyAtMost(0, margin)) {
+    margin = ir::maximum(margin, marginOverTurns(control, thresholds));
+  } else if (ir::estimate(margin, [](const std::string&) { return 1; }) < 0) {
+    return std::nullopt;
+  }
+  return Residency{
+      !contents.hasRoutine && !contents.hasTasks && ir::provablyAtMost(work, thresholds.mostThreadWork),
+      margin};
+}
+
+std::optional<int64_t> fewestTasksForThreads(const ir::Node& tile, const Thresholds& thresholds) {
+  Contents contents;
+  workInside(tile, tile.origin.device, contents);
+  if (tile.get<ir::TileForm>().runner != Runner::Thread || contents.hasRoutine) return std::nullopt;
+  bool isLight = true;
+  ir::forEachNode(*tile.regions[0], [&](const ir::Node& loop) {
+    if (loop.op != Op::Loop) return;
+    const auto holdsLoop = [](const ir::Node* node) { return ir::holdsLoop(*node); };
+    if (std::ranges::none_of(loop.regions[0]->nodes, holdsLoop))
+      isLight &= ir::provablyAtMost(analysis::workOf(*loop.regions[0]), thresholds.mostThreadWork);
+  });
+  return isLight ? 0 : thresholds.fewestThreadRows;
 }
 
 }  // namespace kiln::schedule

@@ -19,4 +19,7 @@ struct Residency {
 std::optional<Residency> residencyOf(const ir::Node& control, const DeviceMap& devices,
                                      const Thresholds& thresholds);
 
+/// From how many tasks on each should have a thread rather than a block. Nothing, if none can.
+std::optional<int64_t> fewestTasksForThreads(const ir::Node& tile, const Thresholds& thresholds);
+
 }  // namespace kiln::schedule

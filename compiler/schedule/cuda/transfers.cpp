@@ -3,13 +3,37 @@
 #include <map>
 #include <utility>
 
+#include "compiler/ir/clone.h"
 #include "compiler/ir/control_flow.h"
+#include "compiler/ir/walk.h"
 #include "compiler/schedule/cuda/device_map.h"
 #include "compiler/schedule/fusion/fusion.h"
 #include "compiler/schedule/loop_ir/view.h"
 
 namespace kiln::schedule {
 namespace {
+
+/// A copy inside a tile of rows would keep it from being a kernel, so what it reads comes whole, beforehand.
+void bringInputsOfRows(const ir::Module& module, ir::Function& function, ir::Region& region) {
+  for (size_t i = 0; i < region.nodes.size(); ++i) {
+    const ir::Node& node = *region.nodes[i];
+    const auto* form = std::get_if<ir::TileForm>(&node.attribute);
+    if (!form || form->runner == ir::TileForm::Runner::Any) {
+      for (ir::Region* inner : node.regions) bringInputsOfRows(module, function, *inner);
+      continue;
+    }
+    const DeviceMap devices(module, function);
+    ir::Region copies;
+    ir::Cloner brought;
+    for (ir::Value* input : capturesOf(*node.regions[0])) {
+      if (devices.deviceOr(input, node.origin.device) != node.origin.device)
+        brought.map(input, ir::Builder(function.graph, &copies, node.origin).add(ir::Op::Transfer, {input}));
+    }
+    replaceUses(*node.regions[0], [&](ir::Value* value) { return brought[value]; });
+    region.nodes.insert(region.nodes.begin() + i, copies.nodes.begin(), copies.nodes.end());
+    i += copies.nodes.size();
+  }
+}
 
 class TransferInserter {
  public:
@@ -36,7 +60,7 @@ class TransferInserter {
         visitLoop(*node);
       } else if (node->op == ir::Op::Tile) {
         visitTile(*node);
-      } else if (!isFree(*node)) {
+      } else if (!isFree(*node) && node->op != ir::Op::Transfer) {
         visitPlain(*node);
       }
       region.nodes.push_back(node);
@@ -118,6 +142,7 @@ class TransferInserter {
 }  // namespace
 
 void insertTransfers(const ir::Module& module, ir::Function& function) {
+  if (module.devices.size() > 1) bringInputsOfRows(module, function, *function.body);
   TransferInserter(module, function).run();
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/schedule/loop_ir/lifetimes.h"
 
+#include <algorithm>
+#include <map>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -57,12 +59,27 @@ class LifetimeWalk {
   std::vector<OpenLoop> loops_;
 };
 
+/// Interleaved elements of different sizes deal the same bytes to different threads, which do not wait for
+/// each other. So only the buffers of the commonest size share their places.
+void keepElementSizesApart(Workspace& workspace, int arena) {
+  std::map<int64_t, int> counts;
+  for (const WorkspaceBuffer& buffer : workspace.buffers)
+    if (buffer.arena == arena) ++counts[ir::bytesOf(buffer.type.dtype)];
+  const auto commonest = std::ranges::max_element(counts, {}, [](const auto& count) { return count.second; });
+  for (WorkspaceBuffer& buffer : workspace.buffers) {
+    if (buffer.arena == arena && ir::bytesOf(buffer.type.dtype) != commonest->first)
+      buffer.lifetime = workspace.arenas[arena].lifetime;
+  }
+}
+
 }  // namespace
 
 void assignLifetimes(const Block& body, Workspace& workspace) {
   LifetimeWalk(workspace).walk(body);
-  for (Arena& arena : workspace.arenas) {
+  for (int i = 0; i < std::ssize(workspace.arenas); ++i) {
+    Arena& arena = workspace.arenas[i];
     if (arena.holder >= 0) arena.lifetime = workspace.buffers[arena.holder].lifetime;
+    if (arena.isInterleaved) keepElementSizesApart(workspace, i);
   }
 }
 

@@ -44,7 +44,8 @@ struct Arena {
   ir::Size copies = 1;
   Lifetime lifetime;
   ir::Origin origin;
-  int holder = -1;  // The buffer, of no size of its own, whose offset is where the copies start.
+  int holder = -1;             // The buffer, of no size of its own, whose offset is where the copies start.
+  bool isInterleaved = false;  // The copies are mixed element by element instead, for the threads of a GPU.
 };
 
 struct Workspace {

@@ -37,6 +37,10 @@ void Emitter::receiveArgument(int index, const std::string& name, const ir::Valu
   setStorage(value, declare(Place::Argument, index, name, value));
 }
 
+bool Emitter::keepsCarryLocally(const ir::Type& type, const Buffer& /*final*/) const {
+  return fitsRegisters(type.shape, thresholds());
+}
+
 void Emitter::lowerWithEpilogue(Storage& storage, const ir::Node& node, Sweep sweep,
                                 const std::string& name) {
   const ir::Origin origin = std::exchange(context_.origin, node.origin);

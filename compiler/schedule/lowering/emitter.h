@@ -60,6 +60,8 @@ class Emitter {
   /// Whether a loop here should move a carry of this shape by pointer rather than copy it.
   virtual bool swapsCarries(const ir::Shape& /*shape*/) const { return false; }
   virtual Joining joining() { return Joining::Alike; }
+  /// Whether a kernel should have new storage for a carry, and copy it to its `final` place after the loop.
+  virtual bool keepsCarryLocally(const ir::Type& type, const Buffer& final) const;
   virtual bool takesEpilogues() const { return false; }
   /// Whether the machine may turn out to lack what the node needs, so that it must precede the commit.
   virtual bool mayBeRefused(const ir::Node& /*node*/) const { return false; }
@@ -74,7 +76,7 @@ class Emitter {
   /// The same, and then a sweep over its result, which has its place already.
   virtual void lowerWithEpilogue(Storage& storage, const ir::Node& node, Sweep sweep,
                                  const std::string& name);
-  /// `steps` emits the whole loop, and is told whether that is all of a kernel.
+  /// `steps` emits the whole loop, and is told whether it may have carries of its own.
   virtual void emitLoop(const ir::Node& loop, const std::string& name,
                         const std::function<void(bool)>& steps) = 0;
   virtual void emitTasks(const ir::Node& tile, const Tasks& tasks) = 0;

@@ -6,7 +6,6 @@
 #include "compiler/ir/control_flow.h"
 #include "compiler/ir/walk.h"
 #include "compiler/schedule/lowering/lower_region.h"
-#include "compiler/schedule/lowering/size_classes.h"
 
 namespace kiln::schedule {
 namespace {
@@ -114,7 +113,7 @@ class LoopLowering {
     std::vector<View> carries = finals_;
     for (size_t i = 0; i < carries.size(); ++i) {
       const Value* current = loop_.carries[i].current;
-      if (fitsRegisters(current->shape(), emitter_.thresholds()))
+      if (emitter_.keepsCarryLocally(current->type, *finals_[i].buffer))
         carries[i] = emitter_.allocate(current->type, current->name);
     }
     emitSteps(carries);
@@ -275,7 +274,7 @@ class TileLowering {
       const auto axis = form_.outputAxes[i];
       const ir::Shape& shape = tile_.outputs[i].part->shape();
       const View place =
-          axis ? wholes_[i].windowed(ir::Window::along(shape, *axis, tile_.start(), tile_.length()))
+          axis ? wholes_[i].windowed(ir::Window::along(shape, *axis, tile_.start(), shape[*axis]))
                : wholes_[i].row(index);
       destinations.push_back({place, areFresh_[i]});
     }

@@ -93,7 +93,8 @@ class BroadcastTiler {
     NodeSet nodes;
     const ValueSet tapes = tapes::surveyTapes(function_).replayable;
     const ValueSet inPlace = analysis::stateWrittenInPlace(function_, thresholds_.tileBytes);
-    for (const NodeOrGroup& item : groupRows(region, Grouping::All, tapes, inPlace, bounds_, thresholds_)) {
+    for (const NodeOrGroup& item :
+         groupRows(region, policyFor(Grouping::All, thresholds_), tapes, inPlace, bounds_)) {
       const auto* group = std::get_if<RowGroup>(&item);
       if (!group || !encloses(*group, oversized) || hasHugeRows(*group, thresholds_)) continue;
       for (const Member& member : group->members) nodes.insert(member.node);

@@ -28,7 +28,8 @@ std::vector<Escape> escapesOf(const RowGroup& group) {
   std::vector<Escape> escapes;
   for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
     for (size_t i = 0; i < node->results.size(); ++i) {
-      const bool hasBase = i < node->operands.size() && split.inputs[i].isPartial();
+      const bool hasBase =
+          i < node->operands.size() && split.inputs[i].isPartial() && std::ranges::count(split.seeds, i) == 0;
       if (group.escaping.contains(node->results[i]))
         escapes.push_back({node->results[i], split.results[i], hasBase ? node->operands[i] : nullptr});
     }
@@ -49,9 +50,9 @@ Builder creditedTo(const Value* value, Builder builder) {
 }
 
 /// Tiles are joined along an axis of their own, so one that was merged is first taken apart again.
-void giveShard(TileBuilder& tiles, Value* shard, const Sharding& sharding) {
+void giveShard(TileBuilder& tiles, Value* shard, const Sharding& sharding, const Size& length) {
   if (sharding.isMerged()) {
-    tiles.addOutput(tiles.body().reshape(shard, sharding.unmerged(shard->shape(), tiles.tile().length())),
+    tiles.addOutput(tiles.body().reshape(shard, sharding.unmerged(shard->shape(), length)),
                     sharding.axis + 1);
   } else {
     tiles.addOutput(shard, sharding.isRows() ? std::optional(sharding.axis) : std::nullopt);
@@ -86,8 +87,9 @@ Values copyOnce(TileBuilder& tiles, const RowGroup& group, const std::vector<Esc
 }
 
 Values copyInTiles(TileBuilder& outer, const RowGroup& group, const std::vector<Escape>& escapes,
-                   const Size& rows, TileBounds& bounds) {
-  TileBuilder tiles(outer.body(), outer.tile().length(), rows);
+                   const Tiling& tiling, TileBounds& bounds) {
+  TileBuilder tiles(outer.body(), outer.tile().length(), tiling.rows);
+  const Size length = tiling.runner == TileForm::Runner::Any ? tiles.tile().length() : 1;
   bounds.add(tiles.tile().form);
   Builder& body = tiles.body();
   std::unordered_map<const Value*, Value*> running;
@@ -98,14 +100,14 @@ Values copyInTiles(TileBuilder& outer, const RowGroup& group, const std::vector<
     running[escape.value] = tiles.addCarry(starter.broadcast(identity, escape.value->shape()));
   }
 
-  RowCopier copier(outer.tile().start() + tiles.tile().start(), tiles.tile().length());
+  RowCopier copier(outer.tile().start() + tiles.tile().start(), length);
   for (const auto& [node, split, isAlsoUsedOutside] : group.members)
     copier.copy(body, *node, split, node->op == Op::Scatter ? running[node->result()] : nullptr);
 
   Values next;
   for (const auto& [value, sharding, base] : escapes) {
     if (sharding.isRows()) {
-      giveShard(tiles, copier[value], sharding);
+      giveShard(tiles, copier[value], sharding, length);
     } else if (value->producerIf(Op::Scatter)) {
       next.push_back(copier[value]);
     } else {
@@ -127,6 +129,25 @@ Values copyInTiles(TileBuilder& outer, const RowGroup& group, const std::vector<
   return shards;
 }
 
+/// Partial results are stacked, so their tiles are few, and each runs through its rows in tiles of its own.
+Size rowsPerPart(const RowGroup& group, const Values& partials, const Tiling& tiling,
+                 const TileBounds& bounds, const Thresholds& thresholds) {
+  const Size partialBytes = bounds.atMost(bytesOf(partials));
+  if (tiling.runner != TileForm::Runner::Any) {
+    const Size rows = bounds.atMost(group.extent);
+    return partials.empty() ? 1 : maximum(ceilDiv(rows, partsOfRows(rows, partialBytes, thresholds)), 1);
+  }
+  const Size& extent = group.extent;
+  const PartLimits limits =
+      group.hasLoop() ? PartLimits{kFewestLoopParts, thresholds.mostLoopParts, thresholds.loopPartialBytes}
+                      : PartLimits::ofSums(thresholds);
+  Size parts = tiling.isParallel ? partCount(partialBytes, limits) : 1;
+  const auto fillsTable = [](const Value* partial) { return partial->producerIf(Op::Scatter) != nullptr; };
+  if (std::ranges::any_of(partials, fillsTable))
+    parts = minimum(parts, partsForTables(bounds.atMost(groupWork(group)), partialBytes));
+  return maximum(ceilDiv(extent, maximum(minimum(parts, ceilDiv(extent, tiling.rows)), 1)), 1);
+}
+
 }  // namespace
 
 BuiltTiles buildTiles(Builder builder, const RowGroup& group, const Tiling& tiling, TileBounds& bounds,
@@ -137,26 +158,17 @@ BuiltTiles buildTiles(Builder builder, const RowGroup& group, const Tiling& tili
   for (const Escape& escape : escapes)
     if (escape.sharding.isPartial()) partials.push_back(escape.value);
 
-  // Partial results are stacked, so their tiles are few, and each runs through its rows in tiles of its own.
-  const Size& extent = group.extent;
-  const PartLimits limits =
-      group.hasLoop() ? PartLimits{kFewestLoopParts, thresholds.mostLoopParts, thresholds.loopPartialBytes}
-                      : PartLimits{1, thresholds.mostParts, thresholds.partialBytes};
-  const Size partialBytes = bounds.atMost(bytesOf(partials));
-  Size parts = tiling.isParallel ? partCount(partialBytes, limits) : 1;
-  const auto fillsTable = [](const Value* partial) { return partial->producerIf(Op::Scatter) != nullptr; };
-  if (std::ranges::any_of(partials, fillsTable))
-    parts = minimum(parts, partsForTables(bounds.atMost(groupWork(group)), partialBytes));
   const bool isFlat = partials.empty() && !group.hasLoop();
-  const Size rowsPerPart =
-      maximum(ceilDiv(extent, maximum(minimum(parts, ceilDiv(extent, tiling.rows)), 1)), 1);
-  TileBuilder tiles(builder, extent, isFlat ? tiling.rows : rowsPerPart);
+  TileBuilder tiles(builder, group.extent,
+                    isFlat ? tiling.rows : rowsPerPart(group, partials, tiling, bounds, thresholds));
+  tiles.tile().form.runner = tiling.runner;
   tiles.tile().form.parallel = tiling.isParallel;
   bounds.add(tiles.tile().form);
 
   const Values shards = isFlat || !tiling.cutsParts ? copyOnce(tiles, group, escapes)
-                                                    : copyInTiles(tiles, group, escapes, tiling.rows, bounds);
-  for (size_t i = 0; i < escapes.size(); ++i) giveShard(tiles, shards[i], escapes[i].sharding);
+                                                    : copyInTiles(tiles, group, escapes, tiling, bounds);
+  for (size_t i = 0; i < escapes.size(); ++i)
+    giveShard(tiles, shards[i], escapes[i].sharding, tiles.tile().length());
   Tile done = tiles.finish();
   Cloner results;
   for (size_t i = 0; i < escapes.size(); ++i)

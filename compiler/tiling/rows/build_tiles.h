@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/support/thresholds.h"
 #include "compiler/tiling/rows/row_groups.h"
 
 namespace kiln::tiling {
@@ -10,6 +11,8 @@ struct Tiling {
   bool isParallel;
   /// A group with partial results has a few large parts. Whether each is cut again, into tiles of `rows`.
   bool cutsParts;
+  /// If one is named, `rows` is 1, and the shapes in the tiles say so.
+  ir::TileForm::Runner runner = ir::TileForm::Runner::Any;
 };
 
 struct BuiltTiles {

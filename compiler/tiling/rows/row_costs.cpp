@@ -36,21 +36,6 @@ Values sharedBy(const Node& node, const Split& split) {
   return shared;
 }
 
-/// The bytes of the matrices that a loop's step multiplies its rows by, other than its own data.
-Size weightBytes(const Node& loop, const Split& split) {
-  const Values elements = each(Loop::of(loop).sequences, &Sequence::element);
-  Size bytes;
-  for (const Node* node : loop.regions[0]->nodes) {
-    const auto inner = split.body->find(node);
-    if (inner == split.body->end()) continue;
-    if (node->op == Op::Loop) bytes += weightBytes(*node, inner->second);
-    if (!isProduct(*node) || !inner->second.results[0].isRows()) continue;
-    for (const Value* shared : sharedBy(*node, inner->second))
-      if (std::ranges::count(elements, behindViews(shared)) == 0) bytes += shared->type.bytes();
-  }
-  return bytes;
-}
-
 /// Every tile repeats the nodes of a step that are not cut.
 bool repeatsLittle(const Node& loop, const Split& split) {
   constexpr double kMostRepeatedShare = 1. / 8;
@@ -62,7 +47,7 @@ bool repeatsLittle(const Node& loop, const Split& split) {
 
 bool loopSuitsTiles(const Node& loop, const Split& split, const Thresholds& thresholds) {
   if (!repeatsLittle(loop, split)) return false;
-  const double weights = typical(weightBytes(loop, split));
+  const double weights = typical(weightBytesOf(loop, split));
   // A step of plain elementwise work on a known shape is already one well-fitted kernel.
   return (weights > 0 || !split.extent.isConstant()) && weights <= thresholds.largestWeightBytes &&
          typical(bytesOf(sharedBy(loop, split))) <= thresholds.largestWeightBytes;
@@ -134,7 +119,7 @@ Size rowsOfLoops(const RowGroup& group, const Thresholds& thresholds) {
   Size weights, carried;
   for (const auto& [node, split, isAlsoUsedOutside] : group.members) {
     if (node->op != Op::Loop) continue;
-    weights = maximum(weights, weightBytes(*node, split));
+    weights = maximum(weights, weightBytesOf(*node, split));
     for (int i = 1; i <= node->get<LoopForm>().carryCount; ++i)
       carried += elementsPerRow(node->results[i], split.results[i]);
   }
@@ -145,6 +130,31 @@ Size rowsOfLoops(const RowGroup& group, const Thresholds& thresholds) {
 }
 
 }  // namespace
+
+Size weightBytesOf(const Node& loop, const Split& split) {
+  const Values elements = each(Loop::of(loop).sequences, &Sequence::element);
+  Size bytes;
+  for (const Node* node : loop.regions[0]->nodes) {
+    const auto inner = split.body->find(node);
+    if (inner == split.body->end()) continue;
+    if (node->op == Op::Loop) bytes += weightBytesOf(*node, inner->second);
+    if (!isProduct(*node) || !inner->second.results[0].isRows()) continue;
+    for (const Value* shared : sharedBy(*node, inner->second))
+      if (std::ranges::count(elements, behindViews(shared)) == 0) bytes += shared->type.bytes();
+  }
+  return bytes;
+}
+
+RowPolicy policyFor(Grouping grouping, const Thresholds& thresholds) {
+  return {.suits = [&](const Node& node, const Split& split,
+                       bool isBesideLoop) { return suitsTiles(node, split, isBesideLoop, thresholds); },
+          .suitsAsSeed = [&](const Node& node,
+                             const Split& split) { return suitsAsSeed(node, split, thresholds); },
+          .gain =
+              [&, grouping](const RowGroup& group) {
+                return isProfitable(group, grouping, thresholds) ? 1 + unfusedCount(group) : 0;
+              }};
+}
 
 Size groupWork(const RowGroup& group) {
   Size work;

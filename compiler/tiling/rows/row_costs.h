@@ -1,11 +1,24 @@
 #pragma once
 
+#include "compiler/support/thresholds.h"
 #include "compiler/tiling/rows/row_groups.h"
 
 /// When tiling by rows pays, and how many rows a tile should have.
 namespace kiln::tiling {
 
+enum class Grouping : uint8_t {
+  Loops,     // Only groups that hold a loop.
+  Locality,  // Only groups that gain from the cache.
+  All,       // Both, and reductions that would otherwise have one thread.
+  Step,      // The same without loops, if the rows are those of a table.
+};
+
+/// For the threads and caches of a CPU. It refers to the thresholds.
+RowPolicy policyFor(Grouping grouping, const Thresholds& thresholds);
+
 ir::Size groupWork(const RowGroup& group);
+/// The bytes of the matrices that a loop's step multiplies its rows by, other than its own data.
+ir::Size weightBytesOf(const ir::Node& loop, const batching::Split& split);
 
 /// Whether the pieces are thin columns, which waste cache lines and vectors.
 bool cutsColumns(const ir::Value* value, const batching::Sharding& sharding);

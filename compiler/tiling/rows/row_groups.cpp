@@ -6,7 +6,6 @@
 
 #include "compiler/analysis/uses.h"
 #include "compiler/ir/walk.h"
-#include "compiler/tiling/rows/row_costs.h"
 
 namespace kiln::tiling {
 namespace {
@@ -51,13 +50,12 @@ std::unordered_map<const Node*, const Node*> findEpilogues(const Region& region)
 
 class Grouper {
  public:
-  Grouper(const Region& region, Grouping grouping, const ValueSet& tapes, const ValueSet& inPlace,
-          const TileBounds& bounds, const Thresholds& thresholds)
-      : grouping_(grouping),
+  Grouper(const Region& region, const RowPolicy& policy, const ValueSet& tapes, const ValueSet& inPlace,
+          const TileBounds& bounds)
+      : policy_(policy),
         tapes_(tapes),
         inPlace_(inPlace),
         bounds_(bounds),
-        thresholds_(thresholds),
         uses_(region, Uses::Depth::Outermost),
         epilogues_(findEpilogues(region)),
         pending_(region.nodes.begin(), region.nodes.end()) {
@@ -85,7 +83,7 @@ class Grouper {
   const std::vector<Split>& splits(const Node& node) {
     const auto [entry, isNew] = splits_.try_emplace(&node);
     if (!isNew || anyIn(node.results, inPlace_)) return entry->second;
-    entry->second = splitsOf(node);
+    entry->second = splitsOf(node, policy_.search);
     // The partial results of tiles are few.
     std::erase_if(entry->second, [&](const Split& split) {
       return bounds_.isCut(split.extent) || mentions(split.extent, kQuotaSymbol);
@@ -97,19 +95,22 @@ class Grouper {
   bool staysWithConvolution(const Node& node) {
     const auto found = epilogues_.find(&node);
     return found != epilogues_.end() && std::ranges::none_of(splits(*found->second), [&](const Split& split) {
-             return suitsTiles(*found->second, split, false, thresholds_);
+             return policy_.suits(*found->second, split, false);
            });
   }
 
   std::optional<Candidate> bestFrom(Node& seed) {
     if (staysWithConvolution(seed)) return std::nullopt;
     std::optional<Candidate> best;
+    double bestGain = 0;
     for (const Split& split : splits(seed)) {
-      if (unprofitable_.contains(&split) || !suitsAsSeed(seed, split, thresholds_)) continue;
+      if (unprofitable_.contains(&split) || !policy_.suitsAsSeed(seed, split)) continue;
       Candidate candidate = growFrom(seed, split);
-      if (!canBeTiled(candidate) || !isProfitable(candidate.group, grouping_, thresholds_)) {
+      const double gain = canBeTiled(candidate) ? policy_.gain(candidate.group) : 0;
+      if (gain == 0) {
         for (const auto& [rank, member] : candidate.members) unprofitable_.insert(member.second);
-      } else if (!best || unfusedCount(candidate.group) > unfusedCount(best->group)) {
+      } else if (gain > bestGain) {
+        bestGain = gain;
         best = std::move(candidate);
       }
     }
@@ -166,7 +167,7 @@ class Grouper {
         matches = sharding == shardings.end() ||
                   (sharding->second == split.inputs[i] && !sharding->second.isPartial());
       }
-      return matches && suitsTiles(node, split, candidate.hasLoop, thresholds_);
+      return matches && policy_.suits(node, split, candidate.hasLoop);
     };
     for (const Split& split : splits(node))
       if (fits(split)) return &split;
@@ -215,7 +216,7 @@ class Grouper {
     for (const Value* result : node->results)
       if (escapes(result, candidate)) return;
     for (const Split& split : splits(*node)) {
-      bool matches = suitsTiles(*node, split, candidate.hasLoop, thresholds_);
+      bool matches = policy_.suits(*node, split, candidate.hasLoop);
       for (size_t i = 0; i < node->results.size(); ++i)
         for (const Sharding& read : candidate.reads[node->results[i]])
           matches &= read == split.results[i] && !read.isPartial();
@@ -252,11 +253,10 @@ class Grouper {
     return place < pending_.size() && std::holds_alternative<Node*>(pending_[place]);
   }
 
-  Grouping grouping_;
+  const RowPolicy& policy_;
   const ValueSet& tapes_;
   const ValueSet& inPlace_;
   const TileBounds& bounds_;
-  const Thresholds& thresholds_;
   Uses uses_;
   std::unordered_map<const Node*, const Node*> epilogues_;
   std::deque<NodeOrGroup> pending_;
@@ -274,10 +274,9 @@ bool RowGroup::hasLoop() const {
                      [](const Member& member) { return member.node->op == Op::Loop; });
 }
 
-std::vector<NodeOrGroup> groupRows(const Region& region, Grouping grouping, const ValueSet& tapes,
-                                   const ValueSet& inPlace, const TileBounds& bounds,
-                                   const Thresholds& thresholds) {
-  return Grouper(region, grouping, tapes, inPlace, bounds, thresholds).run();
+std::vector<NodeOrGroup> groupRows(const Region& region, const RowPolicy& policy, const ValueSet& tapes,
+                                   const ValueSet& inPlace, const TileBounds& bounds) {
+  return Grouper(region, policy, tapes, inPlace, bounds).run();
 }
 
 }  // namespace kiln::tiling

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <variant>
 
 #include "compiler/analysis/tile_sizes.h"
 #include "compiler/batching/splits.h"
 #include "compiler/ir/loop_slicing.h"
-#include "compiler/support/thresholds.h"
 
 namespace kiln::tiling {
 
@@ -27,18 +27,21 @@ struct RowGroup {
 
 using NodeOrGroup = std::variant<ir::Node*, RowGroup>;
 
-enum class Grouping : uint8_t {
-  Loops,     // Only groups that hold a loop.
-  Locality,  // Only groups that gain from the cache.
-  All,       // Both, and reductions that would otherwise have one thread.
-  Step,      // The same without loops, if the rows are those of a table.
+/// Which groups are wanted.
+struct RowPolicy {
+  /// Whether a node may join one, and whether one may start from it.
+  std::function<bool(const ir::Node&, const batching::Split&, bool isBesideLoop)> suits;
+  std::function<bool(const ir::Node&, const batching::Split&)> suitsAsSeed;
+  /// Ranks the groups that start from one node. It is 0 for one that does not pay.
+  std::function<double(const RowGroup&)> gain;
+  batching::Search search = batching::Search::Plain;
 };
 
 /// The region's nodes in a new order, with those that gain from tiling gathered into groups. None of the
 /// `tapes` enters or leaves a group, since a tape can be checkpointed only while its loops touch it directly.
 /// No group makes one of `inPlace`, since its tiles would copy it.
-std::vector<NodeOrGroup> groupRows(const ir::Region& region, Grouping grouping, const ir::ValueSet& tapes,
-                                   const ir::ValueSet& inPlace, const analysis::TileBounds& bounds,
-                                   const Thresholds& thresholds);
+std::vector<NodeOrGroup> groupRows(const ir::Region& region, const RowPolicy& policy,
+                                   const ir::ValueSet& tapes, const ir::ValueSet& inPlace,
+                                   const analysis::TileBounds& bounds);
 
 }  // namespace kiln::tiling

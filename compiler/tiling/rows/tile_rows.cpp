@@ -15,8 +15,6 @@ namespace {
 using namespace analysis;
 using namespace ir;
 
-bool isParallel(const Node& node) { return node.op == Op::Tile && node.get<TileForm>().parallel; }
-
 /// Whether a dim is the width of a matrix that a loop carries. If that loop could not be cut along it, it
 /// counts features, which are too few to share out at every step.
 bool isWidthOfState(const Size& extent, const Node& loop) {
@@ -37,7 +35,7 @@ class RowTiler {
   /// `loop` is the innermost around the region, if any.
   void tile(Region& region, Grouping grouping, const Node* loop = nullptr) {
     const std::vector<NodeOrGroup> items =
-        groupRows(region, grouping, tapes_, inPlace_, bounds_, thresholds_);
+        groupRows(region, policyFor(grouping, thresholds_), tapes_, inPlace_, bounds_);
     region.nodes.clear();
     for (const NodeOrGroup& item : items) {
       const auto* group = std::get_if<RowGroup>(&item);
@@ -54,7 +52,7 @@ class RowTiler {
   /// Finds the loops that no parallel tile holds.
   void tileSteps(Region& region, bool isStep) {
     for (Node* node : region.nodes) {
-      if (isParallel(*node)) continue;
+      if (isParallelTile(*node)) continue;
       for (Region* inner : node->regions) tileSteps(*inner, isStep || node->op == Op::Loop);
     }
     if (!isStep) return;
@@ -76,7 +74,7 @@ class RowTiler {
  private:
   void keep(Region& region, Node& node, Grouping grouping, const Node* loop) {
     region.nodes.push_back(&node);
-    if (isParallel(node) || grouping == Grouping::Locality || grouping == Grouping::Step) return;
+    if (isParallelTile(node) || grouping == Grouping::Locality || grouping == Grouping::Step) return;
     // A step's own kernels are left for `batchSteps`.
     for (Region* inner : node.regions)
       tile(*inner, node.op == Op::If ? grouping : Grouping::Loops, node.op == Op::Loop ? &node : loop);
@@ -105,8 +103,7 @@ class RowTiler {
 }  // namespace
 
 void tileRows(Function& function, const Target& target) {
-  RowTiler(function, target.thresholds)
-      .tile(*function.body, target.thresholds.tilesForCache ? Grouping::All : Grouping::Loops);
+  RowTiler(function, target.thresholds).tile(*function.body, Grouping::All);
   passes::removeDeadCode(function);
 }
 

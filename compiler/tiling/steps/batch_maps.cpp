@@ -102,14 +102,17 @@ struct StepProfile {
 /// How many rows a loop's batched form needs.
 struct RowCounts {
   int64_t fewest;     // To beat the loop as it is.
-  int64_t efficient;  // To be worth a thread.
+  int64_t efficient;  // To be worth a thread, or 0 if chunks take turns.
   int64_t most;
 };
 
 class MapBatcher {
  public:
-  MapBatcher(Function& function, const Thresholds& thresholds)
-      : function_(function), thresholds_(thresholds), tapes_(tapes::surveyTapes(function).replayable) {}
+  MapBatcher(Function& function, const Target& target)
+      : function_(function),
+        thresholds_(target.thresholds),
+        isForGpu_(target.kind == TargetKind::Cuda),
+        tapes_(tapes::surveyTapes(function).replayable) {}
 
   void run() {
     choose(*function_.body);
@@ -128,7 +131,7 @@ class MapBatcher {
     for (const Node* node : region.nodes) {
       if (const std::optional<RowCounts> rows = node->op == Op::Loop ? rowsToGain(*node) : std::nullopt) {
         chosen_[node] = *rows;
-      } else {
+      } else if (!isParallelTile(*node)) {
         for (const Region* inner : node->regions) choose(*inner);
       }
     }
@@ -149,6 +152,11 @@ class MapBatcher {
         std::ranges::none_of(loop.body->nodes, mayGain) ||
         RunningSums::of(loop).currents.size() < loop.carries.size() || !Batcher::accepts(node))
       return std::nullopt;
+    // The whole GPU shares a chunk, and then the rows of its recurrences.
+    const bool holdsLoops =
+        std::ranges::any_of(loop.body->nodes, [](const Node* inner) { return holdsLoop(*inner); });
+    if (isForGpu_ && holdsLoops && gainsFromBatchOnGpu(node, thresholds_))
+      return RowCounts{0, 0, thresholds_.chunk.steps};
     StepProfile time;
     time.add(*loop.body, varyingIn(loop), 1, false, thresholds_);
     if (time.products + time.scalars + time.shared + time.factorizations <
@@ -156,8 +164,7 @@ class MapBatcher {
       return std::nullopt;
     if (time.products > time.scalars)
       return RowCounts{0, thresholds_.fewestLoopRows, thresholds_.mostMappedRows};
-    if (time.factorizations == 0 &&
-        std::ranges::none_of(loop.body->nodes, [](const Node* inner) { return holdsLoop(*inner); }))
+    if (time.factorizations == 0 && !holdsLoops)
       return RowCounts{thresholds_.fewestScalarRows, thresholds_.chunk.steps, thresholds_.chunk.steps};
     bool diverges = false;
     forEachNode(*loop.body,
@@ -184,8 +191,8 @@ class MapBatcher {
   Values batch(Builder& builder, const Loop& loop, RowCounts rows) {
     const Size sumBytes = bytesOf(each(loop.carries, &Carry::current));
     const bool fillsTables = RunningSums::of(loop).isSparse && !sumBytes.isConstant();
-    if (typical(sumBytes) > thresholds_.largestWeightBytes || isUnbounded(loop.capacity) ||
-        (fillsTables && !startsAfresh(loop)))
+    if (rows.efficient == 0 || typical(sumBytes) > thresholds_.largestWeightBytes ||
+        isUnbounded(loop.capacity) || (fillsTables && !startsAfresh(loop)))
       return Values{loop.count} + batchInChunks(builder, loop, 0, rows.most);
 
     Size parts = minimum(
@@ -247,6 +254,7 @@ class MapBatcher {
 
   Function& function_;
   const Thresholds& thresholds_;
+  const bool isForGpu_;
   const ValueSet tapes_;
   std::unordered_map<const Node*, RowCounts> chosen_;
   std::set<std::string> chunkLengths_;
@@ -254,6 +262,19 @@ class MapBatcher {
 
 }  // namespace
 
-void batchMaps(Function& function, const Target& target) { MapBatcher(function, target.thresholds).run(); }
+void batchMaps(Function& function, const Target& target) { MapBatcher(function, target).run(); }
+
+bool gainsFromBatchOnGpu(const Node& map, const Thresholds& thresholds) {
+  const Loop loop = Loop::of(map);
+  bool diverges = false;
+  forEachNode(*loop.body, [&](const Node& inner) {
+    diverges |= inner.op == Op::If || (inner.op == Op::Loop && Loop::of(inner).mayBreak());
+  });
+  if (diverges || !Batcher::accepts(map)) return false;
+  StepProfile time;
+  time.add(*loop.body, varyingIn(loop), 1, false, thresholds);
+  return time.products >= thresholds.leastMapGain * time.total ||
+         !provablyAtMost(bytesOf(each(loop.carries, &Carry::current)), thresholds.largestSumBytes);
+}
 
 }  // namespace kiln::tiling

@@ -18,4 +18,8 @@ namespace kiln::tiling {
 /// through it get the same code. `batchSteps` sees to other steps.
 void batchMaps(ir::Function& function, const Target& target);
 
+/// Whether such a loop is better batched than shared between the blocks of a GPU: its recurrences go in step,
+/// and multiply by weights or add to sums that each block would have to go through.
+bool gainsFromBatchOnGpu(const ir::Node& map, const Thresholds& thresholds);
+
 }  // namespace kiln::tiling

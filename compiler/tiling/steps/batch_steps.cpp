@@ -7,6 +7,7 @@
 #include "compiler/batching/batcher.h"
 #include "compiler/ir/loop_slicing.h"
 #include "compiler/ir/rewrite.h"
+#include "compiler/tiling/gpu/task_fit.h"
 #include "compiler/tiling/steps/step_plan.h"
 
 namespace kiln::tiling {
@@ -215,8 +216,11 @@ Size stepsPerChunk(const Size& stepBytes, const Size& weightBytes, int64_t most,
 
 void batchSteps(Function& function, const Target& target) {
   const TileBounds bounds(function);
+  const NodeSet inThreads = loopsInThreads(*function.body);
   rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) {
-    return node.op == Op::Loop ? batchLoop(builder, Loop::of(node), bounds, target.thresholds) : std::nullopt;
+    return node.op == Op::Loop && !inThreads.contains(&node)
+               ? batchLoop(builder, Loop::of(node), bounds, target.thresholds)
+               : std::nullopt;
   });
 }
 

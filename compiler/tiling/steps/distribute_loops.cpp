@@ -8,6 +8,7 @@
 #include "compiler/ir/clone.h"
 #include "compiler/ir/rewrite.h"
 #include "compiler/passes/dead_code.h"
+#include "compiler/tiling/gpu/task_fit.h"
 #include "compiler/tiling/steps/batch_steps.h"
 #include "compiler/tiling/steps/step_plan.h"
 
@@ -129,9 +130,12 @@ std::optional<Values> distribute(Builder& builder, const Node& node, const TileB
 
 void distributeLoops(Function& function, const Target& target) {
   const TileBounds bounds(function);
+  const NodeSet inThreads = loopsInThreads(*function.body);
   bool hasChanged = false;
   rewriteNodes(function.graph, *function.body, [&](Builder& builder, const Node& node) {
-    auto results = node.op == Op::Loop ? distribute(builder, node, bounds, target.thresholds) : std::nullopt;
+    auto results = node.op == Op::Loop && !inThreads.contains(&node)
+                       ? distribute(builder, node, bounds, target.thresholds)
+                       : std::nullopt;
     hasChanged |= results.has_value();
     return results;
   });

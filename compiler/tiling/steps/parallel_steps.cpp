@@ -41,7 +41,7 @@ void choose(const Region& region, bool isRepeated, const Thresholds& thresholds,
   for (const Node* node : region.nodes) {
     if (node->op == Op::Loop && paysInParallel(*node, isRepeated, thresholds)) {
       chosen.insert(node);
-    } else if (node->op != Op::Tile || !node->get<TileForm>().parallel) {
+    } else if (!isParallelTile(*node)) {
       for (const Region* inner : node->regions)
         choose(*inner, isRepeated || node->op == Op::Loop, thresholds, chosen);
     }
@@ -62,8 +62,7 @@ bool multipliesVectorsByMatrix(const Loop& loop) {
 Size stepsPerTile(const Loop& loop, const TileBounds& bounds, const Thresholds& thresholds) {
   Size work = 1;
   for (const Node* node : loop.body->nodes) work += workOf(*node);
-  Size parts =
-      partCount(bounds.atMost(carriedBytes(loop)), {1, thresholds.mostParts, thresholds.partialBytes});
+  Size parts = partCount(bounds.atMost(carriedBytes(loop)), PartLimits::ofSums(thresholds));
   if (multipliesVectorsByMatrix(loop)) {
     const Size batches = floorDiv(bounds.atMost(loop.capacity), thresholds.fewestBatchedSteps);
     parts = minimum(parts, maximum(batches, 2));
