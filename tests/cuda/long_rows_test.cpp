@@ -133,6 +133,8 @@ TEST_F(GpuLongRows, AreReducedAtAnyWidth) {
   for (const auto& [b, n] : {std::pair{300, 1},
                              {300, 3},
                              {70, 4},
+                             {64, 5},
+                             {65, 5},
                              {9, 63},
                              {9, 64},
                              {3, 2047},
@@ -181,6 +183,7 @@ TEST_F(GpuLongRows, FillTheGpuAlongLeadingAxesToo) {
       const GpuLog log = dryRun(library, {{"B", columns}, {"N", 2 * kMillion / columns}});
       EXPECT_GE(log.launches().front().blocks, kMultiprocessors) << result << log;
     }
+    EXPECT_EQ(dryRun(library, {{"B", 50'000}, {"N", 8}}).launches().size(), 1) << result;
   }
 }
 

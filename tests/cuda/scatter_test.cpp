@@ -243,5 +243,12 @@ TEST_F(GpuScatters, AreNotNeededForTheGradientOfMaxPool) {
   }
 }
 
+TEST_F(GpuScatters, TheGradientOfMaxPoolIsNotCutIntoTiles) {
+  const ModelSource source = {"model.kiln", benchmarkModel("conv_train")};
+  const std::string kernels = inspect(source, forStandIn(), {Form::Cuda});
+  EXPECT_THAT(kernels, testing::Not(testing::ContainsRegex("_scatter_(sort|indices)")));
+  EXPECT_THAT(inspect(source, forStandIn(), {Form::Ir}), testing::Not(HasSubstr(" parallel")));
+}
+
 }  // namespace
 }  // namespace kiln

@@ -116,9 +116,9 @@ KN_INLINE void scan(const Share& share, const T* x, T* y, i64 step, Total total)
     for (int strip = 0; strip < kStrips; ++strip)
       sums[strip] = has(strip) ? static_cast<Total>(x[rowOf(strip) * step]) : zeroFor<T>();
     KN_UNROLLED
-    for (int strip = 0; strip < kStrips; ++strip) {
-      sums[strip] = add(ofWarp, scanWarp(share, sums[strip]));
-      ofWarp = lastInWarp(share, sums[strip]);
+    for (Total& sum : sums) {
+      sum = add(ofWarp, scanWarp(share, sum));
+      ofWarp = lastInWarp(share, sum);
     }
     const Total before = addWarps(share, ofWarp, total);
     KN_UNROLLED

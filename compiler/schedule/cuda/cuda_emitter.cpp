@@ -170,7 +170,7 @@ void CudaEmitter::queueCutRows(const KernelGroup& group) {
   for (Sweep sweep : group.sweeps()) {
     if (std::ranges::any_of(sweep.outputs,
                             [](const Sweep::Output& output) { return output.combiner.has_value(); })) {
-      const GpuAxes axes = cutRows(sweep, thresholds());
+      const GpuAxes axes = cutRows(sweep, *group.axes(), thresholds());
       queueInParts(group.name(), std::move(sweep), axes);
     } else {
       sweep.reducedAxes.clear();

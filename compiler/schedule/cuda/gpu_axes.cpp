@@ -66,7 +66,9 @@ int64_t termsPerThread(const Sweep& sweep, int width, const Thresholds& threshol
 
 /// Not negative if rows of this width would leave multiprocessors idle, and repay a second launch.
 Size cutMargin(const Sweep& sweep, int width, const Thresholds& thresholds) {
-  const int64_t terms = std::max(4 * termsPerThread(sweep, width, thresholds), thresholds.termsPerThread);
+  const int64_t terms =
+      width == 1 ? 4 * thresholds.termsPerThread
+                 : std::max(4 * termsPerThread(sweep, width, thresholds), thresholds.termsPerThread);
   return ir::minimum(
       (thresholds.fewestBlocks - 1) * (kn::kBlockThreads / width) - countOf(keptExtents(sweep)),
       countOf(reducedExtents(sweep)) - terms * width - 1);
@@ -101,8 +103,10 @@ GpuAxes shareRows(const Sweep& sweep, const Thresholds& thresholds, const Estima
   const int widest = isAcross ? axes.width : kn::kBlockThreads;
   const Size margin = cutMargin(sweep, widest, thresholds);
   if (ir::provablyAtMost(margin, -1)) return axes;
-  // Several whole rows may share their launch with the sweeps around them, so the call chooses.
-  if (!isAcross && !isLone && !margin.isConstant()) {
+  // Several whole rows may share their launch with the sweeps around them, and the totals of many would be
+  // much to store. So the call chooses.
+  const bool mayBeMany = !countOf(keptExtents(sweep)).isConstant();
+  if (isAcross ? mayBeMany : !isLone && !margin.isConstant()) {
     axes.cutMargin = margin;
     return axes;
   }
@@ -139,8 +143,9 @@ GpuAxes chooseGpuAxes(Sweep& sweep, bool hasGrid, const Thresholds& thresholds, 
                  : GpuAxes{.width = widthOfRows(sweep, estimate, thresholds)};
 }
 
-GpuAxes cutRows(const Sweep& sweep, const Thresholds& thresholds) {
-  return {.width = kn::kBlockThreads, .parts = partsOfRows(sweep, kn::kBlockThreads, thresholds)};
+GpuAxes cutRows(const Sweep& sweep, const GpuAxes& whole, const Thresholds& thresholds) {
+  const int width = whole.width == 1 ? 1 : kn::kBlockThreads;
+  return {.width = width, .parts = partsOfRows(sweep, width, thresholds)};
 }
 
 GpuAxes chooseCombiningAxes(Sweep& sweep, const Thresholds& thresholds, const Estimate& estimate) {

@@ -28,7 +28,7 @@ struct GpuAxes {
 GpuAxes chooseGpuAxes(Sweep& sweep, bool hasGrid, const Thresholds& thresholds, const Estimate& estimate);
 
 /// For the calls in which the `cutMargin` of a reduction is not negative.
-GpuAxes cutRows(const Sweep& sweep, const Thresholds& thresholds);
+GpuAxes cutRows(const Sweep& sweep, const GpuAxes& whole, const Thresholds& thresholds);
 /// For the sweep that combines the totals of parts.
 GpuAxes chooseCombiningAxes(Sweep& sweep, const Thresholds& thresholds, const Estimate& estimate);
 

@@ -17,11 +17,21 @@ const ir::Node* searchBehind(const ir::Node& node) {
       node.operand(0)->rank() != 3 || !ir::isFloat(node.result()->dtype())) {
     return nullptr;
   }
-  const ir::Node* search = node.operand(4)->producerIf(ir::Op::WindowArgmax);
+  const ir::Value* places = node.operand(4);
+  // A tile takes some images or channels.
+  while (const ir::Node* slice = places->producerIf(ir::Op::Slice)) {
+    const ir::Window &window = slice->get<ir::Window>(),
+                     whole = ir::Window::whole(slice->operand(0)->shape());
+    for (size_t axis = 2; axis < whole.shape.size(); ++axis) {
+      if (window.shape[axis] != whole.shape[axis] || window.steps[axis] != whole.steps[axis]) return nullptr;
+    }
+    places = slice->operand(0);
+  }
+  const ir::Node* search = places->producerIf(ir::Op::WindowArgmax);
   if (!search || !passes::holdsPositions(node.operand(2), 0) || !passes::holdsPositions(node.operand(3), 1))
     return nullptr;
-  const ir::Shape& images = search->operand(0)->shape();
-  const ir::Shape flat = {images[0], images[1], ir::elementCount({images.begin() + 2, images.end()})};
+  const ir::Shape& windows = node.operand(4)->shape();
+  const ir::Shape flat = {windows[0], windows[1], ir::elementCount(search->get<ir::Convolution>().input)};
   return node.result()->shape() == flat ? search : nullptr;
 }
 
@@ -61,7 +71,8 @@ ir::Value* asGather(ir::Builder& builder, const ir::Node& node) {
   const ir::Shape counts = coveringWindows(form);
   if (!hasAtMost(counts, kMostCoveringWindows)) return nullptr;
 
-  ir::Shape shape = search->operand(0)->shape();
+  ir::Shape shape = ir::sizesAt(node.result()->shape(), {0, 1});
+  shape.insert(shape.end(), form.input.begin(), form.input.end());
   std::optional<ir::Expr> total;
   if (hasAtMost(counts, kMostSpelledWindows)) {
     for (int64_t number = 0; number < ir::elementCount(counts).constantTerm(); ++number) {

@@ -8,6 +8,8 @@ namespace kiln::schedule {
 /// it whether it was their maximum, so no two threads write one element:
 ///
 ///   dx[places] += dy    =>    dx[p] += where(places[w] == p, dy[w], 0), summed over the windows w around p
+///
+/// It runs after tiling, which would take the larger result of a gather for a broadcast to be cut up.
 void gatherPoolGradients(ir::Function& function);
 
 }  // namespace kiln::schedule
