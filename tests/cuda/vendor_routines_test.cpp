@@ -8,8 +8,7 @@
 #include <random>
 #include <span>
 
-#include "tests/cuda/dry_run.h"
-#include "tests/cuda/gpu_fixture.h"
+#include "tests/cuda/like_cpu.h"
 
 namespace kiln {
 namespace {
@@ -235,6 +234,7 @@ TEST_F(VendorRoutines, TransformsTakeAnyAxisAndLength) {
   EXPECT_THAT(twins.log(1, 1, 1 << 20).calls(), IsEmpty());
   EXPECT_EQ(twins.log(1, 2048, 33).calls().size(), 3);
   EXPECT_EQ(twins.log(1, 2049, 1).calls().size(), 3);
+  EXPECT_THAT(twins.log(1, 2048, 33).launches(), Each(Field(&GpuRequest::name, Not(HasSubstr("twiddles")))));
   const GpuLog large = twins.log(1, 1'000'003, 1);
   EXPECT_EQ(large.waits(), twins.log(1, 8, 1).waits());
   EXPECT_THAT(large.launches(), Each(Field(&GpuRequest::blocks, testing::Ge(132)))) << large;
@@ -250,6 +250,17 @@ TEST_F(VendorRoutines, PlansAreKeptAndTheOldestGivesWay) {
   for (int64_t i = 1; i < 40; ++i) twins.onGpu(Stack(1, 1, 2048 + 64 * i));
   EXPECT_EQ(counters().fft_plans, 32);
   twins.expectSame(Stack(1, 1, 2560));
+}
+
+TEST_F(VendorRoutines, TransformsFitTheBudgetSomeLinesAtATime) {
+  const TwinModels models(R"(dim B
+    export fn f(x: f32[B, 2100, 3]) -> (re, im) {
+      re, im = rfft(x, axis=1)
+      return re / 100, im / 100
+    })");
+  EXPECT_EQ(dryRun(models.forGpus(), {{"B", 7}}).calls().size(), 1);
+  EXPECT_GT(dryRun(models.forGpus(), {{"B", 7}}, {.memory_budget = 600'000}).calls().size(), 2);
+  models.expectAlike({{"B", 7}}, 600'000);
 }
 
 TEST_F(VendorRoutines, ALoopKeepsItsTwiddles) {

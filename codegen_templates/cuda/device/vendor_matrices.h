@@ -9,27 +9,21 @@
 
 namespace kn {
 
-/// Shares the positions of some matrices between the threads of a team. Neighbouring threads take a square
+/// Shares the positions of a rectangle between the threads of a team. Neighbouring threads take a square
 /// where they can, so that memory is read well along either axis.
 template <class Visit>
-KN_INLINE void forEachInSquares(Team team, i64 batch, i64 rows, i64 columns, Visit visit) {
+KN_INLINE void forEachInSquares(Team team, i64 rows, i64 columns, Visit visit) {
   constexpr int kSide = kProductTile;
   if (rows < kSide || columns < kSide) {
-    for (i64 at = team.thread(); at < batch * rows * columns; at += team.threads())
-      visit(at / columns / rows, at / columns % rows, at % columns);
+    for (i64 at = team.thread(); at < rows * columns; at += team.threads()) visit(at / columns, at % columns);
     return;
   }
-  const i64 down = ceilDiv(rows, kSide), across = ceilDiv(columns, kSide);
-  for (i64 square = team.block; square < batch * down * across; square += team.blocks) {
-    const i64 row = square / across % down * kSide + threadIndex() / kSide;
+  const i64 across = ceilDiv(columns, kSide);
+  for (i64 square = team.block; square < ceilDiv(rows, kSide) * across; square += team.blocks) {
+    const i64 row = square / across * kSide + threadIndex() / kSide;
     const i64 column = square % across * kSide + threadIndex() % kSide;
-    if (row < rows && column < columns) visit(square / across / down, row, column);
+    if (row < rows && column < columns) visit(row, column);
   }
-}
-
-template <class Visit>
-KN_INLINE void forEachInSquares(Team team, i64 rows, i64 columns, Visit visit) {
-  forEachInSquares(team, 1, rows, columns, [&](i64 /*matrix*/, i64 i, i64 j) { visit(i, j); });
 }
 
 /// What makes every result of a routine NaN if it has failed.

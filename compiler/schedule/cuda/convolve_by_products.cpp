@@ -5,6 +5,7 @@
 #include "compiler/ir/expr.h"
 #include "compiler/ir/loop_slicing.h"
 #include "compiler/passes/rules.h"
+#include "compiler/schedule/cuda/chunk_bytes.h"
 
 namespace kiln::schedule {
 namespace {
@@ -34,13 +35,6 @@ struct Chunk {
     return {builder, builder.broadcast(builder.sizeValue(size), shape)};
   }
 };
-
-/// Each chunk costs three launches, and no cache is at stake. So where the budget leaves the full quota of
-/// 16 MiB, a chunk takes 256. It falls to the quota itself at 1 MiB, long before loops are replayed to fit.
-Size chunkBytes() {
-  const Size quota = Size::symbol(kQuotaSymbol);
-  return quota * maximum(floorDiv(quota, 1 << 20), 1);
-}
 
 Shape concatenated(std::initializer_list<Shape> parts) {
   Shape shape;

@@ -60,7 +60,8 @@ class OneMatrix : public VendorSteps {
                   aggregate("SolverMatrix", {ir::bytesOf(dtype()), rows, count, columns, info.pointer(true),
                                              workArea(workElements, "cusolver")}));
     const int thirds = std::exchange(hasSolved_, true) ? 0 : ir::Signature::of(node().op).thirdsOfFlops;
-    request(routine, std::move(fields), ir::floorDiv(m * n * ir::minimum(m, n) * thirds, 3));
+    request(routine, std::move(fields), ir::floorDiv(m * n * ir::minimum(m, n) * thirds, 3),
+            rows * count * (2 * ir::bytesOf(dtype())));
   }
 
   /// Copies `from[rows, count]`, which is `a` or its transpose, by columns and scaled to 1.

@@ -38,15 +38,18 @@ Size transformMargin(const CudaEmitter& emitter, const ir::Node& node) {
                      ir::minimum(n - 2, points - thresholds.mostBlockTransformPoints - 1));
 }
 
-/// A table has no reader if cuFFT takes all lines of its length. But a loop or a tile may be one kernel.
+/// A table is not read if cuFFT takes all its transforms. But a loop or a tile may be one kernel.
 Size twiddlesMargin(const CudaEmitter& emitter, const ir::Node& table) {
   bool isReadInLoop = false;
+  Size margin = 0;
   ir::forEachNode(*emitter.function().body, [&](const ir::Node& node) {
-    if (node.op != Op::Loop && node.op != Op::Tile) return;
-    isReadInLoop |= std::ranges::count(ir::inputsOf(node), table.result()) > 0;
+    if (node.op == Op::Loop || node.op == Op::Tile) {
+      isReadInLoop = isReadInLoop || std::ranges::count(ir::inputsOf(node), table.result()) > 0;
+    } else if (std::ranges::count(node.operands, table.result()) > 0) {
+      margin = ir::minimum(margin, transformMargin(emitter, node));
+    }
   });
-  return isReadInLoop ? -1
-                      : table.get<ir::TwiddleTable>().length - emitter.thresholds().longestBlockTransform - 1;
+  return isReadInLoop ? -1 : margin;
 }
 
 void lowerSolveByBlas(const VendorSteps& steps) { lowerBlasSolve(steps.emitter(), steps.node()); }
@@ -130,11 +133,12 @@ void VendorSteps::launch(const std::string& function, std::vector<Expr> argument
                           std::move(arguments));
 }
 
-void VendorSteps::request(const std::string& type, std::vector<Expr> fields, const Size& flops) const {
+void VendorSteps::request(const std::string& type, std::vector<Expr> fields, const Size& flops,
+                          const Size& bytes) const {
   emitter_.launch(kernelNameOf(node_), {}, [&] {
     emitter_.emitWork(
         {Evaluate{call("callVendor", {Frame{}, emitter_.device(), aggregate(type, std::move(fields))})}},
-        routineWork(node_, flops));
+        {flops, bytes, {&node_}});
   });
 }
 

@@ -34,7 +34,8 @@ class VendorSteps {
   /// Launches a function of `codegen_templates/cuda/device` that has work for so many threads.
   void launch(const std::string& function, std::vector<Expr> arguments, const ir::Size& threads) const;
   /// The type is a struct of `codegen_templates/cuda/host/vendor_requests.h`.
-  void request(const std::string& type, std::vector<Expr> fields, const ir::Size& flops) const;
+  void request(const std::string& type, std::vector<Expr> fields, const ir::Size& flops,
+               const ir::Size& bytes) const;
 
  private:
   CudaEmitter& emitter_;

@@ -1,5 +1,9 @@
 #include "compiler/schedule/cuda/vendor_transforms.h"
 
+#include <algorithm>
+#include <span>
+
+#include "compiler/schedule/cuda/chunk_bytes.h"
 #include "compiler/schedule/lowering/fourier.h"
 
 namespace kiln::schedule {
@@ -20,29 +24,38 @@ int64_t copiesInWorkArea(const ir::Size& length) {
 }  // namespace
 
 void lowerByCufft(const VendorSteps& steps) {
+  using ir::Size;
   const ir::Node& node = steps.node();
-  const auto& [axis, n] = node.get<ir::Transform>();
+  CudaEmitter& emitter = steps.emitter();
+  const auto& [axis, length] = node.get<ir::Transform>();
+  const Size n = length, lines = transformedLines(node);
   const ir::Shape& shape = node.result()->shape();
-  const ir::Size lines = transformedLines(node);
-  std::vector<Expr> packing = {ir::elementCount({shape.begin(), shape.begin() + axis}), n,
-                               ir::elementCount({shape.begin() + axis + 1, shape.end()})};
-  std::vector<Expr> unpacking = packing;
+  const Size inner = ir::elementCount({shape.begin() + axis + 1, shape.end()});
+  const int64_t bytes = ir::bytesOf(steps.dtype()), copies = copiesInWorkArea(n);
+  const Size fitting = ir::maximum(ir::floorDiv(chunkBytes(), n * (2 * bytes * (1 + copies))), 1);
+  const Size most = ir::minimum(lines, fitting), chunks = ir::ceilDiv(lines, fitting);
+
+  std::vector<Expr> packing;
   // The last operand is the table of twiddles.
-  for (size_t i = 0; i + 1 < node.operands.size(); ++i)
-    packing.push_back(denseInput(steps.emitter(), node.operand(i)));
-  const View points = steps.allocate({lines, n, 2}, "points");
+  for (ir::Value* operand : std::span(node.operands).first(node.operands.size() - 1))
+    packing.push_back(denseInput(emitter, operand));
+  const View points = steps.allocate({most, n, 2}, "points");
+  const Expr area = steps.workArea(most * n * (2 * copies), "cufft");
   packing.emplace_back(points.pointer(true));
-  unpacking.emplace_back(points.pointer());
-  for (const ir::Value* result : node.results)
-    unpacking.emplace_back(steps.emitter().viewOf(result)->pointer(true));
+  std::vector<Expr> unpacking = {points.pointer()};
+  for (const ir::Value* result : node.results) unpacking.emplace_back(emitter.viewOf(result)->pointer(true));
 
   const std::string name = ir::infoOf(node.op).name;
-  steps.launch(name + "Pack", std::move(packing), lines * n);
-  steps.request("FftLines",
-                {ir::bytesOf(steps.dtype()), lines, n, points.pointer(true),
-                 steps.workArea(lines * n * 2 * copiesInWorkArea(n), "cufft")},
-                transformFlops(node));
-  steps.launch(name + "Unpack", std::move(unpacking), ir::elementCount(shape));
+  emitter.repeat(chunks, false, [&](const Size& chunk) {
+    const Size count = ir::minimum(lines - chunk * fitting, fitting);
+    const Expr range = aggregate("LineRange", {chunk * fitting, count, n, inner});
+    packing.insert(packing.begin(), range);
+    unpacking.insert(unpacking.begin(), range);
+    steps.launch(name + "Pack", packing, count * n);
+    steps.request("FftLines", {bytes, count, n, points.pointer(true), area},
+                  ir::floorDiv(transformFlops(node), chunks), most * n * (4 * bytes));
+    steps.launch(name + "Unpack", unpacking, count * shape[axis]);
+  });
 }
 
 }  // namespace kiln::schedule
