@@ -1,36 +1,14 @@
 #pragma once
 
 #include "codegen_templates/cpu/thread_pool.h"
-#include "codegen_templates/library/libc.h"
+#include "codegen_templates/library/system_threads.h"
 
 // The caller offers a job to each worker, works on it, and then withdraws the offers that nobody took. So it
 // never waits for a thread that is asleep, slow to start or lost in a fork.
 
 namespace kn::pool {
 
-struct SignalSet {
-  u64 words[16];
-};
-
-int createThread(unsigned long* thread, const void* attributes, void* (*start)(void*),
-                 void* argument) asm("pthread_create");
-int joinThread(unsigned long thread, void** result) asm("pthread_join");
-int maskSignals(int how, const SignalSet* set, SignalSet* previous) asm("pthread_sigmask");
-int fillSignalSet(SignalSet* set) asm("sigfillset");
-int processId() asm("getpid");
-int yieldProcessor() asm("sched_yield");
-long systemCall(long number, ...) asm("syscall");
-
-#if defined(__aarch64__)
-constexpr long kFutexCall = 98;
-KN_INLINE void relax() { asm volatile("isb"); }
-#else
-constexpr long kFutexCall = 202;
-KN_INLINE void relax() { asm volatile("pause"); }
-#endif
-constexpr long kFutexWait = 128;
-constexpr long kFutexWake = 129;
-constexpr int kSetSignalMask = 2;
+using namespace threads;
 
 /// A few hundred microseconds: longer than most serial stretches of a call, and than a wake-up.
 constexpr int kSpins = 16384;
@@ -112,15 +90,11 @@ static void forgetThreadsIfForked(Pool& pool) {
   if (pool.threadCount > 0 && pool.process != processId()) pool.threadCount = 0;
 }
 
-/// New threads inherit a full signal mask, so that the host's handlers run on the host's threads. They
-/// also inherit the call's floating-point mode, which is the same in every call.
+/// New threads inherit the call's floating-point mode, which is the same in every call.
 static void startThreads(Pool& pool, int count) {
   forgetThreadsIfForked(pool);
   pool.process = processId();
-  SignalSet all;
-  SignalSet previous;
-  fillSignalSet(&all);
-  maskSignals(kSetSignalMask, &all, &previous);
+  const BlockedSignals blocked;
   while (pool.threadCount < count && !pool.exhausted) {
     Mailbox& box = pool.mailboxes[pool.threadCount + 1];
     box.pool = &pool;
@@ -128,7 +102,6 @@ static void startThreads(Pool& pool, int count) {
     pool.exhausted = createThread(&pool.threads[pool.threadCount], nullptr, serve, &box) != 0;
     if (!pool.exhausted) ++pool.threadCount;
   }
-  maskSignals(kSetSignalMask, &previous, nullptr);
 }
 
 /// How many of the wanted workers there are, the caller included.

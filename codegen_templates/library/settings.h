@@ -14,6 +14,7 @@ struct Settings {
   const char* devices;  ///< Lasts only while the model is being opened, as does `weightsFile`.
   const char* weightsFile;
   bool synchronize;
+  bool mayStartThreads;
   kiln_allocator allocator;
   u8* ownWorkspace;
   i32 (*interrupt)(void* context);
@@ -76,6 +77,7 @@ static inline const char* readOptions(const kiln_descriptor& descriptor, const k
   }
   const i64 threads = options.threads > 0 ? options.threads : machine::usableCpus();
   settings.threads = isForGpu ? kGpuWorkers : static_cast<int>(minimum(threads, kMaxWorkers));
+  settings.mayStartThreads = options.threads != 1;
   settings.seed = options.seed;
   settings.devices = options.devices;
   settings.weightsFile = options.weights_file;

@@ -91,6 +91,8 @@ struct EntryDetails {
   const WorkDetails* work;  ///< One for each kernel.
   const Upload* uploads;
   const i32* resultDevices;  ///< Null on a CPU.
+  i32 mailboxCount;
+  u32 threadedDevices;  ///< A bit for each device that may have a thread of its own.
 };
 
 enum class Fill : i32 { Repeat, Normal, Uniform, Seed };

@@ -174,6 +174,8 @@ class EntryDescriber {
   }
 
   void describeCopies() {
+    details_.mailboxCount = layout_.mailboxCount;
+    details_.threadedDevices = layout_.threadedDevices;
     details_.uploadCount = layout_.uploads.size();
     details_.uploads = table(layout_.uploads, [](const schedule::Upload& upload) {
       return kn::Upload{upload.argument, upload.device};

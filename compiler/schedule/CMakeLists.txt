@@ -14,6 +14,8 @@ kiln_add_library(schedule
     cuda/convolve_by_products.cpp
     cuda/cuda_emitter.cpp
     cuda/device_map.cpp
+    cuda/device_slices.cpp
+    cuda/device_threads.cpp
     cuda/footprint.cpp
     cuda/gates.cpp
     cuda/gpu_axes.cpp
@@ -24,6 +26,7 @@ kiln_add_library(schedule
     cuda/guard_product.cpp
     cuda/host_control.cpp
     cuda/host_values.cpp
+    cuda/host_calls.cpp
     cuda/kernel_group.cpp
     cuda/merge_launches.cpp
     cuda/merged_launch.cpp
@@ -33,6 +36,7 @@ kiln_add_library(schedule
     cuda/scatter_by_copies.cpp
     cuda/scatter_parts.cpp
     cuda/shared_scatter.cpp
+    cuda/split_transfers.cpp
     cuda/tasks.cpp
     cuda/transfers.cpp
     cuda/vendor_factorizations.cpp

@@ -2,6 +2,8 @@
 
 #include "compiler/schedule/cpu/cpu_emitter.h"
 #include "compiler/schedule/cuda/cuda_emitter.h"
+#include "compiler/schedule/cuda/device_threads.h"
+#include "compiler/schedule/cuda/split_transfers.h"
 #include "compiler/schedule/loop_ir/lifetimes.h"
 #include "compiler/schedule/lowering/interruption.h"
 #include "compiler/schedule/lowering/lower_region.h"
@@ -41,7 +43,9 @@ void lowerFunction(const ir::Module& module, const ir::Function& function, Emitt
   addPollsAndCommit(entry.body, emitter.finish(emitter.undoLogs().undoableStatements()));
   emitter.undoLogs().finish();
   entry.work = emitter.work();
+  splitTransfers(entry);
   assignLifetimes(entry.body, entry.layout.workspace);
+  addDeviceThreads(entry);
 }
 
 void numberKernels(Block& block, int& count) {

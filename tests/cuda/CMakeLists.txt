@@ -22,6 +22,7 @@ kiln_add_test(cuda
     kernels_test.cpp
     launches_test.cpp
     log_test.cpp
+    overlap_test.cpp
     long_rows_test.cpp
     recurrences_test.cpp
     scatter_test.cpp

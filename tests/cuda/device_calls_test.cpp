@@ -254,8 +254,8 @@ TEST_P(BenchmarkOnDevice, CopiesUnderAKibibyte) {
 
 INSTANTIATE_TEST_SUITE_P(Cuda, BenchmarkOnDevice,
                          testing::Values("attention", "conv_train", "elementwise", "garch_grad", "hmm_grad",
-                                         "kalman_grad", "logreg_grad", "lstm_grad", "matmul", "mlp_train",
-                                         "ode_grad", "psi2_grad", "softmax_norm"),
+                                         "kalman_grad", "logreg_grad", "long_rnn", "lstm_grad", "matmul",
+                                         "mlp_train", "ode_grad", "psi2_grad", "softmax_norm"),
                          [](const auto& model) { return model.param; });
 
 }  // namespace

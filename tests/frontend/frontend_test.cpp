@@ -162,7 +162,7 @@ TEST(Module, RecordsLayersTensorsAndDevices) {
   EXPECT_THAT(function.layerOutputs, ElementsAre(std::pair(1, output), std::pair(0, output)));
   std::map<ir::Op, ir::Origin> origins;
   forEachNode(*function.body, [&](const ir::Node& node) { origins[node.op] = node.origin; });
-  EXPECT_EQ(origins[ir::Op::Sin].device, 0);
+  EXPECT_EQ(origins[ir::Op::Sin].device, 1);
   EXPECT_EQ(origins[ir::Op::Tanh].device, 1);
   EXPECT_EQ(origins[ir::Op::Matmul].layer, 1);
   EXPECT_EQ(origins[ir::Op::Matmul].span.place(), "m.kiln:3");

@@ -37,16 +37,31 @@ KN_INLINE void callVendor(const Frame& frame, int device, const Request& request
   gpus(frame).callVendor(kindOf(request), device, &request);
 }
 
+/// Whether this thread gives work to any of these devices. See compiler/schedule/cuda/device_threads.h.
+KN_INLINE bool serves(const Frame& frame, u32 devices) { return (gpus(frame).devices & devices) != 0; }
+
+// The steps of a copy between devices. See compiler/schedule/cuda/split_transfers.h.
+
+KN_INLINE void offer(const Frame& frame, int source, int offered) { gpus(frame).post(source, offered); }
+
 template <class T>
-KN_INLINE void transfer(const Frame& frame, int toDevice, T* to, int fromDevice, const T* from, i64 count) {
-  gpus(frame).transfer(toDevice, to, fromDevice, from, count * sizeof(T));
+KN_INLINE void transfer(const Frame& frame, int target, T* to, int source, const T* from, i64 count,
+                        int offered, int copied) {
+  gpus(frame).follow(target, offered);
+  gpus(frame).transfer(target, to, source, from, count * sizeof(T));
+  gpus(frame).post(target, copied);
+}
+
+/// A buffer keeps its place in the workspace up to the last statement that names it.
+KN_INLINE void release(const Frame& frame, int source, int copied, const void* /*from*/) {
+  gpus(frame).follow(source, copied);
 }
 
 /// What it reads means nothing if the call has failed.
 template <class T>
-KN_INLINE T fetch(const Frame& frame, int device, const T* from) {
+KN_INLINE T fetch(const Frame& frame, int device, const T* from, u32 readers = 0) {
   T value{};
-  gpus(frame).fetch(&value, device, from, sizeof value);
+  gpus(frame).fetch(&value, device, from, sizeof value, readers);
   return value;
 }
 
@@ -69,10 +84,21 @@ KN_INLINE i64* hostTables(const Frame& frame) { return gpus(frame).hostTables; }
 
 KN_INLINE void awaitChecks(const Frame& frame) { gpus(frame).awaitChecks(); }
 
+KN_INLINE void reportChecks(const Frame& frame, int /*checker*/, int waiter, int mailbox) {
+  gpus(frame).reportChecks(waiter, mailbox);
+}
+
+KN_INLINE void awaitReport(const Frame& frame, int /*waiter*/, int checker, int mailbox) {
+  gpus(frame).awaitReport(checker, mailbox);
+}
+
 /// From here on, a failed call puts back the rows that the log names, unless the driver has failed.
 KN_INLINE void openUndoLog(const Frame& frame, int tensor, const i64* rows, const void* saved, i64 slots,
                            i64 rowBytes) {
-  frame.call.undoLogs->add({tensor, rows, static_cast<const u8*>(saved), slots, rowBytes});
+  if (failed(frame)) return;  // Nothing has cleared the log.
+  UndoLogs& open = *frame.call.undoLogs;
+  open.logs[__atomic_fetch_add(&open.count, 1, __ATOMIC_RELAXED)] = {
+      tensor, rows, static_cast<const u8*>(saved), slots, rowBytes};
   gpus(frame).writesState = true;
 }
 
@@ -83,7 +109,7 @@ KN_INLINE bool mayCommit(const Frame& frame, bool awaitsChecks, bool mayRunLong)
   if (mayRunLong && frame.call.interrupt.ask != nullptr) gpus(frame).awaitAll();
   if (awaitsChecks) awaitChecks(frame);
   frame.call.poll();
-  if (!frame.call.commit()) return false;
+  if (!gpus(frame).agreeToCommit()) return false;
   gpus(frame).writesState = true;
   return true;
 }

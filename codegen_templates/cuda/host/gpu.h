@@ -108,14 +108,6 @@ struct Gpu {
            Driver::anyway(driver->cuStreamSynchronize, stream) == 0;
   }
 
-  /// Later work here waits for the work that `other` has now.
-  void follow(const Gpu& other) const {
-    other.enter();
-    (*driver)(driver->cuEventRecord, other.event, other.stream);
-    enter();
-    (*driver)(driver->cuStreamWaitEvent, stream, other.event, 0);
-  }
-
   Driver* driver;
   int number;  ///< Among the model's devices.
   Function* kernels;
@@ -123,15 +115,17 @@ struct Gpu {
   Device device;
   Context context;
   Stream stream;
-  Event event;
+  Event event;  ///< For the caller's stream.
   Module module;
   Vendors vendors;
-  u8* lasting;    ///< The control block, the tables, and then the state.
+  u8* lasting;  ///< The control block, the tables, and then the state.
+  u8* tables;
   u8* workspace;  ///< It is followed by the copies of arguments and results.
-  i64 heldBytes;  ///< Of all those three.
+  i64 heldBytes;  ///< Of the workspace and those copies.
   /// Pinned memory for the control block, and then for small values. The host waits for each copy to any
   /// other.
   void* inbox;
+  u8* inboxValues;
 
  private:
   /// The driver knows best which image suits the GPU, and compiles the PTX if none does.

@@ -5,7 +5,7 @@
 #include "codegen_templates/library/call.h"
 
 // What the CUDA shell does for the host code of an entry. Work is queued on the device's stream. Once the
-// driver has refused something, the call counts as failed and these do nothing.
+// driver has refused something, the call counts as failed, and then these queue nothing.
 
 namespace kn {
 
@@ -36,10 +36,14 @@ struct GpuCall : Call {
   KN_SHARED void launch(int kernel, Grid grid, void** arguments);
   /// `request` is the struct of that name.
   KN_SHARED void callVendor(VendorRequest kind, int device, const void* request);
-  /// Follows all earlier work of both devices, and precedes all later work.
-  KN_SHARED void transfer(int toDevice, void* to, int fromDevice, const void* from, i64 bytes);
-  /// Waits for the device.
-  KN_SHARED void fetch(void* to, int device, const void* from, i64 bytes);
+  /// It is the target's work.
+  KN_SHARED void transfer(int target, void* to, int source, const void* from, i64 bytes);
+  /// Leaves word of all the work that the device has now.
+  KN_SHARED void post(int device, int mailbox);
+  /// Makes the device's later work follow what another posts.
+  KN_SHARED void follow(int device, int mailbox);
+  /// Waits for the device. The threads of all the `readers` call it, and get the same value.
+  KN_SHARED void fetch(void* to, int device, const void* from, i64 bytes, u32 readers);
   KN_SHARED void upload(int device, void* to, const void* from, i64 bytes);
   KN_SHARED void reserveHostTables(i64 count);
   /// For a kernel that is about to be launched.
@@ -52,11 +56,16 @@ struct GpuCall : Call {
   KN_SHARED void awaitAll();
   /// Waits for all devices, and blames one of the entry's kernels for any fault.
   KN_SHARED void awaitKernel(int site);
+  /// Awaits the checks, and tells the waiter's thread if they have passed.
+  KN_SHARED void reportChecks(int waiter, int mailbox);
+  KN_SHARED void awaitReport(int checker, int mailbox);
+  /// As `commit`, once every thread has come this far.
+  KN_SHARED bool agreeToCommit();
 
   bool synchronizes;
   bool writesState;  ///< From here on, an error of the driver leaves the state undefined.
-  kiln_model* model;
-  i64* hostTables;  ///< On the heap, until the entry returns.
+  u32 devices;       ///< A bit for each that this thread serves.
+  i64* hostTables;   ///< On the heap, until the entry returns.
 };
 
 }  // namespace kn

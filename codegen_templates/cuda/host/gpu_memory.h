@@ -48,6 +48,7 @@ class GpuMemory : public kiln_model {
         for (int other = 0; other < gpuCount(); ++other) gpus_[i].tryPeerAccess(gpus_[other]);
         allocateState(i);
         driver_(driver_.cuMemHostAlloc, &gpus_[i].inbox, tablesStart_ + kInboxValueBytes, 0);
+        if (driver_.isOk()) gpus_[i].inboxValues = static_cast<u8*>(gpus_[i].inbox) + tablesStart_;
       }
       for (int i = 0; i < descriptor->state_count && driver_.isOk(); ++i) initialize(i);
       releaseWeights(*descriptor, weights);
@@ -121,8 +122,6 @@ class GpuMemory : public kiln_model {
 
   int ordinalOf(int device) const { return gpus_[device].ordinal; }
 
-  u8* tablesOn(int device) const { return gpus_[device].lasting + tablesStart_; }
-
  protected:
   static void takeGpus(Carver& carver, const kiln_descriptor& descriptor, GpuMemory* model) {
     Gpu* gpus = carver.takeZeroed<Gpu>(detailsOf(descriptor).gpuCount);
@@ -158,7 +157,6 @@ class GpuMemory : public kiln_model {
   }
 
   static constexpr i64 kInboxValueBytes = 64 << 10;
-  u8* valuesIn(const Gpu& gpu) const { return static_cast<u8*>(gpu.inbox) + tablesStart_; }
 
   int gpuCount() const { return detailsOf(*descriptor).gpuCount; }
 
@@ -273,7 +271,10 @@ class GpuMemory : public kiln_model {
     const i64 bytes = layOutState(device, nullptr);
     gpu.lasting = gpu.allocate(bytes);
     layOutState(device, gpu.lasting);
-    if (gpu.lasting != nullptr) gpu.upload(tablesOn(device), kGpuCode.tables, kGpuCode.tableBytes);
+    if (gpu.lasting != nullptr) {
+      gpu.tables = gpu.lasting + tablesStart_;
+      gpu.upload(gpu.tables, kGpuCode.tables, kGpuCode.tableBytes);
+    }
     if (gpu.lasting != nullptr || !driver_.isOk()) return;
     const i64 free = gpu.freeBytes();
     Text text = driver_.fail(KILN_OUT_OF_MEMORY);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen_templates/cuda/host/gpu_ports.h"
+#include "codegen_templates/cuda/host/launcher.h"
 
 namespace kn::cuda {
 namespace {
@@ -11,117 +12,70 @@ class GpuModel : public GpuPorts {
   static void takeOwnParts(Carver& carver, const kiln_descriptor& descriptor, GpuModel* model) {
     takePorts(carver, descriptor, model);
     auto* control = carver.takeZeroed<i64>(ControlBlock::mostWords(descriptor));
-    if (model != nullptr) model->control_ = control;
+    auto* mailboxes = carver.takeZeroed<Mailbox>(
+        mostOf(descriptor, [](const kiln_entry& entry) { return detailsOf(entry).mailboxCount; }));
+    auto* helpers = carver.take<Helper>(detailsOf(descriptor).gpuCount - 1);
+    if (model == nullptr) return;
+    model->control_ = control;
+    model->mailboxes_ = mailboxes;
+    model->helpers_ = helpers;
   }
 
   kiln_status run(const Planner& plan, Call& onHost) {
-    vendorStatus_ = KILN_OK;
+    shared_ = {&plan.entry(), gpus_, gpuCount(), control_, mailboxes_};
+    Launcher call = {{onHost, settings.synchronize || isProfiling, false, kAllDevices}, &shared_, &driver_};
     const kiln_status status = useDriver([&] {
-      entry_ = &plan.entry();
-      GpuCall call = {onHost, settings.synchronize || isProfiling, false, this};
-      hasControl_ = hasUnreadChecks_ = 0;
-      isBlamed_ = false;
       placeWorkspace(plan, call);
       placePorts(plan, call);
       if (!driver_.isOk()) return;
-      for (int i = 0; i < gpuCount(); ++i) copyArguments(plan, gpus_[i]);
-      for (int i = 0; call.synchronizes && i < gpuCount(); ++i) gpus_[i].finish();
-      if (driver_.isOk()) plan.details().run(call);
-      libc::release(call.hostTables);
+      startHelpers(plan, call);
+      runEntryOn(plan, call);
+      joinHelpers(call);
+      emptyMailboxes(plan);
       finishCall(plan, call);
       onHost.hasFailed = call.hasFailed;
       onHost.failure = call.failure;
     });
-    return status != KILN_OK ? status : vendorStatus_;
+    return status != KILN_OK ? status : call.vendorStatus;
   }
 
-  void launch(GpuCall& call, int kernel, Grid grid, void** arguments) {
-    const Gpu& gpu = gpus_[grid.device];
-    if (grid.blocks <= 0) return;
-    gpu.enter();
-    driver_(driver_.cuLaunchKernel, gpu.kernels[kernel], minimum(grid.blocks, kMostBlocks), 1, 1,
-            grid.threads, 1, 1, 0, gpu.stream, arguments, nullptr);
-    noteError(call);
-  }
-
-  /// A library may be missing, or lack memory. But for a product, that comes before the commit, and ends the
-  /// call as a failed check does: the driver goes on working, and puts the state back.
-  void callVendor(GpuCall& call, VendorRequest kind, int device, const void* request) {
-    Gpu& gpu = gpus_[device];
-    gpu.enter();
-    noteError(call);
-    if (call.hasFailed) return;
-    gpu.vendors.run(driver_, gpu.stream, kind, request);
-    noteError(call);
-    if (kind != VendorRequest::BlasProduct) vendorStatus_ = driver_.takeStatus();
-  }
-
-  /// The source must be ready before the copy, and may be overwritten as soon as it ends.
-  void transfer(GpuCall& call, int toDevice, void* to, int fromDevice, const void* from, i64 bytes) {
-    if (bytes <= 0) return;
-    const Gpu& target = gpus_[toDevice];
-    const Gpu& source = gpus_[fromDevice];
-    target.follow(source);
-    target.copy(to, target.context, from, source.context, bytes);
-    source.follow(target);
-    noteError(call);
-  }
-
-  void fetch(GpuCall& call, void* to, int device, const void* from, i64 bytes) {
-    gpus_[device].download(valuesIn(gpus_[device]), from, bytes);
-    awaitDevices(call, hasUnreadChecks_ | 1U << device);
-    if (driver_.isOk()) __builtin_memcpy(to, valuesIn(gpus_[device]), bytes);
-  }
-
-  void upload(GpuCall& call, int device, void* to, const void* from, i64 bytes) {
-    gpus_[device].upload(to, from, bytes);
-    noteError(call);
-  }
-
-  void reserveHostTables(GpuCall& call, i64 count) {
-    if (count <= 0) return;
-    const i64 bytes = multiplySizes(count, sizeof(i64));
-    call.hostTables = static_cast<i64*>(allocateFromHeap(nullptr, bytes, KILN_ALIGNMENT));
-    if (call.hostTables == nullptr)
-      driver_.fail(KILN_OUT_OF_MEMORY)
-          << "out of memory: the host lacks " << Bytes{bytes} << " for checkpoints";
-    noteError(call);
-  }
-
-  KernelFrame frameOn(GpuCall& call, int device) {
-    const ControlBlock block(*entry_);
-    auto* words = reinterpret_cast<i64*>(gpus_[device].lasting);
-    if (!has(hasControl_, device)) gpus_[device].upload(words, control_, block.bytes());
-    hasControl_ |= 1U << device;
-    hasUnreadChecks_ |= 1U << device;
-    return {call.workspace, block.offsets(words), block.arenaBytes(words), ControlBlock::failure(words),
-            ControlBlock::stepCounts(words)};
-  }
-
-  void awaitChecks(GpuCall& call) { awaitDevices(call, hasUnreadChecks_); }
-  void awaitAll(GpuCall& call) { awaitDevices(call, ~0U); }
-
-  void awaitKernel(GpuCall& call, int site) {
-    for (int i = 0; i < gpuCount(); ++i) gpus_[i].finish();
-    if (driver_.isOk() || isBlamed_) return;
-    isBlamed_ = true;
-    const kiln_kernel& kernel = entry_->kernels[site];
-    driver_.addToMessage() << '\n' << kernel.source << ": in the kernel `" << kernel.name << '`';
-    noteError(call);
+  /// The host may read the state when it is asked whether to interrupt a call.
+  kiln_status readState(int index, i64 offset, u8* data, i64 bytes) {
+    shared_.rendezvous.pause();
+    for (u32 i = 0; i < shared_.helperCount; ++i) helpers_[i].gpu->driver = &driver_;
+    const kiln_status status = GpuPorts::readState(index, offset, data, bytes);
+    for (u32 i = 0; i < shared_.helperCount; ++i) helpers_[i].gpu->driver = &helpers_[i].driver;
+    shared_.rendezvous.resume();
+    return status;
   }
 
  private:
-  static bool has(u32 devices, int device) { return (devices >> device & 1U) != 0; }
+  /// A thread that serves one device for one call.
+  struct Helper {
+    Launcher call;
+    Driver driver;
+    Gpu* gpu;
+    const GpuModel* model;
+    const Planner* plan;
+    unsigned long thread;
+    Message message;
 
-  void noteError(GpuCall& call) const { call.hasFailed = call.hasFailed || !driver_.isOk(); }
+    static void* serve(void* self) {
+      Helper& helper = *static_cast<Helper*>(self);
+      helper.call.shared->rendezvous.enter();
+      helper.model->runEntryOn(*helper.plan, helper.call);
+      helper.call.shared->rendezvous.leave();
+      return nullptr;
+    }
+  };
 
   /// All GPUs share one address space, so one table of offsets from one base serves for all.
   void placeWorkspace(const Planner& plan, GpuCall& call) {
-    const ControlBlock block(*entry_);
+    const ControlBlock block(plan.entry());
     const EntryDetails& details = plan.details();
     __builtin_memset(control_, 0, block.writtenBytes());
     call.workspace = gpus_[0].lasting;
-    for (int i = 0; i < entry_->buffer_count; ++i) {
+    for (int i = 0; i < plan.entry().buffer_count; ++i) {
       const int arena = details.buffers[i].arena;
       const Address start =
           arena < gpuCount() ? addressOf(gpus_[arena].workspace) - addressOf(call.workspace) : 0;
@@ -131,60 +85,100 @@ class GpuModel : public GpuPorts {
     call.offsets = block.offsets(control_);
   }
 
-  i64* returnedBy(int device) const { return static_cast<i64*>(gpus_[device].inbox); }
-
-  /// Waits once for each of some devices, and brings the control blocks that their kernels may have written.
-  /// A check on a device came before any that the host has failed, since the host stops at once.
-  void awaitDevices(GpuCall& call, u32 awaited) {
-    const u32 read = awaited & hasUnreadChecks_;
-    for (int device = 0; device < gpuCount(); ++device) {
-      if (has(read, device))
-        gpus_[device].download(returnedBy(device), gpus_[device].lasting,
-                               ControlBlock(*entry_).writtenBytes());
+  /// The calling thread keeps the first device that has work, and any for which no thread can be started.
+  void startHelpers(const Planner& plan, Launcher& call) {
+    const u32 threaded = plan.details().threadedDevices;
+    if (threaded == 0 || call.synchronizes || !settings.mayStartThreads) return;
+    const threads::BlockedSignals blocked;
+    for (u32 rest = threaded & (threaded - 1); rest != 0; rest &= rest - 1) {
+      Gpu& gpu = gpus_[__builtin_ctz(rest)];
+      Helper& helper = helpers_[shared_.helperCount];
+      helper = {call, driver_, &gpu, this, &plan};
+      helper.driver.reportTo(helper.message);
+      helper.call.devices = 1U << gpu.number;
+      helper.call.isHelper = true;
+      gpu.driver = helper.call.driver = &helper.driver;
+      if (threads::createThread(&helper.thread, nullptr, Helper::serve, &helper) != 0) {
+        gpu.driver = &driver_;
+        return;
+      }
+      call.devices &= ~(1U << gpu.number);
+      ++shared_.helperCount;
     }
-    i64 firstSite = kTooLarge;
-    for (int device = 0; device < gpuCount(); ++device) {
-      if (has(awaited, device)) gpus_[device].finish();
-      if (!has(read, device) || !driver_.isOk()) continue;
-      const KernelFailure& failure = *ControlBlock::failure(returnedBy(device));
-      if (failure.siteAfter == 0 || failure.siteAfter > firstSite) continue;
-      firstSite = failure.siteAfter;
-      call.hasFailed = true;
-      call.failure = {static_cast<i32>(firstSite - 1),
-                      {failure.values[0], failure.values[1], failure.values[2]}};
-    }
-    hasUnreadChecks_ &= ~read;
-    noteError(call);
   }
 
-  void finishCall(const Planner& plan, GpuCall& call) {
-    const bool mayFail = hasUnreadChecks_ != 0;
+  void runEntryOn(const Planner& plan, Launcher& call) const {
+    call.awaitStart();
+    for (int i = 0; i < gpuCount(); ++i) {
+      if (!Launcher::has(call.devices, i)) continue;
+      copyArguments(plan, gpus_[i]);
+      if (call.synchronizes) gpus_[i].finish();
+    }
+    if (!call.noteFailure()) plan.details().run(call);
+    libc::release(call.hostTables);
+    call.awaitEnd();
+  }
+
+  /// Leaves the call as if the calling thread had made all of it.
+  void joinHelpers(Launcher& call) {
+    for (u32 i = 0; i < shared_.helperCount; ++i) {
+      Helper& helper = helpers_[i];
+      threads::joinThread(helper.thread, nullptr);
+      helper.gpu->driver = &driver_;
+      const Launcher& other = helper.call;
+      if (driver_.isOk() && !helper.driver.isOk()) {
+        driver_.fail(helper.driver.takeStatus()) << helper.message;
+      } else if (driver_.isOk() && call.vendorStatus == KILN_OK && other.vendorStatus != KILN_OK) {
+        call.vendorStatus = other.vendorStatus;
+        Text(message) << helper.message;
+      }
+      if (other.hasFailed && (!call.hasFailed || other.failure.site < call.failure.site))
+        call.failure = other.failure;
+      call.hasFailed = call.hasFailed || other.hasFailed;
+      call.writesState = call.writesState || other.writesState;
+      call.hasControl |= other.hasControl;
+      call.hasUnreadChecks |= other.hasUnreadChecks;
+      // Each thread has seen only its own devices' failures, and the earliest is wanted.
+      if (call.hasFailed) call.hasUnreadChecks = call.hasControl;
+    }
+    shared_.helperCount = 0;
+  }
+
+  /// A failed call leaves some messages unread.
+  void emptyMailboxes(const Planner& plan) {
+    for (int i = 0; i < plan.details().mailboxCount; ++i) {
+      if (mailboxes_[i].event != nullptr) Driver::anyway(driver_.cuEventDestroy_v2, mailboxes_[i].event);
+      mailboxes_[i] = {};
+    }
+  }
+
+  void finishCall(const Planner& plan, Launcher& call) {
+    const kiln_entry& entry = plan.entry();
+    const bool mayFail = call.hasUnreadChecks != 0;
     for (int i = 0; i < gpuCount() && !call.hasFailed; ++i) sendResults(plan, gpus_[i], mayFail);
-    awaitAll(call);
+    call.awaitDevices(kAllDevices);
     for (int device = 0; device < gpuCount() && driver_.isOk(); ++device) {
       if (!call.hasFailed) deliverResults(plan, gpus_[device], mayFail);
-      for (int i = 0; has(hasControl_, device) && i < entry_->loop_count; ++i)
-        call.countSteps(i, ControlBlock::stepCounts(returnedBy(device))[i]);
+      for (int i = 0; Launcher::has(call.hasControl, device) && i < entry.loop_count; ++i)
+        call.countSteps(i, ControlBlock::stepCounts(static_cast<i64*>(gpus_[device].inbox))[i]);
     }
     if (call.hasFailed && undoLogs.count > 0) {
       undoWrites();
-      awaitAll(call);
+      call.awaitDevices(kAllDevices);
     }
     if (driver_.isOk()) return;
     isBroken_ = call.writesState;
-    if (isBlamed_) return;
-    driver_.addToMessage() << ", in `" << entry_->name << '`';
+    if (call.isBlamed) return;
+    driver_.addToMessage() << ", in `" << entry.name << '`';
     if (call.synchronizes) return;
     driver_.addToMessage() << ". Kernels run on their own time, so an earlier one may be at fault: "
                               "`--sync-launches`, or the option `synchronize`, finds its line";
   }
 
-  i64* control_;  // The control block as it goes to a device.
-  const kiln_entry* entry_;
-  u32 hasControl_;  // A bit for each device.
-  u32 hasUnreadChecks_;
-  bool isBlamed_;
-  kiln_status vendorStatus_;
+  i64* control_;
+  Mailbox* mailboxes_;
+  Helper* helpers_;
+  SharedCall shared_;
 };
 
 }  // namespace

@@ -248,7 +248,7 @@ class GpuPorts : public GpuMemory {
     forEachCopy(plan, gpu, plan.details().uploadCount, Port::countOf(plan.entry()),
                 [&](void* own, void* callers, const Gpu* holder, i64 bytes) {
                   const bool isStaged = holder == nullptr && bytes <= kInboxValueBytes - used;
-                  copy(own, callers, holder, isStaged ? valuesIn(gpu) + used : nullptr, bytes);
+                  copy(own, callers, holder, isStaged ? gpu.inboxValues + used : nullptr, bytes);
                   if (isStaged) used = endAfter(used, bytes);
                 });
   }

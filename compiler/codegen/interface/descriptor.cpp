@@ -149,7 +149,8 @@ class TablePrinter {
                table("kn::FailureDetails", details.failures, details.failureCount),
                numbers("kn::WorkDetails", details.work, entry.kernel_count),
                table("kn::Upload", details.uploads, details.uploadCount),
-               table("kn::i32", details.resultDevices, entry.result_count))};
+               table("kn::i32", details.resultDevices, entry.result_count), details.mailboxCount,
+               details.threadedDevices)};
     return table("kn::EntryDetails", &row, 1);
   }
 

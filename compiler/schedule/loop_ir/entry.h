@@ -34,6 +34,8 @@ struct EntryLayout {
   std::vector<ProfileSite> profileSites;  // As numbered by the timers.
   std::vector<Upload> uploads;            // The call holds them after the arguments themselves.
   std::vector<int> resultDevices;         // Empty on a CPU.
+  int mailboxCount = 0;                   // The places where one device tells another how far it has come.
+  uint32_t threadedDevices = 0;           // A bit for each device that may have a thread of its own.
 };
 
 }  // namespace kiln::schedule
