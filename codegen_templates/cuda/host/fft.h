@@ -1,6 +1,5 @@
 #pragma once
 
-#include "codegen_templates/common/complex.h"
 #include "codegen_templates/cuda/host/vendor_site.h"
 
 // All that a model uses of cuFFT, declared without its headers. A test checks each row against the toolkit.
@@ -8,6 +7,12 @@
 namespace kn::cuda {
 
 using FftHandle = int;
+
+template <class T>
+struct FftPoint {
+  T re;
+  T im;
+};
 
 constexpr Result kFftAllocationFailed = 2;
 constexpr int kFftSingles = 0x29;
@@ -22,8 +27,8 @@ constexpr int kFftForward = -1;
       long long, long long, int, long long, ByteCount*)                                              \
   ROW(cufftSetStream, FftHandle, Stream)                                                             \
   ROW(cufftSetWorkArea, FftHandle, void*)                                                            \
-  ROW(cufftExecC2C, FftHandle, Complex<f32>*, Complex<f32>*, int)                                    \
-  ROW(cufftExecZ2Z, FftHandle, Complex<f64>*, Complex<f64>*, int)
+  ROW(cufftExecC2C, FftHandle, FftPoint<f32>*, FftPoint<f32>*, int)                                  \
+  ROW(cufftExecZ2Z, FftHandle, FftPoint<f64>*, FftPoint<f64>*, int)
 
 /// cuFFT has no function that names a status.
 #define KN_CUFFT_STATUSES(ROW) \
@@ -61,7 +66,7 @@ class Fft {
     if (plan.workBytes > 0)
       driver(cufftSetWorkArea, plan.handle, site.workArea("cuFFT", request.area, plan.workBytes));
     withFloats(request.elementBytes, cufftExecC2C, cufftExecZ2Z, [&]<class T>(T, const auto& execute) {
-      auto* points = static_cast<Complex<T>*>(request.points);
+      auto* points = static_cast<FftPoint<T>*>(request.points);
       driver(execute, plan.handle, points, points, kFftForward);
     });
   }

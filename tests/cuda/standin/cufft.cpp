@@ -111,7 +111,6 @@ int cufftSetAutoAllocation(int handle, int allocates) {
   });
 }
 
-// NOLINTBEGIN(readability-non-const-parameter): the signature is NVIDIA's.
 int cufftMakePlanMany64(int handle, int rank, long long* n, long long* inputShape, long long /*inputStride*/,
                         long long /*inputDistance*/, long long* outputShape, long long /*outputStride*/,
                         long long /*outputDistance*/, int type, long long lines, size_t* workBytes) {
@@ -131,7 +130,6 @@ int cufftMakePlanMany64(int handle, int rank, long long* n, long long* inputShap
     return kSuccess;
   });
 }
-// NOLINTEND(readability-non-const-parameter)
 
 int cufftSetStream(int handle, StreamHandle stream) {
   return serveFft(__func__, CallKind::Ordinary, [&](Machine& machine) {
