@@ -20,6 +20,8 @@ Target Target::cuda() {
   thresholds.partialBytes = 16 << 20;
   thresholds.partialQuotas = 4;
   thresholds.threadWork = 1 << 14;
+  // A launch holds about three operations, and a block does this in a third of its time.
+  thresholds.workPerLaunch = 1 << 14;
   return target;
 }
 

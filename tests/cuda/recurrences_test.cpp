@@ -122,7 +122,21 @@ export fn f(returns: f64[B, T], params: f64[B, 4]) -> (cost, d_params) {
   for i in range(B) { cost += likelihood(returns[i], params[i]) }
   return cost, grad(cost, params)
 })",
-     2},
+     1},
+    {"GroupsThatShareParams", R"(
+export fn f(xs: f64[B, T], groups: i64[B], rates: f64[300]) -> (cost, d_rates) {
+  cost = 0.0
+  for series, group in xs, groups {
+    h = rates[group + 1]
+    rate = rates[group]
+    for x in series {
+      if x > 0 { h = tanh(rate * h + x) }
+    }
+    cost += h * h
+  }
+  return cost, grad(cost, rates)
+})",
+     1},
     {"KalmanFilters", R"(
 export fn f(series: f64[B, T, 2], A: f64[4, 4], C: f64[2, 4]) -> (cost, d_A, d_C) {
   cost = 0.0
@@ -331,6 +345,19 @@ TEST_F(Recurrences, ALoopThatAddsToAMatrixFillsTheGpu) {
   const GpuLog log = dryRun(buildForGpus(benchmarkModel("psi2_grad")), {{"N", 65530}});
   EXPECT_EQ(loopsIn(log).size(), 2) << log;
   for (const GpuRequest& loop : loopsIn(log)) EXPECT_GE(loop.blocks, 132) << log;
+}
+
+TEST_F(Recurrences, ALoopOverObservationsFillsTheGpu) {
+  const TwinModels models(R"(dim N
+    export fn f(ys: f32[N], groups: i64[N], means: f32[10]) -> (cost) {
+      cost = 0.0
+      for y, group in ys, groups { cost += (y - means[group]) ** 2 }
+      return cost
+    })");
+  const GpuLog log = dryRun(models.forGpus(), {{"N", 1 << 20}});
+  EXPECT_GE(log.mostBlocks(), 132) << log;
+  EXPECT_THAT(loopsIn(log), testing::SizeIs(0)) << log;
+  models.expectAlike({{"N", 50}});
 }
 
 TEST_F(Recurrences, LoopsKeepTheirValuesInRegisters) {

@@ -22,6 +22,8 @@ constexpr size_t kMostInputsOfRows = 400;
 constexpr int kMostOperations = 4000;
 /// A block must put such writes in order, which the whole GPU does much sooner.
 constexpr int64_t kCollidingWriteCost = 16;
+/// Threads that work alone need no barriers and no shared memory.
+constexpr int64_t kGainFromRegisters = 16;
 
 struct Contents {
   int operations = 0;
@@ -40,17 +42,25 @@ Size inLongestPiece(const ir::Node& control, const Size& amount) {
                         tile->start, 0);
 }
 
-/// Of running each operation once. The host would launch a parallel tile as one.
+/// What a node with regions costs the block that runs the loop around it, given the work of its operations.
+/// The host would launch a parallel tile as one, so the steps of its rows count too.
+Size inOneBlock(const ir::Node& node, const Size& work) {
+  if (!analysis::isParallelTile(node)) return work;
+  const auto& form = node.get<ir::TileForm>();
+  if (form.runner == Runner::Any) return work * ir::ceilDiv(form.extent, form.size);
+  return ir::floorDiv(analysis::workOf(node), form.runner == Runner::Thread ? kGainFromRegisters : 1);
+}
+
+/// Of running each operation once.
 Size workInside(const ir::Node& control, int device, Contents& contents) {
   Size work;
   for (const ir::Region* region : control.regions) {
     for (const ir::Node* node : region->nodes) {
       if (!isWork(*node)) continue;
-      const Size inside = node->regions.empty() ? 0 : workInside(*node, device, contents);
       const bool mayCollide = node->op == Op::Scatter && node->operands.back()->rank() > 0;
       const int64_t cost = mayCollide && control.op == Op::Loop ? kCollidingWriteCost : 1;
-      work +=
-          node->regions.empty() || analysis::isParallelTile(*node) ? cost * analysis::workOf(*node) : inside;
+      work += node->regions.empty() ? cost * analysis::workOf(*node)
+                                    : inOneBlock(*node, workInside(*node, device, contents));
       ++contents.operations;
       contents.hasRoutine |= ir::infoOf(node->op).lowering == ir::Lowering::Routine;
       contents.hasTasks |= analysis::isParallelTile(*node);

@@ -1,6 +1,8 @@
 #include "compiler/tiling/gpu/spread_maps.h"
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "codegen_templates/cuda/kernel_frame.h"
 #include "compiler/analysis/accumulators.h"
@@ -21,6 +23,44 @@ using namespace ir;
 
 Size summedBytes(const Loop& loop) { return bytesOf(each(loop.carries, &Carry::current)); }
 
+/// The scatters of a few elements each that turn a carry into its next value, or none if other nodes take
+/// part.
+std::vector<Node*> smallScattersInto(const Carry& carry, const Thresholds& thresholds) {
+  std::vector<Node*> scatters;
+  for (const Value* sum = carry.next; sum != carry.current; sum = sum->producer->operand(0)) {
+    if (!sum->producerIf(Op::Scatter) ||
+        !hasAtMost(sum->producer->operand(1)->shape(), thresholds.mostRowElements))
+      return {};
+    scatters.insert(scatters.begin(), sum->producer);
+  }
+  return scatters;
+}
+
+/// Makes the steps of a map collect what they would add to the rows of a table, since no thread could have a
+/// copy of that. The scatters go in `after`.
+void deferScatters(Graph& graph, Node& node, Region& after, const Thresholds& thresholds) {
+  for (const Carry& carry : Loop::of(node).carries) {
+    const std::vector<Node*> scatters = smallScattersInto(carry, thresholds);
+    if (scatters.empty() || hasAtMost(carry.current->shape(), thresholds.mostRowElements)) continue;
+    Loop loop = Loop::of(node);
+    size_t output = loop.outputs.size();
+    std::erase_if(loop.carries, [&](const Carry& other) { return other.current == carry.current; });
+    for (Node* scatter : scatters) {
+      std::erase(loop.body->nodes, scatter);
+      for (Value* operand : std::span(scatter->operands).subspan(1)) loop.outputs.push_back({operand});
+    }
+    loop.storeIn(node, graph);
+    const Values stacks = each(Loop::of(node).outputs, &Output::whole);
+    scatters.front()->operands[0] = carry.initial;
+    for (Node* scatter : scatters) {
+      for (Value*& operand : std::span(scatter->operands).subspan(1)) operand = stacks[output++];
+      after.nodes.push_back(scatter);
+    }
+    scatters.back()->results = {carry.final};
+    carry.final->producer = scatters.back();
+  }
+}
+
 class MapSpreader {
  public:
   MapSpreader(Function& function, const Thresholds& thresholds)
@@ -37,12 +77,16 @@ class MapSpreader {
 
  private:
   /// Finds the outermost maps, and within one that gets blocks, those that the threads of a block can share.
-  void choose(const Region& region, bool isInBlock) {
-    for (const Node* node : region.nodes) {
-      const std::optional<Runner> runner = isMapOfLoops(*node) ? runnerOf(*node, isInBlock) : std::nullopt;
+  void choose(Region& region, bool isInBlock) {
+    for (Node* node : std::exchange(region.nodes, {})) {
+      region.nodes.push_back(node);
+      const bool isMap = isMapOfLoops(*node);
+      if (isMap && Loop::of(*node).runsToCapacity() && fitsThread(*node->regions[0], thresholds_))
+        deferScatters(function_.graph, *node, region, thresholds_);
+      const std::optional<Runner> runner = isMap ? runnerOf(*node, isInBlock) : std::nullopt;
       if (runner) chosen_[node] = *runner;
       if (runner == Runner::Thread) continue;
-      for (const Region* inner : node->regions) choose(*inner, isInBlock || runner);
+      for (Region* inner : node->regions) choose(*inner, isInBlock || runner);
     }
   }
 
@@ -75,13 +119,15 @@ class MapSpreader {
     if (isInBlock) return isSmall ? std::optional(Runner::Thread) : std::nullopt;
     if (isSmall) return holdsWideMap(loop) ? Runner::Any : Runner::Thread;
     if (gainsFromBatchOnGpu(node, thresholds_)) return std::nullopt;
-    // Each part would need its own copy of a table.
-    if (RunningSums::of(loop).isSparse && !hasFewSums) return std::nullopt;
+    // Additions to parts of an existing table are best left in place.
+    if (RunningSums::of(loop).isSparse && !hasFewSums && !startsAfresh(loop)) return std::nullopt;
     return fitsBlock(*loop.body, thresholds_) && !holdsWideMap(loop) ? Runner::Block : Runner::Any;
   }
 
   Values spread(Builder& builder, const Loop& loop, Runner runner) const {
-    const Size parts = partsOfRows(loop.capacity, summedBytes(loop), thresholds_);
+    Size parts = partsOfRows(loop.capacity, summedBytes(loop), thresholds_);
+    if (runner != Runner::Thread && RunningSums::of(loop).isSparse)
+      parts = minimum(parts, partsForTables(loop.capacity * workOf(*loop.body), summedBytes(loop)));
     const auto runSteps = [&](TileBuilder& tiles, const Loop& part) {
       tiles.tile().form.runner = runner;
       const Loop steps = copySteps(tiles, part, each(part.carries, &Carry::initial));

@@ -16,6 +16,7 @@ namespace kiln::tiling {
 ///     }                                       }
 ///                                             cost += sum(ts)
 ///
+/// What a thread would add to the rows of a table is collected, and scattered afterwards.
 /// It leaves to `batchMaps` those that multiply by large weights, or add to large sums.
 void spreadMaps(ir::Function& function, const Target& target);
 

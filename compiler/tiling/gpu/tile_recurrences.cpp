@@ -149,8 +149,8 @@ class RecurrenceTiler {
     const Size& rows = group.extent;
     const Size work = stepWorkOf(*row.nodes.back()->regions[0]);
     const int64_t multiprocessors = thresholds_.fewestBlocks;
-    const int64_t launches = kLaunchesPerStep * (thresholds_.mostBlockWork +
-                                                 thresholds_.workPerLaunch * operationsIn(*loop.regions[0]));
+    const int64_t launches = kLaunchesPerStep * thresholds_.mostBlockWork +
+                             thresholds_.workPerLaunch * operationsIn(*loop.regions[0]);
     // Few rows leave multiprocessors idle, and many would each fetch large weights that cuBLAS reads once.
     const Size ifFew = multiprocessors * launches - work * maximum(multiprocessors - rows, 0);
     const Size ifMany =
@@ -158,7 +158,7 @@ class RecurrenceTiler {
                 thresholds_.mostHeldBytes * kn::kBlockThreads - weightBytesOf(loop, group.members[0].split));
     const Size margin = minimum(ifFew, ifMany);
     // Otherwise the loop around it may be one block, which would take the rows one by one.
-    return isInLoop ? minimum(margin, workOf(loop) - launches) : margin;
+    return isInLoop ? minimum(margin, workOf(loop) - kLaunchesPerStep * launches) : margin;
   }
 
   bool tileLoop(Region& region, Node& loop, bool isInLoop) {

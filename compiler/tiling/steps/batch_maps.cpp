@@ -165,7 +165,8 @@ class MapBatcher {
     if (time.products > time.scalars)
       return RowCounts{0, thresholds_.fewestLoopRows, thresholds_.mostMappedRows};
     if (time.factorizations == 0 && !holdsLoops)
-      return RowCounts{thresholds_.fewestScalarRows, thresholds_.chunk.steps, thresholds_.chunk.steps};
+      return RowCounts{thresholds_.fewestScalarRows, isForGpu_ ? 0 : thresholds_.chunk.steps,
+                       thresholds_.chunk.steps};
     bool diverges = false;
     forEachNode(*loop.body,
                 [&](const Node& inner) { diverges |= inner.op == Op::Loop && Loop::of(inner).mayBreak(); });

@@ -46,16 +46,20 @@ Inputs withTightPlan(const ir::Function& function, Inputs inputs) {
   return inputs;
 }
 
-template <const Thresholds& thresholds>
-void checkPasses(const Batch& batch, Counts& counts) {
+void checkPassesFor(const Target& target, const Batch& batch, Counts& counts) {
   ir::Module module = frontend::loadText(kModelName, batch.text);
-  driver::runPipeline(module, {.target = {.thresholds = thresholds}, .verifyEachPass = true});
+  driver::runPipeline(module, {.target = target, .verifyEachPass = true});
   for (const Trial& trial : batch.trials) {
     const ir::Function& function = module.functions[trial.entry];
     const bool isTight = trial.inputs.dims.at("M") % 2 == 1;
     trial.judge(interpret(function, isTight ? withTightPlan(function, trial.inputs) : trial.inputs),
                 isTight ? "with a tight plan" : "with an ample plan", counts);
   }
+}
+
+template <const Thresholds& thresholds, TargetKind kind = TargetKind::Cpu>
+void checkPasses(const Batch& batch, Counts& counts) {
+  checkPassesFor({kind, thresholds}, batch, counts);
 }
 
 void checkBuild(const Batch& batch, const CompileOptions& options, Counts& counts,
@@ -72,6 +76,9 @@ constexpr Configuration kConfigurations[] = {
     {"derivatives", 1, checkDerivatives},
     {"passes", 1, checkPasses<kUsual>},
     {"passes-shrunk", 1, checkPasses<kShrunk>},
+    {"passes-cuda", 4,
+     [](const Batch& batch, Counts& counts) { checkPassesFor(Target::cuda(), batch, counts); }},
+    {"passes-cuda-shrunk", 4, checkPasses<kShrunk, TargetKind::Cuda>},
     {"cpu", 1, [](const Batch& batch, Counts& counts) { checkBuild(batch, {}, counts); }},
     {"cpu-shrunk", 1, [](const Batch& batch, Counts& counts) { checkBuild(batch, {}, counts, kShrunk); }},
     {"cpu-O0", 16,
