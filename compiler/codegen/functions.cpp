@@ -14,19 +14,25 @@ namespace {
 
 using namespace schedule;
 
-/// What may become a function: an entry, a kernel or a step.
+/// A part of merged kernels that is used so often is compiled once, rather than inlined.
+constexpr size_t kFewestUsesToCall = 8;
+
+/// What may become a function: an entry, a kernel, a part of one or a step.
 struct Candidate {
   const Launch* launch = nullptr;
   const Step* step = nullptr;
   const Script* script = nullptr;  // Of a long kernel or entry.
   const Block* body = nullptr;
   ir::Origin origin;
+  const Captures* enclosing = nullptr;  // Those of the GPU's kernel that it is a part of.
 
   Callee callee;
+  size_t uses = 0;
   std::optional<Variation> variation;  // Only the first of a family has it, and is printed.
 
   bool isEntry() const { return !launch && !step; }
-  bool isOnGpu() const { return launch && std::holds_alternative<Grid>(launch->sharing); }
+  bool isGrid() const { return launch && std::holds_alternative<Grid>(launch->sharing); }
+  bool isOnGpu() const { return isGrid() || enclosing; }
 };
 
 class ProgramPrinter {
@@ -69,7 +75,11 @@ class ProgramPrinter {
   /// Adds a candidate after all that it calls. Its level is above theirs, unless its text is its own anyway.
   int add(Candidate candidate) {
     int level = 0;
-    if (candidate.script) {
+    if (candidate.isGrid()) {
+      Block& body = bodies_.emplace_back(*candidate.body);
+      candidate.body = &body;
+      level = addParts(body, enclosing_.emplace_back(capturesOf(*candidate.launch)));
+    } else if (candidate.script) {
       for (const std::vector<Step>& block : candidate.script->blocks) {
         for (const Step& step : block) add({.step = &step, .body = &step.body, .origin = step.origin});
       }
@@ -82,6 +92,7 @@ class ProgramPrinter {
       kernels_[added.launch->number] = &added.callee;
       added.callee.captures = capturesOf(*added.launch);
     }
+    if (added.enclosing) shareWrites(added.callee.captures, *added.enclosing);
     if (added.launch && added.script) {
       added.callee.symbol = prefix_ + kernelName(*added.launch);
       added.callee.captures.frame = true;
@@ -104,6 +115,33 @@ class ProgramPrinter {
       }
     }
     return level;
+  }
+
+  /// Turns the parts of a merged kernel into calls, and gives its lowest level.
+  int addParts(Block& block, const Captures& kernel) {
+    int level = 0;
+    for (Statement& statement : block) {
+      if (auto* branch = std::get_if<If>(&statement); branch && branch->isMergedPart) {
+        const Launch& part = statement.emplace<Launch>(
+            Launch{.origin = statement.origin, .body = std::move(branch->then), .number = --partNumber_});
+        level = std::max(
+            level, add({.launch = &part, .body = &part.body, .origin = part.origin, .enclosing = &kernel}));
+      } else {
+        for (Block* inner : blocksOf(statement)) level = std::max(level, addParts(*inner, kernel));
+      }
+    }
+    return level;
+  }
+
+  /// What another part writes must not be read as if it could not change.
+  static void shareWrites(Captures& part, const Captures& kernel) {
+    for (Captures::BufferUse& use : part.buffers)
+      use.writes = std::ranges::find(kernel.buffers, use.buffer, &Captures::BufferUse::buffer)->writes;
+  }
+
+  std::string nameFor(const Candidate& candidate) {
+    if (candidate.enclosing) return fmt::format("part_{}", ++partCount_);
+    return candidate.launch ? kernelName(*candidate.launch) : fmt::format("step_{}", ++stepCount_);
   }
 
   const Script* scriptOf(const Launch& launch) const {
@@ -134,8 +172,8 @@ class ProgramPrinter {
           group.candidates.front()->step ? INT64_MAX : thresholds_.mostVaryingConstants;
       for (Family& family : familiesOf(group.numbers, thresholds_.fewestMergedVariants, mostConstants)) {
         Candidate& first = *group.candidates[family.members.front()];
-        const std::string symbol =
-            prefix_ + (first.launch ? kernelName(*first.launch) : fmt::format("step_{}", ++stepCount_));
+        const std::string symbol = prefix_ + nameFor(first);
+        first.uses = family.members.size();
         for (const size_t member : family.members) {
           group.candidates[member]->callee.symbol = symbol;
           group.candidates[member]->callee.numbers = family.variation.argumentsFor(group.numbers[member]);
@@ -163,7 +201,9 @@ class ProgramPrinter {
     } else if (candidate.step) {
       parameters = printer.stepParameters(*candidate.step, callee.numbers);
     } else {
-      if (candidate.isOnGpu())
+      if (candidate.enclosing) prefix = candidate.uses < kFewestUsesToCall ? "KN_INLINE" : "KN_CALLED";
+      function.isLaunched = candidate.isGrid();
+      if (candidate.isGrid())
         prefix += fmt::format("({})", std::get<Grid>(candidate.launch->sharing).threads);
       parameters = printer.parameters(callee, candidate.isOnGpu());
     }
@@ -188,7 +228,11 @@ class ProgramPrinter {
   std::vector<std::vector<Candidate*>> levels_;
   std::unordered_map<int, const Callee*> kernels_;
   std::unordered_map<const Step*, const Callee*> steps_;
+  std::deque<Block> bodies_;  // Of a GPU's kernels, with calls for their parts.
+  std::deque<Captures> enclosing_;
   int stepCount_ = 0;
+  int partCount_ = 0;
+  int partNumber_ = 0;  // They count down, unlike those of the program's own launches.
 };
 
 }  // namespace

@@ -15,6 +15,7 @@ struct Function {
   std::string comment;
   std::string signature;
   std::string body;
+  bool isLaunched = false;  // On a GPU, by the host.
 
   std::string text() const;
 };

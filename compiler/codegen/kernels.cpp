@@ -20,7 +20,8 @@ std::string preamble(TargetKind target, const std::vector<Function>& onGpu) {
                                  target == TargetKind::Cuda ? "cuda/host/entry.h" : "cpu/kernel.h");
   if (onGpu.empty()) return text;
   text += "\nenum {\n";
-  for (const Function& kernel : onGpu) text += fmt::format("  {},\n", kernel.symbol);
+  for (const Function& kernel : onGpu)
+    if (kernel.isLaunched) text += fmt::format("  {},\n", kernel.symbol);
   return text + "};\n";
 }
 
@@ -74,7 +75,7 @@ CudaSource printCudaKernels(const Program& program, const std::string& prefix, C
   CudaSource source{"#include \"codegen_templates/cuda/device/kernel.h\"\n\nnamespace kn {\n"};
   for (const Function& kernel : printFunctions(program, prefix, citations, tables).onGpu) {
     source.text += kernel.text();
-    source.kernels.push_back(kernel.symbol);
+    if (kernel.isLaunched) source.kernels.push_back(kernel.symbol);
   }
   source.text += "\n}  // namespace kn\n";
   return source;

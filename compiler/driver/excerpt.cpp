@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <regex>
 #include <sstream>
 
 namespace kiln::driver {
@@ -35,6 +36,11 @@ std::string excerptFunctions(const std::string& listing, const std::vector<std::
     comment = line.starts_with("//") ? line + '\n' : "";
   }
   return excerpt;
+}
+
+std::vector<std::string> partsCalledIn(const std::string& kernels) {
+  static const std::regex kCall(R"(part_\d+(?=\())");
+  return {std::sregex_token_iterator(kernels.begin(), kernels.end(), kCall), {}};
 }
 
 }  // namespace kiln::driver

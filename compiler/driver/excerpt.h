@@ -9,4 +9,7 @@ namespace kiln::driver {
 /// comments.
 std::string excerptFunctions(const std::string& listing, const std::vector<std::string>& names);
 
+/// The functions that hold the parts of merged kernels, from the CUDA source of those.
+std::vector<std::string> partsCalledIn(const std::string& kernels);
+
 }  // namespace kiln::driver

@@ -167,7 +167,13 @@ report::EntryAnatomy Inspection::anatomy(int entry, const std::vector<int64_t>& 
 std::string Inspection::code(Form form, const std::string& kernel) const {
   return driver::onLargeStack(parts_->path, [&] {
     std::string text = parts_->text(form);
-    if (!kernel.empty()) text = driver::excerptFunctions(text, parts_->functionsNamed(kernel));
+    if (!kernel.empty()) {
+      std::vector<std::string> names = parts_->functionsNamed(kernel);
+      if (form == Form::Cuda)
+        std::ranges::copy(driver::partsCalledIn(driver::excerptFunctions(text, names)),
+                          std::back_inserter(names));
+      text = driver::excerptFunctions(text, names);
+    }
     if (text.empty()) {
       throw OptionError("there is no kernel `{}`{}; `--emit kernels` lists them", kernel,
                         parts_->platform.target.kind == TargetKind::Cuda

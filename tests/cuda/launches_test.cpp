@@ -1,5 +1,6 @@
 // Small kernels share launches, and a call that writes its state waits only at its end.
 
+#include "compiler/driver/inspection.h"
 #include "tests/cuda/like_cpu.h"
 
 namespace kiln {
@@ -54,6 +55,32 @@ TEST_F(GpuLaunches, MoreParamsThanOneKernelCanTakeAreAllUpdated) {
       return cost
     })");
   models.expectAlike({});
+}
+
+TEST_F(GpuLaunches, TheUpdatesOfLikeParamsShareTheirCode) {
+  const auto squareRoots = [](int layers) {
+    const std::string text = fmt::format(R"(layers = [Dense(64, 64) for i in range({})]
+      export fn train(x: f32[2, 64]) -> (cost) {{
+        for dense in layers {{ x = tanh(dense(x)) }}
+        cost = mean(x * x)
+        minimize cost with adam(lr=0.1)
+        return cost
+      }})",
+                                         layers);
+    const std::string code = Inspection({"model.kiln", text}, forStandIn()).code(Form::Cuda, "");
+    int count = 0;
+    for (size_t at = code.find("sqrt("); at != std::string::npos; at = code.find("sqrt(", at + 1)) ++count;
+    return count;
+  };
+  EXPECT_GT(squareRoots(10), 0);
+  EXPECT_LE(squareRoots(40), squareRoots(10) + 4);
+}
+
+TEST_F(GpuLaunches, AMergedKernelIsShownWithItsParts) {
+  const Inspection inspection(
+      {"model.kiln", "dim M, N\nexport fn f(x: f32[M], y: f32[N]) -> (a, b) { return sin(x), cos(y) }"},
+      forStandIn());
+  EXPECT_THAT(inspection.code(Form::Cuda, "kernel_1"), testing::AllOf(HasSubstr("sin("), HasSubstr("cos(")));
 }
 
 TEST_F(GpuLaunches, LargeTemporariesDoNotPileUp) {

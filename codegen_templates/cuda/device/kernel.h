@@ -84,4 +84,5 @@ KN_INLINE void leaveInterleaved(KernelFrame& frame, u8* copies, int holder) {
 
 }  // namespace kn
 
+#define KN_CALLED static __noinline__
 #define KN_KERNEL(threads) extern "C" __global__ __launch_bounds__(threads)

@@ -62,6 +62,10 @@ Block bodyOf(std::vector<Job>& jobs, const BlockRange& range) {
   for (Job& job : jobs) {
     Block body = std::move(job.launch.body);
     range.impose(body);
+    if (!holdsLoop(job)) {
+      If part{.condition = flag(true), .then = std::exchange(body, {}), .isMergedPart = true};
+      body.emplace_back(std::move(part)).origin = job.launch.origin;
+    }
     if (job.grid().threads == 1) {
       If first{infix(call("threadIndex", {}), "==", 0), std::exchange(body, {})};
       body.emplace_back(std::move(first));
@@ -175,9 +179,10 @@ Launch MergedLaunch::finish(Declarations& declarations) && {
     const Size end = first.isConstant() && blocks.isConstant() ? first + blocks : bind("end", first + blocks);
     Expr isOwn = infix(block, "<", end);
     if (first != 0) isOwn = infix(infix(block, ">=", first), "&&", std::move(isOwn));
-    launch.body.emplace_back(
-        If{std::move(isOwn),
-           bodyOf(part.jobs, part.needsOneBlock() ? alone : BlockRange(block - first, blocks))});
+    const std::string own = declarations.newSymbol("own_block");
+    Block body = bodyOf(part.jobs, part.needsOneBlock() ? alone : BlockRange(Size::symbol(own), blocks));
+    if (!part.needsOneBlock()) body.insert(body.begin(), Bind{own, block - first});
+    launch.body.emplace_back(If{std::move(isOwn), std::move(body)});
     total += blocks;
     first = end;
     if (part.isAwaited) awaited = end;

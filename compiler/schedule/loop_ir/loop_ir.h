@@ -146,6 +146,8 @@ struct If {
   Expr condition;
   Block then;
   Block otherwise;
+  /// It always holds, and `then` was a GPU's kernel before it became part of another. Its code can be shared.
+  bool isMergedPart = false;
 };
 
 enum class Jump : uint8_t { Break, Return };
