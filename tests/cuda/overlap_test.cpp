@@ -155,6 +155,7 @@ TEST_F(GpuOverlap, EachDeviceReplaysItsOwnCheckpoints) {
     da, db = grad(sum(h * g), a.w, b.w)
     return da, db)",
                  20, 128 << 10);
+  EXPECT_LT(counters().bytes_peer_to_peer, 20 * x_.size() * sizeof(float)) << "a carry crosses at each step";
 }
 
 TEST_F(GpuOverlap, AFailedCheckOnOneStopsTheOtherAndChangesNothing) {

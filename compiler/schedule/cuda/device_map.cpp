@@ -16,13 +16,14 @@ DeviceMap::DeviceMap(const ir::Module& module, const ir::Function& function) {
   settle(*function.body);
 }
 
-/// A carry stays where it starts; or if it starts from nowhere, where each step makes it.
+/// A carry lives where each step makes it, so that it crosses once at most. Otherwise it stays where it
+/// starts.
 template <class Control>
 void DeviceMap::settleRepeated(const Control& control, int device) {
   for (const ir::Carry& carry : control.carries) {
     const ir::Value* next = rootOf(carry.next);
     devices_[carry.current] = devices_[carry.final] =
-        deviceOr(carry.initial, next && next->producer ? next->producer->origin.device : device);
+        next && next->producer ? next->producer->origin.device : deviceOr(carry.initial, device);
   }
   settle(*control.body);
   for (const ir::Output& output : control.outputs) devices_[output.whole] = deviceOr(output.part, device);
