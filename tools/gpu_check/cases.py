@@ -44,6 +44,9 @@ BUDGETED_SIZES = {"attention": 256, "conv_train": 8, "hmm_grad": 300, "lstm_grad
 # Their long calls wait for the GPU millions of times, which takes minutes.
 LONG_CHAINS = {"sampling"}
 
+# Each takes minutes to build for a GPU, so they are packed only by name.
+SLOW_BUILDS = {"differential_equation_kinks", "differential_equation_searches"}
+
 # A packed input repeats after PERIOD elements, which would spoil covariances, sorted times and a graph.
 LARGEST_SIZES = {"batched_cholesky": PERIOD // (6 * 6), "cox_grad": PERIOD, "gcn_train": PERIOD // 8}
 
@@ -73,6 +76,7 @@ def test_programs(scale: float) -> Iterator[Case]:
                 f"--dim={word}" for line in re.findall("# dim: (.*)", text) for word in line.split()
             ],
             has_failures=True,
+            is_usual=source.stem not in SLOW_BUILDS,
             zeros=[
                 (index, name)
                 for index, (_, _, results) in enumerate(lines)

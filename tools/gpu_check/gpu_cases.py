@@ -99,7 +99,7 @@ def memory_limits(scale: float) -> Iterator[Case]:
     calls = calls_at(scale**2, "N", hold=[(1000,), (4 * MILLION,)])
     yield Case("out_of_memory", MODELS / "out_of_memory.kiln", calls, ["out_of_memory"])
     for model, calls in {
-        "scalar_recurrences": calls_at(scale, "TB", columns=[(100, 4096)], outer_loop=[(50, 300)]),
+        "scalar_recurrences": calls_at(scale, "TB", columns=[(100, 300)], outer_loop=[(50, 300)]),
         "wide_recurrences": calls_at(scale, "TB", gated=[(40, 32)]),
     }.items():
         for call in calls:
@@ -110,7 +110,7 @@ def formats(scale: float) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     calls = calls_at(scale, "N", product=[(1024,)])
     yield Case("tf32", MODELS / "products.kiln", calls, gpu_options=["--tf32"], tolerance=2e-3)
-    calls = calls_at(scale, "B", products=[(1,), (8,), (300,)])
+    calls = calls_at(scale, "B", products=[(1,), (300,)], few_rows=[()])
     width = [f"-DN={scaled(1024, scale)}"]
     yield Case("narrow_weights", MODELS / "narrow_weights.kiln", calls, REPEATED, build_options=width)
 

@@ -29,7 +29,7 @@ def parse_options() -> Namespace:
     parser.add_argument("--cuda-arch", metavar="LIST", help="as for `kiln build`")
     parser.add_argument("--scale", type=factor, default=1.0, help="multiplies the sizes of the calls")
     parser.add_argument(
-        "--cases", nargs="+", metavar="NAME", help="default: all but the benchmark's less usual workloads"
+        "--cases", nargs="+", metavar="NAME", help="default: all but the slowest to build, and most workloads"
     )
     options = parser.parse_args()
     if options.folder.exists():

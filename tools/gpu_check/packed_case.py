@@ -14,7 +14,8 @@ from built_model import BuiltModel, Call, ModelError
 from comparison import Mismatch, digest, error_of
 from workloads import Arrays, load_arrays
 
-# A larger input repeats this many elements. It is a prime, so that no mistaken stride lands on an equal one.
+# A larger input of floats repeats this many. It is a prime, so that no mistaken stride lands on an equal one.
+# Integers are kept whole: they are often indices, whose pattern is what makes a workload hard.
 PERIOD = 65521
 
 Shapes = dict[str, list[int]]
@@ -103,7 +104,9 @@ class PackedCase:
         return max(errors, default=0)
 
     def _store(self, group: str, values: Mapping[str, Any]) -> Shapes:
-        self.arrays |= {f"{group}:{name}": np.ravel(value)[:PERIOD] for name, value in values.items()}
+        for name, value in values.items():
+            flat = np.ravel(value)
+            self.arrays[f"{group}:{name}"] = flat[:PERIOD] if flat.dtype.kind == "f" else flat
         return {name: list(np.shape(value)) for name, value in values.items()}
 
     def _expand(self, group: str, shapes: Shapes) -> Arrays:
