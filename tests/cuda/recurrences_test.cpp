@@ -275,6 +275,27 @@ TEST_F(Recurrences, GroupsGetBlocksAndTheirSeriesThreads) {
   models.expectAlike({{"T", 3}, {"B", 70}, {"G", 3}});
 }
 
+TEST_F(Recurrences, SeriesThatMayFailAreNotTakenOneByOne) {
+  const TwinModels models(R"(dim T, B, G
+    export fn f(xs: f32[G, B, T]) -> (ends) {
+      for panel in xs {
+        for series in panel {
+          h = 0.0
+          for x in series {
+            assert x < 2, "too large"
+            h = sin(h + x)
+          }
+          collect hs = h
+        }
+        collect ends = hs
+      }
+      return ends
+    })");
+  expectThreadForEachRow(dryRun(models.forGpus(), {{"T", 10}, {"B", 4096}, {"G", 4}}), 4096, 4);
+  EXPECT_EQ(dryRun(models.forGpus(), {{"T", 10}, {"B", 3}, {"G", 200}}).mostBlocks(), 200);
+  for (const int64_t series : {2, 5}) models.expectAlike({{"T", 3}, {"B", series}, {"G", 3}});
+}
+
 TEST_F(Recurrences, RowsFromAnotherDeviceAreCopiedOnce) {
   const TwinModels models(R"(dim T, B
     device left, right

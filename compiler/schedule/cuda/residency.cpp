@@ -30,6 +30,7 @@ struct Contents {
   bool hasRoutine = false;
   bool hasTasks = false;
   bool leavesDevice = false;
+  Size serialRows;  // Of the tiles whose threads may fail a check, which a block takes one by one.
 };
 
 bool isWork(const ir::Node& node) { return !isFree(node) && node.op != Op::Require; }
@@ -63,10 +64,14 @@ Size workInside(const ir::Node& control, int device, Contents& contents) {
                                     : inOneBlock(*node, workInside(*node, device, contents));
       ++contents.operations;
       contents.hasRoutine |= ir::infoOf(node->op).lowering == ir::Lowering::Routine;
+      if (const auto* form = std::get_if<ir::TileForm>(&node->attribute);
+          form && form->runner == Runner::Thread && ir::mayFail(*node))
+        contents.serialRows = ir::maximum(contents.serialRows, form->extent);
       contents.hasTasks |= analysis::isParallelTile(*node);
       contents.leavesDevice |= node->op == Op::Transfer || node->origin.device != device;
     }
   }
+  contents.serialRows = inLongestPiece(control, contents.serialRows);
   return inLongestPiece(control, work);
 }
 
@@ -119,6 +124,11 @@ std::optional<Residency> residencyOf(const ir::Node& control, const DeviceMap& d
     margin = ir::maximum(margin, marginOverTurns(control, thresholds));
   } else if (ir::estimate(margin, [](const std::string&) { return 1; }) < 0) {
     return std::nullopt;
+  }
+  // The host would give those rows a thread each, but take the tasks one by one.
+  if (contents.serialRows != 0) {
+    const Size tasks = tile ? ir::minimum(ir::ceilDiv(tile->extent, tile->size), thresholds.fewestBlocks) : 1;
+    margin = ir::minimum(margin, tasks - contents.serialRows);
   }
   return Residency{
       !contents.hasRoutine && !contents.hasTasks && ir::provablyAtMost(work, thresholds.mostThreadWork),
