@@ -24,10 +24,14 @@ static __forceinline__ To kilnBitCast(From from) {
   return to;
 }
 
-#define __builtin_inf() __builtin_bit_cast(double, 0x7ff0000000000000LL)
-#define __builtin_inff() __builtin_bit_cast(float, 0x7f800000)
-#define __builtin_nan(text) __builtin_bit_cast(double, 0x7ff8000000000000LL)
-#define __builtin_nanf(text) __builtin_bit_cast(float, 0x7fc00000)
+// Constant tables hold these, so they must be constant expressions. NVRTC takes the quotients as such.
+constexpr double kKilnInfinity = 1.0 / 0.0;
+constexpr double kKilnNan = -(0.0 / 0.0);  // The quotient has its sign bit set.
+
+#define __builtin_inf() static_cast<double>(kKilnInfinity)
+#define __builtin_inff() static_cast<float>(kKilnInfinity)
+#define __builtin_nan(text) static_cast<double>(kKilnNan)
+#define __builtin_nanf(text) static_cast<float>(kKilnNan)
 #define __builtin_constant_p(x) false
 #define __builtin_ctzll(x) (__ffsll(x) - 1)
 #define __builtin_ceil ::ceil
