@@ -124,7 +124,7 @@ def place_of(failure: ModelError | None) -> str | None:
 def pack_file(file: Path, folder: Path, name: str) -> None:
     packed = folder / "files" / f"{name}.xz"
     packed.parent.mkdir(parents=True, exist_ok=True)
-    packed.write_bytes(lzma.compress(file.read_bytes(), preset=2))
+    packed.write_bytes(lzma.compress(file.read_bytes()))
 
 
 def unpack_files(folder: Path, to: Path) -> None:

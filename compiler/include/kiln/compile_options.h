@@ -29,7 +29,8 @@ struct CompileOptions {
   bool optimize = true;        ///< False skips the optional passes.
   bool verify = false;         ///< Checks the IR after every pass, not only the last.
   std::string target = "cpu";  ///< "cpu" or "cuda".
-  std::vector<std::string> cudaArchitectures;  ///< By default "sm_80" and "sm_90".
+  /// By default "native" for `compile`, and otherwise "sm_80" and "sm_90".
+  std::vector<std::string> cudaArchitectures;
   bool allowTf32 = false;  ///< Lets cuBLAS round the operands of `f32` products to 10 bits.
   Check check = Check::None;
   bool flushSubnormals = false;     ///< Takes them as zero, since some CPUs are slow on them.
