@@ -398,5 +398,17 @@ TEST_F(Recurrences, LoopsKeepTheirValuesInRegisters) {
   }
 }
 
+TEST_F(Recurrences, AreNotCutWhereEachRowWouldRepeatTheWorkOfAll) {
+  const runtime::Library library = buildForGpus(R"(dim N
+    export fn f(x: f64[N]) -> (c) {
+      a, c = x, x * 3
+      for t in range(20) { a, c = a * 0.9, c * 0.5 + mean(a) }
+      return c
+    })");
+  const GpuLog log = dryRun(library, {{"N", 1 << 20}});
+  EXPECT_THAT(loopsIn(log), testing::IsEmpty()) << log;
+  EXPECT_GE(log.mostBlocks(), 132) << log;
+}
+
 }  // namespace
 }  // namespace kiln

@@ -53,6 +53,29 @@ Size stepWorkOf(const Region& region) {
   return work;
 }
 
+/// The part of that which is not cut, so that every row's task does all of it.
+Size repeatedWorkOf(const Node& loop, const Split& split) {
+  Size work;
+  for (const Node* node : loop.regions[0]->nodes) {
+    if (const auto inner = split.body->find(node); inner != split.body->end()) {
+      if (node->op == Op::Loop) work += repeatedWorkOf(*node, inner->second);
+      continue;
+    }
+    if (node->regions.empty()) work += workOf(*node);
+    for (const Region* inner : node->regions) work += stepWorkOf(*inner);
+  }
+  return work;
+}
+
+/// Whether that is small, or like a row's own share. Otherwise the work would grow with the square of a dim.
+bool repeatsLittle(const Node& loop, const Split& split, const Thresholds& thresholds) {
+  constexpr double kMostOverOwnShare = 4;
+  const Size repeated = repeatedWorkOf(loop, split);
+  if (provablyAtMost(repeated, thresholds.mostRowWork)) return true;
+  const double own = typical(stepWorkOf(*loop.regions[0]) - repeated) / std::max(typical(split.extent), 1.0);
+  return typical(repeated) <= kMostOverOwnShare * own;
+}
+
 class RecurrenceTiler {
  public:
   RecurrenceTiler(Function& function, const Thresholds& thresholds)
@@ -105,7 +128,9 @@ class RecurrenceTiler {
 
   /// Work that would need a block, or large sums, is better done outside, by the whole GPU.
   bool suitsGroup(const Node& node, const Split& split) const {
-    if (node.op == Op::Loop) return split.seeds.empty() || provablyAtMost(1, split.extent);
+    if (node.op == Op::Loop)
+      return (split.seeds.empty() || provablyAtMost(1, split.extent)) &&
+             repeatsLittle(node, split, thresholds_);
     return provablyAtMost(partialBytesOf(node, split), thresholds_.mostRowElements * bytesOf(DType::F64)) &&
            runsInThread(node, thresholds_);
   }
@@ -165,6 +190,7 @@ class RecurrenceTiler {
     if (anyIn(loop.results, inPlace_)) return false;
     std::optional<RowGroup> inThreads, inBlocks;
     for (const Split& split : splitsOf(loop, Search::Thorough)) {
+      if (!repeatsLittle(loop, split, thresholds_)) continue;
       RowGroup group = groupOf(loop, split);
       if (!isWorthTiling(group, isInLoop) || !fitsKernel(oneRowOf(graph_, group))) continue;
       if (runnerOf(group) != Runner::Thread) {
