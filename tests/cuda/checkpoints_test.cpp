@@ -110,5 +110,19 @@ TEST_F(GpuCheckpoints, BranchesOnPositionsAndArgumentsNeedNoWait) {
   EXPECT_EQ(dryRun(models.forGpus(), {{"N", 1 << 20}}).waits(), 1);
 }
 
+TEST_F(GpuCheckpoints, NorDoBranchesOnRemaindersInLongLoops) {
+  const TwinModels models(R"(dim N, T
+    export fn f(x: f32[N], every: i64, dim T) -> (y, d_x) {
+      y = x
+      for t in range(T) {
+        y = sin(flip(y, 0) + 0.5)
+        if (t + 1) % (every + 2) == 0 or t // 2 == 1 { y = y - mean(y) }
+      }
+      return y[:20], grad(sum(y * y), x)[:20]
+    })");
+  models.expectAlike({{"N", 40}, {"T", 20}});
+  EXPECT_EQ(dryRun(models.forGpus(), {{"N", 1 << 20}, {"T", 20}}).waits(), 1);
+}
+
 }  // namespace
 }  // namespace kiln

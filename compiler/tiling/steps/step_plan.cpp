@@ -20,7 +20,14 @@ constexpr int kExpensiveCost = 6;  // That of a division.
 constexpr double kSmallTable = 64;
 constexpr double kShortLength = 32;  // The most elements that are worth moving along with a scalar operation.
 
-bool isExpensive(const Node& node) { return infoOf(node.op).cost >= kExpensiveCost; }
+/// Integers are divided no faster in a batch, and the host of a GPU needs those like `t % 2` for its
+/// branches.
+bool isExpensive(const Node& node) {
+  const bool divides = node.op == Op::Mod || node.op == Op::FloorDiv;
+  if (divides && node.result()->rank() == 0 && !isFloat(node.result()->dtype())) return false;
+  return infoOf(node.op).cost >= kExpensiveCost;
+}
+
 bool isCheap(const Node& node) {
   return isView(node) || (kindOf(node.op) == OpKind::Elementwise && !isExpensive(node));
 }
