@@ -60,6 +60,7 @@ TEST_F(GpuDevices, TwoNetworksMatchTheCpuAloneTogetherAndInTwoModels) {
 }
 
 TEST_F(GpuDevices, EachHasItsOwnLineInAReport) {
+  const int64_t callsToFindNvrtc = counters().calls;
   const CompiledModel model({kNetworks}, forStandIn());
   const runtime::MemoryPlan plan = runtime::planMemory(model.descriptor(), model.descriptor().entries[0],
                                                        {.size = sizeof(kiln_options)}, {64});
@@ -70,7 +71,7 @@ TEST_F(GpuDevices, EachHasItsOwnLineInAReport) {
   EXPECT_EQ(plan.devices()[0].input_bytes, 64 * 3 * 96 * 96 * 4);
   EXPECT_EQ(plan.devices()[0].workspace_bytes, plan.report.workspace_bytes);
   EXPECT_EQ(runtime::totalBytesOf(plan.devices()[1]), plan.report.state_bytes / 2);
-  EXPECT_EQ(counters().calls, 0);
+  EXPECT_EQ(counters().calls, callsToFindNvrtc);
 }
 
 TEST_F(GpuDevices, StateStaysOnThemAndCopiesGoDirectlyWherePossible) {
