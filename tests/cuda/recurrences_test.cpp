@@ -202,7 +202,8 @@ TEST_F(Recurrences, ThreadsAgreeWithAClosedForm) {
   std::vector<float> h(kRows), expected(kRows);
   float slope = 0, expectedSlope = 0;
   for (int64_t i = 0; i < kSteps * kRows; ++i) {
-    const auto age = static_cast<float>(kSteps - 1 - i / kRows);
+    const int64_t step = i / kRows;
+    const auto age = static_cast<float>(kSteps - 1 - step);
     expected[i % kRows] += std::pow(a, age) * xs[i];
     expectedSlope += age * std::pow(a, age - 1) * xs[i];
   }
