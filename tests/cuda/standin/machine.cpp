@@ -18,8 +18,10 @@ class FairMutex {
   void lock() {
     const uint32_t ticket = issued_++;
     for (uint32_t served = served_; served != ticket; served = served_) served_.wait(served);
+    held_.lock();
   }
   void unlock() {
+    held_.unlock();
     ++served_;
     served_.notify_all();
   }
@@ -27,6 +29,8 @@ class FairMutex {
  private:
   std::atomic<uint32_t> issued_ = 0;
   std::atomic<uint32_t> served_ = 0;
+  std::mutex
+      held_;  // ThreadSanitizer sees this, but not the atomics of a library that it does not instrument.
 };
 
 /// It is never destroyed: a model may be closed while the process exits.
