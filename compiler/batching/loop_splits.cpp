@@ -1,6 +1,7 @@
 #include "compiler/batching/loop_splits.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "compiler/analysis/accumulators.h"
@@ -71,6 +72,28 @@ std::vector<Sharding> allShardings(const Split& split) {
   std::vector<Sharding> shardings = split.inputs;
   shardings.insert(shardings.end(), split.results.begin(), split.results.end());
   return shardings;
+}
+
+/// Whether the user's own arithmetic may multiply a carry by more than 1 at each step. The pieces' shares of
+/// it could then overflow before they cancel.
+bool mayAmplify(const Loop& loop, const Carry& carry) {
+  const auto isDamping = [](const Value* factor) {
+    const Literal* constant = isFloat(factor->dtype()) ? uniformConstant(factor) : nullptr;
+    return constant && std::abs(constant->floatAt(0)) <= 1;
+  };
+  const ValueSet sources = ancestorsOf(loop, {carry.next});
+  ValueSet carried{carry.current};
+  for (const Node* node : loop.body->nodes) {
+    if (!anyIn(node->operands, carried) || !anyIn(node->results, sources)) continue;
+    carried.insert(node->results.begin(), node->results.end());
+    if (node->origin.derivative || !isFloat(node->result()->dtype())) continue;
+    if (node->op == Op::Div || node->op == Op::Matmul || node->op == Op::SolveTriangular) return true;
+    const auto isCarried = [&](int i) { return carried.contains(node->operand(i)); };
+    if ((node->op == Op::Mul || node->op == Op::Fma) && (isCarried(0) || isCarried(1)) &&
+        !isDamping(node->operand(isCarried(0) ? 1 : 0)))
+      return true;
+  }
+  return false;
 }
 
 /// Follows one axis of one carry through the body.
@@ -245,6 +268,7 @@ class ShardingPropagation {
       const Sharding sharding = shardingOf(carry.current);
       if (sharding != shardingOf(carry.next) || (sharding.isPartial() && sharding != Sharding::partial()))
         return std::nullopt;
+      if (sharding.isPartial() && mayAmplify(loop_, carry)) return std::nullopt;
       if (sharding.isPartial() && !sums.contains(carry.current) && !isUniformly(carry.initial, 0)) {
         if (search_ == Search::Plain) return std::nullopt;
         split.seeds.push_back(split.inputs.size());

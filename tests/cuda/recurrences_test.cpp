@@ -411,5 +411,19 @@ TEST_F(Recurrences, AreNotCutWhereEachRowWouldRepeatTheWorkOfAll) {
   EXPECT_GE(log.mostBlocks(), 132) << log;
 }
 
+TEST_F(Recurrences, NorWhereSharesOfASumCouldOverflowBeforeTheyCancel) {
+  const Model model(buildForGpus(R"(dim N
+    export fn f(x: f32[N]) -> (s) {
+      s = 0.0
+      for t in range(210) { x, s = x * 0.99, s * 1.5 + sum(x) }
+      return s
+    })"));
+  std::vector<float> x(200, 1000);
+  for (size_t i = 0; i < x.size(); i += 2) x[i] = -1000;
+  float s = 1;
+  ASSERT_EQ(model.call({200}, {x.data()}, {&s}), KILN_OK);
+  EXPECT_TRUE(std::isfinite(s));
+}
+
 }  // namespace
 }  // namespace kiln
